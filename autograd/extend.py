@@ -1,0 +1,83 @@
+"""The few hooks that `nn` needs beyond the public names. They may change in any release."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from autograd.modes import Scope, escape, local
+from autograd.ops import random
+from autograd.ops.logic import require_within
+from autograd.ops.products import linear
+from autograd.tensor import Tensor, as_array, as_tensor
+
+__all__ = [
+    "as_array",
+    "as_tensor",
+    "assign",
+    "call_in_scope",
+    "constant",
+    "generator",
+    "linear",
+    "peek",
+    "require_within",
+    "setting",
+]
+
+
+def call_in_scope(
+    name: str,
+    owner: Any,
+    folded: bool,
+    function: Callable[..., Any],
+    /,
+    *arguments: Any,
+    **options: Any,
+) -> Any:
+    """Call `function` in a scope. Drawings name it after `owner`, and `compile` guards `owner`."""
+    modes = local.modes
+    outer = modes.scope
+    modes.scope = Scope(name, outer, owner, folded)
+    try:
+        return function(*arguments, **options)
+    finally:
+        modes.scope = outer
+
+
+def constant(data: Any, label: str = "") -> Tensor:
+    """An untracked Tensor around an array, without the copy that `Tensor(data)` makes."""
+    tensor = Tensor._leaf(as_array(data))
+    tensor.label = label
+    return tensor
+
+
+def peek(tensor: Tensor) -> Any:
+    """A tensor's data for an update formula, which must not write to it.
+
+    It is the bare array, or an untracked Tensor while a step is being recorded, so one formula
+    written with operators and ops is both fast and compilable.
+    """
+    if local.modes.observer is not None:
+        return tensor.detach()
+    tensor._shared = True
+    return tensor._data
+
+
+def assign(tensor: Tensor, new: Any) -> None:
+    """Bind the result of an update formula to `tensor`, with no copy, in the dtype it has now."""
+    tensor._bind(new if new.dtype == tensor.dtype else new.astype(tensor.dtype))
+
+
+def setting(holder: Mapping[str, Any], key: str) -> Any:
+    """`holder[key]`, a number or a tuple of them, which a compiled step reads anew on each call.
+
+    While a step is being recorded, each number is a Tensor: compute with it, never branch on it.
+    """
+    observer = local.modes.observer
+    return holder[key] if observer is None else observer.setting(holder, key)
+
+
+def generator() -> "np.random.Generator":
+    """The current generator, for shuffling, initial weights and checkpoints. Not compilable."""
+    escape("the generator is used directly")
+    return random.generator()

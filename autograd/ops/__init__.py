@@ -1,0 +1,1 @@
+"""The op table, a file per family. Every function takes floats, arrays, Values and Tensors."""

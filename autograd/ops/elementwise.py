@@ -1,0 +1,219 @@
+"""Ops that work entry by entry. The sweep undoes broadcasting, so no rule has to."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from autograd.op import Op, dtype_of, quiet
+from autograd.ops.logic import as_mask, isinf, logical_not
+
+
+def floating(x: Any) -> Any:
+    """Plain integer or boolean data as float64; floats as they are."""
+    if type(x) is float:
+        return x
+    x = np.asarray(x)
+    return x if x.dtype.kind == "f" else x.astype(np.float64)
+
+
+# Choosing
+
+
+def _gate(x: Any, mask: Any) -> Any:
+    if type(x) is float and isinstance(mask, bool | np.bool_):
+        return x if mask else 0.0
+    x = np.asarray(x)
+    # Multiplying the bits gives where(mask, x, 0), also for an infinite x, without a branch.
+    return np.asarray(x.view(f"i{x.itemsize}") * mask).view(x.dtype)
+
+
+gate: Op = Op("gate", _gate, lambda g, out, x, mask: gate(g, mask), None)
+select = Op(
+    "where",
+    np.where,
+    None,
+    lambda g, out, mask, a, b: gate(g, mask),
+    lambda g, out, mask, a, b: gate(g, logical_not(mask)),
+)
+
+
+def where(condition: Any, x: Any, y: Any) -> Any:
+    """`x` where the condition holds, else `y`.
+
+    Both branches are computed, so a NaN slope in the discarded one still reaches the gradient.
+    Mask the input too: `where(x > 0, sqrt(where(x > 0, x, 1)), 0)`.
+    """
+    return select(as_mask(condition), x, y)
+
+
+def _no_slope(g: Any, out: Any, *inputs: Any, **options: Any) -> Any:
+    return gate(g, False)
+
+
+# Arithmetic
+
+
+def _power_base(g: Any, out: Any, a: Any, b: Any) -> Any:
+    # The slope of a ** 0 is 0 also at a = 0, where the formula alone gives 0 * inf.
+    if not isinstance(b, int | float):
+        return g * b * power(a, b - 1 + ((a == 0) & (b == 0)))
+    return gate(g, False) if b == 0 else g * b * (a if b == 2 else power(a, b - 1))
+
+
+def _power_exponent(g: Any, out: Any, a: Any, b: Any) -> Any:
+    return g * out * log(a + ((a == 0) & (b >= 0)))  # 0 ** b does not change with b
+
+
+identity = Op("identity", lambda x: x, lambda g, out, x: g)
+negative = Op("negative", operator.neg, lambda g, out, x: -g)
+add = Op("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
+subtract = Op("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
+multiply = Op("multiply", operator.mul, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a)
+divide = Op(
+    "divide", quiet(np.divide), lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b
+)
+power: Op = Op("power", quiet(np.power), _power_base, _power_exponent)
+floor_divide = Op("floor_divide", quiet(np.floor_divide), _no_slope, _no_slope)
+remainder = Op(
+    "remainder", quiet(np.remainder), lambda g, out, a, b: g, lambda g, out, a, b: -g * (a // b)
+)
+square = Op("square", quiet(np.square), lambda g, out, x: g * 2 * x)
+sqrt = Op("sqrt", quiet(np.sqrt), lambda g, out, x: g / (2 * out))
+reciprocal = Op("reciprocal", quiet(np.reciprocal), lambda g, out, x: -g * out * out)
+
+# Steps and kinks
+
+sign = Op("sign", np.sign, _no_slope)
+floor = Op("floor", np.floor, _no_slope)
+ceil = Op("ceil", np.ceil, _no_slope)
+rounded = Op("round", np.round, _no_slope)
+absolute = Op("abs", np.abs, lambda g, out, x: g * sign(x))
+
+
+def round(x: Any, decimals: int = 0) -> Any:
+    """Round half to even, as NumPy does. The slope is 0."""
+    return rounded(x, decimals=decimals)
+
+
+def _share(g: Any, tied: Any, lost: Any) -> Any:
+    """The winner's gradient: all of `g`, or half of it in a tie."""
+    return gate(select(tied, g * 0.5, g), logical_not(lost))
+
+
+maximum = Op(
+    "maximum",
+    np.maximum,
+    lambda g, out, a, b: _share(g, a == b, a < b),
+    lambda g, out, a, b: _share(g, a == b, b < a),
+)
+minimum = Op(
+    "minimum",
+    np.minimum,
+    lambda g, out, a, b: _share(g, a == b, a > b),
+    lambda g, out, a, b: _share(g, a == b, b > a),
+)
+clipped = Op(
+    "clip",
+    lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    lambda g, out, x, low, high: gate(g, (x >= low) & (x <= high)),
+    lambda g, out, x, low, high: gate(g, (x < low) & (low <= high)),
+    lambda g, out, x, low, high: gate(g, (x > high) | (low > high)),
+)
+
+
+def clip(x: Any, min: Any = None, max: Any = None) -> Any:
+    """Limit `x` to an interval, open on a side that is `None`. The slope on a bound is 1."""
+    if dtype_of(x).kind != "f" and (min is None or max is None):  # inf would make floats of it
+        x = x if min is None else maximum(x, min)
+        return x if max is None else minimum(x, max)
+    return clipped(x, -math.inf if min is None else min, math.inf if max is None else max)
+
+
+# Exponentials and logarithms
+
+
+def _logaddexp_rule(g: Any, out: Any, a: Any, b: Any) -> Any:
+    gap = gate(a - b, logical_not(isinf(a) & (a == b)))
+    return gate(g * sigmoid(gap), out != -math.inf)
+
+
+exp: Op = Op("exp", quiet(np.exp), lambda g, out, x: g * out)
+expm1 = Op("expm1", quiet(np.expm1), lambda g, out, x: g * exp(x))
+log: Op = Op("log", quiet(np.log), lambda g, out, x: g / x)
+log1p = Op("log1p", quiet(np.log1p), lambda g, out, x: g / (1 + x))
+log2 = Op("log2", quiet(np.log2), lambda g, out, x: g / (x * math.log(2)))
+log10 = Op("log10", quiet(np.log10), lambda g, out, x: g / (x * math.log(10)))
+logaddexp = Op(
+    "logaddexp",
+    quiet(np.logaddexp),
+    _logaddexp_rule,
+    lambda g, out, a, b: _logaddexp_rule(g, out, b, a),
+)
+
+# Trigonometric and hyperbolic functions
+
+sin: Op = Op("sin", quiet(np.sin), lambda g, out, x: g * cos(x))
+cos: Op = Op("cos", quiet(np.cos), lambda g, out, x: -g * sin(x))
+tan = Op("tan", quiet(np.tan), lambda g, out, x: g * (1 + out * out))
+arcsin = Op("arcsin", quiet(np.arcsin), lambda g, out, x: g / sqrt((1 - x) * (1 + x)))
+arccos = Op("arccos", quiet(np.arccos), lambda g, out, x: -g / sqrt((1 - x) * (1 + x)))
+arctan = Op("arctan", np.arctan, lambda g, out, x: g / (1 + x * x))
+sinh: Op = Op("sinh", quiet(np.sinh), lambda g, out, x: g * cosh(x))
+cosh: Op = Op("cosh", quiet(np.cosh), lambda g, out, x: g * sinh(x))
+tanh = Op("tanh", np.tanh, lambda g, out, x: g * (1 - out * out))
+arcsinh = Op("arcsinh", np.arcsinh, lambda g, out, x: g / hypot(x, 1))
+arccosh = Op("arccosh", quiet(np.arccosh), lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1)))
+arctanh = Op("arctanh", quiet(np.arctanh), lambda g, out, x: g / ((1 - x) * (1 + x)))
+
+
+def nonzero(length: Any) -> Any:
+    """A length to divide by: 1 in place of 0, so that the gradient at the origin is 0."""
+    return length + (length == 0)
+
+
+def _over_squared(a: Any, length: Any) -> Any:
+    return a / nonzero(length) / nonzero(length)
+
+
+hypot: Op = Op(
+    "hypot",
+    quiet(np.hypot),
+    lambda g, out, a, b: g * (a / nonzero(out)),
+    lambda g, out, a, b: g * (b / nonzero(out)),
+)
+arctan2 = Op(
+    "arctan2",
+    np.arctan2,
+    lambda g, out, y, x: g * _over_squared(x, hypot(y, x)),
+    lambda g, out, y, x: -g * _over_squared(y, hypot(y, x)),
+)
+
+# Activations
+
+
+def _relu(x: Any) -> Any:
+    if type(x) is float:
+        return 0.0 if x <= 0 else x
+    return np.maximum(x, 0)
+
+
+def _softplus(x: Any) -> Any:
+    x = floating(x)
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+def _erf(x: Any) -> Any:
+    x = np.asarray(floating(x))
+    return np.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
+
+
+relu = Op("relu", _relu, lambda g, out, x: gate(g, out != 0))
+sigmoid: Op = Op(
+    "sigmoid",
+    quiet(lambda x: 1 / (1 + np.exp(-floating(x)))),
+    lambda g, out, x: g * out * (1 - out),
+)
+softplus = Op("softplus", quiet(_softplus), lambda g, out, x: g * sigmoid(x))
+erf = Op("erf", _erf, lambda g, out, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x))

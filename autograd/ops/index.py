@@ -1,0 +1,166 @@
+"""Reading and writing entries by index.
+
+Index arrays are inputs of these ops. The rest of a NumPy key is the option `key`, in which
+`ARRAY` stands for the next of those inputs.
+"""
+
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from autograd.op import Op, Operand, Shape, dtype_of, shape_of
+from autograd.ops.elementwise import gate
+from autograd.ops.shape import astype, broadcast_to, reshape
+
+ARRAY = "array"
+Key = tuple[Any, ...]
+
+
+def split_key(key: Any) -> tuple[Key, list[Any]]:
+    """Separate a NumPy key into its fixed part and its index arrays."""
+    fixed: list[Any] = []
+    arrays = []
+    for part in key if isinstance(key, tuple) else (key,):
+        if isinstance(part, slice):
+            bounds = (part.start, part.stop, part.step)
+            fixed.append(slice(*[n if n is None else operator.index(n) for n in bounds]))
+        elif part is None or part is Ellipsis:
+            fixed.append(part)
+        elif type(part) is int or isinstance(part, np.integer):
+            fixed.append(int(part))
+        else:
+            fixed.append(ARRAY)
+            empty_list = isinstance(part, list | tuple) and not part
+            array = np.zeros(0, np.intp) if empty_list else part
+            arrays.append(array if isinstance(array, Operand) else np.asarray(array))
+    return tuple(fixed), arrays
+
+
+def _join_key(key: Key, arrays: Iterator[Any]) -> Key:
+    return tuple([next(arrays) if part is ARRAY else part for part in key])
+
+
+@dataclass(eq=False, slots=True)
+class Patch:
+    """A gradient that is zero outside `x[key]`.
+
+    The sweep collects the patches of a node and lays them on one array of zeros, so that a loop
+    over the rows of a tensor costs one pass over it, not one for each row.
+    """
+
+    values: Any
+    key: Key
+    arrays: Sequence[Any]
+    shape: Shape
+
+
+def patched(patches: Sequence[Patch]) -> Any:
+    """The sum of some patches, as a whole array."""
+    inputs = [x for patch in patches for x in (patch.values, *patch.arrays)]
+    return scatter(*inputs, keys=tuple(patch.key for patch in patches), shape=patches[0].shape)
+
+
+def _scatter(*inputs: Any, keys: Sequence[Key], shape: Shape) -> Any:
+    out = np.zeros_like(inputs[0], shape=shape, order="C")
+    rest = iter(inputs)
+    for key in keys:
+        values = next(rest)
+        if ARRAY in key:
+            np.add.at(out, _join_key(key, rest), values)  # += would count a repeated index once
+        else:
+            out[key] += values
+    return out
+
+
+def _scatter_vjp(
+    g: Any,
+    out: Any,
+    inputs: Sequence[Any],
+    needed: Sequence[bool],
+    keys: Sequence[Key],
+    shape: Shape,
+) -> list[Any]:
+    gradients: list[Any] = []
+    rest = iter(inputs)
+    for key in keys:
+        _, *arrays = islice(rest, 1 + key.count(ARRAY))
+        gradients.append(gather(g, *arrays, key=key) if needed[len(gradients)] else None)
+        gradients.extend(None for _ in arrays)
+    return gradients
+
+
+def _gather_vjp(
+    g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], key: Key
+) -> list[Any]:
+    x, *arrays = inputs
+    return [Patch(g, key, arrays, shape_of(x)), *(None for _ in arrays)]
+
+
+def _put(x: Any, values: Any, *arrays: Any, key: Key) -> Any:
+    out = np.array(x)
+    out[_join_key(key, iter(arrays))] = values
+    return out
+
+
+def _put_vjp(
+    g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], key: Key
+) -> list[Any]:
+    _, values, *arrays = inputs
+    for_values = gather(g, *arrays, key=key) if needed[1] else None
+    if needed[1] and arrays:  # of several writes to one slot, only the last one counts
+        turn = np.arange(math.prod(shape_of(values))).reshape(shape_of(values))
+        winner = put(np.zeros(shape_of(g), np.intp), turn, *arrays, key=key)
+        for_values = gate(for_values, gather(winner, *arrays, key=key) == turn)
+    for_x = put(g, 0.0, *arrays, key=key) if needed[0] else None
+    return [for_x, for_values, *(None for _ in arrays)]
+
+
+gather: Op = Op(
+    "index", lambda x, *arrays, key: np.asarray(x)[_join_key(key, iter(arrays))], vjp=_gather_vjp
+)
+scatter: Op = Op("scatter", _scatter, vjp=_scatter_vjp)
+put: Op = Op("set", _put, vjp=_put_vjp)
+
+
+def getitem(x: Any, key: Any) -> Any:
+    """`x[key]`, for every kind of NumPy key."""
+    fixed, arrays = split_key(key)
+    return gather(x, *arrays, key=fixed)
+
+
+class At:
+    """`t.at[key]`: a place in a tensor, to `set` or `add` to in a copy."""
+
+    def __init__(self, x: Any, key: Any = ...) -> None:
+        self._x = x
+        self._key, self._arrays = split_key(key)
+
+    def __getitem__(self, key: Any) -> "At":
+        return At(self._x, key)
+
+    def set(self, values: Any) -> Any:
+        """A copy with `values` in this place. Where an index repeats, the last value stays."""
+        return put(self._x, self._fitted(values), *self._arrays, key=self._key)
+
+    def add(self, values: Any) -> Any:
+        """A copy with `values` added in this place, once for each time an index occurs."""
+        patch = Patch(self._fitted(values), self._key, self._arrays, shape_of(self._x))
+        return self._x + patched([patch])
+
+    def _fitted(self, values: Any) -> Any:
+        dtype = dtype_of(self._x)
+        if dtype.kind != "f" and getattr(values, "requires_grad", False):
+            raise TypeError(
+                f"a tracked value would lose its gradient in a tensor of {dtype}; "
+                "convert the tensor with .astype(float) first"
+            )
+        hollow = np.broadcast_to(False, shape_of(self._x))
+        shape, given = shape_of(gather(hollow, *self._arrays, key=self._key)), shape_of(values)
+        while len(given) > len(shape) and given[0] == 1:
+            given = given[1:]
+        return broadcast_to(reshape(astype(values, dtype), given), shape)

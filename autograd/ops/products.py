@@ -1,0 +1,63 @@
+"""Matrix products."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from autograd.op import Op, shape_of
+from autograd.ops.shape import reshape, sum_to, swapaxes
+
+
+def _as_matrices(g: Any, a: Any, b: Any) -> tuple[Any, Any, Any]:
+    """Give a vector the axis that `@` lends it: a row on the left, a column on the right."""
+    if b.ndim == 1:
+        b, g = reshape(b, (*b.shape, 1)), reshape(g, (*shape_of(g), 1))
+    if a.ndim == 1:
+        a, g = reshape(a, (1, *a.shape)), reshape(g, (*g.shape[:-1], 1, g.shape[-1]))
+    return g, a, b
+
+
+def _rows(x: Any) -> Any:
+    """All leading axes as one."""
+    return x if x.ndim == 2 else reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]))
+
+
+def _matmul_left(g: Any, out: Any, a: Any, b: Any) -> Any:
+    g, left, right = _as_matrices(g, a, b)
+    return reshape(sum_to(g @ swapaxes(right, -1, -2), left.shape), a.shape)
+
+
+def _matmul_right(g: Any, out: Any, a: Any, b: Any) -> Any:
+    g, left, right = _as_matrices(g, a, b)
+    if right.ndim == 2:  # one product over the whole batch, not a sum of many
+        g, left = _rows(g), _rows(left)
+    return reshape(sum_to(swapaxes(left, -1, -2) @ g, right.shape), b.shape)
+
+
+def _matmul(a: Any, b: Any) -> Any:
+    try:
+        return np.matmul(a, b)
+    except ValueError:
+        raise ValueError(
+            f"cannot multiply shapes {shape_of(a)} @ {shape_of(b)}: the last axis on the left "
+            "must match the rows on the right, and any batch axes must broadcast"
+        ) from None
+
+
+matmul = Op("matmul", _matmul, _matmul_left, _matmul_right)
+
+
+def _linear(x: Any, weight: Any, bias: Any) -> Any:
+    out = _rows(x) @ weight.T + bias
+    return out if x.ndim == 2 else out.reshape(*x.shape[:-1], len(weight))
+
+
+# x @ weight.T + bias as one op: a layer is then one box in a drawing and one step of the sweep.
+linear = Op(
+    "linear",
+    _linear,
+    lambda g, out, x, weight, bias: reshape(_rows(g) @ weight, x.shape),
+    lambda g, out, x, weight, bias: _rows(g).T @ _rows(x),
+    lambda g, out, x, weight, bias: sum_to(_rows(g).sum(0), shape_of(bias)),
+)

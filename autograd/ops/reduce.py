@@ -1,0 +1,179 @@
+"""Ops that combine the entries along some axes. Their `axis` option is always a tuple."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
+
+from autograd.op import Op, Shape, dtype_of, quiet, shape_of
+from autograd.ops.elementwise import exp, floating, gate
+from autograd.ops.logic import isnan
+from autograd.ops.shape import Axes, astype, broadcast_to, reshape
+
+
+def axes_of(x: Any, axis: Axes | None) -> Shape:
+    """NumPy's `axis` argument as a sorted tuple of axes of `x`."""
+    ndim = len(shape_of(x))
+    if axis is None:
+        return tuple(range(ndim))
+    if type(axis) is int and -ndim <= axis < ndim:
+        return (axis % ndim,)
+    return tuple(sorted(normalize_axis_tuple(axis, ndim)))
+
+
+def count(x: Any, axis: Shape) -> int:
+    """How many entries of `x` go into each entry of a reduction."""
+    shape = shape_of(x)
+    return math.prod([shape[i] for i in axis])
+
+
+def kept(reduced: Any, x: Any, axis: Shape) -> Any:
+    """A reduction of `x`, or its gradient, with the reduced axes back at length 1."""
+    return reshape(reduced, [1 if i in axis else n for i, n in enumerate(shape_of(x))])
+
+
+def _sum_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+    return broadcast_to(kept(g, x, axis) if shape_of(g) else g, shape_of(x))
+
+
+def _mean(x: Any, axis: Shape, keepdims: Any) -> Any:
+    x = np.asarray(floating(x))
+    if x.size == 0 or x.itemsize < 4:  # NumPy knows what to do about no entries and about float16
+        return np.mean(x, axis, keepdims=keepdims)
+    return np.add.reduce(x, axis, keepdims=keepdims) / count(x, axis)
+
+
+def _mean_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+    return _sum_rule(g / count(x, axis), out, x, axis, keepdims)
+
+
+def _extreme_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+    winners = (x == kept(out, x, axis)) | isnan(x)
+    ties = summed(astype(winners, dtype_of(g)), axis=axis, keepdims=True)
+    return gate(kept(g, x, axis) / ties, winners)
+
+
+summed: Op = Op(
+    "sum", lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims), _sum_rule
+)
+averaged = Op("mean", _mean, _mean_rule)
+largest = Op(
+    "max", lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims), _extreme_rule
+)
+smallest = Op(
+    "min", lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims), _extreme_rule
+)
+position_of_max = Op("argmax", np.argmax, None)
+position_of_min = Op("argmin", np.argmin, None)
+any_true = Op("any", np.any, None)
+all_true = Op("all", np.all, None)
+
+
+def sum(
+    x: Any, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Any:
+    """The sum over the given axes, or over all of them."""
+    x = x if dtype is None else astype(x, dtype)
+    total = summed(x, axis=axes_of(x, axis), keepdims=keepdims)
+    return total if dtype is None else astype(total, dtype)
+
+
+def mean(
+    x: Any, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Any:
+    """The mean over the given axes, or over all of them."""
+    x = x if dtype is None else astype(x, dtype)
+    average = averaged(x, axis=axes_of(x, axis), keepdims=keepdims)
+    return average if dtype is None else astype(average, dtype)
+
+
+def max(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+    """The largest entry. Entries that tie share the gradient equally."""
+    return largest(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def min(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+    """The smallest entry. Entries that tie share the gradient equally."""
+    return smallest(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """The position of the first largest entry."""
+    return position_of_max(x, axis=axis, keepdims=keepdims)
+
+
+def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """The position of the first smallest entry."""
+    return position_of_min(x, axis=axis, keepdims=keepdims)
+
+
+def any(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+    """Whether some entry is true."""
+    return any_true(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def all(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+    """Whether every entry is true."""
+    return all_true(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+# The softmax family subtracts the largest entry first, so that exp cannot overflow.
+
+
+def _peak(x: Any, axis: Shape) -> Any:
+    return np.maximum.reduce(x, axis, keepdims=True, initial=-math.inf)
+
+
+def _logsumexp(x: Any, axis: Shape, keepdims: bool) -> Any:
+    x = floating(x)
+    peak = _peak(x, axis)
+    peak = gate(peak, np.isfinite(peak))
+    out = np.log(np.add.reduce(np.exp(x - peak), axis, keepdims=True)) + peak
+    return out if keepdims else out.squeeze(axis)
+
+
+def _logsumexp_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+    possible = kept(out, x, axis) != -math.inf
+    return gate(kept(g, x, axis) * normalised(gate(x, possible), axis=axis), possible)
+
+
+def _softmax(x: Any, axis: Shape) -> Any:
+    x = floating(x)
+    weights = np.exp(x - _peak(x, axis))
+    return weights / np.add.reduce(weights, axis, keepdims=True)
+
+
+def _log_softmax(x: Any, axis: Shape) -> Any:
+    x = floating(x)
+    shifted = x - _peak(x, axis)
+    return shifted - np.log(np.add.reduce(np.exp(shifted), axis, keepdims=True))
+
+
+log_summed = Op("logsumexp", quiet(_logsumexp), _logsumexp_rule)
+normalised: Op = Op(
+    "softmax",
+    quiet(_softmax),
+    lambda g, out, x, axis: out * (g - summed(g * out, axis=axis, keepdims=True)),
+)
+log_normalised = Op(
+    "log_softmax",
+    quiet(_log_softmax),
+    lambda g, out, x, axis: g - exp(out) * summed(g, axis=axis, keepdims=True),
+)
+
+
+def logsumexp(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+    """log(sum(exp(x))) without overflow. Over entries that are all -inf, the gradient is 0."""
+    return log_summed(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def softmax(x: Any, axis: Axes | None = -1) -> Any:
+    """exp(x), scaled to add up to 1 along `axis`."""
+    return normalised(x, axis=axes_of(x, axis))
+
+
+def log_softmax(x: Any, axis: Axes | None = -1) -> Any:
+    """log(softmax(x)), exact also where the softmax rounds to 0."""
+    return log_normalised(x, axis=axes_of(x, axis))

@@ -1,0 +1,149 @@
+"""Ops that move entries without changing them."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import DTypeLike
+
+from autograd.op import Op, Shape, dtype_of, shape_of
+
+Axes = int | Sequence[int]
+
+
+def as_shape(shape: Any) -> Shape:
+    """A shape given as one length or as a sequence of them."""
+    lengths = shape if isinstance(shape, tuple | list) or np.ndim(shape) else (shape,)
+    return tuple(map(operator.index, lengths))
+
+
+def sum_to(x: Any, shape: Shape) -> Any:
+    """Undo broadcasting: add up the copies of each entry of an array of the given shape."""
+    have = shape_of(x)
+    if have == shape:
+        return x
+    added = len(have) - len(shape)
+    axis = tuple(i for i, n in enumerate(have) if i < added or n != shape[i - added])
+    return reshape(x.sum(axis), shape)
+
+
+def _concatenate_vjp(
+    g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], axis: int
+) -> list[Any]:
+    edges = [0, *accumulate(shape_of(x)[axis] for x in inputs)]
+    before = (slice(None),) * axis
+    return [g[*before, edges[i] : edges[i + 1]] if need else None for i, need in enumerate(needed)]
+
+
+def _stack_vjp(
+    g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], axis: int
+) -> list[Any]:
+    return [g[*(slice(None),) * axis, i] if need else None for i, need in enumerate(needed)]
+
+
+reshaped = Op(
+    "reshape",
+    lambda x, shape: np.asarray(x).reshape(shape),
+    lambda g, out, x, shape: reshape(g, shape_of(x)),
+)
+transposed: Op = Op(
+    "transpose",
+    lambda x, axes: np.asarray(x).transpose(axes),
+    lambda g, out, x, axes: transposed(g, axes=tuple(map(axes.index, range(len(axes))))),
+)
+broadcast = Op(
+    "broadcast_to",
+    lambda x, shape: np.broadcast_to(x, shape),
+    lambda g, out, x, shape: sum_to(g, shape_of(x)),
+)
+cast = Op("astype", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g)
+concatenated = Op("concatenate", lambda *xs, axis: np.concatenate(xs, axis), vjp=_concatenate_vjp)
+stacked = Op("stack", lambda *xs, axis: np.stack(xs, axis), vjp=_stack_vjp)
+
+
+def reshape(x: Any, shape: Axes) -> Any:
+    """The same entries in a new shape, in which one length may be -1."""
+    shape = as_shape(shape)
+    return x if hasattr(x, "shape") and x.shape == shape else reshaped(x, shape=shape)
+
+
+def ravel(x: Any) -> Any:
+    """The entries as a vector, last axis fastest."""
+    return reshape(x, -1)
+
+
+def transpose(x: Any, axes: Sequence[int] | None = None) -> Any:
+    """Reorder the axes; by default, reverse them."""
+    ndim = len(shape_of(x))
+    order = tuple(range(ndim))[::-1] if axes is None else normalize_axis_tuple(tuple(axes), ndim)
+    return transposed(x, axes=order)
+
+
+def swapaxes(x: Any, axis1: int, axis2: int) -> Any:
+    """Exchange two axes."""
+    order = list(range(len(shape_of(x))))
+    i, j = normalize_axis_index(axis1, len(order)), normalize_axis_index(axis2, len(order))
+    order[i], order[j] = j, i
+    return transposed(x, axes=tuple(order))
+
+
+def _hollow(x: Any) -> Any:
+    """An array with the shape of `x` and no memory, on which NumPy can work out a new shape."""
+    return np.broadcast_to(False, shape_of(x))
+
+
+def moveaxis(x: Any, source: Axes, destination: Axes) -> Any:
+    """Move axes to new positions; the others keep their order."""
+    numbered = np.broadcast_to(False, tuple(range(len(shape_of(x)))))
+    return transposed(x, axes=np.moveaxis(numbered, source, destination).shape)
+
+
+def expand_dims(x: Any, axis: Axes) -> Any:
+    """Insert axes of length 1."""
+    return reshape(x, np.expand_dims(_hollow(x), axis).shape)
+
+
+def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Any:
+    """Remove axes of length 1."""
+    return reshape(x, np.squeeze(_hollow(x), axis).shape)
+
+
+def broadcast_to(x: Any, shape: Axes) -> Any:
+    """Repeat `x` along new axes and axes of length 1."""
+    shape = as_shape(shape)
+    return x if hasattr(x, "shape") and x.shape == shape else broadcast(x, shape=shape)
+
+
+def astype(x: Any, dtype: DTypeLike) -> Any:
+    """`x` in another dtype. The gradient passes between float dtypes only."""
+    dtype = np.dtype(dtype)
+    return x if hasattr(x, "dtype") and dtype_of(x) == dtype else cast(x, dtype=dtype)
+
+
+def _listed(arrays: Iterable[Any], verb: str) -> list[Any]:
+    arrays = list(arrays)
+    if not arrays:
+        raise ValueError(f"need at least one array to {verb}")
+    return arrays
+
+
+def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Any:
+    """Join arrays along an axis that they have."""
+    arrays = _listed(arrays, "concatenate")
+    if axis is None:
+        arrays, axis = [ravel(x) for x in arrays], 0
+    return concatenated(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0]))))
+
+
+def stack(arrays: Iterable[Any], axis: int = 0) -> Any:
+    """Join arrays of one shape along a new axis. This is how Values become a Tensor.
+
+    >>> from autograd import Value
+    >>> stack([Value(1.0), Value(2.0)]).shape
+    (2,)
+    """
+    arrays = _listed(arrays, "stack")
+    return stacked(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0])) + 1))

@@ -1,0 +1,190 @@
+"""Value: a node that holds one float."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from autograd.backward import backward
+from autograd.modes import escape, local, switch
+from autograd.node import NO_OPTIONS, Node, next_serial, raw
+from autograd.op import Op, Shape, like_numpy
+from autograd.operators import Operators
+from autograd.ops import elementwise
+from autograd.tensor import Tensor, as_array
+
+
+def _number(x: Any) -> float:
+    if isinstance(x, float | int):
+        return float(x)
+    array = as_array(x)
+    if array.size != 1:
+        raise TypeError(f"a Value holds one number, not shape {array.shape}: use a Tensor")
+    return float(array.item())
+
+
+def _arithmetic(op: Op) -> Callable[[Any, Any], Any]:
+    """`Value._apply` written out for the sums and products that make up most scalar graphs."""
+    forward, new = op.forward, object.__new__
+
+    def method(a: Value, b: Any) -> Any:
+        modes = local.modes
+        if type(b) is Value:
+            y, needed = b._data, (True, True)
+        elif type(b) is float or type(b) is int:
+            y, needed = b, (True, False)
+        else:
+            return op(a, b)
+        if modes.observer is not None or not modes.tracking:
+            return op(a, b)
+        node = new(Value)
+        node._data = out = forward(a._data, y)
+        node._grad = None
+        node.op = op
+        node.inputs = (a, b)
+        node.needed = needed
+        node.seen = (out, a._data, y)
+        node.options = NO_OPTIONS
+        node.label = ""
+        node.scope = modes.scope
+        node.serial = next_serial()
+        return node
+
+    return method
+
+
+class Value(Operators):
+    """A number that remembers how it was computed.
+
+    >>> x = Value(3.0, label="x")
+    >>> (x * x + x).backward()
+    >>> x
+    Value(data=3.0, grad=7.0, label='x')
+
+    Next to an array or a Tensor, a Value acts as a 0-d tensor. Comparisons give plain booleans.
+    """
+
+    __slots__ = ()
+    _rank = 1
+    shape: Shape = ()
+    ndim = 0
+    size = 1
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, data: Any, label: str = "") -> None:
+        if not isinstance(label, str):
+            raise TypeError(f"the label of a Value is text, got {label!r}. New ops come from Op.")
+        self._start(data if type(data) is float else _number(data))
+        self.label = label
+
+    __add__ = _arithmetic(elementwise.add)
+    __sub__ = _arithmetic(elementwise.subtract)
+    __mul__ = _arithmetic(elementwise.multiply)
+
+    @classmethod
+    def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
+        if options or len(inputs) != len(op.rules):
+            op._check_call(inputs, options)
+        operands, data, needed = [], [], []
+        for x in inputs:
+            if isinstance(x, np.floating | np.integer | np.bool_):
+                x = x.item()
+            elif not isinstance(x, Value | float | int):
+                if op is not elementwise.select or np.ndim(x) or isinstance(x, Node):
+                    return Tensor._apply(op, inputs, options)
+                x = x.item()  # a plain condition does not make a Tensor of two Values
+            operands.append(x)
+            data.append(raw(x))
+            needed.append(isinstance(x, Value))
+
+        try:
+            out = op.forward(*data, **options)
+        except (ZeroDivisionError, OverflowError):
+            out = like_numpy(op.forward, data, options)
+        if type(out) is complex:
+            out = like_numpy(op.forward, data, options)
+        if type(out) is np.ndarray and out.shape == () and out.dtype == np.float64:
+            out = float(out)
+        if isinstance(out, bool | np.bool_):
+            escape("a Value is compared")
+            return bool(out)
+        if not isinstance(out, float | int):
+            return Tensor._apply(op, inputs, options)
+
+        modes, result = local.modes, Value._leaf(float(out))
+        seen = (result._data, *data)
+        if modes.tracking:
+            result._link(op, tuple(operands), tuple(needed), seen, options)
+        else:
+            result.seen = None
+        if modes.observer is not None:
+            modes.observer.forward(op, operands, seen, options, result)
+        return result
+
+    def backward(
+        self, gradient: Any = None, *, create_graph: bool = False, retain_graph: bool = True
+    ) -> None:
+        """Add the derivative of this Value to the `.grad` of every leaf that it depends on.
+
+        With `create_graph`, each `.grad` is a Value, which can be differentiated in its turn.
+        `retain_graph=False` frees the graph on the way.
+        """
+        if not isinstance(gradient, Value):
+            gradient = 1.0 if gradient is None else _number(gradient)
+        backward(self, gradient, create_graph, retain_graph)
+
+    def _store(self, gradient: Any) -> None:
+        if gradient is not None and (type(gradient) is not float or local.modes.tracking):
+            gradient = as_value(gradient) if local.modes.tracking else float(raw(gradient))
+        if self.op is not None or self._grad is None:
+            self._grad = gradient
+        elif gradient is not None:
+            before = self._grad if local.modes.tracking else raw(self._grad)
+            self._grad = before + gradient if isinstance(before, Value) or before else gradient
+
+    @property
+    def data(self) -> float:
+        """The number. Setting it changes no graph that is already built."""
+        data: float = self._read(".data")
+        return data
+
+    @data.setter
+    def data(self, data: Any) -> None:
+        escape("a Value is changed")
+        with switch("tracking", False):
+            self._data = _number(data)
+
+    @property
+    def grad(self) -> Any:
+        """The derivative from `backward()`: summed over calls in a leaf, the latest elsewhere."""
+        escape("the gradient of a Value is read")
+        return 0.0 if self._grad is None else self._grad
+
+    @grad.setter
+    def grad(self, grad: Any) -> None:
+        escape("a Value is changed")
+        self._grad = grad if grad is None or isinstance(grad, Value) else _number(grad)
+
+    def detach(self) -> Value:
+        """A new leaf with the same number."""
+        return Value(self._read(".detach()"))
+
+    def _update(self, op: Op, other: Any) -> Any:
+        result = op(self, other)
+        if local.modes.tracking or not isinstance(result, Value):
+            return result
+        self._data = result._data
+        return self
+
+    def __repr__(self) -> str:
+        label = f", label={self.label!r}" if self.label else ""
+        return f"Value(data={self._read('printing')}, grad={raw(self.grad)}{label})"
+
+
+def as_value(x: Any) -> Value:
+    """A Value as it is, a 0-d Tensor as a Value that carries its gradient, a number as a leaf."""
+    if isinstance(x, Value):
+        return x
+    return Value._stand_in(x, float(x._read("Value"))) if isinstance(x, Node) else Value(x)
