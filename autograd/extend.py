@@ -17,6 +17,7 @@ __all__ = [
     "assign",
     "call_in_scope",
     "constant",
+    "convert",
     "generator",
     "linear",
     "peek",
@@ -66,6 +67,14 @@ def peek(tensor: Tensor) -> Any:
 def assign(tensor: Tensor, new: Any) -> None:
     """Bind the result of an update formula to `tensor`, with no copy, in the dtype it has now."""
     tensor._bind(new if new.dtype == tensor.dtype else new.astype(tensor.dtype))
+
+
+def convert(tensor: Tensor, dtype: Any) -> None:
+    """Change the dtype of a leaf, and of its gradient, in place."""
+    if tensor.dtype != dtype:
+        gradient = tensor.grad
+        tensor._bind(tensor.detach().astype(dtype))
+        tensor.grad = gradient
 
 
 def setting(holder: Mapping[str, Any], key: str) -> Any:
