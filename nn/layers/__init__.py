@@ -1,1 +1,67 @@
-__all__: list[str] = []
+"""Layers, activations and losses as modules."""
+
+from nn.layers.activations import (
+    ELU,
+    GELU,
+    HardThreshold,
+    Identity,
+    LeakyReLU,
+    LogSigmoid,
+    LogSoftmax,
+    ReLU,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Softplus,
+    Tanh,
+)
+from nn.layers.containers import ModuleDict, ModuleList, Residual, Sequential
+from nn.layers.dense import MLP, Dropout, Embedding, Flatten, Linear, Unflatten
+from nn.layers.losses import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    HingeLoss,
+    HuberLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+    PerceptronLoss,
+    ZeroOneLoss,
+)
+
+__all__ = [
+    "ELU",
+    "GELU",
+    "MLP",
+    "BCELoss",
+    "BCEWithLogitsLoss",
+    "CrossEntropyLoss",
+    "Dropout",
+    "Embedding",
+    "Flatten",
+    "HardThreshold",
+    "HingeLoss",
+    "HuberLoss",
+    "Identity",
+    "L1Loss",
+    "LeakyReLU",
+    "Linear",
+    "LogSigmoid",
+    "LogSoftmax",
+    "MSELoss",
+    "ModuleDict",
+    "ModuleList",
+    "NLLLoss",
+    "PerceptronLoss",
+    "ReLU",
+    "Residual",
+    "Sequential",
+    "SiLU",
+    "Sigmoid",
+    "Softmax",
+    "Softplus",
+    "Tanh",
+    "Unflatten",
+    "ZeroOneLoss",
+]

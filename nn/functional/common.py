@@ -1,0 +1,63 @@
+"""What the functions of this package share: taking in users' data, and naming their nodes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from autograd import Tensor, Value, extend
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def folded(function: Callable[P, R]) -> Callable[P, R]:
+    """Run a composed function in a scope of its name, which drawings show as one box."""
+    name = function.__name__
+
+    @functools.wraps(function)
+    def call(*arguments: P.args, **options: P.kwargs) -> R:
+        result: R = extend.call_in_scope(name, None, True, function, *arguments, **options)
+        return result
+
+    return call
+
+
+def floats(x: Any) -> Any:
+    """A Value as it is, and anything else as a Tensor of floats."""
+    if isinstance(x, Value):
+        return x
+    x = extend.as_tensor(x)
+    return x if x.dtype.kind == "f" else x.astype(np.float64)
+
+
+def cast_like(x: Any, like: Tensor) -> Any:
+    """`x` as a Tensor, in the dtype of `like` unless it is tracked.
+
+    Data is usually float64, and would otherwise widen a float32 network. A tracked tensor keeps
+    its precision, as it does in every op.
+    """
+    x = extend.as_tensor(x)
+    return x if x.dtype == like.dtype or x.requires_grad else x.astype(like.dtype)
+
+
+def shape_error(name: str, expected: str, x: Tensor) -> ValueError:
+    """The error for an input that does not fit a layer."""
+    return ValueError(f"{name} expects an input of shape {expected}, but got {x.shape}")
+
+
+def positive(name: str, number: Any) -> int:
+    """A size or a count, checked."""
+    if isinstance(number, bool) or not isinstance(number, int | np.integer):
+        raise TypeError(f"{name} must be an integer, got {number!r}")
+    if number < 1:
+        raise ValueError(f"{name} must be at least 1, got {number}")
+    return int(number)
+
+
+def probability(name: str, number: float) -> float:
+    """A share between 0 and 1, checked."""
+    if not 0 <= number <= 1:
+        raise ValueError(f"{name} must be between 0 and 1, got {number}")
+    return float(number)

@@ -1,0 +1,63 @@
+"""The dense layer, table look-up and dropout."""
+
+from typing import Any
+
+import numpy as np
+
+from autograd import extend, rand, where
+from nn.functional.common import cast_like, floats, folded, probability, shape_error
+
+
+def linear(input: Any, weight: Any, bias: Any = None) -> Any:
+    """x @ weight.T + bias, over the last axis of x."""
+    weight = extend.as_tensor(weight)
+    if weight.ndim != 2:
+        raise ValueError(f"the weight must have shape (outputs, inputs), but has {weight.shape}")
+    x = cast_like(input, weight) if weight.dtype.kind == "f" else floats(input)
+    if x.shape[-1:] != weight.shape[1:]:
+        outputs, inputs = weight.shape
+        raise shape_error(f"Linear({inputs}, {outputs})", f"(..., {inputs})", x)
+    return x @ weight.T if bias is None else extend.linear(x, weight, bias)
+
+
+def _indices(input: Any, count: int, what: str) -> Any:
+    """Whole numbers below `count`, as integers. NumPy would count a negative one from the end."""
+    given = extend.as_tensor(input)
+    message = f"{what} takes whole numbers from 0 to {count - 1}, but got {{}}"
+    extend.require_within(given, 0, count - 1, message)
+    if given.dtype.kind == "f":
+        extend.require_within(given * (given != given.floor()), 0, 0, message)
+    return given.astype(np.int64)
+
+
+def one_hot(tensor: Any, num_classes: int) -> Any:
+    """Labels as rows of integers with a single 1.
+
+    >>> one_hot([2, 0], 3).tolist()
+    [[0, 0, 1], [1, 0, 0]]
+    """
+    labels = _indices(tensor, num_classes, "one_hot")
+    return (labels.reshape(*labels.shape, 1) == np.arange(num_classes)).astype(np.int64)
+
+
+@folded
+def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Any:
+    """The rows of `weight` at the given indices. The row `padding_idx` gets no gradient."""
+    weight = extend.as_tensor(weight)
+    indices = _indices(input, len(weight), "Embedding")
+    rows = weight[indices]
+    if padding_idx is None:
+        return rows
+    padding = indices.reshape(*indices.shape, 1) == range(len(weight))[padding_idx]
+    return where(padding, rows.detach(), rows)
+
+
+@folded
+def dropout(input: Any, p: float = 0.5, training: bool = True) -> Any:
+    """Set each entry to 0 with probability `p`, and scale the rest to keep the mean."""
+    x, p = extend.as_tensor(floats(input)), probability("the dropout probability", p)
+    if not training or p == 0:
+        return x
+    # The draws have one dtype for all inputs, so that a seed gives one mask in every precision.
+    kept = rand(x.shape, dtype=np.float32) >= p
+    return x * (kept.astype(x.dtype) * (1 / (1 - p) if p < 1 else 0.0))

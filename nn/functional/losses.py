@@ -1,0 +1,290 @@
+"""Losses. Each takes the prediction, then the target, and reduces by "mean", "sum" or "none"."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from autograd import extend, where
+from nn.functional.common import cast_like, floats, folded, probability
+
+
+def check_reduction(reduction: str) -> str:
+    """The name of a reduction, checked."""
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', got {reduction!r}")
+    return reduction
+
+
+def _reduced(losses: Any, reduction: str) -> Any:
+    if reduction == "mean":
+        return losses.mean()
+    return losses.sum() if check_reduction(reduction) == "sum" else losses
+
+
+def _pairs_with(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+    """Whether two shapes are the same, or one is the other as a column."""
+    return a == b or a == (*b, 1) or b == (*a, 1)
+
+
+def _paired(input: Any, target: Any) -> tuple[Any, Any]:
+    """The prediction, and the target in its shape and dtype.
+
+    Broadcasting (n, 1) against (n,) would compare every row with every other, and still train.
+    """
+    y = extend.as_tensor(floats(input))
+    t = cast_like(target, y)
+    if y.shape == t.shape:
+        return y, t
+    if not _pairs_with(y.shape, t.shape):
+        raise ValueError(
+            f"the prediction has shape {y.shape}, but the target {t.shape}. "
+            "This loss needs one target for each predicted number."
+        )
+    return y, t.reshape(y.shape)
+
+
+def _weights(weight: Any, like: Any, name: str = "weight") -> Any:
+    """Factors for the entries of `like`; for a column of predictions, a vector is a column too."""
+    weight = cast_like(weight, like)
+    if (*weight.shape, 1) == like.shape:
+        return weight.reshape(like.shape)
+    lengths = zip(weight.shape[::-1], like.shape[::-1], strict=False)
+    if weight.ndim > like.ndim or any(n not in (1, m) for n, m in lengths):
+        raise ValueError(f"{name} has shape {weight.shape}, but the prediction {like.shape}")
+    return weight
+
+
+# Regression
+
+
+@folded
+def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+    """(y - t)².
+
+    >>> mse_loss([[1.0], [2.0]], [1.0, 4.0]).item()
+    2.0
+    """
+    y, t = _paired(input, target)
+    return _reduced((y - t).square(), reduction)
+
+
+@folded
+def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+    """|y - t|."""
+    y, t = _paired(input, target)
+    return _reduced(abs(y - t), reduction)
+
+
+@folded
+def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 1.0) -> Any:
+    """(y - t)² / 2 up to an error of `delta`, and a straight line from there on."""
+    if not delta > 0:
+        raise ValueError(f"delta must be positive, got {delta}")
+    y, t = _paired(input, target)
+    error = y - t
+    capped = error.clip(-delta, delta)
+    return _reduced(capped * (error - 0.5 * capped), reduction)
+
+
+# Two classes
+
+
+def _signed(input: Any, target: Any) -> tuple[Any, Any]:
+    """The scores, and targets of ±1 or of 0 and 1 as ±1."""
+    z, t = _paired(input, target)
+    t = extend.peek(t)
+    message = "this loss takes targets of -1 and 1, or of 0 and 1, but got {}"
+    extend.require_within(t * (abs(t) != 1), 0, 0, message)
+    return z, 2 * (t > 0).astype(z.dtype) - 1
+
+
+@folded
+def hinge_loss(input: Any, target: Any, *, margin: float = 1.0, reduction: str = "mean") -> Any:
+    """max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1."""
+    z, t = _signed(input, target)
+    return _reduced((margin - z * t).relu(), reduction)
+
+
+@folded
+def perceptron_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+    """-t · z where t · z ≤ 0, else 0. A score of 0 counts as wrong, so zero weights can move."""
+    z, t = _signed(input, target)
+    agreement = z * t
+    return _reduced(where(agreement > 0, 0.0, 0.0 - agreement), reduction)
+
+
+@folded
+def zero_one_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+    """1 for each mistake. Its gradient is 0, so descent cannot move.
+
+    One score for each target predicts the positive class where it is above 0. Rows of scores,
+    with class indices as targets, predict the class of the largest.
+    """
+    z, target = extend.as_tensor(floats(input)), extend.as_tensor(target)
+    if _pairs_with(z.shape, target.shape):
+        z, t = _signed(z, target)
+        return _reduced(abs(z.sign().relu() - (t > 0)), reduction)
+    labels, _, axis = _labels(z, target, None)
+    wrong = z.argmax(axis, keepdims=True) != labels
+    # The zero term ties the result to the graph, so that backward() can show the zero slope.
+    return _reduced((0 * z.sign().sum(axis, keepdims=True) + wrong).sum(axis), reduction)
+
+
+def _require_binary(t: Any) -> None:
+    extend.require_within(t, 0, 1, "a binary target must be between 0 and 1, but got {}")
+
+
+def _floored_log(p: Any) -> Any:
+    """log(p), but at least -100, and with a finite slope at 0."""
+    impossible = p == 0
+    return where(impossible, -100.0, (p + impossible).log()).clip(min=-100)
+
+
+@folded
+def binary_cross_entropy(
+    input: Any, target: Any, weight: Any = None, *, reduction: str = "mean"
+) -> Any:
+    """-t log y - (1 - t) log(1 - y) for probabilities y, with each logarithm at least -100.
+
+    A saturated sigmoid passes no gradient: `binary_cross_entropy_with_logits` has no such fault.
+    """
+    y, t = _paired(input, target)
+    _require_binary(t)
+    message = "expected probabilities, but got {}. For scores, use binary_cross_entropy_with_logits"
+    extend.require_within(y, 0, 1, message)
+    losses = -t * _floored_log(y) - (1 - t) * _floored_log(1 - y)
+    return _reduced(losses if weight is None else losses * _weights(weight, y), reduction)
+
+
+@folded
+def binary_cross_entropy_with_logits(
+    input: Any, target: Any, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
+) -> Any:
+    """`binary_cross_entropy` of sigmoid(z), exact for any z. `pos_weight` scales the first term.
+
+    >>> binary_cross_entropy_with_logits([-200.0], [1]).item()
+    200.0
+    """
+    z, t = _paired(input, target)
+    _require_binary(t)
+    if pos_weight is None:
+        losses = z.softplus() - t * z
+    else:
+        positive = _weights(pos_weight, z, "pos_weight") * t
+        losses = positive * (-z).softplus() + (1 - t) * z.softplus()
+    return _reduced(losses if weight is None else losses * _weights(weight, z), reduction)
+
+
+# Many classes
+
+
+def _class_axis(scores: Any) -> int:
+    if not scores.shape:
+        raise ValueError("this loss needs a score for each class, but the prediction is one number")
+    return min(1, scores.ndim - 1)
+
+
+def _along(vector: Any, scores: Any, axis: int) -> Any:
+    """One entry for each class, shaped to broadcast against the scores."""
+    after = scores.ndim - axis - 1
+    return vector.reshape(-1, *[1] * after) if after else vector
+
+
+def _class_weights(weight: Any, scores: Any, axis: int) -> Any:
+    weight = cast_like(weight, scores)
+    if weight.shape != (scores.shape[axis],):
+        raise ValueError(f"weight has shape {weight.shape}, for {scores.shape[axis]} classes")
+    return _along(weight, scores, axis)
+
+
+def _labels(scores: Any, target: Any, ignore_index: int | None) -> tuple[Any, Any, int]:
+    """Checked labels with the class axis at length 1, their one-hot mask, and that axis."""
+    axis, shape = _class_axis(scores), scores.shape
+    before, classes, after = shape[:axis], shape[axis], shape[axis + 1 :]
+    if target.shape not in ((*before, *after), (*before, 1, *after)):
+        raise ValueError(
+            f"the prediction has shape {shape}, with {classes} classes on axis {axis}, so class "
+            f"indices must have shape {(*before, *after)}, but the target has {target.shape}"
+        )
+    labels = extend.peek(target).reshape(*before, 1, *after)
+    if labels.dtype.kind in "ub":  # these cannot be compared with a negative ignore_index
+        labels = labels.astype(np.int64)
+    chosen = labels == _along(np.arange(classes), scores, axis)
+    unknown = ~chosen.any(axis, keepdims=True)
+    if ignore_index is not None:
+        unknown = unknown & (labels != ignore_index)
+        if 0 <= ignore_index < classes:
+            chosen = chosen & (labels != ignore_index)
+    message = f"with {classes} classes, labels are whole numbers from 0 to {classes - 1}, got {{}}"
+    extend.require_within(labels * unknown, 0, 0, message)
+    return labels, chosen, axis
+
+
+def _picked(
+    log_y: Any, target: Any, weight: Any, ignore_index: int | None, reduction: str, smoothing: float
+) -> Any:
+    """The cross-entropy of log-probabilities against class indices."""
+    _, chosen, axis = _labels(log_y, target, ignore_index)
+    shares = chosen.astype(log_y.dtype)
+    if weight is not None:
+        weight = _class_weights(weight, log_y, axis)
+        log_y, shares = log_y * weight, shares * weight
+    terms = where(chosen, log_y, 0.0)  # a product would give NaN for a class that is ruled out
+    if smoothing:
+        spread = where(chosen.any(axis, keepdims=True), log_y, 0.0) / log_y.shape[axis]
+        terms = (1 - smoothing) * terms + smoothing * spread
+    if reduction == "mean":
+        return terms.sum() / -shares.sum()
+    return _reduced(-terms.sum(axis), reduction)
+
+
+@folded
+def nll_loss(
+    input: Any,
+    target: Any,
+    weight: Any = None,
+    *,
+    ignore_index: int | None = -100,
+    reduction: str = "mean",
+) -> Any:
+    """Minus the log-probability of the right class, for the output of `log_softmax`."""
+    log_y = extend.as_tensor(floats(input))
+    return _picked(log_y, extend.as_tensor(target), weight, ignore_index, reduction, 0.0)
+
+
+@folded
+def cross_entropy(
+    input: Any,
+    target: Any,
+    weight: Any = None,
+    *,
+    ignore_index: int | None = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Any:
+    """-t · log softmax(z), for scores of shape (classes,) or (rows, classes, ...).
+
+    The target holds class indices, or has the shape of the scores and holds one-hot rows or
+    probabilities. `weight` has a factor for each class; with indices, the mean is a weighted one.
+    `label_smoothing` is the share of each target that is spread evenly over all classes.
+
+    >>> round(cross_entropy([[0.0, 0.0]], [1]).item(), 4)
+    0.6931
+    """
+    z, target = extend.as_tensor(floats(input)), extend.as_tensor(target)
+    axis, smoothing = _class_axis(z), probability("label_smoothing", label_smoothing)
+    log_y, classes = z.log_softmax(axis), z.shape[axis]
+    if target.shape != z.shape or classes == 1:
+        return _picked(log_y, target, weight, ignore_index, reduction, smoothing)
+    if ignore_index is not None and ignore_index != -100:
+        raise ValueError("ignore_index needs class indices as the target, not probabilities")
+    t = cast_like(target, z)
+    message = "a target in the shape of the scores must hold probabilities, but got {}"
+    extend.require_within(t, 0, 1, message)
+    if smoothing:
+        t = (1 - smoothing) * t + smoothing / classes
+    if weight is not None:
+        t = t * _class_weights(weight, z, axis)
+    log_y = where((t == 0) & (log_y == -math.inf), 0.0, log_y)  # 0 · log 0 counts as 0
+    return _reduced(-(t * log_y).sum(axis), reduction)

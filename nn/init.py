@@ -1,0 +1,138 @@
+"""Initial weights. Each function fills a tensor in place and returns it.
+
+>>> import nn
+>>> layer = nn.Linear(3, 2)
+>>> _ = xavier_uniform_(layer.weight), zeros_(layer.bias)
+"""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+
+from autograd import Tensor, extend
+
+__all__ = [
+    "calculate_gain",
+    "constant_",
+    "kaiming_normal_",
+    "kaiming_uniform_",
+    "normal_",
+    "ones_",
+    "orthogonal_",
+    "uniform_",
+    "xavier_normal_",
+    "xavier_uniform_",
+    "zeros_",
+]
+
+T = TypeVar("T", bound=Tensor)
+
+
+def _fill(tensor: T, values: Any) -> T:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"expected a tensor such as layer.weight, got {type(tensor).__name__}")
+    if tensor.op is not None:
+        raise ValueError(
+            f"filling the result of {tensor.op.name!r} would not change the parameter behind it. "
+            "Fill the whole parameter, or assign to a part of it inside `with no_grad():`."
+        )
+    extend.assign(tensor, np.asarray(values))
+    return tensor
+
+
+def constant_(tensor: T, val: float) -> T:
+    """Fill with one value."""
+    return _fill(tensor, np.full(tensor.shape, val))
+
+
+def zeros_(tensor: T) -> T:
+    """Fill with 0."""
+    return constant_(tensor, 0.0)
+
+
+def ones_(tensor: T) -> T:
+    """Fill with 1."""
+    return constant_(tensor, 1.0)
+
+
+def uniform_(tensor: T, a: float = 0.0, b: float = 1.0) -> T:
+    """Draw uniformly between `a` and `b`."""
+    return _fill(tensor, extend.generator().uniform(a, b, tensor.shape))
+
+
+def normal_(tensor: T, mean: float = 0.0, std: float = 1.0) -> T:
+    """Draw from a normal distribution."""
+    return _fill(tensor, extend.generator().normal(mean, std, tensor.shape))
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor on the weights that makes up for an activation; `param` is a leaky slope."""
+    slope = 0.01 if param is None else param
+    gains = {
+        **dict.fromkeys(["linear", "conv1d", "conv2d", "conv_transpose2d", "sigmoid"], 1.0),
+        "tanh": 5 / 3,
+        "relu": math.sqrt(2),
+        "leaky_relu": math.sqrt(2 / (1 + slope**2)),
+    }
+    if nonlinearity not in gains:
+        raise ValueError(f"no gain is known for {nonlinearity!r}; choose from {', '.join(gains)}")
+    return gains[nonlinearity]
+
+
+def _fans(tensor: Tensor) -> dict[str, int]:
+    """How many inputs feed an output, and how many outputs an input feeds."""
+    if len(tensor.shape) < 2:
+        raise ValueError(
+            f"this initialiser is for weights with two or more axes, got shape {tensor.shape}. "
+            "Give a bias zeros_ instead."
+        )
+    outputs, inputs, *kernel = tensor.shape
+    return {"fan_in": inputs * math.prod(kernel), "fan_out": outputs * math.prod(kernel)}
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / sum(_fans(tensor).values()))
+
+
+def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+    fans = _fans(tensor)
+    if mode not in fans:
+        raise ValueError(f"mode must be 'fan_in' or 'fan_out', got {mode!r}")
+    return calculate_gain(nonlinearity, a) / math.sqrt(fans[mode])
+
+
+def _uniform_with_std(tensor: T, std: float) -> T:
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std)
+
+
+def xavier_uniform_(tensor: T, gain: float = 1.0) -> T:
+    """Uniform, with variance gain² · 2 / (fan_in + fan_out): for tanh and sigmoid layers."""
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain))
+
+
+def xavier_normal_(tensor: T, gain: float = 1.0) -> T:
+    """Normal, with variance gain² · 2 / (fan_in + fan_out)."""
+    return normal_(tensor, 0.0, _xavier_std(tensor, gain))
+
+
+def kaiming_uniform_(
+    tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+) -> T:
+    """Uniform, with variance gain² / fan: for ReLU layers, whose leaky slope is `a`."""
+    return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity))
+
+
+def kaiming_normal_(
+    tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+) -> T:
+    """Normal, with variance gain² / fan."""
+    return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity))
+
+
+def orthogonal_(tensor: T, gain: float = 1.0) -> T:
+    """Orthonormal rows, or columns if those are fewer: for recurrent weights."""
+    rows, columns = tensor.shape[0], _fans(tensor)["fan_in"]
+    q, r = np.linalg.qr(extend.generator().normal(size=(max(rows, columns), min(rows, columns))))
+    q = q * np.sign(np.diag(r))  # without this, QR's sign convention would bias the draw
+    return _fill(tensor, gain * (q.T.copy() if rows < columns else q).reshape(tensor.shape))

@@ -1,0 +1,160 @@
+"""Activation functions as modules."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from nn import functional as F
+from nn.module import Module
+
+Activation = str | Callable[..., Any]
+
+
+class Identity(Module):
+    """Passes its input on."""
+
+    def forward(self, x: Any) -> Any:
+        return x
+
+
+class ReLU(Module):
+    """max(x, 0)."""
+
+    def forward(self, x: Any) -> Any:
+        return F.relu(x)
+
+
+class Sigmoid(Module):
+    """1 / (1 + exp(-x))."""
+
+    def forward(self, x: Any) -> Any:
+        return F.sigmoid(x)
+
+
+class Tanh(Module):
+    """The hyperbolic tangent."""
+
+    def forward(self, x: Any) -> Any:
+        return F.tanh(x)
+
+
+class SiLU(Module):
+    """x · sigmoid(x)."""
+
+    def forward(self, x: Any) -> Any:
+        return F.silu(x)
+
+
+class LogSigmoid(Module):
+    """log(sigmoid(x))."""
+
+    def forward(self, x: Any) -> Any:
+        return F.logsigmoid(x)
+
+
+class _Adjustable(Module):
+    """An activation whose attributes are its settings."""
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{k}={v!r}" for k, v in vars(self).items() if k != "training")
+
+
+class HardThreshold(_Adjustable):
+    """1 where x reaches the threshold, else 0. Its slope is 0, so descent cannot train it."""
+
+    def __init__(self, threshold: float = 0.0) -> None:
+        self.threshold = threshold
+
+    def forward(self, x: Any) -> Any:
+        return F.hard_threshold(x, self.threshold)
+
+
+class LeakyReLU(_Adjustable):
+    """x where it is positive, else negative_slope · x."""
+
+    def __init__(self, negative_slope: float = 0.01) -> None:
+        self.negative_slope = negative_slope
+
+    def forward(self, x: Any) -> Any:
+        return F.leaky_relu(x, self.negative_slope)
+
+
+class ELU(_Adjustable):
+    """x where it is positive, else alpha · (exp(x) - 1)."""
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self.alpha = alpha
+
+    def forward(self, x: Any) -> Any:
+        return F.elu(x, self.alpha)
+
+
+class GELU(_Adjustable):
+    """x · Φ(x), with the normal distribution function Φ, or its approximation by "tanh"."""
+
+    def __init__(self, approximate: str = "none") -> None:
+        self.approximate = approximate
+
+    def forward(self, x: Any) -> Any:
+        return F.gelu(x, self.approximate)
+
+
+class Softplus(_Adjustable):
+    """log(1 + exp(beta · x)) / beta, a smooth ReLU."""
+
+    def __init__(self, beta: float = 1.0) -> None:
+        self.beta = beta
+
+    def forward(self, x: Any) -> Any:
+        return F.softplus(x, self.beta)
+
+
+class Softmax(_Adjustable):
+    """exp(x), scaled to add up to 1 along `dim`."""
+
+    def __init__(self, dim: int = -1) -> None:
+        self.dim = dim
+
+    def forward(self, x: Any) -> Any:
+        return F.softmax(x, self.dim)
+
+
+class LogSoftmax(_Adjustable):
+    """log(softmax(x)), the input that `NLLLoss` expects."""
+
+    def __init__(self, dim: int = -1) -> None:
+        self.dim = dim
+
+    def forward(self, x: Any) -> Any:
+        return F.log_softmax(x, self.dim)
+
+
+BY_NAME: dict[str, type[Module]] = {
+    "relu": ReLU,
+    "tanh": Tanh,
+    "sigmoid": Sigmoid,
+    "logistic": Sigmoid,
+    "leaky_relu": LeakyReLU,
+    "elu": ELU,
+    "gelu": GELU,
+    "silu": SiLU,
+    "softplus": Softplus,
+    "softmax": Softmax,
+    "hard_threshold": HardThreshold,
+    "identity": Identity,
+}
+
+
+def make_activation(activation: Activation) -> Callable[..., Any]:
+    """A layer of its own, from a name, a module class, a module or a function."""
+    if isinstance(activation, str) and activation in BY_NAME:
+        return BY_NAME[activation]()
+    if not callable(activation):
+        raise ValueError(
+            f"unknown activation {activation!r}: give a function, a module, "
+            f"or one of {', '.join(BY_NAME)}"
+        )
+    if isinstance(activation, type):
+        layer: Callable[..., Any] = activation()
+        return layer
+    return copy.deepcopy(activation) if isinstance(activation, Module) else activation

@@ -1,0 +1,157 @@
+"""Modules that hold other modules."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from autograd import extend
+from nn.functional.common import cast_like
+from nn.module import Module
+
+Layer = Callable[..., Any]
+
+
+def _checked(layer: Any) -> Layer:
+    if isinstance(layer, type):
+        raise TypeError(f"expected a layer, got the class {layer.__name__}: add the brackets")
+    if not callable(layer):
+        hint = ": unpack it with *" if isinstance(layer, list | tuple) else ""
+        raise TypeError(f"expected a module or a function, got a {type(layer).__name__}{hint}")
+    checked: Layer = layer
+    return checked
+
+
+class _Container(Module):
+    """Its layers are its callable attributes, so they are found and named like any others."""
+
+    def _parts(self) -> list[tuple[str, Any]]:
+        return [(name, layer) for name, layer in vars(self).items() if callable(layer)]
+
+    def _set(self, name: str, layer: Layer) -> None:
+        if hasattr(Module, name):
+            raise ValueError(f"a layer cannot be named {name!r}, which every Module uses")
+        setattr(self, name, _checked(layer))
+
+    def __len__(self) -> int:
+        return len(self._parts())
+
+
+class ModuleList(_Container):
+    """A list of modules. A plain list works as well; this one has the methods of a Module."""
+
+    def __init__(self, modules: Iterable[Layer] = ()) -> None:
+        self.extend(modules)
+
+    def append(self, module: Layer) -> Self:
+        """Add a layer at the end."""
+        return self.extend([module])
+
+    def extend(self, modules: Iterable[Layer]) -> Self:
+        """Add layers at the end."""
+        number = len(self)
+        for module in list(modules):
+            while str(number) in vars(self):  # a slice keeps the numbers that its layers had
+                number += 1
+            self._set(str(number), module)
+        return self
+
+    def __iter__(self) -> Iterator[Any]:
+        return (layer for _, layer in self._parts())
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return ModuleList(list(self)[index]) if isinstance(index, slice) else list(self)[index]
+
+    def __setitem__(self, index: int, layer: Layer) -> None:
+        self._set(self._parts()[index][0], layer)
+
+
+class Sequential(ModuleList):
+    """Layers that run one after the other: modules or functions, or one dict that names them.
+
+    A slice is a Sequential that shares the layers.
+
+    >>> import nn
+    >>> Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 1))[:2]
+    Sequential(
+      (0): Linear(in_features=2, out_features=8, bias=True)
+      (1): Tanh()
+    )
+    """
+
+    def __init__(self, *layers: Any) -> None:
+        named = len(layers) == 1 and isinstance(layers[0], Mapping)
+        for name, layer in layers[0].items() if named else enumerate(layers):
+            self._set(str(name), layer)
+
+    def forward(self, x: Any) -> Any:
+        for layer in vars(self).values():
+            if callable(layer):
+                x = layer(x)
+        return x
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            return super().__getitem__(index)
+        part = Sequential(dict(self._parts()[index]))
+        part.training = self.training
+        return part
+
+
+class ModuleDict(_Container):
+    """Modules by name. A plain dict works as well; this one has the methods of a Module."""
+
+    def __init__(self, modules: Mapping[str, Layer] | Iterable[tuple[str, Layer]] = ()) -> None:
+        for name, module in dict(modules).items():
+            self[name] = module
+
+    def __getitem__(self, name: str) -> Any:
+        return dict(self._parts())[name]
+
+    def __setitem__(self, name: str, module: Layer) -> None:
+        if hasattr(ModuleDict, name):
+            raise ValueError(f"a layer cannot be named {name!r}, which ModuleDict uses")
+        self._set(name, module)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def keys(self) -> list[str]:
+        """The names."""
+        return [name for name, _ in self._parts()]
+
+    def values(self) -> list[Any]:
+        """The modules."""
+        return [module for _, module in self._parts()]
+
+    def items(self) -> list[tuple[str, Any]]:
+        """The names with their modules."""
+        return self._parts()
+
+
+class Residual(Module):
+    """x + body(x): the gradient reaches x along the skip, however little the body passes on.
+
+    Several layers are run in sequence. Where the body changes the shape, `shortcut` takes x to
+    the new one.
+
+    >>> import nn
+    >>> block = Residual(nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, 4))
+    >>> block([[1.0, 2.0, 3.0, 4.0]]).shape
+    (1, 4)
+    """
+
+    def __init__(self, *body: Layer, shortcut: Layer | None = None) -> None:
+        if not body:
+            raise TypeError("Residual needs at least one layer")
+        self.body = _checked(body[0]) if len(body) == 1 else Sequential(*body)
+        self.shortcut = None if shortcut is None else _checked(shortcut)
+
+    def forward(self, x: Any) -> Any:
+        x = extend.as_tensor(x)
+        change = self.body(x)
+        skip = x if self.shortcut is None else self.shortcut(x)
+        if change.shape != skip.shape:
+            raise ValueError(
+                f"Residual cannot add its body's output of shape {change.shape} to the skip of "
+                f"shape {skip.shape}. Give it a `shortcut` that leads to the body's shape."
+            )
+        return cast_like(skip, change) + change

@@ -1,0 +1,124 @@
+"""Losses as modules. Each holds the settings of the function that it is named after."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from nn import functional as F
+from nn.functional.losses import check_reduction
+from nn.module import Module
+
+
+class _Loss(Module):
+    """Calls `_function` with the prediction, the target and the settings."""
+
+    _function: ClassVar[Callable[..., Any]]
+
+    def __init__(self, *, reduction: str = "mean") -> None:
+        self._keep(reduction=reduction)
+
+    def _keep(self, **settings: Any) -> None:
+        check_reduction(settings["reduction"])
+        self._settings = tuple(settings)
+        for name, setting in settings.items():
+            if name.endswith("weight"):
+                self.register_buffer(name, setting)
+            else:
+                setattr(self, name, setting)
+
+    def forward(self, input: Any, target: Any) -> Any:
+        settings = {name: getattr(self, name) for name in self._settings}
+        return type(self)._function(input, target, **settings)
+
+
+class MSELoss(_Loss):
+    """(y - t)²."""
+
+    _function = F.mse_loss
+
+
+class L1Loss(_Loss):
+    """|y - t|."""
+
+    _function = F.l1_loss
+
+
+class HuberLoss(_Loss):
+    """(y - t)² / 2 up to an error of `delta`, and a straight line from there on."""
+
+    _function = F.huber_loss
+
+    def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
+        self._keep(reduction=reduction, delta=delta)
+
+
+class HingeLoss(_Loss):
+    """max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1."""
+
+    _function = F.hinge_loss
+
+    def __init__(self, *, margin: float = 1.0, reduction: str = "mean") -> None:
+        self._keep(margin=margin, reduction=reduction)
+
+
+class PerceptronLoss(_Loss):
+    """-t · z where t · z ≤ 0, else 0."""
+
+    _function = F.perceptron_loss
+
+
+class ZeroOneLoss(_Loss):
+    """1 for each mistake. Its gradient is 0."""
+
+    _function = F.zero_one_loss
+
+
+class BCELoss(_Loss):
+    """-t log y - (1 - t) log(1 - y), for probabilities y."""
+
+    _function = F.binary_cross_entropy
+
+    def __init__(self, weight: Any = None, *, reduction: str = "mean") -> None:
+        self._keep(weight=weight, reduction=reduction)
+
+
+class BCEWithLogitsLoss(_Loss):
+    """`BCELoss` of sigmoid(z), exact for any score z."""
+
+    _function = F.binary_cross_entropy_with_logits
+
+    def __init__(
+        self, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
+    ) -> None:
+        self._keep(weight=weight, reduction=reduction, pos_weight=pos_weight)
+
+
+class NLLLoss(_Loss):
+    """Minus the log-probability of the right class, for the output of `LogSoftmax`."""
+
+    _function = F.nll_loss
+
+    def __init__(
+        self, weight: Any = None, *, ignore_index: int | None = -100, reduction: str = "mean"
+    ) -> None:
+        self._keep(weight=weight, ignore_index=ignore_index, reduction=reduction)
+
+
+class CrossEntropyLoss(_Loss):
+    """-t · log softmax(z), for class indices, one-hot rows or probabilities."""
+
+    _function = F.cross_entropy
+
+    def __init__(
+        self,
+        weight: Any = None,
+        *,
+        ignore_index: int | None = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        self._keep(
+            weight=weight,
+            ignore_index=ignore_index,
+            reduction=reduction,
+            label_smoothing=label_smoothing,
+        )

@@ -1,0 +1,346 @@
+"""Module: an object that holds parameters and computes with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from autograd import Tensor, extend
+
+T = TypeVar("T")
+
+
+class Parameter(Tensor):
+    """A tracked tensor that a Module lists among its `parameters()`.
+
+    An array of floats keeps its dtype; lists, numbers and integers become float32.
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        data: Any,
+        requires_grad: bool = True,
+        dtype: DTypeLike | None = None,
+        label: str = "",
+    ) -> None:
+        if isinstance(data, Tensor):
+            data = data.detach()
+        if dtype is None and not (isinstance(data, Tensor | np.ndarray) and data.dtype.kind == "f"):
+            dtype = np.float32
+        super().__init__(data, requires_grad, dtype, label)
+
+
+class Listing(list[T]):
+    """A list that also answers `next()`, because PyTorch's users expect an iterator."""
+
+    def __next__(self) -> T:
+        if not self:
+            raise StopIteration
+        return self.pop(0)
+
+
+class Mismatch(NamedTuple):
+    """The names on which a module and a state disagree."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+class Module:
+    """A function with parameters. Subclass it, set attributes and write `forward`.
+
+    Nothing is registered: parameters and inner modules are found among the attributes, also
+    inside lists, tuples and dicts.
+
+    >>> class Scale(Module):
+    ...     def __init__(self):
+    ...         self.factor = Parameter([2.0])
+    ...     def forward(self, x):
+    ...         return self.factor * x
+    >>> model = Scale()
+    >>> model(3.0).item(), list(model.state_dict())
+    (6.0, ['factor'])
+    """
+
+    # These are class attributes, so that a subclass works without calling `super().__init__()`.
+    training: bool = True
+    _buffer_names: tuple[str, ...] = ()
+    _transient_names: tuple[str, ...] = ()
+    _folded: ClassVar[bool] = False  # whether drawings show a call as a single box
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """The computation. Call the module itself, which also names the nodes that it makes."""
+        raise NotImplementedError(f"{type(self).__name__} needs a forward() method")
+
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        name = type(self).__name__
+        return extend.call_in_scope(name, self, self._folded, self.forward, *inputs, **options)
+
+    def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
+        """Set an attribute that is state but is not trained, such as a running mean.
+
+        It follows dtype conversions, and is in `state_dict()` if it is `persistent`.
+        """
+        if isinstance(tensor, Parameter):
+            raise TypeError(f"the buffer {name!r} cannot be a Parameter: assign it as an attribute")
+        setattr(self, name, None if tensor is None else extend.as_tensor(tensor))
+        self._buffer_names = (*self._buffer_names, name)
+        if not persistent:
+            self._transient_names = (*self._transient_names, name)
+
+    def add_module(self, name: str, module: Module) -> None:
+        """Set an inner module under a computed name."""
+        setattr(self, name, module)
+
+    # Finding things
+
+    def _members(self) -> tuple[list[tuple[str, Parameter]], list[tuple[str, Module]]]:
+        """This module's own parameters and children, in the order in which they were set."""
+        parameters: list[tuple[str, Parameter]] = []
+        children: list[tuple[str, Module]] = []
+        _collect(vars(self).items(), "", parameters, children, ())
+        return parameters, children
+
+    def _own_buffers(self) -> list[tuple[str, Tensor]]:
+        attributes = vars(self)
+        names = dict.fromkeys(self._buffer_names)
+        return [(name, attributes[name]) for name in names if attributes.get(name) is not None]
+
+    def _walk(self, repeats: bool = False) -> list[tuple[str, Module, list[tuple[str, Parameter]]]]:
+        """Each module with its prefix and own parameters; with `repeats`, once for each name."""
+        found = []
+        entered = set()
+
+        def visit(prefix: str, module: Module) -> None:
+            entered.add(id(module))
+            parameters, children = module._members()
+            found.append((prefix, module, parameters))
+            for name, child in children:
+                if id(child) not in entered:
+                    visit(f"{prefix}{name}.", child)
+            if repeats:
+                entered.remove(id(module))
+
+        visit("", self)
+        return found
+
+    def named_parameters(self) -> Listing[tuple[str, Parameter]]:
+        """Every parameter with its dotted name. One that is shared comes once."""
+        return _unique((prefix + name, p) for prefix, _, own in self._walk() for name, p in own)
+
+    def parameters(self) -> Listing[Parameter]:
+        """Every parameter, frozen ones included. One that is shared comes once."""
+        return Listing({id(p): p for _, _, own in self._walk() for _, p in own}.values())
+
+    def named_buffers(self) -> Listing[tuple[str, Tensor]]:
+        """Every buffer with its dotted name."""
+        return _unique(
+            (prefix + name, buffer)
+            for prefix, module, _ in self._walk()
+            for name, buffer in module._own_buffers()
+        )
+
+    def buffers(self) -> Listing[Tensor]:
+        """Every buffer."""
+        return Listing(buffer for _, buffer in self.named_buffers())
+
+    def named_children(self) -> Listing[tuple[str, Module]]:
+        """The modules directly inside this one, with their names."""
+        return _unique(self._members()[1])
+
+    def children(self) -> Listing[Module]:
+        """The modules directly inside this one."""
+        return Listing(child for _, child in self.named_children())
+
+    def named_modules(self) -> Listing[tuple[str, Module]]:
+        """This module, named "", and all that are inside it, with their dotted names."""
+        return Listing((prefix[:-1], module) for prefix, module, _ in self._walk())
+
+    def modules(self) -> Listing[Module]:
+        """This module and all that are inside it."""
+        return Listing(module for _, module, _ in self._walk())
+
+    # Changing all of them
+
+    def apply(self, function: Callable[[Module], object]) -> Self:
+        """Call `function` on every module, inner ones first, for instance to initialise them."""
+        for child in self.children():
+            child.apply(function)
+        function(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        """Switch dropout and batch statistics on, here and in every inner module."""
+        if not isinstance(mode, bool):
+            raise TypeError("train() only sets the mode, True or False. To train, use nn.fit.")
+        entering = [child for child in self.children() if not _leads_to(child, self)]
+        for module in self.modules():
+            module.training = mode
+        for child in entering:  # a child may override train(), say to keep its statistics frozen
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """Switch dropout off, and normalise with the running statistics."""
+        return self.train(False)
+
+    def zero_grad(self) -> None:
+        """Set the gradient of every parameter to None."""
+        for _, _, own in self._walk():
+            for _, parameter in own:
+                parameter.grad = None
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Track every parameter, or with False freeze it and drop its gradient."""
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+            if not requires_grad:
+                parameter.grad = None
+        return self
+
+    def freeze(self) -> Self:
+        """Keep the parameters out of training. Running statistics follow `eval()`, not this."""
+        return self.requires_grad_(False)
+
+    def unfreeze(self) -> Self:
+        """Undo `freeze()`."""
+        return self.requires_grad_(True)
+
+    def to(self, dtype: DTypeLike) -> Self:
+        """Convert the float parameters and buffers in place, so optimisers keep hold of them."""
+        if isinstance(dtype, str) and dtype not in np.sctypeDict:
+            raise TypeError(f"to() takes a float dtype, got {dtype!r}. There are no devices.")
+        if np.dtype(dtype).kind != "f":
+            raise TypeError(f"parameters must be floats, got the dtype {np.dtype(dtype)}")
+        for tensor in (*self.parameters(), *self.buffers()):
+            if tensor.dtype.kind == "f":
+                extend.convert(tensor, dtype)
+        return self
+
+    def float(self) -> Self:
+        """`to(np.float32)`."""
+        return self.to(np.float32)
+
+    def double(self) -> Self:
+        """`to(np.float64)`."""
+        return self.to(np.float64)
+
+    # State
+
+    def _state(self) -> dict[str, Tensor]:
+        state: dict[str, Tensor] = {}
+        for prefix, module, parameters in self._walk(repeats=True):
+            for name, tensor in (*parameters, *module._own_buffers()):
+                if name in module._transient_names:
+                    continue
+                if state.setdefault(prefix + name, tensor) is not tensor:
+                    raise ValueError(f"two tensors are both named {prefix + name!r}: rename one")
+        return state
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The parameters and buffers by name, as a snapshot that later training leaves alone."""
+        return {name: tensor.detach() for name, tensor in self._state().items()}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> Mismatch:
+        """Copy tensors or arrays into the parameters and buffers, which keep their dtypes.
+
+        If anything does not fit, nothing is changed. Without `strict`, names that only one side
+        has are skipped and returned.
+        """
+        own = self._state()
+        mismatch = Mismatch(
+            [name for name in own if name not in state_dict],
+            [name for name in state_dict if name not in own],
+        )
+        faults = [
+            f"{kind} {', '.join(map(repr, names))}"
+            for kind, names in zip(("it lacks", "the module has no"), mismatch, strict=True)
+            if strict and names
+        ]
+        arrays = {name: _copied(state_dict[name]) for name in own if name in state_dict}
+        faults += [
+            f"{name!r} has shape {array.shape} in the state, but {own[name].shape} in the module"
+            for name, array in arrays.items()
+            if array.shape != own[name].shape
+        ]
+        if faults:
+            raise ValueError(f"the state does not fit {type(self).__name__}: {'; '.join(faults)}")
+        for name, array in arrays.items():
+            extend.assign(own[name], array)
+        return mismatch
+
+    # Printing
+
+    def extra_repr(self) -> str:
+        """The settings that `repr` and drawings show between the brackets."""
+        return ""
+
+    def __repr__(self) -> str:
+        name, settings, parts = type(self).__name__, self.extra_repr(), self._parts()
+        if not parts:
+            return f"{name}({settings})"
+        lines = [settings] if settings else []
+        for key, part in parts:
+            loops = isinstance(part, Module) and _leads_to(part, self)
+            text = f"{type(part).__name__}(...)" if loops else describe(part)
+            lines.append(f"({key}): {text}")
+        body = "\n".join(lines).replace("\n", "\n  ")
+        return f"{name}(\n  {body}\n)"
+
+    def _parts(self) -> list[tuple[str, Any]]:
+        """What `repr` lists, one to a line."""
+        return list(self._members()[1])
+
+
+def describe(part: Any) -> str:
+    """A module's repr, or a function's name."""
+    return repr(part) if isinstance(part, Module) else getattr(part, "__name__", repr(part))
+
+
+_PLAIN = frozenset({int, float, bool, str, type(None)})
+
+
+def _collect(
+    items: Iterable[tuple[Any, Any]],
+    prefix: str,
+    parameters: list[tuple[str, Parameter]],
+    children: list[tuple[str, Module]],
+    inside: tuple[int, ...],
+) -> None:
+    """Sort the values of `items` into the two lists, and look into containers not yet `inside`."""
+    for key, value in items:
+        if type(value) in _PLAIN:
+            continue
+        if isinstance(value, Parameter):
+            parameters.append((f"{prefix}{key}", value))
+        elif isinstance(value, Module):
+            children.append((f"{prefix}{key}", value))
+        elif isinstance(value, (list, tuple, dict)) and id(value) not in inside:
+            inner = value.items() if isinstance(value, dict) else enumerate(value)
+            _collect(inner, f"{prefix}{key}.", parameters, children, (*inside, id(value)))
+        elif isinstance(value, (set, frozenset)) and any(
+            isinstance(member, Parameter | Module) for member in value
+        ):
+            raise TypeError(f"the members of the set {key!r} have no stable names: use a list")
+
+
+def _unique(pairs: Iterable[tuple[str, T]]) -> Listing[tuple[str, T]]:
+    """Each object under the first of its names."""
+    first: dict[int, tuple[str, T]] = {}
+    for name, member in pairs:
+        first.setdefault(id(member), (name, member))
+    return Listing(first.values())
+
+
+def _leads_to(module: Module, target: Module) -> bool:
+    """Whether `target` is inside `module`, as when a layer keeps a reference to its owner."""
+    return any(inner is target for inner in module.modules())
+
+
+def _copied(data: Any) -> Any:
+    return data.numpy() if isinstance(data, Tensor) else extend.as_array(data).copy()
