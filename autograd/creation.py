@@ -7,8 +7,8 @@ from numpy.typing import DTypeLike
 
 from autograd.op import Op, Shape, dtype_of, shape_of
 from autograd.ops import random
-from autograd.ops.shape import as_shape
-from autograd.tensor import Tensor
+from autograd.ops.shape import as_shape, astype, broadcast_to, holds_node
+from autograd.tensor import Tensor, as_tensor
 
 
 def _shape(lengths: tuple[Any, ...]) -> Shape:
@@ -37,6 +37,59 @@ def ones_like(x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = F
     return ones(shape_of(x), dtype=dtype, requires_grad=requires_grad)
 
 
+def full(
+    shape: Any, fill_value: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False
+) -> Tensor:
+    """A tensor with `fill_value` throughout. A tracked `fill_value` keeps its gradient."""
+    value = as_tensor(fill_value)
+    filled: Tensor = broadcast_to(value if dtype is None else astype(value, dtype), shape).copy()
+    return filled if filled.requires_grad else Tensor(filled, requires_grad, dtype)
+
+
+def full_like(
+    x: Any, fill_value: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False
+) -> Tensor:
+    """`fill_value`, with the shape and dtype of `x`."""
+    dtype = dtype_of(x) if dtype is None else dtype
+    return full(shape_of(x), fill_value, dtype, requires_grad=requires_grad)
+
+
+def eye(
+    N: int,
+    M: int | None = None,
+    k: int = 0,
+    dtype: DTypeLike = np.float64,
+    *,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A matrix with ones on its `k`th diagonal."""
+    return Tensor(np.eye(N, M, k), requires_grad, dtype)
+
+
+def arange(*bounds: float, dtype: DTypeLike | None = None, requires_grad: bool = False) -> Tensor:
+    """Evenly spaced numbers: `arange(stop)`, `arange(start, stop)` or with a step as well."""
+    return Tensor(np.arange(*bounds, dtype=dtype), requires_grad, dtype)  # type: ignore[call-overload]
+
+
+def linspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`num` evenly spaced numbers from `start` to `stop`. Tracked ends keep their gradient."""
+    if not holds_node((start, stop)):
+        return Tensor(np.linspace(start, stop, num, endpoint, dtype=dtype), requires_grad, dtype)
+    span = stop - start
+    share = np.linspace(0, 1, num, endpoint).reshape(-1, *[1] * span.ndim)
+    points: Tensor = start + span * share.astype(np.result_type(span.dtype, 1.0))
+    points = points if dtype is None else astype(points, dtype)
+    return points if points.requires_grad else Tensor(points, requires_grad, dtype)
+
+
 def _drawn(op: Op, requires_grad: bool = False, **options: Any) -> Tensor:
     tensor: Tensor = Tensor._apply(op, (), options)
     return tensor.requires_grad_(requires_grad)
@@ -52,8 +105,21 @@ def randn(*shape: Any, dtype: DTypeLike = np.float64, requires_grad: bool = Fals
     return _drawn(random.normal, requires_grad, shape=_shape(shape), dtype=np.dtype(dtype))
 
 
-def randint(low: int, high: int, size: Any = ()) -> Tensor:
-    """Integers from `low` up to, but without, `high`."""
+def rand_like(x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False) -> Tensor:
+    """`rand`, with the shape and dtype of `x`."""
+    dtype = dtype_of(x) if dtype is None else dtype
+    return rand(shape_of(x), dtype=dtype, requires_grad=requires_grad)
+
+
+def randn_like(x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False) -> Tensor:
+    """`randn`, with the shape and dtype of `x`."""
+    dtype = dtype_of(x) if dtype is None else dtype
+    return randn(shape_of(x), dtype=dtype, requires_grad=requires_grad)
+
+
+def randint(low: int, high: int | None = None, size: Any = ()) -> Tensor:
+    """Integers from `low` up to, but without, `high`; with one bound, from 0 up to that."""
+    low, high = (0, low) if high is None else (low, high)
     return _drawn(random.integers, low=low, high=high, shape=as_shape(size))
 
 

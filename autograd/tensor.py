@@ -13,7 +13,16 @@ from autograd.modes import local, switch
 from autograd.node import NO_OPTIONS, Node, require_graph
 from autograd.op import Op, Shape, shape_of
 from autograd.operators import Operators, binary, unary
-from autograd.ops import elementwise, index, logic, products, reduce
+from autograd.ops import (
+    arrange,
+    contractions,
+    elementwise,
+    index,
+    logic,
+    products,
+    reduce,
+    statistics,
+)
 from autograd.ops import shape as shapes
 
 
@@ -325,6 +334,12 @@ class Tensor(Operators):
     swapaxes = shapes.swapaxes
     squeeze = shapes.squeeze
     sum = reduce.sum
+    prod = statistics.prod
+    var = statistics.var
+    std = statistics.std
+    cumsum = statistics.cumsum
+    dot = contractions.dot
+    take = arrange.take
     mean = reduce.mean
     max = reduce.max
     min = reduce.min

@@ -34,6 +34,11 @@ def kept(reduced: Any, x: Any, axis: Shape) -> Any:
     return reshape(reduced, [1 if i in axis else n for i, n in enumerate(shape_of(x))])
 
 
+def in_dtype(op: Op, x: Any, dtype: DTypeLike | None, /, **options: Any) -> Any:
+    """Apply `op`, with NumPy's meaning of a `dtype` argument: that of the work and the result."""
+    return op(x, **options) if dtype is None else astype(op(astype(x, dtype), **options), dtype)
+
+
 def _sum_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
     return broadcast_to(kept(g, x, axis) if shape_of(g) else g, shape_of(x))
 
@@ -75,18 +80,14 @@ def sum(
     x: Any, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Any:
     """The sum over the given axes, or over all of them."""
-    x = x if dtype is None else astype(x, dtype)
-    total = summed(x, axis=axes_of(x, axis), keepdims=keepdims)
-    return total if dtype is None else astype(total, dtype)
+    return in_dtype(summed, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
 
 
 def mean(
     x: Any, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Any:
     """The mean over the given axes, or over all of them."""
-    x = x if dtype is None else astype(x, dtype)
-    average = averaged(x, axis=axes_of(x, axis), keepdims=keepdims)
-    return average if dtype is None else astype(average, dtype)
+    return in_dtype(averaged, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
 
 
 def max(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from autograd.op import Op, Shape, dtype_of, shape_of
+from autograd.op import Op, Operand, Shape, dtype_of, shape_of
 
 Axes = int | Sequence[int]
 
@@ -18,6 +18,18 @@ def as_shape(shape: Any) -> Shape:
     """A shape given as one length or as a sequence of them."""
     lengths = shape if isinstance(shape, tuple | list) or np.ndim(shape) else (shape,)
     return tuple(map(operator.index, lengths))
+
+
+def holds_node(x: Any) -> bool:
+    """Whether `x` is a node, or a nested list with one in it."""
+    return isinstance(x, Operand) or (isinstance(x, list | tuple) and any(map(holds_node, x)))
+
+
+def operand(x: Any) -> Any:
+    """`x` as a node or an array. Nested lists of nodes are stacked, so they keep their graph."""
+    if isinstance(x, Operand):
+        return x
+    return stack(x) if holds_node(x) else np.asanyarray(x)
 
 
 def sum_to(x: Any, shape: Shape) -> Any:
@@ -90,7 +102,7 @@ def swapaxes(x: Any, axis1: int, axis2: int) -> Any:
     return transposed(x, axes=tuple(order))
 
 
-def _hollow(x: Any) -> Any:
+def hollow(x: Any) -> Any:
     """An array with the shape of `x` and no memory, on which NumPy can work out a new shape."""
     return np.broadcast_to(False, shape_of(x))
 
@@ -103,12 +115,12 @@ def moveaxis(x: Any, source: Axes, destination: Axes) -> Any:
 
 def expand_dims(x: Any, axis: Axes) -> Any:
     """Insert axes of length 1."""
-    return reshape(x, np.expand_dims(_hollow(x), axis).shape)
+    return reshape(x, np.expand_dims(hollow(x), axis).shape)
 
 
 def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Any:
     """Remove axes of length 1."""
-    return reshape(x, np.squeeze(_hollow(x), axis).shape)
+    return reshape(x, np.squeeze(hollow(x), axis).shape)
 
 
 def broadcast_to(x: Any, shape: Axes) -> Any:
@@ -124,7 +136,7 @@ def astype(x: Any, dtype: DTypeLike) -> Any:
 
 
 def _listed(arrays: Iterable[Any], verb: str) -> list[Any]:
-    arrays = list(arrays)
+    arrays = [operand(x) if isinstance(x, list | tuple) else x for x in arrays]
     if not arrays:
         raise ValueError(f"need at least one array to {verb}")
     return arrays

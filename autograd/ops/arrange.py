@@ -1,0 +1,257 @@
+"""NumPy's ways of cutting, joining and reordering arrays, composed of indexing and reshaping."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from autograd.op import Op, Operand, dtype_of, shape_of
+from autograd.ops.elementwise import where
+from autograd.ops.index import getitem
+from autograd.ops.shape import (
+    Axes,
+    as_shape,
+    astype,
+    broadcast_to,
+    concatenate,
+    hollow,
+    moveaxis,
+    operand,
+    ravel,
+    reshape,
+    transpose,
+)
+
+
+def along(x: Any, axis: int, key: Any) -> Any:
+    """`x[:, ..., :, key]`, with `key` at an axis that is not negative."""
+    return getitem(x, (*(slice(None),) * axis, key))
+
+
+def with_axis(x: Any, axis: int | None) -> tuple[Any, int]:
+    """`x` and a valid axis of it. `None` stands for the one axis of the flattened array."""
+    x = operand(x)
+    return (ravel(x), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+
+
+# Picking
+
+
+def take(x: Any, indices: Any, axis: int | None = None) -> Any:
+    """The entries at the given positions along an axis, or in the flattened array."""
+    x, axis = with_axis(x, axis)
+    indices = operand(indices)
+    counts = indices.dtype.kind == "b" or indices.size == 0  # to `take`, booleans are no mask
+    return along(x, axis, astype(indices, np.intp) if counts else indices)
+
+
+def take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Any:
+    """From each line along `axis`, the entries that the same line of `indices` names."""
+    x, axis = with_axis(x, axis)
+    indices = operand(indices)
+    if indices.dtype.kind not in "iu" or indices.ndim != x.ndim:
+        raise ValueError(
+            f"take_along_axis needs integer indices with as many axes as shape {x.shape}, "
+            f"got {indices.dtype} of shape {indices.shape}"
+        )
+    grid = np.indices(x.shape, sparse=True)
+    return getitem(x, (*grid[:axis], indices, *grid[axis + 1 :]))
+
+
+sorting_order = Op("argsort", lambda x, axis: np.argsort(x, axis, kind="stable"), None)
+
+
+def argsort(
+    x: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+) -> Any:
+    """The positions that sort `x`. Ties keep their order, which every `kind` allows."""
+    np.argsort((), kind=kind, stable=stable)  # type: ignore[call-overload]  # NumPy checks them
+    x, axis = with_axis(x, axis)
+    return sorting_order(x, axis=axis)
+
+
+def sort(
+    x: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+) -> Any:
+    """A sorted copy. Each entry takes its gradient back to where it came from."""
+    return take_along_axis(x, argsort(x, axis, kind, stable=stable), axis)
+
+
+# Joining and cutting
+
+
+def _at_least(widen: Callable[[Any], Any]) -> Callable[..., Any]:
+    def function(*arrays: Any) -> Any:
+        results = [reshape(x, widen(hollow(x)).shape) for x in map(operand, arrays)]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    return function
+
+
+atleast_1d, atleast_2d, atleast_3d = map(_at_least, (np.atleast_1d, np.atleast_2d, np.atleast_3d))
+
+
+def hstack(arrays: Iterable[Any]) -> Any:
+    """Join numbers and vectors end to end, and larger arrays side by side."""
+    arrays = [atleast_1d(x) for x in arrays]
+    return concatenate(arrays, 1 if arrays and arrays[0].ndim > 1 else 0)
+
+
+def vstack(arrays: Iterable[Any]) -> Any:
+    """Join arrays one below the other; a vector is a row."""
+    return concatenate(map(atleast_2d, arrays), 0)
+
+
+def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    """`split`, with parts that may differ in length by one."""
+    x, axis = with_axis(x, axis)
+    if shape_of(indices_or_sections):
+        edges = [0, *indices_or_sections, None]
+    else:
+        parts = np.array_split(hollow(x), int(indices_or_sections), axis)
+        edges = np.cumsum([0, *(part.shape[axis] for part in parts)]).tolist()
+    return [along(x, axis, slice(start, stop)) for start, stop in pairwise(edges)]
+
+
+def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    """Cut `x` into a number of equal parts, or at the given positions."""
+    x, axis = with_axis(x, axis)
+    parts = array_split(x, indices_or_sections, axis)
+    if not shape_of(indices_or_sections) and x.shape[axis] % len(parts):
+        raise ValueError(f"cannot split axis {axis} of {x.shape} into {len(parts)} equal parts")
+    return parts
+
+
+# Repeating and reordering
+
+
+def tile(x: Any, reps: Axes) -> Any:
+    """Lay copies of `x` next to each other, `reps[i]` of them along axis i."""
+    x, reps = operand(x), as_shape(reps)
+    shape, reps = (1,) * (len(reps) - x.ndim) + x.shape, (1,) * (x.ndim - len(reps)) + reps
+    pairs = list(zip(reps, shape, strict=True))
+    spaced = reshape(x, [length for n in shape for length in (1, n)])
+    copies = broadcast_to(spaced, [length for pair in pairs for length in pair])
+    return reshape(copies, [math.prod(pair) for pair in pairs])
+
+
+def repeat(x: Any, repeats: Any, axis: int | None = None) -> Any:
+    """Repeat each entry along an axis, all equally often or each by its own count."""
+    x, axis = with_axis(x, axis)
+    if shape_of(repeats):
+        return along(x, axis, np.arange(x.shape[axis]).repeat(np.asarray(repeats)))
+    before, n, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    copies = broadcast_to(reshape(x, (*before, n, 1, *after)), (*before, n, repeats, *after))
+    return reshape(copies, (*before, n * repeats, *after))
+
+
+def flip(x: Any, axis: Axes | None = None) -> Any:
+    """Reverse the order along the given axes, or along all of them."""
+    x = operand(x)
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    return getitem(x, tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)))
+
+
+def roll(x: Any, shift: Axes, axis: Axes | None = None) -> Any:
+    """Shift the entries along some axes; those that fall off the end come back at the start."""
+    x = operand(x)
+    if axis is None:
+        return reshape(roll(ravel(x), shift, 0), x.shape)
+    for steps, i in np.broadcast(shift, normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)):
+        cut = -int(steps) % max(x.shape[i], 1)
+        x = concatenate([along(x, i, slice(cut, None)), along(x, i, slice(cut))], i)
+    return x
+
+
+def _slab(value: Any, x: Any, axis: int, length: int) -> Any:
+    """`value` throughout a block that can be joined to `x` along `axis`."""
+    return broadcast_to(value, (*x.shape[:axis], length, *x.shape[axis + 1 :]))
+
+
+def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    """Add a border, in NumPy's mode "constant", "edge", "reflect", "symmetric" or "wrap"."""
+    x, values = operand(x), operand(constant_values)
+    widths = np.asarray(pad_width)
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        raise ValueError(f"pad has modes constant, edge, reflect, symmetric and wrap, not {mode!r}")
+    if mode != "constant" and (isinstance(values, Operand) or values.any()):
+        raise ValueError(f"constant_values has no meaning in mode {mode!r}")
+    if widths.dtype.kind not in "iu" or (widths < 0).any():
+        raise ValueError(f"pad_width must hold integers that are not negative, got {pad_width!r}")
+    if x.dtype.kind == "f" or not getattr(values, "requires_grad", False):
+        values = astype(values, x.dtype)
+    values = broadcast_to(values, (x.ndim, 2))
+    for axis, (before, after) in enumerate(np.broadcast_to(widths, (x.ndim, 2)).tolist()):
+        if before == after == 0:
+            continue
+        if mode == "constant":
+            first, last = values[axis, 0], values[axis, 1]
+            x = concatenate([_slab(first, x, axis, before), x, _slab(last, x, axis, after)], axis)
+        else:
+            sources = np.pad(np.arange(x.shape[axis]), (before, after), mode)  # type: ignore[call-overload]
+            x = along(x, axis, sources)
+    return x
+
+
+def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    """The differences between neighbours along an axis, taken `n` times."""
+    x, axis = with_axis(x, axis)
+    if n < 0:
+        raise ValueError(f"diff needs an order that is not negative, got {n}")
+    if n and (prepend is not None or append is not None):
+        parts = [part for part in (prepend, x, append) if part is not None]
+        parts = [astype(p, np.result_type(x.dtype, p)) if np.isscalar(p) else p for p in parts]
+        x = concatenate([p if shape_of(p) else _slab(p, x, axis, 1) for p in parts], axis)
+    for _ in range(n):
+        later, earlier = along(x, axis, slice(1, None)), along(x, axis, slice(-1))
+        x = later != earlier if x.dtype.kind == "b" else later - earlier
+    return x
+
+
+# Diagonals and triangles
+
+
+def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    """The entries x[i, i + offset] of two axes, as the last axis."""
+    x = moveaxis(operand(x), (axis1, axis2), (-2, -1))
+    *batch, rows, columns = x.shape
+    length = np.diagonal(hollow(x), offset, -2, -1).shape[-1]
+    start, step = offset if offset >= 0 else -offset * columns, columns + 1
+    return reshape(x, (*batch, rows * columns))[..., start : start + length * step : step]
+
+
+def diag(x: Any, k: int = 0) -> Any:
+    """The `k`th diagonal of a matrix, or a matrix with the given vector on that diagonal."""
+    x = operand(x)
+    if x.ndim == 2:
+        return diagonal(x, k)
+    if x.ndim != 1:
+        raise ValueError(f"diag needs a vector or a matrix, got shape {x.shape}")
+    square = _keep(x, np.eye(len(x), dtype=bool))
+    return pad(square, [(0, k), (k, 0)] if k >= 0 else [(-k, 0), (0, -k)])
+
+
+def _keep(x: Any, mask: Any) -> Any:
+    return where(mask, x, np.zeros((), dtype_of(x)))
+
+
+def tril(x: Any, k: int = 0) -> Any:
+    """`x` with zeros above its `k`th diagonal."""
+    x = operand(x)
+    return _keep(x, np.tri(*x.shape[-2:], k=k, dtype=bool))  # type: ignore[misc]
+
+
+def triu(x: Any, k: int = 0) -> Any:
+    """`x` with zeros below its `k`th diagonal."""
+    x = operand(x)
+    return _keep(x, ~np.tri(*x.shape[-2:], k=k - 1, dtype=bool))  # type: ignore[misc]
+
+
+def column_stack(arrays: Sequence[Any]) -> Any:
+    """Join arrays side by side; a vector is a column."""
+    return concatenate(
+        [x if x.ndim > 1 else transpose(atleast_2d(x)) for x in map(operand, arrays)], 1
+    )

@@ -1,0 +1,149 @@
+"""Sums of products over chosen axes: `dot` and its kin, and `einsum`."""
+
+import math
+from collections.abc import Sequence
+from string import ascii_lowercase, ascii_uppercase
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from autograd.op import Op, shape_of
+from autograd.ops.arrange import diagonal, roll
+from autograd.ops.products import matmul
+from autograd.ops.shape import as_shape, broadcast_to, operand, ravel, reshape, sum_to, transpose
+
+LETTERS = ascii_uppercase + ascii_lowercase
+
+
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    """Sum the products over the last `axes` axes of `a` and the first of `b`, or over two lists."""
+    a, b = operand(a), operand(b)
+    left, right = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    left, right = normalize_axis_tuple(left, a.ndim), normalize_axis_tuple(right, b.ndim)
+    shared = [a.shape[i] for i in left]
+    if shared != [b.shape[i] for i in right]:
+        raise ValueError(f"axes {left} of shape {a.shape} do not match axes {right} of {b.shape}")
+    a = transpose(a, [*(i for i in range(a.ndim) if i not in left), *left])
+    b = transpose(b, [*right, *(i for i in range(b.ndim) if i not in right)])
+    rows, columns = a.shape[: a.ndim - len(shared)], b.shape[len(shared) :]
+    n, k, m = map(math.prod, (rows, shared, columns))
+    return reshape(matmul(reshape(a, (n, k)), reshape(b, (k, m))), rows + columns)
+
+
+def dot(a: Any, b: Any) -> Any:
+    """NumPy's `dot`: `a @ b` for vectors and matrices, `a * b` for numbers."""
+    if not shape_of(a) or not shape_of(b):
+        return (operand(a) if shape_of(a) else a) * (operand(b) if shape_of(b) else b)
+    a, b = operand(a), operand(b)
+    return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+
+
+def inner(a: Any, b: Any) -> Any:
+    """Sum the products over the last axis of each."""
+    return tensordot(a, b, (-1, -1)) if shape_of(a) and shape_of(b) else dot(a, b)
+
+
+def outer(a: Any, b: Any) -> Any:
+    """The matrix of the products a[i] * b[j]."""
+    return reshape(operand(a), (-1, 1)) * ravel(operand(b))
+
+
+def kron(a: Any, b: Any) -> Any:
+    """The Kronecker product: a copy of `b` for each entry of `a`, scaled by that entry."""
+    a, b = operand(a), operand(b)
+    left, right = (1,) * (b.ndim - a.ndim) + a.shape, (1,) * (a.ndim - b.ndim) + b.shape
+    a = reshape(a, [length for n in left for length in (n, 1)])
+    b = reshape(b, [length for n in right for length in (1, n)])
+    return reshape(a * b, [n * m for n, m in zip(left, right, strict=True)])
+
+
+def cross(a: Any, b: Any) -> Any:
+    """The cross product of vectors of length 3, along the last axis."""
+    if shape_of(a)[-1:] != (3,) or shape_of(b)[-1:] != (3,):
+        raise ValueError(f"cross needs a last axis of 3, got shapes {shape_of(a)}, {shape_of(b)}")
+    return roll(a, -1, -1) * roll(b, 1, -1) - roll(a, 1, -1) * roll(b, -1, -1)
+
+
+def _einsum(*arrays: Any, terms: Sequence[str], output: str) -> Any:
+    lengths: dict[str, int] = {}
+    for term, x in zip(terms, arrays, strict=True):
+        lengths.update(pair for pair in zip(term, shape_of(x), strict=True) if pair[1] != 1)
+    planned = len(terms) > 1 and math.prod(lengths.values()) > 20_000  # planning has its price
+    return np.einsum(f"{','.join(terms)}->{output}", *arrays, optimize=planned)
+
+
+def _einsum_vjp(
+    g: Any,
+    out: Any,
+    inputs: Sequence[Any],
+    needed: Sequence[bool],
+    terms: Sequence[str],
+    output: str,
+) -> list[Any]:
+    def gradient(i: int) -> Any:
+        # The output and input i trade places. Along a letter of its own, the gradient is constant.
+        others, shape = (output, *terms[:i], *terms[i + 1 :]), shape_of(inputs[i])
+        shared = "".join(letter for letter in terms[i] if letter in "".join(others))
+        part = contracted(g, *inputs[:i], *inputs[i + 1 :], terms=others, output=shared)
+        lengths = dict(zip(shared, shape_of(part), strict=True))
+        part = reshape(part, [lengths.get(letter, 1) for letter in terms[i]])
+        return sum_to(broadcast_to(part, np.broadcast_shapes(shape_of(part), shape)), shape)
+
+    return [gradient(i) if need else None for i, need in enumerate(needed)]
+
+
+# In this op's options, no term has an ellipsis or a letter twice.
+contracted: Op = Op("einsum", _einsum, vjp=_einsum_vjp)
+
+
+def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Any:
+    """Einstein summation, as in NumPy. The order of work is always chosen by size.
+
+    >>> from autograd import Tensor
+    >>> einsum("ij,j->i", Tensor([[1.0, 2.0], [3.0, 4.0]]), [1.0, 1.0])
+    Tensor([3., 7.])
+    """
+    if not isinstance(optimize, bool) and optimize not in ("greedy", "optimal"):
+        raise ValueError(f"einsum chooses its own order of work, so it cannot take {optimize!r}")
+    if not isinstance(subscripts, str):
+        subscripts, operands = _from_lists((subscripts, *operands))
+    arrays = [operand(x) for x in operands]
+    terms, output = _parsed(subscripts.replace(" ", ""), arrays)
+    for i, term in enumerate(terms):
+        while twice := next((letter for letter in term if term.count(letter) > 1), ""):
+            first, last = term.index(twice), term.rindex(twice)
+            if arrays[i].shape[first] != arrays[i].shape[last]:
+                raise ValueError(f"einsum: the axes {twice!r} differ in shape {arrays[i].shape}")
+            arrays[i] = diagonal(arrays[i], 0, first, last)
+            term = terms[i] = term[:first] + term[first + 1 : last] + term[last + 1 :] + twice
+    return contracted(*arrays, terms=tuple(terms), output=output)
+
+
+def _from_lists(arguments: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:
+    """NumPy's other form, `einsum(a, [0, 1], b, [1], [0])`, as text and operands."""
+
+    def text(axes: Any) -> str:
+        return "".join("..." if i is Ellipsis else LETTERS[as_shape(i)[0]] for i in axes)
+
+    output = f"->{text(arguments[-1])}" if len(arguments) % 2 else ""
+    return ",".join(map(text, arguments[1::2])) + output, tuple(arguments[:-1:2])
+
+
+def _parsed(subscripts: str, arrays: Sequence[Any]) -> tuple[list[str], str]:
+    """A letter for each axis of each operand, and of the output."""
+    left, arrow, output = subscripts.partition("->")
+    terms = left.split(",")
+    if len(terms) != len(arrays):
+        raise ValueError(f"einsum: {subscripts!r} names {len(terms)} operands, got {len(arrays)}")
+    spare, batch = "".join(letter for letter in LETTERS if letter not in subscripts), ""
+    for i, x in enumerate(arrays):
+        hidden = spare[: max(x.ndim - len(terms[i]) + 3, 0)][::-1] if "..." in terms[i] else ""
+        terms[i], batch = terms[i].replace("...", hidden, 1), max(batch, hidden, key=len)
+        if len(terms[i]) != x.ndim:
+            raise ValueError(f"einsum: operand {i} of shape {x.shape} does not fit {subscripts!r}")
+    if not arrow:
+        output = "..." + "".join(letter for letter in LETTERS if left.count(letter) == 1)
+    if batch and "..." not in output:
+        raise ValueError(f"einsum: the output of {subscripts!r} needs '...' too")
+    return terms, output.replace("...", batch, 1)

@@ -1,0 +1,97 @@
+"""The ops behind `autograd.linalg`. Each works on the last two axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.op import Op, quiet, shape_of
+from autograd.ops.arrange import tril
+from autograd.ops.elementwise import gate, select
+from autograd.ops.shape import reshape, sum_to, swapaxes
+from autograd.ops.statistics import product_of_others
+
+
+def flipped(a: Any) -> Any:
+    """Each matrix transposed."""
+    return swapaxes(a, -1, -2)
+
+
+def _per_matrix(number: Any) -> Any:
+    return reshape(number, (*shape_of(number), 1, 1))
+
+
+def _symmetric(a: Any) -> Any:
+    return (a + flipped(a)) / 2
+
+
+def _solve_vjp(g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
+    a, b = inputs
+    for_b = solved(flipped(a), g)
+    for_a = sum_to(-for_b @ flipped(out), a.shape) if needed[0] else None
+    return [for_a, sum_to(for_b, b.shape)]
+
+
+solved: Op = Op("solve", np.linalg.solve, vjp=_solve_vjp)
+inverse = Op("inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out))
+
+
+def _cofactors(a: Any) -> Any:
+    """det(a) * inv(a).T, which exists also where the inverse does not."""
+    size = np.asarray(np.linalg.det(a))
+    finite = np.isfinite(a).all((-2, -1))
+    singular = finite & (np.abs(size) < np.finfo(size.dtype).tiny)
+    regular = finite & ~singular
+    out = np.full_like(a, np.nan, size.dtype)
+    out[regular] = _per_matrix(size[regular]) * flipped(np.linalg.inv(a[regular]))
+    if singular.any():
+        u, s, vt = np.linalg.svd(a[singular])
+        sign = np.sign(np.linalg.det(u @ vt))
+        out[singular] = _per_matrix(sign) * (u * product_of_others(s)[..., None, :]) @ vt
+    return out
+
+
+def _cofactors_rule(g: Any, out: Any, a: Any) -> Any:
+    # sum(g * cofactors(a)) is the sum, over i, of det(a with its row i taken from g).
+    row = np.eye(a.shape[-1], dtype=bool)[:, :, None]
+    return gate(cofactors(select(row, g[..., None, :, :], a[..., None, :, :])), ~row).sum(-3)
+
+
+def _logdet_rule(g: Any, out: Any, a: Any) -> Any:
+    singular = _per_matrix(out == -np.inf)  # no slope there: NaN, as for any other domain error
+    slope = flipped(inverse(select(singular, np.eye(a.shape[-1], dtype=a.dtype), a)))
+    return _per_matrix(g) * select(singular, np.nan, slope)
+
+
+cofactors: Op = Op("cofactors", quiet(_cofactors), _cofactors_rule)
+determinant = Op("det", quiet(np.linalg.det), lambda g, out, a: _per_matrix(g) * cofactors(a))
+determinant_sign = Op(
+    "signdet", quiet(lambda a: np.linalg.slogdet(a).sign), lambda g, out, a: gate(a, False)
+)
+log_determinant = Op("logdet", quiet(lambda a: np.linalg.slogdet(a).logabsdet), _logdet_rule)
+
+
+def _cholesky_rule(g: Any, out: Any, a: Any) -> Any:
+    upper = flipped(out)
+    inner = upper @ g
+    halved = (tril(inner) + tril(inner, -1)) / 2  # the lower triangle, with half the diagonal
+    return _symmetric(solved(upper, flipped(solved(upper, halved))))
+
+
+def _eigenvalues_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
+    vectors = eigenvectors(a, UPLO=UPLO)
+    return (vectors * g[..., None, :]) @ flipped(vectors)
+
+
+def _eigenvectors_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
+    values, turn = eigenvalues(a, UPLO=UPLO), flipped(out) @ g
+    gaps, turn = values[..., None, :] - values[..., :, None], (turn - flipped(turn)) / 2
+    idle = (gaps == 0) & (turn == 0)  # the diagonal, and equal eigenvalues that nothing turns on
+    return out @ gate(turn / (gaps + idle), ~idle) @ flipped(out)
+
+
+triangular_root = Op("cholesky", np.linalg.cholesky, _cholesky_rule)
+eigenvalues: Op = Op("eigenvalues", np.linalg.eigvalsh, _eigenvalues_rule)
+eigenvectors: Op = Op(
+    "eigenvectors", lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors, _eigenvectors_rule
+)

@@ -1,0 +1,175 @@
+"""Running sums and products, and measures of spread and length."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from autograd.op import Op, Shape, quiet, shape_of
+from autograd.ops import reduce
+from autograd.ops.arrange import along, diagonal, flip, pad, sort, with_axis
+from autograd.ops.elementwise import divide, floating, gate, nonzero, where
+from autograd.ops.logic import isnan
+from autograd.ops.reduce import axes_of, count, in_dtype, kept
+from autograd.ops.shape import Axes, moveaxis, operand, reshape
+
+# Products. No rule divides, so zeros among the factors are no special case at any order.
+
+
+def _shifted(x: Any, axis: int, steps: int, fill: float) -> Any:
+    """`x` moved `steps` places along an axis, with `fill` in the places that it left."""
+    widths = [(steps * (i == axis), 0) for i in range(x.ndim)]
+    return along(pad(x, widths, constant_values=fill), axis, slice(x.shape[axis]))
+
+
+def _product_before(x: Any, axis: int) -> Any:
+    return _shifted(running_product(x, axis=axis), axis, 1, 1)
+
+
+def product_of_others(x: Any) -> Any:
+    """For each entry, the product of the other entries along the last axis."""
+    last = x.ndim - 1
+    return _product_before(x, last) * flip(_product_before(flip(x, last), last), last)
+
+
+def _prod_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+    ends = tuple(range(-len(axis), 0))
+    moved = moveaxis(x, axis, ends)
+    lines = reshape(moved, (*moved.shape[: moved.ndim - len(axis)], count(x, axis)))
+    return kept(g, x, axis) * moveaxis(reshape(product_of_others(lines), moved.shape), ends, axis)
+
+
+def _cumprod_rule(g: Any, out: Any, x: Any, axis: int) -> Any:
+    # Solve total[i] = g[i] + x[i + 1] * total[i + 1], from the far end, by doubling the reach.
+    total, factor, reach = flip(g, axis), _shifted(flip(x, axis), axis, 1, 0), 1
+    while reach < x.shape[axis]:
+        total = total + factor * _shifted(total, axis, reach, 0)
+        factor, reach = factor * _shifted(factor, axis, reach, 0), 2 * reach
+    return _shifted(out, axis, 1, 1) * flip(total, axis)
+
+
+product = Op("prod", quiet(np.prod), _prod_rule)
+running_product: Op = Op("cumprod", quiet(np.cumprod), _cumprod_rule)
+running_sum: Op = Op(
+    "cumsum",
+    quiet(np.cumsum),
+    lambda g, out, x, axis: flip(running_sum(flip(g, axis), axis=axis), axis),
+)
+
+
+def prod(
+    x: Any, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Any:
+    """The product over the given axes, or over all of them."""
+    return in_dtype(product, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def cumsum(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
+    """The running sum along an axis, or through the flattened array."""
+    x, axis = with_axis(x, axis)
+    return in_dtype(running_sum, x, dtype, axis=axis)
+
+
+def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
+    """The running product along an axis, or through the flattened array."""
+    x, axis = with_axis(x, axis)
+    return in_dtype(running_product, x, dtype, axis=axis)
+
+
+def trace(
+    x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+) -> Any:
+    """The sum along a diagonal."""
+    return reduce.sum(diagonal(x, offset, axis1, axis2), -1, dtype)
+
+
+# Spread and length
+
+
+def _freedom(x: Any, axis: Shape, ddof: float) -> float:
+    return max(count(x, axis) - ddof, 0)
+
+
+def _std(x: Any, axis: Shape, keepdims: bool, ddof: float) -> Any:
+    x = np.asarray(floating(x))
+    if x.size:  # constant data becomes exact zeros, which a rounded mean would not give
+        x = x - x[tuple(slice(1 if i in axis else None) for i in range(x.ndim))]
+    centred = x - np.add.reduce(x, axis, keepdims=True) / count(x, axis)
+    return _norm(centred, axis, keepdims) / _freedom(x, axis, ddof) ** 0.5
+
+
+def _std_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool, ddof: float) -> Any:
+    centred = x - reduce.mean(x, axis, keepdims=True)
+    return divide(_norm_rule(g, out, centred, axis, keepdims), _freedom(x, axis, ddof))
+
+
+def _norm(x: Any, axis: Shape, keepdims: bool) -> Any:
+    x = np.asarray(floating(x))
+    # Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing.
+    _, exponent = np.frexp(np.maximum.reduce(np.abs(x), axis, keepdims=True, initial=0))
+    scaled = np.ldexp(x, -exponent)
+    out = np.ldexp(np.sqrt(np.add.reduce(scaled * scaled, axis, keepdims=True)), exponent)
+    return out if keepdims else out.squeeze(axis)
+
+
+def _norm_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+    out = kept(out, x, axis)
+    return gate(kept(g, x, axis) * (x / nonzero(out)), out != 0)
+
+
+deviation = Op("std", quiet(_std), _std_rule)
+length = Op("norm", quiet(_norm), _norm_rule)
+
+
+def var(
+    x: Any,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Any:
+    """The variance: the sum of squared distances from the mean, divided by n - ddof."""
+    x, axis = operand(x), axes_of(x, axis)
+    centred = x - reduce.mean(x, axis, dtype, keepdims=True)
+    if ddof == 0:
+        return reduce.mean(centred * centred, axis, dtype, keepdims=keepdims)
+    squares = reduce.sum(centred * centred, axis, dtype, keepdims=keepdims)
+    return divide(squares, _freedom(x, axis, ddof))
+
+
+def std(
+    x: Any,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Any:
+    """The standard deviation, with n - ddof as the divisor. On constant data its gradient is 0."""
+    return in_dtype(deviation, x, dtype, axis=axes_of(x, axis), keepdims=keepdims, ddof=ddof)
+
+
+def average(x: Any, axis: int | None = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    """The weighted mean. The weights have the shape of `x`, or are a vector along `axis`."""
+    if weights is None:
+        return reduce.mean(x, axis, keepdims=keepdims)
+    x, weights = operand(x), operand(weights)
+    if weights.shape != x.shape:
+        axes = axes_of(x, axis)
+        if axis is None or weights.shape != (x.shape[axes[0]],):
+            raise ValueError(
+                f"weights of shape {weights.shape} do not fit axis {axis} of {x.shape}"
+            )
+        weights = reshape(weights, [n if i in axes else 1 for i, n in enumerate(x.shape)])
+    total = reduce.sum(weights, axis, keepdims=keepdims)
+    return reduce.sum(x * weights, axis, keepdims=keepdims) / total
+
+
+def median(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """The middle entry, or the mean of the two in the middle."""
+    lines, i = with_axis(x, axis)
+    lines, n = sort(lines, i), lines.shape[i]
+    middle = reduce.mean(along(lines, i, slice((n - 1) // 2, n // 2 + 1)), i)
+    middle = where(reduce.any(isnan(lines), i), np.nan, middle)
+    return kept(middle, x, axes_of(x, axis)) if keepdims and shape_of(x) else middle

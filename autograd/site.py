@@ -1,0 +1,36 @@
+"""Which line of the user's program is running, so that a report can point at it."""
+
+import linecache
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+_LIBRARIES = frozenset({"autograd", "nn", "numpy", "contextlib"})
+
+
+class Site(NamedTuple):
+    """A line of a program. As text it is `file:line: code`."""
+
+    file: str
+    line: int
+
+    @property
+    def code(self) -> str:
+        """The line's source, or "" where it is not available."""
+        return linecache.getline(self.file, self.line).strip()
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}"
+        return f"{place}: {self.code}" if self.code else place
+
+
+def user_line() -> Site:
+    """The innermost line on the call stack that belongs neither to this library nor to NumPy."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and _is_library(frame):
+        frame = frame.f_back
+    return Site(frame.f_code.co_filename, frame.f_lineno)
+
+
+def _is_library(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
