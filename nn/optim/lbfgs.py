@@ -1,0 +1,216 @@
+"""Limited-memory BFGS: descent that learns the curvature from its last few steps."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd import Tensor
+from autograd.extend import peek
+from nn.optim.line_search import Trial, strong_wolfe
+from nn.optim.optimizer import Group, Optimizer, State, assign_all
+
+Vector = NDArray[np.float64]
+
+
+def _direction(gradient: Vector, state: State) -> Vector:
+    """−H · gradient, where H estimates the inverse Hessian: Nocedal's two-loop recursion."""
+    pairs = list(zip(state["old_stps"], state["old_dirs"], state["ro"], strict=True))
+    direction, alphas = -gradient, []
+    for s, y, rho in reversed(pairs):
+        alphas.append(rho * s.dot(direction))
+        direction -= alphas[-1] * y
+    direction *= state["H_diag"]
+    for s, y, rho in pairs:
+        direction += (alphas.pop() - rho * y.dot(direction)) * s
+    return direction
+
+
+def _remembered(state: State, gradient: Vector, group: Group) -> State:
+    """The memory with the last step `s`, and the change `y` that it made in the gradient."""
+    if "d" not in state:
+        return {"old_stps": [], "old_dirs": [], "ro": [], "H_diag": 1.0}
+    s, y = state["t"] * state["d"], gradient - state["prev_flat_grad"]
+    curvature = float(y.dot(s))
+    # H stays positive definite only with positive curvature. A tight tolerance needs small steps
+    # to count too.
+    if not curvature > min(1e-10, group["tolerance_change"] / 10) or not y.dot(y) > 0:
+        return state
+    newest = {"old_stps": s, "old_dirs": y, "ro": 1 / curvature}
+    memory = {key: [*state[key], new][-group["history_size"] :] for key, new in newest.items()}
+    return {**memory, "H_diag": curvature / float(y.dot(y))}
+
+
+class _Objective:
+    """A closure as a function of one float64 vector that holds all the parameters."""
+
+    def __init__(self, parameters: list[Tensor], closure: Callable[[], Any]) -> None:
+        self.parameters, self.closure = parameters, closure
+        self.calls = 0
+        self.position = self._flat(parameters)
+
+    def _flat(self, tensors: Iterable[Tensor | None]) -> Vector:
+        parts = [
+            np.zeros(p.size) if t is None else np.asarray(peek(t)).ravel()
+            for p, t in zip(self.parameters, tensors, strict=True)
+        ]
+        return np.concatenate(parts, dtype=np.float64)
+
+    def move(self, position: Vector) -> None:
+        if position is not self.position:
+            updates, end = [], 0
+            for p in self.parameters:
+                start, end = end, end + p.size
+                updates.append((p, position[start:end].reshape(p.shape)))
+            self.position = position
+            assign_all(updates)
+
+    def evaluate(self) -> tuple[Any, Vector]:
+        self.calls += 1
+        loss = self.closure()
+        if loss is None or all(p.grad is None for p in self.parameters):
+            raise RuntimeError("the closure of LBFGS must call loss.backward() and return the loss")
+        return loss, self._flat(p.grad for p in self.parameters)
+
+    def search(self, start: Trial, direction: Vector, t: float, tolerance: float) -> Trial:
+        """Move to an acceptable point along `direction`; after an exception, stay at the start."""
+        origin = self.position
+        visited = {0.0: origin}
+
+        def trial(t: float) -> Trial:
+            visited[t] = origin + t * direction
+            self.move(visited[t])
+            loss, gradient = self.evaluate()
+            return Trial(t, float(loss), float(gradient.dot(direction)), gradient)
+
+        found = start
+        try:
+            found = strong_wolfe(trial, start, t, tolerance / np.abs(direction).max())
+        finally:
+            self.move(visited[found.t])
+        return found
+
+
+class LBFGS(Optimizer):
+    """A quasi-Newton method for smooth losses on the whole batch.
+
+    `step(closure)` makes up to `max_iter` iterations. With `line_search_fn="strong_wolfe"` no rate
+    needs tuning. `converged` says whether the last step ended because a tolerance was met.
+
+    >>> w = Tensor([0.0, 0.0], requires_grad=True)
+    >>> optimizer = LBFGS([w], line_search_fn="strong_wolfe")
+    >>> def closure():
+    ...     optimizer.zero_grad()
+    ...     loss = (w[0] - 3) ** 2 + 50 * (w[1] - w[0]) ** 2
+    ...     loss.backward()
+    ...     return loss
+    >>> first_loss = optimizer.step(closure)
+    >>> w.numpy().round(4), optimizer.converged
+    (array([3., 3.]), True)
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1.0,
+        max_iter: int = 20,
+        max_eval: int | None = None,
+        tolerance_grad: float = 1e-7,
+        tolerance_change: float = 1e-9,
+        history_size: int = 100,
+        line_search_fn: str | None = None,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "max_iter": max_iter,
+            "max_eval": max_iter * 5 // 4 if max_eval is None else max_eval,
+            "tolerance_grad": tolerance_grad,
+            "tolerance_change": tolerance_change,
+            "history_size": history_size,
+            "line_search_fn": line_search_fn,
+        }
+        super().__init__(params, defaults)
+        self.converged = False
+
+    def add_param_group(self, param_group: Mapping[str, Any]) -> None:
+        if self.param_groups:
+            raise ValueError("LBFGS treats all parameters as one vector, so it takes one group")
+        super().add_param_group(param_group)
+
+    def _check(self, group: Group) -> None:
+        super()._check(group)
+        if (search := group["line_search_fn"]) not in (None, "strong_wolfe"):
+            raise ValueError(f"line_search_fn must be None or 'strong_wolfe', got {search!r}")
+        for key in ("max_iter", "max_eval", "history_size"):
+            if not isinstance(group[key], int) or group[key] < 1:
+                raise ValueError(f"{key} must be a whole number, 1 or more, got {group[key]!r}")
+
+    def _fitting_state(self, p: Tensor, state: State) -> State:
+        size = sum(q.size for q in self._parameters())
+        if "d" in state and len(state["d"]) > size:
+            raise ValueError(f"the state is for {len(state['d'])} weights, but there are {size}")
+        return super()._fitting_state(p, state)
+
+    @np.errstate(all="ignore")  # a trial step may overflow; the search then backs off
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Iterate, and return the first loss. `closure` clears the gradients, computes the loss,
+        calls `backward()` and returns the loss."""
+        if closure is None:
+            raise TypeError("LBFGS evaluates the loss several times: call step(closure)")
+        group = self.param_groups[0]
+        tracked = [p for p in group["params"] if p.requires_grad]
+        if not tracked:
+            raise ValueError("LBFGS has nothing to change: all its parameters are frozen")
+        objective = _Objective(tracked, closure)
+        state = self.state.setdefault(group["params"][0], {"n_iter": 0, "func_evals": 0})
+        if "d" in state and len(state["d"]) != len(objective.position):
+            del state["d"]  # parameters were frozen or thawed, so the memory is of another space
+        first_loss, gradient = objective.evaluate()
+        self.converged = self._iterate(objective, float(first_loss), gradient, state, group)
+        state["func_evals"] += objective.calls
+        return first_loss
+
+    def _iterate(
+        self, objective: _Objective, loss: float, gradient: Vector, state: State, group: Group
+    ) -> bool:
+        """Descend until the budget is spent, or until a tolerance is met, which gives True."""
+        flat, tolerance = group["tolerance_grad"], group["tolerance_change"]
+        if np.abs(gradient).max() <= flat:
+            return True
+        for remaining in reversed(range(group["max_iter"])):
+            memory = _remembered(state, gradient, group)
+            direction, t = _direction(gradient, memory), group["lr"]
+            if "d" not in state:  # no curvature is known yet, so be careful
+                t *= min(1.0, 1 / float(np.abs(gradient).sum()))
+            slope = float(gradient.dot(direction))
+            if not math.isfinite(slope):
+                return False
+            if slope >= -tolerance:
+                return True
+
+            before, previous = loss, gradient
+            if group["line_search_fn"] is None:
+                objective.move(objective.position + t * direction)
+            else:
+                start = Trial(0.0, loss, slope, gradient)
+                t, loss, _, gradient = objective.search(start, direction, t, tolerance)
+            state.update(
+                memory, d=direction, t=t, prev_flat_grad=previous, n_iter=state["n_iter"] + 1
+            )
+            if group["line_search_fn"] is None:
+                if not remaining:  # the next step starts with this evaluation
+                    return False
+                value, gradient = objective.evaluate()
+                loss = float(value)
+
+            if (
+                np.abs(gradient).max() <= flat
+                or t * np.abs(direction).max() <= tolerance
+                or abs(loss - before) < tolerance
+            ):
+                return True
+            if objective.calls >= group["max_eval"]:
+                break
+        return False

@@ -1,0 +1,223 @@
+"""What all optimisers share: parameter groups, state, and a step that is applied whole."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from autograd import Tensor, Value
+from autograd.extend import assign, constant, peek
+
+Group = dict[str, Any]
+State = dict[str, Any]
+Updates = Iterator[tuple[Tensor, Any]]
+
+
+def assign_all(updates: Sequence[tuple[Tensor, Any]]) -> None:
+    """Give each tensor its new data. Ctrl-C takes effect only when all of them have it."""
+    try:
+        for tensor, new in updates:
+            assign(tensor, new)
+    except KeyboardInterrupt:
+        for tensor, new in updates:
+            assign(tensor, new)
+        raise
+
+
+def distinct_tensors(parameters: Any) -> list[Tensor]:
+    """The tensors of an iterable, each once, in order."""
+    if isinstance(parameters, Tensor):
+        return [parameters]
+    if isinstance(parameters, set | frozenset):
+        raise TypeError("a set of parameters has no fixed order: pass a list")
+    if hasattr(parameters, "parameters"):
+        raise TypeError("expected parameters, not a module: pass model.parameters()")
+    tensors = list(parameters)
+    for p in tensors:
+        if not isinstance(p, Tensor):
+            cure = ". Update Values with `p.data -= lr * p.grad`" if isinstance(p, Value) else ""
+            raise TypeError(f"parameters must be Tensors, not {type(p).__name__}{cure}")
+    return list(dict.fromkeys(tensors))
+
+
+def _plain(setting: Any) -> Any:
+    """A setting in Python's numbers, which never widen float32."""
+    if isinstance(setting, tuple | list | np.ndarray):
+        return tuple(_plain(x) for x in setting)
+    return setting.item() if isinstance(setting, np.generic) else setting
+
+
+class Optimizer:
+    """The base of the optimisers.
+
+    `params` is an iterable of tensors, or of groups such as `{"params": ..., "lr": 0.1}` whose
+    settings override `defaults`. The settings in `param_groups` may be changed between steps.
+    """
+
+    # The keys of a parameter's state: "step" is a count, the others are shaped like the parameter.
+    _state_keys: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, params: Iterable[Any], defaults: Mapping[str, Any]) -> None:
+        self.defaults = {key: _plain(value) for key, value in defaults.items()}
+        self.param_groups: list[Group] = []
+        self.state: dict[Tensor, State] = {}
+        if isinstance(params, Tensor | set | frozenset) or hasattr(params, "parameters"):
+            params = distinct_tensors(params)
+        given = list(params)
+        if not given:
+            raise ValueError(f"{type(self).__name__} was given no parameters")
+        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Mapping[str, Any]) -> None:
+        """Take on more parameters, with settings of their own."""
+        if not isinstance(param_group, Mapping) or "params" not in param_group:
+            raise TypeError("a parameter group is a dict such as {'params': [...], 'lr': 0.1}")
+        settings = {key: _plain(value) for key, value in param_group.items() if key != "params"}
+        if unknown := settings.keys() - self.defaults.keys() - {"name", "initial_lr"}:
+            raise TypeError(
+                f"{type(self).__name__} has no setting {sorted(unknown)[0]!r}. "
+                f"Its settings are {', '.join(self.defaults)}."
+            )
+        params = distinct_tensors(param_group["params"])
+        for p in params:
+            if p.op is not None:
+                raise ValueError(
+                    f"only leaves can be optimised, but a parameter is the result of "
+                    f"{p.op.name!r}. Make it with Tensor(data, requires_grad=True)."
+                )
+        if not set(params).isdisjoint(self._parameters()):
+            raise ValueError("a parameter is in two groups, so its settings would be ambiguous")
+        group = {"params": params, **self.defaults, **settings}
+        self._check(group)
+        self.param_groups = [*self.param_groups, group]
+
+    def _check(self, group: Group) -> None:
+        """Refuse settings that make no sense."""
+        for key, default in self.defaults.items():
+            value = group[key]
+            numeric = key == "lr" or (isinstance(default, Real) and not isinstance(default, bool))
+            if numeric and not (isinstance(value, int | float) and 0 <= value < math.inf):
+                raise ValueError(f"{key} must be a number that is 0 or more, got {value!r}")
+
+    def _parameters(self) -> list[Tensor]:
+        return [p for group in self.param_groups for p in group["params"]]
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the gradients, since `backward()` adds to what is there."""
+        for group in self.param_groups:
+            for p in group["params"]:
+                if set_to_none:
+                    p.grad = None
+                elif p.grad is not None:
+                    p.grad = np.zeros(p.shape, p.dtype)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. Returns the result of `closure`, if given."""
+        loss = None if closure is None else closure()
+        updates: list[tuple[Tensor, Any]] = []
+        for group in self.param_groups:
+            for p in group["params"]:
+                grad = p.grad
+                if grad is not None and p.requires_grad:
+                    updates += self._update(p, peek(grad), group)
+        assign_all(updates)
+        return loss
+
+    def _update(self, p: Tensor, g: Any, group: Group) -> Updates:
+        """Yield `p` and each tensor of its state, with its next value."""
+        raise NotImplementedError(f"{type(self).__name__} must define step()")
+
+    def _kept(self, p: Tensor, key: str) -> Tensor:
+        """A tensor of the state of `p`, which starts at zero."""
+        try:
+            kept: Tensor = self.state[p][key]
+        except KeyError:
+            kept = constant(np.zeros(()) if key == "step" else np.zeros(p.shape, p.dtype))
+            self.state.setdefault(p, {})[key] = kept
+        return kept
+
+    def state_dict(self) -> dict[str, Any]:
+        """A snapshot of the state and the settings, in which parameters go by their position."""
+        position = {p: i for i, p in enumerate(self._parameters())}
+        return {
+            "state": {
+                position[p]: {key: _snapshot(value) for key, value in state.items()}
+                for p, state in self.state.items()
+            },
+            "param_groups": [
+                {**group, "params": [position[p] for p in group["params"]]}
+                for group in self.param_groups
+            ],
+        }
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Continue from a `state_dict()`. One that does not fit is refused and changes nothing."""
+        if not isinstance(state_dict, Mapping) or {"state", "param_groups"} - state_dict.keys():
+            raise ValueError("an optimiser's state has the keys 'state' and 'param_groups'")
+        groups = self._fitting_groups(state_dict["param_groups"])
+        positions = [i for group in state_dict["param_groups"] for i in group["params"]]
+        parameter = dict(zip(positions, self._parameters(), strict=True))
+        if state_dict["state"].keys() - parameter.keys():
+            raise ValueError("the state belongs to parameters that are in none of its groups")
+        states = {
+            parameter[i]: self._fitting_state(parameter[i], state)
+            for i, state in state_dict["state"].items()
+        }
+        # Schedules and compiled steps hold the groups and the tensors, so those stay the same.
+        for group, settings in zip(self.param_groups, groups, strict=True):
+            group.update(settings)
+        for p, old in self.state.items():
+            for key in old.keys() & self._state_keys:
+                new = states.setdefault(p, {})
+                assign(old[key], peek(new[key]) if key in new else np.zeros(old[key].shape))
+                new[key] = old[key]
+        self.state.clear()
+        self.state.update(states)
+
+    def _fitting_groups(self, groups: Sequence[Group]) -> list[Group]:
+        saved, own = ([len(g["params"]) for g in gs] for gs in (groups, self.param_groups))
+        if saved != own:
+            raise ValueError(
+                f"the state has groups of {saved} parameters, but this optimiser has {own}"
+            )
+        settings = [{k: _plain(v) for k, v in g.items() if k != "params"} for g in groups]
+        for group in settings:
+            if missing := self.defaults.keys() - group.keys():
+                raise ValueError(
+                    f"the state is from another kind of optimiser than {type(self).__name__}: "
+                    f"it lacks {', '.join(sorted(missing))}"
+                )
+            self._check(group)
+        return settings
+
+    def _fitting_state(self, p: Tensor, state: State) -> State:
+        fitting = {key: _snapshot(value) for key, value in state.items() if value is not None}
+        for key in fitting.keys() & self._state_keys:
+            shape, dtype = ((), np.float64) if key == "step" else (p.shape, p.dtype)
+            fitting[key] = Tensor(fitting[key], dtype=dtype)
+            if fitting[key].shape != shape:
+                raise ValueError(
+                    f"the saved {key} has shape {fitting[key].shape}, but {shape} is needed"
+                )
+        return fitting
+
+    def __repr__(self) -> str:
+        groups = [
+            ", ".join(
+                [f"{len(group['params'])} tensors"]
+                + [f"{key}={value!r}" for key, value in group.items() if key != "params"]
+            )
+            for group in self.param_groups
+        ]
+        return f"{type(self).__name__}({'; '.join(groups)})"
+
+
+def _snapshot(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_snapshot(x) for x in value]
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    return value.detach() if isinstance(value, Tensor) else value
