@@ -157,6 +157,7 @@ __all__ = [
     "diff",
     "divide",
     "dot",
+    "draw",
     "einsum",
     "erf",
     "exp",

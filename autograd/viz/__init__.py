@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Pictures of a graph, and the story of its gradients."""
+
+from autograd.viz.drawing import draw
+
+__all__ = ["draw"]

@@ -1,0 +1,250 @@
+"""A graph as boxes and arrows: what each says, and the gradient that each arrow carries."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from autograd.modes import Scope
+from autograd.node import Node
+from autograd.viz import text
+from autograd.viz.folding import Fold, Folding, Unit
+from autograd.viz.graph import Use, is_finite, is_scalar, one_like, pull
+
+_MOST_PARALLEL = 3  # more arrows than this between two boxes are drawn as one
+
+
+@dataclass(eq=False, slots=True)
+class Box:
+    """One or more nodes. `node` is the one whose numbers are shown, if any can speak for all."""
+
+    fold: Fold | None
+    members: list[Node] = field(default_factory=list)
+    incoming: list[Arrow] = field(default_factory=list)
+    outgoing: list[Arrow] = field(default_factory=list)
+    node: Node | None = None
+    home: Scope | None = None
+    formula: str = ""
+    details: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Arrow:
+    """The uses, by the nodes of `target`, of one or more nodes of `source`."""
+
+    source: Box
+    target: Box
+    uses: dict[Node, list[Use]]
+    local: float | None = None  # the derivative, where both ends are one number
+    contribution: Any = None  # to the gradient of the node, where the arrow carries only one
+    size: float | None = None  # the norm of all the gradient that it carries
+
+    @property
+    def tracked(self) -> bool:
+        """Whether gradient can flow back along the arrow."""
+        return any(
+            user.needed[i] and user.op is not None and (user.op.vjp or user.op.rules[i])
+            for uses in self.uses.values()
+            for user, i in uses
+        )
+
+
+class Diagram:
+    """`boxes` in topological order, the `arrows` between them, and `symbols` for their nodes."""
+
+    def __init__(self, folding: Folding, gradients: Mapping[Node, Any]) -> None:
+        self.graph, self.gradients, self.notes = folding.graph, gradients, folding.notes
+        self.box_of: dict[Node, Box] = {}
+        boxes: dict[Unit, Box] = {}
+        for node, unit in folding.units.items():
+            if unit not in boxes:
+                boxes[unit] = Box(unit if isinstance(unit, Fold) else None)
+            boxes[unit].members.append(node)
+            self.box_of[node] = boxes[unit]
+        self.arrows = self._connect()
+        self.boxes = _in_order(list(dict.fromkeys(map(self.box_of.get, reversed(folding.units)))))
+        self.symbols: dict[Node, str] = {}
+        self._invented: set[Node] = set()
+        self._taken = {self.graph.names.of(box.members[-1]) for box in self.boxes}
+        self._numbers = {"v": itertools.count(1), "data": itertools.count(1)}
+        for box in self.boxes:
+            self._place(box, folding.homes)
+            if box.node is not None:
+                self._name(box.node, box.home)
+            self._describe(box)
+        self._find_contributions()
+        self._find_local_derivatives()
+
+    def is_named(self, node: Node) -> bool:
+        """Whether the symbol of a node comes from the user."""
+        return node not in self._invented
+
+    def equation(self, box: Box) -> str:
+        """As in "z = w × x"."""
+        return " = ".join(
+            filter(None, [box.node is not None and self.symbols[box.node], box.formula])
+        )
+
+    def _connect(self) -> list[Arrow]:
+        between: dict[tuple[Box, Box], list[tuple[Node, Use]]] = {}
+        for user, operands in self.graph.operands.items():
+            target = self.box_of[user]
+            for i, x in enumerate(operands):
+                if isinstance(x, Node) and (source := self.box_of[x]) is not target:
+                    between.setdefault((source, target), []).append((x, (user, i)))
+        arrows = []
+        for (source, target), links in between.items():
+            apart = target.fold is None and len(links) <= _MOST_PARALLEL
+            for bundle in [[link] for link in links] if apart else [links]:
+                arrow = Arrow(source, target, {})
+                for x, use in bundle:
+                    arrow.uses.setdefault(x, []).append(use)
+                source.outgoing.append(arrow)
+                target.incoming.append(arrow)
+                arrows.append(arrow)
+        return arrows
+
+    def _place(self, box: Box, homes: Mapping[Node, Scope | None]) -> None:
+        results = {x for arrow in box.outgoing for x in arrow.uses} or {self.graph.root}
+        box.node = results.pop() if len(results) == 1 else None
+        if box.fold is None:
+            box.home = homes[box.members[-1]]
+        elif box.fold.kind == "scope" and box.fold.scope is not None:
+            box.home = box.fold.scope.parent
+        else:
+            box.home = self.graph.common_scope([homes[x] for x in box.members])
+
+    def _name(self, node: Node, home: Scope | None = None) -> str:
+        if node not in self.symbols:
+            name = self.graph.names.of(node, home)
+            if not name:
+                self._invented.add(node)
+                name = next(x for x in self._free_symbols(node) if x not in self._taken)
+                self._taken.add(name)
+            self.symbols[node] = name
+        return self.symbols[node]
+
+    def _free_symbols(self, node: Node) -> Iterator[str]:
+        stem = "v" if node.requires_grad else "data"
+        if node is self.graph.root:
+            yield "out"
+        for n in self._numbers[stem]:
+            yield stem if (stem, n) == ("data", 1) else stem + text.subscript(n)
+
+    def _written(self, operands: list[Any]) -> list[str]:
+        """Operands as they appear in a formula; of very many, only the ends."""
+        if len(operands) > 6:
+            return [*self._written(operands[:1]), "…", *self._written(operands[-1:])]
+        return [self._name(x) if isinstance(x, Node) else text.number(x) for x in operands]
+
+    def _describe(self, box: Box) -> None:
+        last = box.members[-1]
+        if box.fold is not None:
+            self._describe_fold(box, box.fold)
+        elif len(box.members) > 1:
+            terms = [x for x in self._terms(box) if isinstance(x, Node) or x != 0]
+            box.formula = " + ".join(self._written(terms)).replace("+ −", "− ")
+            if len(terms) > 6:
+                box.details = [f"sum of {text.counted(len(terms), 'term')}"]
+        elif last.op is not None and last.seen is not None:
+            operands = self._written(self.graph.operands[last])
+            name, ndim = text.printable(last.op.name), np.ndim(last.seen[1])
+            box.formula = text.formula(name, operands, last.options, ndim)
+
+    def _terms(self, box: Box) -> Iterator[Any]:
+        """The terms of a chain of additions, from left to right."""
+        stack = [box.members[-1]]
+        while stack:
+            x = stack.pop()
+            if isinstance(x, Node) and self.box_of[x] is box:
+                stack.extend(reversed(self.graph.operands[x]))
+            else:
+                yield x
+
+    def _describe_fold(self, box: Box, fold: Fold) -> None:
+        names, scope = self.graph.names, fold.scope
+        ops = Counter(text.printable(x.op.name) for x in box.members if x.op is not None)
+        if fold.kind == "run":
+            box.formula = f"… {text.counted(ops.total(), 'op')} …"
+            common = [f"{n:,} {name}" for name, n in ops.most_common(3)]
+            box.details = [", ".join([*common, "…"] if len(ops) > 3 else common)]
+        elif scope is None:
+            box.formula = text.counted(len(box.members), "more input")
+            named = list(itertools.islice(filter(None, map(names.of, box.members)), 2))
+            box.details = [", ".join([*named, "…"])] if named else []
+        elif fold.kind == "leaves":
+            box.formula, box.details = names.size(scope), [names.heading(scope)]
+        else:
+            inputs = [x for arrow in box.incoming for x in arrow.uses]
+            arguments = [x for x in inputs if not names.is_state(x)] if scope.owner else inputs
+            box.formula = text.call(text.printable(scope.name), self._written(arguments))
+            heading = names.heading(scope)
+            box.details = [heading] if heading != text.printable(scope.name) else []
+            size = names.size(scope) or ("" if scope.folded else text.counted(ops.total(), "op"))
+            box.details += [size] if size and size != "1 op" else []
+        if box.node is None and fold.kind == "scope":
+            results = {x for arrow in box.outgoing for x in arrow.uses}
+            box.details.append(text.counted(len(results), "output"))
+
+    def _find_contributions(self) -> None:
+        if not self.gradients:
+            return
+        bundles = [uses for arrow in self.arrows for uses in arrow.uses.values()]
+        parts = iter(pull(self.gradients, bundles))
+        for arrow in self.arrows:
+            carried = [
+                part for part in itertools.islice(parts, len(arrow.uses)) if part is not None
+            ]
+            if carried:
+                arrow.size = math.hypot(*map(text.norm, carried))
+                arrow.contribution = carried[0] if len(arrow.uses) == 1 else None
+
+    def _find_local_derivatives(self) -> None:
+        values, direct = self.graph.values, list[Arrow]()
+        for arrow in self.arrows:
+            (x, *others), result = arrow.uses, arrow.target.node
+            if others or result is None or not (is_scalar(values[x]) and is_scalar(values[result])):
+                continue
+            if arrow.target.fold is None:
+                direct.append(arrow)
+            elif arrow.contribution is not None and result in self.gradients:
+                upstream = as_float(self.gradients[result])
+                if upstream and is_finite(upstream):
+                    arrow.local = as_float(arrow.contribution) / upstream
+        bundles = [uses for arrow in direct for uses in arrow.uses.values()]
+        ones = {user: one_like(values[user]) for uses in bundles for user, _ in uses}
+        try:
+            slopes = pull(ones, bundles)
+        except Exception:
+            # A picture helps to find a broken rule; raising its error is left to backward().
+            return
+        for arrow, slope in zip(direct, slopes, strict=True):
+            arrow.local = None if slope is None else as_float(slope)
+
+
+def as_float(data: Any) -> float:
+    """The one number in `data`."""
+    return data if type(data) is float else float(np.asarray(data).item())
+
+
+def _in_order(latest_first: list[Any]) -> list[Box]:
+    """Boxes in the order of their computation, as far as folding allows."""
+    boxes = latest_first[::-1]
+    place = {box: i for i, box in enumerate(boxes)}
+    waiting = {box: len(box.incoming) for box in boxes}
+    ready = [i for i, box in enumerate(boxes) if not box.incoming]
+    order = []
+    while ready:
+        order.append(boxes[heapq.heappop(ready)])
+        for arrow in order[-1].outgoing:
+            waiting[arrow.target] -= 1
+            if not waiting[arrow.target]:
+                heapq.heappush(ready, place[arrow.target])
+    return order

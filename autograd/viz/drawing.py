@@ -1,0 +1,68 @@
+"""`draw`: the picture of a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from autograd.node import Node
+from autograd.viz.diagram import Diagram
+from autograd.viz.dot import Writer
+from autograd.viz.folding import Folding
+from autograd.viz.graph import Graph
+
+if TYPE_CHECKING:
+    from autograd.viz.picture import PathLike, Picture
+
+
+def draw(
+    node: Node,
+    path: PathLike | None = None,
+    *,
+    names: Mapping[Any, Any] | None = None,
+    depth: int | None = None,
+    expand: bool | str | Iterable[str] = False,
+    max_nodes: int | None = 60,
+    marked: Mapping[Node, str] | None = None,
+    rankdir: str | None = None,
+    timeout: float | None = 30.0,
+) -> Picture:
+    """The graph behind `node` as a `graphviz.Digraph`, with gradients if `backward()` has run.
+
+    `path` also writes it as .svg, .png, .pdf or .dot. `names`, such as `locals()`, names nodes
+    without a label. `depth` levels of modules and scopes are opened; `expand` opens more by name,
+    or with True every loss and other composed function. Above `max_nodes` boxes the picture folds
+    by itself. `marked` puts texts on nodes. `rankdir` is "LR" or "TB", and `timeout` limits the
+    layout, in seconds.
+
+    >>> from autograd import Value
+    >>> x = Value(3.0, label="x")
+    >>> y = x * x
+    >>> y.backward()
+    >>> "∇ 6" in draw(y).source
+    True
+    """
+    from autograd.viz.picture import Picture, check_suffix  # graphviz is slow to import
+
+    if path is not None:
+        check_suffix(path)
+    graph = Graph(node, names, "draw")
+    marked = _checked_marks({} if marked is None else marked, graph)
+    gradients = graph.stored_gradients()
+    troubles = graph.first_troubles(gradients)
+    folding = Folding(graph, {**marked, **troubles}, depth, expand, max_nodes)
+    body = Writer(Diagram(folding, gradients), troubles, marked).statements(rankdir)
+    picture = Picture("graph", format="svg", body=body)
+    picture.timeout = timeout
+    if path is not None:
+        picture.save(path)
+    return picture
+
+
+def _checked_marks(marked: Mapping[Node, str], graph: Graph) -> Mapping[Node, str]:
+    if not isinstance(marked, Mapping) or not all(isinstance(x, Node) for x in marked):
+        raise TypeError("marked must map nodes to texts, as in marked={z: 'look here'}")
+    for node, words in marked.items():
+        if node not in graph.values:
+            raise ValueError(f"the node marked {words!r} is not part of the graph that is drawn")
+    return marked

@@ -1,0 +1,157 @@
+"""The inside of a box, in Graphviz's HTML-like labels."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from autograd.viz import text
+from autograd.viz.graph import is_finite
+
+INK, MUTED, GRADIENT, ALARM, MARK = "#0f172a", "#566479", "#b93d0b", "#dc2626", "#a21caf"
+_VALUE_TINT, _GRADIENT_TINT = (147, 181, 240), (253, 186, 128)
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_VECTOR = 8, 6, 8
+_BINS, _BAR_HEIGHT = 11, 14
+
+
+def span(words: str, colour: str = INK, size: int = 0, bold: bool = False) -> str:
+    """Any text, to be drawn as typed."""
+    # Graphviz expands \N and its kin even here, and version 2.43 misreads a bare "]".
+    escaped = html.escape(words, quote=False).replace("\\", "\\\\").replace("]", "&#93;")
+    escaped = escaped if words.strip() else "&#160;"
+    sized = f' POINT-SIZE="{size}"' if size else ""
+    return f'<FONT COLOR="{colour}"{sized}>{f"<B>{escaped}</B>" if bold else escaped}</FONT>'
+
+
+def cell(content: str, **attributes: object) -> str:
+    """A cell of a table."""
+    return f"<TD{_attributes(attributes)}>{content}</TD>"
+
+
+def table(rows: Iterable[Iterable[str]], **attributes: object) -> str:
+    """A table of cells, without borders or gaps unless they are asked for."""
+    attributes = {"border": 0, "cellspacing": 0, "cellpadding": 0, **attributes}
+    body = "".join(f"<TR>{''.join(row)}</TR>" for row in rows)
+    return f"<TABLE{_attributes(attributes)}>{body}</TABLE>"
+
+
+def _attributes(attributes: dict[str, object]) -> str:
+    return "".join(f' {key.upper()}="{x}"' for key, x in attributes.items() if x is not None)
+
+
+def banner(words: str, colour: str) -> str:
+    """A cell that must catch the eye."""
+    return cell(span(words, "#ffffff", 11, bold=True), bgcolor=colour, cellpadding=3)
+
+
+def numbers(value: Any, gradient: Any, tagged: bool) -> list[str]:
+    """The cells, one below the other, that show a value and its gradient (which may be None).
+
+    With `tagged`, each part is a link to "value" or "gradient", by which it can be found in SVG.
+    """
+    parts = [(np.asarray(value), INK, _VALUE_TINT, "value" if tagged else None)]
+    if gradient is not None:
+        parts.append(
+            (np.asarray(gradient), GRADIENT, _GRADIENT_TINT, "gradient" if tagged else None)
+        )
+    shape = np.shape(value)
+    if 0 in shape:
+        return [cell(span("empty", MUTED))]
+    if math.prod(shape) == 1:
+        return [cell(_scalar(data, colour), href=tag) for data, colour, _, tag in parts]
+
+    widest = _LONGEST_VECTOR if math.prod(shape[:-1]) == 1 else _MOST_COLUMNS
+    if math.prod(shape[:-1]) > _MOST_ROWS or shape[-1] > widest:
+        return [cell(_statistics(parts))]
+    grids = [cell(_grid(data, colour, tint), href=tag) for data, colour, tint, tag in parts]
+    if gradient is None:
+        return [cell(table([grids], align="center"))]
+    nabla = cell(span("∇", GRADIENT), href=parts[1][3], width=18)
+    if shape[-1] > 3 and shape[-1] > math.prod(shape[:-1]):  # too wide to stand side by side
+        return [cell(table([[cell(""), grids[0]], [nabla, grids[1]]], cellspacing=1))]
+    return [cell(table([[grids[0], nabla, grids[1]]]))]
+
+
+def _scalar(data: Any, colour: str) -> str:
+    words = ("∇ " if colour == GRADIENT else "") + text.number(data)
+    return span(words, colour) if is_finite(data) else span(words, ALARM, bold=True)
+
+
+def _grid(data: Any, colour: str, tint: tuple[int, int, int]) -> str:
+    """Every entry, shaded by its size. The matrices of a stack are set apart by a gap."""
+    sizes = np.abs(data.astype(np.float64))
+    peak = float(sizes[np.isfinite(sizes)].max(initial=0)) or 1.0
+    width = 20 if data.dtype.kind != "f" else 36
+    rows = []
+    for i, entries in enumerate(data.reshape(-1, data.shape[-1]).tolist()):
+        if i and data.ndim > 2 and i % data.shape[-2] == 0:
+            rows.append([cell("", height=4, colspan=len(entries))])
+        row = []
+        for x in entries:
+            words = text.number(int(x) if isinstance(x, bool) else x, 3)
+            if math.isfinite(x):
+                ink = "#7c2d12" if colour == GRADIENT else colour
+                content, fill = span(words, ink, 11), _shade(tint, abs(x) / peak)
+            else:
+                content, fill = span(words, "#ffffff", 11, bold=True), ALARM
+            row.append(cell(content, bgcolor=fill, width=width))
+        rows.append(row)
+    return table(rows, cellspacing=1, cellpadding=2)
+
+
+def _shade(tint: tuple[int, int, int], strength: float) -> str:
+    share = 0.12 + 0.88 * float(strength) if strength else 0.0
+    return "#" + "".join(f"{round(255 + (channel - 255) * share):02x}" for channel in tint)
+
+
+@np.errstate(all="ignore")
+def _statistics(parts: list[tuple[Any, str, tuple[int, int, int], str | None]]) -> str:
+    """A row for the value and one for the gradient. NaN and infinity are counted apart."""
+    headings = ("", "mean", "std", "min", "max", "zeros", "")
+    rows = [[cell(span(word, MUTED, 9) if word else "") for word in headings]]
+    for data, colour, tint, tag in parts:
+        finite = data[np.isfinite(data)].astype(np.float64)
+        peak = np.abs(finite).max(initial=0) or 1.0
+        scaled = finite / peak  # so that squares neither overflow nor vanish
+        figures = ["–"] * 4
+        if finite.size:
+            found = scaled.mean() * peak, scaled.std() * peak, finite.min(), finite.max()
+            figures = [text.number(x, 3) for x in found]
+        words = ["∇" if colour == GRADIENT else "", *figures, _share(data == 0)]
+        row = [cell(span(word, colour, 11) if word else "", href=tag) for word in words]
+        rows.append([*row, cell(_histogram(scaled, tint), href=tag)])
+        if finite.size < data.size:
+            counts = {"NaN": np.isnan(data).sum(), "infinite": np.isinf(data).sum()}
+            alarm = ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n)
+            content = span(f"{alarm} of {data.size:,}", ALARM, 11, bold=True)
+            rows.append([cell(content, colspan=len(headings), href=tag)])
+    return table(rows, cellpadding=1, cellspacing=3)
+
+
+def _share(mask: Any) -> str:
+    """A percentage that is 0 or 100 only if that is exact."""
+    share = 100 * float(mask.mean())
+    return "<1%" if 0 < share < 1 else ">99%" if 99 < share < 100 else f"{share:.0f}%"
+
+
+def _histogram(entries: Any, tint: tuple[int, int, int]) -> str:
+    """Bars from the smallest entry to the largest."""
+    if not entries.size:
+        return ""
+    spread = np.ptp(entries) or 1.0
+    counts, _ = np.histogram((entries - entries.min()) / spread, _BINS, (0, 1))
+    bars = []
+    for count in counts:
+        height = math.ceil(_BAR_HEIGHT * count / counts.max())
+        size = {"fixedsize": "true", "width": 4, "height": height}
+        bar = (
+            table([[cell("")]], bgcolor=_shade(tint, 1.25), valign="bottom", **size)
+            if count
+            else ""
+        )
+        bars.append(cell(bar, width=4, height=_BAR_HEIGHT, valign="bottom"))
+    return table([bars])

@@ -1,0 +1,124 @@
+"""What nodes and scopes are called. Modules are known only by their methods."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from autograd.modes import Scope
+from autograd.node import Node, raw
+from autograd.viz.text import counted, printable
+
+_LONGEST_SETTINGS = 48
+_OBVIOUS = re.compile(r"\b(in|out)_features=|, bias=True")
+
+
+class Names:
+    """Names from labels first, then from the modules that ran, then from the user's mapping.
+
+    Everything is looked up by identity: `==` on nodes and arrays compares their numbers.
+    """
+
+    def __init__(self, scopes: Iterable[Scope], given: Mapping[Any, Any] | None) -> None:
+        if given is not None and not isinstance(given, Mapping):
+            raise TypeError(
+                f"names must map names to nodes, as locals() does; got a {type(given).__name__}"
+            )
+        self._given: dict[int, str] = {}
+        self._paths: dict[int, str] = {}  # of modules, parameters and buffers
+        self._held: dict[int, dict[int, str]] = {}
+        self._counts: dict[int, int] = {}
+        variables = list(_variables(given or {}))
+        for name, thing in variables:
+            self._given.setdefault(id(thing), printable(name))
+        for scope in scopes:  # outer ones come first, so paths start at the outermost module
+            if scope.owner is not None and id(scope.owner) not in self._paths:
+                self._walk(scope.owner, self._given.get(id(scope.owner), ""))
+        for name, thing in variables:
+            if hasattr(type(thing), "named_parameters") and id(thing) not in self._paths:
+                self._walk(thing, printable(name))
+
+    def _walk(self, top: Any, prefix: str) -> None:
+        self._paths[id(top)] = prefix
+        for key, name in self.held_by(top).items():
+            self._paths.setdefault(key, _joined(prefix, name))
+        modules = [top]
+        for module in modules:  # the list grows as it is read
+            for name, child in _listed(module, "named_children"):
+                if id(child) not in self._paths:
+                    self._paths[id(child)] = _joined(self._paths[id(module)], printable(name))
+                    modules.append(child)
+
+    def held_by(self, module: Any) -> dict[int, str]:
+        """The name within `module` of each of its parameters and buffers, by `id`."""
+        if id(module) not in self._held:
+            parameters = _listed(module, "named_parameters")
+            state = [*parameters, *_listed(module, "named_buffers")]
+            self._held[id(module)] = {id(x): printable(name) for name, x in state}
+            self._counts[id(module)] = sum({id(x): x.size for _, x in parameters}.values())
+        return self._held[id(module)]
+
+    def is_state(self, node: Node) -> bool:
+        """Whether `node` is a parameter or a buffer of some module."""
+        return id(node) in self._paths
+
+    def of(self, node: Node, within: Scope | None = None) -> str:
+        """The name of a node, or "". A parameter's is short within its module's scope."""
+        key, label = id(node), printable(node.label) if node.label else ""
+        path = self._paths.get(key)
+        if path is not None and label in ("", path.rpartition(".")[2]):
+            return self.held_by(within and within.owner).get(key) or path
+        if label.strip():
+            return label
+        if key not in self._given and not node.requires_grad:
+            key = id(raw(node))
+        return self._given.get(key, "")
+
+    def path(self, scope: Scope) -> str:
+        """Where the module of a scope sits in the model, as in "layer1.0.conv1"."""
+        return self._paths.get(id(scope.owner), "")
+
+    def heading(self, scope: Scope) -> str:
+        """As in "hidden: Linear(2, 3)"."""
+        settings = printable(_OBVIOUS.sub("", getattr(scope.owner, "extra_repr", str)()))
+        if len(settings) > _LONGEST_SETTINGS:
+            settings = settings[:_LONGEST_SETTINGS].rpartition(",")[0] + ", …"
+        heading = printable(scope.name) + (f"({settings})" if settings else "")
+        return f"{self.path(scope)}: {heading}" if self.path(scope) else heading
+
+    def size(self, scope: Scope) -> str:
+        """As in "9 parameters"; "" for a scope without any."""
+        self.held_by(scope.owner)
+        count = self._counts[id(scope.owner)]
+        return counted(count, "parameter") if count else ""
+
+
+def _listed(module: Any, method: str) -> list[tuple[str, Any]]:
+    return list(getattr(module, method, list)())
+
+
+def _joined(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
+def _variables(given: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    """The named things, then the entries of lists and dicts among them, two levels down."""
+    yield from ((name, node) for node, name in given.items() if isinstance(node, Node))
+    # IPython keeps every result under `_3` and in `Out`, and those are no names for a picture.
+    level = [
+        (name, thing)
+        for name, thing in given.items()
+        if isinstance(name, str) and not name.startswith("_") and name != "Out"
+    ]
+    for _ in range(3):
+        yield from level
+        level = [
+            (f"{name}[{key}]", entry)
+            for name, thing in level
+            if isinstance(thing, list | tuple | dict)
+            for key, entry in (thing.items() if isinstance(thing, dict) else enumerate(thing))
+            if isinstance(entry, Node | np.ndarray | list | tuple | dict)
+        ]

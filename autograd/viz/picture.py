@@ -1,0 +1,162 @@
+"""A Digraph that renders with whatever Graphviz there is, within a time limit."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+import warnings
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import graphviz
+
+PathLike = str | os.PathLike[str]
+_IMAGES, _SOURCES = (".svg", ".png", ".pdf"), (".dot", ".gv")
+_INSTALL = (
+    'Nothing here can render a graph. Run `pip install "pygraphviz>=2"` (part of the `viz` '
+    "extra), or install Graphviz: `apt install graphviz`, `brew install graphviz`."
+)
+_NOT_LOADED = 3
+# pygraphviz ignores signals during layout, so only a process of its own can be stopped.
+_CHILD = f"""
+import sys
+try:
+    import pygraphviz
+except ImportError as error:
+    print(error, file=sys.stderr)
+    sys.exit({_NOT_LOADED})
+graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
+sys.stdout.buffer.write(graph.draw(prog=sys.argv[1], format=sys.argv[2]))
+"""
+
+
+class NoRenderer(RuntimeError):
+    """Neither the `dot` program nor pygraphviz is there."""
+
+
+class Picture(graphviz.Digraph):  # type: ignore[misc]
+    """What `draw` returns. It shows itself in a notebook, and `save` writes it to a file."""
+
+    timeout: float | None = 30.0
+
+    def pipe(
+        self,
+        format: str | None = None,
+        *,
+        engine: str | None = None,
+        encoding: str | None = None,
+        quiet: bool = False,
+    ) -> Any:
+        """The rendered picture, as bytes or, with an `encoding`, as text."""
+        format, source = (format or self.format).lower(), self.source
+        if format == "png":
+            source = source.replace("{", "{ dpi=144;", 1)  # sharp on a slide
+        image = _lay_out(source, engine or self.engine, format, self.timeout, quiet)
+        if format == "svg":
+            fitted = b'<svg style="max-width:100%;height:auto" '
+            image = image.replace(b"<svg ", fitted, 1)
+            # Graphviz 2 measures the spaces between words of two styles, then lets them collapse.
+            image = re.sub(rb"<text (?!xml:space)", b'<text xml:space="preserve" ', image)
+        return image if encoding is None else image.decode(encoding)
+
+    def save(
+        self, filename: PathLike | None = None, directory: PathLike | None = None, **options: Any
+    ) -> str:
+        """Write SVG, PNG or PDF if the name ends so, else DOT. Return the path written.
+
+        Where nothing can render, the DOT text goes beside the wanted file, with a warning.
+        """
+        if filename is None or Path(filename).suffix.lower() not in _IMAGES:
+            return str(super().save(filename, directory=directory, **options))
+        path = Path(directory or self.directory, filename)
+        try:
+            content = self.pipe(path.suffix[1:])
+        except NoRenderer as error:
+            path, content = path.with_suffix(".dot"), self.source.encode()
+            warnings.warn(f"{error} The DOT text is in {path}.", stacklevel=2)
+        return _write(path, content)
+
+    def render(
+        self,
+        filename: PathLike | None = None,
+        directory: PathLike | None = None,
+        view: bool = False,
+        cleanup: bool = False,
+        format: str | None = None,
+        *,
+        outfile: PathLike | None = None,
+        engine: str | None = None,
+        quiet: bool = False,
+        quiet_view: bool = False,
+    ) -> str:
+        """As `graphviz.Digraph.render`: write the source and the picture beside it."""
+        if outfile is not None:
+            format = format or Path(outfile).suffix[1:]
+            filename = filename or Path(outfile).with_suffix(".gv")
+        format = format or self.format
+        source = Path(directory or self.directory, filename or self.filename)
+        if not cleanup:
+            _write(source, self.source.encode())
+        path = Path(directory or "", outfile) if outfile else Path(f"{source}.{format}")
+        _write(path, self.pipe(format, engine=engine, quiet=quiet))
+        if view or quiet_view:
+            graphviz.view(path, quiet=quiet_view)
+        return str(path)
+
+    def _repr_mimebundle_(
+        self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
+    ) -> dict[str, Any]:
+        try:
+            bundle: dict[str, Any] = super()._repr_mimebundle_(include, exclude)
+        except NoRenderer as error:
+            return {"text/plain": f"{error}\n\n{self.source}"}
+        except TimeoutError as error:
+            return {"text/plain": str(error)}
+        return bundle
+
+    def __repr__(self) -> str:
+        return "<picture of a graph; .save('graph.svg') writes it>"
+
+
+def check_suffix(path: PathLike) -> None:
+    """Refuse a file name that does not say which format is meant."""
+    if Path(path).suffix.lower() not in _IMAGES + _SOURCES:
+        raise ValueError(f"the path must end in {', '.join(_IMAGES + _SOURCES)}; got {str(path)!r}")
+
+
+def _write(path: Path, content: bytes) -> str:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return str(path)
+
+
+def _lay_out(source: str, engine: str, format: str, timeout: float | None, quiet: bool) -> bytes:
+    if program := shutil.which("dot"):
+        command = [program, f"-K{engine}", f"-T{format}"]
+    elif importlib.util.find_spec("pygraphviz"):
+        command = [sys.executable, "-P", "-c", _CHILD, engine, format]
+    else:
+        raise NoRenderer(_INSTALL)
+    try:
+        run = subprocess.run(command, input=source.encode(), capture_output=True, timeout=timeout)
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(
+            f"Graphviz did not lay the graph out within {timeout:g} s. Fold it with depth= or a "
+            "smaller max_nodes=, group its ops with `with scope(name):`, or raise timeout=."
+        ) from None
+    complaint = run.stderr.decode(errors="replace").strip()
+    if run.returncode == _NOT_LOADED and not program:
+        raise NoRenderer(
+            f"pygraphviz does not load ({complaint}). On Linux it needs the glib and X11 "
+            "libraries; or install Graphviz: `apt install graphviz`."
+        )
+    if run.returncode:
+        raise RuntimeError(f"Graphviz could not render the graph: {complaint}")
+    if complaint and not quiet:
+        print(complaint, file=sys.stderr)
+    return run.stdout
