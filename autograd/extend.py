@@ -9,6 +9,7 @@ from autograd.modes import Scope, escape, local
 from autograd.ops import random
 from autograd.ops.logic import require_within
 from autograd.ops.products import linear
+from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
 from autograd.tensor import Tensor, as_array, as_tensor
 
 __all__ = [
@@ -17,9 +18,12 @@ __all__ = [
     "assign",
     "call_in_scope",
     "constant",
+    "conv2d",
+    "conv2d_input",
     "convert",
     "generator",
     "linear",
+    "max_pool2d",
     "peek",
     "require_within",
     "setting",

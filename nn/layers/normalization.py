@@ -1,0 +1,128 @@
+"""Normalisation layers."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from autograd import Tensor, extend
+from nn import functional as F
+from nn import init
+from nn.functional.common import positive, probability, shape_error
+from nn.layers.dense import blank
+from nn.module import Module, Parameter
+
+
+class _Normalization(Module):
+    weight: Parameter | None
+    bias: Parameter | None
+
+    def reset_parameters(self) -> None:
+        """Go back to a plain normalisation: weight 1, bias 0."""
+        if self.weight is not None:
+            init.ones_(self.weight)
+        if self.bias is not None:
+            init.zeros_(self.bias)
+
+
+class _BatchNorm(_Normalization):
+    _layouts: ClassVar[dict[int, str]]  # the shapes that are taken, by their number of axes
+    running_mean: Tensor | None
+    running_var: Tensor | None
+    num_batches_tracked: Tensor | None
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.num_features = positive("num_features", num_features)
+        self.eps = eps
+        self.momentum = None if momentum is None else probability("momentum", momentum)
+        self.affine, self.track_running_stats = affine, track_running_stats
+        self.weight = blank("weight", (num_features,), dtype) if affine else None
+        self.bias = blank("bias", (num_features,), dtype) if affine else None
+        vector = np.zeros(num_features, np.float32 if dtype is None else dtype)
+        buffers = {"running_mean": vector, "running_var": vector, "num_batches_tracked": 0}
+        for name, start in buffers.items():
+            self.register_buffer(name, Tensor(start, label=name) if track_running_stats else None)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Go back to weight 1 and bias 0, and forget the running statistics."""
+        super().reset_parameters()
+        for name, buffer in self.named_buffers():
+            init.constant_(buffer, 1 if name == "running_var" else 0)
+
+    def forward(self, x: Any) -> Any:
+        x = extend.as_tensor(x)
+        if x.ndim not in self._layouts or x.shape[1] != self.num_features:
+            expected = " or ".join(self._layouts.values()).format(c=self.num_features)
+            raise shape_error(f"{type(self).__name__}({self.num_features})", expected, x)
+        counter, momentum = self.num_batches_tracked, self.momentum
+        if counter is None or (self.training and not self.track_running_stats):
+            return F.batch_norm(x, None, None, self.weight, self.bias, True, eps=self.eps)
+        state = self.running_mean, self.running_var, self.weight, self.bias
+        if not self.training:
+            return F.batch_norm(x, *state, False, eps=self.eps)
+        count = extend.peek(counter) + 1
+        out = F.batch_norm(x, *state, True, 1 / count if momentum is None else momentum, self.eps)
+        extend.assign(counter, count)
+        return out
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, "
+            f"affine={self.affine}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class BatchNorm1d(_BatchNorm):
+    """Normalises each feature over the batch, and after `eval()` by its running statistics.
+
+    These move towards each batch's by the share `momentum`; None gives all batches equal weight.
+    """
+
+    _layouts: ClassVar = {2: "(batch, {c})", 3: "(batch, {c}, length)"}
+
+
+class BatchNorm2d(_BatchNorm):
+    """`BatchNorm1d` for images: normalises each channel over the batch and all pixels."""
+
+    _layouts: ClassVar = {4: "(batch, {c}, height, width)"}
+
+
+class LayerNorm(_Normalization):
+    """Normalises each example over its last axes, alike in training and after `eval()`.
+
+    >>> LayerNorm(2)([[10.0, 30.0]]).numpy().round(3).tolist()
+    [[-1.0, 1.0]]
+    """
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        shape = tuple(positive("normalized_shape", n) for n in np.atleast_1d(normalized_shape))
+        self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
+        self.weight = blank("weight", shape, dtype) if elementwise_affine else None
+        self.bias = blank("bias", shape, dtype) if elementwise_affine and bias else None
+        self.reset_parameters()
+
+    def forward(self, x: Any) -> Any:
+        return F.layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        affine = f"elementwise_affine={self.elementwise_affine}"
+        return f"{self.normalized_shape}, eps={self.eps}, {affine}"

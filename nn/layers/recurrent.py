@@ -1,0 +1,232 @@
+"""Recurrent layers: one cell, unrolled over the steps of a sequence into an ordinary graph."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from numpy.typing import DTypeLike
+
+from autograd import concatenate, split, stack, zeros
+from autograd.extend import linear
+from nn import functional as F
+from nn.functional.common import cast_like, positive, probability, shape_error
+from nn.layers.dense import blank, draw_parameters
+from nn.module import Module
+
+State = tuple[Any, ...]
+
+
+class _Recurrent(Module):
+    """Stacks, directions and shapes. A subclass has only to unroll its cell."""
+
+    _folded = True
+    _gates: ClassVar[int] = 1
+    _state_names: ClassVar[tuple[str, ...]] = ("h",)
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.input_size = positive("input_size", input_size)
+        self.hidden_size = positive("hidden_size", hidden_size)
+        self.num_layers = positive("num_layers", num_layers)
+        self.bias, self.batch_first, self.bidirectional = bias, batch_first, bidirectional
+        self.dropout = probability("dropout", dropout)
+        if dropout and num_layers == 1:
+            raise ValueError("dropout acts between stacked layers, so it needs num_layers above 1")
+        rows = self._gates * hidden_size
+        for layer in range(num_layers):
+            inputs = hidden_size * len(self._directions()) if layer else input_size
+            shapes = {"weight_ih": [rows, inputs], "weight_hh": [rows, hidden_size]}
+            if bias:
+                shapes |= {"bias_ih": [rows], "bias_hh": [rows]}
+            for direction in self._directions():
+                for kind, shape in shapes.items():
+                    name = f"{kind}_l{layer}{direction}"
+                    setattr(self, name, blank(name, shape, dtype))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw new initial values."""
+        draw_parameters(self, self.hidden_size)
+
+    def _directions(self) -> tuple[str, ...]:
+        return ("", "_reverse") if self.bidirectional else ("",)
+
+    def _parameters_of(self, layer: int, direction: str) -> list[Any]:
+        """The two weights and the two biases, which are None if there are none."""
+        kinds = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        return [getattr(self, f"{kind}_l{layer}{direction}", None) for kind in kinds]
+
+    def _unroll(
+        self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
+    ) -> Iterator[State]:
+        """The state after each step of `x`, which has the shape (steps, batch, features)."""
+        raise NotImplementedError
+
+    def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+        x = cast_like(input, self._parameters_of(0, "")[0])
+        batched = x.ndim == 3
+        swapped = batched and self.batch_first
+        if x.ndim not in (2, 3) or x.shape[-1] != self.input_size or not x.shape[swapped]:
+            axes = "batch, steps" if self.batch_first else "steps, batch"
+            raise shape_error(self._name(), f"({axes}, {self.input_size})", x)
+        if swapped:
+            x = x.swapaxes(0, 1)
+        starts = iter(self._starts(hx, x))
+        x = x.reshape(len(x), x.shape[1] if batched else 1, self.input_size)
+
+        ends = []
+        for layer in range(self.num_layers):
+            if layer and self.dropout:
+                x = F.dropout(x, self.dropout, self.training)
+            outputs = []
+            for reverse in self._directions():
+                parameters = self._parameters_of(layer, reverse)
+                states = list(self._unroll(x[::-1] if reverse else x, next(starts), *parameters))
+                ends.append(states[-1])
+                outputs.append(stack([h for h, *_ in (states[::-1] if reverse else states)]))
+            x = concatenate(outputs, axis=-1) if self.bidirectional else outputs[0]
+
+        last = [stack(part) for part in zip(*ends, strict=True)]
+        if not batched:
+            x, last = x[:, 0], [part[:, 0] for part in last]
+        return x.swapaxes(0, 1) if swapped else x, last[0] if len(last) == 1 else tuple(last)
+
+    def _starts(self, hx: Any, x: Any) -> list[State]:
+        """The initial state of each layer and direction, with a batch axis."""
+        cells, names = self.num_layers * len(self._directions()), self._state_names
+        batch = x.shape[1:-1]
+        matrix = (*(batch or (1,)), self.hidden_size)
+        if hx is None:
+            return [(zeros(matrix, dtype=x.dtype),) * len(names)] * cells
+        if len(names) > 1 and not (isinstance(hx, tuple | list) and len(hx) == len(names)):
+            raise TypeError(f"{self._name()} takes its initial state as a pair (h, c)")
+        parts = [cast_like(part, x) for part in (hx if len(names) > 1 else [hx])]
+        for name, part in zip(names, parts, strict=True):
+            if part.shape != (expected := (cells, *batch, self.hidden_size)):
+                raise ValueError(
+                    f"{self._name()} expects an initial {name} of shape {expected}, with a row "
+                    f"for each layer and direction, but got {part.shape}"
+                )
+        return [tuple(part[i].reshape(matrix) for part in parts) for i in range(cells)]
+
+    def _name(self) -> str:
+        return f"{type(self).__name__}({self.input_size}, {self.hidden_size})"
+
+    def extra_repr(self) -> str:
+        usual = {
+            "num_layers": 1,
+            "nonlinearity": "tanh",
+            "bias": True,
+            "batch_first": False,
+            "dropout": 0.0,
+            "bidirectional": False,
+        }
+        changed = [f"{k}={v!r}" for k, v in vars(self).items() if k in usual and v != usual[k]]
+        return ", ".join([str(self.input_size), str(self.hidden_size), *changed])
+
+
+def _joined(b_ih: Any, b_hh: Any) -> Any:
+    return None if b_ih is None else b_ih + b_hh
+
+
+# The input's share of every gate is computed for all steps in one product, before the loop.
+
+
+class RNN(_Recurrent):
+    """h ← tanh(W x + U h + b) at each step, or with "relu" as the `nonlinearity`.
+
+    The input has the shape (steps, batch, input_size), or with `batch_first` its first two axes
+    swapped. `layer(x)` or `layer(x, h)` returns the top layer's h at every step, and the last h
+    of each layer and direction.
+
+    >>> import numpy as np
+    >>> outputs, last = RNN(3, 8, batch_first=True)(np.zeros((5, 20, 3)))
+    >>> outputs.shape, last.shape
+    ((5, 20, 8), (1, 5, 8))
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        if nonlinearity not in ("tanh", "relu"):
+            raise ValueError(f"nonlinearity must be 'tanh' or 'relu', got {nonlinearity!r}")
+        self.nonlinearity = nonlinearity
+        layout = bias, batch_first, dropout, bidirectional
+        super().__init__(input_size, hidden_size, num_layers, *layout, dtype=dtype)
+
+    def _unroll(
+        self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
+    ) -> Iterator[State]:
+        (h,) = state
+        activation = F.tanh if self.nonlinearity == "tanh" else F.relu
+        for from_x in F.linear(x, w_ih, _joined(b_ih, b_hh)):
+            h = activation(linear(h, w_hh, from_x))
+            yield (h,)
+
+
+class GRU(_Recurrent):
+    """A gated recurrent unit, called like `RNN`. With a reset gate r and an update gate z:
+
+    n = tanh(W x + b + r · (U h + c)),  h ← (1 - z) · n + z · h
+    """
+
+    _gates = 3
+
+    def _unroll(
+        self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
+    ) -> Iterator[State]:
+        (h,) = state
+        if b_ih is None:
+            b_ih = b_hh = zeros(len(w_hh), dtype=w_hh.dtype)
+        w_r, w_z, w_n = split(w_ih, 3)
+        u_r, u_z, u_n = split(w_hh, 3)
+        b_r, b_z, b_n = split(b_ih, 3)
+        c_r, c_z, c_n = split(b_hh, 3)
+        inputs = linear(x, w_r, b_r + c_r), linear(x, w_z, b_z + c_z), linear(x, w_n, b_n)
+        for x_r, x_z, x_n in zip(*inputs, strict=True):
+            r = linear(h, u_r, x_r).sigmoid()
+            z = linear(h, u_z, x_z).sigmoid()
+            n = (x_n + r * linear(h, u_n, c_n)).tanh()
+            h = n + z * (h - n)
+            yield (h,)
+
+
+class LSTM(_Recurrent):
+    """Long short-term memory, called like `RNN`, but its state is a pair (h, c).
+
+    With gates i, f, o for input, forgetting and output, and a candidate g:
+
+    c ← f · c + i · g,  h ← o · tanh(c)
+    """
+
+    _gates = 4
+    _state_names = ("h", "c")
+
+    def _unroll(
+        self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
+    ) -> Iterator[State]:
+        h, c = state
+        for from_x in F.linear(x, w_ih, _joined(b_ih, b_hh)):
+            i, f, g, o = split(linear(h, w_hh, from_x), 4, axis=1)
+            c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+            h = o.sigmoid() * c.tanh()
+            yield h, c

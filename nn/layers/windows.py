@@ -1,0 +1,197 @@
+"""Convolution and pooling layers."""
+
+import math
+from typing import Any, ClassVar
+
+from numpy.typing import DTypeLike
+
+from nn import functional as F
+from nn.functional.common import positive
+from nn.functional.windows import Size, check_padding, per_axis
+from nn.layers.dense import blank, draw_parameters
+from nn.module import Module
+
+
+class _Convolution(Module):
+    """The settings and parameters that all convolutions have."""
+
+    _rank: ClassVar[int]
+    _transposed: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Size,
+        stride: Size = 1,
+        padding: Size | str = 0,
+        dilation: Size = 1,
+        groups: int = 1,
+        bias: bool = True,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.in_channels = positive("in_channels", in_channels)
+        self.out_channels = positive("out_channels", out_channels)
+        self.kernel_size = per_axis("kernel_size", kernel_size, self._rank)
+        self.stride = per_axis("stride", stride, self._rank)
+        self.padding = check_padding(padding, self.stride)
+        self.dilation = per_axis("dilation", dilation, self._rank)
+        self.groups = positive("groups", groups)
+        if in_channels % groups or out_channels % groups:
+            raise ValueError(
+                f"{groups} groups must divide both the {in_channels} input channels "
+                f"and the {out_channels} output channels"
+            )
+        a, b = (in_channels, out_channels) if self._transposed else (out_channels, in_channels)
+        self.weight = blank("weight", (a, b // groups, *self.kernel_size), dtype)
+        self.bias = blank("bias", (out_channels,), dtype) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw new initial values."""
+        draw_parameters(self, math.prod(self.weight.shape[1:]))
+
+    def extra_repr(self) -> str:
+        zeros, ones = (0,) * self._rank, (1,) * self._rank
+        usual = {"padding": zeros, "dilation": ones, "output_padding": zeros, "groups": 1}
+        changed = [name for name in usual if getattr(self, name, zeros) != usual[name]]
+        settings = [f"{k}={getattr(self, k)!r}" for k in ("kernel_size", "stride", *changed)]
+        bias = ", bias=False" if self.bias is None else ""
+        return f"{self.in_channels}, {self.out_channels}, {', '.join(settings)}{bias}"
+
+
+class Conv1d(_Convolution):
+    """Filters that slide along sequences of shape (batch, channels, length)."""
+
+    _rank = 1
+
+    def forward(self, x: Any) -> Any:
+        window = self.stride, self.padding, self.dilation, self.groups
+        return F.conv1d(x, self.weight, self.bias, *window)
+
+
+class Conv2d(_Convolution):
+    """Filters that slide over images of shape (batch, channels, height, width).
+
+    `padding` is a number of zeros on each side, "valid" for none, or "same" to keep the size.
+
+    >>> import numpy as np
+    >>> Conv2d(1, 16, 3, stride=2, padding=1)(np.zeros((5, 1, 28, 28))).shape
+    (5, 16, 14, 14)
+    """
+
+    _rank = 2
+
+    def forward(self, x: Any) -> Any:
+        window = self.stride, self.padding, self.dilation, self.groups
+        return F.conv2d(x, self.weight, self.bias, *window)
+
+
+class ConvTranspose2d(_Convolution):
+    """A convolution run backwards: with a stride, it enlarges images.
+
+    >>> import numpy as np
+    >>> ConvTranspose2d(16, 1, 4, stride=2, padding=1)(np.zeros((5, 16, 14, 14))).shape
+    (5, 1, 28, 28)
+    """
+
+    _rank = 2
+    _transposed = True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Size,
+        stride: Size = 1,
+        padding: Size = 0,
+        output_padding: Size = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Size = 1,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        window = stride, per_axis("padding", padding, 2, least=0), dilation, groups
+        super().__init__(in_channels, out_channels, kernel_size, *window, bias, dtype=dtype)
+        self.output_padding = per_axis("output_padding", output_padding, 2, least=0)
+
+    def forward(self, x: Any) -> Any:
+        window = self.stride, self.padding, self.output_padding, self.groups, self.dilation
+        return F.conv_transpose2d(x, self.weight, self.bias, *window)
+
+
+class _Pool(Module):
+    def __init__(self, kernel_size: Size, stride: Size | None = None, padding: Size = 0) -> None:
+        self.kernel_size = kernel_size
+        self.stride = kernel_size if stride is None else stride
+        self.padding = padding
+
+    def extra_repr(self) -> str:
+        return f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
+
+
+class MaxPool1d(_Pool):
+    """The largest entry of each window of a sequence. The stride defaults to the kernel size."""
+
+    def forward(self, x: Any) -> Any:
+        return F.max_pool1d(x, self.kernel_size, self.stride, self.padding)
+
+
+class MaxPool2d(_Pool):
+    """The largest entry of each window of an image. The stride defaults to the kernel size."""
+
+    def forward(self, x: Any) -> Any:
+        return F.max_pool2d(x, self.kernel_size, self.stride, self.padding)
+
+
+class _AvgPool(_Pool):
+    def __init__(
+        self,
+        kernel_size: Size,
+        stride: Size | None = None,
+        padding: Size = 0,
+        *,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding)
+        self.count_include_pad = count_include_pad
+
+
+class AvgPool1d(_AvgPool):
+    """The mean of each window of a sequence. The stride defaults to the kernel size."""
+
+    def forward(self, x: Any) -> Any:
+        window = self.kernel_size, self.stride, self.padding
+        return F.avg_pool1d(x, *window, count_include_pad=self.count_include_pad)
+
+
+class AvgPool2d(_AvgPool):
+    """The mean of each window of an image. The stride defaults to the kernel size."""
+
+    def forward(self, x: Any) -> Any:
+        window = self.kernel_size, self.stride, self.padding
+        return F.avg_pool2d(x, *window, count_include_pad=self.count_include_pad)
+
+
+class _AdaptivePool(Module):
+    def __init__(self, output_size: Any) -> None:
+        self.output_size = output_size
+
+    def extra_repr(self) -> str:
+        return f"output_size={self.output_size}"
+
+
+class AdaptiveAvgPool1d(_AdaptivePool):
+    """Averages a sequence of any length down to `output_size` entries."""
+
+    def forward(self, x: Any) -> Any:
+        return F.adaptive_avg_pool1d(x, self.output_size)
+
+
+class AdaptiveAvgPool2d(_AdaptivePool):
+    """Averages an image of any size down to `output_size`; 1 gives the mean of each channel."""
+
+    def forward(self, x: Any) -> Any:
+        return F.adaptive_avg_pool2d(x, self.output_size)
