@@ -54,10 +54,11 @@ def _linear(x: Any, weight: Any, bias: Any) -> Any:
 
 
 # x @ weight.T + bias as one op: a layer is then one box in a drawing and one step of the sweep.
+# Where x is a matrix, the bias may be one too, as in a recurrent step.
 linear = Op(
     "linear",
     _linear,
     lambda g, out, x, weight, bias: reshape(_rows(g) @ weight, x.shape),
     lambda g, out, x, weight, bias: _rows(g).T @ _rows(x),
-    lambda g, out, x, weight, bias: sum_to(_rows(g).sum(0), shape_of(bias)),
+    lambda g, out, x, weight, bias: sum_to(_rows(g), shape_of(bias)),
 )
