@@ -1,6 +1,7 @@
 """Reverse-mode automatic differentiation that shows how each gradient came about."""
 
 from autograd import linalg
+from autograd.anomaly import detect_anomaly
 from autograd.check import *  # noqa: F403
 from autograd.creation import (
     arange,
@@ -152,6 +153,7 @@ __all__ = [
     "cosh",
     "cumprod",
     "cumsum",
+    "detect_anomaly",
     "diag",
     "diagonal",
     "diff",

@@ -50,6 +50,7 @@ def sweep(
 
     with (
         switch("tracking", create_graph),
+        switch("sweeping", True),
         switch("differentiating", create_graph or modes.differentiating),
     ):
         while order:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from autograd.numpy_functions import FUNCTIONS
 from autograd.op import Op, Shape, dtype_of, shape_of
 from autograd.ops import random
 from autograd.ops.shape import as_shape, astype, broadcast_to, holds_node
@@ -126,3 +127,25 @@ def randint(low: int, high: int | None = None, size: Any = ()) -> Tensor:
 def randperm(n: int) -> Tensor:
     """The integers below `n` in random order."""
     return _drawn(random.permutation, n=n)
+
+
+def _like(make: Any) -> Any:
+    """NumPy's `zeros_like` and its kin give a Tensor for a node, so `out += t` keeps the graph."""
+
+    def function(x: Any, dtype: DTypeLike | None = None, *, shape: Any = None) -> Any:
+        return make(
+            shape_of(x) if shape is None else shape, dtype=dtype_of(x) if dtype is None else dtype
+        )
+
+    return function
+
+
+FUNCTIONS.update(
+    {
+        np.zeros_like: _like(zeros),
+        np.empty_like: _like(zeros),
+        np.ones_like: _like(ones),
+        np.full_like: full_like,
+        np.linspace: linspace,
+    }
+)

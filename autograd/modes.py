@@ -59,6 +59,7 @@ class Modes:
 
     tracking: bool = True
     differentiating: bool = False  # inside a transform, where cutting the graph is a mistake
+    sweeping: bool = False  # the ops that run now are part of a gradient rule
     scope: Scope | None = None
     observer: Observer | None = None
     generator: np.random.Generator | None = None  # None stands for the shared one

@@ -1,67 +1,134 @@
 """NumPy's protocols, mapped onto ops: `np.exp(t)` is `autograd.exp(t)`."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from autograd.modes import local
 from autograd.node import Node
+from autograd.numpy_functions import FUNCTIONS, QUERIES, SCIPY
 from autograd.op import shape_of
-from autograd.ops import elementwise, logic, products, reduce, shape
+from autograd.ops.shape import astype, operand, reshape
+
+_KEEP_THE_GRADIENT = (
+    "To keep the gradient, use stack([a, b]) for np.array([a, b]), X @ w for X.dot(w), "
+    "a = a + t for a += t, and t.at[i].set(v) for a[i] = v."
+)
+_NO_RULE = "It has no derivative here: write it with functions that have one, or declare an Op."
+
+# Arguments that ops do not take, each with the value that asks for nothing.
+_IDLE = {
+    "out": None, "dtype": None, "order": "C", "casting": "same_kind", "where": True,
+    "subok": False, "copy": None, "mode": "raise", "device": None,
+}  # fmt: skip
 
 
-def _by_name(module: Any, names: str) -> dict[Any, Callable[..., Any]]:
-    return {getattr(np, name): getattr(module, name) for name in names.split()}
-
-
-FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    **_by_name(
-        elementwise,
-        """negative add subtract multiply divide power floor_divide remainder square sqrt
-        reciprocal sign floor ceil round absolute maximum minimum clip where exp expm1 log log1p
-        log2 log10 logaddexp sin cos tan arcsin arccos arctan arctan2 hypot sinh cosh tanh
-        arcsinh arccosh arctanh""",
-    ),
-    **_by_name(
-        logic,
-        """less less_equal greater greater_equal equal not_equal bitwise_and bitwise_or
-        bitwise_xor invert logical_not isnan isinf isfinite""",
-    ),
-    **_by_name(reduce, "sum mean max min argmax argmin any all"),
-    **_by_name(
-        shape,
-        """reshape ravel transpose swapaxes moveaxis expand_dims squeeze broadcast_to astype
-        concatenate stack""",
-    ),
-    np.matmul: products.matmul,
-    np.shape: shape_of,
-    np.ndim: lambda x: len(shape_of(x)),
-}
-
-
-def to_array(node: Node, use: str) -> Any:
+def to_array(node: Node, use: str, cure: str = _KEEP_THE_GRADIENT) -> Any:
     """A copy of the data for NumPy, unless that would silently cut the graph."""
     if node.requires_grad and local.modes.tracking:
         raise TypeError(
-            f"{use} would cut the graph of a tracked {type(node).__name__}. To keep the gradient, "
-            "use stack([a, b]) for np.array([a, b]), X @ w for X.dot(w), and a = a + t for "
-            "a += t. To leave the graph, use .numpy()."
+            f"{use} would cut the graph of a tracked {type(node).__name__}. {cure} "
+            "To leave the graph, use .numpy()."
         )
     return np.array(node._read(use))
 
 
+def call_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    """Run a ufunc, or one of its methods, that was given a node."""
+    function = ufunc if method == "__call__" else getattr(ufunc, method)
+    if function in FUNCTIONS and not options:
+        return FUNCTIONS[function](*inputs)
+    use = f"np.{ufunc.__name__}" + ("" if function is ufunc else f".{method}")
+    if any(isinstance(x, Node) for x in (inputs[:1] if method == "at" else options.get("out", ()))):
+        raise TypeError(f"{use} cannot write into a node: use its result, or t.at[i].add(v)")
+    ours = FUNCTIONS.get(ufunc) or SCIPY.get(ufunc.__name__)
+    if "out" in options or method == "at":
+        return _on_arrays(function, inputs, options, use, _KEEP_THE_GRADIENT)
+    if ours is not None and method in ("__call__", "outer") and options.keys() <= {"dtype"}:
+        if options.get("dtype") is not None:
+            inputs = [astype(x, options["dtype"]) for x in inputs]
+        if method == "outer":
+            a, b = map(operand, inputs)
+            inputs = [reshape(a, shape_of(a) + (1,) * b.ndim), b]
+        return ours(*inputs)
+    if function is not ufunc and function in FUNCTIONS and options.keys() <= {"axis", "keepdims"}:
+        return FUNCTIONS[function](*inputs, **options)
+    return _on_arrays(function, inputs, options, _with(use, options), _NO_RULE)
+
+
 def call(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> Any:
-    """Run a NumPy function or ufunc that was given a node."""
-    if function in FUNCTIONS and options.get("out") is None:
-        return FUNCTIONS[function](*arguments, **{k: v for k, v in options.items() if k != "out"})
-    use = f"np.{function.__name__}"
-    if any(isinstance(x, Node) for x in options.get("out") or ()):
-        raise TypeError(f"{use} cannot write into a node: leave out `out=`")
+    """Run a NumPy function that was given a node."""
+    use = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
+    ours = FUNCTIONS.get(function)
+    if ours is not None:
+        first, named = _by_name(function, arguments, options)
+        known = _keywords(ours)
+        unknown = {key: x for key, x in named.items() if key not in known and not _is_idle(key, x)}
+        if not unknown:
+            return ours(*first, **{key: x for key, x in named.items() if key in known})
+        use = _with(use, unknown)
+    if _writes_into_node(function, arguments, options):
+        raise TypeError(f"{use} cannot write into a node: use t = t.at[i].set(v)")
+    return _on_arrays(function, arguments, options, use, _NO_RULE)
+
+
+def _with(use: str, options: Mapping[str, Any]) -> str:
+    return f"{use} with {', '.join(f'`{key}`' for key in options)}" if options else use
+
+
+def _is_idle(key: str, value: Any) -> bool:
+    return key in _IDLE and type(value) is type(_IDLE[key]) and value == _IDLE[key]
+
+
+def _writes_into_node(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> bool:
+    """Whether NumPy would write into the copy that it gets of a node, and the write be lost."""
+    first, named = _by_name(function, arguments, options)
+    writers = (np.copyto, np.put, np.put_along_axis, np.putmask, np.place, np.fill_diagonal)
+    target = next(iter(first), None) if function in writers else named.get("out")
+    return isinstance(target, Node)
+
+
+@cache
+def _keywords(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(function).parameters)
+
+
+@cache
+def _positional(function: Callable[..., Any]) -> tuple[str, ...]:
+    """The names of the parameters that a NumPy function takes by position."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # older NumPy has no signatures for functions written in C
+        return ()
+    return tuple(p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
+
+
+def _by_name(
+    function: Any, arguments: Sequence[Any], options: Mapping[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """A call's arguments: by position up to NumPy's `out` or `order`, the others by name."""
+    names = _positional(function)
+    cut = next((i for i, name in enumerate(names) if name in ("out", "order")), len(arguments))
+    first = list(arguments[:cut])
+    named = {**dict(zip(names[cut:], arguments[cut:], strict=False)), **options}
+    if not first and names and names[0] in named:
+        first.append(named.pop(names[0]))
+    return first, named
+
+
+def _on_arrays(
+    function: Any, arguments: Sequence[Any], options: Mapping[str, Any], use: str, cure: str
+) -> Any:
+    """Let NumPy itself do the work on copies of the data, if no gradient is lost by that."""
 
     def plain(x: Any) -> Any:
-        if type(x) in (list, tuple):
-            return type(x)(map(plain, x))
-        return to_array(x, use) if isinstance(x, Node) else x
+        if isinstance(x, list | tuple):
+            return [*map(plain, x)] if isinstance(x, list) else (*map(plain, x),)
+        if not isinstance(x, Node):
+            return x
+        return np.array(x._read(use)) if function in QUERIES else to_array(x, use, cure)
 
     return function(*plain(arguments), **{key: plain(x) for key, x in options.items()})

@@ -159,8 +159,7 @@ class Operators(Node):
         return np.asarray(numpy_bridge.to_array(self, "conversion to an array"), dtype)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        function = ufunc if method == "__call__" else getattr(ufunc, method)
-        return numpy_bridge.call(function, inputs, options)
+        return numpy_bridge.call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         return numpy_bridge.call(function, arguments, options)

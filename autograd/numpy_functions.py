@@ -1,0 +1,198 @@
+"""Which of NumPy's functions work on nodes, and by what."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from autograd import linalg
+from autograd.op import Operand, shape_of
+from autograd.ops import arrange, contractions, elementwise, logic, products, shape, statistics
+from autograd.ops import reduce as reductions
+from autograd.ops.elementwise import absolute, gate, sign, where
+from autograd.ops.logic import as_mask, isnan
+from autograd.ops.shape import operand
+
+
+def _named(names: str, home: Any = np) -> list[Any]:
+    return [getattr(home, name) for name in names.split()]
+
+
+def _from(module: Any, names: str, home: Any = np) -> dict[Any, Callable[..., Any]]:
+    return dict(zip(_named(names, home), _named(names, module), strict=True))
+
+
+def _where(condition: Any, *branches: Any) -> Any:
+    return where(condition, *branches) if branches else np.nonzero(condition)
+
+
+def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    return elementwise.clip(x, a_min if min is None else min, a_max if max is None else max)
+
+
+def _append(x: Any, values: Any, axis: int | None = None) -> Any:
+    return shape.concatenate([x, values], axis)
+
+
+def _delete(x: Any, obj: Any, axis: int | None = None) -> Any:
+    x, axis = arrange.with_axis(x, axis)
+    return arrange.along(x, axis, np.delete(np.arange(x.shape[axis]), obj))
+
+
+def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if x.dtype.kind != "f":
+        return x
+    largest = float(np.finfo(x.dtype).max)
+    x = where(x == math.inf, largest if posinf is None else posinf, x)
+    x = where(x == -math.inf, -largest if neginf is None else neginf, x)
+    return where(isnan(x), nan, x)
+
+
+def _nansum(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return reductions.sum(where(isnan(x), 0, x), axis, keepdims=keepdims)
+
+
+def _nanmean(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    total = _nansum(x, axis, keepdims=keepdims)
+    return total / shape.astype(reductions.sum(x == x, axis, keepdims=keepdims), total.dtype)
+
+
+def _ptp(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return reductions.max(x, axis, keepdims=keepdims) - reductions.min(x, axis, keepdims=keepdims)
+
+
+def _polyval(p: Any, x: Any) -> Any:
+    x = operand(x)
+    return reduce(lambda total, coefficient: total * x + coefficient, p, gate(x * 1.0, False))
+
+
+def _cov(x: Any, *, rowvar: bool = True, bias: bool = False, ddof: int | None = None) -> Any:
+    rows = arrange.atleast_2d(x if rowvar else x.T)
+    centred = rows - reductions.mean(rows, 1, keepdims=True)
+    freedom = rows.shape[1] - (int(not bias) if ddof is None else ddof)
+    return shape.squeeze(centred @ centred.T / freedom)
+
+
+def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    y = shape.moveaxis(operand(y), axis, -1)
+    if x is not None:
+        dx = arrange.diff(x if len(shape_of(x)) == 1 else shape.moveaxis(x, axis, -1))
+    return reductions.sum(dx * (y[..., 1:] + y[..., :-1]) / 2, -1)
+
+
+def _matrix_power(a: Any, n: int) -> Any:
+    if n < 0:
+        return _matrix_power(linalg.inv(a), -n)
+    if n < 2:
+        return a if n else gate(a, False) + np.eye(a.shape[-1], dtype=a.dtype)
+    half = _matrix_power(a @ a, n // 2)
+    return half @ a if n % 2 else half
+
+
+def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, axis=0, **options: function(x, axis, **options)
+
+
+# Each takes NumPy's arguments, under NumPy's names except for the first.
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    **_from(
+        elementwise,
+        """negative add subtract multiply divide power floor_divide remainder square sqrt
+        reciprocal sign floor ceil round absolute maximum minimum exp expm1 log log1p log2 log10
+        logaddexp sin cos tan arcsin arccos arctan arctan2 hypot sinh cosh tanh arcsinh arccosh
+        arctanh""",
+    ),
+    **_from(
+        logic,
+        """less less_equal greater greater_equal equal not_equal bitwise_and bitwise_or
+        bitwise_xor invert logical_not isnan isinf isfinite""",
+    ),
+    **_from(reductions, "sum mean max min argmax argmin any all"),
+    **_from(statistics, "prod cumsum cumprod trace var std average median"),
+    **_from(
+        shape,
+        """reshape ravel transpose swapaxes moveaxis expand_dims squeeze broadcast_to astype
+        concatenate stack""",
+    ),
+    **_from(
+        arrange,
+        """take take_along_axis argsort sort atleast_1d atleast_2d atleast_3d hstack vstack
+        column_stack array_split split tile repeat flip roll pad diff diagonal diag tril triu""",
+    ),
+    **_from(contractions, "dot inner outer kron cross tensordot einsum"),
+    **_from(linalg, " ".join(linalg.__all__), np.linalg),
+    **dict.fromkeys(_named("positive copy real conjugate"), elementwise.identity),
+    np.amax: reductions.max,
+    np.amin: reductions.min,
+    np.around: elementwise.round,
+    np.rint: elementwise.round,
+    np.fabs: absolute,
+    np.trunc: lambda x: sign(x) * elementwise.floor(absolute(x)),
+    np.exp2: lambda x: 2.0**x,
+    **dict.fromkeys(_named("deg2rad radians"), lambda x: x * (math.pi / 180)),
+    **dict.fromkeys(_named("rad2deg degrees"), lambda x: x * (180 / math.pi)),
+    np.divmod: lambda a, b: (elementwise.floor_divide(a, b), elementwise.remainder(a, b)),
+    np.logical_and: lambda a, b: logic.bitwise_and(as_mask(a), as_mask(b)),
+    np.logical_or: lambda a, b: logic.bitwise_or(as_mask(a), as_mask(b)),
+    np.logical_xor: lambda a, b: logic.bitwise_xor(as_mask(a), as_mask(b)),
+    np.where: _where,
+    np.clip: _clip,
+    np.nan_to_num: _nan_to_num,
+    np.nansum: _nansum,
+    np.nanmean: _nanmean,
+    np.ptp: _ptp,
+    np.cov: _cov,
+    np.polyval: _polyval,
+    np.trapezoid: _trapezoid,
+    np.append: _append,
+    np.delete: _delete,
+    np.flipud: partial(arrange.flip, axis=0),
+    np.fliplr: partial(arrange.flip, axis=1),
+    np.vsplit: partial(arrange.split, axis=0),
+    np.hsplit: lambda x, indices_or_sections: arrange.split(
+        x, indices_or_sections, int(x.ndim > 1)
+    ),
+    np.dstack: lambda arrays: shape.concatenate(map(arrange.atleast_3d, arrays), 2),
+    np.matmul: products.matmul,
+    np.vdot: lambda a, b: products.matmul(shape.ravel(a), shape.ravel(b)),
+    np.vecdot: lambda a, b: contractions.einsum("...i,...i->...", a, b),
+    np.matrix_transpose: lambda x: shape.swapaxes(x, -1, -2),
+    np.linalg.matrix_power: _matrix_power,
+    np.linalg.multi_dot: lambda arrays: reduce(operator.matmul, arrays),
+    np.add.reduce: _along_first_axis(reductions.sum),
+    np.multiply.reduce: _along_first_axis(statistics.prod),
+    np.maximum.reduce: _along_first_axis(reductions.max),
+    np.minimum.reduce: _along_first_axis(reductions.min),
+    np.logaddexp.reduce: _along_first_axis(reductions.logsumexp),
+    np.add.accumulate: _along_first_axis(statistics.cumsum),
+    np.multiply.accumulate: _along_first_axis(statistics.cumprod),
+    np.shape: shape_of,
+    np.ndim: lambda x: len(shape_of(x)),
+    np.size: lambda x, axis=None: np.size(shape.hollow(x), axis),
+    np.result_type: lambda *xs: np.result_type(
+        *[x.dtype if isinstance(x, Operand) else x for x in xs]
+    ),
+}
+
+# SciPy is no dependency, so its ufuncs are known by their names.
+SCIPY: dict[str, Callable[..., Any]] = {
+    "erf": elementwise.erf,
+    "expit": elementwise.sigmoid,
+    "log_expit": lambda x: -elementwise.softplus(-x),
+    "logit": lambda p: elementwise.log(p) - elementwise.log1p(-p),
+}
+
+# Their answers are positions, counts or truth values, so there is no gradient to lose.
+QUERIES = frozenset(
+    _named(
+        """allclose isclose array_equal array_equiv nonzero flatnonzero argwhere count_nonzero
+        argpartition lexsort searchsorted digitize nanargmax nanargmin isin signbit isposinf
+        isneginf isreal isrealobj iscomplex iscomplexobj array2string array_str array_repr
+        may_share_memory shares_memory can_cast common_type diag_indices_from tril_indices_from
+        triu_indices_from"""
+    )
+    + _named("matrix_rank", np.linalg)
+)
