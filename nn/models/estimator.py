@@ -1,0 +1,135 @@
+"""What every estimator shares: scikit-learn's protocol, without a dependency on it."""
+
+import functools
+import inspect
+import math
+import numbers
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+
+class NotFittedError(ValueError, AttributeError):
+    """An estimator was used before `fit`."""
+
+
+class ConvergenceWarning(UserWarning):
+    """Training ended before it converged. The model is usable, but could be better."""
+
+
+def _also_sklearns(kind: type[Any]) -> type[Any]:
+    """`kind`, which is also scikit-learn's class of that name wherever a user can be naming it."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
+    return kind if theirs is None else _joined(kind, theirs)
+
+
+@functools.cache
+def _joined(ours: type[Any], theirs: type[Any]) -> type[Any]:
+    members = {"__module__": "nn", "__reduce__": lambda self: (ours, self.args)}
+    return type(ours.__name__, (ours, theirs), members)
+
+
+def warn(message: str, kind: type[Warning] = UserWarning) -> None:
+    """Warn at the user's line, however deep in this package the cause was found."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, _also_sklearns(kind), stacklevel=level)
+
+
+@functools.cache
+def defaults(kind: type[Any]) -> dict[str, Any]:
+    """The parameters of an estimator's constructor, with their defaults."""
+    return {name: p.default for name, p in inspect.signature(kind).parameters.items()}
+
+
+class Estimator:
+    """Constructors only store their arguments, `fit` checks them, and fitted names end in `_`."""
+
+    _estimator_type: ClassVar[str | None] = None
+    n_features_in_: int
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's `locals()`, each under its own name."""
+        vars(self).update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name."""
+        return {name: getattr(self, name) for name in defaults(type(self))}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change constructor arguments, for the next `fit`."""
+        known = defaults(type(self))
+        for name in params:
+            if name not in known:
+                raise ValueError(
+                    f"{type(self).__name__} has no parameter {name!r}. It has: {', '.join(known)}."
+                )
+        vars(self).update(params)
+        return self
+
+    def _changed(self) -> dict[str, Any]:
+        usual = defaults(type(self))
+        return {k: v for k, v in self.get_params().items() if repr(v) != repr(usual[k])}
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self._changed().items())
+        return f"{type(self).__name__}({arguments})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn import utils  # only scikit-learn calls this, so it is there
+
+        kind = self._estimator_type
+        return utils.Tags(
+            estimator_type=kind,
+            target_tags=utils.TargetTags(kind is not None, multi_output=kind == "regressor"),
+            classifier_tags=utils.ClassifierTags() if kind == "classifier" else None,
+            regressor_tags=utils.RegressorTags() if kind == "regressor" else None,
+            transformer_tags=utils.TransformerTags() if kind is None else None,
+            input_tags=utils.InputTags(allow_nan=kind is None, string=kind is None),
+        )
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise _also_sklearns(NotFittedError)(
+                f"this {type(self).__name__} is not fitted yet: call fit first"
+            )
+
+    def _require_width(self, width: int) -> None:
+        if width != self.n_features_in_:
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+
+    def _require_choice(self, name: str, choices: Sequence[Any]) -> None:
+        value = getattr(self, name)
+        if not (value is None or np.isscalar(value)) or value not in choices:
+            raise ValueError(
+                f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}"
+            )
+
+    def _require_count(self, name: str, also: Sequence[Any] = ()) -> None:
+        value = getattr(self, name)
+        if (value is None or isinstance(value, str)) and value in also:
+            return
+        if not isinstance(value, numbers.Integral) or isinstance(value, bool) or value < 1:
+            others = "".join(f" or {choice!r}" for choice in also)
+            raise ValueError(f"{name} must be a whole number from 1 up{others}; got {value!r}")
+
+    def _require_number(self, name: str, interval: str) -> None:
+        """Check a parameter against an interval written as in mathematics, such as "[0, 1)"."""
+        value = getattr(self, name)
+        low, high = map(float, interval[1:-1].split(","))
+        x = float(value) if isinstance(value, numbers.Real) else math.nan
+        if not (
+            low < x < high or (x, interval[0]) == (low, "[") or (x, interval[-1]) == (high, "]")
+        ):
+            raise ValueError(f"{name} must be a number in {interval}; got {value!r}")

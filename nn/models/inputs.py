@@ -1,0 +1,203 @@
+"""Users' data, checked and turned into the arrays that the estimators work on.
+
+Some messages hold a phrase of scikit-learn's, because its estimator checks search for it.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd import Tensor
+
+Array = NDArray[Any]
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a cell is None, NaN, NaT or pandas' NA."""
+    try:
+        return value is None or value is np.ma.masked or bool(value != value)
+    except TypeError:  # NA is neither equal nor unequal to itself
+        return True
+
+
+def column_names(X: Any) -> Array | None:
+    """The names of a DataFrame's columns, if they are all text."""
+    names = list(getattr(X, "columns", ()))
+    return np.array(names, object) if names and all(isinstance(n, str) for n in names) else None
+
+
+def dense(data: Any, name: str, dtype: Any = None) -> Array:
+    """Anything like an array as an array, of whatever it holds."""
+    if hasattr(data, "toarray"):
+        raise TypeError(f"{name} is sparse, which is not supported: pass {name}.toarray()")
+    if isinstance(data, Mapping):
+        raise TypeError(f"{name} is a dict: turn a table of columns into rows with nn.TableEncoder")
+    if isinstance(data, Tensor):
+        data = data.numpy()
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        data = np.where(data.mask, np.array(None), data.data)
+    try:
+        array = np.asarray(data, dtype)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} must all have the same length") from error
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    return array
+
+
+def require_table(shape: tuple[int, ...]) -> None:
+    """Refuse a shape that is not at least one row by one column."""
+    if shape[:1] == (0,):
+        raise ValueError(f"X has no rows (its shape is {shape})")
+    if len(shape) != 2:
+        how = (
+            "X.reshape(len(X), -1)"
+            if len(shape) > 2
+            else "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one example"
+        )
+        raise ValueError(
+            f"X needs a row for each example and a column for each feature, but its shape is "
+            f"{shape}. Reshape your data with {how}."
+        )
+    if shape[1] == 0:
+        raise ValueError(
+            f"X has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
+
+
+def _place(name: str, index: Any, names: Array | None) -> str:
+    if len(index) == 1:
+        return f"row {index[0]} of {name}"
+    return (
+        f"column {index[1] if names is None else repr(names[index[1]])}, row {index[0]} of {name}"
+    )
+
+
+def _floats(array: Array, name: str, names: Array | None = None) -> Array:
+    """Finite floats. Float32 stays as it is; all else becomes float64."""
+    table = name == "X"
+    if array.dtype.kind in "mMV":
+        raise TypeError(f"{name} must hold numbers, but its dtype is {array.dtype}")
+    try:
+        floats = array.astype(np.float32 if array.dtype == np.float32 else np.float64, copy=False)
+    except (TypeError, ValueError):  # go cell by cell, to name the one at fault
+        floats = np.empty(array.shape)
+        for index, cell in np.ndenumerate(array.astype(object)):
+            try:
+                floats[index] = np.nan if is_missing(cell) else float(cell)
+            except (TypeError, ValueError) as error:
+                raise type(error)(
+                    f"{_place(name, index, names)} is not a number ({error})."
+                    + " nn.TableEncoder turns categories into inputs." * table
+                ) from None
+    if not np.isfinite(floats).all():
+        first = tuple(np.argwhere(~np.isfinite(floats))[0])
+        if np.isinf(floats[first]):
+            raise ValueError(f"{_place(name, first, names)} is infinite")
+        raise ValueError(
+            f"{_place(name, first, names)} is NaN or missing. Drop such rows"
+            + (", or fill them with nn.TableEncoder." if table else ".")
+        )
+    return floats
+
+
+def features(X: Any) -> Array:
+    """`X` as finite floats, a row for each example."""
+    array = dense(X, "X")
+    require_table(array.shape)
+    return np.ascontiguousarray(_floats(array, "X", column_names(X)))
+
+
+def _one_per_row(data: Any, name: str, rows: int) -> Array:
+    if data is None:
+        raise ValueError("this model requires y to be passed, but the target y is None")
+    array = dense(data, name)
+    if array.ndim == 0 or len(array) != rows:
+        raise ValueError(
+            f"X and {name} differ in length: X has {rows} rows, but {name} has shape {array.shape}"
+        )
+    return array[:, 0] if array.shape[1:] == (1,) else array
+
+
+def targets(y: Any, rows: int) -> Array:
+    """A regressor's `y` as finite floats, with a column for each target."""
+    array = _one_per_row(y, "y", rows)
+    if array.ndim > 2 or array.size == 0:
+        raise ValueError(f"y must have shape (rows,) or (rows, targets), but it has {array.shape}")
+    return _floats(array, "y", column_names(y)).reshape(rows, -1)
+
+
+def labels(y: Any, rows: int) -> Array:
+    """A classifier's `y` as one label for each row: text, booleans or whole numbers."""
+    array = _one_per_row(y, "y", rows)
+    if array.ndim != 1:
+        raise ValueError(
+            f"y must hold one label for each row, but its shape is {array.shape}. "
+            "If it is one-hot, pass y.argmax(axis=1)."
+        )
+    if array.dtype.kind == "O" or (array.dtype.kind == "U" and not isinstance(y, np.ndarray)):
+        cells = dense(y, "y", object).ravel()  # among text, NumPy would turn a NaN into "nan"
+        for row, cell in enumerate(cells):
+            if is_missing(cell):
+                raise ValueError(f"row {row} of y is NaN or missing. Drop such rows.")
+        text = sum(isinstance(cell, str) for cell in cells)
+        if 0 < text < rows:
+            raise ValueError("y mixes text with other labels: convert them all to one type")
+        array = array if text else np.array(cells.tolist())
+    if array.dtype.kind == "f" and (_floats(array, "y") % 1).any():
+        raise ValueError(
+            f"y holds continuous values such as {array[array % 1 != 0][0]}, but a classifier "
+            "needs class labels. To predict a number, use nn.MLPRegressor."
+        )
+    return array
+
+
+def class_indices(y: Array, classes: Array) -> Array:
+    """The position of each label among `classes`."""
+    position = {label: i for i, label in enumerate(classes.tolist())}
+    try:
+        return np.array([position[label] for label in y.tolist()])
+    except KeyError as error:
+        raise ValueError(
+            f"y holds the label {error}, which is not among the classes {classes.tolist()}"
+        ) from None
+
+
+def row_weights(sample_weight: Any, rows: int) -> Array:
+    """`sample_weight` as one float for each row; ones for `None`."""
+    if sample_weight is None:
+        return np.ones(rows)
+    if isinstance(sample_weight, int | float):
+        sample_weight = np.full(rows, sample_weight)
+    array = _one_per_row(sample_weight, "sample_weight", rows)
+    if array.ndim != 1:
+        raise ValueError(f"sample_weight needs one number a row, but its shape is {array.shape}")
+    weights = _floats(array, "sample_weight").astype(np.float64)
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight must not be negative, but it holds {weights.min()}")
+    if not weights.any():
+        raise ValueError("every sample_weight is zero, so no row counts")
+    return weights
+
+
+def class_weights(class_weight: Any, classes: Array, index: Array, weights: Array) -> Array:
+    """The weight of each class, from `None`, "balanced" or a dict of labels."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(index, weights, len(classes))
+        balanced: Array = totals.mean() / np.where(totals > 0, totals, np.inf)
+        return balanced
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}")
+    known = classes.tolist()
+    strangers = [label for label in class_weight if label not in known]
+    # A fold of a cross-validation may lack a class: that is no mistake if all others are named.
+    if strangers and any(label not in class_weight for label in known):
+        raise ValueError(f"class_weight names {strangers}, but the classes are {known}")
+    given = np.array([class_weight.get(label, 1) for label in known], np.float64)
+    if not (np.isfinite(given).all() and given.min() >= 0 and given[index].any()):
+        raise ValueError(f"class weights must be finite, >= 0 and not all zero: {class_weight}")
+    return given

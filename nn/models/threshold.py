@@ -1,0 +1,118 @@
+"""Threshold neurons, and the weighted sum that knows a tie when it sees one."""
+
+from typing import Any
+
+import numpy as np
+
+from autograd import extend
+from nn import functional as F
+from nn.functional.common import cast_like, folded, positive
+from nn.layers import Linear, Sequential
+from nn.models.inputs import Array, dense
+from nn.module import Module, Parameter
+
+
+@folded
+def exact_ties(z: Any, x: Any, weight: Any, bias: Any) -> Any:
+    """The sum z = w · x + b, made exactly 0 where rounding alone keeps it from 0.
+
+    0.1 + 0.2 - 0.3 is not 0 in floats, and a hard threshold would turn that into another answer
+    than the one worked out by hand. The gradient is left as it is.
+    """
+    size = abs(extend.peek(x)) @ abs(extend.peek(weight)).T
+    if bias is not None:
+        size = size + abs(extend.peek(bias))
+    value = extend.peek(z)
+    return z - value * (abs(value) <= 8 * float(np.finfo(z.dtype).eps) * size)
+
+
+class WeightedSum(Linear):
+    """A Linear layer for a hard threshold to follow."""
+
+    def forward(self, x: Any) -> Any:
+        x = cast_like(x, self.weight)
+        return exact_ties(F.linear(x, self.weight, self.bias), x, self.weight, self.bias)
+
+
+class _Logic(Module):
+    def predict(self, X: Any) -> Array:
+        """The outputs as a plain array of integers."""
+        outputs: Array = self(X).numpy().astype(np.int64)
+        return outputs
+
+
+class ThresholdNetwork(_Logic, Sequential):
+    """Layers of threshold neurons."""
+
+
+class McCullochPitts(_Logic):
+    """A neuron that gives 1 when the weighted sum of its inputs reaches the threshold, else 0.
+
+    It takes one input vector, or rows of them. A matrix of `weights` makes a layer with a neuron
+    for each row. The weights are set by hand: a step has no slope to learn from.
+
+    >>> rows = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> McCullochPitts([1, 1], threshold=1.5).predict(rows)
+    array([0, 0, 0, 1])
+    >>> McCullochPitts.XOR().predict(rows)
+    array([0, 1, 1, 0])
+    """
+
+    def __init__(self, weights: Any, threshold: Any) -> None:
+        weights = dense(weights, "weights", np.float64)
+        threshold = dense(threshold, "threshold", np.float64)
+        if weights.ndim not in (1, 2) or threshold.shape not in ((), weights.shape[:-1]):
+            raise ValueError(
+                "give a vector of weights and one threshold, or a row of weights and a threshold "
+                f"for each neuron; got shapes {weights.shape} and {threshold.shape}"
+            )
+        if not (np.isfinite(weights).all() and np.isfinite(threshold).all()):
+            raise ValueError("the weights and the threshold must be finite numbers")
+        self.single = weights.ndim == 1
+        self.weight = Parameter(np.atleast_2d(weights), label="weight")
+        self.bias = Parameter(np.zeros(len(self.weight)) - threshold, label="bias")
+
+    @property
+    def weights(self) -> Array:
+        """The weights, in the shape that they were given in."""
+        weights: Array = self.weight.numpy()
+        return weights[0] if self.single else weights
+
+    @property
+    def threshold(self) -> Any:
+        """The sum at which the neuron fires, which is minus its `bias`."""
+        thresholds = 0.0 - self.bias.numpy()
+        return thresholds.item() if self.single else thresholds
+
+    def forward(self, x: Any) -> Any:
+        x, inputs = cast_like(x, self.weight), self.weight.shape[1]
+        if x.shape[-1:] != (inputs,):
+            raise ValueError(
+                f"this neuron takes {inputs} input(s), so the shape must be ({inputs},) or "
+                f"(rows, {inputs}), but it is {x.shape}"
+            )
+        z = exact_ties(F.linear(x, self.weight, self.bias), x, self.weight, self.bias)
+        return F.hard_threshold(z.squeeze(-1) if self.single else z)
+
+    def extra_repr(self) -> str:
+        return f"weights={self.weights.tolist()}, threshold={np.asarray(self.threshold).tolist()}"
+
+    @classmethod
+    def AND(cls, n_inputs: int = 2) -> "McCullochPitts":
+        """Fires when all inputs are on."""
+        return cls(np.ones(positive("n_inputs", n_inputs)), n_inputs - 0.5)
+
+    @classmethod
+    def OR(cls, n_inputs: int = 2) -> "McCullochPitts":
+        """Fires when any input is on."""
+        return cls(np.ones(positive("n_inputs", n_inputs)), 0.5)
+
+    @classmethod
+    def NOT(cls) -> "McCullochPitts":
+        """Fires when its one input is off."""
+        return cls([-1], -0.5)
+
+    @classmethod
+    def XOR(cls) -> ThresholdNetwork:
+        """No single neuron computes XOR. This network has two hidden ones: OR, but not AND."""
+        return ThresholdNetwork(cls([[1, 1], [1, 1]], [0.5, 1.5]), cls([1, -1], 0.5))
