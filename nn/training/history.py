@@ -1,0 +1,42 @@
+"""The record of a training run."""
+
+from typing import Any
+
+
+class History(dict[str, list[float]]):
+    """Plain numbers, one for each epoch: "loss", "val_loss", each metric, and its "val_" twin.
+
+    `history["loss"]` and `history.loss` are the same list.
+
+    stopped: why the run ended: "epochs", "patience", "callback", "converged" or "interrupted".
+    best_epoch: with `patience`, the epoch whose weights were kept, counted from 1.
+    classes: with text labels, the label that each output stands for.
+    """
+
+    stopped: str | None = None
+    best_epoch: int | None = None
+    classes: list[str] | None = None
+
+    @property
+    def epochs(self) -> int:
+        """The number of finished epochs."""
+        return max(map(len, self.values()), default=0)
+
+    def __getattr__(self, name: str) -> list[float]:
+        if name not in self:
+            raise AttributeError(f"this history has no {name!r}: it has {', '.join(self)}")
+        return self[name]
+
+    def _add(self, numbers: dict[str, float]) -> None:
+        for name, number in numbers.items():
+            self.setdefault(name, []).append(float(number))
+
+    def _latest(self) -> str:
+        return ", ".join(f"{name}={curve[-1]:.4g}" for name, curve in self.items() if curve)
+
+    def __repr__(self) -> str:
+        parts = [f"epochs={self.epochs}", self._latest(), f"stopped={self.stopped!r}"]
+        return f"History({', '.join(filter(None, parts))})"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # IPython would list every number of a dict

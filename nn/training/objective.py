@@ -1,0 +1,118 @@
+"""What is minimised and what is measured: the loss of a batch, and metrics."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from autograd import Tensor, no_grad
+from autograd.extend import constant
+from nn.module import Module
+from nn.training.batches import Array, Batches
+from nn.training.loop import mode
+
+Loss = Callable[..., Any]
+Metric = Callable[[Array, Array], Any]
+Metrics = str | Metric | Iterable[str | Metric] | Mapping[str, str | Metric]
+
+
+def _unreduced(loss: Loss) -> tuple[Loss, str]:
+    """`loss` as a function that gives the loss of each row, and how it would have reduced them."""
+    if isinstance(loss, Module) and hasattr(loss, "reduction"):
+        twin = copy.copy(loss)
+        vars(twin)["reduction"] = "none"
+        return twin, loss.reduction
+    if reduction := inspect.signature(loss).parameters.get("reduction"):
+        return functools.partial(loss, reduction="none"), reduction.default
+    return loss, "mean"
+
+
+class Objective:
+    """The loss of a model on a batch: `(X,)`, whose target is X, `(X, y)` or `(X, y, weights)`."""
+
+    def __init__(self, model: Module, loss: Loss, weighted: bool) -> None:
+        if isinstance(loss, type) or not callable(loss):
+            raise TypeError(
+                "loss must be a function or a module, such as nn.functional.cross_entropy or "
+                f"nn.MSELoss(), got {loss!r}"
+            )
+        self.model, self.loss = model, loss
+        self.row_losses, self.reduction = _unreduced(loss) if weighted else (loss, "mean")
+
+    def __call__(self, X: Tensor, *targets: Tensor) -> Tensor:
+        return self.of_output(self.model(X), *(targets or (X,)))
+
+    def of_output(self, output: Any, y: Tensor, weights: Tensor | None = None) -> Tensor:
+        loss: Tensor = self.loss(output, y) if weights is None else self.row_losses(output, y)
+        if not isinstance(loss, Tensor):
+            raise TypeError(f"the loss must return a Tensor, not a {type(loss).__name__}")
+        if weights is not None:
+            if loss.shape[:1] != weights.shape:
+                raise ValueError(
+                    "sample_weight needs a loss that takes reduction='none', or that returns a "
+                    f"loss for each row, but for {len(weights)} rows it gave shape {loss.shape}"
+                )
+            loss = loss * weights.astype(loss.dtype).reshape(-1, *[1] * (loss.ndim - 1))
+            loss = loss.sum() if self.reduction == "sum" else loss.mean()
+        return loss.mean() if loss.shape else loss
+
+    @no_grad()
+    @np.errstate(all="ignore")
+    def evaluate(self, batches: Batches, metrics: Mapping[str, Metric]) -> dict[str, float]:
+        """The mean loss and the metrics, in eval mode."""
+        total, outputs, targets = 0.0, [], []
+        with mode(self.model, training=False):
+            for batch in batches:
+                X, *rest = map(constant, batch)
+                output, rest = self.model(X), rest or [X]
+                total += self.of_output(output, *rest).item() * len(X)
+                if metrics:
+                    outputs.append(output.numpy())
+                    targets.append(rest[0].numpy())
+        scores = {"loss": total / len(batches.data)}
+        if metrics:  # on all rows at once, since a metric need not be a mean
+            output, y = np.concatenate(outputs), np.concatenate(targets)
+            scores.update({name: float(metric(output, y)) for name, metric in metrics.items()})
+        return scores
+
+
+def _accuracy(output: Array, y: Array, *, threshold: float) -> float:
+    if output.ndim == 1 or output.shape[1] == 1:
+        return float(
+            np.mean((output.ravel() > (threshold if y.min() >= 0 else 0)) == (y.ravel() > 0.5))
+        )
+    predicted = output.argmax(axis=1)
+    labels = y.argmax(axis=1) if y.shape == output.shape else y.reshape(predicted.shape)
+    return float(np.mean(predicted == labels))
+
+
+def _threshold(loss: Loss) -> float:
+    """Where a single output turns from class 0 to class 1: ½ if the loss compares it with them."""
+    function = getattr(loss, "_function", getattr(loss, "func", loss))
+    direct = ("binary_cross_entropy", "mse_loss", "l1_loss", "huber_loss")
+    return 0.5 if getattr(function, "__name__", None) in direct else 0.0
+
+
+def named_metrics(metrics: Metrics | None, loss: Loss) -> dict[str, Metric]:
+    """Each metric as a function, under the name that the history gives it."""
+    if isinstance(metrics, Mapping):
+        given = list(metrics.items())
+    else:
+        listed = [metrics] if isinstance(metrics, str) or callable(metrics) else metrics or ()
+        given = [
+            (m if isinstance(m, str) else getattr(m, "__name__", type(m).__name__), m)
+            for m in listed
+        ]
+    named: dict[str, Metric] = {}
+    for name, metric in given:
+        if metric == "accuracy":
+            metric = functools.partial(_accuracy, threshold=_threshold(loss))
+        if not callable(metric):
+            raise ValueError(f"a metric is 'accuracy' or a function(output, y), got {metric!r}")
+        if name in named or name == "loss" or name.startswith("val_"):
+            raise ValueError(f"the name {name!r} is taken: pass metrics as a dict with other names")
+        named[name] = metric
+    return named
