@@ -1,0 +1,308 @@
+"""Model files: safetensors, with all that is not an array as JSON in the metadata. Never pickle."""
+
+import copy
+import json
+import os
+import shutil
+from collections.abc import Mapping, MutableMapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd import Tensor
+from autograd.extend import as_array, constant, generator
+from nn.module import Module
+from nn.optim import LRScheduler, Optimizer
+
+FORMAT_VERSION = 1
+RESERVED = "glassgrad/"  # starts the name of each array that is not a module's
+
+Arrays = dict[str, NDArray[Any]]
+Kind = TypeVar("Kind", bound=type)
+
+_registered: dict[str, Any] = {}
+
+
+def register(kind: Kind) -> Kind:
+    """Let `save` and `load` handle a class. Files know it by its name alone, not by a path.
+
+    The class has a method `_to_file()` that returns its state, and a classmethod
+    `_from_file(state)`. A state is made of None, booleans, numbers, text, arrays (also of text or
+    objects), Tensors, lists, tuples, dicts, and instances of registered classes.
+    """
+    _registered[kind.__name__] = kind
+    return kind
+
+
+def save(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    optimizer: Optimizer | None = None,
+    scheduler: LRScheduler | None = None,
+    extra: Mapping[str, Any] | None = None,
+) -> None:
+    """Write a module's weights, a dict of tensors or a fitted estimator to a safetensors file.
+
+    With an `optimizer`, the file is a checkpoint, which also holds the state of the optimiser, of
+    any `scheduler` and of the random generator. `extra` is a dict of plain data, such as the epoch.
+    If the save fails, a file that was at `path` stays whole.
+    """
+    content: dict[str, Any] = {} if extra is None else {"extra": dict(extra)}
+    if isinstance(model, Module):
+        kind, weights = "module", model.state_dict()
+    elif isinstance(model, Mapping):
+        kind, weights = "tensors", dict(model)
+    elif _registered.get(type(model).__name__) is type(model):
+        kind, weights, content["estimator"] = "estimator", {}, model
+    else:
+        raise TypeError(
+            "save(model, path) takes an nn.Module, a dict of tensors or one of this library's "
+            f"estimators, not a {type(model).__name__}"
+        )
+    _require_resumable(model, optimizer, scheduler)
+    if optimizer is not None:
+        kind = "checkpoint"
+        content["optimizer"] = {"kind": type(optimizer).__name__, **optimizer.state_dict()}
+        content["scheduler"] = None if scheduler is None else scheduler.state_dict()
+        content["generator"] = generator().bit_generator.state
+
+    arrays = {name: _weight(name, tensor) for name, tensor in weights.items()}
+    text = json.dumps({key: _encode(part, key, arrays) for key, part in content.items()})
+    metadata = {"library": "glassgrad", "format_version": str(FORMAT_VERSION), "kind": kind}
+    _write(Path(path), arrays, {**metadata, "content": text})
+
+
+def load(
+    path: str | os.PathLike[str],
+    into: Module | None = None,
+    *,
+    optimizer: Optimizer | None = None,
+    scheduler: LRScheduler | None = None,
+    extra: MutableMapping[str, Any] | None = None,
+    strict: bool = True,
+) -> Any:
+    """Return the estimator or the dict that was saved, or put weights `into` a module.
+
+    The weights may also come from a plain safetensors file, such as PyTorch's. Without `strict`,
+    names that only the file or only the module has are skipped. To resume from a checkpoint, pass
+    the `optimizer` and any `scheduler`; the random generator is then restored as well. The dict
+    `extra` receives what was saved under that name. If anything does not fit, nothing is changed.
+    """
+    if into is not None and not isinstance(into, Module):
+        raise TypeError(
+            f"`into` takes an nn.Module, not a {type(into).__name__}. "
+            "An estimator is the result of nn.load(path)."
+        )
+    _require_resumable(into, optimizer, scheduler)
+    kind, weights, content = _read(Path(path))
+    if into is None and kind not in ("estimator", "tensors"):
+        what = "is not a glassgrad file, but may hold" if kind == "foreign" else "holds"
+        raise ValueError(
+            f"{path} {what} the weights of a module. Build the module, then call "
+            "nn.load(path, into=module)."
+        )
+    if into is not None and kind == "estimator":
+        raise ValueError(f"{path} holds an estimator: call nn.load(path), without `into`")
+    if optimizer is not None and kind != "checkpoint":
+        raise ValueError(f"{path} is not a checkpoint: it was saved without `optimizer=`")
+    if into is not None:
+        try:
+            _restore(into, weights, strict, optimizer, scheduler, content)
+        except (ValueError, TypeError, KeyError) as error:
+            raise ValueError(f"cannot load {path}: {error}") from error
+    if extra is not None:
+        extra.update(content.get("extra", {}))
+    if kind == "estimator":
+        return content["estimator"]
+    return {name: constant(array) for name, array in weights.items()} if into is None else into
+
+
+def _require_resumable(model: Any, optimizer: Any, scheduler: Any) -> None:
+    if optimizer is not None and not (
+        isinstance(optimizer, Optimizer) and isinstance(model, Module)
+    ):
+        raise TypeError("a checkpoint needs an nn.Module and an optimiser from nn.optim")
+    if optimizer is not None and set(model.parameters()).isdisjoint(optimizer._parameters()):
+        raise ValueError("the optimiser holds none of this module's parameters")
+    if scheduler is not None and scheduler.optimizer is not optimizer:
+        raise ValueError("pass the scheduler together with its own optimiser, as `optimizer=`")
+
+
+def _restore(
+    module: Module,
+    weights: Arrays,
+    strict: bool,
+    optimizer: Optimizer | None,
+    scheduler: LRScheduler | None,
+    content: dict[str, Any],
+) -> None:
+    """Load every part, or, if one of them is refused, none."""
+    if not strict and weights.keys().isdisjoint(module.state_dict()):
+        raise ValueError(f"none of its names is in {type(module).__name__}")
+    parts: list[tuple[Any, Any]] = []
+    if optimizer is not None:
+        if (saved := content["optimizer"]["kind"]) != type(optimizer).__name__:
+            raise ValueError(f"it holds the state of {saved}, not of {type(optimizer).__name__}")
+        copy.deepcopy(generator().bit_generator).state = content["generator"]  # only a check
+        parts.append((optimizer, content["optimizer"]))
+    if scheduler is not None:
+        if content["scheduler"] is None:
+            raise ValueError("it was saved without `scheduler=`")
+        parts.append((scheduler, content["scheduler"]))
+
+    before = [(part, part.state_dict()) for part in (module, *(part for part, _ in parts))]
+    try:
+        module.load_state_dict(weights, strict)
+        for part, state in parts:
+            part.load_state_dict(state)
+    except BaseException:
+        for part, state in before:
+            part.load_state_dict(state)
+        raise
+    if optimizer is not None:
+        generator().bit_generator.state = content["generator"]
+
+
+# The file
+
+
+def _write(path: Path, arrays: Arrays, metadata: dict[str, str]) -> None:
+    """Write beside the target, and rename only when all of it is on the disk."""
+    import safetensors.numpy
+
+    path = path.expanduser().resolve()
+    if path.exists() and not path.is_file():
+        raise IsADirectoryError(f"cannot save to {path}, which is a folder or a device")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot save to {path}: the folder {path.parent} does not exist")
+    # safetensors copies raw memory, so each array must lie in row order.
+    data = safetensors.numpy.save(
+        {k: np.asarray(a, order="C") for k, a in arrays.items()}, metadata
+    )
+    draft = path.with_name(f".glassgrad-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> tuple[str, Arrays, dict[str, Any]]:
+    """The kind of a file, its weights, and its other content."""
+    import safetensors
+
+    if not path.expanduser().is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    try:
+        with safetensors.safe_open(path.expanduser(), framework="np") as file:
+            metadata = file.metadata() or {}
+            ours, version = metadata.get("library") == "glassgrad", metadata.get("format_version")
+            if ours and version != str(FORMAT_VERSION):
+                raise ValueError(
+                    f"{path} has format version {version}, but this glassgrad reads only version "
+                    f"{FORMAT_VERSION}. It was written by a newer release: upgrade glassgrad."
+                )
+            arrays: Arrays = {name: file.get_tensor(name) for name in list(file.keys())}
+    except safetensors.SafetensorError as error:
+        raise ValueError(
+            f"{path} is cut short, damaged, or not a safetensors file ({error}). Pickles, such as "
+            "those of torch.save, are never read: use safetensors.torch.save_file."
+        ) from None
+    except (TypeError, AttributeError) as error:
+        raise ValueError(
+            f"{path} holds a dtype that NumPy lacks ({error}): save the weights as float32"
+        ) from None
+    if not ours:
+        return "foreign", arrays, {}
+    try:
+        kind = metadata["kind"]
+        content = {k: _decode(part, arrays) for k, part in json.loads(metadata["content"]).items()}
+        if kind == "estimator" and type(content["estimator"]) not in _registered.values():
+            raise TypeError("its content is no estimator")
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged: {type(error).__name__}: {error}") from error
+    return kind, {k: a for k, a in arrays.items() if not k.startswith(RESERVED)}, content
+
+
+# Its content
+
+
+def _weight(name: Any, tensor: Any) -> NDArray[Any]:
+    if not isinstance(name, str) or name.startswith(RESERVED) or name == "__metadata__":
+        raise ValueError(f"a tensor cannot be saved under the name {name!r}")
+    if isinstance(tensor, Mapping):
+        raise TypeError(
+            f"{name!r} is a dict, not a tensor. For a checkpoint, call "
+            "nn.save(module, path, optimizer=optimizer, extra={...})."
+        )
+    return tensor.numpy() if isinstance(tensor, Tensor) else as_array(tensor)
+
+
+def _encode(part: Any, where: str, arrays: Arrays) -> Any:
+    """`part` for JSON. Arrays of numbers go into `arrays`, under a name that says `where`."""
+
+    def stored(array: Any) -> str:
+        name = RESERVED + where
+        while name in arrays:
+            name += "'"
+        arrays[name] = as_array(array)
+        return name
+
+    def each(items: Any) -> list[Any]:
+        return [_encode(x, f"{where}/{i}", arrays) for i, x in enumerate(items)]
+
+    if isinstance(part, np.generic) and part.dtype.kind in "fiubU":
+        part = part.item()
+    if part is None or isinstance(part, bool | int | float | str):
+        return part
+    if isinstance(part, list):
+        return each(part)
+    if isinstance(part, tuple):
+        return {"tuple": each(part)}
+    if isinstance(part, Mapping):
+        values = [_encode(x, f"{where}/{key}", arrays) for key, x in part.items()]
+        return {"dict": list(zip(each(part), values, strict=True))}
+    if isinstance(part, Tensor):
+        return {"tensor": stored(part.numpy())}
+    if isinstance(part, np.ndarray) and part.dtype.kind in "fiub":
+        return {"array": stored(part)}
+    if isinstance(part, np.ndarray) and part.dtype.kind in "OUSMm":
+        entries = part if part.dtype.kind == "O" else part.astype(str)
+        return {"entries": each(entries.flat), "shape": part.shape, "dtype": part.dtype.str}
+    if _registered.get(type(part).__name__) is type(part):
+        return {"class": type(part).__name__, "state": _encode(part._to_file(), where, arrays)}
+    raise TypeError(
+        f"cannot save {where}, which is a {type(part).__name__}. Files hold numbers, text, arrays "
+        "and containers of them, and never code."
+    )
+
+
+def _decode(part: Any, arrays: Arrays) -> Any:
+    match part:
+        case list():
+            return [_decode(x, arrays) for x in part]
+        case {"tuple": items}:
+            return tuple(_decode(items, arrays))
+        case {"dict": pairs}:
+            return dict(_decode(pairs, arrays))
+        case {"tensor": name}:
+            return constant(arrays[name])
+        case {"array": name}:
+            return arrays[name]
+        case {"entries": entries, "shape": shape, "dtype": dtype}:
+            return np.fromiter(_decode(entries, arrays), object).astype(dtype).reshape(shape)
+        case {"class": name, "state": state} if name in _registered:
+            return _registered[name]._from_file(_decode(state, arrays))
+        case {"class": name}:
+            raise ValueError(f"it holds a {name!r}, which this release of glassgrad does not know")
+        case dict():
+            raise ValueError(f"it has an entry of no known kind, with the keys {list(part)}")
+    return part
