@@ -123,7 +123,7 @@ from autograd.ops.statistics import cumprod, cumsum, prod, std, trace, var
 from autograd.tensor import Tensor
 from autograd.transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from autograd.value import Value
-from autograd.viz import *  # noqa: F403
+from autograd.viz import animate, draw, explain
 
 __all__ = [
     "Op",
@@ -132,6 +132,7 @@ __all__ = [
     "abs",
     "add",
     "all",
+    "animate",
     "any",
     "arange",
     "arccos",
@@ -164,6 +165,7 @@ __all__ = [
     "erf",
     "exp",
     "expand_dims",
+    "explain",
     "expm1",
     "eye",
     "flip",

@@ -6,7 +6,7 @@ import heapq
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ from autograd.viz import text
 from autograd.viz.folding import Fold, Folding, Unit
 from autograd.viz.graph import Use, is_finite, is_scalar, one_like, pull
 
+_MOST_OPERANDS = 6
 _MOST_PARALLEL = 3  # more arrows than this between two boxes are drawn as one
 
 
@@ -88,9 +89,20 @@ class Diagram:
 
     def equation(self, box: Box) -> str:
         """As in "z = w × x"."""
-        return " = ".join(
-            filter(None, [box.node is not None and self.symbols[box.node], box.formula])
-        )
+        symbol = "" if box.node is None else self.symbols[box.node]
+        return " = ".join(filter(None, [symbol, box.formula]))
+
+    def formula(self, box: Box, write: Callable[[Node], str]) -> str:
+        """The op or the sum in a box, with each node that it takes written by `write`."""
+        last = box.members[-1]
+        if len(box.members) > 1:
+            terms = [x for x in self._terms(box) if isinstance(x, Node) or x != 0]
+            return " + ".join(_written(terms, write)).replace("+ −", "− ")
+        if last.op is None or last.seen is None:
+            return ""
+        operands = _written(self.graph.operands[last], write)
+        name, ndim = text.printable(last.op.name), np.ndim(last.seen[1])
+        return text.formula(name, operands, last.options, ndim)
 
     def _connect(self) -> list[Arrow]:
         between: dict[tuple[Box, Box], list[tuple[Node, Use]]] = {}
@@ -138,25 +150,14 @@ class Diagram:
         for n in self._numbers[stem]:
             yield stem if (stem, n) == ("data", 1) else stem + text.subscript(n)
 
-    def _written(self, operands: list[Any]) -> list[str]:
-        """Operands as they appear in a formula; of very many, only the ends."""
-        if len(operands) > 6:
-            return [*self._written(operands[:1]), "…", *self._written(operands[-1:])]
-        return [self._name(x) if isinstance(x, Node) else text.number(x) for x in operands]
-
     def _describe(self, box: Box) -> None:
-        last = box.members[-1]
         if box.fold is not None:
             self._describe_fold(box, box.fold)
-        elif len(box.members) > 1:
-            terms = [x for x in self._terms(box) if isinstance(x, Node) or x != 0]
-            box.formula = " + ".join(self._written(terms)).replace("+ −", "− ")
-            if len(terms) > 6:
-                box.details = [f"sum of {text.counted(len(terms), 'term')}"]
-        elif last.op is not None and last.seen is not None:
-            operands = self._written(self.graph.operands[last])
-            name, ndim = text.printable(last.op.name), np.ndim(last.seen[1])
-            box.formula = text.formula(name, operands, last.options, ndim)
+            return
+        box.formula = self.formula(box, self._name)
+        if len(box.members) >= _MOST_OPERANDS:
+            terms = sum(isinstance(x, Node) or x != 0 for x in self._terms(box))
+            box.details = [f"sum of {text.counted(terms, 'term')}"]
 
     def _terms(self, box: Box) -> Iterator[Any]:
         """The terms of a chain of additions, from left to right."""
@@ -184,7 +185,7 @@ class Diagram:
         else:
             inputs = [x for arrow in box.incoming for x in arrow.uses]
             arguments = [x for x in inputs if not names.is_state(x)] if scope.owner else inputs
-            box.formula = text.call(text.printable(scope.name), self._written(arguments))
+            box.formula = text.call(text.printable(scope.name), _written(arguments, self._name))
             heading = names.heading(scope)
             box.details = [heading] if heading != text.printable(scope.name) else []
             size = names.size(scope) or ("" if scope.folded else text.counted(ops.total(), "op"))
@@ -232,6 +233,13 @@ class Diagram:
 def as_float(data: Any) -> float:
     """The one number in `data`."""
     return data if type(data) is float else float(np.asarray(data).item())
+
+
+def _written(operands: list[Any], write: Callable[[Node], str]) -> list[str]:
+    """Operands as they appear in a formula; of very many, only the ends."""
+    if len(operands) > _MOST_OPERANDS:
+        return [*_written(operands[:1], write), "…", *_written(operands[-1:], write)]
+    return [write(x) if isinstance(x, Node) else text.number(x) for x in operands]
 
 
 def _in_order(latest_first: list[Any]) -> list[Box]:

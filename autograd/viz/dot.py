@@ -85,7 +85,7 @@ class Writer:
                 shape="box", style="rounded,filled", margin="0.1,0.06", penwidth=1.2,
                 fontname=_FONT, fontsize=13,
             ),
-            "edge" + _list(color=_ARROW, arrowsize=0.7, fontname=_FONT, fontsize=11),
+            "edge" + _list(color=_ARROW, fontname=_FONT, fontsize=11),
             *self._nested_boxes(),
             *(self._arrow(i, arrow) for i, arrow in enumerate(self.diagram.arrows)),
         ]  # fmt: skip
@@ -193,21 +193,23 @@ class Writer:
         return title
 
     def _arrow(self, i: int, arrow: Arrow) -> str:
-        lines = []
+        cells = []
         if len(arrow.uses) > 1:
-            lines.append(span(text.counted(len(arrow.uses), "value"), MUTED, 10))
+            cells.append(cell(span(text.counted(len(arrow.uses), "value"), MUTED, 10)))
         elif arrow.source.node is None and (x := next(iter(arrow.uses))) in self.diagram.symbols:
-            lines.append(span(self.diagram.symbols[x], MUTED, bold=True))
+            cells.append(cell(span(self.diagram.symbols[x], MUTED, bold=True)))
         if arrow.local is not None:
             colour = GRADIENT if is_finite(arrow.local) else ALARM
-            lines.append(span(f"× {text.number(arrow.local)}", colour))
+            slope = span(f"× {text.number(arrow.local)}", colour)
+            cells.append(cell(slope, href="local" if self.tagged else None))
         size = arrow.size or 0.0
         width = 1 + 2.6 * math.sqrt(size / self.largest) if is_finite(size) else 2.5
-        label = table([[cell(line)] for line in lines], cellpadding=2) if lines else None
+        label = table([[one] for one in cells], cellpadding=2) if cells else None
         return f"{self.ids[arrow.source]} -> {self.ids[arrow.target]}" + _list(
             id=f"e{i}",
             label=label and f"<{label}>",
             penwidth=f"{width:.2f}",
+            arrowsize=f"{0.7 / width**0.3:.2f}",  # Graphviz scales the head with the line
             color=None if is_finite(size) else ALARM,
             style=None if arrow.tracked else "dashed",
         )

@@ -44,8 +44,8 @@ class Folding:
         expand: bool | str | Iterable[str] = False,
         max_nodes: int | None = None,
     ) -> None:
-        _check_count("depth", depth, 0)
-        _check_count("max_nodes", max_nodes, 10)
+        check_count("depth", depth, 0)
+        check_count("max_nodes", max_nodes, 10)
         self.graph, self.pinned, self.notes = graph, pinned, list[str]()
         self.homes = {node: self._home(node) for node in graph.nodes}
         self._expand_all = expand is True
@@ -216,6 +216,7 @@ def _shape(data: Any) -> tuple[int, ...]:
     return () if type(data) is float else shape_of(data)
 
 
-def _check_count(name: str, count: Any, least: int) -> None:
+def check_count(name: str, count: Any, least: int) -> None:
+    """Refuse a setting that is neither None nor a whole number from `least` up."""
     if count is not None and (not hasattr(count, "__index__") or count < least):
         raise ValueError(f"{name} must be None or a whole number from {least} up, got {count!r}")

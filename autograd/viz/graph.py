@@ -63,19 +63,19 @@ class Graph:
         for position, x in enumerate(node.inputs):
             data = node.seen[position + 1]  # a leaf may have been given new data since
             if not node.needed[position]:
-                x = self._constant(x, data)
+                x = self._constant(x, data, node.scope)
             if isinstance(x, Node):
                 self.values.setdefault(x, data)
                 self.uses.setdefault(x, []).append((node, position))
             operands.append(x)
         self.values[node] = node.seen[0]
 
-    def _constant(self, x: Any, data: Any) -> Any:
+    def _constant(self, x: Any, data: Any, scope: Scope | None) -> Any:
         if type(x) is float or type(x) is int:
             return x
         if not isinstance(x, Node):
             if id(x) not in self._arrays:
-                with switch("scope", None):
+                with switch("scope", scope):
                     self._arrays[id(x)] = Tensor._leaf(np.asarray(x))
             x = self._arrays[id(x)]
         return x if np.ndim(data) or self.names.of(x) else np.asarray(data).item()

@@ -31,9 +31,13 @@ class Names:
         self._paths: dict[int, str] = {}  # of modules, parameters and buffers
         self._held: dict[int, dict[int, str]] = {}
         self._counts: dict[int, int] = {}
+        self._arrays: dict[tuple[int, ...], list[tuple[str, Any]]] = {}
         variables = list(_variables(given or {}))
         for name, thing in variables:
             self._given.setdefault(id(thing), printable(name))
+            is_data = isinstance(thing, Node) and not thing.requires_grad
+            if (is_data or isinstance(thing, np.ndarray)) and thing.ndim and "[" not in name:
+                self._arrays.setdefault(thing.shape, []).append((printable(name), raw(thing)))
         for scope in scopes:  # outer ones come first, so paths start at the outermost module
             if scope.owner is not None and id(scope.owner) not in self._paths:
                 self._walk(scope.owner, self._given.get(id(scope.owner), ""))
@@ -73,9 +77,21 @@ class Names:
             return self.held_by(within and within.owner).get(key) or path
         if label.strip():
             return label
-        if key not in self._given and not node.requires_grad:
-            key = id(raw(node))
-        return self._given.get(key, "")
+        if key in self._given or node.requires_grad:
+            return self._given.get(key, "")
+        if node.scope is not None and id(raw(node)) not in self._given:
+            self._given[key] = self._original_of(raw(node))
+        return self._given.get(key) or self._given.get(id(raw(node)), "")
+
+    @np.errstate(all="ignore")
+    def _original_of(self, data: Any) -> str:
+        """The name of the array from which a layer made this copy, perhaps in another dtype."""
+        for name, array in self._arrays.get(np.shape(data), ()):
+            if array.dtype.kind in "fiub" and data.dtype.kind != "b":
+                copied = array.astype(data.dtype) if data.dtype.kind == "f" else array
+                if data.any() and np.array_equal(copied, data, equal_nan=True):
+                    return name
+        return ""
 
     def path(self, scope: Scope) -> str:
         """Where the module of a scope sits in the model, as in "layer1.0.conv1"."""
@@ -106,7 +122,7 @@ def _joined(prefix: str, name: str) -> str:
 
 def _variables(given: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
     """The named things, then the entries of lists and dicts among them, two levels down."""
-    yield from ((name, node) for node, name in given.items() if isinstance(node, Node))
+    yield from ((str(name), node) for node, name in given.items() if isinstance(node, Node))
     # IPython keeps every result under `_3` and in `Out`, and those are no names for a picture.
     level = [
         (name, thing)

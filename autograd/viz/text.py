@@ -12,6 +12,7 @@ import numpy as np
 from autograd.ops.index import ARRAY
 
 LONGEST_TEXT = 120
+MOST_ENTRIES = 12  # of an array that is written out on one line
 _LONGEST_CALL = 44
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -42,8 +43,8 @@ def number(x: Any, digits: int = 4) -> str:
 
 
 def factor(x: Any) -> str:
-    """A number that follows an operator."""
-    return f"({number(x)})" if x < 0 else number(x)
+    """A number or an array that follows an operator."""
+    return _enclosed(number(x)) if np.size(x) == 1 else brief(x)
 
 
 def shape(data: Any) -> str:
@@ -56,9 +57,11 @@ def brief(data: Any) -> str:
     array = np.asarray(data)
     if array.size == 1:
         return number(array)
-    if array.size > 12:
+    if array.size > MOST_ENTRIES:
         return f"⟨{shape(array)}, norm {number(norm(array))}⟩"
-    written = np.array2string(array, separator=", ", formatter={"all": number}, threshold=12)
+    written = np.array2string(
+        array, separator=", ", formatter={"all": number}, threshold=MOST_ENTRIES
+    )
     return " ".join(written.split())
 
 

@@ -1,0 +1,173 @@
+"""`explain`: one gradient as a sum over paths, each a product of local derivatives."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.node import Node, raw, require_graph
+from autograd.viz import text
+from autograd.viz.diagram import Arrow, Box, Diagram, as_float
+from autograd.viz.explanation import Explanation, Path
+from autograd.viz.folding import Folding, check_count
+from autograd.viz.graph import Graph, is_scalar, one_like, pull
+
+
+class _Trail(NamedTuple):
+    """A path from the result, kept as its last arrow and the path before that."""
+
+    log_size: float
+    arrow: Arrow | None
+    before: _Trail | None
+
+
+def explain(
+    node: Node,
+    wrt: Node,
+    *,
+    index: int | tuple[int, ...] | None = None,
+    names: Mapping[Any, Any] | None = None,
+    max_paths: int = 6,
+) -> Explanation:
+    """The chain rule for the derivative of `node` with respect to `wrt`, path by path.
+
+    The `max_paths` largest paths are written out, and the others as one sum. `index` picks an
+    entry of a tensor; of a large one, the entry with the largest gradient is the default. `names`
+    is as in `draw`. It works before or after `backward()`, and changes no `.grad`.
+
+    >>> from autograd import Value
+    >>> x = Value(3.0, label="x")
+    >>> explain(x * x + x, x)
+    ∂out/∂x = 7, the sum over 3 paths:
+      1. ∂out/∂v₁ · ∂v₁/∂x
+         = 1 × 3 = 3
+      2. ∂out/∂v₁ · ∂v₁/∂x
+         = 1 × 3 = 3
+      3. ∂out/∂x
+         = 1
+      total: 3 + 3 + 1 = 7
+    where
+      v₁ = x × x = 9
+      out = v₁ + x = 12
+    """
+    graph = Graph(node, names, "explain")
+    require_graph(wrt, "explain the gradient of")
+    check_count("max_paths", max_paths, 1)
+    gradients = graph.fresh_gradients("explain")
+    total = gradients.get(wrt, 0.0 if type(raw(wrt)) is float else np.zeros_like(raw(wrt)))
+    entry = _entry(total, index)
+
+    def picked(gradient: Any) -> Any:
+        gradient = gradient if entry is None else np.asarray(gradient)[entry]
+        return as_float(gradient) if is_scalar(gradient) else np.array(gradient)
+
+    diagram = Diagram(Folding(graph, [wrt]), gradients)
+    if wrt in gradients and not _is_plain(diagram, wrt):
+        diagram = Diagram(Folding(graph, [wrt], expand=True), gradients)
+    count, routes = _largest_paths(diagram, wrt, max_paths) if wrt in gradients else (0, [])
+    paths = [_path(diagram, route, picked) for route in routes]
+
+    name = graph.names.of(wrt) or diagram.symbols.get(wrt, "it")
+    symbols = {**diagram.symbols, wrt: name if entry is None else f"{name}{list(entry)}"}
+    boxes = {arrow.target for route in routes for arrow in route}
+    equations = {
+        box.node: f"{diagram.equation(box)} = {text.brief(graph.values[box.node])}"
+        for box in diagram.boxes
+        if box in boxes and box.node is not None
+    }
+    notes = []
+    if index is None and entry is not None:
+        notes.append(f"This entry of {name} has the largest gradient; index= picks another.")
+    if wrt._grad is not None and np.shape(raw(wrt._grad)) == np.shape(total):
+        stored = picked(raw(wrt._grad))
+        if not np.allclose(stored, picked(total), rtol=1e-3, atol=0, equal_nan=True):
+            notes.append(f"Its .grad is {text.brief(stored)}, which is not from this pass alone.")
+    derivative = (symbols[node], symbols[wrt])
+    return Explanation(derivative, picked(total), paths, count, symbols, equations, notes)
+
+
+def _entry(gradient: Any, index: Any) -> tuple[int, ...] | None:
+    """The position of the one entry to explain, or None for all."""
+    shape = np.shape(gradient)
+    if index is None:
+        if np.size(gradient) <= text.MOST_ENTRIES:
+            return None
+        index = np.unravel_index(np.argmax(np.abs(gradient)), shape)
+    index = index if isinstance(index, tuple) else (index,)
+    if len(index) != len(shape) or not all(
+        isinstance(i, int | np.integer) and -n <= i < n for i, n in zip(index, shape, strict=True)
+    ):
+        raise IndexError(f"index must pick one entry of shape {shape}, got {index}")
+    return tuple(map(int, index))
+
+
+def _is_plain(diagram: Diagram, wrt: Node) -> bool:
+    """Whether each box has one result, and `wrt` is one of those."""
+    return diagram.box_of[wrt].node is wrt and all(box.node is not None for box in diagram.boxes)
+
+
+def _largest_paths(diagram: Diagram, wrt: Node, most: int) -> tuple[float, list[list[Arrow]]]:
+    """How many paths lead from the result to `wrt`, and the largest, in one pass over the boxes."""
+    goal, top = diagram.box_of[wrt], diagram.boxes[-1]
+    downstream = {goal}
+    for box in diagram.boxes:
+        if any(arrow.source in downstream for arrow in box.incoming):
+            downstream.add(box)
+    counts: dict[Box, float] = {top: 1.0}
+    trails = {top: [_Trail(0.0, None, None)]}
+    for box in reversed(diagram.boxes[:-1]):
+        if box in downstream:
+            arrows = [arrow for arrow in box.outgoing if arrow.size is not None]
+            counts[box] = sum(counts[arrow.target] for arrow in arrows)
+            longer = [
+                _Trail(trail.log_size + gain, arrow, trail)
+                for arrow in arrows
+                for gain in [_log_gain(diagram, arrow)]
+                for trail in trails[arrow.target]
+            ]
+            trails[box] = heapq.nlargest(most, longer, key=lambda trail: trail.log_size)
+    routes = []
+    for trail in trails[goal]:
+        route = []
+        while trail.arrow is not None and trail.before is not None:
+            route.append(trail.arrow)
+            trail = trail.before
+        routes.append(route[::-1])
+    return counts[goal], routes
+
+
+def _log_gain(diagram: Diagram, arrow: Arrow) -> float:
+    """The log of the factor by which an arrow scales the gradient; between tensors, its norm."""
+    assert arrow.size is not None and arrow.target.node is not None
+    if arrow.local is not None:
+        gain = abs(arrow.local)
+    else:
+        gain = arrow.size / (text.norm(diagram.gradients[arrow.target.node]) or 1.0)
+    # A NaN or an infinity is what the user most wants to see, and a zero least.
+    return -1e9 if gain == 0 else math.log(gain) if gain < math.inf else 1e12
+
+
+def _path(diagram: Diagram, route: list[Arrow], picked: Any) -> Path:
+    values, root = diagram.graph.values, diagram.graph.root
+    nodes = [root, *(x for arrow in route for x in arrow.uses)]
+    factors = [arrow.local for arrow in route]
+    known = [factor for factor in factors if factor is not None]
+    if len(known) == len(factors):
+        return Path(nodes, factors, math.prod(known, start=1.0))
+    gradient = one_like(values[root])
+    for arrow in route:
+        gradient = _through(diagram.graph, arrow, gradient)
+    return Path(nodes, factors, picked(gradient))
+
+
+def _through(graph: Graph, arrow: Arrow, gradient: Any) -> Any:
+    """What an arrow hands back when `gradient` is all that its box receives."""
+    *inner, result = arrow.target.members
+    upstream = {result: gradient}
+    for member in reversed(inner):
+        (upstream[member],) = pull(upstream, [graph.uses[member]])
+    return pull(upstream, list(arrow.uses.values()))[0]
