@@ -1,6 +1,7 @@
 """What all optimisers share: parameter groups, state, and a step that is applied whole."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, ClassVar
@@ -62,7 +63,7 @@ class Optimizer:
     def __init__(self, params: Iterable[Any], defaults: Mapping[str, Any]) -> None:
         self.defaults = {key: _plain(value) for key, value in defaults.items()}
         self.param_groups: list[Group] = []
-        self.state: dict[Tensor, State] = {}
+        self.state: dict[Tensor, State] = defaultdict(dict)
         if isinstance(params, Tensor | set | frozenset) or hasattr(params, "parameters"):
             params = distinct_tensors(params)
         given = list(params)
@@ -136,7 +137,7 @@ class Optimizer:
             kept: Tensor = self.state[p][key]
         except KeyError:
             kept = constant(np.zeros(()) if key == "step" else np.zeros(p.shape, p.dtype))
-            self.state.setdefault(p, {})[key] = kept
+            self.state[p][key] = kept
         return kept
 
     def state_dict(self) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def fit(
 
     Ctrl-C ends the run after a whole step, with a warning, and returns the history so far.
     """
-    optimizer = _optimizer_for(model, optimizer, scheduler)
+    optimizer = optimizer_for(model, optimizer, scheduler)
     for name, hook in {"penalty": penalty, "callback": callback, "after_step": after_step}.items():
         if hook is not None and not callable(hook):
             raise TypeError(f"{name} must be a function, got a {type(hook).__name__}")
@@ -95,6 +95,8 @@ def fit(
     in_order = Batches(training, max(batches.size, EVALUATION_ROWS), shuffle=False)
     checks = held_out and Batches(held_out, max(batches.size, EVALUATION_ROWS), shuffle=False)
     parameters = list(dict.fromkeys([*model.parameters(), *optimizer._parameters()]))
+    # L-BFGS steps from outside, and `compile` must not see its memory, which always changes.
+    update = None if lbfgs else optimizer.step
 
     def step(*batch: Tensor) -> Tensor:
         for p in parameters:
@@ -105,15 +107,15 @@ def fit(
         total.backward(retain_graph=False)
         if max_grad_norm is not None:
             clip_grad_norm_(parameters, max_grad_norm)
-        if lbfgs is None:
-            optimizer.step()
+        if update is not None:
+            update()
         return total
 
     @no_grad()
     def whole_loss() -> float:
         return objective.evaluate(in_order, {})["loss"] + (float(penalty()) if penalty else 0.0)
 
-    watch = DivergenceWatch(model, [optimizer], training)
+    watch = DivergenceWatch(model, optimizer, training)
     best = None if patience is None else BestWeights(model, patience)
 
     def review(mean_loss: float, first_loss: float) -> str | None:
@@ -153,7 +155,7 @@ def fit(
     return history
 
 
-def _optimizer_for(
+def optimizer_for(
     model: Module, optimizer: Optimizer | None, scheduler: LRScheduler | None
 ) -> Optimizer:
     """The optimiser, once it is certain that it can change this model."""

@@ -1,6 +1,13 @@
 """The record of a training run."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from nn.plot import learning_curves
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class History(dict[str, list[float]]):
@@ -21,6 +28,10 @@ class History(dict[str, list[float]]):
     def epochs(self) -> int:
         """The number of finished epochs."""
         return max(map(len, self.values()), default=0)
+
+    def plot(self, ax: Axes | None = None, *, log: bool = False) -> Axes:
+        """Draw each curve against the epoch, and return the matplotlib axes."""
+        return learning_curves(self, ax, log=log)
 
     def __getattr__(self, name: str) -> list[float]:
         if name not in self:

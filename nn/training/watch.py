@@ -1,7 +1,7 @@
 """Two watchers of a run: one for divergence, and one for the best weights."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,12 +17,12 @@ class DivergenceError(ValueError):
 
 
 class DivergenceWatch:
-    """Raises when a run blows up, after putting the model and the optimisers back as they were."""
+    """Raises when a run blows up, after putting the model and the optimiser back as they were."""
 
-    def __init__(self, model: Module, optimizers: Sequence[Optimizer], data: Dataset) -> None:
+    def __init__(self, model: Module, optimizer: Optimizer, data: Dataset) -> None:
         self.model, self.data = model, data
         self.weights = model.state_dict()
-        self.optimizers = [(optimizer, optimizer.state_dict()) for optimizer in optimizers]
+        self.optimizer, self.optimizer_state = optimizer, optimizer.state_dict()
         self.first_loss: float | None = None
         self.measured = False
 
@@ -57,11 +57,10 @@ class DivergenceWatch:
             self._fail(epoch, f"the loss grew from {self.first_loss:.4g} to {loss:.4g}")
 
     def _fail(self, epoch: int, symptom: str) -> NoReturn:
-        rates = {f"{group['lr']:g}" for o, _ in self.optimizers for group in o.param_groups}
+        rates = {f"{group['lr']:g}" for group in self.optimizer.param_groups}
         self.model.load_state_dict(self.weights)
         self.model.zero_grad()
-        for optimizer, state in self.optimizers:
-            optimizer.load_state_dict(state)
+        self.optimizer.load_state_dict(self.optimizer_state)
         self.data.require_finite()  # then the data is at fault, and not the rate
         raise DivergenceError(
             f"training diverged in epoch {epoch}: {symptom}. Try a smaller learning rate than "

@@ -1,0 +1,89 @@
+"""The autoencoder: a network that learns to rebuild its input from a narrow code."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from autograd import extend, no_grad, rand, randn
+from nn import functional as F
+from nn.functional.common import floats, probability
+from nn.layers import MLP
+from nn.layers.activations import Activation
+from nn.module import Module
+from nn.training import History, fit
+from nn.training.loop import mode
+from nn.training.objective import Loss
+
+
+class Autoencoder(Module):
+    """decoder(encoder(x)), from the sizes that lead to the code, or from two modules.
+
+    With sizes, the decoder mirrors the encoder, and the code has no activation. A denoising
+    autoencoder has its input spoilt in training: `noise` is the standard deviation of what is
+    added to it, and `masking` the share of its entries that are set to 0.
+
+    >>> t = np.linspace(-1, 1, 64)
+    >>> X = np.column_stack([t, 2 * t, -t])
+    >>> model = Autoencoder([3, 1])
+    >>> history = model.fit(X, epochs=800)
+    >>> model.encode(X).shape, bool(abs(model.reconstruct(X) - X).max() < 0.1)
+    ((64, 1), True)
+    """
+
+    def __init__(
+        self,
+        encoder: Sequence[int] | Module,
+        decoder: Module | None = None,
+        *,
+        activation: Activation | None = None,
+        output_activation: Activation | None = None,
+        noise: float = 0.0,
+        masking: float = 0.0,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        if not isinstance(encoder, Module) and decoder is None:
+            hidden = "relu" if activation is None else activation
+            sizes, encoder = encoder, MLP(encoder, hidden, dtype=dtype)
+            decoder = MLP(sizes[::-1], hidden, output_activation=output_activation, dtype=dtype)
+        elif not (isinstance(encoder, Module) and isinstance(decoder, Module)):
+            raise TypeError("Autoencoder takes sizes, such as [64, 32, 8], or two modules")
+        elif any(x is not None for x in (activation, output_activation, dtype)):
+            raise TypeError("activations and dtype go with sizes; given modules have their own")
+        if not noise >= 0:
+            raise ValueError(f"noise is a standard deviation, so it must be 0 or more, got {noise}")
+        self.encoder, self.decoder = encoder, decoder
+        self.noise, self.masking = float(noise), probability("masking", masking)
+
+    def encode(self, x: Any) -> Any:
+        """The code of each row."""
+        return self.encoder(x)
+
+    def decode(self, code: Any) -> Any:
+        """The row that each code stands for."""
+        return self.decoder(code)
+
+    def forward(self, x: Any) -> Any:
+        if self.training and self.noise:
+            x = floats(x)
+            dtype = np.result_type(x.dtype, np.float32)
+            x = x + self.noise * randn(x.shape, dtype=dtype)
+        if self.training and self.masking:
+            x = extend.as_tensor(x)
+            x = x * (rand(x.shape, dtype=np.float32) >= self.masking)
+        return self.decode(self.encode(x))
+
+    @no_grad()
+    def reconstruct(self, X: Any) -> NDArray[Any]:
+        """The output as an array, in eval mode, so with no noise added."""
+        with mode(self, training=False):
+            return np.asarray(self(X))
+
+    def fit(self, X: Any, *, epochs: int, loss: Loss = F.mse_loss, **options: Any) -> History:
+        """Train with X as its own target. The options are those of `nn.fit`."""
+        return fit(self, X, loss=loss, epochs=epochs, **options)
+
+    def extra_repr(self) -> str:
+        settings = {"noise": self.noise, "masking": self.masking}
+        return ", ".join(f"{name}={amount}" for name, amount in settings.items() if amount)

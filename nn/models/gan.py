@@ -1,0 +1,155 @@
+"""The generative adversarial network: a forger and a judge that train each other."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd import Tensor, no_grad, randn, stack
+from nn.functional.common import positive
+from nn.layers import MLP, LeakyReLU, Linear, Sequential, Sigmoid
+from nn.module import Module
+from nn.optim import LBFGS, Adam, LRScheduler, Optimizer
+from nn.training import History
+from nn.training.batches import Dataset
+from nn.training.fitting import optimizer_for, training_batches, working_dtype
+from nn.training.loop import Auto, mode, require_count, run_epochs, warn_if_interrupted
+from nn.training.steps import compile_from, eager_then_compiled
+from nn.training.watch import DivergenceWatch
+
+LOSSES = ("discriminator_loss", "generator_loss")
+
+
+class GAN(Module):
+    """A generator that turns noise into rows, and a discriminator that tells them from real ones.
+
+    Each is a module, or the sizes of an MLP. The discriminator gives one raw score a row, high for
+    real; by default it mirrors the generator's sizes. `latent_dim` is the length or the shape of
+    one row of noise, and may be left out if the generator starts with a Linear.
+
+    >>> gan = GAN([4, 16, 2])
+    >>> history = gan.fit(randn(256, 2), epochs=2)
+    >>> gan.sample(5).shape, list(history)
+    ((5, 2), ['discriminator_loss', 'generator_loss'])
+    """
+
+    def __init__(
+        self,
+        generator: Module | Sequence[int],
+        discriminator: Module | Sequence[int] | None = None,
+        latent_dim: int | Sequence[int] | None = None,
+    ) -> None:
+        self.generator = _network(generator)
+        if discriminator is None:
+            if not isinstance(self.generator, MLP):
+                raise TypeError("a generator that is not an MLP needs a discriminator to be given")
+            discriminator = [*self.generator.sizes[:0:-1], 1]
+        self.discriminator = _network(discriminator, working_dtype(self.generator))
+        if isinstance(_end(self.discriminator, -1), Sigmoid):
+            raise ValueError("the discriminator must give raw scores: leave out its last Sigmoid")
+        if latent_dim is None:
+            if not isinstance(first := _end(self.generator, 0), Linear):
+                raise TypeError("give latent_dim, the length or the shape of one row of noise")
+            latent_dim = first.in_features
+        self.latent_shape = tuple(positive("latent_dim", n) for n in np.ravel(latent_dim))
+
+    def forward(self, z: Any) -> Any:
+        return self.generator(z)
+
+    def _noise(self, n: int) -> Tensor:
+        return randn(n, *self.latent_shape, dtype=working_dtype(self.generator) or np.float32)
+
+    @no_grad()
+    def sample(self, n: int = 1) -> NDArray[Any]:
+        """`n` new rows, as an array."""
+        require_count("n", n)
+        with mode(self, training=False):
+            return np.asarray(self(self._noise(n)))
+
+    def _scores(self, x: Tensor) -> Any:
+        scores = self.discriminator(x)
+        if scores.size != len(x):
+            raise ValueError(
+                f"the discriminator must give one score a row, but for {len(x)} rows it gave "
+                f"shape {scores.shape}"
+            )
+        return scores
+
+    def _step(self, optimizer: Optimizer, real: Tensor) -> Any:
+        """Train each network once. With D = σ(score), −log D is softplus(−score)."""
+        fake = self.generator(self._noise(len(real)))
+        if fake.shape != real.shape:
+            raise ValueError(
+                f"the generator makes rows of shape {fake.shape[1:]}, "
+                f"but those of X have shape {real.shape[1:]}"
+            )
+        # The discriminator lowers −log D(real) − log(1 − D(fake)).
+        self.zero_grad()
+        judged = (-self._scores(real)).softplus() + self._scores(fake.detach()).softplus()
+        discriminator_loss = judged.mean()
+        discriminator_loss.backward(retain_graph=False)
+        optimizer.step()
+
+        # The generator lowers −log D(fake), which, unlike log(1 − D), has a slope when it loses.
+        generator_loss = (-self._scores(fake)).softplus().mean()
+        generator_loss.backward(retain_graph=False)
+        self.discriminator.zero_grad()  # an optimiser passes over parameters with no gradient
+        optimizer.step()
+        return stack([discriminator_loss.detach(), generator_loss.detach()])
+
+    def fit(
+        self,
+        X: Any,
+        *,
+        epochs: int,
+        batch_size: int | None = 128,
+        optimizer: Optimizer | None = None,
+        scheduler: LRScheduler | None = None,
+        callback: Callable[[History], object] | None = None,
+        progress: Auto = "auto",
+        compile: Auto = "auto",
+    ) -> History:
+        """Train the two networks in turn on each batch. The arguments are those of `nn.fit`.
+
+        One optimiser serves both, by default Adam with lr=1e-3 and betas=(0.5, 0.999). For a
+        different rate in each network, give it two parameter groups.
+        """
+        require_count("epochs", epochs, least=0)
+        if optimizer is None and scheduler is None:
+            optimizer = Adam(self.parameters(), betas=(0.5, 0.999))
+        chosen = optimizer_for(self, optimizer, scheduler)
+        held = set(chosen._parameters())
+        if isinstance(chosen, LBFGS) or any(
+            held.isdisjoint(m.parameters()) for m in self.children()
+        ):
+            raise ValueError("a GAN needs one first-order optimiser for all of gan.parameters()")
+        data = Dataset.of([X], working_dtype(self))
+        batches = training_batches(self, data, batch_size, shuffle=True)
+        history, watch = History(), DivergenceWatch(self, chosen, data)
+
+        def review(losses: NDArray[Any], first: NDArray[Any]) -> str | None:
+            watch.require_finite(history.epochs + 1, losses)
+            history._add(dict(zip(LOSSES, losses, strict=True)))
+            if scheduler is not None:
+                scheduler.step()
+            return "callback" if callback is not None and callback(history) else None
+
+        start = compile_from(compile, self, [chosen], len(batches), epochs, callback is not None)
+        step_for = eager_then_compiled(lambda real: self._step(chosen, real), start)
+        with mode(self, training=True):
+            run_epochs(step_for, batches, epochs, history, review, losses=LOSSES, progress=progress)
+        watch.require_finite_weights(history.epochs)
+        warn_if_interrupted(history)
+        return history
+
+
+def _network(given: Module | Sequence[int], dtype: Any = None) -> Module:
+    return given if isinstance(given, Module) else MLP(given, LeakyReLU(0.2), dtype=dtype)
+
+
+def _end(module: Any, position: int) -> Any:
+    """The first or the last layer of nested Sequentials."""
+    while isinstance(module, Sequential) and len(module):
+        module = module[position]
+    return module
