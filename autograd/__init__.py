@@ -2,7 +2,7 @@
 
 from autograd import linalg
 from autograd.anomaly import detect_anomaly
-from autograd.check import *  # noqa: F403
+from autograd.check import GradcheckError, gradcheck, numerical_grad
 from autograd.creation import (
     arange,
     eye,
@@ -126,6 +126,7 @@ from autograd.value import Value
 from autograd.viz import animate, draw, explain
 
 __all__ = [
+    "GradcheckError",
     "Op",
     "Tensor",
     "Value",
@@ -173,6 +174,7 @@ __all__ = [
     "full",
     "full_like",
     "grad",
+    "gradcheck",
     "hessian",
     "hstack",
     "hvp",
@@ -202,6 +204,7 @@ __all__ = [
     "negative",
     "no_grad",
     "norm",
+    "numerical_grad",
     "ones",
     "ones_like",
     "outer",

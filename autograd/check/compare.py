@@ -1,0 +1,274 @@
+"""Comparing a subject's gradients with finite differences: a glance, then a closer look.
+
+A glance takes two evaluations and can only acquit: to agree to seven digits by chance is out of
+the question. Only the ladder of steps, on a single entry, can convict.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from autograd.check.slopes import FIRST_STEP, RATIO, WINDOW, Line, Slopes
+from autograd.check.subject import Array, Direction, Subject, length, random_signed
+
+SAMPLE = 16  # entries of a large variable that get the closer look
+Status = Literal["agrees", "unresolved", "undefined", "differs"]
+_GRAVITY: tuple[Status, ...] = ("agrees", "unresolved", "undefined", "differs")
+
+
+class Settings(NamedTuple):
+    """What the user has fixed. A `step` of None is searched for."""
+
+    step: float | None = None
+    rtol: float | None = None
+    atol: float = 0.0
+
+
+class Probe(NamedTuple):
+    """The gradient and the finite differences along one line."""
+
+    status: Status
+    analytic: float
+    numeric: float
+    kink: bool = False
+    slopes: Slopes | None = None
+
+    @property
+    def miss(self) -> float:
+        gap = abs(self.analytic - self.numeric)
+        return math.inf if math.isnan(gap) else gap
+
+
+@dataclass
+class Comparison:
+    """The outcome for one variable: its probes, by the flat index of the entry."""
+
+    entries: dict[int, Probe] = field(default_factory=dict)
+    directions: list[Probe] = field(default_factory=list)
+
+    @property
+    def probes(self) -> list[Probe]:
+        return [*self.entries.values(), *self.directions]
+
+    @property
+    def status(self) -> Status:
+        return max((p.status for p in self.probes), key=_GRAVITY.index, default="agrees")
+
+    @property
+    def kink(self) -> bool:
+        return any(probe.kink for probe in self.probes)
+
+    @property
+    def worst(self) -> int:
+        """The entry that is furthest off, among those that differ."""
+        wrong = [entry for entry, probe in self.entries.items() if probe.status == "differs"]
+        return max(wrong, key=lambda entry: self.entries[entry].miss)
+
+    @property
+    def difference(self) -> float:
+        """The largest difference between the two gradients, away from kinks."""
+        smooth = [p for p in self.probes if not p.kink or p.status == "differs"]
+        return max((p.miss for p in smooth if p.status != "undefined"), default=0.0)
+
+
+class Comparer:
+    """Compares the gradients of one subject. Up to `few` entries are each looked at."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        settings: Settings,
+        few: int,
+        claims: list[Array] | None = None,
+    ) -> None:
+        self.subject, self.settings, self.few = subject, settings, few
+        self.claims = subject.analytic if claims is None else claims
+        self.rtol = max(1e-6, 100 * subject.precision) if settings.rtol is None else settings.rtol
+        self.sizes = [float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in self.claims]
+        # An error below this is as good as none, even where the gradient is 0.
+        self.negligible = 1e-6 * max(1, *self.sizes)
+        self.rng = np.random.default_rng(1)
+
+    def compare(self) -> list[Comparison]:
+        """A comparison for each variable."""
+        point = self.subject.point
+        if sum(x.size for x in point) <= self.few:
+            return [self._by_entries(i, range(x.size)) for i, x in enumerate(point)]
+        found = self._in_bulk([i for i, x in enumerate(point) if x.size])
+        return [found.get(i, Comparison()) for i in range(len(point))]
+
+    def _in_bulk(self, group: list[int]) -> dict[int, Comparison]:
+        """Many variables share their directions, and are halved for as long as those disagree."""
+        if len(group) > 8:
+            probes = self._glance_around(group)
+            if all(probes):
+                return {i: Comparison({}, [p for p in probes if p]) for i in group}
+            half = len(group) // 2
+            return self._in_bulk(group[:half]) | self._in_bulk(group[half:])
+        return {i: self._variable(i) for i in group}
+
+    def _variable(self, i: int) -> Comparison:
+        size = self.claims[i].size
+        if size <= 2:
+            return self._by_entries(i, range(size))
+        probes = self._glance_around([i])
+        if all(probes):
+            return Comparison({}, [probe for probe in probes if probe])
+        if size <= max(self.few, SAMPLE):
+            return self._by_entries(i, range(size))
+        steepest = np.argsort(np.abs(self.claims[i]), axis=None)[-SAMPLE // 4 :]  # NaN sorts last
+        sample = [self._suspect(i), *steepest, *self.rng.choice(size, SAMPLE - 5, replace=False)]
+        return self._by_entries(i, [int(entry) for entry in dict.fromkeys(sample)])
+
+    # Along random directions
+
+    def _direction(self, i: int, relative: bool) -> Array:
+        """A relative direction keeps zeros on their kinks and small entries in their domain."""
+        x = self.subject.point[i]
+        size = np.abs(np.where(np.isfinite(x), x, 0))
+        usual = length(size) / math.sqrt(x.size) or 1.0
+        scale = size if relative else np.maximum(size, usual) * np.isfinite(x)
+        way: Array = random_signed(self.rng, x.shape) * scale
+        return way
+
+    def _claim(self, direction: Direction) -> tuple[float, float]:
+        """The claimed slope in a direction, and the size that it would have on average."""
+        terms = [np.where(way == 0, 0, self.claims[i] * way) for i, way in direction.items()]
+        return sum(float(t.sum()) for t in terms), length([length(t) for t in terms])
+
+    def _glance_around(self, group: list[int]) -> list[Probe | None]:
+        probes: list[Probe | None] = []
+        for relative in (False, True):
+            direction = {i: self._direction(i, relative) for i in group}
+            claim, size = self._claim(direction)
+            reach = length([length(way) for way in direction.values()])
+            if reach:
+                line = self.subject.line(direction)
+                probes.append(self._glance(line, claim, size, self.negligible * reach / 100, reach))
+            if probes and probes[-1] is None:
+                break
+        return probes
+
+    def _suspect(self, i: int) -> int:
+        """Halve the entries again and again, keeping the half that is further off."""
+        way = self._direction(i, relative=False).ravel()
+        way[~np.isfinite(self.claims[i].ravel())] = 0
+
+        def miss(start: int, stop: int) -> float:
+            part = np.zeros_like(way)
+            part[start:stop] = way[start:stop]
+            direction = {i: part.reshape(self.claims[i].shape)}
+            line, claim = self.subject.line(direction), self._claim(direction)[0]
+            # What lies between the one-sided slopes may be due to a kink, and is no evidence.
+            gaps = [abs(line.central(h) - claim) - abs(line.bend(h)) / 2 for h in (1e-5, 1e-8)]
+            return min((gap for gap in gaps if math.isfinite(gap)), key=abs, default=0.0)
+
+        start, stop = 0, way.size
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            first = miss(start, middle) >= miss(middle, stop)
+            start, stop = (start, middle) if first else (middle, stop)
+        return start
+
+    def _glance(
+        self, line: Line, claim: float, size: float, negligible: float, reach: float = 1.0
+    ) -> Probe | None:
+        """A probe that agrees, if one of a few central differences gives one."""
+        steps = [line.longest * FIRST_STEP * k for k in (1, 1e-2, 1e2, 1e-4)]
+        if line.shortest < 1e-15:
+            steps.insert(1, line.shortest * 1e8)
+        for step in steps if self.settings.step is None else [self.settings.step]:
+            noise = 4 * line.noise / step
+            if noise > max(self.rtol * size, negligible):
+                continue
+            numeric = line.central(step)
+            if abs(numeric - claim) <= self.rtol / 10 * size + noise + self.settings.atol:
+                if claim == 0 and line.quotient(step) == 0 and step < steps[0]:
+                    continue  # so short a step may have been rounded away
+                kink = self.settings.step is None and line.near_kink(size)
+                return Probe("agrees", claim / reach, numeric / reach, kink)
+        return None
+
+    # Entry by entry
+
+    def _by_entries(self, i: int, entries: range | list[int]) -> Comparison:
+        x = self.subject.point[i]
+        return Comparison({j: self._entry(i, j) for j in entries if math.isfinite(x.flat[j])})
+
+    def _entry(self, i: int, entry: int) -> Probe:
+        line = self.subject.along_entry(i, entry)
+        claim = float(self.claims[i].flat[entry])
+        if math.isfinite(claim):
+            negligible = max(self.rtol * self.sizes[i], self.negligible / 100)
+            if probe := self._glance(line, claim, abs(claim), negligible):
+                return probe
+        probe = self.judge(line, claim, max(0.01 * self.sizes[i], self.negligible))
+        if probe.status == "differs" and self._among_ties(i, entry, probe):
+            return probe._replace(status="agrees", kink=True)
+        return probe
+
+    def judge(self, line: Line, claim: float, enough: float) -> Probe:
+        """The ladder's verdict on a claimed slope. It is unresolved if the error tops `enough`."""
+        searching = self.settings.step is None
+        if self.settings.step is not None:
+            line.longest, line.shortest = self.settings.step, self.settings.step / RATIO**WINDOW
+        slopes = line.slopes()
+        sides = slopes.sides
+        kink = slopes.kinked or (searching and line.near_kink(abs(claim)))
+
+        def probe(status: Status, numeric: float = slopes.best) -> Probe:
+            return Probe(status, claim, numeric, kink, slopes)
+
+        if not math.isfinite(claim):
+            smooth = len(sides) == 2 and not kink and slopes.error <= enough
+            return probe("differs" if smooth and self.subject.finite.all() else "undefined")
+        if not sides:
+            return probe("undefined")
+        if all(math.isinf(side.slope) for side in sides):
+            return probe("agrees")  # a jump on each side leaves no slope to contradict
+        # Terms of order 1 inside the function can round a tiny slope away altogether.
+        slack = self.rtol * abs(claim) + self.settings.atol + (1e-11 if slopes.flat else 0)
+        low = min(side.slope - 10 * side.error for side in sides)
+        high = max(side.slope + 10 * side.error for side in sides)
+        if not low - slack <= claim <= high + slack:
+            for slope, error in slopes.plateaus:
+                if abs(slope - claim) <= 4 * error + slack and 50 * error < abs(
+                    sides[0][0] - claim
+                ):
+                    return probe("agrees", slope)
+            return probe("differs")
+        if slopes.error <= enough or (searching and self._confirmed_afar(line, claim)):
+            return probe("agrees")
+        return probe("unresolved")
+
+    def _confirmed_afar(self, line: Line, claim: float) -> bool:
+        """Whether a step so long that round-off cannot matter agrees, as it does for a sum."""
+        step = 1e8 * line.noise / (abs(claim) or self.negligible)
+        return step > 0 and abs(line.central(step) - claim) <= self.rtol * abs(claim)
+
+    def _among_ties(self, i: int, entry: int, probe: Probe) -> bool:
+        """Whether both numbers lie among the gradients at points a hair's breadth away.
+
+        Where several kinks cross, as in the median of equal numbers, moving one entry alone
+        does not show every slope that meets there.
+        """
+        if self.claims is not self.subject.analytic or not math.isfinite(probe.miss):
+            return False
+        low, high, slack = math.inf, -math.inf, probe.miss / 100
+        for trial in range(200):
+            point = [
+                np.asarray(x + 1e-10 * self.rng.uniform(-1, 1, x.shape) * np.where(x == 0, 1, x))
+                for x in self.subject.point
+            ]
+            try:
+                nearby = float(self.subject.gradients(point)[i].flat[entry])
+            except (ValueError, ArithmeticError):
+                return False
+            low, high = min(low, nearby), max(high, nearby)
+            if all(low - slack <= y <= high + slack for y in (probe.analytic, probe.numeric)):
+                return True
+            if trial >= 11 and high - low < slack:
+                break  # the gradient does not jump here
+        return False

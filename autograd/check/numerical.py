@@ -1,0 +1,90 @@
+"""`numerical_grad`: a gradient from finite differences alone."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd import trees
+from autograd.check.function import Function, Variable, as_leaf, sandboxed
+from autograd.check.slopes import FIRST_STEP, Line
+from autograd.modes import no_grad
+from autograd.node import raw
+from autograd.value import Value
+
+
+def numerical_grad(
+    f: Callable[..., Any], argnums: int | Sequence[int] = 0, *, step: float | None = None
+) -> Callable[..., Any]:
+    """Like `grad`, but by finite differences, in float64, with no use of the graph.
+
+    So `f` may use `math`, NumPy or `.data` freely. A step is searched for each entry; with `step`,
+    the result is the plain central difference (f(x + step) - f(x - step)) / (2 step).
+
+    >>> import math
+    >>> round(numerical_grad(math.sin)(0.0), 9)
+    1.0
+    """
+    numbers = list(argnums) if isinstance(argnums, list | tuple) else [argnums]
+    if not callable(f):
+        raise TypeError(f"expected a function to differentiate, got a {type(f).__name__}")
+    if not numbers or not all(isinstance(n, int | np.integer) for n in numbers):
+        raise TypeError(
+            f"argnums must be an integer or a tuple of them, got {argnums!r}. "
+            "The point goes in a second call: numerical_grad(f)(x)."
+        )
+    if step is not None and not 0 < step < np.inf:
+        raise ValueError(f"step must be a positive number, got {step!r}")
+
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        chosen = [n % len(args) for n in numbers if -len(args) <= n < len(args)]
+        if len(set(chosen)) != len(numbers):
+            raise TypeError(
+                f"argnums={argnums} must name different positional arguments, "
+                f"and {len(args)} were given"
+            )
+        point = tuple(args[i] for i in chosen)
+        leaves = [as_leaf(raw(x)) for x in trees.leaves(point)]
+        moved = dict(zip(chosen, trees.rebuilt(point, leaves), strict=True))
+        arguments = [moved.get(i, x) for i, x in enumerate(args)]
+        slopes = _slopes(no_grad()(lambda *xs: f(*xs, **kwargs)), arguments, leaves, step)
+        result = trees.rebuilt(point, slopes)
+        return result if isinstance(argnums, list | tuple) else result[0]
+
+    return gradient
+
+
+def _slopes(
+    f: Callable[..., Any], arguments: list[Any], leaves: list[Any], step: float | None
+) -> list[Any]:
+    with sandboxed() as sandbox:
+        function = Function(f, arguments, [Variable("", x, "input") for x in leaves], sandbox)
+        function.record()  # finds the float32 tensors that the function uses
+        if function.base.size != 1:
+            raise ValueError(
+                "numerical_grad needs a function that returns one floating-point number, but it "
+                f"returned {function.base.size}. Reduce the result with sum() or mean()."
+            )
+        if not function.repeatable():
+            raise RuntimeError(
+                "two calls at the same point gave different results, so differences mean nothing. "
+                "Draw random numbers from autograd (rand, randn), which can be replayed."
+            )
+        gradients = []
+        for i, (leaf, x) in enumerate(zip(leaves, function.point, strict=True)):
+            gradient = np.full(x.shape, np.nan)
+            for j in np.flatnonzero(np.isfinite(x) & function.finite[0]).tolist():
+                line = function.along_entry(i, j, function.weights)
+                gradient.flat[j] = _slope(line) if step is None else line.central(step)
+            gradients.append(float(gradient) if isinstance(leaf, Value) else gradient)
+        return gradients
+
+
+def _slope(line: Line) -> float:
+    """Three central differences where they settle it, else the whole ladder."""
+    step = 100 * FIRST_STEP * line.longest
+    long, middle, short = (line.central(step / k) for k in (1, 2, 4))
+    first, second = (4 * middle - long) / 3, (4 * short - middle) / 3
+    if abs(first - second) + line.noise / step < 1e-10 * abs(second):
+        return second
+    return line.slopes().best

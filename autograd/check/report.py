@@ -1,0 +1,186 @@
+"""What `gradcheck` found, as data, as text and as a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any, Literal, NamedTuple
+
+from autograd import viz
+from autograd.node import Node
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+_COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#9a6700"}
+_SHOWN = 5  # faults in a message; rows and names get a few times as many
+
+
+def listing(names: Sequence[str], limit: int = 8) -> str:
+    """Names with commas, cut short if there are many."""
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
+
+
+@dataclass
+class Fault:
+    """One wrong rule, or one gradient that is wrong although no rule is."""
+
+    title: str
+    op: str | None = None
+    position: int | None = None
+    affected: list[str] = field(default_factory=list)
+    pattern: str = ""
+    entry: str = ""
+    defined: str = ""
+    called: str = ""
+    cause: str = ""
+    nodes: list[Node] = field(default_factory=list, repr=False)
+
+    def details(self) -> list[tuple[str, str]]:
+        """The headings and texts under the title."""
+        calls = f" (and {len(self.nodes) - 1} more calls)" if len(self.nodes) > 1 else ""
+        rows = [
+            ("pattern", self.pattern),
+            ("worst entry", self.entry),
+            ("cause", self.cause),
+            ("rule defined", self.defined),
+            ("called", self.called and self.called + calls),
+            ("affects", listing(self.affected)),
+        ]
+        return [(heading, text) for heading, text in rows if text]
+
+
+class Row(NamedTuple):
+    """The whole function's gradient for one input or parameter."""
+
+    name: str
+    shape: tuple[int, ...]
+    verdict: Verdict
+    difference: float
+
+    def cells(self) -> tuple[str, ...]:
+        shape = "×".join(map(str, self.shape)) or "scalar"
+        return self.name, shape, f"{self.difference:.1e}", self.verdict
+
+
+_HEADINGS = ("gradient of", "shape", "difference", "verdict")
+
+
+@dataclass(repr=False)
+class Report:
+    """The result of `gradcheck`. It is true only if the verdict is "pass"."""
+
+    faults: list[Fault] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    ops: int = 0
+    order: int = 1
+    _root: Node | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        """One of "pass", "fail" and "inconclusive"."""
+        return "fail" if self.faults else "inconclusive" if self.doubts else "pass"
+
+    @property
+    def culprits(self) -> list[str]:
+        """The names of the ops that are to blame, in the order of their first call."""
+        return list(dict.fromkeys(fault.op for fault in self.faults if fault.op is not None))
+
+    @property
+    def checked(self) -> list[str]:
+        """The names of the inputs and parameters that were checked."""
+        return [row.name for row in self.rows]
+
+    @property
+    def affected(self) -> list[str]:
+        """The names of the inputs and parameters whose gradient goes through a fault."""
+        names = {name for fault in self.faults for name in fault.affected}
+        return [name for name in self.checked if name in names]
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
+    def draw(self, path: Any = None, **options: Any) -> Any:
+        """The function's graph, with the faults marked. It takes the options of `draw`."""
+        if self._root is None:
+            raise RuntimeError("there is no graph to draw: the function's result is not tracked")
+        marked = {
+            node: fault.pattern or fault.title for fault in self.faults for node in fault.nodes
+        }
+        return viz.draw(self._root, path, marked=marked, **options)
+
+    def _summary(self) -> str:
+        if self.faults:
+            more = f", and {len(self.faults) - 1} more" if len(self.faults) > 1 else ""
+            return self.faults[0].title + more
+        if self.doubts:
+            return self.doubts[0]
+        orders = "first and second derivatives of " if self.order == 2 else ""
+        ops = f"{self.ops} op{'s' * (self.ops != 1)}"
+        return f"{orders}the whole function and {ops} agree with finite differences"
+
+    def _remarks(self) -> list[str]:
+        hidden = len(self.faults) - _SHOWN
+        more = [f"{hidden} more faults are in report.faults"] if hidden > 0 else []
+        return [*more, *self.doubts[0 if self.faults else 1 :], *self.notes]
+
+    def _table(self) -> list[tuple[str, ...]]:
+        """The rows' cells; of a long table, those that did not pass come first."""
+        limit = 4 * _SHOWN
+        if len(self.rows) <= limit:
+            return [row.cells() for row in self.rows]
+        rows = sorted(self.rows, key=lambda row: row.verdict == "pass")[:limit]
+        return [*(row.cells() for row in rows), (f"and {len(self.rows) - limit} more", "", "", "")]
+
+    def __repr__(self) -> str:
+        lines = [f"gradcheck: {self.verdict}: {self._summary()}"]
+        for fault in self.faults[:_SHOWN]:
+            lines += ["", fault.title] if len(self.faults) > 1 else []
+            lines += [f"  {heading:<12}  {text}" for heading, text in fault.details()]
+        table = [_HEADINGS, *self._table()]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines += [""] if self.faults else []
+        lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        return "\n".join(lines + [f"  note: {remark}" for remark in self._remarks()])
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p>gradcheck: {_coloured(self.verdict)}: {escape(self._summary())}</p>"]
+        for fault in self.faults[:_SHOWN]:
+            rows = [_cell("th", head) + _cell("td", escape(text)) for head, text in fault.details()]
+            if len(self.faults) > 1:
+                parts.append(f"<p><b>{escape(fault.title)}</b></p>")
+            parts.append(_html_table(rows))
+        rows = ["".join(_cell("th", heading) for heading in _HEADINGS)]
+        for *cells, verdict in self._table():
+            texts = [*map(escape, cells), _coloured(verdict)]
+            rows.append("".join(_cell("td", text) for text in texts))
+        parts.append(_html_table(rows))
+        parts += [f"<p><i>Note:</i> {escape(remark)}</p>" for remark in self._remarks()]
+        return f"<div>{''.join(parts)}</div>".replace("$", "<span>$</span>")  # not for MathJax
+
+
+def _coloured(verdict: str) -> str:
+    return f'<b style="color:{_COLOURS[verdict]}">{verdict}</b>' if verdict else ""
+
+
+def _cell(tag: str, markup: str) -> str:
+    style = "text-align:left;vertical-align:top;padding:2px 16px 2px 4px"
+    return f'<{tag} style="{style}{";white-space:nowrap" * (tag == "th")}">{markup}</{tag}>'
+
+
+def _html_table(rows: Sequence[str]) -> str:
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<table style="margin:8px 0;border-collapse:collapse;table-layout:auto">{body}</table>'
+
+
+class GradcheckError(AssertionError):
+    """A gradient is wrong. The findings are in `.report`."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(str(report))
+        self.report = report
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A graph cannot leave its process, but the findings can.
+        faults = [Fault(**vars(fault) | {"nodes": []}) for fault in self.report.faults]
+        return type(self), (Report(**vars(self.report) | {"faults": faults, "_root": None}),)
