@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.modes import Scope, escape, local
+from autograd.modes import Observer, Scope, escape, local, observing
 from autograd.ops import random
 from autograd.ops.logic import require_within
 from autograd.ops.products import linear
@@ -13,6 +13,7 @@ from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
 from autograd.tensor import Tensor, as_array, as_tensor
 
 __all__ = [
+    "Observer",
     "as_array",
     "as_tensor",
     "assign",
@@ -24,6 +25,7 @@ __all__ = [
     "generator",
     "linear",
     "max_pool2d",
+    "observing",
     "peek",
     "require_within",
     "setting",
@@ -42,11 +44,14 @@ def call_in_scope(
     """Call `function` in a scope. Drawings name it after `owner`, and `compile` guards `owner`."""
     modes = local.modes
     outer = modes.scope
-    modes.scope = Scope(name, outer, owner, folded)
+    modes.scope = inner = Scope(name, outer, owner, folded)
     try:
-        return function(*arguments, **options)
+        result = function(*arguments, **options)
     finally:
         modes.scope = outer
+    if modes.observer is not None:
+        modes.observer.returned(inner, result)
+    return result
 
 
 def constant(data: Any, label: str = "") -> Tensor:
