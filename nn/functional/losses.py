@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd import extend, where
+from autograd import Tensor, extend, where
 from nn.functional.common import cast_like, floats, folded, probability
 
 
@@ -34,14 +34,20 @@ def _paired(input: Any, target: Any) -> tuple[Any, Any]:
     """
     y = extend.as_tensor(floats(input))
     t = cast_like(target, y)
-    if y.shape == t.shape:
-        return y, t
     if not _pairs_with(y.shape, t.shape):
         raise ValueError(
             f"the prediction has shape {y.shape}, but the target {t.shape}. "
             "This loss needs one target for each predicted number."
         )
-    return y, t.reshape(y.shape)
+    t = t.reshape(y.shape)
+    return y, t if t is target else _as_target(t)
+
+
+def _as_target(data: Any) -> Any:
+    """Targets that a loss has converted, under the name that drawings show."""
+    tensor = data if isinstance(data, Tensor) else extend.constant(data)
+    tensor.label = "target"
+    return tensor
 
 
 def _weights(weight: Any, like: Any, name: str = "weight") -> Any:
@@ -96,7 +102,7 @@ def _signed(input: Any, target: Any) -> tuple[Any, Any]:
     t = extend.peek(t)
     message = "this loss takes targets of -1 and 1, or of 0 and 1, but got {}"
     extend.require_within(t * (abs(t) != 1), 0, 0, message)
-    return z, 2 * (t > 0).astype(z.dtype) - 1
+    return z, _as_target(2 * (t > 0).astype(z.dtype) - 1)
 
 
 @folded
@@ -153,7 +159,7 @@ def binary_cross_entropy(
     _require_binary(t)
     message = "expected probabilities, but got {}. For scores, use binary_cross_entropy_with_logits"
     extend.require_within(y, 0, 1, message)
-    losses = -t * _floored_log(y) - (1 - t) * _floored_log(1 - y)
+    losses = -(t * _floored_log(y)) - (1 - t) * _floored_log(1 - y)
     return _reduced(losses if weight is None else losses * _weights(weight, y), reduction)
 
 
@@ -230,7 +236,7 @@ def _picked(
     if weight is not None:
         weight = _class_weights(weight, log_y, axis)
         log_y, shares = log_y * weight, shares * weight
-    terms = where(chosen, log_y, 0.0)  # a product would give NaN for a class that is ruled out
+    terms = where(_as_target(chosen), log_y, 0.0)  # a product gives NaN for a class ruled out
     if smoothing:
         spread = where(chosen.any(axis, keepdims=True), log_y, 0.0) / log_y.shape[axis]
         terms = (1 - smoothing) * terms + smoothing * spread
