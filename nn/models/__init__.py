@@ -5,6 +5,7 @@ from nn.models.encoder import TableEncoder
 from nn.models.estimator import ConvergenceWarning, NotFittedError
 from nn.models.gan import GAN
 from nn.models.pretraining import fine_tune, pretrain
+from nn.models.resnet import ResNet, resnet18
 from nn.models.threshold import McCullochPitts
 
 __all__ = [
@@ -13,7 +14,9 @@ __all__ = [
     "ConvergenceWarning",
     "McCullochPitts",
     "NotFittedError",
+    "ResNet",
     "TableEncoder",
     "fine_tune",
     "pretrain",
+    "resnet18",
 ]

@@ -1,0 +1,118 @@
+"""Residual networks for images (He, Zhang, Ren and Sun, 2015), with torchvision's state keys."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd import extend
+from nn import functional as F
+from nn import init
+from nn.functional.common import positive, shape_error
+from nn.layers import (
+    AdaptiveAvgPool2d,
+    BatchNorm2d,
+    Conv2d,
+    Flatten,
+    Identity,
+    Linear,
+    MaxPool2d,
+    Sequential,
+)
+from nn.module import Module
+
+
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> Conv2d:
+    # The normalisation that follows would cancel a bias.
+    layer = Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+    init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+    return layer
+
+
+class BasicBlock(Module):
+    """Two normalised 3×3 convolutions, whose result is added to the block's input."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int, residual: bool) -> None:
+        self.residual = residual
+        self.conv1 = _convolution(inputs, outputs, 3, stride)
+        self.bn1 = BatchNorm2d(outputs)
+        self.conv2 = _convolution(outputs, outputs, 3)
+        self.bn2 = BatchNorm2d(outputs)
+        self.downsample: Module | None = None
+        if residual and (stride != 1 or inputs != outputs):
+            projection = _convolution(inputs, outputs, 1, stride)
+            self.downsample = Sequential(projection, BatchNorm2d(outputs))
+
+    def forward(self, x: Any) -> Any:
+        out = self.bn2(self.conv2(F.relu(self.bn1(self.conv1(x)))))
+        if self.residual:
+            out = out + (x if self.downsample is None else self.downsample(x))
+        return F.relu(out)
+
+
+class ResNet(Module):
+    """Class scores for images of shape (batch, in_channels, height, width), of any size.
+
+    `layers` gives the number of blocks in each stage. The first stage has `width` channels, and
+    each further one doubles them and halves the image. The "large" `stem` first shrinks the
+    image to a quarter of its side, which suits photographs. `residual=False` leaves the skips
+    out, to show what they are for. With `zero_init_residual`, each block starts as its skip
+    alone, which gets a very deep network going sooner.
+
+    >>> model = ResNet([1, 1], num_classes=10, in_channels=1)
+    >>> model(np.zeros((4, 1, 8, 8))).shape
+    (4, 10)
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[int] = (1, 1, 1),
+        num_classes: int = 10,
+        *,
+        in_channels: int = 3,
+        width: int = 16,
+        stem: str = "small",
+        residual: bool = True,
+        zero_init_residual: bool = False,
+    ) -> None:
+        if zero_init_residual and not residual:
+            raise ValueError("zero_init_residual needs the skips: nothing would get through")
+        if np.ndim(layers) != 1 or not len(layers):
+            raise ValueError(
+                f"layers lists the blocks of each stage, such as [2, 2], but got {layers!r}. "
+                "For the 18-layer network, use nn.resnet18()."
+            )
+        if stem not in ("small", "large"):
+            raise ValueError(f"stem must be 'small' or 'large', got {stem!r}")
+        self.layers = tuple(positive("each entry of layers", blocks) for blocks in layers)
+        large, channels = stem == "large", positive("width", width)
+        self.conv1 = _convolution(in_channels, width, *((7, 2) if large else (3, 1)))
+        self.bn1 = BatchNorm2d(width)
+        self.maxpool = MaxPool2d(3, stride=2, padding=1) if large else Identity()
+        for stage, count in enumerate(self.layers):
+            factor = 2 if stage else 1
+            first = BasicBlock(channels, channels * factor, factor, residual)
+            channels *= factor
+            others = [BasicBlock(channels, channels, 1, residual) for _ in range(count - 1)]
+            if zero_init_residual:
+                for block in (first, *others):
+                    init.zeros_(block.bn2.weight)
+            self.add_module(f"layer{stage + 1}", Sequential(first, *others))
+        self.avgpool = AdaptiveAvgPool2d(1)
+        self.flatten = Flatten()
+        self.fc = Linear(channels, positive("num_classes", num_classes))
+
+    def forward(self, x: Any) -> Any:
+        x, channels = extend.as_tensor(x), self.conv1.in_channels
+        if x.ndim != 4 or x.shape[1] != channels:
+            name = f"ResNet(in_channels={channels})"
+            raise shape_error(name, f"(batch, {channels}, height, width)", x)
+        x = self.maxpool(F.relu(self.bn1(self.conv1(x))))
+        for stage in range(len(self.layers)):
+            x = getattr(self, f"layer{stage + 1}")(x)
+        return self.fc(self.flatten(self.avgpool(x)))
+
+
+def resnet18(num_classes: int = 1000, *, in_channels: int = 3) -> ResNet:
+    """The 18-layer network, untrained. It loads the state of torchvision's `resnet18`."""
+    return ResNet([2, 2, 2, 2], num_classes, in_channels=in_channels, width=64, stem="large")
