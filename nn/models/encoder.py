@@ -7,17 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from nn.models.estimator import Estimator
-from nn.models.inputs import Array, dense, is_missing, require_table
+from nn.models.inputs import Array, binary_codes, dense, is_missing, require_table
+from nn.storage import register
 
 MOST_ONE_HOT = 1000  # more categories than this are nearly always identifiers or free text
 
 
-def binary_codes(k: int) -> Array:
-    """Row i is the number i in ⌈log₂ k⌉ bits, the highest first."""
-    bits = max(1, (k - 1).bit_length())
-    return (np.arange(k)[:, None] >> np.arange(bits)[::-1]) & 1
-
-
+@register
 class TableEncoder(Estimator):
     """Turns a mixed table into inputs: a DataFrame, a dict of columns, or rows of any kind.
 
@@ -69,9 +65,9 @@ class TableEncoder(Estimator):
             if name not in table and name not in range(len(names)):
                 raise ValueError(f"categorical names {name!r}, but the columns are {names}")
             coded.add(name if name in table else names[name])
-        self.columns_ = [self._learn(name, table[name], name in coded) for name in names]
-        self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        columns = [self._learn(name, table[name], name in coded) for name in names]
+        self._forget()
+        self.columns_, self.n_features_in_ = columns, len(names)
         if all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)
         return self

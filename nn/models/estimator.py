@@ -51,6 +51,7 @@ class Estimator:
     """Constructors only store their arguments, `fit` checks them, and fitted names end in `_`."""
 
     _estimator_type: ClassVar[str | None] = None
+    _hidden: ClassVar[tuple[str, ...]] = ()  # fitted attributes that are not public
     n_features_in_: int
 
     def _store(self, arguments: dict[str, Any]) -> None:
@@ -95,6 +96,27 @@ class Estimator:
             transformer_tags=utils.TransformerTags() if kind is None else None,
             input_tags=utils.InputTags(allow_nan=kind is None, string=kind is None),
         )
+
+    def _fitted(self) -> dict[str, Any]:
+        """All that `fit` has set."""
+        return {k: v for k, v in vars(self).items() if k.endswith("_") or k in self._hidden}
+
+    def _forget(self) -> None:
+        for name in self._fitted():
+            delattr(self, name)
+
+    def _to_file(self) -> dict[str, Any]:
+        self._require_fitted()
+        return {"params": self.get_params(), "fitted": self._fitted()}
+
+    @classmethod
+    def _from_file(cls, state: dict[str, Any]) -> Self:
+        estimator = cls(**state["params"])
+        vars(estimator).update(state["fitted"])
+        if estimator._fitted().keys() != state["fitted"].keys():
+            raise ValueError(f"it holds attributes that no {cls.__name__} has")
+        estimator._require_fitted()
+        return estimator
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

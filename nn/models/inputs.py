@@ -201,3 +201,9 @@ def class_weights(class_weight: Any, classes: Array, index: Array, weights: Arra
     if not (np.isfinite(given).all() and given.min() >= 0 and given[index].any()):
         raise ValueError(f"class weights must be finite, >= 0 and not all zero: {class_weight}")
     return given
+
+
+def binary_codes(k: int) -> Array:
+    """Row i is the number i in ⌈log₂ k⌉ bits, the highest first."""
+    bits = max(1, (k - 1).bit_length())
+    return (np.arange(k)[:, None] >> np.arange(bits)[::-1]) & 1

@@ -1,0 +1,258 @@
+"""Estimators that learn a module: the course of a fit, from users' data to trained weights."""
+
+import functools
+import numbers
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from autograd import Tensor, extend, no_grad, seed
+from nn.layers import Linear
+from nn.models import criteria, inputs
+from nn.models.estimator import Estimator, defaults
+from nn.models.inputs import Array
+from nn.module import Module
+
+Criterion = Callable[[Any, Any], Any]
+ROWS_AT_ONCE = 2048  # in prediction, so that a large table needs little memory
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Checked rows: the inputs, the class indices or the targets, and each row's weight."""
+
+    X: Array
+    y: Array
+    weights: Array
+    origin: Array | None = None  # where these rows were in the user's X, if some were left out
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, rows: Array) -> "Examples":
+        return Examples(self.X[rows], self.y[rows], self.weights[rows], self.row_numbers()[rows])
+
+    def row_numbers(self) -> Array:
+        return np.arange(len(self)) if self.origin is None else self.origin
+
+
+class Learner(Estimator):
+    """An estimator around `module_`. A subclass says how to build, judge and train that module."""
+
+    # The parameters that shape the module. Their values at `fit` are kept in `_design`.
+    _shaping: ClassVar[tuple[str, ...]]
+    _hidden = ("_design", "_moments")
+
+    penalty: str | None
+    random_state: Any
+    warm_start: bool
+    module_: Module
+    loss_curve_: list[float]
+    _design: dict[str, Any]
+
+    def _check_params(self) -> None:
+        self._require_choice("penalty", ("l2", "l1", None))
+        for name, default in defaults(type(self)).items():
+            if isinstance(default, bool) and name != "verbose":
+                self._require_choice(name, (True, False))
+
+    def _build(self, dtype: Any) -> Module:
+        """A new module for `_design`, which also holds the number of "outputs"."""
+        raise NotImplementedError
+
+    def _start_from(self, coef_init: Any, intercept_init: Any) -> None:
+        raise NotImplementedError
+
+    def _learn_outputs(self, y: Any, rows: int, classes: Any, resume: bool) -> int:
+        """How many outputs the module needs for this `y`."""
+        raise NotImplementedError
+
+    def _examples(self, X: Array, y: Any, sample_weight: Any) -> Examples:
+        raise NotImplementedError
+
+    def _objective(self, examples: Examples) -> tuple[Criterion, Array, Array | None]:
+        """The loss of each row, the targets that it takes, and the weights of the rows."""
+        raise NotImplementedError
+
+    def _strength(self, total_weight: float) -> float:
+        """The factor of the penalty, beside the mean loss of rows that weigh this much in all."""
+        raise NotImplementedError
+
+    def _score(self, examples: Examples) -> float:
+        raise NotImplementedError
+
+    def _train(self, examples: Examples, partial: bool) -> None:
+        raise NotImplementedError
+
+    def _require_incremental(self) -> None:
+        """Raise AttributeError if there is no `partial_fit`: that is how scikit-learn asks."""
+
+    def _report(self) -> None:
+        """Warn about the fit that has just ended, if there is cause."""
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+    ) -> Self:
+        """Learn from the rows of `X`. After an error, the estimator is as it was before.
+
+        `coef_init` and `intercept_init` are starting weights, shaped like the fitted ones.
+        """
+        self._fit(X, y, sample_weight, False, None, (coef_init, intercept_init))
+        self._report()
+        return self
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        partial: bool,
+        classes: Any = None,
+        start: tuple[Any, Any] = (None, None),
+    ) -> Self:
+        self._check_params()
+        resume = self.__sklearn_is_fitted__() and (partial or self.warm_start)
+        data = self._features(X) if resume else inputs.features(X)
+        with self._undone_on_error():
+            if not resume:
+                self._forget()
+                self.n_features_in_, self.loss_curve_ = data.shape[1], []
+                if (names := inputs.column_names(X)) is not None:
+                    self.feature_names_in_ = names
+            design = {name: getattr(self, name) for name in self._shaping}
+            design["outputs"] = self._learn_outputs(y, len(data), classes, resume)
+            with self._seeded():
+                if resume:
+                    self._require_design(design)
+                else:
+                    self._design = design
+                    self.module_ = self._build(data.dtype).eval()
+                self._start_from(*start)
+                examples = self._examples(data, y, sample_weight)
+                if not examples.weights.any():
+                    raise ValueError("with these class and sample weights, every row weighs zero")
+                counted = examples.weights > 0
+                self._train(examples if counted.all() else examples[counted], partial)
+            self.module_.zero_grad()  # or the last step's gradient would add to the user's own
+        return self
+
+    def _require_design(self, design: dict[str, Any]) -> None:
+        for name, value in design.items():
+            if not np.array_equal(value, self._design[name]):
+                raise ValueError(
+                    f"cannot go on training: {name} was {self._design[name]!r} and is now "
+                    f"{value!r}. Start anew with fit, and warm_start=False."
+                )
+
+    @contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        attributes = dict(vars(self))
+        parameters = self.module_.parameters() if "module_" in attributes else []
+        values = [extend.peek(p) for p in parameters]
+        curve = attributes.get("loss_curve_", [])
+        epochs = len(curve)
+        try:
+            yield
+        except BaseException:
+            del curve[epochs:]
+            vars(self).clear()
+            vars(self).update(attributes)
+            for p, value in zip(parameters, values, strict=True):
+                extend.assign(p, value)
+            raise
+
+    def _seeded(self) -> AbstractContextManager[None]:
+        """A private generator for a `random_state`; without one, `autograd.seed` rules."""
+        state = self.random_state
+        if state is None:
+            return nullcontext()
+        if isinstance(state, np.random.RandomState | np.random.Generator):
+            return seed(int.from_bytes(state.bytes(8)))
+        if not isinstance(state, numbers.Integral) or int(state) < 0:
+            raise ValueError(
+                f"random_state must be None, a whole number from 0 up or a generator; got {state!r}"
+            )
+        return seed(int(state) + (len(self.loss_curve_) << 64))  # a continued run draws afresh
+
+    def _to_file(self) -> dict[str, Any]:
+        state = super()._to_file()
+        return state | {"weights": state["fitted"].pop("module_").state_dict()}
+
+    @classmethod
+    def _from_file(cls, state: dict[str, Any]) -> Self:
+        learner, weights = super()._from_file(state), state["weights"]
+        with seed(0):  # building draws weights, which must not move the user's generator on
+            learner.module_ = learner._build(np.result_type(*(w.dtype for w in weights.values())))
+        learner.module_.eval().load_state_dict(weights)
+        return learner
+
+    def _layers(self) -> list[Linear]:
+        self._require_fitted()
+        return [module for module in self.module_.modules() if isinstance(module, Linear)]
+
+    @property
+    def _dtype(self) -> np.dtype[Any]:
+        return self._layers()[0].weight.dtype
+
+    def _features(self, X: Any) -> Array:
+        """`X`, checked against what `fit` saw."""
+        self._require_fitted()
+        names, known = inputs.column_names(X), getattr(self, "feature_names_in_", None)
+        if names is not None and known is not None and names.tolist() != known.tolist():
+            raise ValueError(
+                f"X has the columns {names.tolist()}, but {type(self).__name__} was fitted on "
+                f"{known.tolist()}, in that order"
+            )
+        data = inputs.features(X)
+        self._require_width(data.shape[1])
+        return data
+
+    @no_grad()
+    def _outputs(self, X: Array) -> Array:
+        parts = (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X), ROWS_AT_ONCE))
+        return np.concatenate([self.module_(extend.constant(part)).numpy() for part in parts])
+
+    def _penalty(self, total_weight: float) -> Callable[[], Tensor] | None:
+        strength = 0.0 if self.penalty is None else float(self._strength(total_weight))
+        measure = criteria.l1_penalty if self.penalty == "l1" else criteria.l2_penalty
+        weights = [layer.weight for layer in self._layers()]
+        return functools.partial(measure, weights, strength) if strength else None
+
+    def loss(self, X: Any, y: Any, sample_weight: Any = None) -> Tensor:
+        """What training minimises, with these rows as one batch: their mean loss, plus the penalty.
+
+        The result is tracked, so it can be drawn, checked and sent `backward()` into `module_`.
+        """
+        examples = self._examples(self._features(X), y, sample_weight)
+        criterion, targets, weights = self._objective(examples)
+        z = self.module_(Tensor(examples.X, dtype=self._dtype, label="X"))
+        losses = criterion(z, Tensor(targets, label="y"))
+        if weights is not None:
+            losses = losses * Tensor(weights / weights.mean(), dtype=z.dtype, label="weights")
+        penalty = self._penalty(float(examples.weights.sum()))
+        total: Tensor = losses.mean() if penalty is None else losses.mean() + penalty()
+        total.label = "loss"
+        return total
+
+
+def start_at(parameter: Any, name: str, given: Any) -> None:
+    """Give a parameter the user's starting values, if there are any."""
+    if given is None:
+        return
+    if parameter is None:
+        raise ValueError(f"{name} cannot be used with fit_intercept=False")
+    values = inputs.dense(given, name, np.float64)
+    if values.squeeze().shape != np.squeeze(extend.peek(parameter)).shape:
+        raise ValueError(f"{name} must have shape {parameter.shape}, but it has {values.shape}")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} holds NaN or infinity")
+    parameter.data = values.reshape(parameter.shape)

@@ -1,0 +1,170 @@
+"""Linear classifiers that minimise a smooth loss."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nn import init
+from nn.layers import Linear
+from nn.models import criteria
+from nn.models.inputs import Array
+from nn.models.learner import Criterion, Examples, start_at
+from nn.models.predictors import Classifier, ProbabilisticClassifier, uneven
+from nn.models.solvers import Minimiser
+from nn.storage import register
+
+
+class LinearClassifier(Classifier):
+    """A classifier whose module is one Linear layer, which starts at zero."""
+
+    _shaping = ("fit_intercept",)
+    _layer: ClassVar[type[Linear]] = Linear
+    module_: Linear
+
+    def _build(self, dtype: Any) -> Linear:
+        outputs, bias = self._design["outputs"], self._design["fit_intercept"]
+        layer = self._layer(self.n_features_in_, outputs, bias, dtype=dtype)
+        for parameter in layer.parameters():
+            init.zeros_(parameter)
+        return layer
+
+    def _start_from(self, coef_init: Any, intercept_init: Any) -> None:
+        start_at(self.module_.weight, "coef_init", coef_init)
+        start_at(self.module_.bias, "intercept_init", intercept_init)
+
+    @property
+    def coef_(self) -> Array:
+        """The weights of `module_`, a row for each output."""
+        return self._layers()[0].weight.data
+
+    @coef_.setter
+    def coef_(self, values: Any) -> None:
+        start_at(self._layers()[0].weight, "coef_", values)
+
+    @property
+    def intercept_(self) -> Array:
+        """The bias of each output."""
+        bias = self._layers()[0].bias
+        return np.zeros(len(self.coef_), self._dtype) if bias is None else bias.data
+
+    @intercept_.setter
+    def intercept_(self, values: Any) -> None:
+        start_at(self._layers()[0].bias, "intercept_", values)
+
+
+@register
+class LogisticRegression(LinearClassifier, ProbabilisticClassifier, Minimiser):
+    """y = σ(w · x + b), and the softmax of one such score for each class beyond two classes.
+
+    It minimises C · Σ loss + penalty, as scikit-learn's does. The loss is the cross-entropy, or
+    ½ (y - t)² with `criterion="squared_error"`.
+
+    >>> model = LogisticRegression().fit([[0], [1], [2], [3]], ["low", "low", "high", "high"])
+    >>> model.predict([[0.5], [2.5]]).tolist(), model.predict_proba([[1.5]]).round(2)
+    (['low', 'high'], array([[0.5, 0.5]]))
+    """
+
+    C: float
+
+    def __init__(
+        self,
+        penalty: str | None = "l2",
+        *,
+        C: float = 1.0,
+        criterion: str = "log_loss",
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = 100,
+        tol: float | None = 1e-4,
+        batch_size: int | str | None = 32,
+        eta0: float = 0.1,
+        learning_rate: str | Callable[[int], float] = "constant",
+        power_t: float = 0.5,
+        momentum: float = 0.0,
+        shuffle: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        warm_start: bool = False,
+        random_state: Any = None,
+        compile: bool | str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._require_number("C", "(0, inf]")
+
+    def _strength(self, total_weight: float) -> float:
+        return 1 / (self.C * total_weight)
+
+
+@register
+class SoftmaxRegression(LogisticRegression):
+    """y = softmax(W x + b), with a row of weights for each class, even if there are only two.
+
+    >>> model = SoftmaxRegression().fit([[0, 1], [1, 0], [1, 1]], ["a", "b", "c"])
+    >>> model.coef_.shape, model.predict([[0, 3]]).tolist()
+    ((3, 2), ['a'])
+    """
+
+    def _output_count(self, classes: int) -> int:
+        return classes
+
+
+@register
+class LeastSquaresClassifier(LinearClassifier, Minimiser):
+    """Linear regression on targets of 0 and 1, with a threshold at ½; one-hot beyond two classes.
+
+    It minimises Σ ½ (y - t)² + alpha · penalty. That punishes an answer for being too right, so
+    rows far from the boundary drag it away.
+
+    >>> model = LeastSquaresClassifier().fit([[0], [1], [2], [3]], [0, 0, 1, 1])
+    >>> model.coef_.round(3), model.intercept_.round(3)
+    (array([[0.4]]), array([-0.1]))
+    """
+
+    alpha: float
+
+    def __init__(
+        self,
+        alpha: float = 0.0,
+        *,
+        penalty: str | None = "l2",
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = 1000,
+        tol: float | None = 1e-6,
+        batch_size: int | str | None = 32,
+        eta0: float = 0.01,
+        learning_rate: str | Callable[[int], float] = "constant",
+        power_t: float = 0.5,
+        momentum: float = 0.0,
+        shuffle: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        warm_start: bool = False,
+        random_state: Any = None,
+        compile: bool | str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._require_number("alpha", "[0, inf)")
+
+    def _strength(self, total_weight: float) -> float:
+        return self.alpha / total_weight
+
+    def _objective(self, examples: Examples) -> tuple[Criterion, Array, Array | None]:
+        return criteria.squared_error, self._coded(examples.y), uneven(examples.weights)
+
+    def _class_scores(self, X: Array) -> Array:
+        y = self._outputs(X)
+        return np.hstack([np.full_like(y, 0.5), y]) if y.shape[1] == 1 else y

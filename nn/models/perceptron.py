@@ -1,0 +1,231 @@
+"""Rosenblatt's perceptron. Its update is the gradient of its criterion, taken from the graph."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd import extend
+from nn.functional.common import folded
+from nn.models.estimator import ConvergenceWarning, warn
+from nn.models.inputs import Array
+from nn.models.learner import Criterion, Examples
+from nn.models.linear import LinearClassifier
+from nn.models.solvers import Descent, Pocket
+from nn.models.threshold import WeightedSum
+from nn.models.trace import Trace
+from nn.optim import SGD
+from nn.storage import register
+
+MOST_TRACED = 10**8  # numbers in a trace
+POCKET_CHECKS = 100  # for each epoch: one after every update would cost rows² in all
+PATIENT_EXAMPLES = 500  # five epochs of a truth table are too few to give up on it
+
+
+def mistakes(z: Any, t: Any, sign_zero: int) -> Any:
+    """Where the score is on the wrong side for t. With a `sign_zero` of 0, a tie is wrong too."""
+    if sign_zero == 0:
+        return z * t <= 0
+    return ((z >= 0) if sign_zero > 0 else (z > 0)) != (t > 0)
+
+
+@folded
+def perceptron_criterion(z: Any, t: Any, *, sign_zero: int, summed: bool = False) -> Any:
+    """-t · z over the mistakes, so that descent adds rate · t · x to the weights for each.
+
+    The mistakes are a mask. relu(-t · z) has the same value, but no slope at a start from zero.
+    """
+    t = extend.peek(t)
+    losses = z * (-t * mistakes(extend.peek(z), t, sign_zero))
+    return losses.sum() if summed else losses.sum(1)
+
+
+@register
+class Perceptron(LinearClassifier, Descent):
+    """A linear threshold unit that learns from its mistakes; one-vs-rest beyond two classes.
+
+    rule="margin": w += rate · t · x for each row with t · z ≤ 0, as scikit-learn's does.
+    rule="error": w += rate · (y - ŷ) · x, with ŷ = sign(z) and sign(0) = `sign_zero`. Labels of
+        -1 and 1 are used as they are; all others count as 0 and 1.
+    rule="batch": w += rate · Σ t · x over all rows with t · z ≤ 0, until a step is below `tol`.
+
+    `converged_` says that no training row is misclassified. Where no line can achieve that,
+    `keep_best` ends with the weights that made the fewest mistakes. With `trace`, `trace_` holds
+    the weights after each example and each epoch.
+
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]
+    >>> model = Perceptron(eta0=0.5, shuffle=False).fit(X, y)
+    >>> model.intercept_, model.coef_, model.converged_
+    (array([-2.]), array([[1.5, 1. ]]), True)
+    """
+
+    _layer = WeightedSum
+    rule: str
+    sign_zero: int
+    keep_best: bool
+    trace: bool
+    alpha: float
+    trace_: Trace
+
+    def __init__(
+        self,
+        rule: str = "margin",
+        *,
+        sign_zero: int = 1,
+        keep_best: bool = False,
+        trace: bool = False,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        penalty: str | None = None,
+        alpha: float = 1e-4,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        eta0: float = 1.0,
+        learning_rate: str | Callable[[int], float] = "constant",
+        power_t: float = 0.5,
+        shuffle: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int | str = "auto",
+        warm_start: bool = False,
+        random_state: Any = 0,
+        compile: bool | str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._require_choice("rule", ("margin", "error", "batch"))
+        self._require_choice("sign_zero", (1, -1))
+        self._require_number("alpha", "[0, inf)")
+        self._require_count("n_iter_no_change", also=("auto",))
+        if self.keep_best and self.early_stopping:
+            raise ValueError(
+                "keep_best picks weights by the training rows, and early_stopping by held-out "
+                "ones: choose one of them"
+            )
+
+    def _strength(self, total_weight: float) -> float:
+        return self.alpha
+
+    def _examples(self, X: Array, y: Any, sample_weight: Any) -> Examples:
+        index, weights, _ = self._weighed(y, len(X), sample_weight)
+        return Examples(X, index, weights)  # class weights act unit by unit, in `_objective`
+
+    def _objective(self, examples: Examples) -> tuple[Criterion, Array, None]:
+        """The targets are ±1 times the length of each row's step, so they carry all weights."""
+        index, wanted = examples.y, self._coded(examples.y)
+        by_class = self._weighed(self.classes_[index], len(index), examples.weights)[2]
+        # As in scikit-learn, the rest that a class stands against has no class weight.
+        weighted = wanted if wanted.shape[1] > 1 else True
+        lengths = examples.weights[:, None] * np.where(weighted, by_class[index, None], 1)
+        if self.rule == "error" and self.classes_.tolist() == [-1, 1]:
+            lengths = 2 * lengths  # y - ŷ
+        criterion = functools.partial(perceptron_criterion, sign_zero=self._tie)
+        return criterion, ((2 * wanted - 1) * lengths).astype(self._dtype), None
+
+    @property
+    def _tie(self) -> int:
+        """What sign(0) is in training."""
+        return self.sign_zero if self.rule == "error" else 0
+
+    def _choose(self, X: Array) -> Array:
+        return self._winners(self._outputs(X))
+
+    def _winners(self, z: Array) -> Array:
+        fires = z[:, 0] >= 0 if self.sign_zero > 0 else z[:, 0] > 0
+        winners: Array = fires.astype(np.intp) if z.shape[1] == 1 else z.argmax(1)
+        return winners
+
+    def _weights(self) -> Array:
+        """(bias, w1, w2, ...) for each unit."""
+        weight, bias = extend.peek(self.module_.weight), self.module_.bias
+        first = np.zeros(len(weight), weight.dtype) if bias is None else extend.peek(bias)
+        weights = np.column_stack([first, weight])
+        return weights[0] if len(weights) == 1 else weights
+
+    def _train(self, examples: Examples, partial: bool) -> None:
+        training, held_out = self._split(examples, partial)
+        batch, targets = self.rule == "batch", self._objective(training)[1]
+        steps = 1 if batch else len(training)
+        start = before = self._weights()
+        if self.trace and start.size * steps * (1 if partial else self.max_iter) > MOST_TRACED:
+            raise ValueError(
+                f"a trace of {start.size} weights over {self.max_iter} epochs of {steps} steps "
+                f"would exceed {MOST_TRACED:,} numbers: lower max_iter, or use fewer rows"
+            )
+        pocket, traced, rows, count = Pocket(self.module_), [], [], 0
+
+        def review() -> tuple[float, bool]:
+            """The accuracy, and whether the rule has nothing left to correct."""
+            z = self._outputs(training.X)
+            accuracy = float(np.average(self._winners(z) == training.y, weights=training.weights))
+            settled = not (mistakes(z, targets, self._tie) * targets).any()
+            if self.keep_best:
+                pocket.offer(accuracy + settled)
+            return accuracy, settled
+
+        def after_step(loss: float, row: Array) -> None:
+            nonlocal count
+            count += 1
+            if self.trace:
+                traced.append(self._weights())
+                rows.append(-1 if batch else row[0])
+            if self.keep_best and count % math.ceil(steps / POCKET_CHECKS) == 0:
+                review()
+
+        def judge(loss: float) -> tuple[float | None, bool]:
+            # As by hand, the last epoch is the one that confirms that nothing changes any more.
+            nonlocal before, settled
+            confirmed = settled and self.penalty is None
+            accuracy, settled = review()
+            if not batch:
+                return accuracy, confirmed
+            step, before = np.linalg.norm(self._weights() - before), self._weights()
+            return None, confirmed or bool(step == 0 or step < (self.tol or 0))
+
+        settled, patience, done = review()[1], self.n_iter_no_change, len(self.loss_curve_)
+        if patience == "auto":
+            patience = max(5, math.ceil(PATIENT_EXAMPLES / len(training)))
+        self._descend(
+            training,
+            held_out,
+            SGD(self.module_.parameters()),
+            partial=partial,
+            patience=patience,
+            judge=judge,
+            loss=functools.partial(perceptron_criterion, sign_zero=self._tie, summed=True),
+            batch_size=None if batch else 1,
+            penalty=self._penalty(1.0),
+            max_loss_growth=None,  # the rate only scales the weights, so no rate is too large
+            after_step=after_step if self.trace or self.keep_best else None,
+        )
+        pocket.restore()
+        self.converged_ = bool((self._choose(training.X) == training.y).all())
+        if self.trace and traced:
+            numbers = np.where(np.array(rows) < 0, 0, training.row_numbers()[rows] + 1)
+            places = np.column_stack([done + 1 + np.arange(len(rows)) // steps, numbers])
+            self._extend_trace(start, np.array(traced), places)
+
+    def _extend_trace(self, start: Array, steps: Array, places: Array) -> None:
+        if earlier := vars(self).get("trace_"):
+            start, steps = earlier.start, np.concatenate([earlier.steps, steps])
+            places = np.concatenate([earlier.places, places])
+        numbered = [f"w{i + 1}" for i in range(self.n_features_in_)]
+        columns = ["bias", *getattr(self, "feature_names_in_", numbered)]
+        if start.ndim == 2:
+            columns = [f"{label}: {name}" for label in self.classes_ for name in columns]
+        self.trace_ = Trace(start, steps, places, columns)
+
+    def _report(self) -> None:
+        if not self.converged_:
+            warn(
+                f"Perceptron did not converge: some rows are still misclassified after "
+                f"{self.n_iter_} epoch(s), so the classes may not be linearly separable. To go on "
+                "longer, set tol=None and raise max_iter; to end with the best weights, set "
+                "keep_best=True.",
+                ConvergenceWarning,
+            )
