@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from autograd import Tensor, extend
+from nn.summary import Summary, summarize
 
 T = TypeVar("T")
 
@@ -275,6 +276,10 @@ class Module:
         return mismatch
 
     # Printing
+
+    def summary(self, *inputs: Any, depth: int | None = None) -> Summary:
+        """A table of the layers with their parameter counts and, for an input, their shapes."""
+        return summarize(self, inputs, depth)
 
     def extra_repr(self) -> str:
         """The settings that `repr` and drawings show between the brackets."""

@@ -187,9 +187,10 @@ class Diagram:
             arguments = [x for x in inputs if not names.is_state(x)] if scope.owner else inputs
             box.formula = text.call(text.printable(scope.name), _written(arguments, self._name))
             heading = names.heading(scope)
-            box.details = [heading] if heading != text.printable(scope.name) else []
+            if not heading.endswith(")"):  # the formula already names the class
+                heading = names.path(scope)
             size = names.size(scope) or ("" if scope.folded else text.counted(ops.total(), "op"))
-            box.details += [size] if size and size != "1 op" else []
+            box.details = [line for line in (heading, size) if line and line != "1 op"]
         if box.node is None and fold.kind == "scope":
             results = {x for arrow in box.outgoing for x in arrow.uses}
             box.details.append(text.counted(len(results), "output"))

@@ -38,7 +38,9 @@ _ROLES = {  # fill and outline
 _FRAME_FILLS = ("#f8fafc", "#eef2f7")
 _ARROW = "#8492a8"
 _FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # all of one width, so text fits everywhere
+_PORTS = {"LR": ("e", "w"), "RL": ("w", "e"), "TB": ("s", "n"), "BT": ("n", "s")}
 _COLUMNS_ON_A_PAGE = 8
+_MOST_CROSSING_LABELS = 12
 _QUICK_LAYOUT_FROM = 80  # arrows
 
 
@@ -63,31 +65,46 @@ class Writer:
                     words = f"{text.printable(inner)}: {words}"
                 self.banners.setdefault(box, []).append((words, colour))
         self.has_modules = any(scope and scope.owner is not None for scope in self.graph.depths)
+        # Between layers of folded neurons there is no room for a number on each arrow.
+        crowded = [a for a in diagram.arrows if a.target.fold and len(a.source.outgoing) > 1]
+        self.dense = sum(arrow.local is not None for arrow in crowded) > _MOST_CROSSING_LABELS
         sizes = [arrow.size for arrow in diagram.arrows if arrow.size and arrow.size < math.inf]
         self.largest = max(sizes, default=1.0)
 
     def statements(self, rankdir: str | None) -> list[str]:
         """The body of the graph, line by line."""
-        if rankdir not in (None, "LR", "TB", "RL", "BT"):
+        if rankdir is not None and rankdir not in _PORTS:
             raise ValueError(f"rankdir must be 'LR', 'TB', 'RL', 'BT' or None, got {rankdir!r}")
-        layout: dict[str, Any] = {"rankdir": rankdir or self._direction()}
-        if len(self.diagram.arrows) >= _QUICK_LAYOUT_FROM:
+        rankdir = rankdir or self._direction()
+        layout: dict[str, Any] = {"rankdir": rankdir, "ranksep": 0.32}
+        boxes, arrows = self.diagram.boxes, self.diagram.arrows
+        is_tree = all(x.home is None and len({a.target for a in x.outgoing}) < 2 for x in boxes)
+        if is_tree or self.dense:
+            layout["ordering"] = "in"  # here the order of the operands costs no crossings
+        if self.dense:
+            layout |= {"splines": "line", "ranksep": 0.9}
+        if len(arrows) >= _QUICK_LAYOUT_FROM:
             # Long arrows from a shared weight make the exact placement take minutes.
             layout |= {"nslimit": 1, "mclimit": 0.3}
-        if len(self.diagram.arrows) >= 2 * _QUICK_LAYOUT_FROM:
+        if len(arrows) >= 2 * _QUICK_LAYOUT_FROM:
             layout["splines"] = "line"
+        # Straight arrows to the centre of a box would cut through its neighbours.
+        ports = _PORTS[rankdir] if self.dense else (None, None)
+        lengths = self._lengths() if rankdir in ("TB", "BT") else {}
         lines = [
             "graph" + _list(
-                **layout, bgcolor="#ffffff", pad=0.2, nodesep=0.25, ranksep=0.32, fontname=_FONT,
-                fontsize=11, ordering="in",
+                **layout, bgcolor="#ffffff", pad=0.2, nodesep=0.25, fontname=_FONT,
+                fontsize=11,
             ),
             "node" + _list(
                 shape="box", style="rounded,filled", margin="0.1,0.06", penwidth=1.2,
                 fontname=_FONT, fontsize=13,
             ),
-            "edge" + _list(color=_ARROW, fontname=_FONT, fontsize=11),
+            "edge" + _list(
+                color=_ARROW, fontname=_FONT, fontsize=11, tailport=ports[0], headport=ports[1]
+            ),
             *self._nested_boxes(),
-            *(self._arrow(i, arrow) for i, arrow in enumerate(self.diagram.arrows)),
+            *(self._arrow(i, arrow, lengths.get(arrow)) for i, arrow in enumerate(arrows)),
         ]  # fmt: skip
         if not self.tagged:
             lines.append("graph" + _list(label=f"<{self._key()}>", labelloc="b"))
@@ -103,6 +120,17 @@ class Writer:
             ranks[box] = max((ranks[arrow.target] + 1 for arrow in box.outgoing), default=0)
         widths = Counter(ranks.values())
         return "LR" if len(widths) <= max(_COLUMNS_ON_A_PAGE, 0.7 * max(widths.values())) else "TB"
+
+    def _lengths(self) -> dict[Arrow, int]:
+        """Arrows into a frame reach past its parameters, so that frames stack in a narrow column."""
+        return {
+            arrow: 2
+            for box in self.diagram.boxes
+            if box.home is not None
+            and any(a.source.home is box.home and not a.source.incoming for a in box.incoming)
+            for arrow in box.incoming
+            if self.graph.common_scope([arrow.source.home, box.home]) is not box.home
+        }
 
     def _nested_boxes(self) -> Iterator[str]:
         contents: dict[Scope | None, list[Box | Scope]] = {None: []}
@@ -192,13 +220,13 @@ class Writer:
             title += span(f"   {text.shape(value)}", MUTED)
         return title
 
-    def _arrow(self, i: int, arrow: Arrow) -> str:
+    def _arrow(self, i: int, arrow: Arrow, length: int | None) -> str:
         cells = []
         if len(arrow.uses) > 1:
             cells.append(cell(span(text.counted(len(arrow.uses), "value"), MUTED, 10)))
         elif arrow.source.node is None and (x := next(iter(arrow.uses))) in self.diagram.symbols:
             cells.append(cell(span(self.diagram.symbols[x], MUTED, bold=True)))
-        if arrow.local is not None:
+        if arrow.local is not None and not (self.dense and arrow.target.fold):
             colour = GRADIENT if is_finite(arrow.local) else ALARM
             slope = span(f"× {text.number(arrow.local)}", colour)
             cells.append(cell(slope, href="local" if self.tagged else None))
@@ -207,6 +235,8 @@ class Writer:
         label = table([[one] for one in cells], cellpadding=2) if cells else None
         return f"{self.ids[arrow.source]} -> {self.ids[arrow.target]}" + _list(
             id=f"e{i}",
+            minlen=length,
+            weight=4 if len(arrow.source.outgoing) == 1 else None,  # keeps a branch by its user
             label=label and f"<{label}>",
             penwidth=f"{width:.2f}",
             arrowsize=f"{0.7 / width**0.3:.2f}",  # Graphviz scales the head with the line
@@ -223,7 +253,7 @@ class Writer:
             meaning = f"∂{diagram.symbols[root]}/∂node" if is_loss else "the node's .grad"
             lines.append(f"∇ = {meaning}; wider arrows carry more gradient")
         else:
-            lines.append("backward() adds the gradients")
+            lines.append("No gradients yet: call backward()")
         if any(arrow.local is not None for arrow in diagram.arrows):
             lines[0] += "; × is the local derivative"
         if odd := [diagram.symbols[x] for x in self._unexplained()]:
@@ -238,8 +268,9 @@ class Writer:
         return table([[cell("", height=8)], *rows], cellpadding=1)
 
     @np.errstate(all="ignore")
-    def _unexplained(self) -> Iterator[Node]:
+    def _unexplained(self) -> list[Node]:
         """The nodes whose `.grad` is not the sum of what their arrows carry."""
+        found = []
         for box in self.diagram.boxes:
             parts = [arrow.contribution for arrow in box.outgoing if arrow.contribution is not None]
             if parts and box.node is not None and box.node in self.diagram.gradients:
@@ -248,7 +279,8 @@ class Writer:
                     continue
                 tolerance = np.finfo(stored.dtype).eps ** 0.4 * sum(map(text.norm, parts))
                 if text.norm(stored - sum(parts)) > tolerance:
-                    yield box.node
+                    found.append(box.node)
+        return found
 
 
 def _list(**attributes: Any) -> str:

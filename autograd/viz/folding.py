@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any, Literal
 
+import numpy as np
+
 from autograd.modes import Scope
 from autograd.node import Node
 from autograd.op import shape_of
@@ -47,6 +49,7 @@ class Folding:
         check_count("depth", depth, 0)
         check_count("max_nodes", max_nodes, 10)
         self.graph, self.pinned, self.notes = graph, pinned, list[str]()
+        self._inputs = self._model_inputs() if len(graph.depths) > 1 else set()
         self.homes = {node: self._home(node) for node in graph.nodes}
         self._expand_all = expand is True
         self._opened = set() if isinstance(expand, bool) else self._named_scopes(expand)
@@ -76,16 +79,23 @@ class Folding:
                 around = around.parent
             return around
         home = graph.common_scope([around, node.scope])
-        if not node.requires_grad and (graph.names.of(node) or self._starts_graph(users[0])):
+        if not node.requires_grad and (graph.names.of(node) or node in self._inputs):
             # A layer or a loss only converted this data: it came from the caller.
             while home is not None and (home.owner is not None or home.folded):
                 home = home.parent
         return home
 
-    def _starts_graph(self, user: Node) -> bool:
-        """Whether all that `user` tracks is parameters, so that its data is a model's input."""
-        tracked = (x for x, need in zip(user.inputs, user.needed, strict=True) if need)
-        return all(self.graph.names.is_state(x) for x in tracked)
+    def _model_inputs(self) -> set[Node]:
+        """The data that meets parameters before any other data has, unlike a mask or a target."""
+        graph, inputs, fixed = self.graph, set[Node](), set[Node]()
+        for node in graph.nodes:
+            operands = [x for x in graph.operands.get(node, ()) if isinstance(x, Node)]
+            if graph.names.is_state(node) or (operands and fixed.issuperset(operands)):
+                fixed.add(node)
+            elif all(x in fixed or not x.requires_grad for x in operands):
+                # Zeros that come after the input are the start of a recurrence.
+                inputs.update([x for x in operands if not inputs or np.any(graph.values[x])])
+        return inputs
 
     def _named_scopes(self, expand: str | Iterable[str]) -> set[Scope]:
         """The scopes that `expand` names, and those around them."""
@@ -169,9 +179,18 @@ class Folding:
 
     def _fold_middle(self, limit: int) -> None:
         """Keep the first and last ops and the leaves that matter most, and fold the rest."""
-        sources: dict[Unit, dict[Unit, None]] = {}
+        links: dict[Unit, dict[Unit, None]] = {}
         for source, target in self._links(self.units):
-            sources.setdefault(target, {})[source] = None
+            links.setdefault(target, {})[source] = None
+        heights: dict[Node, int] = {}
+        for node, operands in self.graph.operands.items():
+            heights[node] = 1 + max([heights.get(x, 0) for x in operands if isinstance(x, Node)])
+        tallest = {self.units[node]: height for node, height in heights.items()}
+        # The longest way back comes first, so that a loop is listed step by step.
+        sources = {
+            target: sorted(found, key=lambda x: -tallest.get(x, 0))
+            for target, found in links.items()
+        }
         order = _depth_first(self.units[self.graph.root], sources)
         ops = [unit for unit in order if unit in sources]
         pinned = [self.units[node] for node in islice(self.pinned, _MOST_PINNED)]
@@ -198,7 +217,7 @@ class Folding:
         self.units = {node: merged.get(unit, unit) for node, unit in self.units.items()}
 
 
-def _depth_first(root: Unit, sources: dict[Unit, dict[Unit, None]]) -> list[Unit]:
+def _depth_first(root: Unit, sources: dict[Unit, list[Unit]]) -> list[Unit]:
     """A topological order in which each op comes just before it is needed."""
     order, seen, stack = [], {root}, [(root, iter(sources.get(root, ())))]
     while stack:

@@ -14,7 +14,7 @@ from autograd.viz.graph import is_finite
 
 INK, MUTED, GRADIENT, ALARM, MARK = "#0f172a", "#566479", "#b93d0b", "#dc2626", "#a21caf"
 _VALUE_TINT, _GRADIENT_TINT = (147, 181, 240), (253, 186, 128)
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_VECTOR = 8, 6, 8
+_MOST_ROWS, _MOST_COLUMNS = 10, 6
 _BINS, _BAR_HEIGHT = 11, 14
 
 
@@ -64,10 +64,14 @@ def numbers(value: Any, gradient: Any, tagged: bool) -> list[str]:
     if math.prod(shape) == 1:
         return [cell(_scalar(data, colour), href=tag) for data, colour, _, tag in parts]
 
-    widest = _LONGEST_VECTOR if math.prod(shape[:-1]) == 1 else _MOST_COLUMNS
-    if math.prod(shape[:-1]) > _MOST_ROWS or shape[-1] > widest:
+    if len(shape) == 1 and shape[0] > _MOST_COLUMNS:
+        shape = (*shape, 1)
+    if math.prod(shape[:-1]) > _MOST_ROWS or shape[-1] > _MOST_COLUMNS:
         return [cell(_statistics(parts))]
-    grids = [cell(_grid(data, colour, tint), href=tag) for data, colour, tint, tag in parts]
+    grids = [
+        cell(_grid(data.reshape(shape), colour, tint), href=tag)
+        for data, colour, tint, tag in parts
+    ]
     if gradient is None:
         return [cell(table([grids], align="center"))]
     nabla = cell(span("∇", GRADIENT), href=parts[1][3], width=18)
@@ -129,7 +133,7 @@ def _statistics(parts: list[tuple[Any, str, tuple[int, int, int], str | None]]) 
             alarm = ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n)
             content = span(f"{alarm} of {data.size:,}", ALARM, 11, bold=True)
             rows.append([cell(content, colspan=len(headings), href=tag)])
-    return table(rows, cellpadding=1, cellspacing=3)
+    return table(rows, cellpadding=2, cellspacing=1)
 
 
 def _share(mask: Any) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from autograd.modes import Scope
 from autograd.node import Node, raw
 from autograd.viz.text import counted, printable
 
-_LONGEST_SETTINGS = 48
+_LONGEST_SETTINGS = 36
 _OBVIOUS = re.compile(r"\b(in|out)_features=|, bias=True")
 
 
@@ -30,6 +31,7 @@ class Names:
         self._given: dict[int, str] = {}
         self._paths: dict[int, str] = {}  # of modules, parameters and buffers
         self._held: dict[int, dict[int, str]] = {}
+        self._labels = Counter[str]()
         self._counts: dict[int, int] = {}
         self._arrays: dict[tuple[int, ...], list[tuple[str, Any]]] = {}
         variables = list(_variables(given or {}))
@@ -47,6 +49,7 @@ class Names:
 
     def _walk(self, top: Any, prefix: str) -> None:
         self._paths[id(top)] = prefix
+        self._labels.update(x.label for _, x in _listed(top, "named_parameters"))
         for key, name in self.held_by(top).items():
             self._paths.setdefault(key, _joined(prefix, name))
         modules = [top]
@@ -73,8 +76,13 @@ class Names:
         """The name of a node, or "". A parameter's is short within its module's scope."""
         key, label = id(node), printable(node.label) if node.label else ""
         path = self._paths.get(key)
-        if path is not None and label in ("", path.rpartition(".")[2]):
-            return self.held_by(within and within.owner).get(key) or path
+        if path is not None:
+            # Every layer calls its weight "weight", which is enough only inside that layer.
+            inner = self.held_by(within and within.owner).get(key)
+            if inner and (not label or inner.count(".") > 1 or inner.endswith(f".{label}")):
+                return inner
+            if not inner and (not label or self._labels[label] > 1 or path.endswith(f".{label}")):
+                return path
         if label.strip():
             return label
         if key in self._given or node.requires_grad:
@@ -101,7 +109,9 @@ class Names:
         """As in "hidden: Linear(2, 3)"."""
         settings = printable(_OBVIOUS.sub("", getattr(scope.owner, "extra_repr", str)()))
         if len(settings) > _LONGEST_SETTINGS:
-            settings = settings[:_LONGEST_SETTINGS].rpartition(",")[0] + ", …"
+            cuts = [m.start() for m in re.finditer(r", \w+=", settings)]
+            cut = max((i for i in cuts if i <= _LONGEST_SETTINGS), default=0)
+            settings = f"{settings[:cut]}, …" if cut else f"{settings[:_LONGEST_SETTINGS]}…"
         heading = printable(scope.name) + (f"({settings})" if settings else "")
         return f"{self.path(scope)}: {heading}" if self.path(scope) else heading
 

@@ -92,7 +92,7 @@ def printable(text: object) -> str:
 
 def call(name: str, arguments: Sequence[str]) -> str:
     """`name(arguments)`, without the middle arguments if they make it too long."""
-    if len(arguments) > 3 and len(", ".join(arguments)) > _LONGEST_CALL - len(name):
+    if len(arguments) > 4 and len(", ".join(arguments)) > _LONGEST_CALL - len(name):
         arguments = [arguments[0], "…", arguments[-1]]
     return f"{name}({', '.join(arguments)})"
 
@@ -118,7 +118,12 @@ def formula(name: str, operands: Sequence[str], options: Mapping[str, Any], ndim
         arrays = iter(operands[1:])
         parts = [next(arrays) if part is ARRAY else _key_part(part) for part in options["key"]]
         return f"{_enclosed(operands[0])}[{', '.join(parts)}]"
-    return call(name, [*operands, *_options(options, ndim)])
+    arguments = list(operands)
+    for option in _options(options, ndim):
+        if len(call(name, arguments)) + len(option) + 2 > _LONGEST_CALL:
+            return call(name, [*arguments, "…"])
+        arguments.append(option)
+    return call(name, arguments)
 
 
 def _enclosed(operand: str) -> str:
