@@ -1,0 +1,89 @@
+"""Guards: Python expressions that are true for as long as a recording still describes the step."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.program import frozen
+from autograd.modes import local
+
+# What a guard raises when the thing that it looks at has gone.
+GONE = (AttributeError, LookupError, TypeError, ValueError)
+PLAIN = (str, bytes, int, float, complex, range, slice, np.generic, np.dtype)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """`test` is an expression in `args`, `kwargs` and the names; `reason` says what False means."""
+
+    test: str
+    reason: str
+
+
+def is_plain(x: Any) -> bool:
+    """Whether `x` can never change, so that an equal value will do in its place."""
+    return x is None or isinstance(x, PLAIN) or (type(x) is tuple and all(map(is_plain, x)))
+
+
+def equal(a: Any, b: Any) -> bool:
+    """Whether `a` can stand in for the plain value or bound method `b`."""
+    return type(a) is type(b) and (a == b if type(b) is MethodType else frozen(a) == frozen(b))
+
+
+class Names:
+    """The objects that generated code refers to, and the place where that code is run."""
+
+    def __init__(self) -> None:
+        self.space: dict[str, Any] = {
+            "GONE": GONE,
+            "equal": equal,
+            "local": local,
+            "holders": sys.getrefcount,
+        }
+        self._by_id: dict[int, str] = {}
+
+    def of(self, x: Any) -> str:
+        """A name for `x`."""
+        if id(x) not in self._by_id:
+            self._by_id[id(x)] = self.variable(x)
+        return self._by_id[id(x)]
+
+    def variable(self, x: Any) -> str:
+        """A new name, which starts out as `x`."""
+        name = f"k{len(self.space)}"
+        self.space[name] = x
+        return name
+
+    def literal(self, x: Any) -> str:
+        """An expression for `x`."""
+        return repr(x) if type(x) in (int, str, bool) or x is None else self.of(x)
+
+    def same(self, expression: str, x: Any) -> str:
+        """A test that `expression` still gives `x`, or something that can stand in for it."""
+        if x is None or type(x) is bool:
+            return f"{expression} is {x}"
+        if is_plain(x) or type(x) is MethodType:
+            return f"({expression} is {self.of(x)} or equal({expression}, {self.of(x)}))"
+        return f"{expression} is {self.of(x)}"
+
+    def function(self, body: Iterable[str]) -> Any:
+        """A function of `args` and `kwargs` with the given lines."""
+        source = "def step(args, kwargs):\n" + "".join(f"    {line}\n" for line in body)
+        made: dict[str, Any] = {}
+        exec(compile(source, "<compiled step>", "exec"), self.space, made)
+        return made["step"]
+
+    def first_broken(self, guards: Sequence[Guard]) -> Any:
+        """A function of `args` and `kwargs` that gives the reason of the first false guard."""
+        lines = []
+        for guard in guards:
+            lines += [f"reason = {guard.reason!r}", f"if not ({guard.test}): return reason"]
+        return self.function(
+            ["try:", *(f"    {line}" for line in lines or ["pass"]), "except GONE: return reason"]
+        )

@@ -1,0 +1,35 @@
+"""Arrays that native code may write into."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.op import Shape
+
+ALIGNMENT = 64  # bytes: a cache line, and the widest vector
+
+
+class Block(bytearray):
+    """The memory of a private array.
+
+    NumPy makes a view hold the last array in its chain of bases. As a Block is no array, every
+    view holds the private array itself, whose reference count then tells if anyone can see it.
+    """
+
+    __slots__ = ()
+
+
+def private(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A new aligned array of zeros."""
+    block = Block(math.prod(shape) * dtype.itemsize + ALIGNMENT)
+    start = -np.frombuffer(block, np.uint8).ctypes.data % ALIGNMENT
+    return np.ndarray(shape, dtype, block, start)
+
+
+def private_copy(array: NDArray[Any]) -> NDArray[Any]:
+    """A new aligned array with the entries of `array`."""
+    copy = private(array.shape, array.dtype)
+    copy[...] = array
+    return copy

@@ -1,0 +1,70 @@
+"""This machine: its vector registers, its threads, and LLVM's way from IR to its code."""
+
+from __future__ import annotations
+
+import os
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import binding as llvm
+
+SCRATCH_BYTES = 1 << 19  # for each thread
+MOST_THREADS = 8
+_LLVM_LOCK = threading.Lock()
+
+
+@dataclass
+class Host:
+    """What the kernels are shaped for."""
+
+    cpu: str
+    features: str
+    vector_bytes: int
+    registers: int
+    threads: int
+
+
+def _thread_limit() -> int:
+    """The cores that this process may use, within the limits that also hold for NumPy's BLAS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    variables = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+    limits = [os.environ.get(name, "").partition(",")[0] for name in variables]
+    return min(cores or 1, MOST_THREADS, *(int(n) or 1 for n in limits if n.isdigit()))
+
+
+def _this_host() -> Host:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    has = llvm.get_host_cpu_features()
+    vector_bytes = 64 if has.get("avx512f") else 32 if has.get("avx") else 16
+    registers = 32 if has.get("avx512f") or not IS_X86 else 16
+    return Host(llvm.get_host_cpu_name(), has.flatten(), vector_bytes, registers, _thread_limit())
+
+
+IS_X86 = llvm.get_process_triple().startswith("x86")
+HOST = _this_host()
+
+
+class Library:
+    """Machine code, which stays in memory for as long as this object is held."""
+
+    def __init__(self, source: str) -> None:
+        with _LLVM_LOCK:
+            # A context keeps every constant that it has seen, so each library has its own. An
+            # engine owns its target machine and frees it, so that cannot be shared either.
+            self._context = llvm.create_context()
+            module = llvm.parse_assembly(source, self._context)
+            module.verify()
+            target = llvm.Target.from_triple(llvm.get_process_triple())
+            machine = target.create_target_machine(HOST.cpu, HOST.features, opt=2, jit=True)
+            self._engine: Any = llvm.create_mcjit_compiler(module, machine)
+            self._engine.finalize_object()
+
+    def address(self, function: str) -> int:
+        """Where a function starts."""
+        return int(self._engine.get_function_address(function))
+
+    def __del__(self) -> None:
+        if hasattr(self, "_engine"):
+            self._engine.close()  # before the context that its module lives in

@@ -1,0 +1,228 @@
+"""What each op becomes in native code. An op that is not here, or declines, runs on NumPy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.native import lower_products, lower_windows
+from autograd.jit.native.tasks import BOOL, Tasks
+from autograd.jit.native.views import Task, View
+from autograd.jit.program import Slot, Step, table
+from autograd.op import Shape
+from autograd.ops import index
+
+# Each takes the task list, the output's slot, the inputs and the options; None declines.
+Lowering = Callable[..., View | None]
+DTYPES = frozenset(map(np.dtype, ["?", "u1", "i1", "i2", "i4", "i8", "f4", "f8"]))
+FLAG = np.dtype(np.int32)
+_FEW = 64  # up to this many entries, a call to the C library for each beats a trip to NumPy
+
+
+def lower(tasks: Tasks, step: Step, inputs: list[Any]) -> View:
+    """Append the tasks for one step, whose inputs are given as views and numbers."""
+    out, result = step.output, None
+    slots = [out, *(x for x in step.inputs if isinstance(x, Slot))]
+    fits = all(x.dtype in DTYPES and 0 not in x.shape for x in slots)
+    if fits and step.op in table():
+        name = step.op.name
+        if name in COMPARISONS:
+            result = _compare(tasks, step, inputs)
+        elif name in ELEMENTWISE:
+            result = _elementwise(tasks, name, out, inputs)
+        elif name in LOWERINGS:
+            result = LOWERINGS[name](tasks, out, *inputs, **step.options)
+    if result is None:
+        result = View.new(out.shape, out.dtype)
+        tasks.tasks.append(Task("numpy", result, tuple(inputs), out.dtype, step))
+    assert (result.shape, result.dtype) == (out.shape, out.dtype), step
+    return result
+
+
+# Elementwise ops, with the kinds of dtype that have native code.
+
+COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
+ELEMENTWISE = {
+    **dict.fromkeys(["add", "subtract", "multiply", "negative", "square", "abs", "sign", "relu"], "fiu"),
+    **dict.fromkeys(["maximum", "minimum", "clip"], "fiu"),
+    **dict.fromkeys(["where", "gate"], "fiub"),
+    **dict.fromkeys(["bitwise_and", "bitwise_or", "bitwise_xor", "invert"], "iub"),
+    **dict.fromkeys(["divide", "reciprocal", "sqrt", "floor", "ceil", "exp", "expm1", "log", "log1p"], "f"),
+    **dict.fromkeys(["tanh", "sigmoid", "softplus", "erf"], "f"),
+    "logical_not": "b",
+}
+
+
+def _elementwise(tasks: Tasks, name: str, out: Slot, inputs: list[Any]) -> View | None:
+    if out.dtype.kind not in ELEMENTWISE[name] or not _representable(inputs, out.dtype):
+        return None
+    return tasks.map(name, *inputs, dtype=out.dtype)
+
+
+def _compare(tasks: Tasks, step: Step, inputs: list[Any]) -> View | None:
+    kinds = [(0.0 if x.weak else x.dtype) if isinstance(x, Slot) else x for x in step.inputs]
+    dtype = np.result_type(*kinds)
+    return tasks.test(step.op.name, *inputs, dtype=dtype) if _representable(inputs, dtype) else None
+
+
+def _representable(inputs: list[Any], dtype: np.dtype[Any]) -> bool:
+    numbers = [x for x in inputs if not isinstance(x, View)]
+    return dtype.kind not in "iu" or all(
+        np.iinfo(dtype).min <= x <= np.iinfo(dtype).max for x in numbers
+    )
+
+
+def _power(tasks: Tasks, out: Slot, a: Any, b: Any) -> View | None:
+    if out.dtype.kind != "f":
+        return None
+    if not isinstance(b, View) and b in (1, 2, 3, 4, -1):
+        a = tasks.cast(a, out.dtype)
+        result = tasks.map("reciprocal", a) if b == -1 else a
+        for _ in range(int(b) - 1):
+            result = tasks.map("multiply", result, a)
+        return result
+    return tasks.map("power", a, b, dtype=out.dtype) if math.prod(out.shape) <= _FEW else None
+
+
+def _astype(tasks: Tasks, out: Slot, x: View, dtype: Any) -> View | None:
+    # What NaN or a huge float becomes as an integer is left undefined by LLVM.
+    return None if x.dtype.kind == "f" and out.dtype.kind in "iu" else tasks.cast(x, out.dtype)
+
+
+def _magnitude_test(kind: str) -> Lowering:
+    def lowering(tasks: Tasks, out: Slot, x: View) -> View | None:
+        return tasks.test(kind, tasks.map("abs", x), math.inf) if x.dtype.kind == "f" else None
+
+    return lowering
+
+
+def _within(tasks: Tasks, out: Slot, x: View, low: float, high: float, message: str) -> View:
+    above, below = (
+        tasks.test(kind, x, bound, dtype=np.result_type(x.dtype, 0.0))
+        for kind, bound in (("greater_equal", low), ("less_equal", high))
+    )
+    outside = tasks.test("logical_not", tasks.test("bitwise_and", above, below))
+    flag = tasks.reduce("max", outside, tuple(range(len(x.shape))), FLAG)
+    tasks.tasks.append(Task("check", View.new((), FLAG), (flag,), FLAG))
+    return tasks.constant(np.array(True))
+
+
+# Reductions
+
+
+def _reduction(kind: str) -> Lowering:
+    def lowering(tasks: Tasks, out: Slot, x: View, axis: Shape, keepdims: bool) -> View:
+        return tasks.reshape(tasks.reduce(kind, x, axis, out.dtype), out.shape)
+
+    return lowering
+
+
+def _mean(tasks: Tasks, out: Slot, x: View, axis: Shape, keepdims: bool) -> View:
+    total = tasks.reduce("sum", x, axis, out.dtype)
+    return tasks.reshape(tasks.map("divide", total, x.size // total.size), out.shape)
+
+
+def _softmax(tasks: Tasks, out: Slot, x: View, axis: Shape) -> View:
+    x = tasks.cast(x, out.dtype)
+    weights = tasks.map("exp", tasks.map("subtract", x, tasks.reduce("max", x, axis)))
+    return tasks.map("divide", weights, tasks.reduce("sum", weights, axis))
+
+
+def _log_sum_exp(tasks: Tasks, shifted: View, axis: Shape) -> View:
+    return tasks.map("log", tasks.reduce("sum", tasks.map("exp", shifted), axis))
+
+
+def _log_softmax(tasks: Tasks, out: Slot, x: View, axis: Shape) -> View:
+    x = tasks.cast(x, out.dtype)
+    shifted = tasks.map("subtract", x, tasks.reduce("max", x, axis))
+    return tasks.map("subtract", shifted, _log_sum_exp(tasks, shifted, axis))
+
+
+def _logsumexp(tasks: Tasks, out: Slot, x: View, axis: Shape, keepdims: bool) -> View:
+    x = tasks.cast(x, out.dtype)
+    peak = tasks.reduce("max", x, axis)
+    peak = tasks.map("gate", peak, tasks.test("less", tasks.map("abs", peak), math.inf))
+    total = tasks.map("add", _log_sum_exp(tasks, tasks.map("subtract", x, peak), axis), peak)
+    return tasks.reshape(total, out.shape)
+
+
+# Arrays made of pieces
+
+
+def _concatenate(tasks: Tasks, out: Slot, *parts: Any, axis: int) -> View:
+    result, start = View.new(out.shape, out.dtype), 0
+    for part in parts:
+        tasks.fill(result[*(slice(None),) * axis, start : start + part.shape[axis]], part)
+        start += part.shape[axis]
+    return result
+
+
+def _stack(tasks: Tasks, out: Slot, *parts: Any, axis: int) -> View:
+    result = View.new(out.shape, out.dtype)
+    for i, part in enumerate(parts):
+        tasks.fill(result[*(slice(None),) * axis, i], part)
+    return result
+
+
+def _scatter(tasks: Tasks, out: Slot, *parts: Any, keys: Any, shape: Shape) -> View | None:
+    if any(index.ARRAY in key for key in keys) or out.dtype == BOOL:
+        return None
+    hits = np.zeros(shape, np.int32)
+    for key in keys:
+        hits[key] += 1
+    result = View.new(out.shape, out.dtype)
+    if not hits.all() or hits.max() > 1:
+        tasks.fill(result, 0)
+    for key, part in zip(keys, parts, strict=True):
+        if hits[key].max() > 1:
+            tasks.write("add", result[key], result[key], part)
+        else:
+            tasks.fill(result[key], part)
+    return result
+
+
+def _set(tasks: Tasks, out: Slot, x: View, values: Any, *arrays: Any, key: Any) -> View | None:
+    if arrays:
+        return None
+    result = View.new(out.shape, out.dtype)
+    tasks.fill(result, x)
+    tasks.fill(result[key], values)
+    return result
+
+
+LOWERINGS: dict[str, Lowering] = {
+    "identity": lambda tasks, out, x: x,
+    "reshape": lambda tasks, out, x, shape: tasks.reshape(x, out.shape),
+    "transpose": lambda tasks, out, x, axes: x.transposed(axes),
+    "broadcast_to": lambda tasks, out, x, shape: x.broadcast(out.shape),
+    "index": lambda tasks, out, x, *arrays, key: None if arrays else x[key],
+    "astype": _astype,
+    "power": _power,
+    "isnan": lambda tasks, out, x: tasks.test("not_equal", x, x),
+    "isinf": _magnitude_test("equal"),
+    "isfinite": _magnitude_test("less"),
+    "within": _within,
+    "sum": _reduction("sum"),
+    "max": _reduction("max"),
+    "min": _reduction("min"),
+    "any": _reduction("max"),
+    "all": _reduction("min"),
+    "mean": _mean,
+    "softmax": _softmax,
+    "log_softmax": _log_softmax,
+    "logsumexp": _logsumexp,
+    "concatenate": _concatenate,
+    "stack": _stack,
+    "scatter": _scatter,
+    "set": _set,
+    "matmul": lower_products.matmul,
+    "linear": lower_products.linear,
+    "conv2d": lower_windows.conv2d,
+    "conv2d_input": lower_windows.conv2d_input,
+    "conv2d_weight": lower_windows.conv2d_weight,
+    "max_pool2d": lower_windows.max_pool2d,
+    "max_unpool2d": lower_windows.max_unpool2d,
+}

@@ -1,0 +1,68 @@
+"""Matrix products as tasks. Those too large for the native kernel are left to BLAS."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from autograd.jit.native.tasks import Tasks
+from autograd.jit.native.views import View
+from autograd.jit.program import Slot
+
+# The native kernel takes a whole column panel through the cache at once, and BLAS blocks further.
+LONGEST_SUM = 2048
+MOST_PRODUCTS = 1 << 30
+_SMALL = 1 << 14  # entries of a matrix that stays in the first-level cache or close to it
+
+
+def matmul(tasks: Tasks, out: Slot, a: View, b: View) -> View | None:
+    a = a[None] if len(a.shape) == 1 else a
+    b = b[:, None] if len(b.shape) == 1 else b
+    (m, k), n = a.shape[-2:], b.shape[-1]
+    products = math.prod(out.shape) * k
+    thin = 1 in (m, k, n)
+    long = k > LONGEST_SUM and (k * min(n, 64) > LONGEST_SUM * 64 or a.strides[-1] != 1)
+    if out.dtype.kind != "f" or products > MOST_PRODUCTS or (long and products > 1 << 20):
+        return None
+    if thin and products > 1 << 22:
+        return None
+    a, b = tasks.cast(a, out.dtype), tasks.cast(b, out.dtype)
+    if thin:  # a loop, which can fuse with its neighbours
+        if k > 1 and a.strides[-1] == b.strides[-2] == 1:
+            terms = tasks.map("multiply", a[..., None, :], _swapped(b)[..., None, :, :])
+            return tasks.reshape(tasks.reduce("sum", terms, (len(terms.shape) - 1,)), out.shape)
+        terms = tasks.map("multiply", a[..., None], b[..., None, :, :])
+        total = terms if k == 1 else tasks.reduce("sum", terms, (len(terms.shape) - 2,))
+        return tasks.reshape(total, out.shape)
+
+    # The kernel reads rows of b as vectors. It turns a large b over itself, panel by panel.
+    if b.strides[-1] != 1 and (b.strides[-2] != 1 or k * n <= _SMALL or long):
+        b = tasks.laid_out(b)
+    # Walking down a column of a large matrix would use one line of the cache over and over.
+    if a.strides[-1] > 1 and m * k > _SMALL and n > 64:
+        a = tasks.laid_out(a)
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    result, space = View.new((*batch, m, n), out.dtype), (*batch, m, n, k)
+    tasks.dot(
+        result[..., None].broadcast(space),
+        a[..., None, :].broadcast(space),
+        _swapped(b)[..., None, :, :].broadcast(space),
+        summed_axes=1,
+    )
+    return tasks.reshape(result, out.shape)
+
+
+def _swapped(x: View) -> View:
+    ndim = len(x.shape)
+    return x.transposed([*range(ndim - 2), ndim - 1, ndim - 2])
+
+
+def linear(tasks: Tasks, out: Slot, x: View, weight: View, bias: View) -> View | None:
+    rows = tasks.reshape(x, (x.size // x.shape[-1], x.shape[-1]))
+    shape = rows.shape[0], weight.shape[0]
+    flat = Slot(-1, shape, np.result_type(x.dtype, weight.dtype))
+    product = matmul(tasks, flat, rows, _swapped(weight))
+    if product is None:
+        return None
+    return tasks.map("add", tasks.reshape(product, out.shape), bias, dtype=out.dtype)

@@ -1,0 +1,236 @@
+"""A program, built: its kernels, its memory, and the stages that a call goes through."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.memory import private
+from autograd.jit.native import kernels, loops
+from autograd.jit.native.fuse import Group, fused
+from autograd.jit.native.host import HOST, SCRATCH_BYTES
+from autograd.jit.native.lower import DTYPES, lower
+from autograd.jit.native.placement import place, rounded_bytes
+from autograd.jit.native.runtime import runtime
+from autograd.jit.native.tasks import Tasks
+from autograd.jit.native.tiles import Product, Transpose
+from autograd.jit.native.views import REDUCTIONS, Buffer, Task, View
+from autograd.jit.program import Program, Slot, Step, table
+from autograd.jit.record import Cell
+from autograd.ops import elementwise
+
+_WORTH_THREADS = 25_000  # cycles; handing work to another core costs about a tenth of that
+_BYTE = np.dtype(np.uint8)
+
+
+class Machine:
+    """Call each of `stages` with a tuple: `arena`, then an array for each of `externals`.
+
+    An external is an input's slot or a result's position. A result that updates an input is
+    written over it. The float inputs go into `numbers` first. If a stage raises or gives a true
+    value, no input has been changed.
+    """
+
+    def __init__(self, program: Program, cells: Sequence[Cell]) -> None:
+        self.program = program
+        self.externals: list[Slot | int] = []
+        weak = [slot for slot in program.inputs if slot.weak]
+        self.number_at = {slot: i for i, slot in enumerate(weak)}
+        numbers = Buffer(len(weak), np.dtype(np.float64), fixed=True)
+
+        tasks = Tasks()
+        views = {slot: tasks.constant(array) for slot, array in program.constants.items()}
+        for slot in program.inputs:
+            is_number = slot in self.number_at
+            views[slot] = (
+                View(numbers, (), (), self.number_at[slot])
+                if is_number
+                else self._external(slot, slot)
+            )
+        for step in program.steps:
+            inputs = [views[x] if isinstance(x, Slot) else x for x in step.inputs]
+            views[step.output] = lower(tasks, step, inputs)
+        groups, results = self._deliver(tasks, views, cells)
+
+        stored = results | {x.buffer for g in groups for x in _reads(g)}
+        calls = [_describe(group, stored) for group in groups]
+        end = 0
+        for buffer in (numbers, *tasks.constants):
+            buffer.start, end = end, end + rounded_bytes(buffer)
+        self.arena = private((place([views for _, views in calls], end),), _BYTE)
+        for buffer, array in tasks.constants.items():
+            View.new(array.shape, array.dtype).moved(buffer).over(self.arena)[...] = array
+        self.numbers = View(numbers, (len(weak),), (1,)).over(self.arena).data
+
+        self._addresses, self._libraries = kernels.build(k for k, _ in calls if k is not None)
+        self._held: list[Any] = [private((SCRATCH_BYTES,), _BYTE)]
+        self.stages: list[Callable[[Any], Any]] = []
+        for native, run in groupby(
+            zip(groups, calls, strict=True), lambda x: x[0][0].kind != "numpy"
+        ):
+            if native:
+                self.stages.append(self._native_stage([call for _, call in run]))
+            else:
+                self.stages += [self._numpy_stage(group[0]) for group, _ in run]
+        self.description = _description(groups, calls)
+
+    def _external(self, key: Slot | int, slot: Slot) -> View:
+        self.externals.append(key)
+        view = View.new(slot.shape, slot.dtype)
+        view.buffer.fixed, view.buffer.base = True, len(self.externals)
+        return view
+
+    def _deliver(
+        self, tasks: Tasks, views: dict[Slot, View], cells: Sequence[Cell]
+    ) -> tuple[list[Group], set[Buffer]]:
+        """Fuse the tasks, and see that each result ends up in its external array."""
+        data = {c.data_after: c for c in cells if isinstance(c.data_after, int)}
+        grads = {c.grad_after: c for c in cells if isinstance(c.grad_after, int)}
+        pairs: dict[Buffer, tuple[int, View]] = {}
+        for position, slot in enumerate(self.program.results):
+            before = data[position].data_before if position in data else None
+            before = grads[position].grad_before if position in grads else before
+            target = views[before] if isinstance(before, Slot) else self._external(position, slot)
+            view = views[slot]
+            if position in data and not data[position].tracked and view.dtype.kind == "f":
+                # A running average decays into the subnormal numbers, which are slow, and stays.
+                view = _flushed(tasks, view) if view.shape and view.dtype in DTYPES else view
+            whole = view.is_laid_out() and view.size == view.buffer.size and not view.offset
+            if not whole or view.buffer.fixed or view.buffer in pairs:
+                source, view = view, View.new(view.shape, view.dtype)
+                _copy(tasks, view, source)
+            pairs[view.buffer] = position, target
+
+        groups = fused(tasks.tasks, pairs)
+        readers, first_writer = defaultdict(list), {}
+        for at, group in enumerate(groups):
+            for task in group:
+                first_writer.setdefault(task.out.buffer, at)
+                for x in task.views:
+                    readers[x.buffer].append((at, x))
+        # Nothing that the caller can see may change while the call can still fail, and data may
+        # change only in the last stage, which Ctrl-C cannot cut short.
+        stops = [at for at, (task, *_) in enumerate(groups) if task.kind in ("check", "numpy")]
+        failures = [at for at in stops if not _is_blas(groups[at][0])]
+        last, late = Tasks(), Tasks()
+        for buffer, (position, target) in pairs.items():
+            at = first_writer.get(buffer, -1)
+            replaces = position in data or (position in grads and readers[target.buffer])
+            barrier = max(stops if replaces else failures if position in grads else [], default=-1)
+            if at > barrier and all(
+                reader < at or (reader == at and _in_step(groups[at], buffer, x))
+                for reader, x in readers[target.buffer]
+            ):
+                buffer.fixed, buffer.base = True, target.buffer.base
+            elif target.size:
+                _copy(last if target.dtype in DTYPES else late, target, target.moved(buffer))
+        groups += [[task] for task in (*last.tasks, *late.tasks)]
+        return groups, {*pairs, *(target.buffer for _, target in pairs.values())}
+
+    def _native_stage(self, calls: list[tuple[Any, list[View]]]) -> Callable[[Any], Any]:
+        rows = []
+        for kernel, views in calls:
+            head = (
+                [0, 0, 0]
+                if kernel is None
+                else [self._addresses[kernel], kernel.units, _chunks(kernel)]
+            )
+            places = [(x.buffer.base, x.buffer.start + x.offset * x.dtype.itemsize) for x in views]
+            rows.append([*head, len(views), *(word for pair in places for word in pair)])
+        self._held.append(runtime().table(rows, self._held[0]))
+        return runtime().runner(self._held[-1], threaded=any(row[2] > 1 for row in rows))
+
+    def _numpy_stage(self, task: Task) -> Callable[[Any], Any]:
+        step = task.step
+        assert step is not None
+        weak = [isinstance(x, Slot) and x.weak for x in step.inputs]
+        direct = step.op.name == "matmul" and _is_blas(task)
+
+        def stage(arrays: Any) -> bool:
+            out, *inputs = (
+                x.over(arrays[x.buffer.base]) if isinstance(x, View) else x
+                for x in (task.out, *task.inputs)
+            )
+            inputs = [float(x) if is_weak else x for x, is_weak in zip(inputs, weak, strict=True)]
+            if direct:
+                np.matmul(*inputs, out=out)
+                return False
+            result = np.asarray(step.op.forward(*inputs, **step.options))
+            if (result.shape, result.dtype) != (out.shape, out.dtype):
+                return True
+            out[...] = result
+            return False
+
+        return stage
+
+
+def _flushed(tasks: Tasks, view: View) -> View:
+    return tasks.map("flush", view) if view.size else view
+
+
+def _copy(tasks: Tasks, out: View, x: View) -> None:
+    if x.dtype in DTYPES and x.size:
+        tasks.fill(out, x, piece=False)
+    else:
+        slot = Slot(-1, x.shape, x.dtype)
+        step = Step(elementwise.identity, (slot,), {}, slot)
+        tasks.tasks.append(Task("numpy", out, (x,), x.dtype, step))
+
+
+def _is_blas(task: Task) -> bool:
+    return (
+        task.step is not None
+        and task.step.op in table()
+        and task.step.op.name in ("matmul", "linear")
+    )
+
+
+def _reads(group: Group) -> list[View]:
+    """What a group takes from memory, and not from its own registers."""
+    made = {task.out for task in group if not task.piece}
+    return [x for task in group for x in task.views if x not in made]
+
+
+def _in_step(group: Group, buffer: Buffer, old: View) -> bool:
+    """Whether a group reads each entry of `old` just before it writes that entry of `buffer`."""
+    writer = next(task for task in group if task.out.buffer is buffer)
+    plain = writer.is_loop and not writer.piece and writer.kind not in REDUCTIONS
+    return plain and old.moved(buffer) == writer.out
+
+
+def _describe(group: Group, stored: set[Buffer]) -> tuple[Any, list[View]]:
+    task = group[0]
+    if task.is_loop:
+        return loops.describe(group, stored)
+    if task.kind in ("dot", "transpose"):
+        return (Product if task.kind == "dot" else Transpose).describe(task)
+    return None, task.views if task.kind == "check" else [task.out, *task.views]
+
+
+def _chunks(kernel: kernels.Kernel) -> int:
+    if HOST.threads == 1 or kernel.cycles < _WORTH_THREADS:
+        return 1
+    return min(kernel.units, HOST.threads * (1 if kernel.cycles < 4 * _WORTH_THREADS else 8))
+
+
+def _description(groups: list[Group], calls: list[tuple[Any, list[View]]]) -> list[str]:
+    """A line for each kind of call, for `report()`."""
+    lines: Counter[str] = Counter()
+    for (task, *rest), (kernel, _) in zip(groups, calls, strict=True):
+        shape = "×".join(map(str, task.out.shape)) or "a scalar"
+        if task.step is not None:
+            line = f"{'BLAS' if _is_blas(task) else 'NumPy'}: {task.step.op.name}, giving {shape}"
+        elif task.is_loop:
+            kinds = [t.kind for t in (task, *rest) if t.kind != "flush"] or ["copy"]
+            line = f"{'fused' if rest else 'loop'} over {shape}: {', '.join(kinds)}"
+        else:
+            names = {"dot": f"product over {shape}", "transpose": f"transposing copy of {shape}"}
+            line = names.get(task.kind, "range check")
+        lines[line + (" (threaded)" if kernel and _chunks(kernel) > 1 else "")] += 1
+    distinct = len({kernel for kernel, _ in calls} - {None})
+    head = f"{len(calls)} calls, {distinct} distinct native kernels"
+    return [head, *(f"{line} ({n} times)" if n > 1 else line for line, n in lines.items())]

@@ -1,0 +1,186 @@
+"""Elementwise functions on vectors.
+
+exp, log and their kin are polynomials written inline, since a call to the C library would take
+one lane at a time. They are right to a few ulps, and treat NaN and infinity as NumPy does.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.native.emit import Vector, scalar_type
+
+# ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
+LN2_HIGH = 355 / 512
+LN2_LOW = -2.1219444005469058277e-4
+
+
+def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
+    """c₀ + c₁x + c₂x² + ..., by Horner's rule."""
+    total = x.like(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = total.times_plus(x, coefficient)
+    return total
+
+
+def _clamped(x: Vector, low: float, high: float) -> Vector:
+    x = (x < low).choose(low, x)  # a NaN fails both tests, and stays
+    return (x > high).choose(high, x)
+
+
+def _split(x: Vector) -> tuple[Vector, Vector]:
+    """The integer n, and p, for which exp(x) = 2ⁿ (1 + p) and p is small."""
+    digits = np.finfo(x.dtype).nmant
+    shift = x.like(1.5 * 2.0**digits)  # adding it leaves the nearest integer in the low bits
+    shifted = x.times_plus(1 / math.log(2), shift)
+    n = shifted - shift
+    r = n.times_plus(-LN2_LOW, n.times_plus(-LN2_HIGH, x))
+    series = [1 / math.factorial(k) for k in range(2, 8 if digits < 32 else 14)]
+    return shifted.bits() - shift.bits(), (r * r).times_plus(_polynomial(r, series), r)
+
+
+def _two_to(n: Vector, like: Vector) -> Vector:
+    info = np.finfo(like.dtype)
+    return ((n + (info.maxexp - 1)) << info.nmant).bits()
+
+
+def _scaled(x: Vector, n: Vector) -> Vector:
+    """x · 2ⁿ, in two steps so that it can overflow, or end among the subnormal numbers."""
+    half = n >> 1
+    return x * _two_to(half, x) * _two_to(n - half, x)
+
+
+def exp(x: Vector) -> Vector:
+    limit = 1.2 * math.log(np.finfo(x.dtype).max)
+    n, p = _split(_clamped(x, -limit, limit))
+    return _scaled(p + 1, n)
+
+
+def _moderate_expm1(x: Vector) -> Vector:
+    n, p = _split(x)
+    scale = _two_to(n, x)
+    return scale.times_plus(p, scale - 1)
+
+
+def expm1(x: Vector) -> Vector:
+    near = _moderate_expm1(_clamped(x, -40, 40)).intrinsic("copysign", x)
+    return (x > 40).choose(exp(x), near)
+
+
+def tanh(x: Vector) -> Vector:
+    size = absolute(x)
+    grown = _moderate_expm1((size > 20).choose(20, size) * 2)
+    return (grown / (grown + 2)).intrinsic("copysign", x)
+
+
+def log(x: Vector) -> Vector:
+    info = np.finfo(x.dtype)
+    subnormal = x < float(info.smallest_normal)
+    bits = subnormal.choose(x * 2.0**info.nmant, x).bits()
+    # x = 2ⁿ (1 + f) with 1 + f between √½ and √2, and log(1 + f) = 2 artanh(s).
+    n = (bits - x.like(math.sqrt(0.5)).bits()) >> info.nmant
+    f = (bits - (n << info.nmant)).bits() - 1
+    s = f / (f + 2)
+    series = [2 / k for k in range(3, 11 if info.nmant < 32 else 23, 2)]
+    near = (-s).times_plus(f - s * s * _polynomial(s * s, series), f)
+    power = n.to(np.dtype(np.int32)).to(x.dtype) - subnormal.choose(x.like(info.nmant), 0)
+    result = power.times_plus(LN2_HIGH, power.times_plus(LN2_LOW, near))
+    result = (x < math.inf).choose(result, x)
+    return (x <= 0).choose(x.equals(0).choose(x.like(-math.inf), math.nan), result)
+
+
+def log1p(x: Vector) -> Vector:
+    u = x + 1
+    lost = (x - (u - 1)) / u  # what rounding took from u, carried through the logarithm
+    return u.equals(1).choose(x, log(u) + ((u > 0) & (u < math.inf)).choose(lost, 0))
+
+
+def absolute(x: Vector) -> Vector:
+    return x.intrinsic("fabs") if x.dtype.kind == "f" else (x < 0).choose(-x, x)
+
+
+def maximum(a: Vector, b: Vector) -> Vector:
+    return a.differs(a).choose(a, (a > b).choose(a, b))
+
+
+def minimum(a: Vector, b: Vector) -> Vector:
+    return a.differs(a).choose(a, (a < b).choose(a, b))
+
+
+def relu(x: Vector) -> Vector:
+    return (x < 0).choose(0, x)
+
+
+def flushed(x: Vector) -> Vector:
+    """0 in place of a subnormal number."""
+    return (absolute(x) < float(np.finfo(x.dtype).smallest_normal)).choose(0, x)
+
+
+def _from_libm(name: str) -> Callable[..., Vector]:
+    def function(*inputs: Vector) -> Vector:
+        x, code = inputs[0], inputs[0].code
+        kind, result = scalar_type(x.dtype), x.like(0)
+        for lane in range(x.lanes):
+            entries = [f"{kind} {code.emit(f'extractelement {y}, i64 {lane}')}" for y in inputs]
+            entry = code.call(kind, name + "f" * (x.dtype.itemsize == 4), *entries)
+            result = x.named(code.emit(f"insertelement {result}, {kind} {entry}, i64 {lane}"))
+        return result
+
+    return function
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "copy": lambda x: x,
+    "flush": flushed,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "negative": operator.neg,
+    "square": lambda x: x * x,
+    "reciprocal": lambda x: 1 / x,
+    "sqrt": lambda x: x.intrinsic("sqrt"),
+    "floor": lambda x: x.intrinsic("floor"),
+    "ceil": lambda x: x.intrinsic("ceil"),
+    "abs": absolute,
+    "sign": lambda x: (x > 0).choose(1, (x < 0).choose(-1, x.equals(0).choose(0, x))),
+    "maximum": maximum,
+    "minimum": minimum,
+    "clip": lambda x, low, high: minimum(maximum(x, low), high),
+    "relu": relu,
+    "exp": exp,
+    "expm1": expm1,
+    "log": log,
+    "log1p": log1p,
+    "tanh": tanh,
+    "sigmoid": lambda x: 1 / (1 + exp(-x)),
+    "softplus": lambda x: relu(x) + log1p(exp(-absolute(x))),
+    "erf": _from_libm("erf"),
+    "power": _from_libm("pow"),
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "equal": Vector.equals,
+    "not_equal": Vector.differs,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "invert": operator.invert,
+    "logical_not": operator.invert,
+    "where": Vector.choose,
+    "gate": lambda x, mask: mask.choose(x, 0),
+}
+MASK_POSITION = {"where": 0, "gate": 1}  # the input that stays boolean
+COMBINE = {"sum": operator.add, "max": maximum, "min": minimum}
+# Roughly how many vector instructions a function takes, where that is not one.
+COSTS = {
+    **dict.fromkeys(("divide", "reciprocal", "sqrt"), 8),
+    **dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sigmoid"), 30),
+    **{"softplus": 60, "erf": 600, "power": 600},
+}

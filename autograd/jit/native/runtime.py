@@ -1,0 +1,224 @@
+"""The native driver, which calls a table of kernels, and the threads that help it.
+
+A table is an array of integers: the number of rows, the pool, the scratch memory, and then for
+each row the kernel, its units, its chunks, the number of its arrays, and for each of these the
+position of an ndarray in the call's tuple and a byte offset. A kernel of 0 is a check.
+
+A kernel with several chunks is offered to the pool. The caller takes chunks too, so it never
+depends on a worker being awake, and no result depends on who ran which chunk.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.jit.memory import private
+from autograd.jit.native.host import HOST, IS_X86, SCRATCH_BYTES, Library
+
+MOST_ARRAYS = 128  # of one kernel
+_IDLE_ROUNDS = 30_000  # about a millisecond of waiting for work, before a worker goes to sleep
+_PAUSE = "@llvm.x86.sse2.pause()" if IS_X86 else "@llvm.donothing()"
+
+# The pool's words: 0 the chunks on offer (first << 32 | end), 8 the chunks that are done,
+# 16 to 19 the kernel, its arrays, units and chunks, 24 whether a caller holds the pool.
+_SOURCE = f"""
+declare void {_PAUSE}
+
+define i1 @take(ptr %pool, ptr %scratch, i1 %from_end) nounwind {{
+entry:
+  %offer = load atomic i64, ptr %pool monotonic, align 8
+  %first = lshr i64 %offer, 32
+  %end = and i64 %offer, 4294967295
+  %some = icmp ult i64 %first, %end
+  br i1 %some, label %claim, label %none
+none:
+  ret i1 0
+claim:
+  %change = select i1 %from_end, i64 -1, i64 4294967296
+  %rest = add i64 %offer, %change
+  %swap = cmpxchg ptr %pool, i64 %offer, i64 %rest acquire monotonic
+  %won = extractvalue {{i64, i1}} %swap, 1
+  br i1 %won, label %work, label %leave
+work:
+  %last = sub i64 %end, 1
+  %chunk = select i1 %from_end, i64 %last, i64 %first
+  %job.at = getelementptr i64, ptr %pool, i64 16
+  %job = load {{ptr, ptr, i64, i64}}, ptr %job.at
+  %kernel = extractvalue {{ptr, ptr, i64, i64}} %job, 0
+  %arrays = extractvalue {{ptr, ptr, i64, i64}} %job, 1
+  %units = extractvalue {{ptr, ptr, i64, i64}} %job, 2
+  %chunks = extractvalue {{ptr, ptr, i64, i64}} %job, 3
+  %low = mul i64 %chunk, %units
+  %high = add i64 %low, %units
+  %start = udiv i64 %low, %chunks
+  %stop = udiv i64 %high, %chunks
+  call void %kernel(ptr %arrays, i64 %start, i64 %stop, ptr %scratch)
+  %done.at = getelementptr i64, ptr %pool, i64 8
+  atomicrmw add ptr %done.at, i64 1 release
+  br label %leave
+leave:
+  ret i1 1
+}}
+
+define void @serve(ptr %pool, ptr %scratch, i64 %number) nounwind {{
+entry:
+  %odd = trunc i64 %number to i1
+  br label %look
+look:
+  %idle = phi i64 [0, %entry], [%next, %look]
+  %worked = call i1 @take(ptr %pool, ptr %scratch, i1 %odd)
+  call void {_PAUSE}
+  %longer = add i64 %idle, 1
+  %next = select i1 %worked, i64 0, i64 %longer
+  %tired = icmp ugt i64 %next, {_IDLE_ROUNDS}
+  br i1 %tired, label %sleep, label %look
+sleep:
+  ret void
+}}
+
+define void @share(ptr %pool, ptr %scratch, ptr %kernel, ptr %arrays, i64 %units, i64 %chunks)
+    nounwind {{
+entry:
+  %several = icmp ugt i64 %chunks, 1
+  br i1 %several, label %ask, label %alone
+ask:
+  %held.at = getelementptr i64, ptr %pool, i64 24
+  %held = atomicrmw xchg ptr %held.at, i64 1 acquire
+  %free = icmp eq i64 %held, 0
+  br i1 %free, label %offer, label %alone
+alone:
+  call void %kernel(ptr %arrays, i64 0, i64 %units, ptr %scratch)
+  ret void
+offer:
+  %job.0 = insertvalue {{ptr, ptr, i64, i64}} poison, ptr %kernel, 0
+  %job.1 = insertvalue {{ptr, ptr, i64, i64}} %job.0, ptr %arrays, 1
+  %job.2 = insertvalue {{ptr, ptr, i64, i64}} %job.1, i64 %units, 2
+  %job = insertvalue {{ptr, ptr, i64, i64}} %job.2, i64 %chunks, 3
+  %job.at = getelementptr i64, ptr %pool, i64 16
+  store {{ptr, ptr, i64, i64}} %job, ptr %job.at
+  %done.at = getelementptr i64, ptr %pool, i64 8
+  store atomic i64 0, ptr %done.at monotonic, align 8
+  store atomic i64 %chunks, ptr %pool release, align 8
+  br label %help
+help:
+  call i1 @take(ptr %pool, ptr %scratch, i1 0)
+  call void {_PAUSE}
+  %done = load atomic i64, ptr %done.at acquire, align 8
+  %all = icmp eq i64 %done, %chunks
+  br i1 %all, label %finish, label %help
+finish:
+  store atomic i64 0, ptr %held.at release, align 8
+  ret void
+}}
+
+define i32 @run(ptr %table, ptr %tuple) nounwind {{
+entry:
+  %arrays = alloca [{MOST_ARRAYS} x ptr]
+  %items = getelementptr i8, ptr %tuple, i64 {tuple.__basicsize__}
+  %head = load {{i64, ptr, ptr}}, ptr %table
+  %rows = extractvalue {{i64, ptr, ptr}} %head, 0
+  %pool = extractvalue {{i64, ptr, ptr}} %head, 1
+  %scratch = extractvalue {{i64, ptr, ptr}} %head, 2
+  %top = getelementptr i64, ptr %table, i64 3
+  br label %row
+row:
+  %at = phi ptr [%top, %entry], [%after, %next]
+  %left = phi i64 [%rows, %entry], [%fewer, %next]
+  %call = load {{ptr, i64, i64, i64}}, ptr %at
+  %kernel = extractvalue {{ptr, i64, i64, i64}} %call, 0
+  %units = extractvalue {{ptr, i64, i64, i64}} %call, 1
+  %chunks = extractvalue {{ptr, i64, i64, i64}} %call, 2
+  %count = extractvalue {{ptr, i64, i64, i64}} %call, 3
+  %places = getelementptr i64, ptr %at, i64 4
+  %after = getelementptr {{i64, i64}}, ptr %places, i64 %count
+  br label %find
+find:
+  %i = phi i64 [0, %row], [%j, %find]
+  %place.at = getelementptr {{i64, i64}}, ptr %places, i64 %i
+  %place = load {{i64, i64}}, ptr %place.at
+  %base = extractvalue {{i64, i64}} %place, 0
+  %offset = extractvalue {{i64, i64}} %place, 1
+  %ndarray.at = getelementptr ptr, ptr %items, i64 %base
+  %ndarray = load ptr, ptr %ndarray.at
+  %data.at = getelementptr i8, ptr %ndarray, i64 {object.__basicsize__}
+  %data = load ptr, ptr %data.at
+  %array = getelementptr i8, ptr %data, i64 %offset
+  %array.at = getelementptr ptr, ptr %arrays, i64 %i
+  store ptr %array, ptr %array.at
+  %j = add i64 %i, 1
+  %more = icmp ult i64 %j, %count
+  br i1 %more, label %find, label %found
+found:
+  %is_check = icmp eq ptr %kernel, null
+  br i1 %is_check, label %check, label %work
+check:
+  %flag = load i32, ptr %array
+  %fine = icmp eq i32 %flag, 0
+  br i1 %fine, label %next, label %fail
+fail:
+  ret i32 1
+work:
+  call void @share(ptr %pool, ptr %scratch, ptr %kernel, ptr %arrays, i64 %units, i64 %chunks)
+  br label %next
+next:
+  %fewer = sub i64 %left, 1
+  %over = icmp eq i64 %fewer, 0
+  br i1 %over, label %finish, label %row
+finish:
+  ret i32 0
+}}
+"""
+
+
+class Runtime:
+    """The driver and the pool, of which a process has one."""
+
+    def __init__(self) -> None:
+        self._library = Library(_SOURCE)
+        # A worker may still be in this code while the interpreter shuts down.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+        pointer = ctypes.c_void_p
+        run = ctypes.CFUNCTYPE(ctypes.c_int, pointer, ctypes.py_object)
+        serve = ctypes.CFUNCTYPE(None, pointer, pointer, ctypes.c_int64)
+        self._run = run(self._library.address("run"))
+        self._serve = serve(self._library.address("serve"))
+        self._pool = private((32,), np.dtype(np.int64))
+        self._bells: list[threading.Event] = []
+
+    def table(self, rows: list[list[int]], scratch: NDArray[Any]) -> NDArray[np.int64]:
+        """The table for some rows."""
+        head = [len(rows), self._pool.ctypes.data, scratch.ctypes.data]
+        return np.array(head + [word for row in rows for word in row], np.int64)
+
+    def runner(self, table: NDArray[np.int64], threaded: bool) -> Callable[[Any], int]:
+        """A function that runs a table on a tuple of arrays, and gives 1 if a check fails."""
+        run = partial(self._run, ctypes.c_void_p(table.ctypes.data))
+        if not threaded:
+            return run
+        while len(self._bells) < HOST.threads - 1:
+            self._bells.append(threading.Event())
+            threading.Thread(target=self._work, args=[len(self._bells)], daemon=True).start()
+
+        def run_with_help(arrays: Any) -> int:
+            for bell in self._bells:
+                if not bell.is_set():
+                    bell.set()
+            return int(run(arrays))
+
+        return run_with_help
+
+    def _work(self, number: int) -> None:
+        bell, scratch = self._bells[number - 1], private((SCRATCH_BYTES,), np.dtype(np.uint8))
+        while bell.wait():
+            self._serve(self._pool.ctypes.data, scratch.ctypes.data, number)
+            bell.clear()
+
+
+runtime = cache(Runtime)

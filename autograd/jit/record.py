@@ -1,0 +1,271 @@
+"""The recorder: it watches one eager call and notes each op in a flat program."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.arguments import Arguments, Number, is_container, rebuilt, result_tensor
+from autograd.jit.guards import is_plain
+from autograd.jit.program import Program, Slot, Step, frozen, is_pure, table
+from autograd.modes import Observer, local
+from autograd.node import Node, next_serial, topological_order
+from autograd.op import Op
+from autograd.ops import index
+from autograd.site import Site, user_line
+from autograd.tensor import Tensor
+
+UNTOUCHED: Any = "untouched"
+
+
+@dataclass(eq=False)
+class Cell:
+    """A Tensor that outlives the call, such as a parameter, and what the step does with it.
+
+    A `..._before` is an input of the program, a `..._after` a position among its results.
+    For a gradient, either can also be None.
+    """
+
+    tensor: Tensor
+    path: str | None  # where it is among the arguments, if it is
+    tracked: bool
+    data_before: Any = UNTOUCHED
+    data_after: Any = UNTOUCHED
+    grad_before: Any = UNTOUCHED
+    grad_after: Any = UNTOUCHED
+
+    def key(self) -> tuple[Any, ...]:
+        """Equal for cells that play the same part in two recordings."""
+        uses = self.data_before, self.data_after, self.grad_before, self.grad_after
+        return self.path or id(self.tensor), self.tracked, *uses
+
+
+@dataclass(frozen=True)
+class Result:
+    """Stands for a Tensor in what the function returns."""
+
+    position: int
+
+
+class Recorder(Observer):
+    """Follows arrays by identity: each one is an input, the output of a step, or a constant."""
+
+    records = True
+
+    def __init__(self, arguments: Arguments) -> None:
+        self.program = Program()
+        self.lines: list[Site] = []  # one for each step
+        self.sources: dict[Slot, str] = {}  # for the inputs that no cell holds: an expression
+        self.cells: dict[int, Cell] = {}
+        self.settings: dict[tuple[int, str], tuple[Mapping[str, Any], Any]] = {}
+        self.code: dict[int, Any] = {}  # the modules and the users' ops that took part
+        self.template: Any = None
+        self.refusal = arguments.refusal
+        self._names = arguments.names
+        self._paths = {id(t): path for path, t in reversed(arguments.tensors.items())}
+        self._slots: dict[int, tuple[Slot, Callable[[], Any]]] = {}
+        self._count = 0
+        self._grads: dict[int, Tensor] = {}
+        self._swept = self._stored = False
+        self._start = next_serial()
+        for path, tensor in arguments.inputs.items():
+            self._grads[id(tensor)] = tensor  # like a gradient, it needs no cell of its own
+            self.sources[self._input(tensor)] = path
+
+    # Slots
+
+    def _new(self, x: Any) -> Slot:
+        """A slot for an array or a Number."""
+        slot = Slot(self._count, x.shape, x.dtype, isinstance(x, Number))
+        self._count += 1
+        self._slots[id(x)] = slot, weakref.ref(x)
+        return slot
+
+    def _input(self, tensor: Tensor) -> Slot:
+        slot = self._new(tensor if isinstance(tensor, Number) else tensor._data)
+        self.program.inputs.append(slot)
+        return slot
+
+    def _known(self, x: Any) -> Slot | None:
+        slot, alive = self._slots.get(id(x), (None, lambda: None))
+        return slot if alive() is x else None
+
+    def _slot(self, x: Any) -> Slot:
+        """The slot of an array or a Number. One from outside the program is a constant."""
+        slot, constants = self._known(x), self.program.constants
+        if slot is None or (slot in constants and frozen(constants[slot]) != frozen(x)):
+            if isinstance(x, Number):
+                self.refuse("a float argument of an earlier call is used")
+            slot = self._new(x)
+            constants[slot] = np.array(x._data if isinstance(x, Number) else x)
+        return slot
+
+    def _slot_of(self, tensor: Tensor) -> Slot:
+        self.reads(tensor, "data")
+        return self._slot(tensor if isinstance(tensor, Number) else tensor._data)
+
+    def _result(self, tensor: Tensor) -> int:
+        self.program.results.append(self._slot_of(tensor))
+        return len(self.program.results) - 1
+
+    def _cell(self, tensor: Tensor) -> Cell | None:
+        if tensor.serial > self._start or id(tensor) in self._grads or isinstance(tensor, Number):
+            return None
+        if id(tensor) not in self.cells:
+            self.cells[id(tensor)] = Cell(tensor, self._paths.get(id(tensor)), tensor._tracked)
+            if tensor.op is not None:
+                self.refuse("it uses a tensor whose graph was built outside it")
+        return self.cells[id(tensor)]
+
+    def _own_input(self, tensor: Tensor) -> Slot:
+        # Two tensors may share an array now and part later, so each gets an identity of its own.
+        tensor._data = tensor._data.view()
+        return self._input(tensor)
+
+    # The observer's hooks
+
+    def refuse(self, reason: str) -> None:
+        """Note the first reason why this call cannot be replayed."""
+        self.refusal = self.refusal or f"{reason} ({user_line()})"
+
+    def forward(
+        self,
+        op: Op,
+        inputs: Sequence[Any],
+        seen: Sequence[Any],
+        options: Mapping[str, Any],
+        result: Any,
+    ) -> None:
+        if not all(isinstance(x, Tensor) for x in (result, *inputs) if isinstance(x, Node)):
+            self.refuse("it computes with Values, and only Tensors are compiled")
+        if self.refusal:
+            return
+        slots = tuple(
+            self._slot(x if isinstance(x, Number) else data)
+            if isinstance(x, Tensor | np.ndarray)
+            else data
+            for x, data in zip(inputs, seen[1:], strict=True)
+        )
+        varying = [x for x in slots if isinstance(x, Slot) and x not in self.program.constants]
+        if op is index.gather and any(x.dtype == bool and x in varying for x in slots[1:]):
+            self.refuse("indexing with a mask gives a shape that depends on the data; use where()")
+        if op not in table():
+            self.code[id(op)] = op
+        scope = local.modes.scope
+        while scope is not None:
+            self.code[id(scope.owner)] = scope.owner
+            scope = scope.parent
+        if varying or not is_pure(op):  # otherwise the result is a constant, noted when it is used
+            output = self._new(result if isinstance(result, Number) else seen[0])
+            self.program.steps.append(Step(op, slots, dict(options), output))
+            self.lines.append(user_line())
+
+    def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
+        self._swept = True
+
+    def reads(self, tensor: Tensor, field: str) -> None:
+        cell = self._cell(tensor)
+        if cell is None:
+            return
+        if field == "data" and cell.data_before is UNTOUCHED:
+            cell.data_before = self._own_input(tensor)
+        elif field == "grad" and cell.grad_before is cell.grad_after is UNTOUCHED:
+            grad = tensor._grad
+            cell.grad_before = None if grad is None else self._own_input(grad)
+            if grad is not None:
+                if grad._tracked or id(grad) in self._grads or id(grad) in self.cells:
+                    self.refuse("a .grad is tracked, or is used under another name too")
+                self._grads[id(grad)] = grad
+
+    def writes(self, tensor: Tensor, field: str) -> None:
+        self._stored |= field == "grad" and self._swept
+        cell = self._cell(tensor)
+        if cell is not None and field == "data":
+            self.reads(tensor, "data")
+        elif cell is not None and field == "grad":
+            cell.grad_after = None  # `finish` looks at what is there in the end
+
+    def escape(self, how: str, node: Any = None) -> None:
+        if isinstance(node, Tensor) and not isinstance(node, Number) and node.serial > self._start:
+            slot = self._known(node._data)
+            if slot is None or slot in self.program.constants:
+                return
+        self.refuse(how if node is None else f"a value is read by {how}")
+
+    def setting(self, holder: Mapping[str, Any], key: str) -> Any:
+        def number(x: Any, source: str) -> Any:
+            if not isinstance(x, int | float | np.number):
+                self.refuse(f"the setting {key!r} is a {type(x).__name__}, not a number")
+                return x
+            tensor = Number._leaf(float(x))
+            self.sources[self._input(tensor)] = source
+            return tensor
+
+        if (id(holder), key) not in self.settings:
+            value, place = holder[key], f"{self._names.of(holder)}[{key!r}]"
+            if isinstance(value, tuple | list):
+                value = tuple(number(x, f"{place}[{i}]") for i, x in enumerate(value))
+            else:
+                value = number(value, place)
+            self.settings[id(holder), key] = holder, value
+        return self.settings[id(holder), key][1]
+
+    # The end of the call
+
+    def finish(self, returned: Any) -> Any:
+        """Note what the call leaves behind, and give what it returns as a compiled call would."""
+        if self._keeps_graph(returned):
+            self.refusal = self.refusal or (
+                "it returns a tracked tensor and never calls backward(), so the caller may need "
+                "the graph; compile the whole step, or call it under no_grad()"
+            )
+            return returned
+        self.template = self._template(returned)
+        for cell in list(self.cells.values()):
+            self._close(cell)
+        return _without_graph(returned)
+
+    def _keeps_graph(self, returned: Any) -> bool:
+        if is_container(returned):
+            items = returned.values() if isinstance(returned, dict) else returned
+            return any(map(self._keeps_graph, items))
+        if self._stored or not isinstance(returned, Tensor) or returned.op is None:
+            return False
+        # A transform's result is tracked, though only back to leaves that the call itself made.
+        return not self._swept or any(
+            x.serial < self._start and x.requires_grad for x in topological_order(returned)
+        )
+
+    def _template(self, x: Any) -> Any:
+        if is_container(x):
+            return rebuilt(x, lambda key, item: self._template(item))
+        if isinstance(x, Tensor):
+            return Result(self._result(x))
+        if not is_plain(x):
+            self.refusal = self.refusal or f"it returns a {type(x).__name__}, not Tensors"
+        return x
+
+    def _close(self, cell: Cell) -> None:
+        tensor, grad = cell.tensor, cell.tensor._grad
+        if tensor._tracked != cell.tracked:
+            self.refusal = self.refusal or "it changes requires_grad"
+        if cell.data_before is not UNTOUCHED and self._slot_of(tensor) != cell.data_before:
+            cell.data_after = self._result(tensor)
+            if (tensor.shape, tensor.dtype) != (cell.data_before.shape, cell.data_before.dtype):
+                self.refusal = self.refusal or "it changes the shape or dtype of a tensor"
+        if grad is None or cell.grad_before is cell.grad_after is UNTOUCHED:
+            return
+        if grad._tracked:
+            self.refusal = self.refusal or "it leaves a graph on a .grad (create_graph=True)"
+        unchanged = self._slot_of(grad) == cell.grad_before
+        cell.grad_after = UNTOUCHED if unchanged else self._result(grad)
+
+
+def _without_graph(x: Any) -> Any:
+    if is_container(x):
+        return rebuilt(x, lambda key, item: _without_graph(item))
+    return result_tensor(np.array(x._data)) if isinstance(x, Tensor) else x

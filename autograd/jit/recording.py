@@ -1,0 +1,147 @@
+"""A recording: one call's program, with the guards that say which other calls it describes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from autograd.jit.arguments import Arguments
+from autograd.jit.guards import Guard, Names
+from autograd.jit.program import Slot, frozen
+from autograd.jit.record import UNTOUCHED, Cell, Recorder
+from autograd.jit.watch import SMALL_ARRAY, Watch
+from autograd.modes import local, switch
+
+
+class Recording:
+    """Calls `function` once, eagerly, and keeps all that a replay needs.
+
+    `refusal` says why such a call can never be replayed. `unsettled` says what Python state the
+    call changed, which a first call may do and later ones may not.
+    """
+
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+        self.names = names = Names()
+        arguments = Arguments(args, kwargs, names)
+        roots = {getattr(function, "__name__", "model"): function, **arguments.objects}
+        before = Watch(Names(), roots)
+        recorder = Recorder(arguments)
+        try:
+            with switch("observer", recorder):
+                returned = function(*arguments.args, **arguments.kwargs)
+        finally:
+            if arguments.write_back():
+                recorder.refusal = recorder.refusal or "it changes an argument in place"
+        self.returned = recorder.finish(returned)
+
+        self.program, self.lines = recorder.program, recorder.lines
+        self.sources, self.template = recorder.sources, recorder.template
+        self.cells = list(recorder.cells.values())
+        roots |= {f"{type(x).__name__} {i}": x for i, x in enumerate(recorder.code.values())}
+        # Comparing an array's entries is affordable if the step works through as much anyway.
+        largest = max(SMALL_ARRAY, 8 * sum(x.nbytes for x in self.program.constants.values()))
+        after = Watch(names, roots, recorder.settings, before.grown(), largest)
+
+        stream = before.drawn_from()
+        drawn = stream and f"it draws from {stream}; use autograd.rand and its kin"
+        self.refusal: str | None = None
+        self.unsettled = before.change()
+
+        tracking = local.modes.tracking
+        self.signature = [
+            Guard(f"local.modes.tracking is {tracking}", "no_grad() was entered or left"),
+            *arguments.guards,
+        ]
+        self.guards = [
+            *self.signature,
+            *after.guards,
+            *self._setting_guards(recorder),
+            *self._tensor_guards(arguments, after),
+        ]
+        self.shape_guards = {
+            slot: Guard(
+                f"{array}.shape == {slot.shape} and {array}.dtype == {names.of(slot.dtype)}",
+                "a tensor has another shape or dtype",
+            )
+            for slot, array in self.arrays().items()
+        }
+        self.first_broken = names.first_broken([*self.guards, *self.shape_guards.values()])
+        self.refuse(recorder.refusal or drawn or after.refusal)
+
+    def refuse(self, reason: str | None) -> None:
+        """Keep calls with such arguments eager, whatever else changes, if there is a reason."""
+        if reason and not self.refusal:
+            self.refusal = reason
+            self.first_broken = self.names.first_broken(self.signature)
+
+    def holder(self, cell: Cell) -> str:
+        """An expression for the Tensor of a cell."""
+        return cell.path or self.names.of(cell.tensor)
+
+    def arrays(self) -> dict[Slot, str]:
+        """An expression for each input of the program that a cell holds."""
+        places = {}
+        for cell in self.cells:
+            places[cell.data_before] = f"{self.holder(cell)}._data"
+            places[cell.grad_before] = f"{self.holder(cell)}._grad._data"
+        return {slot: place for slot, place in places.items() if isinstance(slot, Slot)}
+
+    def _setting_guards(self, recorder: Recorder) -> list[Guard]:
+        """An optimiser may skip what a zero setting switches off, so a zero has to stay one."""
+        guards = []
+        for (_, key), (holder, _) in recorder.settings.items():
+            place, value = f"{self.names.of(holder)}[{key!r}]", holder[key]
+            if isinstance(value, tuple | list):
+                guards.append(Guard(f"len({place}) == {len(value)}", f"{key} changed"))
+            elif key != "lr" and isinstance(value, int | float):
+                test = f"{place} {'!=' if value else '=='} 0"
+                guards.append(Guard(test, f"{key} was switched on or off"))
+        return guards
+
+    def _tensor_guards(self, arguments: Arguments, watch: Watch) -> list[Guard]:
+        guards, name = [], self.names.of
+        fixed = {id(cell.tensor) for cell in self.cells if cell.path is None} | set(watch.tensors)
+        earlier: list[str] = []
+        for path, tensor in arguments.tensors.items():
+            # Uses of one tensor under two names cannot be told apart, so they must stay one.
+            tests = [
+                f"{path} is {name(tensor)}"
+                if id(tensor) in fixed
+                else f"id({path}) not in {name(fixed)}",
+                *(f"({path} is {p}) is {arguments.tensors[p] is tensor}" for p in earlier),
+            ]
+            guards += [
+                Guard(" and ".join(tests), f"{path} is another tensor than was expected"),
+                Guard(f"{path}._tracked is {tensor._tracked}", f"{path}.requires_grad changed"),
+                Guard(f"{path}._data.shape == {tensor.shape}", f"{path} has another shape"),
+                Guard(f"{path}._data.dtype == {name(tensor.dtype)}", f"{path} has another dtype"),
+                Guard(f"({path}.op is None) is {tensor.op is None}", f"{path} has another graph"),
+            ]
+            earlier.append(path)
+
+        read = {id(cell.tensor) for cell in self.cells if cell.data_before is not UNTOUCHED}
+        for label, tensor in watch.tensors.values():
+            if id(tensor) not in read:
+                guards.append(Guard(f"{name(tensor)}.shape == {tensor.shape}", f"{label} changed"))
+        for cell in self.cells:
+            holder = self.holder(cell)
+            if id(cell.tensor) not in watch.tensors:
+                guards.append(
+                    Guard(f"{holder}._tracked is {cell.tracked}", "requires_grad changed")
+                )
+            if cell.grad_before is None:
+                guards.append(Guard(f"{holder}._grad is None", "a .grad is no longer None"))
+            elif cell.grad_before is not UNTOUCHED:
+                guards.append(Guard(f"not {holder}._grad._tracked", "a .grad is now None"))
+        return guards
+
+    def disagreement(self, other: Recording) -> str | None:
+        """How two recordings of the same signature differ, if they do."""
+        position = self.program.difference(other.program)
+        ends = [(frozen(r.template), [cell.key() for cell in r.cells]) for r in (self, other)]
+        if position is None and ends[0] == ends[1]:
+            return None
+        where = "what they return or update"
+        if position is not None and position < len(self.lines):
+            where = f"{self.program.steps[position].op.name} ({self.lines[position]})"
+        return f"two calls with the same signature differ in {where}"

@@ -1,0 +1,199 @@
+"""Replaying a recording: the Python function that checks the guards and runs the program."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autograd.jit.arguments import is_container, result_tensor
+from autograd.jit.guards import Names
+from autograd.jit.memory import Block, private, private_copy
+from autograd.jit.program import Program, Slot, is_pure
+from autograd.jit.record import UNTOUCHED, Result
+from autograd.jit.recording import Recording
+from autograd.ops import random
+from autograd.tensor import Tensor
+
+if TYPE_CHECKING:
+    from autograd.jit.native.machine import Machine
+
+MISS = object()  # a guard does not hold
+FAILED = object()  # a step raised or gave another shape; nothing has been changed
+
+# What sys.getrefcount says of a local variable whose object has one other holder.
+_ALONE: int = Names().function(["box = [object()]", "x = box[0]", "return holders(x)"])((), {})
+
+
+def replay_on_numpy(recording: Recording, program: Program) -> Callable[..., Any]:
+    """A replay that calls each op's forward function."""
+    name = recording.names.of
+    sources = recording.sources | recording.arrays()
+    load = [
+        f"s{x.number} = float({sources[x]})" if x.weak else f"s{x.number} = {sources[x]}"
+        for x in program.inputs
+    ]
+    load += [f"s{x.number} = {name(array)}" for x, array in program.constants.items()]
+    last_use = {x: step for step in program.steps for x in step.inputs if isinstance(x, Slot)}
+    results = set(program.results)
+
+    run = []
+    for step in program.steps:
+        out = f"s{step.output.number}"
+        inputs = [f"s{x.number}" if isinstance(x, Slot) else name(x) for x in step.inputs]
+        inputs += [f"**{name(step.options)}"] if step.options else []
+        convert = "float" if step.output.weak else name(np.asarray)
+        run.append(f"{out} = {convert}({name(step.op.forward)}({', '.join(inputs)}))")
+        if not is_pure(step.op):
+            expected = name((step.output.shape, step.output.dtype))
+            run.append(f"if ({out}.shape, {out}.dtype) != {expected}: raise ValueError")
+        done = {x for x in step.inputs if isinstance(x, Slot) and last_use[x] is step} - results
+        run += [f"del s{x.number}" for x in done]
+
+    # A result may be a view of an argument, which the caller is free to overwrite.
+    keep = [
+        f"r{i} = s{x.number} if {name(_is_own)}(s{x.number}, {x in program.inputs}) "
+        f"else {name(np.array)}(s{x.number})"
+        for i, x in enumerate(program.results)
+    ]
+    store = []
+    for cell in recording.cells:
+        holder = recording.holder(cell)
+        if cell.data_after is not UNTOUCHED:
+            store.append(f"{holder}._data, {holder}._shared = r{cell.data_after}, True")
+        if cell.grad_after is not UNTOUCHED:
+            grad = (
+                "None" if cell.grad_after is None else f"{name(Tensor._leaf)}(r{cell.grad_after})"
+            )
+            store.append(f"{holder}._grad = {grad}")
+    tests = [guard.test for guard in (*recording.guards, *recording.shape_guards.values())]
+    return _function(recording, program, tests, load, run, keep + store)
+
+
+def _is_own(array: Any, is_input: bool) -> bool:
+    return not is_input and array.base is None
+
+
+def replay_natively(recording: Recording, machine: Machine) -> Callable[..., Any]:
+    """A replay that hands the arrays to native code, which updates them in place."""
+    names, program = recording.names, machine.program
+    name, miss = names.of, recording.names.of(MISS)
+    tests = [guard.test for guard in recording.guards]
+    load, store, variables = [], [], []
+    targets = {position: f"r{position}" for position in range(len(program.results))}
+
+    def contiguous(slot: Slot, source: str) -> None:
+        x = f"s{slot.number}"
+        load.extend([f"{x} = {source}", f"if not {x}.flags.c_contiguous: {x} = {x}.copy()"])
+
+    def remembered() -> str:
+        """A weak reference to the array of the last call, which needs no second check."""
+        variables.append(names.variable(lambda: None))
+        return variables[-1]
+
+    for slot, source in recording.sources.items():
+        if slot.weak:
+            load.append(f"{name(machine.numbers)}[{machine.number_at[slot]}] = {source}")
+        else:
+            contiguous(slot, source)
+
+    for cell in recording.cells:
+        holder = recording.holder(cell)
+        if cell.data_after is not UNTOUCHED:
+            x, last = f"s{cell.data_before.number}", remembered()
+            load += [
+                f"{x} = {holder}._data",
+                f"if {x} is not {last}() or holders({x}) > {_ALONE}:",
+                f"    if not ({recording.shape_guards[cell.data_before].test}): return {miss}",
+                f"    if type({x}.base) is not {name(Block)} or holders({x}) > {_ALONE}:",
+                f"        {x} = {holder}._data = {name(private_copy)}({x})",
+                f"    {last} = {name(weakref.ref)}({x})",
+            ]
+            targets[cell.data_after] = x
+        elif cell.data_before is not UNTOUCHED:
+            tests.append(recording.shape_guards[cell.data_before].test)
+            contiguous(cell.data_before, f"{holder}._data")
+
+        reads_grad = isinstance(cell.grad_before, Slot)
+        if reads_grad:
+            tests.append(recording.shape_guards[cell.grad_before].test)
+        if isinstance(cell.grad_after, int):
+            slot, last, g = program.results[cell.grad_after], remembered(), f"g{cell.grad_after}"
+            x = f"s{cell.grad_before.number}" if reads_grad else targets[cell.grad_after]
+            fresh = f"{name(private)}({slot.shape}, {name(slot.dtype)})"
+            load += [
+                f"{g} = {holder}._grad",
+                f"{x} = None if {g} is None else {g}._data",
+                f"if {x} is None or {x} is not {last}() or holders({x}) > {_ALONE}"
+                f" or holders({g}) > {_ALONE}:",
+                f"    {x} = {f'{name(private_copy)}({x})' if reads_grad else fresh}",
+                f"    {g}, {last} = {name(Tensor._leaf)}({x}), {name(weakref.ref)}({x})",
+            ]
+            targets[cell.grad_after] = x
+            store.append(f"{holder}._grad = {g}")
+            continue
+        if reads_grad:
+            contiguous(cell.grad_before, f"{holder}._grad._data")
+        if cell.grad_after is None:
+            store.append(f"{holder}._grad = None")
+
+    for position in _returned(recording.template):
+        slot = program.results[position]
+        load.append(f"r{position} = {name(np.empty)}({slot.shape}, {name(slot.dtype)})")
+    arrays = [f"s{x.number}" if isinstance(x, Slot) else targets[x] for x in machine.externals]
+    run = [f"arrays = ({', '.join([name(machine.arena), *arrays])},)"]
+    run += [f"if {name(stage)}(arrays): raise ValueError" for stage in machine.stages]
+    load[:0] = [f"global {', '.join(variables)}"] if variables else []
+    name(machine)  # the function's namespace keeps the native code alive
+    return _function(recording, program, tests, load, run, store)
+
+
+def _function(
+    recording: Recording,
+    program: Program,
+    tests: list[str],
+    load: list[str],
+    run: list[str],
+    store: list[str],
+) -> Callable[..., Any]:
+    name = recording.names.of
+    draws = any(step.op in random.DRAWS for step in program.steps)
+    bits = f"{name(random.generator)}().bit_generator"
+    function: Callable[..., Any] = recording.names.function(
+        [
+            "try:",
+            *(f"    if not ({test}): return {name(MISS)}" for test in tests),
+            *(f"    {line}" for line in load),
+            f"except GONE: return {name(MISS)}",
+            *([f"stream = {bits}.state"] if draws else []),
+            "try:",
+            *(f"    {line}" for line in run or ["pass"]),
+            "except Exception:",
+            *([f"    {bits}.state = stream"] if draws else []),
+            f"    return {name(FAILED)}",
+            *store,
+            f"return {_expression(recording.template, recording.names)}",
+        ]
+    )
+    return function
+
+
+def _returned(template: Any) -> list[int]:
+    if is_container(template):
+        items = template.values() if isinstance(template, dict) else template
+        return [position for item in items for position in _returned(item)]
+    return [template.position] if isinstance(template, Result) else []
+
+
+def _expression(template: Any, names: Names) -> str:
+    if isinstance(template, Result):
+        return f"{names.of(result_tensor)}(r{template.position})"
+    if isinstance(template, dict):
+        pairs = (f"{names.literal(key)}: {_expression(x, names)}" for key, x in template.items())
+        return f"{{{', '.join(pairs)}}}"
+    if is_container(template):
+        make = getattr(template, "_make", type(template))
+        return f"{names.of(make)}([{', '.join(_expression(x, names) for x in template)}])"
+    return names.literal(template)

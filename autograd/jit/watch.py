@@ -1,0 +1,266 @@
+"""Finding the Python state that a step could depend on, so that guards can watch it.
+
+The search starts at the step and follows its globals, its closure and the functions that those
+name. Of an object it follows the attributes that any of this code names; of a module, all.
+"""
+
+from __future__ import annotations
+
+import dis
+import inspect
+import operator
+import random
+import sys
+import sysconfig
+from collections import deque
+from collections.abc import Collection, Mapping
+from functools import cache, lru_cache, partial
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.guards import Guard, Names, is_plain
+from autograd.jit.program import frozen, table
+from autograd.node import Node
+from autograd.op import Op
+from autograd.tensor import Tensor
+
+MOST_GUARDS = 20_000
+SMALL_ARRAY = 1 << 16  # bytes; the entries of an array up to this size are always watched
+_IMPLICIT = ("__call__", "__getattr__", "__getitem__", "__iter__", "__len__", "__enter__")
+_MISSING = object()
+
+
+@lru_cache(maxsize=4096)
+def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """The globals that some code uses, and every word by which it could reach an attribute."""
+    used = {i.argval for i in dis.get_instructions(code) if i.opname.endswith("_GLOBAL")}
+    words = {*code.co_names, *(x for x in code.co_consts if isinstance(x, str) and len(x) < 80)}
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            used |= _names_in(inner)[0]
+            words |= _names_in(inner)[1]
+    return frozenset(used), frozenset(words)
+
+
+@cache
+def _is_installed(package: str) -> bool:
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    folders = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
+    return package in sys.stdlib_module_names or file.startswith(folders)
+
+
+def _package(x: Any) -> str:
+    name = x.__name__ if isinstance(x, ModuleType) else getattr(x, "__module__", None)
+    return str(name).partition(".")[0]
+
+
+class Watch:
+    """Guards on all that can be reached from `roots`, as it is now."""
+
+    def __init__(
+        self,
+        names: Names,
+        roots: Mapping[str, Any],
+        settings: Collection[tuple[int, str]] = (),
+        ignored: Collection[int] = (),
+        largest_array: int = SMALL_ARRAY,
+    ) -> None:
+        self.names = names
+        self.guards: list[Guard] = []
+        self.tensors: dict[int, tuple[str, Tensor]] = {}
+        self.refusal: str | None = None
+        self._largest_array = largest_array
+        self._own_packages = {_package(x) for x in roots.values()} - {"numpy", "functools"}
+        self._words, self._users_words = set(_IMPLICIT), set[str]()
+        self._objects: list[tuple[str, Any, set[str]]] = []
+        self._lists: list[tuple[Any, list[Any], set[Guard]]] = []
+        self._streams: list[tuple[str, Any]] = [("random", random.getstate)]
+        self._iterators: list[str] = []
+        self._settings = settings
+        self._setting_guards: list[tuple[str, Guard]] = []
+        if "numpy.random" in sys.modules:
+            self._streams.append(("np.random", np.random.get_state))
+
+        self._seen: dict[int, Any] = dict.fromkeys(ignored)
+        self._queue = deque(roots.items())
+        while self._queue and len(self.guards) < MOST_GUARDS:
+            while self._queue:
+                self._visit(*self._queue.popleft())
+            for entry in self._objects:  # new code may have named more of their attributes
+                self._attributes(*entry)
+        # A setting is an input of the program, unless the user's own code may have read it too.
+        self.guards += [guard for key, guard in self._setting_guards if key in self._users_words]
+        if len(self.guards) >= MOST_GUARDS:
+            self.refusal = f"it can reach more than {MOST_GUARDS} Python values, too many to watch"
+        if self._iterators and "next" in self._users_words:
+            self.refusal = f"it may take items from the iterator {self._iterators[0]}"
+        self._states = [frozen(state()) for _, state in self._streams]
+
+    def grown(self) -> list[int]:
+        """The ids of the lists that have only been added to since, as a log is."""
+        return [
+            id(items)
+            for items, before, _ in self._lists
+            if len(items) > len(before) and all(map(operator.is_, items, before))
+        ]
+
+    def change(self) -> str | None:
+        """What has changed since the watch began, apart from such lists."""
+        grown = self.grown()
+        excused = {g for items, _, guards in self._lists if id(items) in grown for g in guards}
+        reason: str | None
+        reason = self.names.first_broken([g for g in self.guards if g not in excused])((), {})
+        return reason
+
+    def drawn_from(self) -> str | None:
+        """A generator other than the library's that has been used since the watch began."""
+        for (label, state), before in zip(self._streams, self._states, strict=True):
+            if frozen(state()) != before:
+                return label
+        return None
+
+    def _is_users(self, x: Any) -> bool:
+        package = _package(x)
+        if package in ("autograd", "nn", "builtins"):
+            return False
+        return package in self._own_packages or not _is_installed(package)
+
+    def _guard(self, test: str, label: str) -> Guard:
+        self.guards.append(Guard(test, f"{label} changed"))
+        return self.guards[-1]
+
+    def _follow(self, expression: str, label: str, x: Any) -> None:
+        self._guard(self.names.same(expression, x), label)
+        self._queue.append((label, x))
+
+    def _visit(self, label: str, x: Any) -> None:
+        if id(x) in self._seen or is_plain(x):
+            return
+        self._seen[id(x)] = x
+        inner: Any = ()
+        if isinstance(x, Tensor):
+            self.tensors[id(x)] = label, x
+            self._guard(f"{self.names.of(x)}._tracked is {x._tracked}", f"{label}.requires_grad")
+        elif isinstance(x, np.ndarray):
+            if x.nbytes <= self._largest_array:
+                name, entries = self.names.of(x), self.names.of(x.tobytes())
+                self._guard(f"{name}.tobytes() == {entries}", f"the entries of {label}")
+        elif isinstance(x, FunctionType):
+            self._function(x)
+        elif isinstance(x, MethodType):
+            inner = x.__func__, x.__self__
+        elif isinstance(x, partial):
+            inner = x.func, x.args, x.keywords
+        elif isinstance(x, property):
+            inner = (x.fget,)
+        elif isinstance(x, Op):
+            inner = () if x in table() else (*x.rules, x.vjp)  # the forward function is run anew
+        elif isinstance(x, random.Random):
+            self._streams.append((label, x.getstate))
+        elif type(x).__module__.startswith("numpy.random"):
+            bits = getattr(x, "bit_generator", None) or getattr(x, "_bit_generator", x)
+            self._streams.append((label, lambda: getattr(bits, "state", None)))
+        elif isinstance(x, dict | list | deque | tuple | set | frozenset):
+            self._container(label, x)
+        elif hasattr(type(x), "__next__"):
+            self._iterators.append(label)
+        elif not isinstance(x, Node):
+            self._object(label, x)
+        self._queue.extend((label, item) for item in inner)
+
+    def _function(self, function: FunctionType) -> None:
+        users = self._is_users(function)
+        used, words = _names_in(function.__code__)
+        if users or _package(function) == "nn":
+            self._words |= words
+            for word in sorted(used & function.__globals__.keys()):
+                value = function.__globals__[word]
+                if users:
+                    self._follow(f"{self.names.of(function.__globals__)}[{word!r}]", word, value)
+                elif isinstance(value, FunctionType):
+                    self._queue.append((word, value))
+        if users:
+            self._users_words |= words
+            defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+            self._queue.extend((f"a default of {function.__name__}", x) for x in defaults)
+        # A decorator or a transform from anywhere may hold the user's function in its closure.
+        for word, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
+            try:
+                value = cell.cell_contents
+            except ValueError:  # not assigned yet
+                continue
+            if users or _package(function) in ("autograd", "nn") or callable(value):
+                self._follow(f"{self.names.of(cell)}.cell_contents", word, value)
+
+    def _container(self, label: str, x: Any) -> None:
+        name, start = self.names.of(x), len(self.guards)
+        if isinstance(x, set):
+            self._guard(f"{name} == {self.names.of(set(x))}", label)
+        elif not isinstance(x, tuple | frozenset):
+            self._guard(f"len({name}) == {len(x)}", label)
+        if isinstance(x, dict):
+            for key, item in list(x.items()):
+                place = f"{name}[{self.names.literal(key)}]"
+                where = f"{label}[{key!r}]" if is_plain(key) else f"{label}[...]"
+                if isinstance(key, str) and (id(x), key) in self._settings:
+                    guard = Guard(self.names.same(place, item), f"{where} changed")
+                    self._setting_guards.append((key, guard))
+                else:
+                    self._follow(place, where, item)
+        else:
+            if isinstance(x, list | deque):
+                if len(x) > 16:  # one pass in C beats a test for each item
+                    same, before = self.names.of(operator.is_), self.names.of(list(x))
+                    self._guard(f"all(map({same}, {name}, {before}))", label)
+                else:
+                    for i, item in enumerate(x):
+                        self._guard(self.names.same(f"{name}[{i}]", item), f"{label}[{i}]")
+                self._lists.append((x, list(x), set(self.guards[start:])))
+            self._queue.extend((f"{label}[{i}]", y) for i, y in enumerate(x) if not is_plain(y))
+        if self._is_users(type(x)):
+            self._object(label, x)
+
+    def _object(self, label: str, x: Any) -> None:
+        kind = x if isinstance(x, type | ModuleType) else type(x)
+        wrapped = inspect.getattr_static(x, "__wrapped__", None)
+        if _package(kind) == "autograd" or isinstance(x, staticmethod | classmethod):
+            self._queue.append((label, getattr(x, "__func__", wrapped)))
+        elif self._is_users(kind) or _package(kind) in ("nn", "types", "argparse"):
+            self._objects.append((label, x, set()))
+
+    def _attributes(self, label: str, x: Any, done: set[str]) -> None:
+        name = self.names.of(x)
+        own = {} if isinstance(x, type) else getattr(x, "__dict__", {})
+        words = self._words - done
+        if hasattr(type(x), "named_parameters") and not done:
+            self._guard(f"len({self.names.of(own)}) == {len(own)}", f"the attributes of {label}")
+            words |= own.keys()
+        done |= words
+        kind = x if isinstance(x, type) else type(x)
+        inherited = {key for base in kind.__mro__[:-1] for key in vars(base)}
+        library = isinstance(x, type | ModuleType) and not self._is_users(x)
+        for word in sorted(words & (own.keys() | inherited)):
+            value = inspect.getattr_static(x, word, _MISSING)
+            if isinstance(value, MemberDescriptorType) and not isinstance(x, type):
+                value = getattr(x, word, _MISSING)
+            elif word not in own and hasattr(type(value), "__get__"):  # a method or a property
+                for base in kind.__mro__[:-1]:  # super() reaches the overridden ones too
+                    method = vars(base).get(word)
+                    self._queue.append((f"{label}.{word}", method))
+                    if isinstance(method, FunctionType) and self._is_users(base):
+                        self._guard(
+                            f"{self.names.of(base)}.{word} is {self.names.of(method)}", word
+                        )
+                continue
+            if value is _MISSING or word.startswith("__"):
+                continue
+            if library:
+                self._queue.append((f"{label}.{word}", value if callable(value) else None))
+            else:
+                plain = word.isidentifier() and not hasattr(kind, "__getattr__")
+                place = f"{name}.{word}" if plain else f"getattr({name}, {word!r})"
+                self._follow(place, f"{label}.{word}", value)
