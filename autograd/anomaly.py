@@ -23,8 +23,8 @@ _CURES = {"exp": _STABLE_FORM, "expm1": _STABLE_FORM}
 def detect_anomaly() -> Iterator[None]:
     """Raise `FloatingPointError` at the first NaN or infinity, forward or backward.
 
-    The message names the op, the offending input and the line of your program. An infinity that
-    you pass in on purpose, such as the -inf of a mask, is allowed until it turns into NaN.
+    The message names the op, the offending input and the line of your program. The -inf of a
+    mask, which you pass in on purpose, is allowed until it turns into NaN or +inf.
 
     >>> from autograd import Value
     >>> with detect_anomaly():
@@ -51,11 +51,13 @@ class _Watcher(Observer):
         out, *data = map(np.asarray, seen)
         if out.dtype.kind != "f" or np.isfinite(out).all():
             return
-        bad = np.isnan(out) if any(np.isinf(x).any() for x in data) else ~np.isfinite(out)
+        bad = ~np.isfinite(out)
+        if any(np.isneginf(x).any() for x in data):
+            bad &= out != -np.inf
         if bad.any():
             place = _first(bad)
-            inherited = any(np.isnan(x).any() for x in data)
-            cure = "The NaN was already in the input: check the data and the weights."
+            inherited = any(x.ndim == out.ndim and not np.isfinite(x).all() for x in data)
+            cure = "An input was not finite already: check the data and the weights."
             raise FloatingPointError(
                 f"{op.name} gave {out[place]} in the forward pass{_at(place)}\n"
                 f"{_described(inputs, data, out.shape, place)}  line: {result.site}\n"

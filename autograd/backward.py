@@ -67,7 +67,7 @@ def sweep(
             arguments = _as_nodes(node, seen) if on_nodes else seen
             if type(g) is np.ndarray:  # other nodes may share it, so a rule must not write to it
                 g = g.view()
-                g.setflags(write=False)
+                g.setflags(False)  # its `write` flag; by position, the call is twice as fast
 
             parts = _all_at_once(op, g, arguments, needed, node) if op.vjp else None
             for i, x in enumerate(inputs):
@@ -89,7 +89,7 @@ def sweep(
                     if type(part) is Patch:
                         patches.setdefault(x, []).append(part)
                         continue
-                    part = _fitted(part if on_nodes else raw(part), op, seen, i)
+                    part = _fitted(part, op, seen, i, on_nodes)
                 if observer is not None:
                     observer.backward(node, i, g, part)
                 total = gradients[x]
@@ -137,11 +137,21 @@ def _all_at_once(
     return parts
 
 
-def _fitted(part: Any, op: Op, seen: Sequence[Any], position: int) -> Any:
+def _fitted(part: Any, op: Op, seen: Sequence[Any], position: int, on_nodes: bool) -> Any:
     """What a rule returned, in the shape and dtype of its input."""
     like = seen[position + 1]
-    if part is None:
-        raise TypeError(f"the rule of op {op.name!r} for input {position} returned None")
+    if (
+        type(part) is type(like) is np.ndarray
+        and part.shape == like.shape
+        and part.dtype is like.dtype
+    ):
+        return part
+    part = part if on_nodes else raw(part)
+    if part is None or isinstance(part, tuple):
+        raise TypeError(
+            f"the rule of op {op.name!r} for input {position} must return that input's gradient, "
+            f"not {'None' if part is None else 'a tuple'}"
+        )
     shape, have = shape_of(like), shape_of(part)
     if have != shape:
         if not _is_joint_shape(have, seen[1:]):
@@ -155,7 +165,7 @@ def _fitted(part: Any, op: Op, seen: Sequence[Any], position: int) -> Any:
         raise TypeError(f"the rule of op {op.name!r} for input {position} returned {dtype} data")
     if type(like) is float:
         return part if isinstance(part, Node) else float(part)
-    return part if dtype is like.dtype and type(part) is np.ndarray else astype(part, like.dtype)
+    return astype(np.asarray(part) if isinstance(part, np.generic) else part, like.dtype)
 
 
 def _is_joint_shape(shape: tuple[int, ...], inputs: Sequence[Any]) -> bool:

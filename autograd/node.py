@@ -72,7 +72,7 @@ class Node(Operand):
         """A node that holds `data` and hands its gradient on to `node`."""
         twin = cls._leaf(data)
         if node.requires_grad and local.modes.tracking:
-            twin._link(identity, (node,), (True,), (data, node._data), NO_OPTIONS)
+            twin._link(identity, (node,), (True,), (data, data), NO_OPTIONS)
         return twin
 
     def _link(
@@ -105,7 +105,10 @@ class Node(Operand):
                 "be lost. Only leaves can be copied: use .detach() for the value alone."
             )
         data = self._read("a node is copied")
-        state = {"label": self.label, "_grad": self._grad, **getattr(self, "__dict__", {})}
+        grad = self._grad
+        if isinstance(grad, Node) and grad.op is not None:  # left by create_graph=True
+            grad = type(grad)._leaf(grad._data)
+        state = {"label": self.label, "_grad": grad, **getattr(self, "__dict__", {})}
         data = data.copy() if isinstance(data, np.ndarray) else data
         return type(self)._restore, (data, self.requires_grad), (None, state)
 

@@ -92,6 +92,45 @@ def _matrix_power(a: Any, n: int) -> Any:
     return half @ a if n % 2 else half
 
 
+def _with_extras(
+    reduction: Callable[..., Any], combine: Callable[..., Any], neutral: float
+) -> Callable[..., Any]:
+    """Give a reduction NumPy's arguments `initial` and `where`."""
+
+    def function(
+        x: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        *,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Any:
+        start = neutral if initial is None or not math.isinf(neutral) else initial
+        x = x if where is True else elementwise.where(where, x, start)
+        if initial is not None and math.isinf(neutral) and not x.size:
+            return reductions.sum(x, axis, keepdims=keepdims) + initial
+        result = reduction(
+            x, axis, keepdims=keepdims, **({} if dtype is None else {"dtype": dtype})
+        )
+        return result if initial is None else combine(result, initial)
+
+    return function
+
+
+def _take(x: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+    x, axis = arrange.with_axis(x, axis)
+    if mode != "raise":
+        indices = np.arange(x.shape[axis]).take(np.asarray(indices), mode=mode)  # type: ignore[call-overload]
+    return arrange.take(x, indices, axis)
+
+
+_sum = _with_extras(reductions.sum, elementwise.add, 0)
+_prod = _with_extras(statistics.prod, elementwise.multiply, 1)
+_max = _with_extras(reductions.max, elementwise.maximum, -math.inf)
+_min = _with_extras(reductions.min, elementwise.minimum, math.inf)
+
+
 def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x, axis=0, **options: function(x, axis, **options)
 
@@ -110,8 +149,8 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
         """less less_equal greater greater_equal equal not_equal bitwise_and bitwise_or
         bitwise_xor invert logical_not isnan isinf isfinite""",
     ),
-    **_from(reductions, "sum mean max min argmax argmin any all"),
-    **_from(statistics, "prod cumsum cumprod trace var std average median"),
+    **_from(reductions, "mean argmax argmin any all"),
+    **_from(statistics, "cumsum cumprod trace var std average median"),
     **_from(
         shape,
         """reshape ravel transpose swapaxes moveaxis expand_dims squeeze broadcast_to astype
@@ -119,14 +158,17 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     ),
     **_from(
         arrange,
-        """take take_along_axis argsort sort atleast_1d atleast_2d atleast_3d hstack vstack
+        """take_along_axis argsort sort atleast_1d atleast_2d atleast_3d hstack vstack
         column_stack array_split split tile repeat flip roll pad diff diagonal diag tril triu""",
     ),
     **_from(contractions, "dot inner outer kron cross tensordot einsum"),
     **_from(linalg, " ".join(linalg.__all__), np.linalg),
     **dict.fromkeys(_named("positive copy real conjugate"), elementwise.identity),
-    np.amax: reductions.max,
-    np.amin: reductions.min,
+    **dict.fromkeys(_named("max amax"), _max),
+    **dict.fromkeys(_named("min amin"), _min),
+    np.sum: _sum,
+    np.prod: _prod,
+    np.take: _take,
     np.around: elementwise.round,
     np.rint: elementwise.round,
     np.fabs: absolute,

@@ -110,8 +110,23 @@ class Operators(Node):
     relu = unary(elementwise.relu)
     sigmoid = unary(elementwise.sigmoid)
     softplus = unary(elementwise.softplus)
+    isnan = unary(logic.isnan)
+    isinf = unary(logic.isinf)
+    isfinite = unary(logic.isfinite)
+    power = pow = binary(elementwise.power)[0]
+    maximum = binary(elementwise.maximum)[0]
+    minimum = binary(elementwise.minimum)[0]
+    logaddexp = binary(elementwise.logaddexp)[0]
+    hypot = binary(elementwise.hypot)[0]
+    arctan2 = binary(elementwise.arctan2)[0]
     clip = elementwise.clip
     round = __round__ = elementwise.round
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
 
     def _update(self, op: Op, other: Any) -> Any:
         """`self ∘= other`."""

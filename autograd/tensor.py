@@ -2,55 +2,27 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from autograd.arrays import as_array, as_constant, as_output
 from autograd.backward import backward
+from autograd.methods import ArrayMethods
 from autograd.modes import local, switch
-from autograd.node import NO_OPTIONS, Node, require_graph
+from autograd.node import NO_OPTIONS, Node, next_serial, require_graph
 from autograd.op import Op, Shape, shape_of
-from autograd.operators import Operators, binary, unary
-from autograd.ops import (
-    arrange,
-    contractions,
-    elementwise,
-    index,
-    logic,
-    products,
-    reduce,
-    statistics,
-)
+from autograd.operators import binary, unary
+from autograd.ops import elementwise, index, logic, products
 from autograd.ops import shape as shapes
 
-
-def as_array(data: Any, copy: bool | None = None) -> NDArray[Any]:
-    """Users' data as an array of real numbers or booleans."""
-    if isinstance(data, np.ma.MaskedArray):
-        raise TypeError("a masked array would lose its mask: use .filled(value) first")
-    array = np.array(data, copy=copy)
-    if array.dtype.kind == "O":  # a table with columns of several types, or huge integers
-        if not all(hasattr(x, "__float__") and not isinstance(x, Node) for x in array.flat):
-            raise TypeError(f"expected numbers, but this {type(data).__name__} holds other things")
-        array = array.astype(np.float64)
-    if array.dtype.kind not in "fiub":
-        kind = "complex numbers" if array.dtype.kind == "c" else f"data of dtype {array.dtype}"
-        raise TypeError(f"expected real numbers or booleans, got {kind}")
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+__all__ = ["Tensor", "as_array", "as_tensor"]
 
 
-def _constant(x: Any) -> Any:
-    """An operand that is not a node. NumPy's scalars become Python's, which never widen."""
-    if isinstance(x, np.floating | np.integer | np.bool_):
-        return x.item()
-    if type(x) in (float, int, bool) or (type(x) is np.ndarray and x.dtype.kind in "fiub"):
-        return x
-    return as_array(x)
-
-
-class Tensor(Operators):
+class Tensor(ArrayMethods):
     """An array that remembers how it was computed, if it or an input `requires_grad`.
 
     >>> w = Tensor([1.0, 2.0, 3.0], requires_grad=True)
@@ -72,17 +44,28 @@ class Tensor(Operators):
         dtype: DTypeLike | None = None,
         label: str = "",
     ) -> None:
+        if not isinstance(label, str):
+            raise TypeError(f"the label of a Tensor is text, got {label!r}")
         if not isinstance(data, Tensor) or (data._tracked and local.modes.tracking):
             data = Tensor._leaf(as_array(data, copy=True))
+        else:
+            data = data.detach()
         if dtype is None and requires_grad and data.dtype.kind != "f":
             dtype = np.float64
-        with switch("tracking", False):
-            self._start(data.astype(data.dtype if dtype is None else dtype).detach()._data)
-        self.requires_grad = requires_grad
+        self._start((data if dtype is None else shapes.astype(data, dtype))._data)
+        if requires_grad is not False:
+            self.requires_grad = requires_grad
         self.label = label
 
     def _start(self, data: Any) -> None:
-        Node._start(self, data)
+        # Node._start is written out, since a training step makes dozens of tensors.
+        self._data = data
+        self._grad = self.op = None
+        self.inputs = self.needed = self.seen = ()
+        self.options = NO_OPTIONS
+        self.label = ""
+        self.scope = local.modes.scope
+        self.serial = next_serial()
         self._tracked = False
         self._shared = True
 
@@ -111,29 +94,45 @@ class Tensor(Operators):
             if isinstance(x, Tensor):
                 if observer is not None:
                     observer.reads(x, "data")
-                x._shared = True
-                data.append(x._data)
+                    x._shared = True
+                data.append(x._data if x._shared else x._snapshot())
                 needed.append(x._tracked)
             elif isinstance(x, Node):
                 data.append(x._data)
                 needed.append(True)
             else:
-                x = _constant(x)
+                x = as_constant(x)
                 data.append(x)
                 needed.append(False)
             operands.append(x)
 
         out = op.forward(*data, **options) if options else op.forward(*data)
         if type(out) is not np.ndarray or out.dtype.kind not in "fiub":
-            out = _checked_output(op, out)
+            out = as_output(op, out)
         elif observer is not None:
             out = out.view()  # observers tell results apart by identity
-        result = Tensor._leaf(out)
+        result = object.__new__(Tensor)
+        result._start(out)
         if modes.tracking and True in needed and out.dtype.kind == "f":
-            result._link(op, tuple(operands), tuple(needed), (out, *data), options)
+            result.op = op
+            result.inputs = tuple(operands)
+            result.needed = tuple(needed)
+            result.seen = (out, *data)
+            result.options = options
+            result._tracked = True
         if observer is not None:
             observer.forward(op, operands, (out, *data), options, result)
         return result
+
+    def _held_elsewhere(self) -> bool:
+        return sys.getrefcount(self._data) > 2  # this tensor, and the call's own argument
+
+    def _snapshot(self) -> Any:
+        """The data for an op to keep, safe from whoever still holds what `.data` gave them."""
+        if self._held_elsewhere():
+            return self._data.copy()
+        self._shared = True
+        return self._data
 
     def backward(
         self, gradient: Any = None, *, create_graph: bool = False, retain_graph: bool = True
@@ -144,14 +143,16 @@ class Tensor(Operators):
         the gradients differentiable. `retain_graph=False` frees the graph on the way.
         """
         require_graph(self, "call backward() on")
-        if gradient is None and self.size != 1:
+        if gradient is not None:
+            gradient = self._like_self(gradient, "gradient").copy()
+        elif self._data.size == 1:
+            gradient = Tensor._leaf(np.array(1, self.dtype, ndmin=self._data.ndim))
+        else:
             raise ValueError(
                 f"backward() needs one number to differentiate, but the shape is {self.shape}. "
                 "Reduce it with .sum() or .mean(), or pass a `gradient` of that shape."
             )
-        if gradient is None:
-            gradient = Tensor._leaf(np.ones(self.shape, self.dtype))
-        backward(self, self._like_self(gradient, "gradient"), create_graph, retain_graph)
+        backward(self, gradient, create_graph, retain_graph)
 
     def _like_self(self, x: Any, what: str) -> Tensor:
         """`x` as a Tensor of this dtype; its shape must already agree."""
@@ -161,17 +162,20 @@ class Tensor(Operators):
         return tensor
 
     def _store(self, gradient: Any) -> None:
-        if gradient is not None:
-            if type(gradient) is np.ndarray and local.modes.observer is None:
-                gradient = Tensor._leaf(gradient)
-            else:
-                gradient = self._like_self(gradient, "gradient")
-        if self.op is not None:
+        is_leaf, observer = self.op is None, local.modes.observer
+        if type(gradient) is np.ndarray and observer is None:
+            gradient = Tensor._leaf(gradient)
+        elif gradient is not None:
+            gradient = self._like_self(gradient, "gradient")
+            if is_leaf:  # `a + b` hands one gradient to both, and each may be updated by itself
+                gradient = gradient.copy()
+        if not is_leaf:
             self._grad = gradient
         elif gradient is not None and self._tracked:
-            before = self.grad
-            self._announce("grad")
-            self._grad = gradient if before is None else before + gradient
+            if observer is not None:
+                observer.reads(self, "grad")
+                observer.writes(self, "grad")
+            self._grad = gradient if self._grad is None else self._grad + gradient
 
     def _announce(self, field: str) -> None:
         observer = local.modes.observer
@@ -181,7 +185,9 @@ class Tensor(Operators):
     def _bind(self, new: Any) -> None:
         """Take a new array, or the array of an op's result. The old one stays with its graphs."""
         self._announce("data")
-        self._data = new._data if isinstance(new, Tensor) else np.asarray(new)
+        if isinstance(new, Tensor):
+            new = new._data if new._shared else new._snapshot()
+        self._data = np.asarray(new)
         self._shared = True
 
     @property
@@ -189,7 +195,9 @@ class Tensor(Operators):
         """The array. Writing to it changes the tensor, and no graph that is already built."""
         self._read(".data")
         if self._shared:
-            self._data, self._shared = np.array(self._data), False
+            if self._held_elsewhere() or not _is_own(self._data):
+                self._data = np.array(self._data)
+            self._shared = False
         data: NDArray[Any] = self._data
         return data
 
@@ -200,7 +208,7 @@ class Tensor(Operators):
         with switch("tracking", False):
             new = Tensor(data)
             if self.dtype.kind == "f":
-                new = new.astype(self.dtype)
+                new = shapes.astype(new, self.dtype)
         if new.shape != self.shape:
             self.grad = None
         self._bind(new)
@@ -217,7 +225,7 @@ class Tensor(Operators):
     @grad.setter
     def grad(self, grad: Any) -> None:
         if grad is not None:
-            if isinstance(grad, int | float):
+            if isinstance(grad, int | float | np.number):
                 grad = np.full(self.shape, grad)
             grad = self._like_self(grad, "gradient")
         self._announce("grad")
@@ -247,11 +255,7 @@ class Tensor(Operators):
     def detach(self) -> Tensor:
         """The same data as an untracked tensor."""
         with switch("tracking", False):
-            return self.copy()
-
-    def copy(self) -> Tensor:
-        """A tensor of its own with the same data; the gradient flows through."""
-        twin: Tensor = self._apply(elementwise.identity, (self,), NO_OPTIONS)
+            twin: Tensor = self.copy()
         return twin
 
     def tolist(self) -> Any:
@@ -273,10 +277,16 @@ class Tensor(Operators):
                 f"cannot update a {self.dtype} tensor of shape {self.shape} in place "
                 f"with a {result.dtype} result of shape {result.shape}"
             )
-        self._bind(result.astype(self.dtype))
+        self._bind(shapes.astype(result, self.dtype))
         return self
 
     def __setitem__(self, key: Any, values: Any) -> None:
+        modes = local.modes
+        if modes.observer is None and not (modes.tracking and self._tracked):
+            values = shapes.operand(values) if shapes.holds_node(values) else as_constant(values)
+            if not (modes.tracking and getattr(values, "requires_grad", False)):
+                self.data[key] = values  # in place, so that filling a tensor in a loop is linear
+                return
         result = self.at[key].set(values)
         if result._tracked:
             raise RuntimeError(
@@ -292,7 +302,8 @@ class Tensor(Operators):
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        ndim: int = self._data.ndim
+        return ndim
 
     @property
     def size(self) -> int:
@@ -305,23 +316,9 @@ class Tensor(Operators):
         return dtype
 
     @property
-    def T(self) -> Any:
-        """The tensor with its axes reversed."""
-        return shapes.transpose(self)
-
-    @property
     def at(self) -> index.At:
         """`t.at[i].set(v)` and `t.at[i].add(v)` give a changed copy, with gradients for both."""
         return index.At(self)
-
-    def reshape(self, *shape: Any) -> Any:
-        """The same entries in a new shape, in which one length may be -1."""
-        return shapes.reshape(self, shape[0] if len(shape) == 1 else shape)
-
-    def transpose(self, *axes: Any) -> Any:
-        """Reorder the axes as NumPy does; by default, reverse them."""
-        whole = len(axes) == 1 and not isinstance(axes[0], int)
-        return shapes.transpose(self, axes[0] if whole else axes or None)
 
     __matmul__, __rmatmul__ = binary(products.matmul)
     __and__, __rand__ = binary(logic.bitwise_and)
@@ -329,27 +326,6 @@ class Tensor(Operators):
     __xor__, __rxor__ = binary(logic.bitwise_xor)
     __invert__ = unary(logic.invert)
     __getitem__ = index.getitem
-    astype = shapes.astype
-    ravel = flatten = shapes.ravel
-    swapaxes = shapes.swapaxes
-    squeeze = shapes.squeeze
-    sum = reduce.sum
-    prod = statistics.prod
-    var = statistics.var
-    std = statistics.std
-    cumsum = statistics.cumsum
-    dot = contractions.dot
-    take = arrange.take
-    mean = reduce.mean
-    max = reduce.max
-    min = reduce.min
-    argmax = reduce.argmax
-    argmin = reduce.argmin
-    any = reduce.any
-    all = reduce.all
-    logsumexp = reduce.logsumexp
-    softmax = reduce.softmax
-    log_softmax = reduce.log_softmax
 
     def __len__(self) -> int:
         if not self.shape:
@@ -358,6 +334,9 @@ class Tensor(Operators):
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
+
+    def __contains__(self, number: Any) -> bool:
+        return bool((self == number).any())
 
     def __index__(self) -> int:
         if self.dtype.kind not in "iu" or self.shape:
@@ -392,15 +371,6 @@ def as_tensor(x: Any) -> Tensor:
     return Tensor._leaf(as_array(x, copy=True))
 
 
-def _checked_output(op: Op, out: Any) -> NDArray[Any]:
-    if isinstance(out, np.floating):
-        return np.asarray(out)
-    if isinstance(out, Node | tuple):
-        raise TypeError(
-            f"the forward function of op {op.name!r} must return one plain number or array, not a "
-            f"{type(out).__name__}. Pass every Value or Tensor that it uses as an input."
-        )
-    try:
-        return as_array(out)
-    except TypeError as error:
-        raise TypeError(f"the result of op {op.name!r}: {error}") from None
+def _is_own(array: Any) -> bool:
+    """Whether `array` is no view of another, and can be written to."""
+    return type(array) is np.ndarray and array.base is None and array.flags.writeable

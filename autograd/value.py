@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from autograd.backward import backward
+from autograd.methods import ArrayMethods
 from autograd.modes import escape, local, switch
 from autograd.node import NO_OPTIONS, Node, next_serial, raw
 from autograd.op import Op, Shape, like_numpy
-from autograd.operators import Operators
 from autograd.ops import elementwise
 from autograd.tensor import Tensor, as_array
 
@@ -55,7 +55,7 @@ def _arithmetic(op: Op) -> Callable[[Any, Any], Any]:
     return method
 
 
-class Value(Operators):
+class Value(ArrayMethods):
     """A number that remembers how it was computed.
 
     >>> x = Value(3.0, label="x")
@@ -136,12 +136,16 @@ class Value(Operators):
         backward(self, gradient, create_graph, retain_graph)
 
     def _store(self, gradient: Any) -> None:
-        if gradient is not None and (type(gradient) is not float or local.modes.tracking):
-            gradient = as_value(gradient) if local.modes.tracking else float(raw(gradient))
+        if type(gradient) is float and self.op is not None and not local.modes.tracking:
+            self._grad = gradient
+            return
+        tracking = local.modes.tracking
+        if gradient is not None:
+            gradient = as_value(gradient) if tracking else float(raw(gradient))
         if self.op is not None or self._grad is None:
             self._grad = gradient
         elif gradient is not None:
-            before = self._grad if local.modes.tracking else raw(self._grad)
+            before = self._grad if tracking else raw(self._grad)
             self._grad = before + gradient if isinstance(before, Value) or before else gradient
 
     @property
@@ -153,8 +157,10 @@ class Value(Operators):
     @data.setter
     def data(self, data: Any) -> None:
         escape("a Value is changed")
-        with switch("tracking", False):
-            self._data = _number(data)
+        if type(data) is not float:
+            with switch("tracking", False):
+                data = _number(data)
+        self._data = data
 
     @property
     def grad(self) -> Any:
@@ -172,11 +178,26 @@ class Value(Operators):
         return Value(self._read(".detach()"))
 
     def _update(self, op: Op, other: Any) -> Any:
+        # `total = bias; total += w * x` must not change the bias, with or without no_grad. So
+        # only a step on a leaf works in place: `p -= anything`, or any operator with a number.
         result = op(self, other)
-        if local.modes.tracking or not isinstance(result, Value):
+        is_leaf = self.op is None and self.seen is not None
+        is_step = op is elementwise.subtract or not isinstance(other, Node)
+        if local.modes.tracking or not (is_leaf and is_step and isinstance(result, Value)):
             return result
         self._data = result._data
         return self
+
+    @property
+    def _prev(self) -> set[Node]:
+        """The inputs under micrograd's name, so that code which walks its graphs walks these."""
+        return {x for x in self.inputs if isinstance(x, Node)}
+
+    @property
+    def _op(self) -> str:
+        """The op's name as micrograd spells it."""
+        name = "" if self.op is None else self.op.name
+        return {"add": "+", "multiply": "*", "relu": "ReLU"}.get(name, name)
 
     def __repr__(self) -> str:
         label = f", label={self.label!r}" if self.label else ""

@@ -18,6 +18,7 @@ from autograd.ops.shape import (
     broadcast_to,
     concatenate,
     hollow,
+    listed,
     moveaxis,
     operand,
     ravel,
@@ -96,13 +97,13 @@ atleast_1d, atleast_2d, atleast_3d = map(_at_least, (np.atleast_1d, np.atleast_2
 
 def hstack(arrays: Iterable[Any]) -> Any:
     """Join numbers and vectors end to end, and larger arrays side by side."""
-    arrays = [atleast_1d(x) for x in arrays]
-    return concatenate(arrays, 1 if arrays and arrays[0].ndim > 1 else 0)
+    arrays = [atleast_1d(x) for x in listed(arrays)]
+    return concatenate(arrays, 1 if arrays[0].ndim > 1 else 0)
 
 
 def vstack(arrays: Iterable[Any]) -> Any:
     """Join arrays one below the other; a vector is a row."""
-    return concatenate(map(atleast_2d, arrays), 0)
+    return concatenate(map(atleast_2d, listed(arrays)), 0)
 
 
 def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
@@ -203,8 +204,7 @@ def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
         raise ValueError(f"diff needs an order that is not negative, got {n}")
     if n and (prepend is not None or append is not None):
         parts = [part for part in (prepend, x, append) if part is not None]
-        parts = [astype(p, np.result_type(x.dtype, p)) if np.isscalar(p) else p for p in parts]
-        x = concatenate([p if shape_of(p) else _slab(p, x, axis, 1) for p in parts], axis)
+        x = concatenate([p if shape_of(p) else _slab(p, x, axis, 1) for p in listed(parts)], axis)
     for _ in range(n):
         later, earlier = along(x, axis, slice(1, None)), along(x, axis, slice(-1))
         x = later != earlier if x.dtype.kind == "b" else later - earlier

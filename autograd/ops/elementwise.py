@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from autograd.op import Op, dtype_of, quiet
+from autograd.ops.erf import error_function
 from autograd.ops.logic import as_mask, isinf, logical_not
+from autograd.ops.shape import astype
 
 
 def floating(x: Any) -> Any:
@@ -25,6 +27,8 @@ def _gate(x: Any, mask: Any) -> Any:
     if type(x) is float and isinstance(mask, bool | np.bool_):
         return x if mask else 0.0
     x = np.asarray(x)
+    if x.itemsize > 8:  # there is no integer as wide as a long double
+        return np.where(mask, x, 0)
     # Multiplying the bits gives where(mask, x, 0), also for an infinite x, without a branch.
     return np.asarray(x.view(f"i{x.itemsize}") * mask).view(x.dtype)
 
@@ -58,11 +62,13 @@ def _no_slope(g: Any, out: Any, *inputs: Any, **options: Any) -> Any:
 def _power_base(g: Any, out: Any, a: Any, b: Any) -> Any:
     # The slope of a ** 0 is 0 also at a = 0, where the formula alone gives 0 * inf.
     if not isinstance(b, int | float):
+        b = b if dtype_of(b).kind == "f" else astype(b, dtype_of(out))  # b - 1 must not wrap round
         return g * b * power(a, b - 1 + ((a == 0) & (b == 0)))
     return gate(g, False) if b == 0 else g * b * (a if b == 2 else power(a, b - 1))
 
 
 def _power_exponent(g: Any, out: Any, a: Any, b: Any) -> Any:
+    a = a if isinstance(a, int | float) else astype(a, dtype_of(out))
     return g * out * log(a + ((a == 0) & (b >= 0)))  # 0 ** b does not change with b
 
 
@@ -204,11 +210,6 @@ def _softplus(x: Any) -> Any:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
-def _erf(x: Any) -> Any:
-    x = np.asarray(floating(x))
-    return np.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
-
-
 relu = Op("relu", _relu, lambda g, out, x: gate(g, out != 0))
 sigmoid: Op = Op(
     "sigmoid",
@@ -216,4 +217,8 @@ sigmoid: Op = Op(
     lambda g, out, x: g * out * (1 - out),
 )
 softplus = Op("softplus", quiet(_softplus), lambda g, out, x: g * sigmoid(x))
-erf = Op("erf", _erf, lambda g, out, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x))
+erf = Op(
+    "erf",
+    lambda x: error_function(floating(x)),
+    lambda g, out, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x),
+)

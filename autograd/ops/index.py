@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from autograd.modes import local
 from autograd.op import Op, Operand, Shape, dtype_of, shape_of
 from autograd.ops.elementwise import gate
-from autograd.ops.shape import astype, broadcast_to, reshape
+from autograd.ops.shape import astype, broadcast_to, hollow, operand, reshape
 
 ARRAY = "array"
 Key = tuple[Any, ...]
@@ -153,14 +154,16 @@ class At:
         return self._x + patched([patch])
 
     def _fitted(self, values: Any) -> Any:
-        dtype = dtype_of(self._x)
-        if dtype.kind != "f" and getattr(values, "requires_grad", False):
+        dtype, values = dtype_of(self._x), operand(values)
+        if dtype.kind != "f" and getattr(values, "requires_grad", False) and local.modes.tracking:
             raise TypeError(
                 f"a tracked value would lose its gradient in a tensor of {dtype}; "
                 "convert the tensor with .astype(float) first"
             )
-        hollow = np.broadcast_to(False, shape_of(self._x))
-        shape, given = shape_of(gather(hollow, *self._arrays, key=self._key)), shape_of(values)
+        shape, given = (
+            shape_of(gather(hollow(self._x), *self._arrays, key=self._key)),
+            shape_of(values),
+        )
         while len(given) > len(shape) and given[0] == 1:
             given = given[1:]
         return broadcast_to(reshape(astype(values, dtype), given), shape)

@@ -1,5 +1,7 @@
 """Random draws. They are ops on a generator, so `compile` and `gradcheck` can replay them."""
 
+from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,9 @@ import numpy as np
 from autograd.modes import escape, local
 from autograd.op import Op
 
-_shared: list["np.random.Generator"] = []  # made on first use: numpy.random is slow to import
+# The last one is the generator that threads share. It is made on first use, since numpy.random is
+# slow to import. Those before it come back when a `seed(n)` turns out to be a `with seed(n):`.
+_shared: "deque[np.random.Generator]" = deque(maxlen=64)
 
 
 def generator() -> "np.random.Generator":
@@ -17,7 +21,7 @@ def generator() -> "np.random.Generator":
         return private
     if not _shared:
         _shared.append(np.random.default_rng())
-    return _shared[0]
+    return _shared[-1]
 
 
 class seed:
@@ -38,20 +42,18 @@ class seed:
         escape("seed() is called")
         self._fresh = np.random.default_rng(n)
         # Whether a `with` follows is not known yet, so reset now and let __enter__ undo it.
-        self._replaced = generator()
-        self._install(self._fresh)
-
-    @staticmethod
-    def _install(new: "np.random.Generator") -> None:
-        if local.modes.generator is None:
-            _shared[0] = new
+        self._private = local.modes.generator
+        if self._private is None:
+            _shared.append(self._fresh)
         else:
-            local.modes.generator = new
+            local.modes.generator = self._fresh
 
     def __enter__(self) -> None:
-        if generator() is self._fresh:
-            self._install(self._replaced)
-        self._outer, local.modes.generator = local.modes.generator, self._fresh
+        modes = local.modes
+        with suppress(ValueError):  # a second `with` on this object has nothing to undo
+            _shared.remove(self._fresh)
+        self._outer = self._private if modes.generator is self._fresh else modes.generator
+        modes.generator = self._fresh
 
     def __exit__(self, *exception: object) -> None:
         local.modes.generator = self._outer

@@ -1,5 +1,6 @@
 """Ops that move entries without changing them."""
 
+import math
 import operator
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from autograd.modes import local
 from autograd.op import Op, Operand, Shape, dtype_of, shape_of
 
 Axes = int | Sequence[int]
@@ -16,7 +18,7 @@ Axes = int | Sequence[int]
 
 def as_shape(shape: Any) -> Shape:
     """A shape given as one length or as a sequence of them."""
-    lengths = shape if isinstance(shape, tuple | list) or np.ndim(shape) else (shape,)
+    lengths = shape if isinstance(shape, (tuple, list)) or np.ndim(shape) else (shape,)
     return tuple(map(operator.index, lengths))
 
 
@@ -56,6 +58,15 @@ def _stack_vjp(
     return [g[*(slice(None),) * axis, i] if need else None for i, need in enumerate(needed)]
 
 
+def _broadcast(x: Any, shape: Shape) -> Any:
+    x = np.asarray(x)
+    if x.ndim == 0 and math.prod(shape) <= 1024:  # filling a small array beats making a view
+        out = np.empty(shape, x.dtype)
+        out.fill(x)
+        return out
+    return np.broadcast_to(x, shape)
+
+
 reshaped = Op(
     "reshape",
     lambda x, shape: np.asarray(x).reshape(shape),
@@ -68,7 +79,7 @@ transposed: Op = Op(
 )
 broadcast = Op(
     "broadcast_to",
-    lambda x, shape: np.broadcast_to(x, shape),
+    _broadcast,
     lambda g, out, x, shape: sum_to(g, shape_of(x)),
 )
 cast = Op("astype", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g)
@@ -76,15 +87,27 @@ concatenated = Op("concatenate", lambda *xs, axis: np.concatenate(xs, axis), vjp
 stacked = Op("stack", lambda *xs, axis: np.stack(xs, axis), vjp=_stack_vjp)
 
 
-def reshape(x: Any, shape: Axes) -> Any:
+def _is_its_own_result(x: Any) -> bool:
+    """Whether an op that would change nothing can be skipped: no_grad gives nothing tracked."""
+    if not isinstance(x, Operand):
+        return hasattr(x, "shape")
+    modes = local.modes
+    return modes.tracking or modes.sweeping or not x.requires_grad  # type: ignore[attr-defined]
+
+
+def reshape(x: Any, shape: Axes, order: str = "C") -> Any:
     """The same entries in a new shape, in which one length may be -1."""
     shape = as_shape(shape)
-    return x if hasattr(x, "shape") and x.shape == shape else reshaped(x, shape=shape)
+    if order == "F":
+        return transpose(reshape(transpose(x), shape[::-1]))
+    if order != "C":
+        raise ValueError(f"order must be 'C' or 'F', got {order!r}: a node has no memory layout")
+    return x if _is_its_own_result(x) and x.shape == shape else reshaped(x, shape=shape)
 
 
-def ravel(x: Any) -> Any:
-    """The entries as a vector, last axis fastest."""
-    return reshape(x, -1)
+def ravel(x: Any, order: str = "C") -> Any:
+    """The entries as a vector; by default, last axis fastest."""
+    return reshape(x, -1, order)
 
 
 def transpose(x: Any, axes: Sequence[int] | None = None) -> Any:
@@ -126,25 +149,29 @@ def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Any:
 def broadcast_to(x: Any, shape: Axes) -> Any:
     """Repeat `x` along new axes and axes of length 1."""
     shape = as_shape(shape)
-    return x if hasattr(x, "shape") and x.shape == shape else broadcast(x, shape=shape)
+    return x if _is_its_own_result(x) and x.shape == shape else broadcast(x, shape=shape)
 
 
 def astype(x: Any, dtype: DTypeLike) -> Any:
     """`x` in another dtype. The gradient passes between float dtypes only."""
     dtype = np.dtype(dtype)
-    return x if hasattr(x, "dtype") and dtype_of(x) == dtype else cast(x, dtype=dtype)
+    return x if _is_its_own_result(x) and dtype_of(x) == dtype else cast(x, dtype=dtype)
 
 
-def _listed(arrays: Iterable[Any], verb: str) -> list[Any]:
+def listed(arrays: Iterable[Any]) -> list[Any]:
+    """Arrays that are to be joined. Numbers among them take the float dtype of the others."""
     arrays = [operand(x) if isinstance(x, list | tuple) else x for x in arrays]
     if not arrays:
-        raise ValueError(f"need at least one array to {verb}")
+        raise ValueError("need at least one array to join")
+    dtypes = {dtype_of(x) for x in arrays if not np.isscalar(x)}
+    if len(dtypes) == 1 and (dtype := dtypes.pop()).kind == "f" and dtype != np.float64:
+        return [np.asarray(x, dtype) if np.isscalar(x) else x for x in arrays]
     return arrays
 
 
 def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Any:
     """Join arrays along an axis that they have."""
-    arrays = _listed(arrays, "concatenate")
+    arrays = listed(arrays)
     if axis is None:
         arrays, axis = [ravel(x) for x in arrays], 0
     return concatenated(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0]))))
@@ -157,5 +184,5 @@ def stack(arrays: Iterable[Any], axis: int = 0) -> Any:
     >>> stack([Value(1.0), Value(2.0)]).shape
     (2,)
     """
-    arrays = _listed(arrays, "stack")
+    arrays = listed(arrays)
     return stacked(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0])) + 1))

@@ -10,6 +10,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -75,12 +76,13 @@ class Case:
         return self.formula(OURS, *inputs)
 
     def ops(self, backward=False):
-        """The ops that the function runs; with `backward`, those of its gradient too."""
+        """The ops that the function runs; with `backward`, those of two derivatives too."""
         inputs = [Tensor(x, requires_grad=True) for x in self.arrays(np.random.default_rng(0))]
         with observing(collector := _Collector()):
             out = self.function(*inputs)
             if backward and out.requires_grad:
-                out.sum().backward(create_graph=True)
+                (out * out).sum().backward(create_graph=True)
+                sum((x.grad * x).sum() for x in inputs).backward(create_graph=True)
         return collector.ops
 
     def __repr__(self):
@@ -116,6 +118,8 @@ OURS = SimpleNamespace(
     gate=elementwise.gate,
     cofactors=matrices.cofactors,
     checked=_checked,
+    conv2d=partial(extend.conv2d, groups=1),
+    max_pool2d=extend.max_pool2d,
 )
 
 
@@ -139,8 +143,9 @@ def eigen_function(m, a):
 
 
 ELEMENTWISE = [
-    *(each(name, real) for name in "negative square exp expm1 sin cos arctan".split()),
-    *(each(name, real) for name in "sinh cosh tanh arcsinh erf sigmoid softplus".split()),
+    *(each(name, real) for name in ["negative", "square", "exp", "expm1", "sin", "cos", "arctan"]),
+    *(each(name, real) for name in ["sinh", "cosh", "tanh", "arcsinh"]),
+    *(each(name, real) for name in ["erf", "sigmoid", "softplus"]),
     *(each(name, positive) for name in ["sqrt", "reciprocal", "log", "log1p", "log2", "log10"]),
     *(each(name, unit) for name in ["tan", "arcsin", "arccos", "arctanh"]),
     *(each(name, apart) for name in ["abs", "sign", "floor", "ceil", "round", "relu"]),
@@ -208,9 +213,7 @@ SHAPES = [
     case("squeeze", lambda m, x: m.squeeze(x, 1), "a1b"),
     case("expand_dims", lambda m, x: m.expand_dims(x, (0, -1))),
     case("broadcast_to", lambda m, x: m.broadcast_to(x, (2, x.shape[0], 3)), "a1"),
-    case(
-        "astype", lambda m, x: x.astype("float64").astype(x.dtype) * x.astype("int64"), "b", apart
-    ),
+    case("astype", lambda m, x: x.astype("float64").astype(x.dtype) * x.astype("int8"), "b", apart),
     case("concatenate", lambda m, x, y: m.concatenate([x, y, x], -1), "ab,ac"),
     case("stack", lambda m, x, y: m.stack([x, y, x], 1), "ab,ab"),
     case("hstack", lambda m, x, y: m.hstack([x, y]), "a,b"),
@@ -256,7 +259,7 @@ PRODUCTS = [
     case("dot", lambda m, x, y: m.dot(x, y), "ab,b"),
     case("dot-batch", lambda m, x, y: m.dot(x, y), "ab,2bc"),
     case("inner", lambda m, x, y: m.inner(x, y), "ab,cb"),
-    case("outer", lambda m, x, y: m.outer(x, y), "ab,c"),
+    case("outer", lambda m, x, y: m.outer(x, y), "a,c"),
     case("kron", lambda m, x, y: m.kron(x, y), "ab,2"),
     case("cross", lambda m, x, y: m.cross(x, y), "a3,3"),
     case("tensordot", lambda m, x, y: m.tensordot(x, y, ([2, 0], [0, 1])), "abc,ca2"),
@@ -287,16 +290,23 @@ LINALG = [
     case("norm", lambda m, x: m.linalg.norm(x), "ab", apart),
     *(
         case(f"norm-{p}", lambda m, x, p=p: m.linalg.norm(x, p, 1, True), "ab", apart)
-        for p in [0, 0.5, 1, 2, 3, -1, np.inf, -np.inf]
+        for p in [0.5, 1, 2, 3, -1, np.inf, -np.inf]
     ),
     *(
         case(f"matrix_norm-{p}", lambda m, x, p=p: m.linalg.norm(x, p), "42", invertible)
         for p in ["fro", "nuc", 2, -2]
     ),
+    case("norm-0", lambda m, x: x * m.linalg.norm(x, 0, 1, True), "ab", apart),
     case("matrix_norm-1", lambda m, x: m.linalg.norm(x + 3, 1), "ab", apart),
 ]
 
-CASES = [*ELEMENTWISE, *REDUCTIONS, *SHAPES, *INDEXING, *PRODUCTS, *LINALG]
+STRIDED = {"stride": (2, 1), "padding": (1, 0)}
+WINDOWS = [
+    case("conv2d", lambda m, x, w: m.conv2d(x, w, **STRIDED, dilation=(1, 2)), "ab45,cb32"),
+    case("max_pool2d", lambda m, x: m.max_pool2d(x, kernel=(3, 2), **STRIDED), "a143", apart),
+]
+
+CASES = [*ELEMENTWISE, *REDUCTIONS, *SHAPES, *INDEXING, *PRODUCTS, *LINALG, *WINDOWS]
 
 # Draws have no inputs and no derivative. Each is paired with what the generator alone gives.
 DRAWS = {

@@ -1,0 +1,168 @@
+"""Singular points, infinities, ties and other places where engines go wrong."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import autograd as ag
+from autograd import Tensor, Value, grad, hessian, jacobian, value_and_grad
+
+inf, nan = math.inf, math.nan
+either_node = pytest.mark.parametrize(
+    "node", [Value, lambda x: Tensor(x, requires_grad=True)], ids=["Value", "Tensor"]
+)
+
+
+@either_node
+@pytest.mark.parametrize("exponent", [int, float, np.uint8, Value, np.array, Tensor])
+def test_polynomial_at_zero(node, exponent):
+    def f(x):
+        return sum(x ** exponent(n) for n in range(4))
+
+    x = node(0.0)
+    f(x).backward()
+    assert float(x.grad) == 1
+    assert grad(grad(f))(x).item() == 2
+    assert grad(grad(grad(f)))(x).item() == 6
+
+
+def test_unsigned_exponents():
+    assert grad(lambda x: (x ** np.arange(4, dtype=np.uint8)).sum())(np.array(50.0)) == 7601
+
+
+@either_node
+def test_negative_base_with_a_tracked_exponent(node):
+    base, exponent = node(-3.0), node(2.0)
+    out = base**exponent
+    out.backward()
+    assert_array_equal([out.item(), float(base.grad), float(exponent.grad)], [9, -6, nan])
+
+
+@either_node
+@pytest.mark.parametrize(
+    ("f", "at", "value", "slope"),
+    [
+        (lambda x: x**0.5, -4.0, nan, nan),
+        (lambda x: x**0.5, 0.0, 0, inf),
+        (lambda x: x**-1, 0.0, inf, -inf),
+        (lambda x: x**400, 10.0, inf, inf),
+        (lambda x: 0**x, 2.0, 0, 0),
+        (lambda x: (-2) ** x, 0.5, nan, nan),
+        (lambda x: 1 / x, 0.0, inf, -inf),
+        (lambda x: x / 0, 1.0, inf, inf),
+        (lambda x: x % 0, 1.0, nan, 1),
+        (ag.log, 0.0, -inf, inf),
+        (ag.log, -1.0, nan, -1),
+        (ag.exp, 1000.0, inf, inf),
+        (ag.arcsin, 2.0, nan, nan),
+        (ag.sigmoid, 1000.0, 1, 0),
+        (ag.sigmoid, -1000.0, 0, 0),
+        (ag.tanh, 1000.0, 1, 0),
+        (ag.tanh, -1000.0, -1, 0),
+        (ag.softplus, 1000.0, 1000, 1),
+        (ag.softplus, -1000.0, 0, 0),
+        (lambda x: -ag.softplus(-x), 0.0, -math.log(2), 0.5),
+        (lambda x: ag.logaddexp(x, -inf), -inf, -inf, 0),
+        (lambda x: ag.logaddexp(x, 0), 1000.0, 1000, 1),
+        (lambda x: ag.hypot(x, 0), 0.0, 0, 0),
+        (ag.relu, 0.0, 0, 0),
+        (ag.relu, nan, nan, 1),
+        (abs, 0.0, 0, 0),
+        (lambda x: ag.clip(x, 0, 1), 1.0, 1, 1),
+        (lambda x: ag.maximum(x, 2), 2.0, 2, 0.5),
+        (lambda x: ag.minimum(x, x), 2.0, 2, 1),
+        (lambda x: ag.where(x > 0, ag.sqrt(x), 0), -1.0, 0, nan),
+        (lambda x: ag.where(x > 0, ag.sqrt(ag.where(x > 0, x, 1)), 0), -1.0, 0, 0),
+    ],
+)
+def test_values_and_slopes_at_the_edges(node, f, at, value, slope):
+    for create_graph in (False, True):
+        x = node(at)
+        out = f(x)
+        out.backward(create_graph=create_graph)
+        assert type(out) is type(x)
+        assert_allclose([out.item(), float(x.grad)], [value, slope])
+
+
+@pytest.mark.parametrize(
+    ("f", "at", "value", "gradient"),
+    [
+        *((lambda x, p=p: ag.norm(x, p), [0, 0], 0, [0, 0]) for p in (None, 1, 3, 0.5, inf, -1)),
+        (ag.norm, [3e200, 4e200], 5e200, [0.6, 0.8]),
+        (ag.norm, [3e-200, 4e-200], 5e-200, [0.6, 0.8]),
+        (ag.std, [5, 5, 5], 0, [0, 0, 0]),
+        (ag.std, [0.1] * 3, 0, [0, 0, 0]),
+        (ag.prod, [2, 0, 5], 0, [0, 10, 0]),
+        (ag.prod, [2, 0, 0], 0, [0, 0, 0]),
+        (ag.prod, [], 1, []),
+        (lambda x: x.cumprod().sum(), [2, 0, 5], 2, [1, 12, 0]),
+        (ag.logsumexp, [-inf, -inf], -inf, [0, 0]),
+        (ag.logsumexp, [-inf, 1000], 1000, [0, 1]),
+        (lambda x: x.softmax() @ [3, 5], [-inf, 2], 5, [0, 0]),
+        (lambda x: x.log_softmax()[0], [-1000, 1000], -2000, [1, -1]),
+        (ag.max, [1, 7, 7], 7, [0, 0.5, 0.5]),
+        (lambda x: x.min(1).sum(), [[1, 1], [2, 3]], 3, [[0.5, 0.5], [1, 0]]),
+        (lambda x: x.take([1, 1, 1, 2]).sum(), [4, 5, 6], 21, [0, 3, 1]),
+        (lambda x: ag.zeros(2).at[[0, 0]].set(x).sum(), [4, 5], 5, [0, 1]),
+        (lambda x: ag.einsum("ii->", x), [[1, 2], [3, 4]], 5, np.eye(2)),
+        (lambda x: (x * [1, 2, 3]).sum(), [[1], [2]], 18, [[6], [6]]),
+        (lambda x: (x @ np.ones((0, 3))).sum(), np.ones((2, 0)), 0, np.ones((2, 0))),
+        (lambda x: x[x > 9].sum(), [1, 2], 0, [0, 0]),
+        (ag.linalg.det, [[1, 2], [2, 4]], 0, [[4, -2], [-2, 1]]),
+        (ag.linalg.det, [[0]], 0, [[1]]),
+        (lambda x: ag.linalg.slogdet(x)[1], [[1, 2], [2, 4]], -inf, np.full((2, 2), nan)),
+    ],
+)
+def test_gradients_at_the_edges(f, at, value, gradient):
+    result = value_and_grad(f)(np.array(at, float))
+    assert_allclose(result[0], value, rtol=1e-14)
+    assert result[1].shape == np.shape(at)
+    assert_allclose(result[1], gradient, rtol=1e-14)
+
+
+def test_second_derivatives_where_factors_are_zero():
+    assert_array_equal(hessian(ag.prod)(np.array([2.0, 0, 0])), [[0, 0, 0], [0, 0, 2], [0, 2, 0]])
+    anti = np.fliplr(np.diag([1, -1, -1, 1]))
+    assert_allclose(hessian(ag.linalg.det)(np.zeros((2, 2))).reshape(4, 4), anti, atol=1e-15)
+
+
+def test_symmetric_arguments_get_symmetric_gradients():
+    a = np.array([[4.0, 1.0], [1.0, 3.0]])
+    through_cholesky = grad(lambda a: 2 * ag.log(ag.diag(ag.linalg.cholesky(a))).sum())(a)
+    assert_allclose(through_cholesky, np.linalg.inv(a))
+    assert_allclose(grad(lambda a: ag.log(ag.linalg.eigvalsh(a)).sum())(a), np.linalg.inv(a))
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        (), ..., None, -1, True, (0, ..., 1), (slice(None, None, -2), None), [], [0, 0, -1],
+        ([0, 1], slice(None), [1, 1]), (1, [[0], [0]], [2, 3]), np.array(1), (..., [3, 3]),
+        np.arange(6).reshape(2, 3) % 2 == 0, (slice(None), [True, False, True], 0), range(2),
+    ],
+    ids=str,
+)  # fmt: skip
+def test_every_kind_of_key(key):
+    x = np.arange(24.0).reshape(2, 3, 4)  # each entry is its own position
+    assert_array_equal(jacobian(lambda x: x[key])(x), x[key][..., None, None, None] == x)
+
+    values = 100 + np.arange(x[key].size, dtype=float).reshape(x[key].shape)
+    expected, added = x.copy(), x.copy()
+    expected[key] = values
+    np.add.at(added, key, values)
+    assert_array_equal(Tensor(x).at[key].add(values), added)
+    assert_array_equal(Tensor(x).at[key].set(values), expected)
+    for_x, for_values = grad(lambda x, v: x.at[key].set(v).sum(), (0, 1))(x, values)
+    assert_array_equal(for_x, expected == x)
+    assert_array_equal(for_values, np.isin(values, expected))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_erf_is_accurate_to_the_last_places(dtype):
+    sizes = np.concatenate([np.linspace(0, 7, 20_001), np.logspace(-30, 0, 500), [inf]])
+    x = np.concatenate([sizes, -sizes]).astype(dtype)
+    expected = np.array([math.erf(point) for point in x.tolist()], dtype)
+    np.testing.assert_array_max_ulp(ag.erf(x), expected, 3)
+    assert np.isnan(ag.erf(np.array([nan], dtype)))

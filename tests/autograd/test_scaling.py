@@ -1,0 +1,107 @@
+"""Cost grows no faster than the job. Calls and bytes are counted, since time is noisy."""
+
+import copy
+import gc
+import pickle
+import sys
+import tracemalloc
+import weakref
+
+import numpy as np
+import pytest
+
+import autograd as ag
+from autograd import Tensor, Value
+
+
+def cost(job, size):
+    """The calls that `job(size)` makes, its peak memory, and the bytes that it touches anew."""
+    calls = fresh = last = 0
+
+    def count(frame, event, argument):
+        nonlocal calls, fresh, last
+        now, peak = tracemalloc.get_traced_memory()
+        calls, fresh, last = calls + 1, fresh + max(peak - last, 0), now
+        peaks[0] = max(peaks[0], peak)
+        tracemalloc.reset_peak()
+
+    peaks = [0]
+    job(size)  # whatever is made once is not the job's
+    tracemalloc.start()
+    sys.setprofile(count)
+    try:
+        job(size)
+    finally:
+        sys.setprofile(None)
+        tracemalloc.stop()
+    return np.array([calls, peaks[0], fresh])
+
+
+def chain(length, start=None):
+    y = x = Value(1.0) if start is None else start
+    for _ in range(length):
+        y = y + x
+    y.backward()
+    assert float(x.grad) == length + 1
+    return y
+
+
+def rows(count, create_graph=False):
+    x = Tensor(np.ones((count, 200)), requires_grad=True)
+    sum(row.sum() for row in x).backward(create_graph=create_graph)
+    assert (x.grad == 1).all()
+
+
+def filling(count):
+    x = ag.ones(count, 200)
+    for i in range(1, count):
+        x[i] = x[i - 1] + 1
+    assert x[-1, 0] == count
+
+
+def nested_gradients(steps):
+    x = Value(1.0)
+    for _ in range(steps):
+        x = x - 0.1 * ag.grad(lambda y: y * y)(x)
+    x.backward()
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda n: chain(10 * n),
+        lambda n: chain(n, Tensor(1.0, requires_grad=True)),
+        rows,
+        lambda n: rows(n, create_graph=True),
+        filling,
+        nested_gradients,
+    ],
+    ids=["values", "tensors", "rows", "rows-create_graph", "filling", "nested_gradients"],
+)
+def test_cost_is_linear(job):
+    assert (cost(job, 160) < 6 * cost(job, 40)).all()
+
+
+@pytest.mark.parametrize("length", [20_000, pytest.param(1_000_000, marks=pytest.mark.full)])
+def test_nothing_recurses_on_a_long_chain(length):
+    y = chain(length)
+    assert repr(y) == f"Value(data={length + 1.0}, grad=1.0)"
+    assert len(ag.topological_order(y)) == length + 1
+    for clone in (pickle.dumps, copy.deepcopy):
+        with pytest.raises(TypeError, match="Only leaves"):
+            clone(y)
+
+
+@pytest.mark.parametrize("retain_graph", [True, False])
+def test_a_graph_goes_without_the_garbage_collector(retain_graph):
+    gc.disable()
+    try:
+        inner = Tensor([1.0], requires_grad=True).exp()
+        loss, alive = (inner * inner).sum(), weakref.ref(inner)
+        del inner
+        loss.backward(retain_graph=retain_graph)
+        assert (alive() is not None) == retain_graph
+        del loss
+        assert alive() is None
+    finally:
+        gc.enable()
