@@ -35,7 +35,9 @@ def test_convolution_and_its_two_adjoints(seed, band_bytes, monkeypatch):
     how = {"stride": pair(rng, 1, 3), "padding": pair(rng, 0, 3), "dilation": pair(rng, 1, 2)}
     x = rng.normal(size=(batch, groups * inputs, *size))
     w = rng.normal(size=(groups * outputs, inputs, *kernel))
-    parts = zip(np.split(each_window(x, kernel, **how), groups, 1), np.split(w, groups), strict=True)
+    parts = zip(
+        np.split(each_window(x, kernel, **how), groups, 1), np.split(w, groups), strict=True
+    )
     expected = np.concatenate([np.einsum("ncyxij,ocij->noyx", *part) for part in parts], 1)
     assert_allclose(windows.conv2d(x, w, groups=groups, **how), expected, atol=1e-12, strict=True)
 
