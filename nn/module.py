@@ -170,20 +170,24 @@ class Module:
 
     def apply(self, function: Callable[[Module], object]) -> Self:
         """Call `function` on every module, inner ones first, for instance to initialise them."""
-        for child in self.children():
-            child.apply(function)
-        function(self)
+        waiting: list[tuple[str, Module]] = []  # the modules whose insides are not done yet
+        for prefix, module, _ in self._walk():
+            while waiting and not prefix.startswith(waiting[-1][0]):
+                function(waiting.pop()[1])
+            waiting.append((prefix, module))
+        for _, module in reversed(waiting):
+            function(module)
         return self
 
     def train(self, mode: bool = True) -> Self:
         """Switch dropout and batch statistics on, here and in every inner module."""
         if not isinstance(mode, bool):
             raise TypeError("train() only sets the mode, True or False. To train, use nn.fit.")
-        entering = [child for child in self.children() if not _leads_to(child, self)]
         for module in self.modules():
             module.training = mode
-        for child in entering:  # a child may override train(), say to keep its statistics frozen
-            child.train(mode)
+        for child in self.children():  # it may override train(), say to keep its statistics frozen
+            if not _leads_to(child, self):
+                child.train(mode)
         return self
 
     def eval(self) -> Self:

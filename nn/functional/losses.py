@@ -288,6 +288,9 @@ def cross_entropy(
     t = cast_like(target, z)
     message = "a target in the shape of the scores must hold probabilities, but got {}"
     extend.require_within(t, 0, 1, message)
+    if target.dtype.kind != "f":  # catches 0/1 labels beside a single score for each row
+        message = "integers in the shape of the scores must be one-hot, but they add up to {}"
+        extend.require_within(target.sum(axis), 1, 1, message)
     if smoothing:
         t = (1 - smoothing) * t + smoothing / classes
     if weight is not None:

@@ -21,15 +21,22 @@ def _checked(layer: Any) -> Layer:
 
 
 class _Container(Module):
-    """Its layers are its callable attributes, so they are found and named like any others."""
+    """Its layers are attributes, so they are found and named like any others."""
+
+    _names: tuple[str, ...] = ()  # tells a function that is a layer from any other attribute
 
     def _parts(self) -> list[tuple[str, Any]]:
-        return [(name, layer) for name, layer in vars(self).items() if callable(layer)]
+        return [
+            (name, layer)
+            for name, layer in vars(self).items()
+            if isinstance(layer, Module) or name in self._names
+        ]
 
     def _set(self, name: str, layer: Layer) -> None:
-        if hasattr(Module, name):
-            raise ValueError(f"a layer cannot be named {name!r}, which every Module uses")
+        if hasattr(type(self), name):
+            raise ValueError(f"a layer cannot be named {name!r}, which {type(self).__name__} uses")
         setattr(self, name, _checked(layer))
+        self._names = (*self._names, name)
 
     def __len__(self) -> int:
         return len(self._parts())
@@ -83,9 +90,8 @@ class Sequential(ModuleList):
             self._set(str(name), layer)
 
     def forward(self, x: Any) -> Any:
-        for layer in vars(self).values():
-            if callable(layer):
-                x = layer(x)
+        for _, layer in self._parts():
+            x = layer(x)
         return x
 
     def __getitem__(self, index: int | slice) -> Any:
@@ -107,8 +113,6 @@ class ModuleDict(_Container):
         return dict(self._parts())[name]
 
     def __setitem__(self, name: str, module: Layer) -> None:
-        if hasattr(ModuleDict, name):
-            raise ValueError(f"a layer cannot be named {name!r}, which ModuleDict uses")
         self._set(name, module)
 
     def __iter__(self) -> Iterator[str]:

@@ -72,7 +72,7 @@ def test_a_reference_to_the_owner_is_no_endless_loop():
     model.layers.append(model.layers)
     assert list(model.eval().state_dict()) == keys
     assert not any(module.training for module in model.modules())
-    assert "Linear" in repr(model)
+    assert "Linear" in repr(model.apply(id))
 
 
 def test_modes_reach_every_module_through_its_own_train():

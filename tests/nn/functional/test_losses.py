@@ -274,6 +274,8 @@ def test_other_refusals():
         F.cross_entropy(Z, LABELS, [1.0, 2.0])
     with pytest.raises(ValueError, match="probabilities"):
         F.cross_entropy(Z, SIGNS)
+    with pytest.raises(ValueError, match="one-hot"):
+        F.cross_entropy(z, t.astype(int))
     with pytest.raises(ValueError, match="'average'"):
         nn.MSELoss(reduction="average")
 

@@ -125,7 +125,12 @@ def test_no_layer_is_missing_from_the_table():
 
 @each_case
 def test_gradcheck_at_order_two(case):
-    assert autograd.gradcheck(case.build(), case.input(), order=2).verdict == "pass"
+    x = case.input()
+    if (
+        case.name == "Embedding"
+    ):  # the padding row, here the last, is denied its gradient on purpose
+        x %= case.arguments[0] - 1
+    assert autograd.gradcheck(case.build(), x, order=2).verdict == "pass"
 
 
 @each_case

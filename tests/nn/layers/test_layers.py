@@ -172,7 +172,9 @@ def test_sequential_slices_share_and_grow():
     assert len(model[1:].append(nn.ReLU()).append(nn.ReLU())) == 4
     model[-1] = nn.Linear(3, 5)
     assert model(x).shape == (4, 5)
-    assert "(1): tanh" in repr(model)
+    assert "(1): Op('tanh')" in repr(model)
+    model.metric = np.median
+    assert len(model) == 3
 
 
 def test_named_containers():
