@@ -53,10 +53,10 @@ def save(
     content: dict[str, Any] = {} if extra is None else {"extra": dict(extra)}
     if isinstance(model, Module):
         kind, weights = "module", model.state_dict()
-    elif isinstance(model, Mapping):
-        kind, weights = "tensors", dict(model)
     elif _registered.get(type(model).__name__) is type(model):
         kind, weights, content["estimator"] = "estimator", {}, model
+    elif isinstance(model, Mapping):
+        kind, weights = "tensors", dict(model)
     else:
         raise TypeError(
             "save(model, path) takes an nn.Module, a dict of tensors or one of this library's "

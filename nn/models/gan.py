@@ -126,7 +126,7 @@ class GAN(Module):
             raise ValueError("a GAN needs one first-order optimiser for all of gan.parameters()")
         data = Dataset.of([X], working_dtype(self))
         batches = training_batches(self, data, batch_size, shuffle=True)
-        history, watch = History(), DivergenceWatch(self, chosen, data)
+        history, watch = History(), DivergenceWatch(self, data, chosen, scheduler)
 
         def review(losses: NDArray[Any], first: NDArray[Any]) -> str | None:
             watch.require_finite(history.epochs + 1, losses)
@@ -137,9 +137,8 @@ class GAN(Module):
 
         start = compile_from(compile, self, [chosen], len(batches), epochs, callback is not None)
         step_for = eager_then_compiled(lambda real: self._step(chosen, real), start)
-        with mode(self, training=True):
+        with mode(self, training=True), watch.over(history):
             run_epochs(step_for, batches, epochs, history, review, losses=LOSSES, progress=progress)
-        watch.require_finite_weights(history.epochs)
         warn_if_interrupted(history)
         return history
 

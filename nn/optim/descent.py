@@ -44,6 +44,17 @@ def _narrow(factor: Any, p: Tensor) -> Any:
     return factor.astype(p.dtype) if isinstance(factor, Tensor) else float(factor)
 
 
+def _flush(t: Any, *averages: Any) -> None:
+    """Now and then, zero the entries that have decayed so far that they are slow to compute with.
+
+    The average of a dead unit would stay subnormal for ever.
+    """
+    if not isinstance(t, Tensor) and t % 128 == 0:
+        for average in averages:
+            if average.ndim and average.itemsize > 2:
+                average[abs(average) < np.finfo(average.dtype).tiny] = 0
+
+
 class SGD(Optimizer):
     """Gradient descent, with momentum, Nesterov's look-ahead and weight decay on request.
 
@@ -85,7 +96,7 @@ class SGD(Optimizer):
         if group["momentum"] != 0:
             momentum, push = setting(group, "momentum"), g
             if group["dampening"] != 0:  # the first push is not damped
-                step = self._kept(p, "step")
+                step = self._kept(p, "step", steps="momentum_buffer" in self.state[p])
                 push = where(peek(step) == 0, g, (1 - setting(group, "dampening")) * g)
                 yield step, peek(step) + 1
             buffer = self._kept(p, "momentum_buffer")
@@ -98,7 +109,7 @@ class SGD(Optimizer):
 class RMSprop(Optimizer):
     """Descent in which each gradient is divided by its running root mean square."""
 
-    _state_keys = ("square_avg", "grad_avg", "momentum_buffer")
+    _state_keys = ("step", "square_avg", "grad_avg", "momentum_buffer")
 
     def __init__(
         self,
@@ -127,9 +138,11 @@ class RMSprop(Optimizer):
 
     def _update(self, p: Tensor, g: Any, group: Group) -> Updates:
         g, alpha = _penalised(g, p, group), setting(group, "alpha")
-        square_avg = self._kept(p, "square_avg")
+        step, square_avg = self._kept(p, "step"), self._kept(p, "square_avg")
+        t = peek(step) + 1
         spread = _blend(square_avg, alpha, _squared(g, 1 - alpha))
-        yield square_avg, spread
+        _flush(t, spread)
+        yield from ((step, t), (square_avg, spread))
         if group["centered"]:
             grad_avg = self._kept(p, "grad_avg")
             mean = _blend(grad_avg, alpha, (1 - alpha) * g)
@@ -184,6 +197,7 @@ class Adam(Optimizer):
         t = peek(step) + 1
         m = _blend(exp_avg, beta1, (1 - beta1) * g)
         v = _blend(exp_avg_sq, beta2, _squared(g, 1 - beta2))
+        _flush(t, m, v)
         yield from ((step, t), (exp_avg, m), (exp_avg_sq, v))
         if group["amsgrad"]:
             largest = self._kept(p, "max_exp_avg_sq")

@@ -16,7 +16,7 @@ class LRScheduler:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"a schedule needs an optimiser, not {type(optimizer).__name__}")
         self.optimizer = optimizer
-        self.base_lrs = [g.setdefault("initial_lr", g["lr"]) for g in optimizer.param_groups]
+        self.base_lrs: list[float] = []
         self.last_epoch = 0
         self._set_rates()
 

@@ -15,6 +15,8 @@ Group = dict[str, Any]
 State = dict[str, Any]
 Updates = Iterator[tuple[Tensor, Any]]
 
+LABELS = {"name", "initial_lr"}  # what a group may hold besides its parameters and settings
+
 
 def assign_all(updates: Sequence[tuple[Tensor, Any]]) -> None:
     """Give each tensor its new data. Ctrl-C takes effect only when all of them have it."""
@@ -66,7 +68,7 @@ class Optimizer:
         self.state: dict[Tensor, State] = defaultdict(dict)
         if isinstance(params, Tensor | set | frozenset) or hasattr(params, "parameters"):
             params = distinct_tensors(params)
-        given = list(params)
+        given: list[Any] = list(params)
         if not given:
             raise ValueError(f"{type(self).__name__} was given no parameters")
         for group in given if isinstance(given[0], dict) else [{"params": given}]:
@@ -77,7 +79,7 @@ class Optimizer:
         if not isinstance(param_group, Mapping) or "params" not in param_group:
             raise TypeError("a parameter group is a dict such as {'params': [...], 'lr': 0.1}")
         settings = {key: _plain(value) for key, value in param_group.items() if key != "params"}
-        if unknown := settings.keys() - self.defaults.keys() - {"name", "initial_lr"}:
+        if unknown := settings.keys() - self.defaults.keys() - LABELS:
             raise TypeError(
                 f"{type(self).__name__} has no setting {sorted(unknown)[0]!r}. "
                 f"Its settings are {', '.join(self.defaults)}."
@@ -131,12 +133,12 @@ class Optimizer:
         """Yield `p` and each tensor of its state, with its next value."""
         raise NotImplementedError(f"{type(self).__name__} must define step()")
 
-    def _kept(self, p: Tensor, key: str) -> Tensor:
-        """A tensor of the state of `p`, which starts at zero."""
+    def _kept(self, p: Tensor, key: str, steps: int = 0) -> Tensor:
+        """A tensor of the state of `p`. It starts at zero, or at `steps` if it is the count."""
         try:
             kept: Tensor = self.state[p][key]
         except KeyError:
-            kept = constant(np.zeros(()) if key == "step" else np.zeros(p.shape, p.dtype))
+            kept = constant(np.float64(steps) if key == "step" else np.zeros(p.shape, p.dtype))
             self.state[p][key] = kept
         return kept
 
@@ -191,14 +193,17 @@ class Optimizer:
                     f"the state is from another kind of optimiser than {type(self).__name__}: "
                     f"it lacks {', '.join(sorted(missing))}"
                 )
+            if group.get("maximize"):  # PyTorch's other extra settings choose only how it computes
+                raise ValueError("the state has maximize=True, which is not supported")
             self._check(group)
-        return settings
+        known = self.defaults.keys() | LABELS
+        return [{k: v for k, v in group.items() if k in known} for group in settings]
 
     def _fitting_state(self, p: Tensor, state: State) -> State:
         fitting = {key: _snapshot(value) for key, value in state.items() if value is not None}
         for key in fitting.keys() & self._state_keys:
             shape, dtype = ((), np.float64) if key == "step" else (p.shape, p.dtype)
-            fitting[key] = Tensor(fitting[key], dtype=dtype)
+            fitting[key] = constant(np.asarray(fitting[key]).astype(dtype))
             if fitting[key].shape != shape:
                 raise ValueError(
                     f"the saved {key} has shape {fitting[key].shape}, but {shape} is needed"

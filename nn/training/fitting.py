@@ -115,8 +115,8 @@ def fit(
     def whole_loss() -> float:
         return objective.evaluate(in_order, {})["loss"] + (float(penalty()) if penalty else 0.0)
 
-    watch = DivergenceWatch(model, optimizer, training)
     best = None if patience is None else BestWeights(model, patience)
+    watch = DivergenceWatch(model, training, optimizer, scheduler, best)
 
     def review(mean_loss: float, first_loss: float) -> str | None:
         epoch = history.epochs + 1
@@ -143,14 +143,13 @@ def fit(
     start = compile_from(compile, model, (loss, penalty, optimizer), steps, epochs, open_ended)
     step_for = eager_then_compiled(step, start)
     if lbfgs:
-        step_for = quasi_newton(lbfgs, step_for)
-    with mode(model, training=True):
+        step_for = quasi_newton(model, lbfgs, step_for)
+    with mode(model, training=True), watch.over(history):
         run_epochs(
             step_for, batches, epochs, history, review, after_step=after_step, progress=progress
         )
     if best is not None:
         history.best_epoch = best.restore()
-    watch.require_finite_weights(history.epochs)
     warn_if_interrupted(history)
     return history
 

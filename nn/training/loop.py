@@ -121,7 +121,7 @@ def run_epochs(
     """
     require_count("epochs", epochs, least=0)
     require_auto("progress", progress)
-    read = Tensor.item if len(losses) == 1 else Tensor.numpy
+    read: Callable[[Tensor], Any] = Tensor.item if len(losses) == 1 else Tensor.numpy
     history.update({name: [] for name in losses})
     bar = _Progress(progress, len(batches), epochs, history)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import autograd
 from autograd import Op, Tensor
-from autograd.extend import constant, peek
+from autograd.extend import constant, generator, peek
 from nn.module import Module
 from nn.optim import LBFGS
 from nn.training.loop import Auto, Step, require_auto
@@ -63,12 +63,16 @@ def eager_then_compiled(step: Step, start: int) -> Callable[[int], Step]:
     return lambda epoch: eager if epoch < start else compiled()
 
 
-def quasi_newton(optimizer: LBFGS, form_for: Callable[[int], Step]) -> Callable[[int], Step]:
+def quasi_newton(
+    model: Module, optimizer: LBFGS, form_for: Callable[[int], Step]
+) -> Callable[[int], Step]:
     """Steps of L-BFGS around a function that only computes a batch's loss and gradients.
 
-    Each step starts where the last one ended, so the evaluation at that point is used again.
+    Each step starts where the last one ended, so the evaluation at that point is used again,
+    unless evaluating has effects of its own: running statistics, or random draws.
     """
     parameters = optimizer.param_groups[0]["params"]
+    has_buffers = bool(model.buffers())
     inputs: list[Any] = []
     results: list[Any] = []
 
@@ -84,7 +88,11 @@ def quasi_newton(optimizer: LBFGS, form_for: Callable[[int], Step]) -> Callable[
         return loss
 
     def step(differentiate: Step, *batch: Any) -> Tensor:
+        draws = generator().bit_generator.state
         optimizer.step(lambda: closure(differentiate, batch))
-        return closure(differentiate, batch)
+        loss = closure(differentiate, batch)
+        if has_buffers or generator().bit_generator.state != draws:
+            inputs.clear()
+        return loss
 
     return lambda epoch: functools.partial(step, form_for(epoch))

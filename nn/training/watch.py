@@ -1,28 +1,58 @@
 """Two watchers of a run: one for divergence, and one for the best weights."""
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import numpy as np
 
 from autograd.extend import peek
 from nn.module import Module
-from nn.optim import Optimizer
+from nn.optim import LRScheduler, Optimizer
 from nn.training.batches import Dataset
+from nn.training.history import History
 
 
 class DivergenceError(ValueError):
     """The loss or the weights blew up in training."""
 
 
-class DivergenceWatch:
-    """Raises when a run blows up, after putting the model and the optimiser back as they were."""
+class BestWeights:
+    """Keeps the weights with the lowest loss, and tells when `patience` epochs brought no lower."""
 
-    def __init__(self, model: Module, optimizer: Optimizer, data: Dataset) -> None:
-        self.model, self.data = model, data
+    def __init__(self, model: Module, patience: int) -> None:
+        self.model, self.patience = model, patience
+        self.loss, self.epoch = math.inf, 0
         self.weights = model.state_dict()
-        self.optimizer, self.optimizer_state = optimizer, optimizer.state_dict()
+
+    def exhausted(self, epoch: int, loss: float) -> bool:
+        if loss < self.loss:
+            self.weights, self.loss, self.epoch = self.model.state_dict(), loss, epoch
+        return epoch - self.epoch >= self.patience
+
+    def restore(self) -> int | None:
+        """Give the model the best weights, if an epoch has ended, and return their epoch."""
+        if self.epoch:
+            self.model.load_state_dict(self.weights)
+        return self.epoch or None
+
+
+class DivergenceWatch:
+    """Raises when a run blows up, after putting back the state from before it, or the `best`."""
+
+    def __init__(
+        self,
+        model: Module,
+        data: Dataset,
+        optimizer: Optimizer,
+        scheduler: LRScheduler | None,
+        best: BestWeights | None = None,
+    ) -> None:
+        self.model, self.data, self.optimizer, self.best = model, data, optimizer, best
+        self.weights = model.state_dict()
+        self.states = [(x, x.state_dict()) for x in (optimizer, scheduler) if x is not None]
         self.first_loss: float | None = None
         self.measured = False
 
@@ -30,8 +60,19 @@ class DivergenceWatch:
         if not np.isfinite(loss).all():
             self._fail(epoch, f"the loss is {loss}")
 
-    def require_finite_weights(self, epoch: int) -> None:
-        """Catch a last step that went wrong, and NaN weights that a threshold hides."""
+    @contextmanager
+    def over(self, history: History) -> Iterator[None]:
+        """Check the weights after a run: NaN may come in its last step, or make a loss raise."""
+        try:
+            yield
+        except ValueError as error:
+            self._require_finite_weights(history.epochs + 1)
+            if re.search(r"\bnan\b", str(error)):
+                self.data.require_finite()
+            raise
+        self._require_finite_weights(history.epochs)
+
+    def _require_finite_weights(self, epoch: int) -> None:
         for name, p in self.model.named_parameters():
             if not np.isfinite(peek(p)).all() and np.isfinite(peek(self.weights[name])).all():
                 self._fail(epoch, f"{name} is no longer finite")
@@ -60,30 +101,13 @@ class DivergenceWatch:
         rates = {f"{group['lr']:g}" for group in self.optimizer.param_groups}
         self.model.load_state_dict(self.weights)
         self.model.zero_grad()
-        self.optimizer.load_state_dict(self.optimizer_state)
+        for part, state in self.states:
+            part.load_state_dict(state)
+        best_epoch = self.best and self.best.restore()
+        kept = f"those of epoch {best_epoch}, the best" if best_epoch else "as before this run"
         self.data.require_finite()  # then the data is at fault, and not the rate
         raise DivergenceError(
             f"training diverged in epoch {epoch}: {symptom}. Try a smaller learning rate than "
             f"{', '.join(sorted(rates))}, and standardise the inputs (scale each column to mean 0 "
-            "and variance 1). The weights are as they were before this run."
+            f"and variance 1). The weights are {kept}."
         )
-
-
-class BestWeights:
-    """Keeps the weights with the lowest loss, and tells when `patience` epochs brought no lower."""
-
-    def __init__(self, model: Module, patience: int) -> None:
-        self.model, self.patience = model, patience
-        self.loss, self.epoch = math.inf, 0
-        self.weights = model.state_dict()
-
-    def exhausted(self, epoch: int, loss: float) -> bool:
-        if loss < self.loss:
-            self.weights, self.loss, self.epoch = self.model.state_dict(), loss, epoch
-        return epoch - self.epoch >= self.patience
-
-    def restore(self) -> int | None:
-        """Give the model the best weights, if an epoch has ended, and return their epoch."""
-        if self.epoch:
-            self.model.load_state_dict(self.weights)
-        return self.epoch or None

@@ -1,0 +1,257 @@
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import autograd
+import nn
+from nn import storage
+
+FILES = Path(__file__).parent / "files"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.safetensors"
+
+
+def net(width=3):
+    return nn.Sequential(nn.Linear(2, width), nn.BatchNorm1d(width), nn.Linear(width, 1))
+
+
+def state(model):
+    return {name: tensor.tolist() for name, tensor in model.state_dict().items()}
+
+
+def rewrite(path, **changes):
+    with safetensors.safe_open(path, "np") as file:
+        metadata = {**file.metadata(), **changes}
+    path.write_bytes(safetensors.numpy.save(safetensors.numpy.load_file(path), metadata))
+
+
+def test_a_module_comes_back_with_its_buffers(path):
+    model, twin = net(), net()
+    model(autograd.randn(8, 2))
+    nn.save(model, str(path))
+    assert nn.load(path, into=twin) is twin
+    assert state(twin) == state(model)
+    assert safetensors.numpy.load_file(path).keys() == model.state_dict().keys()
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_arrays_in_any_layout_come_back(path):
+    grid = np.arange(12.0).reshape(3, 4)
+    arrays = {"T": grid.T, "strided": grid[::2, ::-1], "0-d": np.array(3), "none": grid[:0] > 0}
+    nn.save(arrays, path)
+    for name, tensor in nn.load(path).items():
+        np.testing.assert_array_equal(tensor.numpy(), arrays[name], strict=True)
+
+
+@pytest.mark.parametrize("kind", [nn.optim.Adam, nn.optim.RMSprop, nn.optim.LBFGS])
+def test_a_resumed_run_equals_an_unbroken_one(path, kind):
+    X, y = nn.datasets.moons(60)
+
+    def start(seed):
+        autograd.seed(seed)
+        model = nn.Sequential(nn.Linear(2, 8), nn.BatchNorm1d(8), nn.Tanh(), nn.Linear(8, 2))
+        if kind is not nn.optim.LBFGS:
+            model.append(nn.Dropout(0.2))
+        optimizer = kind(model.parameters(), lr=0.02)
+        return model, {
+            "optimizer": optimizer,
+            "scheduler": nn.optim.CosineAnnealingLR(optimizer, 6),
+        }
+
+    def run(model, parts, epochs):
+        return nn.fit(
+            model, X, y, loss=nn.CrossEntropyLoss(), epochs=epochs, validation=0.2, **parts
+        )
+
+    unbroken, parts = start(0)
+    whole = run(unbroken, parts, 6)
+    model, parts = start(0)
+    nn.save(model, path, **parts, extra={"history": run(model, parts, 2)})
+    (model, parts), extra = start(1), {}
+    nn.load(path, into=model, **parts, extra=extra)
+    assert extra["history"]["val_loss"] + run(model, parts, 4)["val_loss"] == whole["val_loss"]
+    assert state(model) == state(unbroken)
+
+
+def test_weights_alone_can_be_taken_from_a_checkpoint(path):
+    model = net()
+    nn.save(model, path, optimizer=nn.optim.SGD(model.parameters()))
+    twin = net()
+    autograd.seed(3)
+    assert state(nn.load(path, twin)) == state(model)
+    assert autograd.rand().item() == np.random.default_rng(3).random()
+
+
+def test_part_of_a_file_can_be_loaded(path):
+    model, twin = net(), net()
+    nn.save(model[:2], path)
+    nn.load(path, twin, strict=False)
+    assert state(twin[:2]) == state(model[:2]) and state(twin) != state(model)
+    with pytest.raises(ValueError, match="none of its names"):
+        nn.load(path, nn.Linear(2, 3), strict=False)
+
+
+def test_files_of_format_1_open():
+    assert nn.load(FILES / "tensors-1.safetensors")["b"].tolist() == [[1, 0], [0, 1]]
+    model = nn.load(FILES / "module-1.safetensors", into=net())
+    assert model[0].weight.tolist() == [[0.25, 0.5], [0.75, 1.0], [1.25, 1.5]]
+    assert model[1].running_var.tolist() == [0.25, 0.5, 0.75]
+
+    twin, extra = net(), {}
+    optimizer = nn.optim.Adam(twin.parameters())
+    scheduler = nn.optim.StepLR(optimizer, 9)
+    parts = {"optimizer": optimizer, "scheduler": scheduler, "extra": extra}
+    nn.load(FILES / "checkpoint-1.safetensors", into=twin, **parts)
+    assert state(twin) == state(model) and extra == {"epoch": 1}
+    assert optimizer.state[twin[2].bias]["exp_avg"].item() == pytest.approx(0.2)
+    scheduler.step()
+    assert scheduler.get_last_lr() == [0.125]
+    assert autograd.rand().item() == np.random.default_rng(7).random()
+
+
+def test_a_registered_class_comes_back_with_any_plain_state(path, monkeypatch):
+    monkeypatch.setattr(storage, "_registered", {})
+
+    @storage.register
+    class Box(dict):
+        def _to_file(self):
+            return dict(self)
+
+        @classmethod
+        def _from_file(cls, state):
+            return cls(state)
+
+    labels = [np.array(["é", "b"]), np.array([["a", None, 1]], object), np.array([b"x"])]
+    content = {1: np.ones(2), "1": np.zeros(1), (2, "a"): [None, True, -np.inf, {"tuple": 10**30}]}
+    box = Box(content, labels=labels, inner=Box(day=np.array(["2020-02-02"], "M8[D]")))
+    nn.save(box, path)
+    assert repr(nn.load(path)) == repr(box) and type(nn.load(path)["inner"]) is Box
+    with pytest.raises(TypeError, match="estimator/rate, which is a function"):
+        nn.save(Box(rate=lambda k: k), path)
+    with pytest.raises(ValueError, match="without `into`"):
+        nn.load(path, into=net())
+    rewrite(path, content=json.dumps({"estimator": {"class": "Crate", "state": None}}))
+    with pytest.raises(ValueError, match="'Crate'"):
+        nn.load(path)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda p: p.write_bytes(p.read_bytes()[:-1]), "cut short"),
+        (lambda p: p.write_bytes(p.read_bytes()[:40]), "cut short"),
+        (lambda p: p.write_bytes(b""), "cut short"),
+        (lambda p: p.write_bytes(pickle.dumps({"a": 1})), "not a safetensors file"),
+        (lambda p: safetensors.numpy.save_file({"other": np.ones(1)}, p), "lacks '0.weight'"),
+        (lambda p: rewrite(p, format_version="2"), "version 2.*newer"),
+        (lambda p: rewrite(p, content="{"), "damaged"),
+        (lambda p: rewrite(p, content='{"extra": {"array": "gone"}}'), "damaged"),
+        (lambda p: nn.save(net(4), p), r"\(4, 2\).*\(3, 2\)"),
+    ],
+)
+def test_a_bad_file_is_named_and_changes_nothing(path, spoil, message):
+    nn.save(net(), path)
+    spoil(path)
+    model = net()
+    before = state(model)
+    with pytest.raises(ValueError, match=f"model.safetensors.*{message}"):
+        nn.load(path, into=model)
+    assert state(model) == before
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "schedule", "message"),
+    [
+        (lambda m: nn.optim.AdamW(m.parameters()), nn.optim.StepLR, "Adam, not of AdamW"),
+        (lambda m: nn.optim.Adam(m[0].parameters()), nn.optim.StepLR, "groups of"),
+        (lambda m: nn.optim.Adam(m.parameters()), nn.optim.CosineAnnealingLR, "kind of schedule"),
+    ],
+)
+def test_a_checkpoint_is_loaded_whole_or_not_at_all(optimizer, schedule, message):
+    model = net()
+    before, scheduler = state(model), schedule(optimizer(model), 5)
+    parts = {"optimizer": scheduler.optimizer, "scheduler": scheduler}
+    with pytest.raises(ValueError, match=message):
+        nn.load(FILES / "checkpoint-1.safetensors", model, **parts)
+    assert state(model) == before and scheduler.get_last_lr() == [0.001]
+
+
+def test_misuse(path):
+    with pytest.raises(FileNotFoundError):
+        nn.load(path)
+    with pytest.raises(FileNotFoundError, match="folder"):
+        nn.save(net(), path / "inner")
+    with pytest.raises(TypeError, match=r"save\(model, path\)"):
+        nn.save(path, net())
+    model = net()
+    nn.save(model, path)
+    with pytest.raises(ValueError, match="into=module"):
+        nn.load(path)
+    with pytest.raises(ValueError, match="not a checkpoint"):
+        nn.load(path, model, optimizer=nn.optim.SGD(model.parameters()))
+
+
+# With a limit on the size of files, a write fails as on a full disk, or else ends the process.
+SAVE_UNDER_A_LIMIT = """
+import resource, signal, sys, nn
+signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[2]))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+nn.save(nn.Linear(500, 500), sys.argv[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
+@pytest.mark.parametrize("reaction", ["SIG_IGN", "SIG_DFL"])
+def test_a_save_that_fails_or_is_killed_leaves_the_old_file(path, reaction):
+    model = net()
+    nn.save(model, path)
+    command = [sys.executable, "-B", "-c", SAVE_UNDER_A_LIMIT, path, reaction]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=FILES.parents[2])
+    if reaction == "SIG_IGN":
+        assert "OSError" in result.stderr and list(path.parent.iterdir()) == [path]
+    else:
+        assert result.returncode < 0
+    assert state(nn.load(path, net())) == state(model)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and file modes")
+def test_saving_again_keeps_a_link_and_the_permissions(path):
+    nn.save(net(), path)
+    path.chmod(0o600)
+    link, model = path.with_name("latest"), net()
+    link.symlink_to(path)
+    nn.save(model, link)
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o600
+    assert state(nn.load(path, net())) == state(model)
+
+
+@pytest.mark.full
+def test_weights_move_to_and_from_pytorch(path):
+    import safetensors.torch
+    import torch
+
+    theirs = torch.nn.Sequential(
+        torch.nn.Linear(2, 3), torch.nn.BatchNorm1d(3), torch.nn.Linear(3, 1)
+    )
+    theirs(torch.arange(8.0).reshape(4, 2))
+    safetensors.torch.save_file(theirs.state_dict(), path)
+    assert state(nn.load(path, into=net())) == state(theirs)
+
+    ours = net()
+    nn.save(ours, path)
+    theirs.load_state_dict(safetensors.torch.load_file(path))
+    assert state(theirs) == state(ours)
+
+    safetensors.torch.save_file(theirs.bfloat16().state_dict(), path)
+    with pytest.raises(ValueError, match="float32"):
+        nn.load(path, into=ours)
