@@ -201,7 +201,7 @@ class OpChecker:
                 defined=_definition(op, position),
                 called=call_of(node),
             )
-        if node not in self.faults[key].nodes:
+        if all(node is not other for other in self.faults[key].nodes):
             self.faults[key].nodes.append(node)
         self.feeds.setdefault(key, []).append(node.inputs[position])
         self._failures[op] += 1

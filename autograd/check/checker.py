@@ -365,6 +365,8 @@ class _Inquiry:
         ]
         if unused:
             notes.append(f"the output does not depend on {listing(unused)}")
+        if symmetric := [self.names[i] for i in self.function.symmetric]:
+            notes.append(f"kept symmetric, as cholesky and eigh assume: {listing(symmetric)}")
         if skipped:
             notes.append(
                 f"{skipped} more calls of the same ops were checked only as part of the whole"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd import trees
-from autograd.check.subject import Array, Point, Subject, as_data_of, in_float64
+from autograd.check.subject import SYMMETRIC_OPS, Array, Point, Subject, as_data_of, in_float64
 from autograd.modes import Observer, local, observing, switch
 from autograd.node import Node, ancestors, next_serial, raw
 from autograd.op import dtype_of
@@ -192,11 +192,22 @@ class Function(Subject):
         self.shapes = [raw(y) for y in self.outputs]
         self.cuts = self.sandbox.cuts
         self.nodes = graph_of(self.outputs, self.sandbox.start)
+        matrices = [node.inputs[0] for node in self.nodes if node.op in SYMMETRIC_OPS]
+        behind = set(graph_of(matrices, self.sandbox.start))
+        self.symmetric = [
+            i
+            for i, (leaf, x) in enumerate(zip(self.leaves, self.point, strict=True))
+            if any(leaf is matrix for matrix in matrices) or (leaf in behind and _is_symmetric(x))
+        ]
 
     @cached_property
     def weights(self) -> Array:
         # With one output, the numbers in the report should be the gradient itself.
         return 1.0 * self.finite if self.base.size == 1 else super().weights
+
+
+def _is_symmetric(x: Array) -> bool:
+    return x.ndim >= 2 and x.shape[-1] == x.shape[-2] and np.allclose(x, x.swapaxes(-1, -2))
 
 
 def graph_of(outputs: Sequence[Any], start: int) -> list[Node]:

@@ -1,7 +1,7 @@
 """The things whose gradient can be checked: one op, a whole function, a gradient of either."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +13,17 @@ from autograd.check.slopes import EPS, Line
 from autograd.modes import switch
 from autograd.node import Node, raw
 from autograd.op import Op, dtype_of, like_numpy, shape_of
+from autograd.ops import matrices
 from autograd.tensor import Tensor
 from autograd.value import Value
 
 Array = NDArray[Any]
 Point = Sequence[Array]
 Direction = dict[int, Array]  # a movement of some of the variables, by their number
+
+# These read one triangle of a matrix that stands for a symmetric one, and give a symmetric
+# gradient. That is right only for steps that keep the matrix symmetric.
+SYMMETRIC_OPS = (matrices.triangular_root, matrices.eigenvalues, matrices.eigenvectors)
 
 # Joins any number of outputs under one root, and hands each its upstream gradient.
 _outputs = Op("outputs", lambda *ys, upstream: 0.0, vjp=lambda *_, upstream: upstream)
@@ -74,6 +79,7 @@ class Subject:
 
     point: Point
     shapes: list[Any]  # for each output, raw data of its kind and shape
+    symmetric: Collection[int] = ()  # the variables that stand for symmetric matrices
 
     def run(self, point: Point) -> tuple[list[Node], list[Any]]:
         """Build the graph at `point`: the variables' nodes, and the outputs."""
@@ -94,6 +100,10 @@ class Subject:
             as_data_of(y, part.reshape(shape_of(y)))
             for y, part in zip(self.shapes, parts, strict=True)
         ]
+
+    def _allowed(self, i: int, way: Array) -> Array:
+        """The part of a movement of variable `i` that keeps it in its domain."""
+        return (way + way.swapaxes(-1, -2)) / 2 if i in self.symmetric else way
 
     def _swept(self, point: Point, weights: Array) -> tuple[list[Array], dict[Node, Any]]:
         leaves, outputs = self.run(point)
@@ -133,6 +143,7 @@ class Subject:
                 eps = EPS if type(data) is float else float(np.finfo(dtype_of(data)).eps)
                 errors.append(eps * (abs(g * data) if type(data) is float else length(g * data)))
                 coarsest = max(coarsest, eps)
+        analytic = [self._allowed(i, gradient) for i, gradient in enumerate(analytic)]
         return analytic, 2 * length(errors), coarsest
 
     @property
@@ -160,7 +171,7 @@ class Subject:
         """The change in each output after a step; NaN if the step leaves the domain."""
         point = list(self.point)
         for i, way in direction.items():
-            point[i] = np.asarray(point[i] + step * way)
+            point[i] = np.asarray(point[i] + step * self._allowed(i, way))
         try:
             values = self.values(point)
         except (ValueError, ArithmeticError):
@@ -172,14 +183,11 @@ class Subject:
 
     def line(self, direction: Direction, weights: Array | None = None) -> Line:
         """The weighted outputs along a direction that is in units of the variables' sizes."""
-        w, used = self.weights if weights is None else weights, slice(None)
-        noise = self.noise
-        if weights is not None:
-            used = np.flatnonzero(w)  # type: ignore[assignment]
-            noise = 2 * EPS * length(w * self.base)
+        w = self.weights if weights is None else weights
+        noise = self.noise if weights is None else 2 * EPS * length(w * self.base)
 
         def change(step: float) -> float:
-            total = float(w[used] @ self.moved(direction, step)[used])
+            total = float(w @ self.moved(direction, step))
             return total if math.isfinite(total) else math.nan
 
         return Line(change, noise, longest=1.0, shortest=1e-13)
@@ -209,6 +217,7 @@ class OneOp(Subject):
         self.inputs = [in_float64(x) for x in node.seen[1:]]
         self.point = [np.asarray(self.inputs[i]) for i in positions]
         self.shapes = [node.seen[0]]
+        self.symmetric = [0] if node.op in SYMMETRIC_OPS else []
 
     def _arguments(self, point: Point) -> list[Any]:
         arguments = list(self.inputs)
@@ -238,6 +247,7 @@ class GradientOf(Subject):
         self.first, self.by_upstream = first, by_upstream
         self.point = list(first.point)
         self.shapes = list(first.point)
+        self.symmetric = first.symmetric
         if by_upstream:
             self.point.append(first.weights.reshape(shape_of(first.shapes[0])))
 
