@@ -51,7 +51,6 @@ class Estimator:
     """Constructors only store their arguments, `fit` checks them, and fitted names end in `_`."""
 
     _estimator_type: ClassVar[str | None] = None
-    _hidden: ClassVar[tuple[str, ...]] = ()  # fitted attributes that are not public
     n_features_in_: int
 
     def _store(self, arguments: dict[str, Any]) -> None:
@@ -98,14 +97,15 @@ class Estimator:
         )
 
     def _fitted(self) -> dict[str, Any]:
-        """All that `fit` has set."""
-        return {k: v for k, v in vars(self).items() if k.endswith("_") or k in self._hidden}
+        """The public attributes that `fit` has set."""
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
 
     def _forget(self) -> None:
         for name in self._fitted():
             delattr(self, name)
 
     def _to_file(self) -> dict[str, Any]:
+        """The state for `nn.save`. Files outlive releases: add keys, but never rename one."""
         self._require_fitted()
         return {"params": self.get_params(), "fitted": self._fitted()}
 

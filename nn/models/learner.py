@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -42,16 +42,13 @@ class Examples:
 class Learner(Estimator):
     """An estimator around `module_`. A subclass says how to build, judge and train that module."""
 
-    # The parameters that shape the module. Their values at `fit` are kept in `_design`.
-    _shaping: ClassVar[tuple[str, ...]]
-    _hidden = ("_design", "_moments")
-
     penalty: str | None
     random_state: Any
     warm_start: bool
     module_: Module
     loss_curve_: list[float]
-    _design: dict[str, Any]
+    _design: dict[str, Any]  # `_blueprint()` as it was at `fit`, and the number of "outputs"
+    _moments: dict[str, Any]  # under a solver's name, its state for each parameter, to go on from
 
     def _check_params(self) -> None:
         self._require_choice("penalty", ("l2", "l1", None))
@@ -59,8 +56,12 @@ class Learner(Estimator):
             if isinstance(default, bool) and name != "verbose":
                 self._require_choice(name, (True, False))
 
+    def _blueprint(self) -> dict[str, Any]:
+        """The parameters that shape the module."""
+        raise NotImplementedError
+
     def _build(self, dtype: Any) -> Module:
-        """A new module for `_design`, which also holds the number of "outputs"."""
+        """A new module for `_design`."""
         raise NotImplementedError
 
     def _start_from(self, coef_init: Any, intercept_init: Any) -> None:
@@ -128,13 +129,13 @@ class Learner(Estimator):
                 self.n_features_in_, self.loss_curve_ = data.shape[1], []
                 if (names := inputs.column_names(X)) is not None:
                     self.feature_names_in_ = names
-            design = {name: getattr(self, name) for name in self._shaping}
+            design = self._blueprint()
             design["outputs"] = self._learn_outputs(y, len(data), classes, resume)
             with self._seeded():
                 if resume:
                     self._require_design(design)
                 else:
-                    self._design = design
+                    self._design, self._moments = design, {}
                     self.module_ = self._build(data.dtype).eval()
                 self._start_from(*start)
                 examples = self._examples(data, y, sample_weight)
@@ -147,7 +148,7 @@ class Learner(Estimator):
 
     def _require_design(self, design: dict[str, Any]) -> None:
         for name, value in design.items():
-            if not np.array_equal(value, self._design[name]):
+            if value != self._design[name]:
                 raise ValueError(
                     f"cannot go on training: {name} was {self._design[name]!r} and is now "
                     f"{value!r}. Start anew with fit, and warm_start=False."
@@ -185,11 +186,13 @@ class Learner(Estimator):
 
     def _to_file(self) -> dict[str, Any]:
         state = super()._to_file()
-        return state | {"weights": state["fitted"].pop("module_").state_dict()}
+        weights = state["fitted"].pop("module_").state_dict()
+        return state | {"design": self._design, "weights": weights, "moments": self._moments}
 
     @classmethod
     def _from_file(cls, state: dict[str, Any]) -> Self:
         learner, weights = super()._from_file(state), state["weights"]
+        learner._design, learner._moments = state["design"], state["moments"]
         with seed(0):  # building draws weights, which must not move the user's generator on
             learner.module_ = learner._build(np.result_type(*(w.dtype for w in weights.values())))
         learner.module_.eval().load_state_dict(weights)

@@ -18,9 +18,12 @@ from nn.storage import register
 class LinearClassifier(Classifier):
     """A classifier whose module is one Linear layer, which starts at zero."""
 
-    _shaping = ("fit_intercept",)
     _layer: ClassVar[type[Linear]] = Linear
+    fit_intercept: bool
     module_: Linear
+
+    def _blueprint(self) -> dict[str, Any]:
+        return {"fit_intercept": bool(self.fit_intercept)}
 
     def _build(self, dtype: Any) -> Linear:
         outputs, bias = self._design["outputs"], self._design["fit_intercept"]

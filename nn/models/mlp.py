@@ -20,9 +20,9 @@ from nn.storage import register
 class Network(Minimiser):
     """A learner whose module is an MLP, with scikit-learn's initial weights and penalty."""
 
-    _shaping: Any = ("hidden_layer_sizes", "activation", "dropout")
     _rate_name = "learning_rate_init"
     hidden_layer_sizes: Any
+    activation: Activation
     alpha: float
     dropout: float
 
@@ -44,10 +44,17 @@ class Network(Minimiser):
                 "Use solver='adam' or 'sgd'."
             )
 
+    def _blueprint(self) -> dict[str, Any]:
+        hidden = np.ravel(self.hidden_layer_sizes).tolist()
+        return {
+            "hidden_layer_sizes": hidden,
+            "activation": self.activation,
+            "dropout": self.dropout,
+        }
+
     def _build(self, dtype: Any) -> MLP:
         design = self._design
-        hidden = np.ravel(design["hidden_layer_sizes"]).tolist()
-        sizes = [self.n_features_in_, *hidden, design["outputs"]]
+        sizes = [self.n_features_in_, *design["hidden_layer_sizes"], design["outputs"]]
         network = MLP(sizes, design["activation"], design["dropout"], dtype=dtype)
         spread = 2 if design["activation"] in ("logistic", "sigmoid") else 6
         for layer in network:

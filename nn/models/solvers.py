@@ -179,7 +179,6 @@ class Minimiser(Descent):
     solver: str
     batch_size: Any
     momentum: float
-    _moments: dict[str, Any]
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -226,7 +225,7 @@ class Minimiser(Descent):
         optimizer, stepwise = self._optimizer(), self.solver != "lbfgs"
         size = 200 if self.batch_size == "auto" else self.batch_size
         size = min(size, len(training)) if size and stepwise else len(training)
-        if moments := vars(self).get("_moments", {}).get(self.solver):
+        if moments := self._moments.get(self.solver):
             optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(enumerate(moments))})
         history = self._descend(
             training,
