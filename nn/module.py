@@ -82,6 +82,17 @@ class Module:
         name = type(self).__name__
         return extend.call_in_scope(name, self, self._folded, self.forward, *inputs, **options)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if value is not None:
+            if isinstance(vars(self).get(name), Parameter) and not isinstance(value, Parameter):
+                raise TypeError(
+                    f"{name!r} is a Parameter, and a {type(value).__name__} in its place would be "
+                    f"neither trained nor saved. Assign to `.{name}.data`, or assign a Parameter."
+                )
+            if name in self._buffer_names:
+                value = extend.as_tensor(value)
+        super().__setattr__(name, value)
+
     def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
         """Set an attribute that is state but is not trained, such as a running mean.
 
@@ -194,11 +205,11 @@ class Module:
         """Switch dropout off, and normalise with the running statistics."""
         return self.train(False)
 
-    def zero_grad(self) -> None:
-        """Set the gradient of every parameter to None."""
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Set the gradient of every parameter to None, or those that there are to zeros."""
         for _, _, own in self._walk():
-            for _, parameter in own:
-                parameter.grad = None
+            for _, p in own:
+                p.grad = None if set_to_none or p.grad is None else np.zeros(p.shape, p.dtype)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Track every parameter, or with False freeze it and drop its gradient."""

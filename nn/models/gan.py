@@ -15,7 +15,7 @@ from nn.training import History
 from nn.training.batches import Dataset
 from nn.training.fitting import optimizer_for, training_batches, working_dtype
 from nn.training.loop import Auto, mode, require_count, run_epochs, warn_if_interrupted
-from nn.training.steps import compile_from, eager_then_compiled
+from nn.training.steps import eager_or_compiled
 from nn.training.watch import DivergenceWatch
 
 LOSSES = ("discriminator_loss", "generator_loss")
@@ -76,14 +76,19 @@ class GAN(Module):
             )
         return scores
 
-    def _step(self, optimizer: Optimizer, real: Tensor) -> Any:
-        """Train each network once. With D = σ(score), −log D is softplus(−score)."""
+    def _fakes(self, real: Tensor) -> Any:
         fake = self.generator(self._noise(len(real)))
         if fake.shape != real.shape:
             raise ValueError(
                 f"the generator makes rows of shape {fake.shape[1:]}, "
                 f"but those of X have shape {real.shape[1:]}"
             )
+        return fake
+
+    def _step(self, optimizer: Optimizer, real: Tensor) -> Any:
+        """Train each network once. With D = σ(score), −log D is softplus(−score)."""
+        fake = self._fakes(real)
+
         # The discriminator lowers −log D(real) − log(1 − D(fake)).
         self.zero_grad()
         judged = (-self._scores(real)).softplus() + self._scores(fake.detach()).softplus()
@@ -135,8 +140,16 @@ class GAN(Module):
                 scheduler.step()
             return "callback" if callback is not None and callback(history) else None
 
-        start = compile_from(compile, self, [chosen], len(batches), epochs, callback is not None)
-        step_for = eager_then_compiled(lambda real: self._step(chosen, real), start)
+        step_for = eager_or_compiled(
+            lambda real: self._step(chosen, real),
+            compile,
+            model=self,
+            parts=[chosen],
+            forward=lambda real: self._scores(real) + self._scores(self._fakes(real)),
+            batches=batches,
+            epochs=epochs,
+            open_ended=callback is not None,
+        )
         with mode(self, training=True), watch.over(history):
             run_epochs(step_for, batches, epochs, history, review, losses=LOSSES, progress=progress)
         warn_if_interrupted(history)

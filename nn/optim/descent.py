@@ -13,10 +13,14 @@ from autograd import Tensor, sqrt, where
 from autograd.extend import peek, setting
 from nn.optim.optimizer import Group, Optimizer, Updates
 
+# Each step frees the old weights and averages. glibc would hand that memory back to the system and
+# fault it in again, which doubles the time of a step, unless it has once seen a larger block freed.
+np.empty(1 << 24, np.uint8)
+
 
 def _penalised(g: Any, p: Tensor, group: Group) -> Any:
     """The gradient with that of the penalty ½ · weight_decay · |p|²."""
-    return g + setting(group, "weight_decay") * peek(p) if group["weight_decay"] != 0 else g
+    return _blend(p, setting(group, "weight_decay"), g) if group["weight_decay"] != 0 else g
 
 
 def _blend(average: Tensor, keep: Any, news: Any) -> Any:
@@ -24,6 +28,20 @@ def _blend(average: Tensor, keep: Any, news: Any) -> Any:
     blend = peek(average) * keep
     blend += news
     return blend
+
+
+def _towards(average: Tensor, news: Any, share: Any) -> Any:
+    """average + share · (news − average)."""
+    old = peek(average)
+    moved = news - old
+    moved *= share
+    moved += old
+    return moved
+
+
+def _divided(x: Any, root: Any) -> Any:
+    """x / root, in the memory of `root`."""
+    return np.divide(x, root, out=root) if isinstance(root, np.ndarray) else x / root
 
 
 def _squared(g: Any, weight: Any) -> Any:
@@ -102,7 +120,10 @@ class SGD(Optimizer):
             buffer = self._kept(p, "momentum_buffer")
             velocity = _blend(buffer, momentum, push)
             yield buffer, velocity
-            g = g + momentum * velocity if group["nesterov"] else velocity
+            if group["nesterov"]:
+                velocity = velocity * momentum
+                velocity += g
+            g = velocity
         yield p, _moved(p, setting(group, "lr"), g)
 
 
@@ -145,12 +166,12 @@ class RMSprop(Optimizer):
         yield from ((step, t), (square_avg, spread))
         if group["centered"]:
             grad_avg = self._kept(p, "grad_avg")
-            mean = _blend(grad_avg, alpha, (1 - alpha) * g)
+            mean = _towards(grad_avg, g, 1 - alpha)
             yield grad_avg, mean
             spread = spread - mean * mean
         root = sqrt(spread)
         root += setting(group, "eps")
-        direction = g / root
+        direction = _divided(g, root)
         if group["momentum"] != 0:
             buffer = self._kept(p, "momentum_buffer")
             direction = _blend(buffer, setting(group, "momentum"), direction)
@@ -195,7 +216,7 @@ class Adam(Optimizer):
         step = self._kept(p, "step")
         exp_avg, exp_avg_sq = self._kept(p, "exp_avg"), self._kept(p, "exp_avg_sq")
         t = peek(step) + 1
-        m = _blend(exp_avg, beta1, (1 - beta1) * g)
+        m = _towards(exp_avg, g, 1 - beta1)
         v = _blend(exp_avg_sq, beta2, _squared(g, 1 - beta2))
         _flush(t, m, v)
         yield from ((step, t), (exp_avg, m), (exp_avg_sq, v))
@@ -209,7 +230,7 @@ class Adam(Optimizer):
         correction = (1 - beta2**t) ** 0.5
         root = sqrt(v)
         root += _narrow(setting(group, "eps") * correction, p)
-        new = m / root
+        new = _divided(m, root)
         new *= _narrow(-lr * correction / (1 - beta1**t), p)
         if self._decoupled and group["weight_decay"] != 0:
             new += peek(p) * (1 - lr * setting(group, "weight_decay"))

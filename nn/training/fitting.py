@@ -13,7 +13,7 @@ from nn.training.batches import Array, Batches, Dataset, text_classes
 from nn.training.history import History
 from nn.training.loop import Auto, mode, require_count, run_epochs, warn_if_interrupted
 from nn.training.objective import Loss, Metrics, Objective, named_metrics
-from nn.training.steps import compile_from, eager_then_compiled, quasi_newton
+from nn.training.steps import eager_or_compiled, quasi_newton
 from nn.training.watch import BestWeights, DivergenceWatch
 
 EVALUATION_ROWS = 256
@@ -86,14 +86,15 @@ def fit(
     history = History()
     history.classes = None if y is None else text_classes(y)
     training, held_out = _datasets(model, X, y, sample_weight, validation, history.classes)
-    weighted = any(data and len(data.arrays) == 3 for data in (training, held_out))
-    objective, measures = Objective(model, loss, weighted), named_metrics(metrics, loss)
+    objective, measures = Objective(model, loss), named_metrics(metrics, loss)
     if objective.reduction != "sum":
         training, held_out = _averaging_one(training), held_out and _averaging_one(held_out)
     size = (None if lbfgs else 32) if batch_size == "auto" else batch_size
     batches = training_batches(model, training, size, shuffle)
-    in_order = Batches(training, max(batches.size, EVALUATION_ROWS), shuffle=False)
-    checks = held_out and Batches(held_out, max(batches.size, EVALUATION_ROWS), shuffle=False)
+    # A sum over a larger batch could not be compared with the training loss.
+    rows = batches.size if objective.reduction == "sum" else max(batches.size, EVALUATION_ROWS)
+    in_order = Batches(training, rows, shuffle=False)
+    checks = held_out and Batches(held_out, rows, shuffle=False)
     parameters = list(dict.fromkeys([*model.parameters(), *optimizer._parameters()]))
     # L-BFGS steps from outside, and `compile` must not see its memory, which always changes.
     update = None if lbfgs else optimizer.step
@@ -138,10 +139,17 @@ def fit(
             return "converged"
         return "patience" if exhausted else None
 
-    steps = len(batches) * (lbfgs.param_groups[0]["max_iter"] if lbfgs else 1)
-    open_ended = any(x is not None for x in (lbfgs, patience, callback))
-    start = compile_from(compile, model, (loss, penalty, optimizer), steps, epochs, open_ended)
-    step_for = eager_then_compiled(step, start)
+    step_for = eager_or_compiled(
+        step,
+        compile,
+        model=model,
+        parts=(loss, penalty, optimizer),
+        forward=objective,
+        batches=batches,
+        epochs=epochs,
+        repeats=lbfgs.param_groups[0]["max_iter"] if lbfgs else 1,
+        open_ended=any(x is not None for x in (lbfgs, patience, callback)),
+    )
     if lbfgs:
         step_for = quasi_newton(model, lbfgs, step_for)
     with mode(model, training=True), watch.over(history):

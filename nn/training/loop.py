@@ -16,6 +16,7 @@ from nn.training.batches import Array, Batches
 from nn.training.history import History
 
 Step = Callable[..., Tensor]
+StepFor = Callable[[int, Sequence[Array]], Step]
 Auto = bool | Literal["auto"]
 
 LONG_RUN_SECONDS = 2.0
@@ -104,7 +105,7 @@ class _Progress:
 
 
 def run_epochs(
-    step_for: Callable[[int], Step],
+    step_for: StepFor,
     batches: Batches,
     epochs: int,
     history: History,
@@ -116,8 +117,8 @@ def run_epochs(
 ) -> None:
     """Run epochs until they are spent, `review` gives a reason to stop, or Ctrl-C is pressed.
 
-    `step_for(epoch)` gives the function that trains on one batch and returns its loss, or a vector
-    if `losses` names several. `review` is given the epoch's mean loss and its first.
+    `step_for(epoch, batch)` gives the function that trains on such a batch and returns its loss, or
+    a vector if `losses` names several. `review` is given the epoch's mean loss and its first.
     """
     require_count("epochs", epochs, least=0)
     require_auto("progress", progress)
@@ -126,10 +127,10 @@ def run_epochs(
     bar = _Progress(progress, len(batches), epochs, history)
 
     @np.errstate(all="ignore")  # an overflow is reported as divergence, by `review`
-    def run_epoch(step: Step, presses: list[int]) -> tuple[Any, Any]:
+    def run_epoch(epoch: int, presses: list[int]) -> tuple[Any, Any]:
         total, first = 0.0, None
         for rows, chunk in batches.chunks():
-            subtotal = 0.0
+            step, subtotal = step_for(epoch, chunk[0]), 0.0
             for i, batch in enumerate(chunk):
                 if presses:
                     raise KeyboardInterrupt
@@ -148,7 +149,7 @@ def run_epochs(
     try:
         with closing(bar), _presses_of_ctrl_c() as presses:
             for epoch in range(epochs):
-                history.stopped = review(*run_epoch(step_for(epoch), presses))
+                history.stopped = review(*run_epoch(epoch, presses))
                 if presses:
                     raise KeyboardInterrupt
                 if history.stopped:

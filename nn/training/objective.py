@@ -33,14 +33,14 @@ def _unreduced(loss: Loss) -> tuple[Loss, str]:
 class Objective:
     """The loss of a model on a batch: `(X,)`, whose target is X, `(X, y)` or `(X, y, weights)`."""
 
-    def __init__(self, model: Module, loss: Loss, weighted: bool) -> None:
+    def __init__(self, model: Module, loss: Loss) -> None:
         if isinstance(loss, type) or not callable(loss):
             raise TypeError(
                 "loss must be a function or a module, such as nn.functional.cross_entropy or "
                 f"nn.MSELoss(), got {loss!r}"
             )
         self.model, self.loss = model, loss
-        self.row_losses, self.reduction = _unreduced(loss) if weighted else (loss, "mean")
+        self.row_losses, self.reduction = _unreduced(loss)
 
     def __call__(self, X: Tensor, *targets: Tensor) -> Tensor:
         return self.of_output(self.model(X), *(targets or (X,)))

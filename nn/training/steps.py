@@ -1,71 +1,103 @@
 """One training step, and the choice between running it eagerly and compiling it."""
 
 import functools
-from collections.abc import Callable, Iterable
+import inspect
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import autograd
-from autograd import Op, Tensor
+from autograd import Op, Tensor, seed, topological_order
 from autograd.extend import constant, generator, peek
 from nn.module import Module
-from nn.optim import LBFGS
-from nn.training.loop import Auto, Step, require_auto
+from nn.optim import LBFGS, Optimizer
+from nn.training.batches import Array, Batches
+from nn.training.loop import Auto, Step, StepFor, mode, require_auto
 
-# Rough costs, which decide only when to compile. They are constants, and not measurements, so
-# that a seeded run takes the same path, and rounds the same way, however busy the machine is.
-BUILD_SECONDS = 0.3
-SAVED_PER_STEP = 120e-6
-SAVED_PER_WEIGHT = 4e-9
-SPATIAL_BUILD_SECONDS = 2.0  # with convolutions or recurrence
-SPATIAL_SAVED_PER_STEP = 3e-3
+# Rough costs in seconds, which decide only when to compile. They are constants, and not
+# measurements, so that a seeded run takes the same path, and rounds the same way, on any machine.
+BUILD = 0.25
+BUILD_PER_NODE = 1e-3
+SAVED_PER_NODE = 10e-6
+SAVED_PER_ENTRY = 2.5e-9
+FEWEST_STEPS = 16  # the first three are recorded, and so run eagerly anyway
 
 
-def _is_ours(part: Any) -> bool:
+def is_ours(part: Any) -> bool:
     """Whether `part` is this library's code throughout, which is known to compile faithfully."""
+    if isinstance(part, Op):
+        return any(part is public for public in vars(autograd).values())
     if isinstance(part, functools.partial):
-        return all(_is_ours(x) for x in (part.func, *part.keywords.values()) if callable(x))
-    if isinstance(part, Module):
-        held = [x for m in part.modules() for x in (type(m), *vars(m).values()) if callable(x)]
-        return all(_is_ours(x) for x in held if not isinstance(x, Module))
-    home = getattr(part, "__module__", None) or ""
-    return isinstance(part, Op) or home.partition(".")[0] in ("nn", "autograd")
+        inner = [part.func, *part.args, *part.keywords.values()]
+    elif isinstance(part, Module | Optimizer):
+        holders: Sequence[Any] = part.modules() if isinstance(part, Module) else [part]
+        inner = [x for holder in holders for x in (type(holder), *vars(holder).values())]
+        inner = [x for x in inner if not isinstance(x, Module)]
+    else:
+        # A decorator lends its wrapper the name of what it wraps, so ask where each was written.
+        homes = [
+            x.__globals__.get("__name__") if inspect.isfunction(x) else getattr(x, "__module__", "")
+            for x in (part, inspect.unwrap(part))
+        ]
+        return all(str(home).partition(".")[0] in ("nn", "autograd") for home in homes)
+    return all(is_ours(x) for x in inner if callable(x))
 
 
-def compile_from(
-    choice: Auto, model: Module, parts: Iterable[Any], steps: int, epochs: int, open_ended: bool
-) -> int:
-    """The first epoch to run compiled, when each has `steps` steps; `epochs` stands for never.
+def steps_to_pay(loss: Tensor) -> float:
+    """After how many steps on a graph like that of `loss` compiling has saved what it cost."""
+    nodes = [node for node in topological_order(loss) if node.requires_grad]
+    saved = sum(SAVED_PER_NODE + SAVED_PER_ENTRY * node.size for node in nodes)
+    return (BUILD + BUILD_PER_NODE * len(nodes)) / saved if saved else math.inf
 
-    A run that is `open_ended` may stop long before its plan, so it is expected to last only ten
-    epochs, or five times as long as it has lasted so far.
+
+def eager_or_compiled(
+    step: Step,
+    choice: Auto,
+    *,
+    model: Module,
+    parts: Iterable[Any],
+    forward: Step,
+    batches: Batches,
+    epochs: int,
+    repeats: int = 1,
+    open_ended: bool,
+) -> StepFor:
+    """The form of `step` for each epoch and size of batch. Both hand arrays to it as Tensors.
+
+    On "auto", the `model` and the other `parts` of the step must be the library's own. The work is
+    judged by the graph of `forward(*batch)`, with `repeats` steps on each batch. A run that is
+    `open_ended` may stop long before its plan, so it is expected to last only ten epochs, or five
+    times as long as it has lasted so far.
     """
     require_auto("compile", choice)
-    if choice != "auto":
-        return 0 if choice else epochs
-    if not all(_is_ours(part) for part in (model, *parts) if part is not None):
-        return epochs
-    kinds = [type(module).__name__ for module in model.modules()]
-    spatial = any(kind.startswith(("Conv", "RNN", "GRU", "LSTM")) for kind in kinds)
-    saved = SPATIAL_SAVED_PER_STEP if spatial else SAVED_PER_STEP
-    saved += SAVED_PER_WEIGHT * sum(p.size for p in model.parameters() if p.requires_grad)
-    epochs_to_pay = (SPATIAL_BUILD_SECONDS if spatial else BUILD_SECONDS) / (saved * steps)
-    start = int(epochs_to_pay / 4) if open_ended and epochs_to_pay > 10 else 0
-    return start if epochs - start >= epochs_to_pay else epochs
+    compiled: Step = autograd.compile(step)
+    starts: dict[int, float] = {}  # the first compiled epoch, by rows: each size is built apart
 
-
-def eager_then_compiled(step: Step, start: int) -> Callable[[int], Step]:
-    """The form of `step` for each epoch. Both forms take arrays, and hand Tensors to `step`."""
-
-    def eager(*batch: Any) -> Tensor:
+    def eager(*batch: Array) -> Tensor:
         return step(*map(constant, batch))
 
-    compiled = functools.cache(lambda: getattr(autograd, "compile", lambda _: eager)(step))
-    return lambda epoch: eager if epoch < start else compiled()
+    def start_for(batch: Sequence[Array]) -> float:
+        if choice != "auto":
+            return 0 if choice else math.inf
+        steps = repeats * (len(batches) if len(batch[0]) == batches.size else 1)
+        if steps * epochs < FEWEST_STEPS or not all(
+            is_ours(part) for part in (model, *parts) if part is not None
+        ):
+            return math.inf
+        with mode(model, training=False), seed(0):  # so the trial leaves no trace
+            epochs_to_pay = steps_to_pay(forward(*map(constant, batch))) / steps
+        start = epochs_to_pay // 4 if open_ended and epochs_to_pay > 10 else 0
+        return start if epochs - start >= epochs_to_pay else math.inf
+
+    def step_for(epoch: int, batch: Sequence[Array]) -> Step:
+        if (rows := len(batch[0])) not in starts:
+            starts[rows] = start_for(batch)
+        return compiled if epoch >= starts[rows] else eager
+
+    return step_for
 
 
-def quasi_newton(
-    model: Module, optimizer: LBFGS, form_for: Callable[[int], Step]
-) -> Callable[[int], Step]:
+def quasi_newton(model: Module, optimizer: LBFGS, form_for: StepFor) -> StepFor:
     """Steps of L-BFGS around a function that only computes a batch's loss and gradients.
 
     Each step starts where the last one ended, so the evaluation at that point is used again,
@@ -95,4 +127,4 @@ def quasi_newton(
             inputs.clear()
         return loss
 
-    return lambda epoch: functools.partial(step, form_for(epoch))
+    return lambda epoch, batch: functools.partial(step, form_for(epoch, batch))
