@@ -1,7 +1,11 @@
-"""Model files: safetensors, with all that is not an array as JSON in the metadata. Never pickle."""
+"""Model files: safetensors, with all that is not an array as JSON in the metadata. Never pickle.
+
+docs/files.md specifies the format. Whatever a release has written, all later ones must read.
+"""
 
 import copy
 import json
+import math
 import os
 import shutil
 from collections.abc import Mapping, MutableMapping
@@ -17,12 +21,17 @@ from nn.module import Module
 from nn.optim import LRScheduler, Optimizer
 
 FORMAT_VERSION = 1
+KINDS = ("module", "tensors", "checkpoint", "estimator")
 RESERVED = "glassgrad/"  # starts the name of each array that is not a module's
 
 Arrays = dict[str, NDArray[Any]]
 Kind = TypeVar("Kind", bound=type)
 
 _registered: dict[str, Any] = {}
+
+
+class _UnknownClassError(Exception):
+    """A file names a class that is not registered."""
 
 
 def register(kind: Kind) -> Kind:
@@ -65,12 +74,12 @@ def save(
     _require_resumable(model, optimizer, scheduler)
     if optimizer is not None:
         kind = "checkpoint"
-        content["optimizer"] = {"kind": type(optimizer).__name__, **optimizer.state_dict()}
-        content["scheduler"] = None if scheduler is None else scheduler.state_dict()
+        content["optimizer"], content["scheduler"] = _described(optimizer), _described(scheduler)
+        content["parameters"] = _names(model, optimizer)
         content["generator"] = generator().bit_generator.state
 
     arrays = {name: _weight(name, tensor) for name, tensor in weights.items()}
-    text = json.dumps({key: _encode(part, key, arrays) for key, part in content.items()})
+    text = json.dumps({k: _encode(part, k, arrays) for k, part in content.items()}, allow_nan=False)
     metadata = {"library": "glassgrad", "format_version": str(FORMAT_VERSION), "kind": kind}
     _write(Path(path), arrays, {**metadata, "content": text})
 
@@ -131,6 +140,16 @@ def _require_resumable(model: Any, optimizer: Any, scheduler: Any) -> None:
         raise ValueError("pass the scheduler together with its own optimiser, as `optimizer=`")
 
 
+def _described(part: Optimizer | LRScheduler | None) -> dict[str, Any] | None:
+    return None if part is None else {"kind": type(part).__name__, "state": part.state_dict()}
+
+
+def _names(module: Module, optimizer: Optimizer) -> list[str | None]:
+    """What the module calls each of the optimiser's parameters, whose state goes by position."""
+    names = {p: name for name, p in module.named_parameters()}
+    return [names.get(p) for p in optimizer._parameters()]
+
+
 def _restore(
     module: Module,
     weights: Arrays,
@@ -143,15 +162,19 @@ def _restore(
     if not strict and weights.keys().isdisjoint(module.state_dict()):
         raise ValueError(f"none of its names is in {type(module).__name__}")
     parts: list[tuple[Any, Any]] = []
+    for key, given in {"optimizer": optimizer, "scheduler": scheduler}.items():
+        if given is None:
+            continue
+        if (saved := content[key]) is None:
+            raise ValueError(f"it was saved without `{key}=`")
+        if saved["kind"] != (kind := type(given).__name__):
+            raise ValueError(f"it holds the state of {saved['kind']}, not of {kind}")
+        parts.append((given, saved["state"]))
     if optimizer is not None:
-        if (saved := content["optimizer"]["kind"]) != type(optimizer).__name__:
-            raise ValueError(f"it holds the state of {saved}, not of {type(optimizer).__name__}")
+        for then, now in zip(content["parameters"], _names(module, optimizer), strict=False):
+            if then != now:
+                raise ValueError(f"its optimiser has {then!r} where this one has {now!r}")
         copy.deepcopy(generator().bit_generator).state = content["generator"]  # only a check
-        parts.append((optimizer, content["optimizer"]))
-    if scheduler is not None:
-        if content["scheduler"] is None:
-            raise ValueError("it was saved without `scheduler=`")
-        parts.append((scheduler, content["scheduler"]))
 
     before = [(part, part.state_dict()) for part in (module, *(part for part, _ in parts))]
     try:
@@ -204,10 +227,11 @@ def _read(path: Path) -> tuple[str, Arrays, dict[str, Any]]:
     try:
         with safetensors.safe_open(path.expanduser(), framework="np") as file:
             metadata = file.metadata() or {}
-            ours, version = metadata.get("library") == "glassgrad", metadata.get("format_version")
-            if ours and version != str(FORMAT_VERSION):
+            ours = metadata.get("library") == "glassgrad"
+            version = metadata.get("format_version", "")
+            if ours and version.isdecimal() and int(version) > FORMAT_VERSION:
                 raise ValueError(
-                    f"{path} has format version {version}, but this glassgrad reads only version "
+                    f"{path} has format version {version}, but this glassgrad reads up to version "
                     f"{FORMAT_VERSION}. It was written by a newer release: upgrade glassgrad."
                 )
             arrays: Arrays = {name: file.get_tensor(name) for name in list(file.keys())}
@@ -223,10 +247,15 @@ def _read(path: Path) -> tuple[str, Arrays, dict[str, Any]]:
     if not ours:
         return "foreign", arrays, {}
     try:
-        kind = metadata["kind"]
+        if (kind := metadata["kind"]) not in KINDS or version != str(FORMAT_VERSION):
+            raise ValueError(f"no release writes the kind {kind!r} in version {version!r}")
         content = {k: _decode(part, arrays) for k, part in json.loads(metadata["content"]).items()}
         if kind == "estimator" and type(content["estimator"]) not in _registered.values():
             raise TypeError("its content is no estimator")
+    except _UnknownClassError as error:
+        raise ValueError(
+            f"{path} holds a {error}, which this release does not know: upgrade glassgrad"
+        ) from None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: {type(error).__name__}: {error}") from error
     return kind, {k: a for k, a in arrays.items() if not k.startswith(RESERVED)}, content
@@ -259,8 +288,14 @@ def _encode(part: Any, where: str, arrays: Arrays) -> Any:
     def each(items: Any) -> list[Any]:
         return [_encode(x, f"{where}/{i}", arrays) for i, x in enumerate(items)]
 
-    if isinstance(part, np.generic) and part.dtype.kind in "fiubU":
+    if isinstance(part, np.generic) and part.dtype.kind in "fiubUS":
         part = part.item()
+    if _registered.get(type(part).__name__) is type(part):
+        return {"class": type(part).__name__, "state": _encode(part._to_file(), where, arrays)}
+    if isinstance(part, float) and not math.isfinite(part):  # JSON has no word for these
+        return {"float": str(part)}
+    if isinstance(part, bytes):
+        return {"bytes": part.hex()}
     if part is None or isinstance(part, bool | int | float | str):
         return part
     if isinstance(part, list):
@@ -274,11 +309,10 @@ def _encode(part: Any, where: str, arrays: Arrays) -> Any:
         return {"tensor": stored(part.numpy())}
     if isinstance(part, np.ndarray) and part.dtype.kind in "fiub":
         return {"array": stored(part)}
-    if isinstance(part, np.ndarray) and part.dtype.kind in "OUSMm":
-        entries = part if part.dtype.kind == "O" else part.astype(str)
-        return {"entries": each(entries.flat), "shape": part.shape, "dtype": part.dtype.str}
-    if _registered.get(type(part).__name__) is type(part):
-        return {"class": type(part).__name__, "state": _encode(part._to_file(), where, arrays)}
+    if isinstance(part, np.ndarray) and part.dtype.kind in "OUSTMm":
+        entries = part.astype(np.int64) if part.dtype.kind in "Mm" else part
+        dtype = "T" if part.dtype.kind == "T" else part.dtype.str
+        return {"entries": each(entries.flat), "shape": part.shape, "dtype": dtype}
     raise TypeError(
         f"cannot save {where}, which is a {type(part).__name__}. Files hold numbers, text, arrays "
         "and containers of them, and never code."
@@ -289,6 +323,10 @@ def _decode(part: Any, arrays: Arrays) -> Any:
     match part:
         case list():
             return [_decode(x, arrays) for x in part]
+        case {"float": word}:
+            return float(word)
+        case {"bytes": digits}:
+            return bytes.fromhex(digits)
         case {"tuple": items}:
             return tuple(_decode(items, arrays))
         case {"dict": pairs}:
@@ -302,7 +340,7 @@ def _decode(part: Any, arrays: Arrays) -> Any:
         case {"class": name, "state": state} if name in _registered:
             return _registered[name]._from_file(_decode(state, arrays))
         case {"class": name}:
-            raise ValueError(f"it holds a {name!r}, which this release of glassgrad does not know")
+            raise _UnknownClassError(repr(name))
         case dict():
             raise ValueError(f"it has an entry of no known kind, with the keys {list(part)}")
     return part

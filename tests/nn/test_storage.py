@@ -101,6 +101,7 @@ def test_part_of_a_file_can_be_loaded(path):
 
 
 def test_files_of_format_1_open():
+    """These files stand for those that users have. Never write them again: add new ones."""
     assert nn.load(FILES / "tensors-1.safetensors")["b"].tolist() == [[1, 0], [0, 1]]
     model = nn.load(FILES / "module-1.safetensors", into=net())
     assert model[0].weight.tolist() == [[0.25, 0.5], [0.75, 1.0], [1.25, 1.5]]
@@ -111,7 +112,9 @@ def test_files_of_format_1_open():
     scheduler = nn.optim.StepLR(optimizer, 9)
     parts = {"optimizer": optimizer, "scheduler": scheduler, "extra": extra}
     nn.load(FILES / "checkpoint-1.safetensors", into=twin, **parts)
-    assert state(twin) == state(model) and extra == {"epoch": 1}
+    assert state(twin) == state(model)
+    assert extra.pop("labels").tolist() == ["é", "b"] and extra.pop("curve").tolist() == [2.0, 1.0]
+    assert extra == {"epoch": 1, "best": np.inf, "notes": {(1, "a"): [None, True, b"\xff"]}}
     assert optimizer.state[twin[2].bias]["exp_avg"].item() == pytest.approx(0.2)
     scheduler.step()
     assert scheduler.get_last_lr() == [0.125]
@@ -132,15 +135,24 @@ def test_a_registered_class_comes_back_with_any_plain_state(path, monkeypatch):
 
     labels = [np.array(["é", "b"]), np.array([["a", None, 1]], object), np.array([b"x"])]
     content = {1: np.ones(2), "1": np.zeros(1), (2, "a"): [None, True, -np.inf, {"tuple": 10**30}]}
-    box = Box(content, labels=labels, inner=Box(day=np.array(["2020-02-02"], "M8[D]")))
+    labels += [
+        np.array([b"\xff"]),
+        np.array(["é"], "T"),
+        np.array([], str),
+        np.array([b""], object),
+    ]
+    times = [np.array(["2020-02-02", "NaT"], "M8[ns]"), np.array([[3]], "m8[D]")]
+    box = Box(content, labels=labels, inner=Box(times=times, gap=np.nan))
     nn.save(box, path)
+    with safetensors.safe_open(path, "np") as file:  # NaN and Infinity are no JSON
+        json.loads(file.metadata()["content"], parse_constant=pytest.fail)
     assert repr(nn.load(path)) == repr(box) and type(nn.load(path)["inner"]) is Box
     with pytest.raises(TypeError, match="estimator/rate, which is a function"):
         nn.save(Box(rate=lambda k: k), path)
     with pytest.raises(ValueError, match="without `into`"):
         nn.load(path, into=net())
     rewrite(path, content=json.dumps({"estimator": {"class": "Crate", "state": None}}))
-    with pytest.raises(ValueError, match="'Crate'"):
+    with pytest.raises(ValueError, match=r"'Crate'.*upgrade"):
         nn.load(path)
 
 
@@ -153,6 +165,8 @@ def test_a_registered_class_comes_back_with_any_plain_state(path, monkeypatch):
         (lambda p: p.write_bytes(pickle.dumps({"a": 1})), "not a safetensors file"),
         (lambda p: safetensors.numpy.save_file({"other": np.ones(1)}, p), "lacks '0.weight'"),
         (lambda p: rewrite(p, format_version="2"), "version 2.*newer"),
+        (lambda p: rewrite(p, format_version="one"), "damaged"),
+        (lambda p: rewrite(p, kind="poem"), "damaged"),
         (lambda p: rewrite(p, content="{"), "damaged"),
         (lambda p: rewrite(p, content='{"extra": {"array": "gone"}}'), "damaged"),
         (lambda p: nn.save(net(4), p), r"\(4, 2\).*\(3, 2\)"),
@@ -173,7 +187,12 @@ def test_a_bad_file_is_named_and_changes_nothing(path, spoil, message):
     [
         (lambda m: nn.optim.AdamW(m.parameters()), nn.optim.StepLR, "Adam, not of AdamW"),
         (lambda m: nn.optim.Adam(m[0].parameters()), nn.optim.StepLR, "groups of"),
-        (lambda m: nn.optim.Adam(m.parameters()), nn.optim.CosineAnnealingLR, "kind of schedule"),
+        (lambda m: nn.optim.Adam(m.parameters()), nn.optim.CosineAnnealingLR, "not of Cosine"),
+        (
+            lambda m: nn.optim.Adam([m.parameters()[i] for i in (0, 1, 3, 2, 4, 5)]),  # same shapes
+            nn.optim.StepLR,
+            "has '1.weight' where this one has '1.bias'",
+        ),
     ],
 )
 def test_a_checkpoint_is_loaded_whole_or_not_at_all(optimizer, schedule, message):
