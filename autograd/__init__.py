@@ -20,7 +20,7 @@ from autograd.creation import (
     zeros,
     zeros_like,
 )
-from autograd.jit import *  # noqa: F403
+from autograd.jit import CompileError, CompileWarning, compile
 from autograd.linalg import norm
 from autograd.modes import no_grad, scope
 from autograd.node import topological_order
@@ -126,6 +126,8 @@ from autograd.value import Value
 from autograd.viz import animate, draw, explain
 
 __all__ = [
+    "CompileError",
+    "CompileWarning",
     "GradcheckError",
     "Op",
     "Tensor",
@@ -150,6 +152,7 @@ __all__ = [
     "broadcast_to",
     "ceil",
     "clip",
+    "compile",
     "concatenate",
     "cos",
     "cosh",

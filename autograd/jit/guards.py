@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any
@@ -72,14 +72,14 @@ class Names:
             return f"({expression} is {self.of(x)} or equal({expression}, {self.of(x)}))"
         return f"{expression} is {self.of(x)}"
 
-    def function(self, body: Iterable[str]) -> Any:
+    def function(self, body: Iterable[str]) -> Callable[[Any, Any], Any]:
         """A function of `args` and `kwargs` with the given lines."""
         source = "def step(args, kwargs):\n" + "".join(f"    {line}\n" for line in body)
-        made: dict[str, Any] = {}
+        made: dict[str, Callable[[Any, Any], Any]] = {}
         exec(compile(source, "<compiled step>", "exec"), self.space, made)
         return made["step"]
 
-    def first_broken(self, guards: Sequence[Guard]) -> Any:
+    def first_broken(self, guards: Sequence[Guard]) -> Callable[[Any, Any], str | None]:
         """A function of `args` and `kwargs` that gives the reason of the first false guard."""
         lines = []
         for guard in guards:

@@ -52,9 +52,9 @@ def replay_on_numpy(recording: Recording, program: Program) -> Callable[..., Any
         done = {x for x in step.inputs if isinstance(x, Slot) and last_use[x] is step} - results
         run += [f"del s{x.number}" for x in done]
 
-    # A result may be a view of an argument, which the caller is free to overwrite.
+    # A result may be an argument or a view of one, which the caller is free to overwrite.
     keep = [
-        f"r{i} = s{x.number} if {name(_is_own)}(s{x.number}, {x in program.inputs}) "
+        f"r{i} = s{x.number} if s{x.number}.base is None and holders(s{x.number}) < {_ALONE} "
         f"else {name(np.array)}(s{x.number})"
         for i, x in enumerate(program.results)
     ]
@@ -70,10 +70,6 @@ def replay_on_numpy(recording: Recording, program: Program) -> Callable[..., Any
             store.append(f"{holder}._grad = {grad}")
     tests = [guard.test for guard in (*recording.guards, *recording.shape_guards.values())]
     return _function(recording, program, tests, load, run, keep + store)
-
-
-def _is_own(array: Any, is_input: bool) -> bool:
-    return not is_input and array.base is None
 
 
 def replay_natively(recording: Recording, machine: Machine) -> Callable[..., Any]:
@@ -161,7 +157,7 @@ def _function(
     name = recording.names.of
     draws = any(step.op in random.DRAWS for step in program.steps)
     bits = f"{name(random.generator)}().bit_generator"
-    function: Callable[..., Any] = recording.names.function(
+    return recording.names.function(
         [
             "try:",
             *(f"    if not ({test}): return {name(MISS)}" for test in tests),
@@ -177,7 +173,6 @@ def _function(
             f"return {_expression(recording.template, recording.names)}",
         ]
     )
-    return function
 
 
 def _returned(template: Any) -> list[int]:

@@ -110,9 +110,7 @@ class Watch:
         """What has changed since the watch began, apart from such lists."""
         grown = self.grown()
         excused = {g for items, _, guards in self._lists if id(items) in grown for g in guards}
-        reason: str | None
-        reason = self.names.first_broken([g for g in self.guards if g not in excused])((), {})
-        return reason
+        return self.names.first_broken([g for g in self.guards if g not in excused])((), {})
 
     def drawn_from(self) -> str | None:
         """A generator other than the library's that has been used since the watch began."""
@@ -237,7 +235,10 @@ class Watch:
         own = {} if isinstance(x, type) else getattr(x, "__dict__", {})
         words = self._words - done
         if hasattr(type(x), "named_parameters") and not done:
-            self._guard(f"len({self.names.of(own)}) == {len(own)}", f"the attributes of {label}")
+            # `training` starts out as an attribute of the class, and has a guard of its own.
+            held, count = self.names.of(own), len(own.keys() - {"training"})
+            test = f"len({held}) - ('training' in {held}) == {count}"
+            self._guard(test, f"the attributes of {label}")
             words |= own.keys()
         done |= words
         kind = x if isinstance(x, type) else type(x)

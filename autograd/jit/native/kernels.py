@@ -30,7 +30,8 @@ _lock = threading.Lock()
 
 def build(kernels: Iterable[Kernel]) -> tuple[dict[Kernel, int], list[Library]]:
     """The address of each kernel, and the libraries that must be held while they are used."""
-    missing, addresses, libraries = dict.fromkeys(kernels), {}, []
+    missing, libraries = dict.fromkeys(kernels), []
+    addresses: dict[Kernel, int] = {}
     with _lock:
         for library, known in reversed(_built.items()):
             found = {kernel: known[kernel] for kernel in missing if kernel in known}

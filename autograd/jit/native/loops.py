@@ -102,7 +102,7 @@ class Loop:
     def _values(
         self, code: Code, at: Sequence[Pointer], steady: dict[int, Vector], count: int | None
     ) -> dict[int, Vector]:
-        """The values for one vector of entries; without a `count`, those that are the same for all."""
+        """The values for one vector of entries; without a `count`, those that never vary."""
         values = dict(steady)
         for i, (kind, *parts) in enumerate(self.body):
             if i in values:

@@ -46,12 +46,12 @@ def lower(tasks: Tasks, step: Step, inputs: list[Any]) -> View:
 
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 ELEMENTWISE = {
-    **dict.fromkeys(["add", "subtract", "multiply", "negative", "square", "abs", "sign", "relu"], "fiu"),
-    **dict.fromkeys(["maximum", "minimum", "clip"], "fiu"),
+    **dict.fromkeys(["add", "subtract", "multiply", "negative", "square", "abs"], "fiu"),
+    **dict.fromkeys(["sign", "relu", "maximum", "minimum", "clip"], "fiu"),
     **dict.fromkeys(["where", "gate"], "fiub"),
     **dict.fromkeys(["bitwise_and", "bitwise_or", "bitwise_xor", "invert"], "iub"),
-    **dict.fromkeys(["divide", "reciprocal", "sqrt", "floor", "ceil", "exp", "expm1", "log", "log1p"], "f"),
-    **dict.fromkeys(["tanh", "sigmoid", "softplus", "erf"], "f"),
+    **dict.fromkeys(["divide", "reciprocal", "sqrt", "floor", "ceil", "exp", "expm1"], "f"),
+    **dict.fromkeys(["log", "log1p", "tanh", "sigmoid", "softplus", "erf"], "f"),
     "logical_not": "b",
 }
 

@@ -106,7 +106,8 @@ class Machine:
             pairs[view.buffer] = position, target
 
         groups = fused(tasks.tasks, pairs)
-        readers, first_writer = defaultdict(list), {}
+        readers = defaultdict(list)
+        first_writer: dict[Buffer, int] = {}
         for at, group in enumerate(groups):
             for task in group:
                 first_writer.setdefault(task.out.buffer, at)
@@ -157,7 +158,7 @@ class Machine:
             )
             inputs = [float(x) if is_weak else x for x, is_weak in zip(inputs, weak, strict=True)]
             if direct:
-                np.matmul(*inputs, out=out)
+                np.matmul(inputs[0], inputs[1], out=out)
                 return False
             result = np.asarray(step.op.forward(*inputs, **step.options))
             if (result.shape, result.dtype) != (out.shape, out.dtype):

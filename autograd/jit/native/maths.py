@@ -78,6 +78,11 @@ def tanh(x: Vector) -> Vector:
     return (grown / (grown + 2)).intrinsic("copysign", x)
 
 
+def sigmoid(x: Vector) -> Vector:
+    small = exp(-absolute(x))
+    return (x < 0).choose(small, 1) / (1 + small)
+
+
 def log(x: Vector) -> Vector:
     info = np.finfo(x.dtype)
     subnormal = x < float(info.smallest_normal)
@@ -158,7 +163,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log": log,
     "log1p": log1p,
     "tanh": tanh,
-    "sigmoid": lambda x: 1 / (1 + exp(-x)),
+    "sigmoid": sigmoid,
     "softplus": lambda x: relu(x) + log1p(exp(-absolute(x))),
     "erf": _from_libm("erf"),
     "power": _from_libm("pow"),

@@ -137,7 +137,7 @@ class Product:
 
     @cached_property
     def height(self) -> int:
-        """The rows of a tile: as many as there are registers for, or a few less that divide evenly."""
+        """The rows of a tile: as many as have registers, or a few less that divide evenly."""
         vectors = self.panel // self.lanes
         most = min(self.rows, 14, (HOST.registers - vectors - 1) // vectors)
         enough = most if self._products > 16 * _WORTH_SHARING else min(most, -(-8 // vectors) + 1)

@@ -1,0 +1,18 @@
+"""Our step: "eager", or compiled for the back end "numpy" or "native"."""
+
+from typing import Any
+
+import autograd
+import nn
+from benchmarks.engines.common import build, training_step
+from benchmarks.workloads import Workload
+
+
+def prepare(work: Workload, variant: str) -> tuple[Any, Any]:
+    model = build(nn, work)
+    model.load_state_dict(dict(zip(model.state_dict(), work.weights(), strict=True)))
+    optimizer = getattr(nn.optim, work.optimizer)(model.parameters(), lr=work.rate)
+    step = training_step(nn, work, model, optimizer)
+    if variant == "eager":
+        return step, [tuple(map(autograd.Tensor, batch)) for batch in work.batches()]
+    return autograd.compile(step, backend=variant, strict=True), work.batches()

@@ -1,0 +1,670 @@
+"""Ways in which compilers have given silently wrong answers. Each must match eager execution.
+
+A story is a function of `wrap`. It is told once with plain functions and once with compiled ones.
+"""
+
+import copy
+import pickle
+import random
+import threading
+import warnings
+
+import numpy as np
+import pytest
+
+import autograd
+import nn
+from autograd import CompileError, CompileWarning, Op, Tensor, Value, no_grad
+from nn import functional as F
+
+DATA = np.random.default_rng(0)
+X, Y = DATA.normal(size=(12, 4)), DATA.integers(0, 3, 12)
+CALLS = range(6)  # enough to set up an optimiser, record twice, and replay
+
+
+def numbers(x):
+    if isinstance(x, nn.Module):
+        x = [*x.state_dict().values(), *(p.grad for p in x.parameters())]
+    if isinstance(x, dict):
+        x = list(x.values())
+    if isinstance(x, list | tuple):
+        return [array for item in x for array in numbers(item)]
+    return [np.array(np.nan if x is None else x.data if isinstance(x, Tensor | Value) else x)]
+
+
+@pytest.fixture
+def agree(backend):
+    """Check a story. Its steps must really be replayed, unless `eager` gives the warning."""
+
+    def check(story, eager=None):
+        steps = []
+
+        def wrap(function):
+            steps.append(autograd.compile(function, backend=backend))
+            return steps[-1]
+
+        autograd.seed(0)
+        expected = numbers(story(lambda function: function))
+        autograd.seed(0)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            actual = numbers(story(wrap))
+        for a, b in zip(actual, expected, strict=True):
+            assert a.dtype == b.dtype
+            np.testing.assert_allclose(a, b, rtol=1e-10 if a.itemsize == 8 else 2e-5, atol=1e-12)
+        if eager is None:
+            assert not caught, caught[0].message
+            assert any("program 1" in step.report() for step in steps)
+        else:
+            assert [w.category for w in caught] == [CompileWarning]
+            assert eager in str(caught[0].message) and caught[0].filename == __file__
+        return steps[0].report()
+
+    return check
+
+
+def network(*middle):
+    return nn.Sequential(nn.Linear(4, 5), *middle, nn.Tanh(), nn.Linear(5, 3)).to(np.float64)
+
+
+def trainer(model, kind=nn.optim.SGD, **settings):
+    optimizer = kind(model.parameters(), **{"lr": 0.1} | settings)
+
+    def step(x, y):
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(x), y)
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step, optimizer
+
+
+def after_each(*changes, middle=(), kind=nn.optim.SGD, **settings):
+    """The story of a training run in which each change is followed by more steps."""
+
+    def story(wrap):
+        model = network(*(make() for make in middle))
+        step, optimizer = trainer(model, kind, **settings)
+        step, losses = wrap(step), []
+        for change in (lambda model, optimizer: None, *changes):
+            change(model, optimizer)
+            losses += [step(X, Y) for _ in CALLS]
+        return losses, model
+
+    return story
+
+
+def setting(**values):
+    return lambda model, optimizer: optimizer.param_groups[0].update(values)
+
+
+# Settings and arguments
+
+
+@pytest.mark.parametrize("kind", [nn.optim.SGD, nn.optim.RMSprop, nn.optim.Adam, nn.optim.AdamW])
+def test_a_changed_rate_needs_no_new_recording(agree, kind):
+    report = agree(after_each(setting(lr=0.01), setting(lr=0), setting(lr=0.03), kind=kind))
+    assert "program 2" not in report
+
+
+def test_settings_that_are_switched_on_and_off(agree):
+    changes = setting(momentum=0.9), setting(weight_decay=0.1), setting(momentum=0, weight_decay=0)
+    agree(after_each(*changes))
+    agree(after_each(setting(betas=(0.5, 0.6)), setting(eps=0.1), kind=nn.optim.Adam))
+
+
+def test_a_schedule(agree):
+    def story(wrap):
+        step, optimizer = trainer(model := network())
+        step, schedule = wrap(step), nn.optim.lr_scheduler.CosineAnnealingLR(optimizer, 12)
+        for _ in range(12):
+            step(X, Y)
+            schedule.step()
+        return model
+
+    assert "program 2" not in agree(story)
+
+
+def test_a_float_argument_varies_and_does_not_widen(agree):
+    def story(wrap):
+        w = Tensor([1.0, 2.0], dtype=np.float32)
+        scale = wrap(lambda a, b: w * (a * 2 + 1) / b)
+        return [scale(i / 3, b=np.float64(i + 1)) for i in range(12)]
+
+    assert "program 2" not in agree(story)
+
+
+def test_other_arguments_are_part_of_the_signature(agree):
+    def story(wrap):
+        f = wrap(lambda x, n, how: getattr(Tensor(x) ** n, how)())
+        return [f(X, n, how) for n, how in [(2, "sum"), (3, "sum"), (2, "max")] for _ in CALLS]
+
+    agree(story)
+
+
+def test_numpy_arithmetic_on_an_array_argument(agree):
+    def story(wrap):
+        w = Tensor(np.arange(4.0))
+        f = wrap(lambda x: (np.log1p(x / 255) - np.mean(x, axis=0)) @ w)
+        return [f(np.full((3, 4), i, np.uint8) * np.uint8([1, 2, 3, 4])) for i in CALLS]
+
+    agree(story)
+
+
+def test_a_shorter_last_batch(agree):
+    def story(wrap):
+        step = wrap(trainer(model := network(), nn.optim.Adam)[0])
+        return [step(X[i : i + 5], Y[i : i + 5]) for _ in CALLS for i in (0, 5, 10)], model
+
+    assert "program 2" in agree(story)
+
+
+def test_other_dtypes(agree):
+    def story(wrap):
+        f = wrap(lambda x: Tensor(x) * 3 + 1)
+        return [f((X * 9).astype(t)) for t in ("f8", "f4", "i8", "i2", "f2", "?") for _ in CALLS]
+
+    agree(story)
+
+
+def test_strided_read_only_and_aliased_arguments(agree):
+    def story(wrap):
+        f = wrap(lambda a, b: Tensor(a) @ b - b)
+        m, big = X[:4].copy(), np.arange(64.0).reshape(8, 8)
+        pairs = [(m, m), (m, m.T), (m[::-1], big[::2, 1::2]), (np.broadcast_to(m[0], (4, 4)), m)]
+        return [f(a, b) for _ in range(3) for a, b in pairs]
+
+    agree(story)
+
+
+def test_tensor_arguments_that_are_one_and_then_two(agree):
+    def story(wrap):
+        @wrap
+        def f(a, b):
+            with no_grad():
+                a += 1
+                return b * 2
+
+        s, t = Tensor([1.0, 2.0]), Tensor([5.0, 6.0])
+        return [f(a, b) for a, b in [(s, s), (s, t), (t, s)] for _ in CALLS], s, t
+
+    agree(story)
+
+
+def test_an_argument_that_is_changed_in_place(agree):
+    def story(wrap):
+        @wrap
+        def f(x):
+            x *= 2
+            return x.sum()
+
+        x = X.copy()
+        return [f(x) for _ in CALLS], x
+
+    agree(story, eager="changes an argument")
+
+
+def test_too_many_signatures(agree):
+    def story(wrap):
+        f = wrap(lambda x: Tensor(x).sum())
+        return [f(X[:n]) for n in range(1, 12) for _ in range(3)]
+
+    assert "program 8" in agree(story, eager="recorded 8 times")
+
+
+# Python state
+
+SCALE = 1.0
+
+
+def test_a_rebound_global(agree, monkeypatch):
+    def story(wrap):
+        def scaled(x):
+            return Tensor(x) * SCALE
+
+        f, results = wrap(lambda x: scaled(x)), []
+        for scale in (1.0, 2.0, Tensor(3.0), Tensor(4.0), np.arange(4)):
+            monkeypatch.setitem(globals(), "SCALE", scale)
+            results += [f(X) for _ in CALLS]
+        return results
+
+    assert "SCALE changed" in agree(story)
+
+
+def test_a_rebound_closure_variable(agree):
+    def story(wrap):
+        model, results = None, []
+        predict = wrap(no_grad()(lambda x: model(x)))
+        for _ in range(3):
+            model = network()
+            results += [predict(X) for _ in CALLS]
+        return results
+
+    agree(story)
+
+
+def test_changed_entries_of_dicts_lists_objects_and_arrays(agree):
+    class Settings:
+        power = 1
+
+    def story(wrap):
+        table, items, settings, array = {"a": 1.0}, [1.0], Settings(), np.ones(4)
+        f = wrap(lambda x: (Tensor(x) * table["a"] + sum(items) + array) ** settings.power)
+        results = []
+        for change in [
+            lambda: None,
+            lambda: table.update(a=2.0),
+            lambda: items.append(5.0),
+            lambda: setattr(settings, "power", 2),
+            lambda: array.fill(7),
+        ]:
+            change()
+            results += [f(X) for _ in CALLS]
+        return results
+
+    agree(story)
+
+
+def test_a_changed_module_attribute_or_child(agree):
+    def steeper(model, optimizer):
+        model[1].negative_slope = 0.5
+
+    def replaced(model, optimizer):
+        model[1] = nn.Sigmoid()
+
+    assert "negative_slope" in agree(after_each(steeper, replaced, middle=[nn.LeakyReLU]))
+
+
+def test_dropout_and_batch_norm_through_train_and_eval(agree):
+    modes = [lambda model, _: model.eval(), lambda model, _: model.train()]
+    middle = [lambda: nn.BatchNorm1d(5), lambda: nn.Dropout(0.3)]
+    assert "program 3" not in agree(after_each(*modes, *modes, middle=middle))
+
+
+def test_draws_follow_the_eager_stream(agree):
+    def story(wrap):
+        @wrap
+        def f(x):
+            autograd.rand(2)  # unused, but it moves the stream on
+            return x + autograd.randn(4) * autograd.randint(0, 9, (12, 1))
+
+        results = [f(X) for _ in CALLS]
+        with autograd.seed(5):
+            results += [f(X) for _ in CALLS]
+        return results, autograd.rand(3)
+
+    agree(story)
+
+
+def test_load_state_dict_and_writes_to_data(agree):
+    def load(model, optimizer):
+        model.load_state_dict(network().state_dict())
+
+    def poke(model, optimizer):
+        model[0].weight.data[0] = 0.5
+        model[0].bias.data = np.ones(5)
+
+    def rewind(model, optimizer):
+        optimizer.load_state_dict(copy.deepcopy(optimizer.state_dict()))
+
+    agree(after_each(load, poke, rewind, kind=nn.optim.Adam))
+
+
+def test_freezing_and_thawing(agree):
+    changes = [lambda model, _, on=on: model[0].requires_grad_(on) for on in (False, True)]
+    agree(after_each(*changes, kind=nn.optim.Adam))
+
+
+def test_a_change_of_dtype(agree):
+    def story(wrap):
+        model = network()
+        predict = wrap(no_grad()(lambda x: model(x)))
+        results = [predict(X) for _ in CALLS]
+        model.to(np.float32)
+        return results, [predict(X) for _ in CALLS]
+
+    agree(story)
+
+
+def test_a_method_compiled_for_two_instances(backend):
+    class Scaled(nn.Module):
+        def __init__(self, factor):
+            self.w = nn.Parameter([factor])
+
+        @autograd.compile(backend=backend, strict=True)
+        @no_grad()
+        def forward(self, x):
+            return x * self.w
+
+    a, b = Scaled(2.0), Scaled(3.0)
+    for _ in CALLS:
+        np.testing.assert_allclose([a(X).data, b(X).data], [X * 2, X * 3])
+    c = copy.deepcopy(a)
+    c.w.data = [5.0]
+    for _ in CALLS:
+        np.testing.assert_allclose([a(X).data, c(X).data], [X * 2, X * 5])
+    assert "program 1" in a.forward.report() and list(a.state_dict()) == ["w"]
+
+
+# Gradients and results
+
+
+def test_gradients_accumulated_across_calls(agree):
+    def story(wrap):
+        model = network()
+        optimizer = nn.optim.Adam(model.parameters())
+        add = wrap(lambda x, y: F.cross_entropy(model(x), y).backward())
+        update, kept = wrap(lambda: (optimizer.step(), optimizer.zero_grad())[0]), []
+        for _ in CALLS:
+            for i in (0, 4, 8):
+                add(X[i : i + 4], Y[i : i + 4])
+                kept.append(model[0].weight.grad)
+            update()
+        return kept, model
+
+    agree(story)
+
+
+def test_what_was_kept_from_earlier_calls_stays(agree):
+    def story(wrap):
+        step, optimizer = trainer(model := network(), nn.optim.Adam)
+        step, w, kept = wrap(step), model[0].weight, []
+        for i in range(16):
+            kept.append(step(X, Y))
+            kept += [[w.detach()], [w.grad], [w.grad.numpy()], [w.T], [model.state_dict()]][i % 5]
+        return kept, [optimizer.state[w]["exp_avg"]]
+
+    agree(story)
+
+
+def test_a_graph_from_before_a_step_keeps_its_data(agree):
+    def story(wrap):
+        step = wrap(trainer(model := network())[0])
+        for _ in CALLS:
+            step(X, Y)
+        outside = (model(X) ** 2).sum()
+        step(X, Y)
+        model.zero_grad()
+        outside.backward()
+        return model
+
+    agree(story)
+
+
+def test_an_output_that_is_fed_back_in(agree):
+    def story(wrap):
+        f, states = wrap(lambda h: autograd.tanh(h @ X[:4])), [Tensor(X)]
+        for _ in range(8):
+            states.append(f(states[-1]))
+        return states
+
+    agree(story)
+
+
+def test_a_result_never_shares_the_memory_of_an_argument(backend):
+    f = autograd.compile(lambda x: (x, x.detach(), x.T, x.astype(float), +x), backend=backend)
+    for _ in CALLS:
+        x = np.ones((2, 2))
+        results = f(x)
+        x[...] = 0
+        assert all((result.data == 1).all() for result in results)
+
+
+def test_a_compiled_forward_pass_inside_a_larger_loss(agree):
+    def story(wrap):
+        model = network()
+        forward = wrap(lambda x: model(x))
+        for _ in CALLS:
+            (forward(X) ** 2).sum().backward()
+        return model
+
+    agree(story, eager="may need the graph")
+
+
+def test_a_compiled_function_inside_a_transform(agree):
+    def story(wrap):
+        f = wrap(lambda x: (x**3).sum())
+        return [f(Tensor(X)) for _ in CALLS], autograd.grad(f)(X), autograd.hessian(f)(X[0])
+
+    agree(story)
+
+
+def test_a_transform_inside_a_compiled_function(agree):
+    def story(wrap):
+        f = wrap(autograd.value_and_grad(lambda x: (autograd.sin(x) * x).sum()))
+        return [f(Tensor(X + i)) for i in CALLS]
+
+    agree(story)
+
+
+def test_a_gradient_penalty(agree):
+    def story(wrap):
+        model = network()
+
+        @wrap
+        def step(x):
+            model.zero_grad()
+            slope = autograd.grad(lambda x: model(x).sum())(Tensor(x))
+            (slope**2).sum().backward()
+
+        for i in CALLS:
+            step(X + i)
+        return model
+
+    agree(story)
+
+
+def test_a_tracked_argument_gets_its_gradient(agree):
+    def story(wrap):
+        f = wrap(lambda x: (x * x).sum().backward())
+        inputs = [Tensor(X + i, requires_grad=True) for i in CALLS]
+        for x in inputs * 2:
+            f(x)
+        return [x.grad for x in inputs]
+
+    agree(story)
+
+
+def test_no_result_has_a_graph_and_each_says_so(backend):
+    step = autograd.compile(trainer(network())[0], backend=backend)
+    for _ in CALLS:
+        loss = step(X, Y)
+        for use in (Tensor.backward, autograd.draw):
+            with pytest.raises(RuntimeError, match="compiled function"):
+                use(loss)
+
+
+# What cannot be replayed
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: x * 2 if x.sum() > 0 else x * 3, "a value is read"),
+        (lambda x: x * x.max().item(), "a value is read"),
+        (lambda x: x * x.data.max(), "a value is read"),
+        (lambda x: x[x > 0].sum(), "mask"),
+        (lambda x: x + np.random.normal(), "np.random"),
+        (lambda x: x * (np.random.random() < 0.9), "np.random"),
+        (lambda x: x + random.random(), "random"),
+        (lambda x: x * (Value(2.0) * 3), "Values"),
+    ],
+)
+def test_steps_that_depend_on_more_than_ops(agree, function, reason):
+    def story(wrap):
+        np.random.seed(0)
+        random.seed(0)
+        f = wrap(function)
+        return [f(Tensor(X + shift)) for shift in (1, 2, 3, 4, -1, -2, 1, -3) * 3]
+
+    agree(story, eager=reason)
+
+
+def test_a_generator_of_the_user(agree):
+    def story(wrap):
+        rng = np.random.default_rng(0)
+        f = wrap(lambda x: Tensor(x) * (rng.random() < 0.9))
+        return [f(X) for _ in range(30)]
+
+    agree(story, eager="rng")
+
+
+def test_a_counter_that_matters_only_later(agree):
+    def story(wrap):
+        count = 0
+
+        @wrap
+        def f(x):
+            nonlocal count
+            count += 1
+            return Tensor(x) * (2 if count > 9 else 1)
+
+        return [f(X) for _ in range(12)], count
+
+    agree(story, eager="count")
+
+
+def test_values_that_outlive_the_call(agree):
+    def story(wrap):
+        w = Value(1.0)
+
+        @wrap
+        def step():
+            w.grad = 0.0
+            ((w - 3) ** 2).backward()
+            w.data -= 0.1 * w.grad
+
+        for _ in CALLS:
+            step()
+        return w
+
+    agree(story, eager="Value")
+
+
+def test_strict_raises_with_the_line(backend):
+    f = autograd.compile(lambda x: x * x.sum().item(), backend=backend, strict=True)
+    with pytest.raises(CompileError, match=r"\.item\(\).*test_traps\.py"):
+        f(X)
+
+
+# Other code inside
+
+
+def test_a_users_op(agree):
+    def story(wrap):
+        gain = [1.0]
+        wave = Op("wave", lambda x: np.sinc(x) * gain[0], lambda g, out, x: g * out * np.cos(x))
+        w, results = Tensor(X[0], requires_grad=True), []
+
+        @wrap
+        def step(x):
+            w.grad = None
+            wave(x * w).sum().backward()
+            return w.grad
+
+        for gain[0] in (1.0, 2.0):
+            results += [step(X + i) for i in CALLS]
+        return results
+
+    agree(story)
+
+
+def test_a_users_op_whose_shape_depends_on_the_data(agree):
+    def story(wrap):
+        positive = Op("positive", lambda x: x[x > 0], None)
+        f = wrap(lambda x: positive(Tensor(x)).mean())
+        return [f(X + shift) for shift in (0, 0, 0, 0, 1, 0, 2)]
+
+    agree(story)
+
+
+def test_nested_compile(agree):
+    def story(wrap):
+        inner = wrap(trainer(model := network())[0])
+        outer = wrap(lambda x, y: inner(x, y) + inner(x * 2, y))
+        return [(outer(X, Y), inner(X, Y)) for _ in CALLS], model
+
+    agree(story)
+
+
+def test_two_threads(backend):
+    shared = autograd.compile(lambda x: autograd.tanh(x @ x.T).sum(axis=1), backend=backend)
+    results = {}
+
+    def work(i):
+        with autograd.seed(0):
+            step = autograd.compile(trainer(model := network())[0], backend=backend)
+        results[i] = [shared(X * (i + n)) for n in range(200) if step(X, Y) is not None], model
+
+    threads = [threading.Thread(target=work, args=[i]) for i in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    with autograd.seed(0):
+        step = trainer(model := network())[0]
+    for _ in range(200):
+        step(X, Y)
+    for i in range(2):
+        expected = [np.tanh(X @ X.T * (i + n) ** 2).sum(axis=1) for n in range(200)], model
+        for a, b in zip(numbers(results[i]), numbers(expected), strict=True):
+            np.testing.assert_allclose(a, b, atol=1e-9)
+
+
+def test_a_copy_of_a_compiled_function_works(backend):
+    f = autograd.compile(autograd.mean, backend=backend)
+    for g in (f, f, f, copy.deepcopy(f), pickle.loads(pickle.dumps(f))):
+        assert g(X).item() == pytest.approx(X.mean())
+
+
+# Bad numbers
+
+
+def test_nan_and_infinity_flow_as_in_numpy(agree):
+    special = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0])
+    a, b = (x.ravel() for x in np.meshgrid(special, special))
+    ag = autograd
+
+    def story(wrap):
+        @wrap
+        def f(a, b):
+            a, pairs = Tensor(a), ag.stack([Tensor(a), Tensor(b)], axis=1)
+            unary = ag.exp, ag.log, ag.sqrt, ag.tanh, ag.sigmoid, ag.softplus, ag.relu, ag.sign
+            across = ag.max, ag.min, ag.sum, ag.logsumexp, ag.softmax, ag.log_softmax
+            binary = a * 0, a / b, a - b, a > b, a != b, ag.maximum(a, b), ag.minimum(a, b)
+            return [g(a) for g in unary], [g(pairs, axis=1) for g in across], binary, pairs @ X[:2]
+
+        with np.errstate(all="ignore"):
+            return [f(np.ones(49), np.ones(49)) for _ in CALLS], f(a, b)
+
+    agree(story)
+
+
+@pytest.mark.parametrize("label", [-1, 3, 10**12])
+def test_a_label_out_of_range_raises_and_changes_nothing(agree, label):
+    def story(wrap):
+        step = wrap(trainer(model := network(nn.Dropout(0.2)), nn.optim.Adam)[0])
+        for _ in CALLS:
+            step(X, Y)
+        before = numbers(model.parameters())
+        with pytest.raises((ValueError, IndexError), match=str(label)):
+            step(X, np.where(np.arange(12) == 11, label, Y))
+        assert all(map(np.array_equal, numbers(model.parameters()), before))
+        return step(X, Y), model
+
+    agree(story)
+
+
+@pytest.mark.parametrize("index", [-13, 12, 2**40])
+def test_an_index_out_of_range_raises(agree, index):
+    def story(wrap):
+        table = Tensor(X, requires_grad=True)
+        f = wrap(lambda rows: (table[rows] ** 2).sum().backward())
+        for i in CALLS:
+            f(np.array([i, -12, i]))
+        with pytest.raises(IndexError, match=str(index)):
+            f(np.array([0, index, 1]))
+        return table.grad
+
+    agree(story)
