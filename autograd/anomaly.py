@@ -15,8 +15,15 @@ _MASK_THE_INPUT = (
     "If a `where` discards this entry, its NaN slope still reaches the gradient. Mask the input "
     "as well: where(x > 0, sqrt(where(x > 0, x, 1)), 0)."
 )
+_OVERFLOW = "The result is too large for its dtype: scale the data, or lower the learning rate."
 _STABLE_FORM = "logsumexp, softmax, sigmoid and softplus do not overflow; or lower the input."
-_CURES = {"exp": _STABLE_FORM, "expm1": _STABLE_FORM}
+_CURES = {
+    **dict.fromkeys(("exp", "expm1"), _STABLE_FORM),
+    **dict.fromkeys(
+        ("add", "subtract", "multiply", "square", "sum", "mean", "prod", "matmul", "linear"),
+        _OVERFLOW,
+    ),
+}
 
 
 @contextmanager
@@ -56,7 +63,7 @@ class _Watcher(Observer):
             bad &= out != -np.inf
         if bad.any():
             place = _first(bad)
-            inherited = any(x.ndim == out.ndim and not np.isfinite(x).all() for x in data)
+            inherited = any(not np.isfinite(x).all() for x in data)
             cure = "An input was not finite already: check the data and the weights."
             raise FloatingPointError(
                 f"{op.name} gave {out[place]} in the forward pass{_at(place)}\n"

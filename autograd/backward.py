@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from autograd.modes import local, switch
 from autograd.node import Node, ancestors, raw, require_graph
-from autograd.op import Op, dtype_of, like_numpy, shape_of
+from autograd.op import Op, dtype_of, hint, like_numpy, locked, shape_of, without_domain_errors
 from autograd.ops.index import Patch, patched
 from autograd.ops.shape import astype, sum_to
 
@@ -65,11 +65,12 @@ def sweep(
             if sources is not None:
                 needed = tuple([n and x in gradients for n, x in zip(needed, inputs, strict=True)])
             arguments = _as_nodes(node, seen) if on_nodes else seen
-            if type(g) is np.ndarray:  # other nodes may share it, so a rule must not write to it
-                g = g.view()
-                g.setflags(False)  # its `write` flag; by position, the call is twice as fast
+            options, parts = node.options, None
+            if not op._trusted:
+                parts = _users_parts(op, g, arguments, needed, options)
+            elif op.vjp is not None:
+                parts = op.vjp(g, arguments[0], arguments[1:], needed, **options)
 
-            parts = _all_at_once(op, g, arguments, needed, node) if op.vjp else None
             for i, x in enumerate(inputs):
                 if not needed[i]:
                     continue
@@ -77,18 +78,22 @@ def sweep(
                     if (rule := op.rules[i]) is None:
                         continue
                     try:
-                        options = node.options
                         part = rule(g, *arguments, **options) if options else rule(g, *arguments)
                     except (ZeroDivisionError, OverflowError):
                         part = like_numpy(rule, (g, *arguments), options)
-                    if type(part) is complex:
-                        part = like_numpy(rule, (g, *arguments), options)
                 elif (part := parts[i]) is None:
                     continue
-                if type(part) is not float or type(seen[i + 1]) is not float:
-                    if type(part) is Patch:
-                        patches.setdefault(x, []).append(part)
-                        continue
+                kind, like = type(part), seen[i + 1]
+                if kind is Patch:
+                    patches.setdefault(x, []).append(part)
+                    continue
+                fits = kind is type(like) and (
+                    kind is float
+                    or (
+                        kind is np.ndarray and part.shape == like.shape and part.dtype is like.dtype
+                    )
+                )
+                if not fits:
                     part = _fitted(part, op, seen, i, on_nodes)
                 if observer is not None:
                     observer.backward(node, i, g, part)
@@ -119,39 +124,45 @@ def _as_nodes(node: Node, seen: Sequence[Any]) -> tuple[Any, ...]:
     )
 
 
-def _all_at_once(
-    op: Op, g: Any, arguments: Sequence[Any], needed: Sequence[bool], node: Node
+def _users_parts(
+    op: Op, g: Any, arguments: Sequence[Any], needed: Sequence[bool], options: Mapping[str, Any]
 ) -> Sequence[Any]:
-    """The gradients of all inputs, from an op's `vjp`."""
+    """The gradients of all inputs, from rules that are not the library's, held to the contract."""
+    arguments = [*map(locked, (g, *arguments))]
 
-    def call(g: Any, out: Any, *inputs: Any) -> Any:
+    def all_at_once(g: Any, out: Any, *inputs: Any) -> Any:
         assert op.vjp is not None
-        return op.vjp(g, out, inputs, needed, **node.options)
+        return op.vjp(g, out, inputs, needed, **options)
 
-    parts = like_numpy(call, (g, *arguments), {}) if type(g) is float else call(g, *arguments)
+    try:
+        if op.vjp is not None:
+            parts = like_numpy(all_at_once, arguments, {})
+        else:
+            parts = [
+                without_domain_errors(rule, *arguments, **options) if rule and need else None
+                for rule, need in zip(op.rules, needed, strict=True)
+            ]
+    except Exception as error:
+        error.add_note(f"This was in a gradient rule of op {op.name!r}.{hint(error)}")
+        raise
     if not isinstance(parts, tuple | list) or len(parts) != len(needed):
         raise TypeError(
             f"the vjp of op {op.name!r} must return a list or tuple with a gradient or None "
             f"for each of its {len(needed)} input(s)"
         )
+    for i, part in enumerate(parts):
+        if isinstance(part, tuple) or (part is None and op.rules and op.rules[i] and needed[i]):
+            raise TypeError(
+                f"the rule of op {op.name!r} for input {i} must return that input's gradient, "
+                f"not {'None' if part is None else 'a tuple'}"
+            )
     return parts
 
 
 def _fitted(part: Any, op: Op, seen: Sequence[Any], position: int, on_nodes: bool) -> Any:
     """What a rule returned, in the shape and dtype of its input."""
     like = seen[position + 1]
-    if (
-        type(part) is type(like) is np.ndarray
-        and part.shape == like.shape
-        and part.dtype is like.dtype
-    ):
-        return part
     part = part if on_nodes else raw(part)
-    if part is None or isinstance(part, tuple):
-        raise TypeError(
-            f"the rule of op {op.name!r} for input {position} must return that input's gradient, "
-            f"not {'None' if part is None else 'a tuple'}"
-        )
     shape, have = shape_of(like), shape_of(part)
     if have != shape:
         if not _is_joint_shape(have, seen[1:]):

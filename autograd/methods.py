@@ -1,10 +1,13 @@
 """The array functions as methods. Values have them too, as NumPy's scalars do."""
 
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from autograd import linalg
+from autograd import numpy_extras as extras
 from autograd.node import NO_OPTIONS
 from autograd.operators import Operators
 from autograd.ops import arrange, contractions, elementwise, products, reduce, statistics
@@ -32,16 +35,17 @@ class ArrayMethods(Operators):
 
     def transpose(self, *axes: Any) -> Any:
         """Reorder the axes as NumPy does; by default, reverse them."""
-        whole = len(axes) == 1 and not isinstance(axes[0], int)
+        whole = len(axes) == 1 and (axes[0] is None or isinstance(axes[0], Iterable))
         return shapes.transpose(self, axes[0] if whole else axes or None)
 
     def copy(self) -> Any:
         """A node of its own with the same data; the gradient flows through."""
         return self._apply(elementwise.identity, (self,), NO_OPTIONS)
 
-    def astype(self, dtype: DTypeLike) -> Any:
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Any:
         """The data in another dtype. The gradient passes between float dtypes only."""
-        return self._apart(shapes.astype(self, dtype))
+        result = shapes.astype(self, dtype)
+        return self._apart(result) if copy else result
 
     def flatten(self, order: str = "C") -> Any:
         """The entries as a vector."""
@@ -55,10 +59,14 @@ class ArrayMethods(Operators):
         """`self @ other`."""
         return products.matmul(self, other)
 
-    sum = reduce.sum
-    mean = reduce.mean
-    max = reduce.max
-    min = reduce.min
+    def nonzero(self) -> Any:
+        """The positions of the entries that are not 0, as an array for each axis."""
+        return np.nonzero(self)
+
+    sum = extras.np_sum
+    mean = extras.np_mean
+    max = extras.np_max
+    min = extras.np_min
     argmax = reduce.argmax
     argmin = reduce.argmin
     any = reduce.any
@@ -66,11 +74,11 @@ class ArrayMethods(Operators):
     logsumexp = reduce.logsumexp
     softmax = reduce.softmax
     log_softmax = reduce.log_softmax
-    prod = statistics.prod
+    prod = extras.np_prod
     cumsum = statistics.cumsum
     cumprod = statistics.cumprod
-    var = statistics.var
-    std = statistics.std
+    var = extras.np_var
+    std = extras.np_std
     trace = statistics.trace
     norm = linalg.norm
 
@@ -80,7 +88,7 @@ class ArrayMethods(Operators):
     squeeze = shapes.squeeze
     expand_dims = shapes.expand_dims
     broadcast_to = shapes.broadcast_to
-    take = arrange.take
+    take = extras.np_take
     take_along_axis = arrange.take_along_axis
     sort = arrange.sort
     argsort = arrange.argsort

@@ -22,7 +22,7 @@ _NO_RULE = "It has no derivative here: write it with functions that have one, or
 # Arguments that ops do not take, each with the value that asks for nothing.
 _IDLE = {
     "out": None, "dtype": None, "order": "C", "casting": "same_kind", "where": True,
-    "subok": False, "copy": None, "mode": "raise", "device": None,
+    "subok": False, "copy": None, "mode": "raise", "device": None, "reflect_type": "even",
 }  # fmt: skip
 
 
@@ -39,6 +39,7 @@ def to_array(node: Node, use: str, cure: str = _KEEP_THE_GRADIENT) -> Any:
 def call_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
     """Run a ufunc, or one of its methods, that was given a node."""
     function = ufunc if method == "__call__" else getattr(ufunc, method)
+    options = options and {key: x for key, x in options.items() if not _is_idle(key, x)}
     if function in FUNCTIONS and not options:
         return FUNCTIONS[function](*inputs)
     use = f"np.{ufunc.__name__}" + ("" if function is ufunc else f".{method}")
@@ -80,6 +81,8 @@ def _with(use: str, options: Mapping[str, Any]) -> str:
 
 
 def _is_idle(key: str, value: Any) -> bool:
+    if key == "order" and value is None:  # of np.sort, for records
+        return True
     return key in _IDLE and type(value) is type(_IDLE[key]) and value == _IDLE[key]
 
 

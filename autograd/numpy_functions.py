@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autograd import linalg
+from autograd import numpy_extras as extras
 from autograd.op import Operand, shape_of
 from autograd.ops import arrange, contractions, elementwise, logic, products, shape, statistics
 from autograd.ops import reduce as reductions
@@ -69,8 +70,10 @@ def _polyval(p: Any, x: Any) -> Any:
     return reduce(lambda total, coefficient: total * x + coefficient, p, gate(x * 1.0, False))
 
 
-def _cov(x: Any, *, rowvar: bool = True, bias: bool = False, ddof: int | None = None) -> Any:
-    rows = arrange.atleast_2d(x if rowvar else x.T)
+def _cov(
+    x: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None
+) -> Any:
+    rows = arrange.vstack([v if rowvar else shape.transpose(v) for v in (x, y) if v is not None])
     centred = rows - reductions.mean(rows, 1, keepdims=True)
     freedom = rows.shape[1] - (int(not bias) if ddof is None else ddof)
     return shape.squeeze(centred @ centred.T / freedom)
@@ -92,43 +95,16 @@ def _matrix_power(a: Any, n: int) -> Any:
     return half @ a if n % 2 else half
 
 
-def _with_extras(
-    reduction: Callable[..., Any], combine: Callable[..., Any], neutral: float
-) -> Callable[..., Any]:
-    """Give a reduction NumPy's arguments `initial` and `where`."""
-
-    def function(
-        x: Any,
-        axis: Any = None,
-        dtype: Any = None,
-        *,
-        keepdims: bool = False,
-        initial: Any = None,
-        where: Any = True,
-    ) -> Any:
-        start = neutral if initial is None or not math.isinf(neutral) else initial
-        x = x if where is True else elementwise.where(where, x, start)
-        if initial is not None and math.isinf(neutral) and not x.size:
-            return reductions.sum(x, axis, keepdims=keepdims) + initial
-        result = reduction(
-            x, axis, keepdims=keepdims, **({} if dtype is None else {"dtype": dtype})
-        )
-        return result if initial is None else combine(result, initial)
-
-    return function
+def _meshgrid(*vectors: Any, indexing: str = "xy", sparse: bool = False) -> Any:
+    vectors = tuple(map(shape.ravel, vectors))
+    grids = np.meshgrid(*map(shape.hollow, vectors), indexing=indexing, sparse=True)  # type: ignore[call-overload]
+    lines = [shape.reshape(x, grid.shape) for x, grid in zip(vectors, grids, strict=True)]
+    return tuple(lines) if sparse else _broadcast_arrays(*lines)
 
 
-def _take(x: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
-    x, axis = arrange.with_axis(x, axis)
-    if mode != "raise":
-        indices = np.arange(x.shape[axis]).take(np.asarray(indices), mode=mode)  # type: ignore[call-overload]
-    return arrange.take(x, indices, axis)
-
-
-_sum = _with_extras(reductions.sum, elementwise.add, 0)
-_prod = _with_extras(statistics.prod, elementwise.multiply, 1)
-_max = _with_extras(reductions.max, elementwise.maximum, -math.inf)
-_min = _with_extras(reductions.min, elementwise.minimum, math.inf)
+def _broadcast_arrays(*arrays: Any) -> Any:
+    joint = np.broadcast_shapes(*map(shape_of, arrays))
+    return tuple(shape.broadcast_to(x, joint) for x in arrays)
 
 
 def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -149,26 +125,37 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
         """less less_equal greater greater_equal equal not_equal bitwise_and bitwise_or
         bitwise_xor invert logical_not isnan isinf isfinite""",
     ),
-    **_from(reductions, "mean argmax argmin any all"),
-    **_from(statistics, "cumsum cumprod trace var std average median"),
+    **_from(reductions, "argmax argmin any all"),
+    **_from(statistics, "cumsum cumprod trace average median"),
     **_from(
         shape,
-        """reshape ravel transpose swapaxes moveaxis expand_dims squeeze broadcast_to astype
-        concatenate stack""",
+        "ravel transpose swapaxes moveaxis expand_dims squeeze broadcast_to",
     ),
     **_from(
         arrange,
-        """take_along_axis argsort sort atleast_1d atleast_2d atleast_3d hstack vstack
+        """take_along_axis argsort sort atleast_1d atleast_2d atleast_3d
         column_stack array_split split tile repeat flip roll pad diff diagonal diag tril triu""",
     ),
-    **_from(contractions, "dot inner outer kron cross tensordot einsum"),
+    **_from(contractions, "dot inner outer kron cross tensordot"),
+    np.einsum: extras.np_einsum,
     **_from(linalg, " ".join(linalg.__all__), np.linalg),
     **dict.fromkeys(_named("positive copy real conjugate"), elementwise.identity),
-    **dict.fromkeys(_named("max amax"), _max),
-    **dict.fromkeys(_named("min amin"), _min),
-    np.sum: _sum,
-    np.prod: _prod,
-    np.take: _take,
+    **dict.fromkeys(_named("max amax"), extras.np_max),
+    **dict.fromkeys(_named("min amin"), extras.np_min),
+    np.sum: extras.np_sum,
+    np.prod: extras.np_prod,
+    np.mean: extras.np_mean,
+    np.var: extras.np_var,
+    np.std: extras.np_std,
+    np.concatenate: extras.np_concatenate,
+    np.stack: extras.np_stack,
+    np.hstack: extras.np_hstack,
+    np.vstack: extras.np_vstack,
+    np.reshape: extras.np_reshape,
+    np.astype: extras.np_astype,
+    np.meshgrid: _meshgrid,
+    np.broadcast_arrays: _broadcast_arrays,
+    np.take: extras.np_take,
     np.around: elementwise.round,
     np.rint: elementwise.round,
     np.fabs: absolute,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -19,6 +20,10 @@ class Operand:
 
     @classmethod
     def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
+        raise NotImplementedError
+
+    @staticmethod
+    def _stack(parts: Sequence[Any]) -> Any:
         raise NotImplementedError
 
 
@@ -54,12 +59,17 @@ class Op:
         self.forward = forward
         self.rules = rules
         self.vjp = vjp
+        # The library's own ops are known not to write to their arguments, so they skip the locks.
+        self._trusted = str(sys._getframe(1).f_globals.get("__name__")).startswith("autograd.ops.")
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         lead = None
         for x in inputs:
-            if isinstance(x, Operand) and (lead is None or x._rank > lead._rank):
-                lead = x
+            if isinstance(x, Operand):
+                if lead is None or x._rank > lead._rank:
+                    lead = x
+            elif type(x) is list or type(x) is tuple:
+                return self(*map(packed, inputs), **options)
         if lead is None:
             return self.forward(*inputs, **options)
         return lead._apply(self, inputs, options)
@@ -82,17 +92,48 @@ class Op:
                 )
 
 
+def node_in(x: Any) -> Operand | None:
+    """`x` if it is a node, or the first node in a nested list."""
+    if not isinstance(x, list | tuple):
+        return x if isinstance(x, Operand) else None
+    if set(map(type, x)) <= {float, int}:  # quick for a long list of numbers
+        return None
+    return next((node for node in map(node_in, x) if node is not None), None)
+
+
+def packed(x: Any) -> Any:
+    """A nested list as an array, or as a Tensor if it holds nodes. Anything else as it is."""
+    if not isinstance(x, list | tuple):
+        return x
+    node = node_in(x)
+    return np.asarray(x) if node is None else node._stack(x)
+
+
+def locked(x: Any) -> Any:
+    """An array as a read-only view, for users' functions: graphs and gradients share arrays."""
+    if type(x) is np.ndarray:
+        x = x.view()
+        x.flags.writeable = False
+    return x
+
+
+def hint(error: Exception) -> str:
+    """The cure for a write to a locked array, or nothing for any other error."""
+    return " Copy an argument before you change it." if "read-only" in str(error) else ""
+
+
 def shape_of(x: Any) -> Shape:
-    """The shape of a node, an array or a number."""
+    """The shape of a node, an array, a list or a number."""
     try:
         shape: Shape = x.shape
     except AttributeError:
-        shape = np.shape(x)
+        shape = () if type(x) is float else np.shape(packed(x))
     return shape
 
 
 def dtype_of(x: Any) -> np.dtype[Any]:
-    """The dtype of a node, an array or a number."""
+    """The dtype of a node, an array, a list or a number."""
+    x = x if hasattr(x, "dtype") else packed(x)
     dtype: np.dtype[Any] = x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
     return dtype
 
@@ -105,6 +146,15 @@ def quiet(function: Callable[..., Any]) -> Callable[..., Any]:
 def like_numpy(
     function: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
-    """Call `function` again with NumPy's floats, where Python's raised or turned complex."""
+    """Call `function` with NumPy's floats, which neither raise nor turn complex as Python's do."""
     arguments = [np.float64(x) if type(x) is float else x for x in arguments]
     return quiet(function)(*arguments, **options)
+
+
+def without_domain_errors(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    """Call `function`; where Python's floats raise or turn complex, take NumPy's answer."""
+    try:
+        result = function(*arguments, **options)
+    except (ZeroDivisionError, OverflowError):
+        return like_numpy(function, arguments, options)
+    return like_numpy(function, arguments, options) if type(result) is complex else result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,8 @@ from autograd import numpy_bridge
 from autograd.modes import local
 from autograd.node import NO_OPTIONS, Node
 from autograd.op import Op, Operand
-from autograd.ops import elementwise, logic
+from autograd.ops import elementwise, logic, shape
+from autograd.site import is_assigning
 
 
 def unary(op: Op) -> Callable[[Any], Any]:
@@ -58,6 +60,8 @@ class Operators(Node):
 
     __slots__ = ()
     __pandas_priority__ = 5000  # makes `series * node` call the node's operator
+    __array_priority__ = 100  # the same for masked arrays, which would take the bare data
+    _stack = staticmethod(shape.stack)
 
     __add__, __radd__ = binary(elementwise.add)
     __sub__, __rsub__ = binary(elementwise.subtract)
@@ -151,11 +155,17 @@ class Operators(Node):
         return data.item()
 
     def __float__(self) -> float:
-        if local.modes.differentiating and local.modes.tracking and self.requires_grad:
-            raise TypeError(
-                "float() of a tracked node would cut the graph that is being differentiated. "
-                "Use np.exp for math.exp, and so on; .item() leaves the graph on purpose."
-            )
+        if local.modes.tracking and self.requires_grad:
+            if is_assigning(sys._getframe().f_back):  # NumPy calls float() for `a[i] = node`
+                raise TypeError(
+                    "assignment into an array would cut the graph of a tracked node. Collect the "
+                    "nodes in a list and stack() it; .item() leaves the graph on purpose."
+                )
+            if local.modes.differentiating:
+                raise TypeError(
+                    "float() of a tracked node would cut the graph that is being differentiated. "
+                    "Use np.exp for math.exp, and so on; .item() leaves the graph on purpose."
+                )
         return float(self._number("float()"))
 
     def __int__(self) -> int:
@@ -171,6 +181,8 @@ class Operators(Node):
         return np.array2string(data, separator=", ", formatter={"all": lambda x: format(x, spec)})
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a node gives NumPy a copy of its data; .data is the array itself")
         return np.asarray(numpy_bridge.to_array(self, "conversion to an array"), dtype)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:

@@ -1,6 +1,7 @@
 """Which line of the user's program is running, so that a report can point at it."""
 
 import linecache
+import opcode
 import sys
 from types import FrameType
 from typing import NamedTuple
@@ -9,7 +10,7 @@ _LIBRARIES = frozenset({"autograd", "nn", "numpy", "contextlib"})
 
 
 class Site(NamedTuple):
-    """A line of a program. As text it is `file:line: code`."""
+    """A line of a program. As text it is `file:line: code`, with a cell's name in a notebook."""
 
     file: str
     line: int
@@ -20,7 +21,10 @@ class Site(NamedTuple):
         return linecache.getline(self.file, self.line).strip()
 
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}"
+        ipython = sys.modules.get("IPython")  # its files for cells mean nothing to a reader
+        shell = ipython and ipython.get_ipython()
+        cell = shell and shell.compile.format_code_name(self.file)
+        place = f"{' '.join(cell)}, line {self.line}" if cell else f"{self.file}:{self.line}"
         return f"{place}: {self.code}" if self.code else place
 
 
@@ -30,6 +34,11 @@ def user_line() -> Site:
     while frame.f_back is not None and _is_library(frame):
         frame = frame.f_back
     return Site(frame.f_code.co_filename, frame.f_lineno)
+
+
+def is_assigning(frame: FrameType | None) -> bool:
+    """Whether `frame` is in the middle of an `a[i] = v`."""
+    return frame is not None and frame.f_code.co_code[frame.f_lasti] == opcode.opmap["STORE_SUBSCR"]
 
 
 def _is_library(frame: FrameType) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from autograd.arrays import as_array, as_constant, as_output
+from autograd.arrays import as_array, as_constant, as_output, run_users_op
 from autograd.backward import backward
 from autograd.methods import ArrayMethods
 from autograd.modes import local, switch
@@ -89,7 +89,7 @@ class Tensor(ArrayMethods):
             op._check_call(inputs, options)
         modes = local.modes
         observer = modes.observer
-        operands, data, needed = [], [], []
+        operands, data, needed = [*inputs], [], []
         for x in inputs:
             if isinstance(x, Tensor):
                 if observer is not None:
@@ -100,20 +100,25 @@ class Tensor(ArrayMethods):
             elif isinstance(x, Node):
                 data.append(x._data)
                 needed.append(True)
+            elif type(x) is list or type(x) is tuple:  # it may hold nodes
+                return op(*inputs, **options)
             else:
-                x = as_constant(x)
+                x = operands[len(data)] = as_constant(x)
                 data.append(x)
                 needed.append(False)
-            operands.append(x)
 
-        out = op.forward(*data, **options) if options else op.forward(*data)
+        tracked = modes.tracking and True in needed
+        if op._trusted:
+            out = op.forward(*data, **options) if options else op.forward(*data)
+        else:
+            out = run_users_op(op, data, options, tracked)
         if type(out) is not np.ndarray or out.dtype.kind not in "fiub":
             out = as_output(op, out)
         elif observer is not None:
             out = out.view()  # observers tell results apart by identity
         result = object.__new__(Tensor)
         result._start(out)
-        if modes.tracking and True in needed and out.dtype.kind == "f":
+        if tracked and out.dtype.kind == "f":
             result.op = op
             result.inputs = tuple(operands)
             result.needed = tuple(needed)
@@ -164,7 +169,8 @@ class Tensor(ArrayMethods):
     def _store(self, gradient: Any) -> None:
         is_leaf, observer = self.op is None, local.modes.observer
         if type(gradient) is np.ndarray and observer is None:
-            gradient = Tensor._leaf(gradient)
+            array, gradient = gradient, object.__new__(Tensor)
+            gradient._start(array)
         elif gradient is not None:
             gradient = self._like_self(gradient, "gradient")
             if is_leaf:  # `a + b` hands one gradient to both, and each may be updated by itself
@@ -258,6 +264,11 @@ class Tensor(ArrayMethods):
             twin: Tensor = self.copy()
         return twin
 
+    def zero_(self) -> Self:
+        """Set every entry to 0 and return the tensor, as in `w.grad.zero_()`."""
+        self[...] = 0
+        return self
+
     def tolist(self) -> Any:
         """The data as nested lists, outside the graph."""
         return np.asarray(self._read(".tolist()")).tolist()
@@ -281,6 +292,13 @@ class Tensor(ArrayMethods):
         return self
 
     def __setitem__(self, key: Any, values: Any) -> None:
+        # Only the statement itself holds the `t[0]` of `t[0][1] = v`. Python 3.14 counts otherwise.
+        is_temporary = sys.getrefcount(self) <= 3 and sys.version_info < (3, 14)
+        if is_temporary and self._data.base is not None:
+            raise RuntimeError(
+                "this assignment would be lost: a slice, a reshape or a transpose of a Tensor is "
+                "a Tensor of its own, not a view. Index once: t[i, j] = v for t[i][j] = v."
+            )
         modes = local.modes
         if modes.observer is None and not (modes.tracking and self._tracked):
             values = shapes.operand(values) if shapes.holds_node(values) else as_constant(values)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from autograd.backward import backward
 from autograd.methods import ArrayMethods
 from autograd.modes import escape, local, switch
 from autograd.node import NO_OPTIONS, Node, next_serial, raw
-from autograd.op import Op, Shape, like_numpy
+from autograd.op import Op, Shape, without_domain_errors
 from autograd.ops import elementwise
 from autograd.tensor import Tensor, as_array
+
+_NUMPY_SCALARS = (np.floating, np.integer, np.bool_)
 
 
 def _number(x: Any) -> float:
@@ -73,9 +75,12 @@ class Value(ArrayMethods):
     size = 1
     dtype = np.dtype(np.float64)
 
-    def __init__(self, data: Any, label: str = "") -> None:
-        if not isinstance(label, str):
-            raise TypeError(f"the label of a Value is text, got {label!r}. New ops come from Op.")
+    def __init__(self, data: Any, label: str = "", *micrograds: Never) -> None:
+        if micrograds or not isinstance(label, str):
+            raise TypeError(
+                f"a Value takes a number and a label, which is text, but got {label!r}. In place "
+                "of micrograd's children and _backward, a new op is Op(name, forward, rule)."
+            )
         self._start(data if type(data) is float else _number(data))
         self.label = label
 
@@ -89,9 +94,9 @@ class Value(ArrayMethods):
             op._check_call(inputs, options)
         operands, data, needed = [], [], []
         for x in inputs:
-            if isinstance(x, np.floating | np.integer | np.bool_):
+            if isinstance(x, _NUMPY_SCALARS):
                 x = x.item()
-            elif not isinstance(x, Value | float | int):
+            elif not isinstance(x, (Value, float, int)):
                 if op is not elementwise.select or np.ndim(x) or isinstance(x, Node):
                     return Tensor._apply(op, inputs, options)
                 x = x.item()  # a plain condition does not make a Tensor of two Values
@@ -99,14 +104,11 @@ class Value(ArrayMethods):
             data.append(raw(x))
             needed.append(isinstance(x, Value))
 
-        try:
-            out = op.forward(*data, **options)
-        except (ZeroDivisionError, OverflowError):
-            out = like_numpy(op.forward, data, options)
-        if type(out) is complex:
-            out = like_numpy(op.forward, data, options)
+        out = without_domain_errors(op.forward, *data, **options)
         if type(out) is np.ndarray and out.shape == () and out.dtype == np.float64:
             out = float(out)
+        if isinstance(out, bool | np.bool_ | np.integer) and (op.vjp or any(op.rules)):
+            out = float(out)  # a step with a rule of its own keeps its gradient
         if isinstance(out, bool | np.bool_):
             escape("a Value is compared")
             return bool(out)

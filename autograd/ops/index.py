@@ -43,7 +43,7 @@ def split_key(key: Any) -> tuple[Key, list[Any]]:
 
 
 def _join_key(key: Key, arrays: Iterator[Any]) -> Key:
-    return tuple([next(arrays) if part is ARRAY else part for part in key])
+    return tuple([next(arrays) if part is ARRAY else part for part in key]) if ARRAY in key else key
 
 
 @dataclass(eq=False, slots=True)
@@ -99,7 +99,7 @@ def _gather_vjp(
     g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], key: Key
 ) -> list[Any]:
     x, *arrays = inputs
-    return [Patch(g, key, arrays, shape_of(x)), *(None for _ in arrays)]
+    return [Patch(g, key, arrays, shape_of(x)), *[None] * len(arrays)]
 
 
 def _put(x: Any, values: Any, *arrays: Any, key: Key) -> Any:
@@ -130,6 +130,8 @@ put: Op = Op("set", _put, vjp=_put_vjp)
 
 def getitem(x: Any, key: Any) -> Any:
     """`x[key]`, for every kind of NumPy key."""
+    if type(key) is int:
+        return gather(x, key=(key,))
     fixed, arrays = split_key(key)
     return gather(x, *arrays, key=fixed)
 

@@ -48,9 +48,19 @@ def _matmul(a: Any, b: Any) -> Any:
 matmul = Op("matmul", _matmul, _matmul_left, _matmul_right)
 
 
+def _times(a: Any, b: Any) -> Any:
+    """`a @ b` for two matrices. On small arrays, `dot` takes half the time."""
+    return a.dot(b) if type(a) is type(b) is np.ndarray else a @ b
+
+
 def _linear(x: Any, weight: Any, bias: Any) -> Any:
-    out = _rows(x) @ weight.T + bias
-    return out if x.ndim == 2 else out.reshape(*x.shape[:-1], len(weight))
+    if x.ndim != 2:
+        return _linear(_rows(x), weight, bias).reshape(*x.shape[:-1], len(weight))
+    return _times(x, weight.T) + bias
+
+
+def _linear_input(g: Any, out: Any, x: Any, weight: Any, bias: Any) -> Any:
+    return _times(g, weight) if x.ndim == 2 else reshape(_rows(g) @ weight, x.shape)
 
 
 # x @ weight.T + bias as one op: a layer is then one box in a drawing and one step of the sweep.
@@ -58,7 +68,7 @@ def _linear(x: Any, weight: Any, bias: Any) -> Any:
 linear = Op(
     "linear",
     _linear,
-    lambda g, out, x, weight, bias: reshape(_rows(g) @ weight, x.shape),
-    lambda g, out, x, weight, bias: _rows(g).T @ _rows(x),
+    _linear_input,
+    lambda g, out, x, weight, bias: _times(_rows(g).T, _rows(x)),
     lambda g, out, x, weight, bias: sum_to(_rows(g), shape_of(bias)),
 )

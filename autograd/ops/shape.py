@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from autograd.modes import local
-from autograd.op import Op, Operand, Shape, dtype_of, shape_of
+from autograd.op import Op, Operand, Shape, dtype_of, node_in, packed, shape_of
 
 Axes = int | Sequence[int]
 
@@ -24,14 +24,13 @@ def as_shape(shape: Any) -> Shape:
 
 def holds_node(x: Any) -> bool:
     """Whether `x` is a node, or a nested list with one in it."""
-    return isinstance(x, Operand) or (isinstance(x, list | tuple) and any(map(holds_node, x)))
+    return node_in(x) is not None
 
 
 def operand(x: Any) -> Any:
     """`x` as a node or an array. Nested lists of nodes are stacked, so they keep their graph."""
-    if isinstance(x, Operand):
-        return x
-    return stack(x) if holds_node(x) else np.asanyarray(x)
+    x = packed(x)
+    return x if isinstance(x, Operand) else np.asanyarray(x)
 
 
 def sum_to(x: Any, shape: Shape) -> Any:
@@ -39,6 +38,8 @@ def sum_to(x: Any, shape: Shape) -> Any:
     have = shape_of(x)
     if have == shape:
         return x
+    if have[1:] == shape:  # the common case: a bias
+        return x.sum((0,))
     added = len(have) - len(shape)
     axis = tuple(i for i, n in enumerate(have) if i < added or n != shape[i - added])
     return reshape(x.sum(axis), shape)
@@ -110,10 +111,10 @@ def ravel(x: Any, order: str = "C") -> Any:
     return reshape(x, -1, order)
 
 
-def transpose(x: Any, axes: Sequence[int] | None = None) -> Any:
+def transpose(x: Any, axes: Axes | None = None) -> Any:
     """Reorder the axes; by default, reverse them."""
     ndim = len(shape_of(x))
-    order = tuple(range(ndim))[::-1] if axes is None else normalize_axis_tuple(tuple(axes), ndim)
+    order = tuple(range(ndim))[::-1] if axes is None else normalize_axis_tuple(as_shape(axes), ndim)
     return transposed(x, axes=order)
 
 

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -46,8 +50,21 @@ def test_a_graph_from_outside_is_checked_too():
 def test_each_cause_gets_its_cure():
     assert "logsumexp" in message(lambda: Tensor([1000.0]).exp())
     assert "not finite already" in message(lambda: Tensor([[1.0, np.nan]]) @ np.ones((2, 3)))
-    assert "multiply gave inf" in message(lambda: Value(1e200) * 1e200)
+    assert "not finite already" in message(lambda: Tensor([np.nan]).sum())
+    assert "too large" in message(lambda: Value(1e200) * 1e200)
     assert "sqrt" in message(lambda: ag.grad(np.sqrt)(0.0))
+
+
+@pytest.mark.full
+def test_a_line_in_a_notebook_is_named_after_its_cell(tmp_path):
+    cell = "import autograd\nwith autograd.detect_anomaly(): autograd.Value(-1.0).sqrt()"
+    program = (
+        "from IPython import InteractiveShell\n"
+        f"print(InteractiveShell.instance().run_cell({cell!r}, True).error_in_exec)"
+    )
+    environment = {**os.environ, "IPYTHONDIR": str(tmp_path)}
+    text = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert "line: Cell In[1], line 2: with autograd" in text
 
 
 def test_masks_and_open_bounds_are_no_anomaly():

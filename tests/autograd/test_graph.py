@@ -169,6 +169,47 @@ def test_a_rule_with_a_wrong_result_is_named(rule):
     assert x.grad is None
 
 
+def _zero_the_negatives(x):
+    x[x < 0] = 0
+    return x
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        Op("mine", _zero_the_negatives, lambda g, out, x: g),
+        Op("mine", np.abs, lambda g, out, x: _zero_the_negatives(g)),
+        Op("mine", np.abs, lambda g, out, x: g * _zero_the_negatives(out)),
+        Op("mine", np.abs, lambda g, out, x: g * _zero_the_negatives(x)),
+        Op("mine", np.abs, vjp=lambda g, out, inputs, needed: [_zero_the_negatives(inputs[0])]),
+    ],
+)
+def test_an_op_cannot_write_to_its_arguments(op):
+    x = Tensor([-1.0, 2.0], requires_grad=True)
+    with pytest.raises(ValueError, match="read-only") as caught:
+        op(x).sum().backward()
+    assert "op 'mine'. Copy" in caught.value.__notes__[0]
+    assert x.tolist() == [-1, 2]
+
+
+def test_a_step_with_a_rule_of_its_own_never_loses_it():
+    step = Op("step", lambda x: x > 0, lambda g, out, x: g)
+    assert ag.value_and_grad(lambda x: 3 * step(x))(2.0) == (3, 3)
+    with pytest.raises(TypeError, match=r"'step'.*bool"):
+        step(Tensor([2.0], requires_grad=True))
+
+
+def test_a_users_op_gives_numpys_answers_at_the_edges():
+    root = Op("root", lambda x: x**0.5, lambda g, out, x: g * 0.5 * x**-0.5)
+    assert_array_equal(ag.value_and_grad(root)(0.0), [0, np.inf])
+    assert_array_equal(ag.value_and_grad(root)(-1.0), [np.nan, np.nan])
+
+
+def test_micrograds_way_to_make_an_op_is_answered_with_ours():
+    with pytest.raises(TypeError, match=r"Op\(name"):
+        Value(1.0, (Value(2.0),), "tanh")
+
+
 def test_an_op_refuses_nodes_that_would_get_no_gradient():
     scale, x = Op("scale", lambda x, by=2: x * by, lambda g, out, x, by=2: g * by), Value(1.0)
     with pytest.raises(TypeError, match="by position"):

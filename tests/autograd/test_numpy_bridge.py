@@ -20,6 +20,17 @@ CALLS = [
     lambda x: np.min(x, 1, where=MASK, initial=0.1),
     lambda x: np.max(x[:0], 0, initial=1.5),
     lambda x: np.std(x, 1, None, None, 1),
+    lambda x: np.mean(x, 1, where=MASK) + x.sum(1, where=x > 0) + x.max(initial=5),
+    lambda x: np.var(x, 1, correction=1) + np.var(x, 1, where=MASK, ddof=1),
+    lambda x: np.std(x, where=x > 0, keepdims=True) + x.std(0, mean=x[:1] / 2, ddof=1),
+    lambda x: np.concatenate([x, x], axis=1, dtype=float) + np.vstack([x.ravel()], dtype=float),
+    lambda x: np.reshape(x, (3, 2)) + np.astype(x, float, copy=False).T + x.astype(float).T,
+    lambda x: np.transpose(x[0], 0) + x[0].transpose(0) + x.transpose(*np.arange(2)),
+    lambda x: np.exp(x, where=True, out=None) + np.sort(x, 0, None, None) + x[(x > 2).nonzero()],
+    lambda x: np.einsum("ij,ij", x, x, dtype=float) + np.cov(x[0], x[1]),
+    lambda x: np.multiply(*np.meshgrid(x[0], x[:, 1])) + np.broadcast_arrays(x[0], x)[0],
+    lambda x: np.subtract(*np.meshgrid(x[0], [1, 2], indexing="ij", sparse=True)),
+    lambda x: np.dot([x[0, 0], 2, x[1, 1]], x[0]) + x * [x[0, 1], 1, 2],
     lambda x: np.clip(x, a_min=0, a_max=None),
     lambda x: np.clip(x, [0, 0, 0], 1),
     lambda x: np.around(x, decimals=0) + np.rint(x) + np.trunc(x) + np.fabs(x),
@@ -121,7 +132,7 @@ def assign(x):
         (assign, r"at\[i\]"),
         (np.unique, r"np\.unique.*Op"),
         (special.gammaln, "gammaln.*Op"),
-        (lambda x: np.mean(x, where=np.array(True)), "`where`"),
+        (lambda x: np.stack([x, x], casting="unsafe"), "`casting`"),
     ],
 )
 def test_cutting_the_graph_is_refused_except_under_no_grad(node, f, cure):
@@ -129,6 +140,23 @@ def test_cutting_the_graph_is_refused_except_under_no_grad(node, f, cure):
         f(node)
     with no_grad():
         assert_array_equal(f(node), f(node.numpy()))
+
+
+@pytest.mark.parametrize("node", [Value(1.5), Tensor(1.5, requires_grad=True)], ids=type)
+def test_filling_an_array_entry_by_entry_is_refused(node):
+    array = np.zeros(2)
+    with pytest.raises((TypeError, ValueError)) as caught:
+        array[0] = node
+    assert "stack()" in str(caught.value.__cause__ or caught.value)
+    array[0] = float(node)
+    with no_grad():
+        array[1] = node
+    assert array.tolist() == [1.5, 1.5]
+
+
+def test_a_masked_array_on_the_left_is_refused():
+    with pytest.raises(TypeError, match="mask"):
+        np.ma.array([1.0, 2.0], mask=[True, False]) * Tensor([1.0, 2.0], requires_grad=True)
 
 
 @pytest.mark.parametrize(

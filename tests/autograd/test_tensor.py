@@ -1,5 +1,7 @@
 """Making, updating and showing tensors."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,6 +65,29 @@ def test_updates_in_place():
     w.data -= 0.5 * w.grad
     assert w is same
     assert (w.tolist(), w.grad.tolist()) == ([3, -1], [2, 4])
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="temporaries cannot be told from names")
+def test_an_assignment_that_would_be_lost_is_refused():
+    t = ag.zeros(2, 2)
+    with pytest.raises(RuntimeError, match=r"t\[i, j\]"):
+        t[0][1] = 5
+    with pytest.raises(RuntimeError, match="not a view"):
+        t.T[0] += 5
+    row = t[0]
+    row[1] = 5
+    t[1] += 1
+    assert (row.tolist(), t.tolist()) == ([0, 5], [[0, 0], [1, 1]])
+    assert t.zero_() is t
+    assert not t.any()
+
+
+def test_lists_are_arrays_to_an_op():
+    assert_array_equal(ag.add([1, 2], [3, 4]), [4, 6])
+    assert_array_equal(ag.multiply((1, 2), 2), [2, 4])
+    a, b = Value(1.0), Value(2.0)
+    (ag.mean([a, b]) + ag.sum(ag.square([[a, 3], [b, b]]))).backward()
+    assert (a.grad, b.grad) == (2.5, 8.5)
 
 
 def test_backward_needs_one_number_or_a_gradient():
