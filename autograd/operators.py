@@ -60,7 +60,6 @@ class Operators(Node):
 
     __slots__ = ()
     __pandas_priority__ = 5000  # makes `series * node` call the node's operator
-    __array_priority__ = 100  # the same for masked arrays, which would take the bare data
     _stack = staticmethod(shape.stack)
 
     __add__, __radd__ = binary(elementwise.add)
@@ -184,6 +183,12 @@ class Operators(Node):
         if copy is False:
             raise ValueError("a node gives NumPy a copy of its data; .data is the array itself")
         return np.asarray(numpy_bridge.to_array(self, "conversion to an array"), dtype)
+
+    @property
+    def _mask(self) -> Any:
+        """`np.ma` takes any object's `_data` without asking, but it also looks for this."""
+        numpy_bridge.to_array(self, "arithmetic with a masked array", "Use its .filled(value).")
+        return np.ma.nomask
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         return numpy_bridge.call_ufunc(ufunc, method, inputs, options)

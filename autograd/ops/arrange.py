@@ -69,7 +69,8 @@ def argsort(
     x: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
 ) -> Any:
     """The positions that sort `x`. Ties keep their order, which every `kind` allows."""
-    np.argsort((), kind=kind, stable=stable)  # type: ignore[call-overload]  # NumPy checks them
+    how: dict[str, Any] = {"kind": kind, "stable": stable}
+    np.argsort((), **how)  # NumPy checks them
     x, axis = with_axis(x, axis)
     return sorting_order(x, axis=axis)
 
@@ -238,16 +239,21 @@ def _keep(x: Any, mask: Any) -> Any:
     return where(mask, x, np.zeros((), dtype_of(x)))
 
 
+def _lower(x: Any, k: int) -> Any:
+    """The mask of the entries on and below the `k`th diagonal; a vector is taken for each row."""
+    return np.tri(x.shape[-2:][0], x.shape[-1], k, bool)
+
+
 def tril(x: Any, k: int = 0) -> Any:
     """`x` with zeros above its `k`th diagonal."""
     x = operand(x)
-    return _keep(x, np.tri(*x.shape[-2:], k=k, dtype=bool))  # type: ignore[misc]
+    return _keep(x, _lower(x, k))
 
 
 def triu(x: Any, k: int = 0) -> Any:
     """`x` with zeros below its `k`th diagonal."""
     x = operand(x)
-    return _keep(x, ~np.tri(*x.shape[-2:], k=k - 1, dtype=bool))  # type: ignore[misc]
+    return _keep(x, ~_lower(x, k - 1))
 
 
 def column_stack(arrays: Sequence[Any]) -> Any:
