@@ -17,13 +17,13 @@ from autograd.viz import text
 from autograd.viz.diagram import Arrow, Diagram
 from autograd.viz.dot import Writer
 from autograd.viz.folding import Folding
-from autograd.viz.graph import Graph, is_scalar
+from autograd.viz.graph import Graph, is_scalar, uninterrupted
 
 if TYPE_CHECKING:
     from autograd.viz.picture import PathLike
 
 Step = dict[str, Any]
-_SMALLEST_ZOOM = 0.7  # a picture that would shrink further scrolls sideways
+_SMALLEST_ZOOM = 0.55  # a picture that would shrink further scrolls sideways
 
 
 class Animation:
@@ -56,6 +56,7 @@ class Animation:
         return f"<animation of {len(self._steps)} steps; .save('steps.html') writes it>"
 
 
+@uninterrupted()
 def animate(
     node: Node,
     path: PathLike | None = None,
@@ -83,8 +84,8 @@ def animate(
     gradients = graph.fresh_gradients("animate")
     troubles = graph.first_troubles(gradients)
     diagram = Diagram(Folding(graph, troubles, depth, expand, max_nodes), gradients)
-    picture = Picture(body=Writer(diagram, troubles, {}, tagged=True).statements(rankdir))
-    picture.timeout = timeout
+    body = Writer(diagram, troubles, {}, tagged=True).statements(rankdir)
+    picture = Picture(body=body, timeout=timeout)
     steps = [*_forward(diagram), *_backward(diagram)]
     try:
         animation = Animation(steps, _widget(picture.pipe("svg"), steps, diagram))

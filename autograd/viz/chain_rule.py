@@ -13,8 +13,8 @@ from autograd.node import Node, raw, require_graph
 from autograd.viz import text
 from autograd.viz.diagram import Arrow, Box, Diagram, as_float
 from autograd.viz.explanation import Explanation, Path
-from autograd.viz.folding import Folding, check_count
-from autograd.viz.graph import Graph, is_scalar, one_like, pull
+from autograd.viz.folding import Folding
+from autograd.viz.graph import Graph, is_scalar, one_like, pull, uninterrupted
 
 
 class _Trail(NamedTuple):
@@ -25,6 +25,7 @@ class _Trail(NamedTuple):
     before: _Trail | None
 
 
+@uninterrupted()
 def explain(
     node: Node,
     wrt: Node,
@@ -56,7 +57,8 @@ def explain(
     """
     graph = Graph(node, names, "explain")
     require_graph(wrt, "explain the gradient of")
-    check_count("max_paths", max_paths, 1)
+    if not isinstance(max_paths, int | np.integer) or max_paths < 1:
+        raise ValueError(f"max_paths must be a whole number from 1 up, got {max_paths!r}")
     gradients = graph.fresh_gradients("explain")
     total = gradients.get(wrt, 0.0 if type(raw(wrt)) is float else np.zeros_like(raw(wrt)))
     entry = _entry(total, index)
@@ -65,9 +67,9 @@ def explain(
         gradient = gradient if entry is None else np.asarray(gradient)[entry]
         return as_float(gradient) if is_scalar(gradient) else np.array(gradient)
 
-    diagram = Diagram(Folding(graph, [wrt]), gradients)
+    diagram = Diagram(Folding(graph, [wrt]), gradients, framed=False)
     if wrt in gradients and not _is_plain(diagram, wrt):
-        diagram = Diagram(Folding(graph, [wrt], expand=True), gradients)
+        diagram = Diagram(Folding(graph, [wrt], expand=True), gradients, framed=False)
     count, routes = _largest_paths(diagram, wrt, max_paths) if wrt in gradients else (0, [])
     paths = [_path(diagram, route, picked) for route in routes]
 

@@ -58,9 +58,14 @@ class Arrow:
 
 
 class Diagram:
-    """`boxes` in topological order, the `arrows` between them, and `symbols` for their nodes."""
+    """`boxes` in topological order, the `arrows` between them, and `symbols` for their nodes.
 
-    def __init__(self, folding: Folding, gradients: Mapping[Node, Any]) -> None:
+    If modules are `framed`, a parameter's name leaves out the path that its frame shows.
+    """
+
+    def __init__(
+        self, folding: Folding, gradients: Mapping[Node, Any], framed: bool = True
+    ) -> None:
         self.graph, self.gradients, self.notes = folding.graph, gradients, folding.notes
         self.box_of: dict[Node, Box] = {}
         boxes: dict[Unit, Box] = {}
@@ -74,11 +79,11 @@ class Diagram:
         self.symbols: dict[Node, str] = {}
         self._invented: set[Node] = set()
         self._taken = {self.graph.names.of(box.members[-1]) for box in self.boxes}
-        self._numbers = {"v": itertools.count(1), "data": itertools.count(1)}
+        self._numbers = {stem: itertools.count(1) for stem in ("v", "data", "mask")}
         for box in self.boxes:
             self._place(box, folding.homes)
             if box.node is not None:
-                self._name(box.node, box.home)
+                self._name(box.node, box.home if framed else None)
             self._describe(box)
         self._find_contributions()
         self._find_local_derivatives()
@@ -143,18 +148,24 @@ class Diagram:
             self.symbols[node] = name
         return self.symbols[node]
 
+    def _namer(self, box: Box) -> Callable[[Node], str]:
+        """How `box` writes its operands. A name made up for one of a bundle would lead nowhere."""
+        bundled = {x for arrow in box.incoming if len(arrow.uses) > 1 for x in arrow.uses}
+        return lambda x: (self.graph.names.of(x) or "…") if x in bundled else self._name(x)
+
     def _free_symbols(self, node: Node) -> Iterator[str]:
-        stem = "v" if node.requires_grad else "data"
+        is_mask = np.asarray(self.graph.values[node]).dtype.kind == "b"
+        stem = "v" if node.requires_grad else "mask" if is_mask else "data"
         if node is self.graph.root:
             yield "out"
         for n in self._numbers[stem]:
-            yield stem if (stem, n) == ("data", 1) else stem + text.subscript(n)
+            yield stem if n == 1 and stem != "v" else stem + text.subscript(n)
 
     def _describe(self, box: Box) -> None:
         if box.fold is not None:
             self._describe_fold(box, box.fold)
             return
-        box.formula = self.formula(box, self._name)
+        box.formula = self.formula(box, self._namer(box))
         if len(box.members) >= _MOST_OPERANDS:
             terms = sum(isinstance(x, Node) or x != 0 for x in self._terms(box))
             box.details = [f"sum of {text.counted(terms, 'term')}"]
@@ -185,7 +196,8 @@ class Diagram:
         else:
             inputs = [x for arrow in box.incoming for x in arrow.uses]
             arguments = [x for x in inputs if not names.is_state(x)] if scope.owner else inputs
-            box.formula = text.call(text.printable(scope.name), _written(arguments, self._name))
+            written = _written(arguments, self._namer(box)) or ["…"]
+            box.formula = text.call(text.printable(scope.name), written)
             heading = names.heading(scope)
             if not heading.endswith(")"):  # the formula already names the class
                 heading = names.path(scope)
@@ -239,8 +251,13 @@ def as_float(data: Any) -> float:
 def _written(operands: list[Any], write: Callable[[Node], str]) -> list[str]:
     """Operands as they appear in a formula; of very many, only the ends."""
     if len(operands) > _MOST_OPERANDS:
-        return [*_written(operands[:1], write), "…", *_written(operands[-1:], write)]
-    return [write(x) if isinstance(x, Node) else text.number(x) for x in operands]
+        operands = [operands[0], ..., operands[-1]]
+    written = [
+        write(x) if isinstance(x, Node) else "…" if x is ... else text.number(x) for x in operands
+    ]
+    if len(written) > 2:
+        return [word for i, word in enumerate(written) if written[i : i + 2] != ["…", "…"]]
+    return written
 
 
 def _in_order(latest_first: list[Any]) -> list[Box]:

@@ -65,9 +65,14 @@ class Writer:
                     words = f"{text.printable(inner)}: {words}"
                 self.banners.setdefault(box, []).append((words, colour))
         self.has_modules = any(scope and scope.owner is not None for scope in self.graph.depths)
+        self.ranks: dict[Box, int] = {}  # counted back from the result
+        for box in reversed(diagram.boxes):
+            self.ranks[box] = max((self.ranks[a.target] + 1 for a in box.outgoing), default=0)
         # Between layers of folded neurons there is no room for a number on each arrow.
         crowded = [a for a in diagram.arrows if a.target.fold and len(a.source.outgoing) > 1]
-        self.dense = sum(arrow.local is not None for arrow in crowded) > _MOST_CROSSING_LABELS
+        self.dense = sum(a.local is not None for a in crowded) > _MOST_CROSSING_LABELS and all(
+            self.ranks[a.source] == self.ranks[a.target] + 1 for a in diagram.arrows
+        )
         sizes = [arrow.size for arrow in diagram.arrows if arrow.size and arrow.size < math.inf]
         self.largest = max(sizes, default=1.0)
 
@@ -115,19 +120,21 @@ class Writer:
         shown = [self.graph.values[box.node] for box in self.diagram.boxes if box.node is not None]
         if not all(map(is_scalar, shown)):
             return "TB"
-        ranks: dict[Box, int] = {}
-        for box in reversed(self.diagram.boxes):
-            ranks[box] = max((ranks[arrow.target] + 1 for arrow in box.outgoing), default=0)
-        widths = Counter(ranks.values())
+        widths = Counter(self.ranks.values())
         return "LR" if len(widths) <= max(_COLUMNS_ON_A_PAGE, 0.7 * max(widths.values())) else "TB"
+
+    def _has_parameters(self, box: Box) -> bool:
+        """Whether a box takes leaves from its own frame, as the op of a layer does."""
+        return box.home is not None and any(
+            arrow.source.home is box.home and not arrow.source.incoming for arrow in box.incoming
+        )
 
     def _lengths(self) -> dict[Arrow, int]:
         """Arrows into a frame reach past its parameters, so that frames stack in a narrow column."""
         return {
             arrow: 2
             for box in self.diagram.boxes
-            if box.home is not None
-            and any(a.source.home is box.home and not a.source.incoming for a in box.incoming)
+            if self._has_parameters(box)
             for arrow in box.incoming
             if self.graph.common_scope([arrow.source.home, box.home]) is not box.home
         }
@@ -202,6 +209,7 @@ class Writer:
         return self.ids[box] + _list(
             label=f"<{table([[row] for row in rows], cellpadding=1)}>",
             id=self.ids[box],
+            ordering="in" if self._has_parameters(box) else None,
             fillcolor=fill,
             color=banners[-1][1] if banners else outline,
             penwidth=2.5 if banners else None,
@@ -255,14 +263,12 @@ class Writer:
         else:
             lines.append("No gradients yet: call backward()")
         if any(arrow.local is not None for arrow in diagram.arrows):
-            lines[0] += "; × is the local derivative"
+            lines[0] += "; × on an arrow is the local derivative"
         if odd := [diagram.symbols[x] for x in self._unexplained()]:
             listed = ", ".join([*odd[:3], "…"] if len(odd) > 3 else odd)
             lines.append(f"∇ of {listed} is not from this pass alone: was .grad reset in between?")
         if diagram.notes:
-            lines.append(
-                f"Folded to fit {len(self.graph.nodes):,} nodes: {'; '.join(diagram.notes)}."
-            )
+            lines.append(f"{len(self.graph.nodes):,} nodes. Folded: {'; '.join(diagram.notes)}.")
             lines.append("To see more, use depth=, expand= or max_nodes=.")
         rows = [[cell(span(line, MUTED))] for line in lines]
         return table([[cell("", height=8)], *rows], cellpadding=1)

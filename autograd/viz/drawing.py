@@ -9,12 +9,13 @@ from autograd.node import Node
 from autograd.viz.diagram import Diagram
 from autograd.viz.dot import Writer
 from autograd.viz.folding import Folding
-from autograd.viz.graph import Graph
+from autograd.viz.graph import Graph, uninterrupted
 
 if TYPE_CHECKING:
     from autograd.viz.picture import PathLike, Picture
 
 
+@uninterrupted()
 def draw(
     node: Node,
     path: PathLike | None = None,
@@ -52,8 +53,7 @@ def draw(
     troubles = graph.first_troubles(gradients)
     folding = Folding(graph, {**marked, **troubles}, depth, expand, max_nodes)
     body = Writer(Diagram(folding, gradients), troubles, marked).statements(rankdir)
-    picture = Picture("graph", format="svg", body=body)
-    picture.timeout = timeout
+    picture = Picture("graph", format="svg", body=body, timeout=timeout)
     if path is not None:
         picture.save(path)
     return picture

@@ -141,7 +141,8 @@ def _paths(count: float, word: str) -> str:
 _SIGNS = {
     "\\": r"\backslash", "^": r"\wedge", "~": r"\sim", "<": r"\lt", ">": r"\gt", "`": r"\grave{}",
     "×": r"\times", "−": "-", "∞": r"\infty", "…": r"\ldots", "⟨": r"\langle", "⟩": r"\rangle",
-    "²": "{}^2", "³": "{}^3", "=": "=", "+": "+", **{sign: "\\" + sign for sign in "{}$%&#_"},
+    "²": "{}^2", "³": "{}^3", "=": "=", "+": "+", "(": "(", ")": ")",
+    **{sign: "\\" + sign for sign in "{}$%&#_"},
 }  # fmt: skip
 _ANY_SIGN = re.escape("".join(_SIGNS))
 _LETTER = r"(?<![^\W_])[A-Za-z](?![^\W_₀-₉²³])"  # on its own, so a symbol, and set in italics

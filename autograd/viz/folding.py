@@ -46,10 +46,11 @@ class Folding:
         expand: bool | str | Iterable[str] = False,
         max_nodes: int | None = None,
     ) -> None:
-        check_count("depth", depth, 0)
-        check_count("max_nodes", max_nodes, 10)
+        _check_count("depth", depth, 0)
+        _check_count("max_nodes", max_nodes, 10)
         self.graph, self.pinned, self.notes = graph, pinned, list[str]()
-        self._inputs = self._model_inputs() if len(graph.depths) > 1 else set()
+        has_data = len(graph.depths) > 1 and not all(x.requires_grad for x in graph.nodes)
+        self._inputs = self._model_inputs() if has_data else set()
         self.homes = {node: self._home(node) for node in graph.nodes}
         self._expand_all = expand is True
         self._opened = set() if isinstance(expand, bool) else self._named_scopes(expand)
@@ -149,7 +150,7 @@ class Folding:
         names, heaps = self.graph.names, dict[int, Fold]()
         for node, unit in units.items():
             if unit is node and names.is_state(node):
-                calls = [units[user] for user, _ in self.graph.uses[node]]
+                calls = dict.fromkeys([units[user] for user, _ in self.graph.uses[node]])
                 scopes = [call.scope if isinstance(call, Fold) else None for call in calls]
                 if scopes and all(s and id(node) in names.held_by(s.owner) for s in scopes):
                     assert scopes[0] is not None
@@ -188,7 +189,7 @@ class Folding:
         tallest = {self.units[node]: height for node, height in heights.items()}
         # The longest way back comes first, so that a loop is listed step by step.
         sources = {
-            target: sorted(found, key=lambda x: -tallest.get(x, 0))
+            target: sorted(found, key=lambda x: -tallest.get(x, 0)) if len(found) > 1 else [*found]
             for target, found in links.items()
         }
         order = _depth_first(self.units[self.graph.root], sources)
@@ -235,7 +236,7 @@ def _shape(data: Any) -> tuple[int, ...]:
     return () if type(data) is float else shape_of(data)
 
 
-def check_count(name: str, count: Any, least: int) -> None:
+def _check_count(name: str, count: Any, least: int) -> None:
     """Refuse a setting that is neither None nor a whole number from `least` up."""
     if count is not None and (not hasattr(count, "__index__") or count < least):
         raise ValueError(f"{name} must be None or a whole number from {least} up, got {count!r}")

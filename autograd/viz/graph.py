@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -126,6 +128,18 @@ class Graph:
         for text, node in found.items():
             troubles[node] = f"{troubles[node]}, {text}" if node in troubles else text
         return troubles
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Pause the cycle collector, which would walk a large graph again for every few lists made."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def is_finite(data: Any) -> bool:

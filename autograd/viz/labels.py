@@ -126,14 +126,14 @@ def _statistics(parts: list[tuple[Any, str, tuple[int, int, int], str | None]]) 
             found = scaled.mean() * peak, scaled.std() * peak, finite.min(), finite.max()
             figures = [text.number(x, 3) for x in found]
         words = ["∇" if colour == GRADIENT else "", *figures, _share(data == 0)]
-        row = [cell(span(word, colour, 11) if word else "", href=tag) for word in words]
+        row = [cell(span(f" {word} ", colour, 11) if word else "", href=tag) for word in words]
         rows.append([*row, cell(_histogram(scaled, tint), href=tag)])
         if finite.size < data.size:
             counts = {"NaN": np.isnan(data).sum(), "infinite": np.isinf(data).sum()}
             alarm = ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n)
             content = span(f"{alarm} of {data.size:,}", ALARM, 11, bold=True)
             rows.append([cell(content, colspan=len(headings), href=tag)])
-    return table(rows, cellpadding=2, cellspacing=1)
+    return table(rows, cellpadding=2)
 
 
 def _share(mask: Any) -> str:

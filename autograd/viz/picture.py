@@ -42,7 +42,11 @@ class NoRenderer(RuntimeError):
 class Picture(graphviz.Digraph):  # type: ignore[misc]
     """What `draw` returns. It shows itself in a notebook, and `save` writes it to a file."""
 
-    timeout: float | None = 30.0
+    def __init__(self, *arguments: Any, timeout: float | None = 30.0, **options: Any) -> None:
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+            raise ValueError(f"timeout must be None or seconds above 0, got {timeout!r}")
+        super().__init__(*arguments, **options)
+        self.timeout = timeout
 
     def pipe(
         self,
@@ -67,11 +71,13 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
     def save(
         self, filename: PathLike | None = None, directory: PathLike | None = None, **options: Any
     ) -> str:
-        """Write SVG, PNG or PDF if the name ends so, else DOT. Return the path written.
+        """Write SVG, PNG, PDF or DOT, by the ending of the name. Return the path written.
 
         Where nothing can render, the DOT text goes beside the wanted file, with a warning.
         """
-        if filename is None or Path(filename).suffix.lower() not in _IMAGES:
+        if filename is not None:
+            check_suffix(filename)
+        if filename is None or Path(filename).suffix.lower() in _SOURCES:
             return str(super().save(filename, directory=directory, **options))
         path = Path(directory or self.directory, filename)
         try:
@@ -157,6 +163,7 @@ def _lay_out(source: str, engine: str, format: str, timeout: float | None, quiet
         )
     if run.returncode:
         raise RuntimeError(f"Graphviz could not render the graph: {complaint}")
-    if complaint and not quiet:
-        print(complaint, file=sys.stderr)
+    for line in [] if quiet else complaint.splitlines():
+        if not line.startswith("Fontconfig warning"):  # pygraphviz's copy, on the system's files
+            print(line, file=sys.stderr)
     return run.stdout

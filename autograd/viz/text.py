@@ -48,8 +48,9 @@ def factor(x: Any) -> str:
 
 
 def shape(data: Any) -> str:
-    """The shape of an array, as in 4×3."""
-    return "×".join(map(str, np.shape(data))) or "scalar"
+    """The shape of an array, as in 4×3. A vector's is (3,), since a bare 3 reads as a value."""
+    sizes = np.shape(data)
+    return "×".join(map(str, sizes)) if len(sizes) > 1 else str(sizes)
 
 
 def brief(data: Any) -> str:
@@ -116,7 +117,7 @@ def formula(name: str, operands: Sequence[str], options: Mapping[str, Any], ndim
         return f"{_enclosed(operands[0])}.T"
     if name == "index" and "key" in options:
         arrays = iter(operands[1:])
-        parts = [next(arrays) if part is ARRAY else _key_part(part) for part in options["key"]]
+        parts = [next(arrays, "…") if part is ARRAY else _key_part(part) for part in options["key"]]
         return f"{_enclosed(operands[0])}[{', '.join(parts)}]"
     arguments = list(operands)
     for option in _options(options, ndim):

@@ -57,6 +57,7 @@ def network(
     margins = [0.9 + 0.14 * max(map(len, names)) for names in (left, right)]
     limits = (-margins[0], _COLUMN * len(layers) + margins[1] + 0.5), (-top - 1.3, top + 1.4)
     ax = _blank(ax, limits)
+    earlier = len(ax.texts)
 
     for i, column in enumerate(columns):
         letter = "x" if i == 0 else "y" if i == len(layers) else "h"
@@ -78,6 +79,10 @@ def network(
         name = right[j] or (_symbol("y", j, len(right)) if x is not None else "")
         _write(ax, centre + np.array([_RADIUS + 0.58, 0]), name, ha="left")
     _write(ax, (_COLUMN * len(layers), -top - 1.0), verdict, weight="bold")
+    # In axes that are smaller than a figure of its own, the writing shrinks with the circles.
+    zoom = min(1.0, *(ax.bbox.size / ax.figure.dpi / (_INCHES * np.ptp(limits, axis=1))))
+    for words in ax.texts[earlier:]:
+        words.set_fontsize(zoom * float(words.get_fontsize()))
     return ax
 
 
@@ -104,6 +109,8 @@ def _blank(given: Axes | None, limits: tuple[tuple[float, float], ...]) -> Axes:
     if given is None:
         figure: Any = ax.figure
         figure.set_size_inches(_INCHES * np.ptp(limits, axis=1))
+        figure.set_layout_engine("none")
+        ax.set_position((0, 0, 1, 1))
     return ax
 
 
