@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from nn.models.estimator import Estimator
-from nn.models.inputs import Array, binary_codes, dense, is_missing, require_table
+from nn.models.inputs import Array, binary_codes, dense, is_missing, refuse_sparse, require_table
 from nn.storage import register
 
 MOST_ONE_HOT = 1000  # more categories than this are nearly always identifiers or free text
@@ -145,8 +145,8 @@ class TableEncoder(Estimator):
         name = learned["name"]
         cells = self._cells(name, column)
         if "categories" in learned:
-            position = {category: i for i, category in enumerate(learned["categories"])}
-            index = np.array([position.get(cell, -1) for cell in cells])
+            categories = learned["categories"]
+            index = _positions(cells, categories)
             missing = index < 0
             unseen = [cells[row] for row in np.flatnonzero(missing) if cells[row] is not None]
             if unseen and self.handle_unknown == "error":
@@ -154,10 +154,10 @@ class TableEncoder(Estimator):
                     f"column {name!r} holds {unseen[0]!r}, which fit never saw. "
                     "With handle_unknown='ignore' it counts as missing."
                 )
-            if learned["binary"] and position:
-                inputs = np.where(missing[:, None], 0.5, binary_codes(len(position))[index])
+            if learned["binary"] and categories:
+                inputs = np.where(missing[:, None], 0.5, binary_codes(len(categories))[index])
             else:
-                inputs = index[:, None] == np.arange(len(position))
+                inputs = index[:, None] == np.arange(len(categories))
         else:
             missing = np.array([cell is None for cell in cells])
             values = _numbers(name, [learned["fill"] if cell is None else cell for cell in cells])
@@ -167,6 +167,7 @@ class TableEncoder(Estimator):
 
 def _columns(X: Any) -> dict[Any, Any]:
     """Any table as its columns, under their names or else their positions."""
+    refuse_sparse(X, "X")  # one kind of sparse matrix is a dict
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         names = dict.fromkeys(name for row in X for name in row)
         X = {name: [row.get(name) for row in X] for name in names}
@@ -188,6 +189,17 @@ def _columns(X: Any) -> dict[Any, Any]:
         )
     require_table((shapes[keys[0]][0] if keys else 0, len(keys)))
     return {key if isinstance(key, str | int) else str(key): X[key] for key in keys}
+
+
+def _positions(cells: list[Any], categories: list[Any]) -> Array:
+    """Each cell's place among the categories, or -1. The code 7 may come back as the text "7"."""
+
+    def spelling(cell: Any) -> str:
+        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+    spelled = {spelling(category): i for i, category in enumerate(categories)}
+    exact = {None: -1} | {category: i for i, category in enumerate(categories)}
+    return np.array([exact[x] if x in exact else spelled.get(spelling(x), -1) for x in cells])
 
 
 def _listed(values: Any) -> list[Any]:

@@ -28,10 +28,15 @@ def column_names(X: Any) -> Array | None:
     return np.array(names, object) if names and all(isinstance(n, str) for n in names) else None
 
 
-def dense(data: Any, name: str, dtype: Any = None) -> Array:
-    """Anything like an array as an array, of whatever it holds."""
+def refuse_sparse(data: Any, name: str) -> None:
+    """Refuse SciPy's sparse arrays, which NumPy would take for one object."""
     if hasattr(data, "toarray"):
         raise TypeError(f"{name} is sparse, which is not supported: pass {name}.toarray()")
+
+
+def dense(data: Any, name: str, dtype: Any = None) -> Array:
+    """Anything like an array as an array, of whatever it holds."""
+    refuse_sparse(data, name)
     if isinstance(data, Mapping):
         raise TypeError(f"{name} is a dict: turn a table of columns into rows with nn.TableEncoder")
     if isinstance(data, Tensor):

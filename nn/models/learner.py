@@ -236,12 +236,15 @@ class Learner(Estimator):
         The result is tracked, so it can be drawn, checked and sent `backward()` into `module_`.
         """
         examples = self._examples(self._features(X), y, sample_weight)
+        return self._loss(examples, float(examples.weights.sum()))
+
+    def _loss(self, examples: Examples, penalised_weight: float) -> Tensor:
         criterion, targets, weights = self._objective(examples)
         z = self.module_(Tensor(examples.X, dtype=self._dtype, label="X"))
         losses = criterion(z, Tensor(targets, label="y"))
         if weights is not None:
             losses = losses * Tensor(weights / weights.mean(), dtype=z.dtype, label="weights")
-        penalty = self._penalty(float(examples.weights.sum()))
+        penalty = self._penalty(penalised_weight)
         total: Tensor = losses.mean() if penalty is None else losses.mean() + penalty()
         total.label = "loss"
         return total

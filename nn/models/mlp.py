@@ -190,6 +190,8 @@ class MLPRegressor(Network, Regressor):
     True
     """
 
+    out_activation_ = "identity"
+
     def __init__(
         self,
         hidden_layer_sizes: int | Sequence[int] = (100,),

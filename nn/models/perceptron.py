@@ -177,7 +177,7 @@ class Perceptron(LinearClassifier, Descent):
             if self.keep_best and count % math.ceil(steps / POCKET_CHECKS) == 0:
                 review()
 
-        def judge(loss: float) -> tuple[float | None, bool]:
+        def judge() -> tuple[float | None, bool]:
             # As by hand, the last epoch is the one that confirms that nothing changes any more.
             nonlocal before, settled
             confirmed = settled and self.penalty is None

@@ -28,7 +28,7 @@ class Classifier(Learner):
 
     def _learn_outputs(self, y: Any, rows: int, classes: Any, resume: bool) -> int:
         if classes is not None:
-            given = np.unique(inputs.labels(classes, len(classes)))
+            given = np.unique(inputs.labels(list(classes), len(classes)))
             if resume and given.tolist() != self.classes_.tolist():
                 raise ValueError(f"classes is {given.tolist()}, but was {self.classes_.tolist()}")
             self.classes_ = given

@@ -7,14 +7,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from autograd import extend
+from autograd import extend, no_grad
 from nn.models.estimator import ConvergenceWarning, warn
-from nn.models.learner import Examples, Learner
+from nn.models.learner import ROWS_AT_ONCE, Examples, Learner
 from nn.module import Module
 from nn.optim import LBFGS, SGD, Adam, Optimizer
 from nn.training import DivergenceError, History, fit
 
 MOST_GROWTH = 1000.0  # a loss this many times the first one has diverged
+SATURATED = 1e4  # scores this large leave a sigmoid or a softmax without any slope
 SMALLEST_RATE = 1e-6  # where the "adaptive" schedule gives up
 
 
@@ -68,6 +69,11 @@ class Descent(Learner):
 
     def _check_params(self) -> None:
         super()._check_params()
+        if isinstance(self.learning_rate, numbers.Real):
+            raise ValueError(
+                "learning_rate names the schedule, as in scikit-learn. For the rate itself, "
+                f"write {self._rate_name}={self.learning_rate}."
+            )
         if not callable(self.learning_rate):
             self._require_choice("learning_rate", ("constant", "invscaling", "adaptive"))
         self._require_number(self._rate_name, "(0, inf)")
@@ -115,20 +121,21 @@ class Descent(Learner):
         *,
         partial: bool,
         patience: int,
-        judge: Callable[[float], tuple[float | None, bool]],
+        judge: Callable[[], tuple[float | None, bool]] | None = None,
         **options: Any,
     ) -> History:
-        """Run `nn.fit`. Given an epoch's loss, `judge` returns a score, and whether to stop now."""
-        group, done, seen = (
-            optimizer.param_groups[0],
-            len(self.loss_curve_),
-            vars(self).get("t_", 0),
-        )
+        """Run `nn.fit` until the loss, or the score on the rows `held_out`, stops improving.
+
+        After each epoch, a `judge` gives a score in place of the loss, and whether to stop now.
+        """
+        group = optimizer.param_groups[0]
+        done, seen = len(self.loss_curve_), vars(self).get("t_", 0)
         epochs, scheduled = 1 if partial else self.max_iter, not isinstance(optimizer, LBFGS)
         plateau, best, scores = Plateau(self.tol, patience), Pocket(self.module_), []
 
         def end_of_epoch(history: History) -> bool:
-            score, finished = judge(history["loss"][-1])
+            by_loss = -history["loss"][-1] if scheduled else None  # L-BFGS has its own test
+            score, finished = judge() if judge else (by_loss, False)
             if held_out is not None:
                 scores.append(score := self._score(held_out))
                 best.offer(score)
@@ -143,6 +150,9 @@ class Descent(Learner):
 
         if scheduled:
             group["lr"] = self._rate(done + 1, seen)
+        # Without a callback, `fit` knows that the run will last, and compiles from the start.
+        may_stall = scheduled and self.tol is not None and patience < epochs
+        watched = judge or held_out or may_stall or self.learning_rate != "constant"
         criterion, targets, weights = self._objective(training)
         history = fit(
             self.module_,
@@ -153,7 +163,7 @@ class Descent(Learner):
             epochs=epochs,
             shuffle=self.shuffle,
             sample_weight=weights,
-            callback=end_of_epoch,
+            callback=end_of_epoch if watched else None,
             progress=bool(self.verbose),
             compile=self.compile,
             **options,
@@ -227,15 +237,15 @@ class Minimiser(Descent):
         size = min(size, len(training)) if size and stepwise else len(training)
         if moments := self._moments.get(self.solver):
             optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(enumerate(moments))})
+        start, penalised = self.module_.state_dict(), self._penalised_weight(training, size)
         history = self._descend(
             training,
             held_out,
             optimizer,
             partial=partial,
             patience=self.n_iter_no_change + 1,  # as scikit-learn's networks count
-            judge=lambda loss: (-loss if stepwise else None, False),
             batch_size=size,
-            penalty=self._penalty(self._penalised_weight(training, size)),
+            penalty=self._penalty(penalised),
             max_loss_growth=MOST_GROWTH,
         )
         if partial and self.loss_ > max(MOST_GROWTH * self.loss_curve_[0], 1):  # over many calls
@@ -244,9 +254,29 @@ class Minimiser(Descent):
                 f"{self.loss_curve_[0]:.4g} to {self.loss_:.4g}. Start anew with a smaller "
                 f"{self._rate_name}, and standardise the inputs."
             )
+        fresh = len(self.loss_curve_) == history.epochs > 1
+        if stepwise and fresh and hasattr(self, "predict_proba"):
+            self._require_unsaturated(training, start, penalised)
         state = optimizer.state_dict()["state"] if stepwise else {}
         self._moments = {self.solver: [state[i] for i in sorted(state)]}
         self.converged_ = history.stopped in ("callback", "converged")
+
+    @no_grad()
+    def _require_unsaturated(self, training: Examples, start: Any, penalised: float) -> None:
+        """Behind a sigmoid, a softmax or a tanh, a run can blow up and leave its loss small."""
+        size = float(np.abs(self._outputs(training.X[:ROWS_AT_ONCE])).mean())
+        if size < SATURATED:
+            return
+        end = self.module_.state_dict()
+        self.module_.load_state_dict(start)
+        first = self._loss(training, penalised).item()
+        self.module_.load_state_dict(end)
+        if self.loss_ > 0.99 * first:
+            raise DivergenceError(
+                f"training diverged in epoch {self.n_iter_} or before: the scores are about "
+                f"{size:.2g}, which saturates the outputs, and the loss went from {first:.4g} to "
+                f"{self.loss_:.4g}. Try a smaller {self._rate_name}, and standardise the inputs."
+            )
 
     def _report(self) -> None:
         name = type(self).__name__
