@@ -1,13 +1,12 @@
 """Count the misses and the false alarms of `gradcheck`, beside those of PyTorch's checker.
 
-    python -m benchmarks.gradcheck
+    python -m benchmarks gradcheck
 
 PyTorch's checker gets the very same functions and faults: each is wrapped in a
 `torch.autograd.Function` whose forward and backward are ours, and checked in float64 with the
 default settings.
 """
 
-import argparse
 import time
 import warnings
 from collections import Counter
@@ -47,11 +46,11 @@ def table(*rows):
     print(flush=True)
 
 
-def planted_faults(repeats):
+def planted_faults():
     counts = {name: Counter() for name in FAULTS}
     mutated = set()
     for op in cases_by_op():
-        for name, fault, function in mutants(op, repeats):
+        for name, fault, function in mutants(op):
             with planted(op, fault):
                 report = gradcheck(function, *function.inputs, raise_on_failure=False)
                 accepted = torch_accepts(function, function.inputs)
@@ -64,7 +63,7 @@ def planted_faults(repeats):
     )
 
 
-def right_functions(count):
+def right_functions(count=1000):
     ours, rejected = Counter(), 0
     for seed in range(count):
         function = random_function(seed)
@@ -116,18 +115,14 @@ def large_model():
     print(f"MLP with {size:,} parameters, batch 128: {report.verdict} in {seconds:.2f} s of CPU")
 
 
-def main(arguments=()):
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--functions", type=int, default=1000, help="right functions to check")
-    parser.add_argument("--repeats", type=int, default=2, help="functions for each op and fault")
-    options = parser.parse_args(arguments)
+def main():
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "gradcheck: inconclusive")
-        planted_faults(options.repeats)
-        right_functions(options.functions)
+        planted_faults()
+        right_functions()
         hard_cases()
         large_model()
 
 
 if __name__ == "__main__":
-    main(None)
+    main()

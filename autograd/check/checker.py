@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd import trees
+from autograd.check import by_hand
 from autograd.check.blame import OpChecker, call_of, place, worst_entry
 from autograd.check.compare import Comparer, Comparison, Settings
 from autograd.check.function import Function, graph_of, sandboxed
@@ -16,12 +16,10 @@ from autograd.check.patterns import pattern
 from autograd.check.report import Fault, GradcheckError, Report, Row, Verdict, listing
 from autograd.check.subject import Array, GradientOf, Subject
 from autograd.check.variables import prepare
-from autograd.node import Node, raw
+from autograd.node import Node
 from autograd.op import Op
 from autograd.ops.shape import concatenate
-from autograd.tensor import as_array
 
-FEW = 64  # a function with no more entries than this has each of them checked
 CALLS = 200  # calls of one op that are checked alone, unless the whole function fails
 
 
@@ -92,12 +90,13 @@ class _Inquiry:
         self.ops = OpChecker(settings, order)
         self.report = Report(order=order)
         self.verdicts: list[Verdict] = ["pass"] * len(self.names)
-        self.differences = [0.0] * len(self.names)
+        self.differences = [math.nan] * len(self.names)
+        self.agreeing = [True] * len(self.names)
         self.kinked: list[str] = []
 
     def run(self, expected: Any) -> Report:
         function, report = self.function, self.report
-        claims = None if expected is None else self._by_hand(expected)
+        claims = None if expected is None else by_hand.claims_of(function, expected)
         calls = self._calls()
         skipped = self._check_ops(calls, CALLS)
 
@@ -157,11 +156,22 @@ class _Inquiry:
         found = set(graph_of(nodes, self.function.sandbox.start)) | set(nodes)
         return [i for i, leaf in enumerate(self.function.leaves) if leaf in found]
 
+    def _reached_by(self, leaf: Node) -> set[Node]:
+        """The nodes that were computed from a variable, on the way to an output or to a cut."""
+        function, reached = self.function, {leaf}
+        ends = [*function.outputs, *(cut.node for cut in function.cuts)]
+        for node in graph_of(ends, function.sandbox.start):
+            if any(need and x in reached for x, need in zip(node.inputs, node.needed, strict=True)):
+                reached.add(node)
+        return reached
+
     # The whole function
 
     def _measurable(self) -> bool:
         """Whether finite differences of the whole function mean anything. If not, says why."""
         function = self.function
+        if self.ops.overwriting:
+            return self._doubt("the whole function could not be checked, because its data changes")
         spoilt = [n for n, x in zip(self.names, function.point, strict=True) if np.isnan(x).any()]
         if spoilt:
             return self._doubt(f"there is a NaN in {listing(spoilt)}")
@@ -189,15 +199,17 @@ class _Inquiry:
 
     def _compare(self, subject: Subject) -> tuple[Comparer, list[Comparison]] | None:
         try:
-            comparer = Comparer(subject, self.settings, FEW)
+            comparer = Comparer(subject, self.settings, few=64)
         except Exception:
             self._check_ops(self._calls() if not self.ops.faults else [], len(self.function.nodes))
             if not self.ops.faults:
                 raise
             self._doubt("the whole function could not be checked, because a rule raises")
             return None
-        result = comparer, comparer.compare()
-        return result if not _differs(result) or self._repeatable(times=8) else None
+        blamed = self._behind([node for nodes in self.ops.feeds.values() for node in nodes])
+        comparisons = comparer.compare(set(blamed))
+        convicted = any(comparison.status == "differs" for comparison in comparisons)
+        return (comparer, comparisons) if not convicted or self._repeatable(times=8) else None
 
     def _judge(self, comparer: Comparer, comparisons: list[Comparison], kind: str) -> None:
         explained = {name for fault in self.report.faults for name in fault.affected}
@@ -205,7 +217,7 @@ class _Inquiry:
         faults: dict[tuple[str | None, str], Fault] = {}
         for i, comparison in enumerate(comparisons):
             name, status = self.names[i], comparison.status
-            self.differences[i] = max(self.differences[i], comparison.difference)
+            self._measured(i, comparison)
             self.kinked += [name] if comparison.kink and name not in self.kinked else []
             if status == "differs" and name not in explained:
                 fault = self._explain(comparer, i, comparison, kind)
@@ -215,15 +227,17 @@ class _Inquiry:
                     faults.setdefault((fault.op, fault.cause), fault).affected.append(name)
             if status == "differs":
                 self.verdicts[i] = "fail"
-            found[status].append(i)
+            found[status] += [] if name in explained else [i]
         self.report.faults += faults.values()
 
+        if suspect := found["suspect"]:
+            self._doubt(f"there may be more faults in {self._named(suspect)}", suspect)
         if undefined := found["undefined"]:
             where = f": see {_ops(self.ops.singular)}" if self.ops.singular else ""
-            names = listing([self.names[i] for i in undefined])
+            names = self._named(undefined)
             self._doubt(f"no finite {kind} exists for {names} at this point{where}", undefined)
         if unresolved := found["unresolved"]:
-            names = listing([self.names[i] for i in unresolved])
+            names = self._named(unresolved)
             size = np.abs(comparer.subject.base[comparer.subject.finite]).max(initial=0)
             self._doubt(
                 f"round-off hides the {kind} of {names}: the output is as large as {size:.3g}, "
@@ -238,10 +252,11 @@ class _Inquiry:
         name, claim = self.names[i], comparer.claims[i]
         probe = comparison.entries[comparison.worst]
         fault = Fault(f"the {kind} of {name} is wrong", pattern=pattern(claim, comparison))
-        cuts = [cut for cut in self.function.cuts if i in self._behind([cut.node])]
-        cuts = [cut for cut in cuts if cut.how not in (".detach()", "no_grad()")] + cuts
-        singular = [node for node in self.ops.singular if i in self._behind([node])]
-        kinks = [node for node in self.ops.kinks if i in self._behind([node])]
+        reached = self._reached_by(self.function.leaves[i])
+        cuts = [cut for cut in self.function.cuts if cut.node in reached]
+        cuts.sort(key=lambda cut: cut.deliberate)
+        singular = [node for node in self.ops.singular if node in reached]
+        kinks = [node for node in self.ops.kinks if node in reached]
         if not math.isfinite(probe.analytic) and singular:
             assert singular[0].op is not None
             fault.title = f"op {singular[0].op.name!r} makes the {kind} of {name} {probe.analytic}"
@@ -278,65 +293,25 @@ class _Inquiry:
         fault.entry = worst_entry(comparer, i, comparison, name, "the graph")
         return fault
 
-    # A gradient derived by hand
-
-    def _by_hand(self, expected: Any) -> list[Array | None]:
-        """The claimed gradient of each variable; None where there is no claim."""
-        function = self.function
-        if function.base.size != 1:
-            raise ValueError(
-                f"expected= needs a function that returns one number, not {function.base.size}"
-            )
-        if callable(expected):
-            function.sandbox.reset(function.sandbox.working)
-            expected = function.sandbox.call(expected, function.arguments)
-        if not isinstance(expected, dict):
-            names = [v.name for v in function.variables if v.kind == "input"] or self.names
-            parts = expected if isinstance(expected, tuple | list) else [expected]
-            if len(names) == 1 and (len(parts) != 1 or isinstance(expected, list)):
-                parts = [expected]
-            if len(parts) != len(names):
-                raise ValueError(f"expected= must give a gradient for each of {listing(names)}")
-            expected = dict(zip(names, parts, strict=True))
-        claims: list[Array | None] = [None] * len(self.names)
-        for name, given in expected.items():
-            if name not in self.names:
-                raise ValueError(
-                    f"expected= names {name!r}, but only these are checked: {self.names}"
-                )
-            i = self.names.index(name)
-            claim = as_array(trees.rebuilt(given, map(raw, trees.leaves(given)))).astype(float)
-            if claim.shape != function.point[i].shape:
-                raise ValueError(
-                    f"the expected gradient of {name} has shape {claim.shape}, "
-                    f"but {name} has shape {function.point[i].shape}"
-                )
-            claims[i] = claim
-        return claims
-
     def _judge_by_hand(self, claims: list[Array | None], graph: list[Comparison]) -> None:
-        analytic = self.function.analytic
-        filled = [a if claim is None else claim for a, claim in zip(analytic, claims, strict=True)]
-        comparer = Comparer(self.function, self.settings, FEW, filled)
-        agreeing = []
-        for i, comparison in enumerate(comparer.compare()):
-            name = self.names[i]
-            if claims[i] is None:
-                continue
-            if comparison.status != "differs":
-                agreeing += [name] if comparison.status == "agrees" else []
-                continue
-            entry = worst_entry(comparer, i, comparison, name, "your formula")
-            fault = Fault(f"the expected gradient of {name} is wrong", affected=[name])
-            fault.entry = f"{entry}, the graph gives {analytic[i].flat[comparison.worst]:.6g}"
-            fault.pattern = pattern(filled[i], comparison)
-            if graph[i].status == "agrees":
-                fault.cause = "the graph and finite differences agree with each other"
-            self.report.faults.append(fault)
-            self.verdicts[i] = "fail"
-            self.differences[i] = max(self.differences[i], comparison.difference)
-        if agreeing:
-            self.report.notes.append(f"the expected gradient is right for {listing(agreeing)}")
+        verdicts: defaultdict[str, list[int]] = defaultdict(list)
+        for i, comparison, fault in by_hand.compare(self.function, self.settings, claims, graph):
+            self._measured(i, comparison)
+            verdicts[comparison.status].append(i)
+            self.report.faults += [fault] if fault else []
+        if right := verdicts.pop("agrees", []):
+            self.report.notes.append(f"the expected gradient is right for {self._named(right)}")
+        if rest := [i for status, group in verdicts.items() if status != "differs" for i in group]:
+            self._doubt(f"the expected gradient of {self._named(rest)} is not confirmed", rest)
+
+    # The report
+
+    def _named(self, variables: Iterable[int]) -> str:
+        return listing([self.names[i] for i in variables])
+
+    def _measured(self, i: int, comparison: Comparison) -> None:
+        self.differences[i] = float(np.fmax(self.differences[i], comparison.difference))
+        self.agreeing[i] &= comparison.status == "agrees"
 
     def _remark(self, measured: bool, skipped: int) -> None:
         ops, notes = self.ops, self.report.notes
@@ -344,19 +319,17 @@ class _Inquiry:
             self._doubt(f"randomness inside {_ops(ops.random)} cannot be replayed", [])
         if ops.unresolved:
             self._doubt(f"round-off hides the slope of {_ops(ops.unresolved)}", [])
-        if ops.kinks or self.kinked:
+        if (ops.kinks or (self.kinked and not ops.singular)) and not self.report.faults:
             where = _ops(ops.kinks) or f"the function of {listing(self.kinked)}"
             notes.append(f"a gradient between the one-sided slopes passes at the kink of {where}")
         if ops.singular and self.report.verdict == "pass":
             notes.append(f"entries with no finite slope were left out of {_ops(ops.singular)}")
         affected = {name for fault in self.report.faults for name in fault.affected}
         verdicts = list(zip(self.names, self.verdicts, strict=True))
-        hidden = [name for name, verdict in verdicts if name in affected and verdict == "pass"]
+        hidden = [i for i, name in enumerate(self.names) if name in affected and self.agreeing[i]]
         self.verdicts = ["fail" if name in affected else verdict for name, verdict in verdicts]
-        if hidden and measured:
-            notes.append(
-                f"at this point the rest of the function hides the fault from {listing(hidden)}"
-            )
+        if hidden and measured and self.order == 1:
+            notes.append(f"at this point the fault does not show in {self._named(hidden)}")
         reached = set(self.function.nodes)
         unused = [
             variable.name
@@ -374,4 +347,4 @@ class _Inquiry:
 
 
 def _differs(result: tuple[Comparer, list[Comparison]] | None) -> bool:
-    return result is not None and any(c.status == "differs" for c in result[1])
+    return result is not None and any(c.status in ("suspect", "differs") for c in result[1])

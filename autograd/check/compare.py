@@ -5,8 +5,9 @@ the question. Only the ladder of steps, on a single entry, can convict.
 """
 
 import math
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -14,8 +15,11 @@ from autograd.check.slopes import FIRST_STEP, RATIO, WINDOW, Line, Slopes
 from autograd.check.subject import Array, Direction, Subject, length, random_signed
 
 SAMPLE = 16  # entries of a large variable that get the closer look
-Status = Literal["agrees", "unresolved", "undefined", "differs"]
-_GRAVITY: tuple[Status, ...] = ("agrees", "unresolved", "undefined", "differs")
+ENOUGH = 8  # convicted variables, after which the others get no closer look
+
+# "suspect" is what fails a glance and gets no closer look, since the verdict is already settled.
+Status = Literal["agrees", "unresolved", "undefined", "suspect", "differs"]
+_GRAVITY: tuple[Status, ...] = get_args(Status)
 
 
 class Settings(NamedTuple):
@@ -62,15 +66,14 @@ class Comparison:
 
     @property
     def worst(self) -> int:
-        """The entry that is furthest off, among those that differ."""
-        wrong = [entry for entry, probe in self.entries.items() if probe.status == "differs"]
-        return max(wrong, key=lambda entry: self.entries[entry].miss)
+        """The convicted entry, which was the furthest off."""
+        return next(entry for entry, probe in self.entries.items() if probe.status == "differs")
 
     @property
     def difference(self) -> float:
-        """The largest difference between the two gradients, away from kinks."""
+        """The largest difference between the two gradients, away from kinks; NaN if unknown."""
         smooth = [p for p in self.probes if not p.kink or p.status == "differs"]
-        return max((p.miss for p in smooth if p.status != "undefined"), default=0.0)
+        return max((p.miss for p in smooth if p.status != "undefined"), default=math.nan)
 
 
 class Comparer:
@@ -90,37 +93,48 @@ class Comparer:
         # An error below this is as good as none, even where the gradient is 0.
         self.negligible = 1e-6 * max(1, *self.sizes)
         self.rng = np.random.default_rng(1)
+        self.convicted = 0
 
-    def compare(self) -> list[Comparison]:
-        """A comparison for each variable."""
+    def compare(self, settled: Collection[int] = ()) -> list[Comparison]:
+        """A comparison for each variable. A glance will do where the verdict is `settled`."""
         point = self.subject.point
+        rest = [i for i, x in enumerate(point) if x.size and i not in settled]
         if sum(x.size for x in point) <= self.few:
-            return [self._by_entries(i, range(x.size)) for i, x in enumerate(point)]
-        found = self._in_bulk([i for i, x in enumerate(point) if x.size])
+            found = {i: self._by_entries(i, range(point[i].size)) for i in rest}
+        else:
+            found = self._in_bulk(rest)
+        for group in [sorted(settled)] if len(settled) > ENOUGH else [[i] for i in sorted(settled)]:
+            found |= dict.fromkeys(group, self._glance_around(group))
         return [found.get(i, Comparison()) for i in range(len(point))]
 
     def _in_bulk(self, group: list[int]) -> dict[int, Comparison]:
         """Many variables share their directions, and are halved for as long as those disagree."""
-        if len(group) > 8:
-            probes = self._glance_around(group)
-            if all(probes):
-                return {i: Comparison({}, [p for p in probes if p]) for i in group}
-            half = len(group) // 2
-            return self._in_bulk(group[:half]) | self._in_bulk(group[half:])
-        return {i: self._variable(i) for i in group}
+        if len(group) <= ENOUGH:
+            return {i: self._variable(i) for i in group}
+        glance = self._glance_around(group)
+        if glance.status == "agrees" or self.convicted >= ENOUGH:
+            return dict.fromkeys(group, glance)
+        half = len(group) // 2
+        return self._in_bulk(group[:half]) | self._in_bulk(group[half:])
 
     def _variable(self, i: int) -> Comparison:
         size = self.claims[i].size
         if size <= 2:
             return self._by_entries(i, range(size))
-        probes = self._glance_around([i])
-        if all(probes):
-            return Comparison({}, [probe for probe in probes if probe])
+        glance = self._glance_around([i])
+        if glance.status == "agrees" or self.convicted >= ENOUGH:
+            return glance
         if size <= max(self.few, SAMPLE):
             return self._by_entries(i, range(size))
         steepest = np.argsort(np.abs(self.claims[i]), axis=None)[-SAMPLE // 4 :]  # NaN sorts last
-        sample = [self._suspect(i), *steepest, *self.rng.choice(size, SAMPLE - 5, replace=False)]
-        return self._by_entries(i, [int(entry) for entry in dict.fromkeys(sample)])
+        sample = {*steepest.tolist(), *self.rng.choice(size, SAMPLE - len(steepest)).tolist()}
+        closer = self._by_entries(i, sorted(sample))
+        for relative, probe in zip((False, True), glance.directions, strict=False):
+            if probe.status == "suspect" and closer.status != "differs":
+                closer.entries |= self._by_entries(i, [self._suspect(i, relative)]).entries
+            if probe.kink and closer.status != "differs":
+                closer.directions.append(probe._replace(status="agrees"))
+        return closer
 
     # Along random directions
 
@@ -128,7 +142,7 @@ class Comparer:
         """A relative direction keeps zeros on their kinks and small entries in their domain."""
         x = self.subject.point[i]
         size = np.abs(np.where(np.isfinite(x), x, 0))
-        usual = length(size) / math.sqrt(x.size) or 1.0
+        usual = length(size) / math.sqrt(x.size or 1) or 1.0
         scale = size if relative else np.maximum(size, usual) * np.isfinite(x)
         way: Array = random_signed(self.rng, x.shape) * scale
         return way
@@ -138,22 +152,19 @@ class Comparer:
         terms = [np.where(way == 0, 0, self.claims[i] * way) for i, way in direction.items()]
         return sum(float(t.sum()) for t in terms), length([length(t) for t in terms])
 
-    def _glance_around(self, group: list[int]) -> list[Probe | None]:
-        probes: list[Probe | None] = []
+    def _glance_around(self, group: list[int]) -> Comparison:
+        probes = []
         for relative in (False, True):
             direction = {i: self._direction(i, relative) for i in group}
             claim, size = self._claim(direction)
-            reach = length([length(way) for way in direction.values()])
-            if reach:
+            if reach := length([length(way) for way in direction.values()]):
                 line = self.subject.line(direction)
                 probes.append(self._glance(line, claim, size, self.negligible * reach / 100, reach))
-            if probes and probes[-1] is None:
-                break
-        return probes
+        return Comparison({}, probes)
 
-    def _suspect(self, i: int) -> int:
+    def _suspect(self, i: int, relative: bool) -> int:
         """Halve the entries again and again, keeping the half that is further off."""
-        way = self._direction(i, relative=False).ravel()
+        way = self._direction(i, relative).ravel()
         way[~np.isfinite(self.claims[i].ravel())] = 0
 
         def miss(start: int, stop: int) -> float:
@@ -174,12 +185,14 @@ class Comparer:
 
     def _glance(
         self, line: Line, claim: float, size: float, negligible: float, reach: float = 1.0
-    ) -> Probe | None:
-        """A probe that agrees, if one of a few central differences gives one."""
+    ) -> Probe:
+        """A probe that agrees if one of a few central differences does, or else is suspect."""
+        searching = self.settings.step is None
         steps = [line.longest * FIRST_STEP * k for k in (1, 1e-2, 1e2, 1e-4)]
         if line.shortest < 1e-15:
             steps.insert(1, line.shortest * 1e8)
-        for step in steps if self.settings.step is None else [self.settings.step]:
+        steps = steps if self.settings.step is None else [self.settings.step]
+        for step in steps if math.isfinite(claim) else ():
             noise = 4 * line.noise / step
             if noise > max(self.rtol * size, negligible):
                 continue
@@ -187,27 +200,35 @@ class Comparer:
             if abs(numeric - claim) <= self.rtol / 10 * size + noise + self.settings.atol:
                 if claim == 0 and line.quotient(step) == 0 and step < steps[0]:
                     continue  # so short a step may have been rounded away
-                kink = self.settings.step is None and line.near_kink(size)
+                kink = searching and line.near_kink(size)
                 return Probe("agrees", claim / reach, numeric / reach, kink)
-        return None
+        kink = searching and line.near_kink(size)
+        return Probe("suspect", claim / reach, line.central(steps[0]) / reach, kink)
 
     # Entry by entry
 
-    def _by_entries(self, i: int, entries: range | list[int]) -> Comparison:
-        x = self.subject.point[i]
-        return Comparison({j: self._entry(i, j) for j in entries if math.isfinite(x.flat[j])})
-
-    def _entry(self, i: int, entry: int) -> Probe:
-        line = self.subject.along_entry(i, entry)
-        claim = float(self.claims[i].flat[entry])
-        if math.isfinite(claim):
-            negligible = max(self.rtol * self.sizes[i], self.negligible / 100)
-            if probe := self._glance(line, claim, abs(claim), negligible):
-                return probe
-        probe = self.judge(line, claim, max(0.01 * self.sizes[i], self.negligible))
-        if probe.status == "differs" and self._among_ties(i, entry, probe):
-            return probe._replace(status="agrees", kink=True)
-        return probe
+    def _by_entries(self, i: int, entries: Iterable[int]) -> Comparison:
+        """A glance at each entry, then the ladder for the suspects until one is convicted."""
+        x, claims = self.subject.point[i], self.claims[i].ravel()
+        lines = {j: self.subject.along_entry(i, j) for j in entries if math.isfinite(x.flat[j])}
+        negligible = max(self.rtol * self.sizes[i], self.negligible / 100)
+        probes = {
+            j: self._glance(line, float(claims[j]), abs(claims[j]), negligible)
+            for j, line in lines.items()
+        }
+        suspects = [j for j, probe in probes.items() if probe.status == "suspect"]
+        for j in sorted(suspects, key=lambda j: (probes[j].kink, -probes[j].miss)):
+            enough = max(0.01 * self.sizes[i], self.negligible)
+            probes[j] = probe = self.judge(lines[j], float(claims[j]), enough)
+            if probe.status == "differs":
+                if not self._among_ties(i, j, probe):
+                    self.convicted += 1
+                    break
+                probes[j] = probe._replace(status="agrees", kink=True)
+        for j in suspects:
+            if probes[j].status == "suspect" and not lines[j].steady():
+                del probes[j]  # its number would only blur the pattern
+        return Comparison(probes)
 
     def judge(self, line: Line, claim: float, enough: float) -> Probe:
         """The ladder's verdict on a claimed slope. It is unresolved if the error tops `enough`."""
@@ -234,9 +255,8 @@ class Comparer:
         high = max(side.slope + 10 * side.error for side in sides)
         if not low - slack <= claim <= high + slack:
             for slope, error in slopes.plateaus:
-                if abs(slope - claim) <= 4 * error + slack and 50 * error < abs(
-                    sides[0][0] - claim
-                ):
+                sharper = 50 * error < abs(sides[0].slope - claim)
+                if sharper and abs(slope - claim) <= 4 * error + slack:
                     return probe("agrees", slope)
             return probe("differs")
         if slopes.error <= enough or (searching and self._confirmed_afar(line, claim)):

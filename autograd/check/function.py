@@ -21,7 +21,7 @@ from autograd.tensor import Tensor, as_array
 from autograd.value import Value
 
 _FIELDS = ("_data", "_grad", "_tracked", "op", "inputs", "needed", "seen")
-_HARMLESS = ("printing", "formatting", "a truth test", "int()")
+_HARMLESS = ("printing", "formatting", "a truth test", "int()", "a Value is changed")
 
 
 class Cut(NamedTuple):
@@ -30,6 +30,11 @@ class Cut(NamedTuple):
     how: str
     site: Site
     node: Node
+
+    @property
+    def deliberate(self) -> bool:
+        """Whether stopping the gradient is what this way out is for."""
+        return self.how in (".detach()", "no_grad()")
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """What `gradcheck` found, as data, as text and as a table."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
@@ -58,7 +59,8 @@ class Row(NamedTuple):
 
     def cells(self) -> tuple[str, ...]:
         shape = "×".join(map(str, self.shape)) or "scalar"
-        return self.name, shape, f"{self.difference:.1e}", self.verdict
+        difference = "–" if math.isnan(self.difference) else f"{self.difference:.1e}"
+        return self.name, shape, difference, self.verdict
 
 
 _HEADINGS = ("gradient of", "shape", "difference", "verdict")

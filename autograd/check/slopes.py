@@ -98,6 +98,11 @@ class Line:
             return False
         return all(0.8 < self.bend(k * step) / bend < 1.25 for k in (3, 9))
 
+    def steady(self) -> bool:
+        """Whether the central difference at the first step is good to six digits."""
+        step = FIRST_STEP * self.longest
+        return math.isclose(self.central(step), self.central(step * 1e-2), rel_tol=1e-6)
+
     def slopes(self) -> Slopes:
         """Walk the whole ladder."""
         before, after = self._quotients(-1), self._quotients(1)

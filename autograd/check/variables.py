@@ -1,6 +1,7 @@
 """Working out what to check, and what to call it, from the arguments of `gradcheck`."""
 
 import inspect
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd import trees
-from autograd.check.function import Function, Sandbox, Variable, as_leaf, is_module
+from autograd.check.function import Function, Sandbox, Variable, as_leaf, graph_of, is_module
 from autograd.node import Node
 from autograd.op import dtype_of, shape_of
 from autograd.tensor import Tensor, as_array
@@ -48,7 +49,11 @@ def _kind(x: Any) -> str:
     if isinstance(x, Node):
         return dtype_of(x).kind
     if isinstance(x, int | float | complex) or hasattr(x, "__array__"):
-        return "" if np.asarray(x).dtype.kind in "US" else as_array(x).dtype.kind
+        try:
+            return as_array(x).dtype.kind
+        except TypeError:
+            if np.iscomplexobj(x):
+                raise
     return ""
 
 
@@ -85,9 +90,10 @@ def prepare_inputs(
                 x.label = label or name
             variables.setdefault(x, Variable(label or name, x, "input"))
         elif kind:
-            fixed.append(label or name)
+            # A list of labels is mentioned once, not entry by entry.
+            fixed.append(re.sub(r"(\[\d+])+$", "", name) if isinstance(x, int) else label or name)
         arguments.append(x)
-    return trees.rebuilt(packed, arguments), list(variables.values()), fixed
+    return trees.rebuilt(packed, arguments), list(variables.values()), [*dict.fromkeys(fixed)]
 
 
 def _listed(params: Any, name: str = "") -> Iterator[tuple[str, Node]]:
@@ -114,12 +120,18 @@ def _listed(params: Any, name: str = "") -> Iterator[tuple[str, Node]]:
         )
 
 
+def _visible(f: Callable[..., Any]) -> dict[str, Any]:
+    """The variables from outside that the function's code names."""
+    try:
+        closure = inspect.getclosurevars(f)
+    except (TypeError, ValueError):  # only Python functions have a closure
+        return {}
+    return {**closure.globals, **closure.nonlocals}
+
+
 def _known_names(f: Callable[..., Any], sandbox: Sandbox) -> dict[Node, str]:
     """What the function's code, and the modules that it calls, call each leaf."""
-    scope: dict[str, Any] = {}
-    with suppress(TypeError, ValueError):  # only Python functions have a closure
-        closure = inspect.getclosurevars(f)
-        scope = {**closure.globals, **closure.nonlocals}
+    scope = _visible(f)
     modules = [(f"{name}.", x) for name, x in scope.items() if is_module(x)]
     modules += [("", module) for module, _ in sandbox.modules.values()]
     names: dict[Node, str] = {}
@@ -147,9 +159,9 @@ def _with_parameters(
     trial.record()
     if given is None:
         given = list(_listed(f)) if is_module(f) else []
-        used = list(trial.nodes)
-        if not inputs:  # a leaf that is only ever read by `.data` has lost its whole gradient
-            used += [cut.node for cut in trial.cuts if cut.how not in (".detach()", "no_grad()")]
+        # A leaf that is only ever read by `.data` has lost its whole gradient.
+        lost = [cut.node for cut in trial.cuts if not cut.deliberate]
+        used = graph_of([*trial.outputs, *lost], sandbox.start)
         given += [("", x) for x in used if x in sandbox.originals and _was_tracked(x, sandbox)]
     known = _known_names(f, sandbox)
     variables = {variable.node: variable for variable in inputs}
@@ -173,24 +185,28 @@ def prepare(
 ) -> tuple[Function, list[str]]:
     """The recorded function, and the names of the inputs that are held fixed."""
     given = None if params is None else list(_listed(params))
-    for module in filter(is_module, (f, params, *inputs)):
-        sandbox.keep_module(module)
+    # Saved before the first call, which may change them before any op shows that they are used.
+    for x in (f, getattr(f, "__self__", None), params, *inputs, *_visible(f).values()):
+        sandbox.keep_module(x) if is_module(x) else sandbox.keep(x)
+    for _, node in given or ():
+        sandbox.keep(node)
 
     def attempt(integers: bool) -> tuple[Function, list[str]]:
         arguments, variables, fixed = prepare_inputs(f, inputs, integers)
         sandbox.start = Tensor._leaf(np.zeros(0)).serial  # the new leaves count as older nodes
         return _with_parameters(f, arguments, variables, given, sandbox), fixed
 
-    has_floats = bool(prepare_inputs(f, inputs, integers=False)[1])
-    if has_floats or given or (is_module(f) and any(_listed(f))):
+    try:
         function, fixed = attempt(integers=False)
-    else:
+    except (AttributeError, TypeError, ValueError) as error:  # as in `lambda x: x.exp()` at 3
+        if not any(_kind(x) in ("i", "u") for x in trees.leaves(inputs)):
+            raise
         try:
-            function, fixed = attempt(integers=False)
-        except (AttributeError, TypeError, ValueError):  # as in `lambda x: x.exp()` at 3
             function, fixed = attempt(integers=True)
-        if not function.variables:
-            function, fixed = attempt(integers=True)
+        except Exception:
+            raise error from None  # so the integers were not to blame
+    if not function.variables:
+        function, fixed = attempt(integers=True)
 
     if not any(x.size for x in function.point):
         raise ValueError(

@@ -12,6 +12,7 @@ import numpy as np
 from autograd import Op, Tensor, topological_order
 from autograd.backward import sweep
 from autograd.ops import windows
+from autograd.ops.shape import cast
 from tests.autograd.op_cases import CASES, apart, case, real
 
 STEPS = 10
@@ -24,16 +25,15 @@ def _window(name, shapes, *domains, **options):
     return case(name, lambda m, *xs: op(*xs, **options), shapes, *domains)
 
 
-# The table of cases leaves the window ops to the layers' tests.
+# The table of cases reaches these ops only through the rules of others.
 WINDOWS = [
-    _window("conv2d", "1233,2222", **_CONV),
     _window("conv2d_input", "1242,2222", size=(3, 3), **_CONV),
     _window("conv2d_weight", "1242,1233", kernel=(2, 2), **_CONV),
-    _window("max_pool2d", "1233", apart, **_POOL),
     _window("max_unpool2d", "1222,1233", real, apart, **_POOL),
     _window("max_pick2d", "1233,1233", real, apart, **_POOL),
 ]
-ALL_CASES = [*CASES, *WINDOWS]
+CAST = case("cast", lambda m, x: cast(x, dtype=x.dtype))  # `astype` skips a cast that is idle
+ALL_CASES = [*CASES, *WINDOWS, CAST]
 _TAKE_ANYTHING = {"relu", "abs", "maximum", "minimum", "clip", "clip_below", "hypot"}
 
 # Carries one result into the shape and the domain that the next op needs. It is not in the op
@@ -189,12 +189,13 @@ def cases_by_op():
     return dict(sorted(found.items(), key=lambda item: item[0].name))
 
 
-def mutants(op, repeats):
+def mutants(op):
     """(name of the fault, fault, function) for each fault that changes the op's derivative."""
     cases = cases_by_op()[op]
     for number, (name, fault) in enumerate(FAULTS.items()):
-        for repeat in range(repeats):
-            seed = [*op.name.encode(), number, repeat]
-            function = random_function(seed, cases[(number + repeat) % len(cases)])
+        for attempt in range(min(len(cases), 3)):  # a swap needs a case with two like inputs
+            seed = [*op.name.encode(), number, attempt]
+            function = random_function(seed, cases[(number + attempt) % len(cases)])
             if changes_derivative(function, op, fault):
                 yield name, fault, function
+                break
