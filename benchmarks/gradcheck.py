@@ -16,7 +16,14 @@ import numpy as np
 import autograd
 import nn
 from autograd import Op, Tensor, gradcheck
-from tests.autograd.check.mutation import FAULTS, cases_by_op, mutants, planted, random_function
+from tests.autograd.check.mutation import (
+    FAULTS,
+    cases_by_op,
+    mutants,
+    planted,
+    random_function,
+    whole_gradient,
+)
 
 
 def torch_accepts(function, inputs):
@@ -51,28 +58,40 @@ def planted_faults():
     mutated = set()
     for op in cases_by_op():
         for name, fault, function in mutants(op):
+            right = whole_gradient(function)
             with planted(op, fault):
+                shows = not np.allclose(whole_gradient(function), right, 1e-9, 1e-12)
                 report = gradcheck(function, *function.inputs, raise_on_failure=False)
                 accepted = torch_accepts(function, function.inputs)
-            counts[name].update(all=1, ours=report.culprits == [op.name], torch=not accepted)
+            counts[name].update(all=1, shows=shows)
+            counts[name].update(ours=report.culprits == [op.name], torch=not accepted)
             mutated.add(op)
     counts[f"all, in {len(mutated)} ops"] = sum(counts.values(), Counter())
     table(
-        ["fault", "planted", "gradcheck blames that op alone", "PyTorch rejects"],
-        *([name, n["all"], n["ours"], n["torch"]] for name, n in counts.items()),
+        [
+            "fault",
+            "planted",
+            "change the whole gradient",
+            "gradcheck blames that op alone",
+            "PyTorch rejects",
+        ],
+        *([name, n["all"], n["shows"], n["ours"], n["torch"]] for name, n in counts.items()),
     )
 
 
 def right_functions(count=1000):
-    ours, rejected = Counter(), 0
+    ours, rejected, on_kinks = Counter(), 0, 0
     for seed in range(count):
         function = random_function(seed)
-        ours[gradcheck(function, *function.inputs, raise_on_failure=False).verdict] += 1
-        rejected += not torch_accepts(function, function.inputs)
+        report = gradcheck(function, *function.inputs, raise_on_failure=False)
+        ours[report.verdict] += 1
+        if not torch_accepts(function, function.inputs):
+            rejected += 1
+            on_kinks += any("kink" in note for note in report.notes)
     table(
         [f"{count} right functions", "pass", "inconclusive", "fail"],
         ["gradcheck", ours["pass"], ours["inconclusive"], ours["fail"]],
-        ["PyTorch", count - rejected, "", rejected],
+        ["PyTorch", count - rejected, "", f"{rejected} ({on_kinks} of them on a kink)"],
     )
 
 

@@ -167,7 +167,7 @@ class OpChecker:
                 name = "g" if by_upstream else _short_name(node, first.positions[i])
                 fault.pattern = rule_pattern(subject, i, comparisons[i])
                 source = "the rule" if order == 1 else "the rule's own gradient"
-                fault.entry = worst_entry(comparer, i, comparisons[i], name, source)
+                fault.entry = worst_entry(comparer, i, comparisons[i], f"the op's {name}", source)
                 if order == 2:
                     fault.cause = "the rule gives the right numbers, but cuts their graph"
         statuses = {comparison.status for comparison in comparisons}

@@ -14,11 +14,10 @@ from autograd.check.compare import Comparer, Comparison, Settings
 from autograd.check.function import Function, graph_of, sandboxed
 from autograd.check.patterns import pattern
 from autograd.check.report import Fault, GradcheckError, Report, Row, Verdict, listing
-from autograd.check.subject import Array, GradientOf, Subject
+from autograd.check.subject import Array, GradientOf, Subject, joined
 from autograd.check.variables import prepare
 from autograd.node import Node
 from autograd.op import Op
-from autograd.ops.shape import concatenate
 
 CALLS = 200  # calls of one op that are checked alone, unless the whole function fails
 
@@ -120,8 +119,7 @@ class _Inquiry:
         report.rows = list(
             map(Row, self.names, (x.shape for x in function.point), self.verdicts, self.differences)
         )
-        roots = [y for y in function.outputs if isinstance(y, Node)]
-        report._root = concatenate(roots, None) if len(roots) > 1 else next(iter(roots), None)
+        report._root = self._root()
         return report
 
     # Each op
@@ -305,6 +303,13 @@ class _Inquiry:
             self._doubt(f"the expected gradient of {self._named(rest)} is not confirmed", rest)
 
     # The report
+
+    def _root(self) -> Node | None:
+        """A node that leads to every output and every fault, even one behind a cut."""
+        roots = [y for y in self.function.outputs if isinstance(y, Node) and y.requires_grad]
+        drawn = set(self.function.nodes)
+        roots += [node for fault in self.report.faults for node in fault.nodes if node not in drawn]
+        return joined(*roots, upstream=None) if len(roots) > 1 else next(iter(roots), None)
 
     def _named(self, variables: Iterable[int]) -> str:
         return listing([self.names[i] for i in variables])

@@ -13,6 +13,7 @@ import numpy as np
 
 from autograd.check.slopes import FIRST_STEP, RATIO, WINDOW, Line, Slopes
 from autograd.check.subject import Array, Direction, Subject, length, random_signed
+from autograd.check.ties import among_ties
 
 SAMPLE = 16  # entries of a large variable that get the closer look
 ENOUGH = 8  # convicted variables, after which the others get no closer look
@@ -221,7 +222,8 @@ class Comparer:
             enough = max(0.01 * self.sizes[i], self.negligible)
             probes[j] = probe = self.judge(lines[j], float(claims[j]), enough)
             if probe.status == "differs":
-                if not self._among_ties(i, j, probe):
+                own = self.claims is self.subject.analytic
+                if not (own and among_ties(self.subject, i, j, probe.analytic, probe.numeric)):
                     self.convicted += 1
                     break
                 probes[j] = probe._replace(status="agrees", kink=True)
@@ -267,28 +269,3 @@ class Comparer:
         """Whether a step so long that round-off cannot matter agrees, as it does for a sum."""
         step = 1e8 * line.noise / (abs(claim) or self.negligible)
         return step > 0 and abs(line.central(step) - claim) <= self.rtol * abs(claim)
-
-    def _among_ties(self, i: int, entry: int, probe: Probe) -> bool:
-        """Whether both numbers lie among the gradients at points a hair's breadth away.
-
-        Where several kinks cross, as in the median of equal numbers, moving one entry alone
-        does not show every slope that meets there.
-        """
-        if self.claims is not self.subject.analytic or not math.isfinite(probe.miss):
-            return False
-        low, high, slack = math.inf, -math.inf, probe.miss / 100
-        for trial in range(200):
-            point = [
-                np.asarray(x + 1e-10 * self.rng.uniform(-1, 1, x.shape) * np.where(x == 0, 1, x))
-                for x in self.subject.point
-            ]
-            try:
-                nearby = float(self.subject.gradients(point)[i].flat[entry])
-            except (ValueError, ArithmeticError):
-                return False
-            low, high = min(low, nearby), max(high, nearby)
-            if all(low - slack <= y <= high + slack for y in (probe.analytic, probe.numeric)):
-                return True
-            if trial >= 11 and high - low < slack:
-                break  # the gradient does not jump here
-        return False

@@ -236,4 +236,4 @@ def as_leaf(x: Any) -> Node:
     if isinstance(x, float | int | np.generic):
         return Value(float(x))
     with switch("tracking", False):
-        return Tensor(x, dtype=np.float64)
+        return Tensor(x, requires_grad=True, dtype=np.float64)

@@ -107,7 +107,9 @@ class Report:
         if self._root is None:
             raise RuntimeError("there is no graph to draw: the function's result is not tracked")
         marked = {
-            node: fault.pattern or fault.title for fault in self.faults for node in fault.nodes
+            node: (fault.op and fault.pattern) or fault.title
+            for fault in self.faults
+            for node in fault.nodes
         }
         return viz.draw(self._root, path, marked=marked, **options)
 

@@ -177,6 +177,14 @@ def changes_derivative(function, op, fault):
     return not all(np.allclose(a, b, 1e-5, 1e-9) for a, b in zip(right, wrong, strict=True))
 
 
+def whole_gradient(function):
+    """The gradient of a random weighting of the function's outputs."""
+    leaves = [Tensor(x, requires_grad=True) for x in function.inputs]
+    out = function(*leaves)
+    out.backward(np.random.default_rng(0).normal(size=out.shape))
+    return np.array([np.zeros(x.shape) if x.grad is None else x.grad.numpy() for x in leaves])
+
+
 @cache
 def cases_by_op():
     """For each op with a rule, the cases whose graph holds it."""
@@ -193,7 +201,7 @@ def mutants(op):
     """(name of the fault, fault, function) for each fault that changes the op's derivative."""
     cases = cases_by_op()[op]
     for number, (name, fault) in enumerate(FAULTS.items()):
-        for attempt in range(min(len(cases), 3)):  # a swap needs a case with two like inputs
+        for attempt in range(12):  # a swap needs a case with two like inputs
             seed = [*op.name.encode(), number, attempt]
             function = random_function(seed, cases[(number + attempt) % len(cases)])
             if changes_derivative(function, op, fault):

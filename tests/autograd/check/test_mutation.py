@@ -1,0 +1,35 @@
+"""Faults planted in every op are blamed on that op alone, and right functions raise no alarm."""
+
+from collections import Counter
+
+import pytest
+
+from autograd import gradcheck
+from tests.autograd.check.mutation import cases_by_op, mutants, planted, random_function
+from tests.autograd.op_cases import all_ops
+
+WITH_A_RULE = sorted((op for op in all_ops() if op.vjp or any(op.rules)), key=lambda op: op.name)
+QUICK = ("subtract", "matmul", "softmax")
+
+
+@pytest.mark.parametrize(
+    "op",
+    [op if op.name in QUICK else pytest.param(op, marks=pytest.mark.full) for op in WITH_A_RULE],
+    ids=lambda op: op.name,
+)
+def test_a_planted_fault_is_blamed_on_its_op_alone(op):
+    assert op in cases_by_op()
+    blamed = {}
+    for name, fault, function in mutants(op):
+        with planted(op, fault):
+            blamed[name] = gradcheck(function, *function.inputs, raise_on_failure=False).culprits
+    assert {"sign", "factor 1.001"} <= blamed.keys()
+    assert blamed == {name: [op.name] for name in blamed}
+
+
+@pytest.mark.filterwarnings("ignore:gradcheck. inconclusive")
+@pytest.mark.parametrize("count", [10, pytest.param(1000, marks=pytest.mark.full)])
+def test_right_functions_raise_no_alarm(count):
+    functions = map(random_function, range(count))
+    verdicts = Counter(gradcheck(f, *f.inputs).verdict for f in functions)  # a "fail" raises
+    assert verdicts["pass"] >= 0.99 * count
