@@ -343,7 +343,11 @@ class Tensor(ArrayMethods):
     __or__, __ror__ = binary(logic.bitwise_or)
     __xor__, __rxor__ = binary(logic.bitwise_xor)
     __invert__ = unary(logic.invert)
-    __getitem__ = index.getitem
+
+    def __getitem__(self, key: Any) -> Any:
+        if type(key) is int:  # a loop over rows has no key to take apart
+            return self._apply(index.gather, (self,), {"key": (key,)})
+        return index.getitem(self, key)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -351,7 +355,7 @@ class Tensor(ArrayMethods):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[i] for i in range(len(self)))
+        return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, number: Any) -> bool:
         return bool((self == number).any())

@@ -168,7 +168,7 @@ arccos = Op("arccos", quiet(np.arccos), lambda g, out, x: -g / sqrt((1 - x) * (1
 arctan = Op("arctan", np.arctan, lambda g, out, x: g / (1 + x * x))
 sinh: Op = Op("sinh", quiet(np.sinh), lambda g, out, x: g * cosh(x))
 cosh: Op = Op("cosh", quiet(np.cosh), lambda g, out, x: g * sinh(x))
-tanh = Op("tanh", np.tanh, lambda g, out, x: g * (1 - out * out))
+tanh = Op("tanh", np.tanh, lambda g, out, x: g * (1.0 - out * out))
 arcsinh = Op("arcsinh", np.arcsinh, lambda g, out, x: g / hypot(x, 1))
 arccosh = Op("arccosh", quiet(np.arccosh), lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1)))
 arctanh = Op("arctanh", quiet(np.arctanh), lambda g, out, x: g / ((1 - x) * (1 + x)))
@@ -213,8 +213,8 @@ def _softplus(x: Any) -> Any:
 relu = Op("relu", _relu, lambda g, out, x: gate(g, out != 0))
 sigmoid: Op = Op(
     "sigmoid",
-    quiet(lambda x: 1 / (1 + np.exp(-floating(x)))),
-    lambda g, out, x: g * out * (1 - out),
+    quiet(lambda x: np.reciprocal(1.0 + np.exp(-floating(x)))),
+    lambda g, out, x: g * out * (1.0 - out),
 )
 softplus = Op("softplus", quiet(_softplus), lambda g, out, x: g * sigmoid(x))
 erf = Op(

@@ -43,7 +43,7 @@ def split_key(key: Any) -> tuple[Key, list[Any]]:
 
 
 def _join_key(key: Key, arrays: Iterator[Any]) -> Key:
-    return tuple([next(arrays) if part is ARRAY else part for part in key]) if ARRAY in key else key
+    return tuple([next(arrays) if part is ARRAY else part for part in key])
 
 
 @dataclass(eq=False, slots=True)
@@ -121,17 +121,17 @@ def _put_vjp(
     return [for_x, for_values, *(None for _ in arrays)]
 
 
-gather: Op = Op(
-    "index", lambda x, *arrays, key: np.asarray(x)[_join_key(key, iter(arrays))], vjp=_gather_vjp
-)
+def _gather(x: Any, *arrays: Any, key: Key) -> Any:
+    return np.asarray(x)[_join_key(key, iter(arrays)) if arrays else key]
+
+
+gather: Op = Op("index", _gather, vjp=_gather_vjp)
 scatter: Op = Op("scatter", _scatter, vjp=_scatter_vjp)
 put: Op = Op("set", _put, vjp=_put_vjp)
 
 
 def getitem(x: Any, key: Any) -> Any:
     """`x[key]`, for every kind of NumPy key."""
-    if type(key) is int:
-        return gather(x, key=(key,))
     fixed, arrays = split_key(key)
     return gather(x, *arrays, key=fixed)
 
@@ -139,12 +139,14 @@ def getitem(x: Any, key: Any) -> Any:
 class At:
     """`t.at[key]`: a place in a tensor, to `set` or `add` to in a copy."""
 
-    def __init__(self, x: Any, key: Any = ...) -> None:
-        self._x = x
+    def __init__(self, x: Any, key: Any = ..., placed: bool = False) -> None:
+        self._x, self._placed = x, placed
         self._key, self._arrays = split_key(key)
 
     def __getitem__(self, key: Any) -> "At":
-        return At(self._x, key)
+        if self._placed:
+            raise TypeError("give the whole index at once: t.at[i, j], not t.at[i][j]")
+        return At(self._x, key, placed=True)
 
     def set(self, values: Any) -> Any:
         """A copy with `values` in this place. Where an index repeats, the last value stays."""

@@ -51,6 +51,8 @@ def _mean(x: Any, axis: Shape, keepdims: Any) -> Any:
 
 
 def _mean_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+    if dtype_of(g).itemsize < 4:  # a count above 65504 is infinite in float16
+        g = astype(g, np.float32)
     return _sum_rule(g / count(x, axis), out, x, axis, keepdims)
 
 

@@ -133,8 +133,13 @@ def hollow(x: Any) -> Any:
 
 def moveaxis(x: Any, source: Axes, destination: Axes) -> Any:
     """Move axes to new positions; the others keep their order."""
-    numbered = np.broadcast_to(False, tuple(range(len(shape_of(x)))))
-    return transposed(x, axes=np.moveaxis(numbered, source, destination).shape)
+    ndim = len(shape_of(x))
+    moved, places = normalize_axis_tuple(source, ndim), normalize_axis_tuple(destination, ndim)
+    if len(moved) != len(places):
+        raise ValueError(f"cannot move the axes {source} to the positions {destination}")
+    others = (i for i in range(ndim) if i not in moved)
+    order = [moved[places.index(i)] if i in places else next(others) for i in range(ndim)]
+    return transposed(x, axes=tuple(order))
 
 
 def expand_dims(x: Any, axis: Axes) -> Any:

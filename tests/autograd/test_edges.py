@@ -128,6 +128,22 @@ def test_second_derivatives_where_factors_are_zero():
     assert_allclose(hessian(ag.linalg.det)(np.zeros((2, 2))).reshape(4, 4), anti, atol=1e-15)
 
 
+def test_the_mean_of_many_float16_entries_has_a_gradient():
+    assert (grad(ag.mean)(np.ones(2**17, np.float16)) == 2.0**-17).all()
+
+
+def test_axes_are_moved_as_in_numpy():
+    x = np.zeros((2, 3, 4, *[1] * 25))
+    assert ag.moveaxis(Tensor(x), (0, 2), (-1, 0)).shape == np.moveaxis(x, (0, 2), (-1, 0)).shape
+    with pytest.raises(ValueError, match="cannot move"):
+        ag.moveaxis(x, (0, 1), 2)
+
+
+def test_a_place_is_given_in_one_index():
+    with pytest.raises(TypeError, match=r"at\[i, j\]"):
+        ag.zeros(2, 2).at[0][1]
+
+
 def test_symmetric_arguments_get_symmetric_gradients():
     a = np.array([[4.0, 1.0], [1.0, 3.0]])
     through_cholesky = grad(lambda a: 2 * ag.log(ag.diag(ag.linalg.cholesky(a))).sum())(a)

@@ -179,6 +179,28 @@ def test_value_equals_tensor(case):
         close(hessian(*numbers), hessian(*arrays))
 
 
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("native", marks=pytest.mark.full)])
+@each_case
+def test_compiled_equals_eager(case, backend):
+    rng = np.random.default_rng(6)
+    tensors = [Tensor(x, requires_grad=True) for x in case.arrays(rng)]
+
+    def step():
+        for t in tensors:
+            t.grad = None
+        out = case.function(*tensors)
+        (out * out).sum().backward()
+        return out
+
+    compiled = autograd.compile(step, backend=backend, strict=True)
+    for _ in range(4):  # the first calls record, and the others replay on new data
+        for t, x in zip(tensors, case.arrays(rng), strict=True):
+            t.data = x
+        results = [[run().numpy(), *(t.grad.numpy() for t in tensors)] for run in (compiled, step)]
+        for ours, eager in zip(*results, strict=True):
+            close(ours, eager)
+
+
 @pytest.fixture(scope="module")
 def torch_as_numpy():
     """PyTorch under NumPy's names. Its arrays wrap tensors, which autograd follows as usual."""
