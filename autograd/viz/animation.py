@@ -83,7 +83,7 @@ def animate(
     graph = Graph(node, names, "animate")
     gradients = graph.fresh_gradients("animate")
     troubles = graph.first_troubles(gradients)
-    diagram = Diagram(Folding(graph, troubles, depth, expand, max_nodes), gradients)
+    diagram = Diagram(Folding(graph, troubles.keys(), depth, expand, max_nodes), gradients)
     body = Writer(diagram, troubles, {}, tagged=True).statements(rankdir)
     picture = Picture(body=body, timeout=timeout)
     steps = [*_forward(diagram), *_backward(diagram)]

@@ -67,11 +67,11 @@ def explain(
         gradient = gradient if entry is None else np.asarray(gradient)[entry]
         return as_float(gradient) if is_scalar(gradient) else np.array(gradient)
 
-    diagram = Diagram(Folding(graph, [wrt]), gradients, framed=False)
-    if wrt in gradients and not _is_plain(diagram, wrt):
-        diagram = Diagram(Folding(graph, [wrt], expand=True), gradients, framed=False)
+    diagram = _opened(graph, gradients, wrt)
     count, routes = _largest_paths(diagram, wrt, max_paths) if wrt in gradients else (0, [])
     paths = [_path(diagram, route, picked) for route in routes]
+    if any(None in path.factors for path in paths):  # these were chosen by an estimate
+        paths.sort(key=lambda path: -text.norm(path.contribution))
 
     name = graph.names.of(wrt) or diagram.symbols.get(wrt, "it")
     symbols = {**diagram.symbols, wrt: name if entry is None else f"{name}{list(entry)}"}
@@ -107,9 +107,20 @@ def _entry(gradient: Any, index: Any) -> tuple[int, ...] | None:
     return tuple(map(int, index))
 
 
-def _is_plain(diagram: Diagram, wrt: Node) -> bool:
-    """Whether each box has one result, and `wrt` is one of those."""
-    return diagram.box_of[wrt].node is wrt and all(box.node is not None for box in diagram.boxes)
+def _opened(graph: Graph, gradients: Mapping[Node, Any], wrt: Node) -> Diagram:
+    """A diagram that is opened just so far that each box has one result, and none hides `wrt`."""
+    names: set[str] = set()
+    while True:
+        diagram = Diagram(Folding(graph, {wrt}, expand=names), gradients, framed=False)
+        hiding = {
+            box.fold.scope.name
+            for box in diagram.boxes
+            if box.fold and box.fold.scope
+            if box.node is None or (box is diagram.box_of.get(wrt) and box.node is not wrt)
+        }
+        if not hiding:
+            return diagram
+        names |= hiding
 
 
 def _largest_paths(diagram: Diagram, wrt: Node, most: int) -> tuple[float, list[list[Arrow]]]:

@@ -102,7 +102,7 @@ class Writer:
                 fontsize=11,
             ),
             "node" + _list(
-                shape="box", style="rounded,filled", margin="0.1,0.06", penwidth=1.2,
+                shape="box", style="rounded,filled", margin="0.11,0.09", penwidth=1.2,
                 fontname=_FONT, fontsize=13,
             ),
             "edge" + _list(

@@ -51,7 +51,7 @@ def draw(
     marked = _checked_marks({} if marked is None else marked, graph)
     gradients = graph.stored_gradients()
     troubles = graph.first_troubles(gradients)
-    folding = Folding(graph, {**marked, **troubles}, depth, expand, max_nodes)
+    folding = Folding(graph, {**marked, **troubles}.keys(), depth, expand, max_nodes)
     body = Writer(Diagram(folding, gradients), troubles, marked).statements(rankdir)
     picture = Picture("graph", format="svg", body=body, timeout=timeout)
     if path is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any, Literal
@@ -41,7 +41,7 @@ class Folding:
     def __init__(
         self,
         graph: Graph,
-        pinned: Collection[Node],
+        pinned: Set[Node],
         depth: int | None = None,
         expand: bool | str | Iterable[str] = False,
         max_nodes: int | None = None,
@@ -102,7 +102,7 @@ class Folding:
         """The scopes that `expand` names, and those around them."""
         known: dict[str, list[Scope]] = {}
         for scope in filter(None, self.graph.depths):
-            for name in filter(None, (scope.name, self.graph.names.path(scope))):
+            for name in (scope.name, self.graph.names.path(scope) or scope.name):
                 known.setdefault(name, []).append(scope)
         opened = set()
         for name in [expand] if isinstance(expand, str) else expand:

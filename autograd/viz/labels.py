@@ -104,7 +104,7 @@ def _grid(data: Any, colour: str, tint: tuple[int, int, int]) -> str:
                 content, fill = span(words, "#ffffff", 11, bold=True), ALARM
             row.append(cell(content, bgcolor=fill, width=width))
         rows.append(row)
-    return table(rows, cellspacing=1, cellpadding=2)
+    return table(rows, cellspacing=1, cellpadding=2, bgcolor="#ffffff")
 
 
 def _shade(tint: tuple[int, int, int], strength: float) -> str:

@@ -62,7 +62,7 @@ def network(
     for i, column in enumerate(columns):
         letter = "x" if i == 0 else "y" if i == len(layers) else "h"
         _circles(ax, column, values[i], letter, shown=x is not None)
-        heading = "input" if i == 0 else _heading(layers[i - 1], letter, hasattr(model, "fit"))
+        heading = "input" if i == 0 else _heading(layers[i - 1], letter, hasattr(model, "classes_"))
         if len(column) < len(values[i]):
             heading += f"\n{len(values[i]):,} units"
             ax.plot([_COLUMN * i] * 3, [-0.2, 0, 0.2], ".", color=_MUTED, markersize=4)
@@ -114,9 +114,9 @@ def _blank(given: Axes | None, limits: tuple[tuple[float, float], ...]) -> Axes:
     return ax
 
 
-def _heading(layer: Neurons, letter: str, is_estimator: bool) -> str:
+def _heading(layer: Neurons, letter: str, is_classifier: bool) -> str:
     place = "hidden" if letter == "h" else "output"
-    bare = "score" if is_estimator else "linear"
+    bare = "score" if is_classifier and letter == "y" else "linear"
     return f"{place}: {text(', '.join(layer.functions)).replace('hard_', '') or bare}"
 
 
@@ -198,4 +198,4 @@ def _number(x: float) -> str:
     written = (
         f"{x + 0.0:.2g}" if abs(x) < 1 else f"{x:.3g}" if not 999 < abs(x) < 1e5 else f"{x:.0f}"
     )
-    return written.replace("e-0", "e-").replace("-", "−")
+    return written.replace("e-0", "e-").replace("-", "−").replace("nan", "NaN")

@@ -30,16 +30,18 @@ def wiring(module: Any, x: Any) -> tuple[Array, list[Neurons]]:
     """The input as a vector (zeros if `x` is None), and the layers that it goes through."""
     if isinstance(module, scalar.Module):
         return _scalar_layers(module, x)
-    first = next(iter(weight_matrices(module).values()))
+    matrices = list(weight_matrices(module).values())
+    if any(matrix.ndim > 2 for matrix in matrices):
+        raise _not_a_chain(module, "convolutions")
+    first = matrices[0]
     inputs = _one_example(x, first.shape[-1])
     start = Tensor(inputs[None], requires_grad=True, dtype=first.dtype)
     with trial_run(module):
         result = module(start)
-    if not isinstance(result, Tensor) or not result.requires_grad:
-        raise ValueError(
-            "network() needs a model that returns one tensor computed from its input, and cannot "
-            "follow it under no_grad()"
-        )
+    if not isinstance(result, Tensor):
+        raise _not_a_chain(module, "an output that is not one tensor")
+    if not result.requires_grad:
+        raise ValueError("network() follows the graph of a forward pass: call it outside no_grad()")
 
     layers: list[Neurons] = []
     reached = {start: 0}  # the number of layers behind each node that depends on the input

@@ -138,3 +138,19 @@ def test_bad_arguments_are_named():
     for count in (0, None):
         with pytest.raises(ValueError, match="max_paths"):
             explain(w.sum(), w, max_paths=count)
+
+
+def test_a_tensor_in_a_chain_of_additions():
+    w = Tensor([1.0, 2.0], requires_grad=True)
+    story = explain((w + 2 * w + w * w).sum(), w)
+    assert [path.contribution.tolist() for path in story.paths] == [[2, 2], [1, 2], [1, 2], [1, 1]]
+
+
+def test_only_what_hides_the_paths_is_opened():
+    layer = nn.RNN(2, 2).double()
+    outputs, last = layer(np.ones((3, 1, 2)))
+    (loss := nn.functional.mse_loss(outputs[0] + last[0], np.zeros((1, 2)))).backward()
+    for w in layer.parameters():
+        story = explain(loss, w, max_paths=100)
+        assert sum(path.contribution for path in story.paths) == approx(w.grad.numpy())
+        assert "out = mse_loss(" in repr(story)
