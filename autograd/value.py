@@ -158,7 +158,7 @@ class Value(ArrayMethods):
 
     @data.setter
     def data(self, data: Any) -> None:
-        escape("a Value is changed")
+        escape("a Value is changed", self)
         if type(data) is not float:
             with switch("tracking", False):
                 data = _number(data)
@@ -172,7 +172,7 @@ class Value(ArrayMethods):
 
     @grad.setter
     def grad(self, grad: Any) -> None:
-        escape("a Value is changed")
+        escape("a Value is changed", self)
         self._grad = grad if grad is None or isinstance(grad, Value) else _number(grad)
 
     def detach(self) -> Value:

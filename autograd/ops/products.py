@@ -46,6 +46,7 @@ def _matmul(a: Any, b: Any) -> Any:
 
 
 matmul = Op("matmul", _matmul, _matmul_left, _matmul_right)
+matmul.__doc__ = "`a @ b`, for vectors, matrices and batches of matrices, as in NumPy."
 
 
 def _times(a: Any, b: Any) -> Any:
