@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from autograd import Tensor, extend
+from nn.module import Parameter
 
 __all__ = [
     "calculate_gain",
@@ -29,13 +30,21 @@ __all__ = [
 T = TypeVar("T", bound=Tensor)
 
 
+def _is_slice(tensor: Tensor) -> bool:
+    """Whether it was cut from another tensor under `no_grad`, which leaves no op to tell by."""
+    if isinstance(tensor, Parameter) or tensor.requires_grad:
+        return False
+    whole = getattr(extend.peek(tensor), "base", None)
+    return type(whole) is np.ndarray and whole.size > tensor.size
+
+
 def _fill(tensor: T, values: Any) -> T:
     if not isinstance(tensor, Tensor):
         raise TypeError(f"expected a tensor such as layer.weight, got {type(tensor).__name__}")
-    if tensor.op is not None:
+    if tensor.op is not None or _is_slice(tensor):
         raise ValueError(
-            f"filling the result of {tensor.op.name!r} would not change the parameter behind it. "
-            "Fill the whole parameter, or assign to a part of it inside `with no_grad():`."
+            "filling a slice or the result of an op would not change the parameter behind it. "
+            "Fill the whole parameter, or assign to a part of it, as in `bias.data[:4] = 1`."
         )
     extend.assign(tensor, np.asarray(values))
     return tensor

@@ -268,6 +268,11 @@ class Module:
         If anything does not fit, nothing is changed. Without `strict`, names that only one side
         has are skipped and returned.
         """
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(
+                f"expected a dict such as model.state_dict(), got a {type(state_dict).__name__}. "
+                "For a file, call nn.load(path, into=model)."
+            )
         own = self._state()
         mismatch = Mismatch(
             [name for name in own if name not in state_dict],

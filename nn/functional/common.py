@@ -24,11 +24,20 @@ def folded(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
+def _tensor(x: Any) -> Any:
+    if isinstance(x, tuple) and x and isinstance(x[0], Tensor) and x[0].ndim > 1:
+        raise TypeError(
+            "expected one tensor, but got a tuple of them. A recurrent layer returns "
+            "(outputs, state): pass on a part, such as the last step of the outputs."
+        )
+    return extend.as_tensor(x)
+
+
 def floats(x: Any) -> Any:
     """A Value as it is, and anything else as a Tensor of floats."""
     if isinstance(x, Value):
         return x
-    x = extend.as_tensor(x)
+    x = _tensor(x)
     return x if x.dtype.kind == "f" else x.astype(np.float64)
 
 
@@ -38,7 +47,7 @@ def cast_like(x: Any, like: Tensor) -> Any:
     Data is usually float64, and would otherwise widen a float32 network. A tracked tensor keeps
     its precision, as it does in every op.
     """
-    x = extend.as_tensor(x)
+    x = _tensor(x)
     return x if x.dtype == like.dtype or x.requires_grad else x.astype(like.dtype)
 
 

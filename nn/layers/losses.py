@@ -29,6 +29,10 @@ class _Loss(Module):
         settings = {name: getattr(self, name) for name in self._settings}
         return type(self)._function(input, target, **settings)
 
+    def extra_repr(self) -> str:
+        plain = [name for name in self._settings if name not in self._buffer_names]
+        return ", ".join(f"{name}={getattr(self, name)!r}" for name in plain)
+
 
 class MSELoss(_Loss):
     """(y - t)²."""

@@ -145,7 +145,7 @@ class GAN(Module):
             compile,
             model=self,
             parts=[chosen],
-            forward=lambda real: self._scores(real) + self._scores(self._fakes(real)),
+            forward=lambda real: self._scores(self._fakes(real)) + self._scores(real),
             batches=batches,
             epochs=epochs,
             open_ended=callback is not None,

@@ -126,10 +126,11 @@ class Batches:
         self.data, self.shuffle = data, shuffle
         self.size = min(size or len(data), len(data))
         self._lone_row = pairs and len(data) % self.size == 1
+        self._count = math.ceil(len(data) / self.size) - self._lone_row
         self._whole: list[tuple[Array, ...]] = []
 
     def __len__(self) -> int:
-        return math.ceil(len(self.data) / self.size) - self._lone_row
+        return self._count
 
     def chunks(self) -> Iterator[tuple[Array, Sequence[Any]]]:
         """One epoch in runs of equal batches: their row numbers, and a tuple of arrays for each."""

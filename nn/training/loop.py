@@ -1,5 +1,6 @@
 """The training loop itself: epochs of steps, with a progress bar and a safe Ctrl-C."""
 
+import math
 import signal
 import threading
 import time
@@ -32,6 +33,11 @@ def require_auto(name: str, choice: Any) -> None:
     """Refuse anything but True, False and "auto"."""
     if choice not in (True, False, "auto"):
         raise ValueError(f"{name} must be True, False or 'auto', got {choice!r}")
+
+
+def is_finite(loss: Any) -> bool:
+    """Whether a loss, or each of several, is finite. NumPy would take as long as a small step."""
+    return math.isfinite(loss if isinstance(loss, float) else loss.sum())
 
 
 @contextmanager
@@ -142,7 +148,7 @@ def run_epochs(
                     after_step(loss, rows[i])
             total += subtotal * rows.shape[1]
             bar.advance(len(chunk))
-            if not np.isfinite(total).all():
+            if not is_finite(total):
                 break
         return total / len(batches.data), first
 

@@ -13,6 +13,7 @@ from nn.module import Module
 from nn.optim import LRScheduler, Optimizer
 from nn.training.batches import Dataset
 from nn.training.history import History
+from nn.training.loop import is_finite
 
 
 class DivergenceError(ValueError):
@@ -57,7 +58,7 @@ class DivergenceWatch:
         self.measured = False
 
     def require_finite(self, epoch: int, loss: Any) -> None:
-        if not np.isfinite(loss).all():
+        if not is_finite(loss):
             self._fail(epoch, f"the loss is {loss}")
 
     @contextmanager

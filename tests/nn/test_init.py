@@ -54,3 +54,10 @@ def test_refusals():
         init.ones_(layer.bias[:1])
     with pytest.raises(ValueError, match="fan_in"):
         init.kaiming_normal_(layer.weight, mode="in")
+
+
+def test_a_slice_under_no_grad_is_refused_rather_than_filled_in_vain():
+    layer = nn.Linear(2, 4)
+    with autograd.no_grad(), pytest.raises(ValueError, match="slice"):
+        nn.init.ones_(layer.bias[:2])
+    assert nn.init.ones_(autograd.zeros(2)).tolist() == [1, 1]

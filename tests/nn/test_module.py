@@ -113,6 +113,24 @@ def test_conversion_keeps_the_objects_and_the_integer_buffers():
             model.to(wrong)
 
 
+def test_a_parameter_or_a_buffer_is_not_lost_by_assignment():
+    layer = nn.BatchNorm1d(2)
+    for new in (layer.weight * 2, np.ones(2)):
+        with pytest.raises(TypeError, match=r"'weight' is a Parameter.*\.weight\.data"):
+            layer.weight = new
+    layer.weight, layer.bias, layer.running_mean = nn.Parameter([3, 4]), None, np.ones(2)
+    state = layer.state_dict()
+    assert (state["weight"].tolist(), state["running_mean"].tolist()) == ([3, 4], [1, 1])
+    assert "bias" not in state
+
+
+def test_gradients_can_be_zeroed_rather_than_dropped():
+    layer = nn.Linear(2, 1)
+    layer.weight.sum().backward()
+    layer.zero_grad(set_to_none=False)
+    assert layer.weight.grad.tolist() == [[0, 0]] and layer.bias.grad is None
+
+
 def test_parameter_dtypes():
     assert nn.Parameter([1, 2]).dtype == nn.Parameter([1.0]).dtype == np.float32
     assert nn.Parameter(np.ones(2)).dtype == np.float64
@@ -145,6 +163,11 @@ def test_a_state_that_does_not_fit_changes_nothing(change, message):
     with pytest.raises(ValueError, match=message):
         model.load_state_dict(state)
     assert contents(model) == before
+
+
+def test_a_path_is_no_state():
+    with pytest.raises(TypeError, match=r"nn\.load"):
+        nn.Linear(1, 1).load_state_dict("model.safetensors")
 
 
 def test_a_partial_state_reports_the_rest():

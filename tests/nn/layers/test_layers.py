@@ -228,3 +228,13 @@ def test_a_sequence_can_be_continued_from_its_state(kind, shape):
     expected, x.grad = x.grad.numpy(), None
     rest.sum().backward()
     assert_allclose(x.grad.numpy(), expected)
+
+
+@pytest.mark.parametrize("after", [nn.Linear(3, 1), nn.ReLU()])
+def test_passing_on_a_recurrent_layers_whole_result_is_explained(after):
+    with pytest.raises(TypeError, match=r"\(outputs, state\)"):
+        nn.Sequential(nn.LSTM(2, 3), after)(np.ones((4, 1, 2)))
+
+
+def test_a_loss_shows_its_settings():
+    assert repr(nn.HuberLoss(delta=2.0)) == "HuberLoss(reduction='mean', delta=2.0)"

@@ -16,11 +16,12 @@ def recall_task(rows, gap, rng):
 def test_an_lstm_recalls_across_a_gap_of_forty_steps():
     rng = np.random.default_rng(0)
     lstm = nn.LSTM(5, 32, batch_first=True)
-    lstm.bias_hh_l0.data[32:64] = 5  # the forget gates start open
+    lstm.bias_hh_l0.data[:64] = [-3] * 32 + [5] * 32  # the cells start by letting little in or out
     model = nn.Sequential(lstm, lambda result: result[0][:, -1], nn.Linear(32, 4))
     optimizer = nn.optim.Adam(model.parameters(), lr=0.01)
-    X, y = recall_task(3200, 40, rng)
-    nn.fit(model, X, y, loss=nn.CrossEntropyLoss(), optimizer=optimizer, epochs=2, batch_size=32)
+    X, y = recall_task(1600, 40, rng)
+    options = {"optimizer": optimizer, "max_grad_norm": 1.0, "compile": True}
+    nn.fit(model, X, y, loss=nn.CrossEntropyLoss(), epochs=4, **options)
     X, y = recall_task(500, 40, rng)
     assert np.mean(model(X).numpy().argmax(1) == y) > 0.99
     X[:, 0] = 0  # without the symbol, nothing in the gap gives the label away

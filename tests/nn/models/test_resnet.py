@@ -105,6 +105,5 @@ def test_fifty_layers_train_with_skips_and_stall_without():
         return np.mean(model.eval()(X[1500:]).numpy().argmax(1) == y[1500:])
 
     with_skips, without = accuracy(True), accuracy(False)
-    print(with_skips, without)
     assert with_skips > 0.85
     assert without < 0.6

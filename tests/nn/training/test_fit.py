@@ -141,6 +141,12 @@ def test_validation_and_metrics_are_measured_in_eval_mode():
     assert history.val_largest[-1] == pytest.approx(z[30:].max())
 
 
+def test_a_summed_loss_is_validated_in_batches_of_the_same_size():
+    options = {"loss": nn.MSELoss(reduction="sum"), "batch_size": 10, "validation": (X, TARGET)}
+    history = descend(linear(), lr=0.0, **options)
+    np.testing.assert_allclose(history.val_loss, history.loss)
+
+
 def test_accuracy_cuts_probabilities_at_one_half():
     model = nn.Sequential(linear(), nn.Sigmoid())
     history = descend(model, y=LABELS, loss=nn.BCELoss(), metrics=["accuracy"], lr=1.0)
