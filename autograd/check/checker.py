@@ -14,12 +14,14 @@ from autograd.check.compare import Comparer, Comparison, Settings
 from autograd.check.function import Function, graph_of, sandboxed
 from autograd.check.patterns import pattern
 from autograd.check.report import Fault, GradcheckError, Report, Row, Verdict, listing
-from autograd.check.subject import Array, GradientOf, Subject, joined
+from autograd.check.subject import Array, GradientOf, Subject, flat
 from autograd.check.variables import prepare
 from autograd.node import Node
 from autograd.op import Op
 
 CALLS = 200  # calls of one op that are checked alone, unless the whole function fails
+
+_together = Op("together", lambda *ys: flat(ys), vjp=lambda *_: ())  # only ever drawn
 
 
 def gradcheck(
@@ -238,8 +240,8 @@ class _Inquiry:
             names = self._named(unresolved)
             size = np.abs(comparer.subject.base[comparer.subject.finite]).max(initial=0)
             self._doubt(
-                f"round-off hides the {kind} of {names}: the output is as large as {size:.3g}, "
-                "and changes too little beside its rounding errors",
+                f"round-off hides the {kind} of {names}: no step is both short enough to follow "
+                f"the slope and long enough to show in an output of size {size:.3g}",
                 unresolved,
             )
 
@@ -309,7 +311,7 @@ class _Inquiry:
         roots = [y for y in self.function.outputs if isinstance(y, Node) and y.requires_grad]
         drawn = set(self.function.nodes)
         roots += [node for fault in self.report.faults for node in fault.nodes if node not in drawn]
-        return joined(*roots, upstream=None) if len(roots) > 1 else next(iter(roots), None)
+        return _together(*roots) if len(roots) > 1 else next(iter(roots), None)
 
     def _named(self, variables: Iterable[int]) -> str:
         return listing([self.names[i] for i in variables])

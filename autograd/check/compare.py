@@ -260,10 +260,19 @@ class Comparer:
                 sharper = 50 * error < abs(sides[0].slope - claim)
                 if sharper and abs(slope - claim) <= 4 * error + slack:
                     return probe("agrees", slope)
-            return probe("differs")
+            if not any(side.sharp for side in sides) and self._too_steep(line, claim):
+                return probe("unresolved")
+            # Beside a jump, as between the eigenvectors of equal eigenvalues, anything goes.
+            return probe("undefined" if math.isinf(low) or math.isinf(high) else "differs")
         if slopes.error <= enough or (searching and self._confirmed_afar(line, claim)):
             return probe("agrees")
         return probe("unresolved")
+
+    def _too_steep(self, line: Line, claim: float) -> bool:
+        """Whether even the shortest step is too long, as after many turns of a chaotic map."""
+        size = max(1.0, length(self.subject.weights * self.subject.base))
+        seen = max(abs(line.quotient(side * line.shortest)) for side in (-1, 1))
+        return min(abs(claim), seen) * line.shortest > 1e-6 * size
 
     def _confirmed_afar(self, line: Line, claim: float) -> bool:
         """Whether a step so long that round-off cannot matter agrees, as it does for a sum."""

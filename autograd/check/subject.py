@@ -26,7 +26,7 @@ Direction = dict[int, Array]  # a movement of some of the variables, by their nu
 SYMMETRIC_OPS = (matrices.triangular_root, matrices.eigenvalues, matrices.eigenvectors)
 
 # Joins any number of outputs under one root, and hands each its upstream gradient.
-joined = Op("outputs", lambda *ys, upstream: 0.0, vjp=lambda *_, upstream: upstream)
+_outputs = Op("outputs", lambda *ys, upstream: 0.0, vjp=lambda *_, upstream: upstream)
 
 
 def flat(parts: Iterable[Any]) -> Array:
@@ -64,7 +64,7 @@ def pull_back(
     pairs = [(y, g) for y, g in zip(outputs, upstream, strict=True) if isinstance(y, Node)]
     if not any(y.requires_grad for y, _ in pairs):
         return {}
-    root = joined(*(y for y, _ in pairs), upstream=[g for _, g in pairs])
+    root = _outputs(*(y for y, _ in pairs), upstream=[g for _, g in pairs])
     found = sweep(root, 1.0, sources=leaves, create_graph=graph)
     del found[root]
     return found

@@ -58,7 +58,7 @@ def _kind(x: Any) -> str:
 
 
 def _argument_names(f: Callable[..., Any], count: int) -> list[str]:
-    names = [f"input {i}" for i in range(count)]
+    names = [f"inputs[{i}]" for i in range(count)]
     with suppress(TypeError, ValueError):  # some built-in functions have no signature
         parameters = inspect.signature(f.forward if hasattr(f, "forward") else f).parameters
         for i, p in zip(range(count), parameters.values(), strict=False):

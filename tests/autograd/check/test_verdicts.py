@@ -214,6 +214,23 @@ def test_a_rule_that_raises_is_blamed():
     assert report.culprits == ["typo"] and "AttributeError" in report.faults[0].cause
 
 
+def chaos(x, turns):
+    for _ in range(turns):
+        x = 3.9 * x * (1 - x)
+    return x
+
+
+@pytest.mark.filterwarnings("ignore:gradcheck. inconclusive")
+@pytest.mark.parametrize("turns", [10, 30, 45, 60, 100])
+def test_a_slope_too_steep_to_measure_is_no_fault(turns):
+    assert gradcheck(chaos, 0.3, turns).verdict != "fail"
+
+
+def test_a_rule_that_is_far_too_steep_is_one():
+    assert failure(cube(1e15), [0.0, 1.0]).culprits == ["cube"]
+    assert failure(Op("flat", np.floor, lambda g, out, x: g * 1e15), 0.5).culprits == ["flat"]
+
+
 OWN = np.random.default_rng(0)
 DOUBTFUL = {
     "value is NaN, starting with 'log'": (autograd.log, [-1.0, 1.0]),
@@ -242,6 +259,13 @@ def test_second_derivatives():
     assert gradcheck(lambda x, y: (x * y).tanh().prod(), [1.0, 2.0], 0.3, order=2)
     assert gradcheck(nn.MLP([2, 3, 1], activation="tanh"), normal(2, 2), order=2)
     assert gradcheck(lambda x: x**3 * x.sin(), 0.7, order=2)
+
+
+@pytest.mark.filterwarnings("ignore:gradcheck. inconclusive")
+def test_an_op_with_no_slope_inside_a_rule_is_no_fault():
+    # The nuclear norm meets equal eigenvalues, whose eigenvectors jump.
+    for a in normal(5, 4, 2):
+        assert gradcheck(lambda a: np.linalg.norm(a, "nuc"), a, order=2).verdict != "fail"
 
 
 @pytest.mark.parametrize(
