@@ -47,8 +47,20 @@ def frames(widget: Path) -> Iterator[Image.Image]:
         page.goto(widget.as_uri())
         for _ in range(int(page.get_attribute("input", "max") or 0) + 1):
             shot = page.locator(".glassgrad-steps").screenshot()
-            yield with_palette(Image.open(io.BytesIO(shot)))
+            yield Image.open(io.BytesIO(shot)).convert("RGB")
             page.keyboard.press("ArrowRight")
+
+
+def save_film(shots: list[Image.Image], path: Path) -> None:
+    """One palette serves all frames, so that each stores only what has changed."""
+    width, height = shots[0].size
+    ends = Image.new("RGB", (width, 2 * height))
+    ends.paste(shots[0], (0, 0))
+    ends.paste(shots[-1], (0, height))
+    palette = ends.quantize(96, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    first, *rest = (shot.quantize(palette=palette, dither=Image.Dither.NONE) for shot in shots)
+    pauses = [1500] * len(rest) + [4000]
+    first.save(path, save_all=True, append_images=rest, duration=pauses, loop=0)
 
 
 def main() -> None:
@@ -60,9 +72,7 @@ def main() -> None:
         for path in folder.glob("*.png"):
             with Image.open(path) as image:
                 with_palette(image).save(target / RENAMED.get(path.name, path.name), optimize=True)
-        first, *rest = frames(folder / "steps.html")
-        pauses = [1500] * len(rest) + [4000]
-        first.save(target / "steps.gif", save_all=True, append_images=rest, duration=pauses, loop=0)
+        save_film(list(frames(folder / "steps.html")), target / "steps.gif")
     for path in sorted(target.iterdir()):
         print(f"{path.name}: {path.stat().st_size / 1000:.0f} kB")
 

@@ -78,7 +78,7 @@ def animate(
     >>> print(str(animate(x * x)).splitlines()[1])
     forward: out = x × x = 3 × 3 = 9
     """
-    from autograd.viz.picture import NoRenderer, Picture  # graphviz is slow to import
+    from autograd.viz.picture import NoRenderer, Picture, image_tag  # graphviz is slow to import
 
     graph = Graph(node, names, "animate")
     gradients = graph.fresh_gradients("animate")
@@ -88,7 +88,8 @@ def animate(
     picture = Picture(body=body, timeout=timeout)
     steps = [*_forward(diagram), *_backward(diagram)]
     try:
-        animation = Animation(steps, _widget(picture.pipe("svg"), steps, diagram))
+        svg = picture.pipe("svg")
+        animation = Animation(steps, _widget(svg, image_tag(svg), steps, diagram))
     except NoRenderer as error:
         animation = Animation(steps, None, str(error))
     if path is not None:
@@ -176,7 +177,7 @@ def _fan_out(derivative: str, parts: list[Any], total: Any, waiting: int) -> str
     return f"{line} so far, with {waiting} more to add" if waiting else f"sum: {line}"
 
 
-def _widget(svg: bytes, steps: list[Step], diagram: Diagram) -> str:
+def _widget(svg: bytes, still: str, steps: list[Step], diagram: Diagram) -> str:
     folder = Path(__file__).parent
     notes = f"Folded: {'; '.join(diagram.notes)}." if diagram.notes else ""
     return Template((folder / "widget.html").read_text(encoding="utf-8")).substitute(
@@ -184,6 +185,7 @@ def _widget(svg: bytes, steps: list[Step], diagram: Diagram) -> str:
         script=(folder / "widget.js").read_text(encoding="utf-8"),
         steps=html.escape(json.dumps(steps)),
         picture=_embeddable(svg),
+        still=still,
         notes=html.escape(notes),
     )
 

@@ -64,6 +64,7 @@ class Writer:
                     inner = node.op.name if node.op else self.graph.names.of(node) or "input"
                     words = f"{text.printable(inner)}: {words}"
                 self.banners.setdefault(box, []).append((words, colour))
+        self.has_marks = bool(marked)
         self.has_modules = any(scope and scope.owner is not None for scope in self.graph.depths)
         self.ranks: dict[Box, int] = {}  # counted back from the result
         for box in reversed(diagram.boxes):
@@ -130,7 +131,7 @@ class Writer:
         )
 
     def _lengths(self) -> dict[Arrow, int]:
-        """Arrows into a frame reach past its parameters, so that frames stack in a narrow column."""
+        """Arrows into a frame reach past its parameters, so that frames stack in one column."""
         return {
             arrow: 2
             for box in self.diagram.boxes
@@ -254,16 +255,17 @@ class Writer:
 
     def _key(self) -> str:
         diagram, root = self.diagram, self.graph.root
-        lines = []
+        legend = []
         if diagram.gradients:
             seed = diagram.gradients[root]
             is_loss = is_scalar(seed) and as_float(seed) == 1
             meaning = f"∂{diagram.symbols[root]}/∂node" if is_loss else "the node's .grad"
-            lines.append(f"∇ = {meaning}; wider arrows carry more gradient")
-        else:
-            lines.append("No gradients yet: call backward()")
+            legend.append(f"∇ = {meaning}; wider arrows carry more gradient")
+        elif not self.has_marks:  # a marked picture, such as gradcheck's, is about something else
+            legend.append("No gradients yet: call backward()")
         if any(arrow.local is not None for arrow in diagram.arrows):
-            lines[0] += "; × on an arrow is the local derivative"
+            legend.append("× on an arrow is the local derivative")
+        lines = ["; ".join(legend)]
         if odd := [diagram.symbols[x] for x in self._unexplained()]:
             listed = ", ".join([*odd[:3], "…"] if len(odd) > 3 else odd)
             lines.append(f"∇ of {listed} is not from this pass alone: was .grad reset in between?")

@@ -146,7 +146,10 @@ _SIGNS = {
 }  # fmt: skip
 _ANY_SIGN = re.escape("".join(_SIGNS))
 _LETTER = r"(?<![^\W_])[A-Za-z](?![^\W_₀-₉²³])"  # on its own, so a symbol, and set in italics
+_ENTRY = r"−?(?:[0-9][0-9.e-]*|NaN|∞)"
+_ROW = rf"\[{_ENTRY}(?:, {_ENTRY})*\]"
 _TOKEN = re.compile(
+    rf"(?P<matrix>\[{_ROW}(?:, {_ROW})*\]|(?<![^ ]){_ROW})|"
     rf" ?(?P<operator>[=+×−]) ?|(?P<sign>[{_ANY_SIGN}])|(?P<lowered>[₀-₉]+)|(?P<letter>{_LETTER})"
     rf"|(?P<words>(?:(?! [=+×−]|{_LETTER})[^{_ANY_SIGN}₀-₉])+)"
 )
@@ -162,7 +165,11 @@ def latex(words: str) -> str:
     """
     parts = []
     for match in _TOKEN.finditer(words):
-        if sign := match["operator"] or match["sign"]:
+        if matrix := match["matrix"]:
+            rows = (map(latex, row.split(", ")) for row in matrix.strip("[]").split("], ["))
+            entries = r" \\ ".join(" & ".join(row) for row in rows)
+            parts.append(rf"\begin{{bmatrix}} {entries} \end{{bmatrix}}")
+        elif sign := match["operator"] or match["sign"]:
             parts.append(_SIGNS[sign])
         elif lowered := match["lowered"]:
             parts.append("{}_{" + "".join(str(ord(c) - ord("₀")) for c in lowered) + "}")

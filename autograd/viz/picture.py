@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import importlib.util
 import os
 import re
@@ -123,10 +124,19 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
             return {"text/plain": f"{error}\n\n{self.source}"}
         except TimeoutError as error:
             return {"text/plain": str(error)}
+        if svg := bundle.get("image/svg+xml"):
+            # JupyterLab clips a wide SVG output, and hides it until the notebook is trusted.
+            bundle["text/html"] = image_tag(svg.encode())
         return bundle
 
     def __repr__(self) -> str:
         return "<picture of a graph; .save('graph.svg') writes it>"
+
+
+def image_tag(svg: bytes) -> str:
+    """An HTML image that holds the picture and shrinks to the width of the page."""
+    address = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+    return f'<img alt="a computation graph" style="max-width:100%;height:auto" src="{address}">'
 
 
 def check_suffix(path: PathLike) -> None:

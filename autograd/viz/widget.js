@@ -2,6 +2,9 @@
 for (const widget of document.querySelectorAll(".glassgrad-steps")) {
   if (widget.started) continue;
   widget.started = true;
+  // Where scripts may not run, as in an untrusted notebook, a still picture stands in.
+  if (widget.previousElementSibling?.matches(".glassgrad-still")) widget.previousElementSibling.remove();
+  widget.style.display = "";
 
   const steps = JSON.parse(widget.dataset.steps);
   const find = (selector) => widget.querySelector(selector);

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from autograd import Tensor, Value, animate
+from autograd import Tensor, Value, animate, draw
 
 FLAGS = [
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
@@ -48,7 +48,9 @@ def test_no_node_hands_on_its_gradient_before_it_has_all_of_it(tangle, no_render
 def test_the_page_needs_nothing_else(renderer, tmp_path):
     animate(fan_out(), tmp_path / "steps.html")
     page = (tmp_path / "steps.html").read_text(encoding="utf-8")
-    assert "<svg" in page and not re.search(r"https?:|\b(src|href|id)=|url\(|@import", page)
+    assert "<svg" in page and not re.search(
+        r"https?:|\s(href|id)=|src=.(?!data:)|url\(|@import", page
+    )
 
 
 def test_bad_arguments_are_named():
@@ -160,3 +162,20 @@ def test_two_widgets_on_a_page_are_independent_and_text_stays_text(page):
     assert second.locator(".gg-caption").inner_text().startswith(f"out = v₁ × ({label}) =")
     assert first.locator("[data-key=n0] text").first.text_content() == label
     assert page.locator("img").count() == 0
+
+
+@pytest.mark.full
+def test_without_scripts_a_still_picture_stands_in(browser, tmp_path):
+    page = browser.new_page(java_script_enabled=False)
+    opened(page, tmp_path, fan_out())
+    assert page.is_visible("img") and not page.is_visible("[data-action=next]")
+    assert page.locator("img").bounding_box()["width"] > 300
+    page.close()
+
+
+@pytest.mark.full
+def test_a_drawing_shrinks_to_the_width_of_the_page(page):
+    shown = draw(fan_out())._repr_mimebundle_()["text/html"]
+    page.set_content(f'<div style="width:200px">{shown}</div>')
+    size = page.locator("img").evaluate("i => [i.naturalWidth, i.width, i.naturalHeight, i.height]")
+    assert size[0] > size[1] == 200 and size[3] == pytest.approx(size[2] * 200 / size[0], abs=1)

@@ -127,6 +127,12 @@ def test_users_text_is_no_latex(words):
     assert not re.search(r"[\\{}$%&#_^~<>]", written)
 
 
+def test_latex_sets_arrays_as_matrices():
+    matrix = r"\begin{bmatrix} 1 & - 2 \\ \text{3e-9} & 0.5 \end{bmatrix}"
+    assert latex("v = [[1, −2], [3e-9, 0.5]]") == f"v = {matrix}"
+    assert "bmatrix" in latex("v = [1, 2]") and "bmatrix" not in latex("w[1, 2]")
+
+
 def test_bad_arguments_are_named():
     w = Tensor([1.0, 2.0], requires_grad=True)
     with pytest.raises(ValueError, match=r"shape \(2,\).*\.sum\(\)"):

@@ -124,7 +124,7 @@ def test_users_text_is_drawn_as_typed(read, renderer):
     assert sorted(frame.title for frame in seen.frames) == sorted(AWKWARD)
     for words in AWKWARD:
         assert any(f" = {words}(" in title for title in seen.titles)
-    assert seen["out"].lines[-1] == "<i>\\G"
+    assert seen["out"].lines[-1] == "<i>\\G" and "backward()" not in seen.text
 
 
 def test_text_that_cannot_be_shown_is_escaped_or_cut(read):

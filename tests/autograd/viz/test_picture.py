@@ -1,5 +1,6 @@
 """Files, notebooks and the renderers."""
 
+import base64
 import gc
 from pathlib import Path
 
@@ -39,8 +40,10 @@ def test_it_is_a_digraph_that_can_be_added_to(out, read, tmp_path):
         picture.save(tmp_path / "g.jpg")
 
 
-def test_in_a_notebook_it_shrinks_to_the_page(out):
-    assert "max-width:100%" in draw(out)._repr_mimebundle_()["image/svg+xml"]
+def test_a_notebook_gets_the_same_picture_as_svg_and_as_an_html_image(out):
+    bundle = draw(out)._repr_mimebundle_()
+    image = base64.b64decode(bundle["text/html"].partition("base64,")[2].removesuffix('">'))
+    assert "θ" in image.decode() and image.decode() == bundle["image/svg+xml"]
 
 
 def test_it_brings_its_own_background(out, renderer, tmp_path):
