@@ -32,8 +32,9 @@ def plain(data: Any) -> Array:
 
 
 def text(name: Any) -> str:
-    """A user's name for something, in which a dollar sign starts no formula."""
-    return str(name).replace("$", r"\$")
+    """A user's name for something, as matplotlib will show it as it was typed."""
+    shown = str(name).replace("$", r"\$")  # or it would start a formula
+    return "\u200b" * shown.startswith("_") + shown  # or a legend would leave it out
 
 
 def module_of(model: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autograd import Tensor
+from autograd import Tensor, grad
 from nn import functional as F
 from nn.layers.activations import Activation, make_activation
 from nn.plot.common import Array, axes, plain, text
@@ -27,10 +27,7 @@ LOSSES: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def _with_slope(function: Callable[[Any], Any], z: Array) -> tuple[Array, Array]:
-    x = Tensor(z, requires_grad=True)
-    y = function(x)
-    y.sum().backward()
-    return plain(y), plain(x.grad)
+    return plain(function(Tensor(z))), plain(grad(lambda x: function(x).sum())(z))
 
 
 def _crosshair(ax: Axes) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autograd import Tensor, no_grad, topological_order
+from autograd import no_grad, topological_order, vjp
 from nn.plot.common import Array, axes, boundary, frame, module_of, plain, rows, scatter
 
 if TYPE_CHECKING:
@@ -114,8 +114,14 @@ def perceptron_updates(
 
 def _dense_layers(model: Any, data: Array) -> list[Any]:
     """The nodes of a model's dense layers, read from the graph of a forward pass."""
-    output = _evaluated(module_of(model), Tensor(data, requires_grad=True))
-    nodes = topological_order(output)
+    module, nodes = module_of(model), []
+
+    def forward(x: Any) -> Any:
+        output = _evaluated(module, x)
+        nodes.extend(topological_order(output))
+        return output
+
+    vjp(forward, data)  # a transform builds the graph even under no_grad
     layers = [n for n in nodes if n.op is not None and n.op.name in ("linear", "matmul")]
     if len(layers) < 2:
         raise ValueError(f"this {type(model).__name__} has no hidden layer")
