@@ -21,7 +21,7 @@ class ConvergenceWarning(UserWarning):
     """Training ended before it converged. The model is usable, but could be better."""
 
 
-def _also_sklearns(kind: type[Any]) -> type[Any]:
+def _also_sklearns(kind: Any) -> type[Any]:
     """`kind`, which is also scikit-learn's class of that name wherever a user can be naming it."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
     return kind if theirs is None else _joined(kind, theirs)
@@ -41,12 +41,6 @@ def warn(message: str, kind: type[Warning] = UserWarning) -> None:
     warnings.warn(message, _also_sklearns(kind), stacklevel=level)
 
 
-@functools.cache
-def defaults(kind: type[Any]) -> dict[str, Any]:
-    """The parameters of an estimator's constructor, with their defaults."""
-    return {name: p.default for name, p in inspect.signature(kind).parameters.items()}
-
-
 class Estimator:
     """Constructors only store their arguments, `fit` checks them, and fitted names end in `_`."""
 
@@ -57,13 +51,19 @@ class Estimator:
         """Keep a constructor's `locals()`, each under its own name."""
         vars(self).update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
 
+    @classmethod
+    @functools.cache
+    def _defaults(cls) -> dict[str, Any]:
+        """The parameters of the constructor, with their defaults."""
+        return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name."""
-        return {name: getattr(self, name) for name in defaults(type(self))}
+        return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
         """Change constructor arguments, for the next `fit`."""
-        known = defaults(type(self))
+        known = self._defaults()
         for name in params:
             if name not in known:
                 raise ValueError(
@@ -73,7 +73,7 @@ class Estimator:
         return self
 
     def _changed(self) -> dict[str, Any]:
-        usual = defaults(type(self))
+        usual = self._defaults()
         return {k: v for k, v in self.get_params().items() if repr(v) != repr(usual[k])}
 
     def __repr__(self) -> str:

@@ -111,6 +111,8 @@ def _floats(array: Array, name: str, names: Array | None = None) -> Array:
 def features(X: Any) -> Array:
     """`X` as finite floats, a row for each example."""
     array = dense(X, "X")
+    if array.dtype.names:
+        raise ValueError("X is a table of named fields: turn it into rows with nn.TableEncoder")
     require_table(array.shape)
     return np.ascontiguousarray(_floats(array, "X", column_names(X)))
 

@@ -12,7 +12,7 @@ import numpy as np
 from autograd import Tensor, extend, no_grad, seed
 from nn.layers import Linear
 from nn.models import criteria, inputs
-from nn.models.estimator import Estimator, defaults
+from nn.models.estimator import Estimator
 from nn.models.inputs import Array
 from nn.module import Module
 
@@ -52,7 +52,7 @@ class Learner(Estimator):
 
     def _check_params(self) -> None:
         self._require_choice("penalty", ("l2", "l1", None))
-        for name, default in defaults(type(self)).items():
+        for name, default in self._defaults().items():
             if isinstance(default, bool) and name != "verbose":
                 self._require_choice(name, (True, False))
 

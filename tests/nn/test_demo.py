@@ -39,7 +39,8 @@ def test_the_demo_runs_with_only_the_required_dependencies(tmp_path):
     (tmp_path / "pygraphviz.py").write_text("raise ImportError('not installed')")
     script = (
         "import runpy, sys; absent = 'llvmlite matplotlib sklearn scipy pandas'.split();"
-        "sys.modules.update(dict.fromkeys(absent)); runpy.run_module('nn.demo', run_name='__main__')"
+        "sys.modules.update(dict.fromkeys(absent));"
+        "runpy.run_module('nn.demo', run_name='__main__')"
     )
     paths = os.pathsep.join([str(tmp_path), os.path.dirname(nn.__path__[0])])
     environment = os.environ | {"PATH": str(tmp_path), "PYTHONPATH": paths, "PYTHONUTF8": "1"}

@@ -98,6 +98,7 @@ def with_cell(value):
         (X, INDEX[1:], r"X has 69 rows, but y has shape \(68,\)"),
         (X[:0], INDEX[:0], "X has no rows"),
         ([], [], "X has no rows"),
+        (*nn.datasets.penguins(raw=True), "named fields.*TableEncoder"),
         (X[:, 0], INDEX, r"X.reshape\(-1, 1\)"),
         ([[1, 2], [3]], [0, 1], "same length"),
         ([[1], [2]], [0, None], "row 1 of y is NaN"),

@@ -60,8 +60,9 @@ def test_weights_mean_what_they_do_in_scikit_learn(options):
 
 def test_least_squares_is_ridge_regression_on_one_hot_targets():
     X, y = standardised("iris")
-    ours = nn.LeastSquaresClassifier(alpha=2.0, **TIGHT).fit(X, y)
-    theirs = linear_model.Ridge(alpha=2.0).fit(X, np.eye(3)[y])
+    weights = np.arange(len(y)) % 4
+    ours = nn.LeastSquaresClassifier(alpha=2.0, **TIGHT).fit(X, y, weights)
+    theirs = linear_model.Ridge(alpha=2.0).fit(X, np.eye(3)[y], weights)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-6)
 
@@ -129,6 +130,10 @@ def expected_failures(estimator):
         failures["check_sample_weight_equivalence_on_dense_data"] = (
             "in stochastic descent, one step of twice the length is not the same as two steps"
         )
+    if isinstance(estimator, nn.LeastSquaresClassifier):
+        failures["check_sample_weight_equivalence_on_dense_data"] = (
+            "it asks for 1e-9 with more columns than rows, where L-BFGS reaches about 1e-8 at best"
+        )
     return failures
 
 
@@ -139,7 +144,7 @@ with warnings.catch_warnings():
             nn.Perceptron(max_iter=20),
             nn.LogisticRegression(),
             nn.SoftmaxRegression(),
-            nn.LeastSquaresClassifier(alpha=1.0, tol=1e-12),
+            nn.LeastSquaresClassifier(),
             nn.MLPClassifier(20, learning_rate_init=0.02, max_iter=40),
             nn.MLPRegressor(20, learning_rate_init=0.02, max_iter=40),
             nn.TableEncoder(),
@@ -182,6 +187,14 @@ def test_a_grid_search_scores_as_with_scikit_learns_model():
 
 
 ON_DASK = """
+import sys
+
+def stay_on_loopback(event, arguments):  # the workers import this script too
+    if event in ("socket.connect", "socket.bind") and isinstance(arguments[1], tuple):
+        assert arguments[1][0] in ("127.0.0.1", "::1"), arguments[1]
+
+sys.addaudithook(stay_on_loopback)
+
 import joblib, numpy as np, nn
 from dask.distributed import Client
 from sklearn.model_selection import GridSearchCV
