@@ -178,16 +178,19 @@ class Perceptron(LinearClassifier, Descent):
                 review()
 
         def judge() -> tuple[float | None, bool]:
-            # As by hand, the last epoch is the one that confirms that nothing changes any more.
-            nonlocal before, settled
-            confirmed = settled and self.penalty is None
-            accuracy, settled = review()
-            if not batch:
-                return accuracy, confirmed
+            nonlocal before
             step, before = np.linalg.norm(self._weights() - before), self._weights()
-            return None, confirmed or bool(step == 0 or step < (self.tol or 0))
+            # A review is a pass over all rows, so it is made only where its answer is used.
+            scored = self.keep_best or (self.tol is not None and not batch and held_out is None)
+            accuracy, settled = review() if scored or step == 0 else (None, False)
+            if batch:
+                return None, bool(step == 0 or step < (self.tol or 0))
+            # As by hand, the last epoch is the one that confirms that nothing changes any more.
+            return accuracy, bool(step == 0 and settled)
 
-        settled, patience, done = review()[1], self.n_iter_no_change, len(self.loss_curve_)
+        if self.keep_best:
+            review()  # the starting weights may be the best
+        patience, done = self.n_iter_no_change, len(self.loss_curve_)
         if patience == "auto":
             patience = max(5, math.ceil(PATIENT_EXAMPLES / len(training)))
         self._descend(

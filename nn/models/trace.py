@@ -9,7 +9,7 @@ import numpy as np
 from nn.models.inputs import Array
 from nn.storage import register
 
-MOST_LINES = 40
+FIRST_LINES, LAST_LINES = 16, 4  # of a long table
 
 
 @register
@@ -58,11 +58,11 @@ class Trace:
             noise = 100 * np.finfo(weights.dtype).eps * np.abs(weights).max()
             return place + [f"{w:.6g}" if abs(w) > noise else "0" for w in weights.ravel().tolist()]
 
-        long = len(steps) > MOST_LINES
-        shown = [*steps[: MOST_LINES // 2], *steps[-MOST_LINES // 2 :]] if long else steps
+        long = len(steps) > FIRST_LINES + LAST_LINES
+        shown = [*steps[:FIRST_LINES], *steps[-LAST_LINES:]] if long else steps
         lines = [line(list(map(str, self.places[i, : len(keys)])), self.steps[i]) for i in shown]
         if long:
-            lines.insert(MOST_LINES // 2, ["…"] * len(lines[0]))
+            lines.insert(FIRST_LINES, ["…"] * len(lines[0]))
         return [keys + self.columns, line(["start", ""][: len(keys)], self.start), *lines]
 
     def __repr__(self) -> str:

@@ -98,7 +98,7 @@ def scatter(ax: Axes, points: Array, y: Any, classes: list[Any] | None = None) -
     for i, label in enumerate(classes):
         own, marker = points[y == label], "os^DvP<X>"[i % 9]
         ax.scatter(own[:, 0], own[:, 1], color=f"C{i}", marker=marker, label=text(label), **style)
-    ax.legend()
+    ax.legend(title="class", framealpha=1, edgecolor="0.5")  # or its markers pass for data
 
 
 def boundary(ax: Axes, bias: float, weight: Array, arrow: bool, **style: Any) -> None:

@@ -355,7 +355,7 @@ def test_a_trace_names_columns_as_text_and_shortens_a_long_table():
     assert trace.steps.shape == (3 * len(X), 3, 3)
     assert sorted(trace.places[: len(X), 1]) == list(range(1, len(X) + 1))
     assert "<th>Adelie: &lt;b&gt;</th>" in trace._repr_html_()
-    assert len(repr(trace).splitlines()) < 55
+    assert len(repr(trace).splitlines()) < 35
 
 
 @pytest.mark.parametrize("kind", ALL)
