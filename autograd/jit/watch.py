@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dis
 import inspect
+import keyword
 import operator
 import random
 import sys
@@ -234,7 +235,8 @@ class Watch:
         name = self.names.of(x)
         own = {} if isinstance(x, type) else getattr(x, "__dict__", {})
         words = self._words - done
-        if hasattr(type(x), "named_parameters") and not done:
+        is_module = hasattr(type(x), "named_parameters")
+        if is_module and not done:
             # `training` starts out as an attribute of the class, and has a guard of its own.
             held, count = self.names.of(own), len(own.keys() - {"training"})
             test = f"len({held}) - ('training' in {held}) == {count}"
@@ -243,6 +245,7 @@ class Watch:
         done |= words
         kind = x if isinstance(x, type) else type(x)
         inherited = {key for base in kind.__mro__[:-1] for key in vars(base)}
+        users = {key for base in kind.__mro__ if self._is_users(base) for key in vars(base)}
         library = isinstance(x, type | ModuleType) and not self._is_users(x)
         for word in sorted(words & (own.keys() | inherited)):
             value = inspect.getattr_static(x, word, _MISSING)
@@ -259,9 +262,11 @@ class Watch:
                 continue
             if value is _MISSING or word.startswith("__"):
                 continue
-            if library:
+            # The count of a module's attributes tells if a default of its class is overridden.
+            counted = is_module and word in inherited - users - own.keys() and word != "training"
+            if library or counted:
                 self._queue.append((f"{label}.{word}", value if callable(value) else None))
             else:
-                plain = word.isidentifier() and not hasattr(kind, "__getattr__")
-                place = f"{name}.{word}" if plain else f"getattr({name}, {word!r})"
+                plain = word.isidentifier() and not keyword.iskeyword(word)
+                place = f"{name}.{word}" if plain else f"{self.names.of(own)}[{word!r}]"
                 self._follow(place, f"{label}.{word}", value)

@@ -1,1 +1,1 @@
-"""Each module has `prepare(workload, variant)`, which gives a step and the batches to call it on."""
+"""Each module has `prepare(workload, variant)`, which gives a step and its batches."""

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from autograd.jit.native.host import HOST
 from autograd.jit.native.tasks import Tasks
 from autograd.jit.native.views import View
 from autograd.jit.program import Slot
@@ -35,6 +36,12 @@ def matmul(tasks: Tasks, out: Slot, a: View, b: View) -> View | None:
         terms = tasks.map("multiply", a[..., None], b[..., None, :, :])
         total = terms if k == 1 else tasks.reduce("sum", terms, (len(terms.shape) - 2,))
         return tasks.reshape(total, out.shape)
+
+    lanes = HOST.vector_bytes // out.dtype.itemsize
+    if len(out.shape) == 2 and a.strides == (1, m) and m * -(-n // lanes) > 2 * n * -(-m // lanes):
+        # Rows of the result would fill only a few lanes, so compute its transpose.
+        turned = matmul(tasks, Slot(-1, (n, m), out.dtype), _swapped(b), _swapped(a))
+        return turned and _swapped(turned)
 
     # The kernel reads rows of b as vectors. It turns a large b over itself, panel by panel.
     if b.strides[-1] != 1 and (b.strides[-2] != 1 or k * n <= _SMALL or long):

@@ -141,7 +141,9 @@ class Product:
         vectors = self.panel // self.lanes
         most = min(self.rows, 14, (HOST.registers - vectors - 1) // vectors)
         enough = most if self._products > 16 * _WORTH_SHARING else min(most, -(-8 // vectors) + 1)
-        return next((n for n in range(most, enough - 1, -1) if self.rows % n == 0), most)
+        tiles = -(-self.rows // most)
+        level = -(-self.rows // tiles)  # so that the last tile is not much lower than the others
+        return next((n for n in range(most, enough - 1, -1) if self.rows % n == 0), level)
 
     @cached_property
     def _products(self) -> int:
