@@ -1,0 +1,159 @@
+"""The notebooks run, are fit to publish, and show what their text says that they show."""
+
+import json
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+MACHINE_PATH = re.compile(
+    r"/(tmp|home|root|usr|var|opt|Users)/|site-packages|ipykernel_|\b[A-Z]:\\"
+)
+
+# What each notebook's text says of its results, as conditions on the variables that it leaves.
+CLAIMS = {
+    "01": [
+        "a.grad == -3",
+        "losses[-1] < losses[0] / 10",
+        "all(abs(neuron(*inputs).data - target) < 0.3 for inputs, target in examples)",
+    ],
+    "02": [
+        "np.allclose(b.grad, Z.grad.sum(axis=0)) and np.allclose(W.grad, X.T @ Z.grad)",
+        "np.allclose(grad(miss)(throw), numerical_grad(miss)(throw))",
+        "miss(throw) < 0.1**2",
+        "np.isclose(slope.item(), np.sin(1) + np.cos(1))",
+        "np.allclose(newton[-1], 1, atol=1e-3) and np.linalg.norm(descent[-1] - 1) > 1",
+    ],
+    "03": [
+        "np.allclose(majority.trace_.steps[0], [-0.2, -0.2, 0, 0])",
+        "majority.converged_ and np.allclose(majority.trace_.epochs[5:], [-0.6, 0.4, 0.4, 0.2])",
+        "list(results.values()) == [[-2, 1.5, 1], [-1.5, 1, 0.5], [-1, 1, 0.5]]",
+        "searcher.score(points, labels) == 1",
+        "w.grad.tolist() == (-x).tolist()",
+        "not stuck.converged_ and network.predict(X).tolist() == [0, 1, 1, 0]",
+    ],
+    "04": [
+        "mistakes.item() > 0.5",
+        "plain.score(X_far, t_far) > 0.98 and dragged.score(X, t) < plain.score(X, t) - 0.02",
+        "np.isclose(z.grad, y.data - 1)",
+        "errors['cross-entropy'][20] < 0.05 and errors['log-linear'][-1] > 0.9",
+        "logistic.score(X_far, t_far) > 0.98",
+        "reader.score(X_test, y_test) > 0.9 and reader.coef_[0].reshape(8, 8)[3:5, 4].max() < 0",
+    ],
+    "05": [
+        "0 < solved[2] < 12 and solved[8] >= 11",
+        "errors[0] > errors[1] > errors[2] and errors[2] < 0.02",
+        "all(np.allclose(*pair, rtol=0, atol=1e-12) for pair in pairs.values())",
+        "abs(curves['sigmoid'][-1] - np.log(2)) < 0.03 and curves['relu'][-1] < 0.2",
+    ],
+    "06": [
+        "clean > 0.95",
+        "junk.training.min() == 1 and junk.test.iloc[-1] < junk.test.iloc[0] - 0.2",
+        "curves['training, against the noisy labels'][-1] > 0.9",
+        "curves['test'][-1] < max(curves['test']) - 0.05",
+        "scores.training.idxmax() == 'none' == scores.test.idxmin()",
+        "use[real:].mean() < use.max() / 4",
+        "search.best_params_['alpha'] in grid['alpha'][1:-1]",
+        "search.best_score_ < 0.8 and search.score(X_test, y_test) > 0.88",
+    ],
+    "07": [
+        "history['loss'][-1] < history['loss'][0] * 0.8",
+        "report.culprits == ['softsign'] and report.affected == ['x', '0.weight', '0.bias']",
+        "0 < np.argmin(errors) < len(errors) - 1",
+        "cut.verdict == 'fail' and not cut.culprits",
+        "np.isfinite(loss.item()) and np.isnan(point.grad.numpy()).all()",
+        # Three unit vectors add up to zero only at 120°.
+        "np.linalg.norm(grad(safe_distance)(path[-1])) < 0.02",
+    ],
+    "08": [
+        "scores['MLP'][2] > 0.9 and scores['convolutional'][2] > 0.9",
+        "max(scores['MLP'][::4]) < 0.4 and min(scores['convolutional']) > 0.6",
+        "reach['RNN'][0] < 1e-6 * reach['RNN'][-1] and reach['LSTM'][0] > 0.1 * reach['LSTM'][-1]",
+        "recalled['LSTM'] > 0.95",
+        "curves['plain'][-1] > 1.5 and curves['residual'][-1] < 0.3",
+    ],
+    "09": [
+        "errors['autoencoder'] < 0.8 * errors['PCA']",
+        "after < before / 3",
+        "curves['random'][-1] < 0.2 and curves['pre-trained'][-1] > 0.7",
+        "near.mean(axis=0).min() > 0.08 and near.any(axis=1).mean() > 0.7",
+        "abs(history['discriminator_loss'][-1] - 2 * np.log(2)) < 0.15",
+        "abs(history['generator_loss'][-1] - np.log(2)) < 0.15",
+    ],
+    "10": [
+        "difference < 1e-4",
+        "'fused' in steps['native'].report()",
+        "'runs eagerly' in str(caught[0].message)",
+        "np.mean(model(X).numpy().argmax(axis=1) == y) > 0.97",
+    ],
+}
+
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def read(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def cells(notebook, kind):
+    return [cell for cell in notebook["cells"] if cell["cell_type"] == kind]
+
+
+def assert_fit_to_publish(notebook):
+    assert len(json.dumps(notebook, indent=1)) < 1_000_000
+    pictures = 0
+    for count, cell in enumerate(cells(notebook, "code"), 1):
+        assert cell["execution_count"] == count
+        assert "execution" not in cell["metadata"]  # timestamps
+        for output in cell["outputs"]:
+            assert output["output_type"] != "error", output
+            assert output.get("name") != "stderr", output
+            data = output.get("data", {})
+            pictures += any(kind.startswith("image/") for kind in data)
+            texts = [output.get("text", ""), *(data[kind] for kind in data if kind != "image/png")]
+            text = re.sub(r"base64,[\w+/=]+", "", "".join(map("".join, texts)))
+            assert not MACHINE_PATH.search(text), text
+            assert str(ROOT) not in text
+    assert pictures >= 3
+
+
+def test_every_notebook_has_claims_and_is_in_the_index():
+    assert [path.name[:2] for path in NOTEBOOKS] == list(CLAIMS)
+    index = (ROOT / "notebooks" / "README.md").read_text(encoding="utf-8")
+    assert re.findall(r"\]\((.+?)\)", index) == [path.name for path in NOTEBOOKS]
+
+
+@each_notebook
+def test_the_stored_outputs_are_fit_to_publish(path):
+    assert_fit_to_publish(read(path))
+
+
+@each_notebook
+def test_links_lead_somewhere_and_names_are_public(path):
+    notebook = read(path)
+    for cell in cells(notebook, "markdown"):
+        for target in re.findall(r"\]\((.+?)\)", "".join(cell["source"])):
+            assert (path.parent / target).exists()
+    for cell in cells(notebook, "code"):
+        assert not re.search(r"\._[a-z]|from (autograd|nn)\.", "".join(cell["source"]))
+
+
+@pytest.mark.full
+@each_notebook
+def test_it_runs_and_shows_what_its_text_claims(path):
+    import nbformat
+
+    notebook = nbformat.read(path, as_version=4)
+    claims = [f"assert {claim}, {claim!r}" for claim in CLAIMS[path.name[:2]]]
+    right_kernel = [
+        "import sys, autograd",
+        f"assert sys.executable == {sys.executable!r}",
+        f"assert autograd.__file__ == {str(ROOT / 'autograd' / '__init__.py')!r}",
+    ]
+    notebook.cells.append(nbformat.v4.new_code_cell("\n".join(right_kernel + claims)))
+    runpy.run_path(str(ROOT / "tools" / "notebooks.py"))["execute"](notebook)
+    assert_fit_to_publish(notebook)
