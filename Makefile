@@ -30,7 +30,7 @@ lab: .venv/has-notebooks
 notebooks: .venv/has-notebooks
 	$(BIN)/python tools/notebooks.py
 
-pictures: .venv/has-viz
+pictures: .venv/has-test-full
 	$(BIN)/python tools/pictures.py
 
 $(BIN)/python:

@@ -12,6 +12,8 @@ import autograd
 import nn
 
 LIST = Path(__file__).with_name("public_names.txt")
+BASES = autograd.Tensor, nn.Module, nn.scalar.Module, nn.optim.Optimizer, nn.optim.LRScheduler
+RECORD = {"needed", "options", "scope", "seen", "serial", "site"}  # a node's, for the engine alone
 
 
 class Shown(str):
@@ -32,34 +34,35 @@ def is_ours(x):
     return x.__module__.partition(".")[0] in ("autograd", "nn")
 
 
-def members(kind, name, described):
-    """A member is listed under the first public class that has it."""
-    for base in filter(is_ours, kind.__mro__):
-        if base is not kind and base in described:
-            continue
-        for key, member in vars(base).items():
-            if key[0] != "_" and inspect.getattr_static(kind, key) is member:
-                value = getattr(kind, key)
-                yield f"{name}.{key}{signature(value) if inspect.isroutine(value) else ''}"
+def members(kind, name):
+    """Without those that a class has, with the same signature, from one of `BASES`."""
+
+    def described(kind):
+        keys = {key for base in filter(is_ours, kind.__mro__) for key in vars(base)} - RECORD
+        values = {key: getattr(kind, key) for key in keys if key[0] != "_"}
+        return {key + (signature(x) if inspect.isroutine(x) else "") for key, x in values.items()}
+
+    bases = [base for base in BASES if base in kind.__mro__[1:]]
+    return [f"{name}.{member}" for member in described(kind).difference(*map(described, bases))]
 
 
-def lines(module, described):
+def lines(module):
     for key in module.__all__:
         name, x = f"{module.__name__}.{key}", getattr(module, key)
         if isinstance(x, ModuleType):
-            yield from lines(x, described)
-        elif isinstance(x, type) and issubclass(x, Exception):
+            yield from lines(x)
+        elif isinstance(x, type) and issubclass(x, Exception | dict):
             yield f"{name} < {', '.join(base.__name__ for base in x.__bases__)}"
+            yield from members(x, name)
         elif isinstance(x, autograd.Op):
             yield f"{name} = {x!r}"
         else:
             yield f"{name}{signature(x) if callable(x) else ''}"
-            yield from members(x, name, described) if isinstance(x, type) else ()
+            yield from members(x, name) if isinstance(x, type) else ()
 
 
 def public_names():
-    described = {nn.Module, nn.optim.Optimizer, autograd.Tensor}
-    return sorted({line for package in (autograd, nn) for line in lines(package, described)})
+    return sorted({line for package in (autograd, nn) for line in lines(package)})
 
 
 def test_the_public_names_are_those_on_the_list():
