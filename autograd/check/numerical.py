@@ -25,7 +25,7 @@ def numerical_grad(
     >>> round(numerical_grad(math.sin)(0.0), 9)
     1.0
     """
-    numbers = list(argnums) if isinstance(argnums, list | tuple) else [argnums]
+    numbers: list[Any] = list(argnums) if isinstance(argnums, list | tuple) else [argnums]
     if not callable(f):
         raise TypeError(f"expected a function to differentiate, got a {type(f).__name__}")
     if not numbers or not all(isinstance(n, int | np.integer) for n in numbers):

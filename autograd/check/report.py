@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any, Literal, NamedTuple
 
@@ -186,5 +186,5 @@ class GradcheckError(AssertionError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A graph cannot leave its process, but the findings can.
-        faults = [Fault(**vars(fault) | {"nodes": []}) for fault in self.report.faults]
-        return type(self), (Report(**vars(self.report) | {"faults": faults, "_root": None}),)
+        faults = [replace(fault, nodes=[]) for fault in self.report.faults]
+        return type(self), (replace(self.report, faults=faults, _root=None),)

@@ -262,11 +262,11 @@ class GradientOf(Subject):
 
     def run(self, point: Point) -> tuple[list[Node], list[Any]]:
         leaves, outputs = self.first.run(point[: len(self.first.point)])
-        extra = []
+        extra: list[Node] = []
         if self.by_upstream:
             extra = [tracked_leaf(as_data_of(self.first.shapes[0], point[-1]))]
         with switch("tracking", True):
-            upstream = extra or [
+            upstream: Sequence[Any] = extra or [
                 g if type(g) is float else Tensor._leaf(g)
                 for g in self.first.upstream(self.first.weights)
             ]
