@@ -16,7 +16,7 @@ from autograd.modes import Scope
 from autograd.node import Node
 from autograd.viz import text
 from autograd.viz.folding import Fold, Folding, Unit
-from autograd.viz.graph import Use, is_finite, is_scalar, one_like, pull
+from autograd.viz.graph import Use, is_scalar, one_like, pull
 
 _MOST_OPERANDS = 6
 _MOST_PARALLEL = 3  # more arrows than this between two boxes are drawn as one
@@ -230,7 +230,9 @@ class Diagram:
                 direct.append(arrow)
             elif arrow.contribution is not None and result in self.gradients:
                 upstream = as_float(self.gradients[result])
-                if upstream and is_finite(upstream):
+                limits = np.finfo(np.asarray(self.gradients[result]).dtype)
+                # Near underflow, the quotient would have no digits left.
+                if float(limits.tiny / limits.eps) < abs(upstream) < math.inf:
                     arrow.local = as_float(arrow.contribution) / upstream
         bundles = [uses for arrow in direct for uses in arrow.uses.values()]
         ones = {user: one_like(values[user]) for uses in bundles for user, _ in uses}

@@ -80,7 +80,8 @@ def network(
         _write(ax, centre + np.array([_RADIUS + 0.58, 0]), name, ha="left")
     _write(ax, (_COLUMN * len(layers), -top - 1.0), verdict, weight="bold")
     # In axes that are smaller than a figure of its own, the writing shrinks with the circles.
-    zoom = min(1.0, *(ax.bbox.size / ax.figure.dpi / (_INCHES * np.ptp(limits, axis=1))))
+    inches = np.array(ax.bbox.size) / ax.figure.dpi
+    zoom = min(1.0, *(inches / (_INCHES * np.ptp(limits, axis=1))))
     for words in ax.texts[earlier:]:
         words.set_fontsize(zoom * float(words.get_fontsize()))
     return ax
@@ -156,8 +157,8 @@ def _arrows(ax: Axes, layer: Neurons, before: Column, after: Column) -> None:
         if layer.bias is not None and (numbered or max(len(before), len(after)) <= _MOST_BIASES):
             bias = layer.bias[j]
             words = f"θ = {_number(-bias)}" if layer.has_threshold else f"b = {_number(bias)}"
-            halo = {"boxstyle": "round,pad=0.05", "fc": "white", "ec": "none", "alpha": 0.8}
-            _write(ax, head - (0, _RADIUS + 0.19), words, color=_MUTED, size=8.5, bbox=halo)
+            veil = {"boxstyle": "round,pad=0.05", "fc": "white", "ec": "none", "alpha": 0.8}
+            _write(ax, head - (0, _RADIUS + 0.19), words, color=_MUTED, size=8.5, bbox=veil)
 
 
 def _arrow(
@@ -180,7 +181,8 @@ def _arrow(
 def _write(ax: Axes, at: Any, words: str, **style: Any) -> None:
     if words:
         usual = {"ha": "center", "va": "center", "color": _INK, "size": 10, "zorder": 4}
-        ax.text(at[0], at[1], words, **(usual | style))
+        style = usual | style
+        ax.text(at[0], at[1], words, **style)
 
 
 def _symbol(letter: str, index: int, count: int) -> str:

@@ -44,7 +44,7 @@ def wiring(module: Any, x: Any) -> tuple[Array, list[Neurons]]:
         raise ValueError("network() follows the graph of a forward pass: call it outside no_grad()")
 
     layers: list[Neurons] = []
-    reached = {start: 0}  # the number of layers behind each node that depends on the input
+    reached: dict[Any, int] = {start: 0}  # how many layers lie between the input and a node
     for node in topological_order(result):
         behind = {reached[y] for y in node.inputs if isinstance(y, Tensor) and y in reached}
         if node.op is None or not behind:

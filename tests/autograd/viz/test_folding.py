@@ -69,6 +69,14 @@ def test_a_folded_scope_has_the_derivative_of_all_of_it(read):
     assert seen.between("x", "v₁")[0].numbers(0) == [0.75]
 
 
+def test_no_derivative_is_made_up_from_a_gradient_that_underflows(read):
+    x = Value(1.0, label="x")
+    with scope("block", folded=True):
+        y = x * 0.9
+    (out := y * 1.5e-323).backward()
+    assert not read(draw(out)).between("x", "v₁")[0].lines
+
+
 def test_a_parameter_outside_its_layer_has_its_full_name(read):
     model = Net()
     out = model(np.eye(2)).sum() + (model.hidden.weight**2).sum()
