@@ -107,7 +107,6 @@ class OpChecker:
         self.singular: list[Node] = []  # a rule gives NaN or infinity, and no slope exists
         self.unresolved: list[Node] = []
         self.random: list[Node] = []
-        self.overwriting = False
         self.count = 0
         self._failures: Counter[Op] = Counter()
 
@@ -121,10 +120,7 @@ class OpChecker:
                     self.feeds[key].append(node.inputs[key[1]])
             return
         subject = OneOp(node, positions)
-        finite = subject.finite.any()  # runs the forward function
-        if self._overwrites(node, subject, "the forward function"):
-            return
-        if not finite:
+        if not subject.finite.any():
             self.singular += [node] if subject.base.size else []
         elif not subject.repeatable():
             self.random.append(node)
@@ -148,8 +144,6 @@ class OpChecker:
                 fault.pattern = "the gradient is transposed"
             return False
 
-        if self._overwrites(node, first, "a rule"):
-            return False
         comparisons = comparer.compare()
         wrong = [i for i, comparison in enumerate(comparisons) if comparison.status == "differs"]
         if wrong and not first.repeatable(times=8):
@@ -178,15 +172,6 @@ class OpChecker:
         if "undefined" not in statuses and "unresolved" in statuses and not wrong:
             self.unresolved.append(node)
         return not wrong
-
-    def _overwrites(self, node: Node, subject: OneOp, who: str) -> bool:
-        written = subject.overwritten()
-        if written:
-            fault = self._blame(node, subject.positions[0], order=1)
-            fault.title = f"op {fault.op!r} changes its {_input_name(subject.op, written[0])}"
-            fault.cause = f"{who} writes into an array that the graph still needs: use a copy"
-            self.overwriting = True
-        return bool(written)
 
     def _helper_is_wrong(self, node: Node, subject: Subject) -> bool:
         """Blame an op that the rule calls, if that one's own rule spoils the second derivative."""

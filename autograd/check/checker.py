@@ -170,8 +170,6 @@ class _Inquiry:
     def _measurable(self) -> bool:
         """Whether finite differences of the whole function mean anything. If not, says why."""
         function = self.function
-        if self.ops.overwriting:
-            return self._doubt("the whole function could not be checked, because its data changes")
         spoilt = [n for n, x in zip(self.names, function.point, strict=True) if np.isnan(x).any()]
         if spoilt:
             return self._doubt(f"there is a NaN in {listing(spoilt)}")

@@ -43,9 +43,9 @@ def length(x: Any) -> float:
 
 
 def in_float64(data: Any) -> Any:
-    """A float array as a copy in float64, which a careless op may spoil; other data as it is."""
+    """A float array in float64; anything else as it is."""
     floats = isinstance(data, np.ndarray) and data.dtype.kind == "f"
-    return data.astype(np.float64) if floats else data
+    return data.astype(np.float64, copy=False) if floats else data
 
 
 def as_data_of(like: Any, array: Array) -> Any:
@@ -214,19 +214,10 @@ class OneOp(Subject):
     def __init__(self, node: Node, positions: Sequence[int]) -> None:
         assert node.op is not None and node.seen is not None
         self.op, self.options, self.positions = node.op, node.options, positions
-        self.seen = node.seen[1:]
-        self.inputs = [in_float64(x) for x in self.seen]
+        self.inputs = [in_float64(x) for x in node.seen[1:]]
         self.point = [np.asarray(self.inputs[i]) for i in positions]
         self.shapes = [node.seen[0]]
         self.symmetric = [0] if node.op in SYMMETRIC_OPS else []
-
-    def overwritten(self) -> list[int]:
-        """The positions of the inputs that the op has written into so far."""
-        return [
-            i
-            for i, (mine, seen) in enumerate(zip(self.inputs, self.seen, strict=True))
-            if mine is not seen and not np.array_equal(mine, seen, equal_nan=True)
-        ]
 
     def _arguments(self, point: Point) -> list[Any]:
         arguments = list(self.inputs)

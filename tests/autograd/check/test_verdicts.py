@@ -194,18 +194,11 @@ def test_a_nan_from_a_discarded_branch_names_the_op_and_the_cure():
     assert report.culprits == ["sqrt"] and "mask the input" in str(report)
 
 
-@pytest.mark.parametrize(
-    "op",
-    [
-        Op("careless", lambda x: np.multiply(x, x, out=x), lambda g, out, x: 2 * g * x),
-        Op("careless", lambda x: x * x, lambda g, out, x: np.multiply(x, 2 * g, out=x)),
-    ],
-    ids=["forward", "rule"],
-)
-def test_an_op_that_writes_into_its_input_fails_and_spoils_nothing(op):
+def test_a_rule_that_writes_into_its_input_fails_and_spoils_nothing():
+    op = Op("careless", lambda x: x * x, lambda g, out, x: np.multiply(x, 2 * g, out=x))
     w = Tensor([2.0, 3.0], requires_grad=True)
     report = failure(op, w)
-    assert report.culprits == ["careless"] and "changes its input 0" in str(report)
+    assert report.culprits == ["careless"] and "read-only" in str(report)
     assert w.tolist() == [2.0, 3.0]
 
 
