@@ -94,7 +94,7 @@ def _curves(source: Any) -> dict[str, Any]:
         raise ValueError(f"this {type(source).__name__} has no loss_curve_: is it fitted?")
     if not isinstance(source, Mapping):
         return {"loss": source}
-    curves = {}
+    curves: dict[str, Any] = {}
     for name, inner in source.items():
         found = _curves(inner)
         curves |= {name if len(found) == 1 else f"{name}: {k}": v for k, v in found.items()}

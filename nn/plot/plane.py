@@ -36,7 +36,8 @@ def _predicted(model: Any, grid: Array, X: Any, known: list[Any]) -> Array:
         index = scores.argmax(1)
     else:  # one score, or one probability
         index = (scores[:, 0] > (0.5 if 0 <= scores.min() <= scores.max() <= 1 else 0)).astype(int)
-    return np.array(known)[index] if len(known) == max(2, scores.shape[1]) else index
+    labels: Array = np.array(known)[index] if len(known) == max(2, scores.shape[1]) else index
+    return labels
 
 
 def decision_regions(
