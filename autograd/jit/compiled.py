@@ -66,6 +66,7 @@ class Compiled:
                 if result is FAILED:
                     return self._once("an op raised, or gave another shape", args, kwargs)
                 if result is not MISS:
+                    self._unsettled = 0
                     return result
             return self._learn(args, kwargs)
         finally:

@@ -199,7 +199,7 @@ class Recorder(Observer):
     def setting(self, holder: Mapping[str, Any], key: str) -> Any:
         def number(x: Any, source: str) -> Any:
             if not isinstance(x, int | float | np.number):
-                self.refuse(f"the setting {key!r} is a {type(x).__name__}, not a number")
+                self.refuse(f"the setting {key!r} is no plain number; set it between calls")
                 return x
             tensor = Number._leaf(float(x))
             self.sources[self._input(tensor)] = source

@@ -58,16 +58,15 @@ def replay_on_numpy(recording: Recording, program: Program) -> Callable[..., Any
         f"else {name(np.array)}(s{x.number})"
         for i, x in enumerate(program.results)
     ]
-    store = []
+    store = []  # assignments only: Ctrl-C takes effect at a call, and must not split an update
     for cell in recording.cells:
-        holder = recording.holder(cell)
+        holder, grad = recording.holder(cell), cell.grad_after
         if cell.data_after is not UNTOUCHED:
             store.append(f"{holder}._data, {holder}._shared = r{cell.data_after}, True")
-        if cell.grad_after is not UNTOUCHED:
-            grad = (
-                "None" if cell.grad_after is None else f"{name(Tensor._leaf)}(r{cell.grad_after})"
-            )
-            store.append(f"{holder}._grad = {grad}")
+        if isinstance(grad, int):
+            keep.append(f"r{grad} = {name(Tensor._leaf)}(r{grad})")
+        if grad is not UNTOUCHED:
+            store.append(f"{holder}._grad = {'None' if grad is None else f'r{grad}'}")
     tests = [guard.test for guard in (*recording.guards, *recording.shape_guards.values())]
     return _function(recording, program, tests, load, run, keep + store)
 

@@ -6,23 +6,24 @@ name. Of an object it follows the attributes that any of this code names; of a m
 
 from __future__ import annotations
 
-import dis
 import inspect
+import io
 import keyword
 import operator
 import random
+import re
 import sys
-import sysconfig
 from collections import deque
 from collections.abc import Collection, Mapping
-from functools import cache, lru_cache, partial
-from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from functools import partial
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from autograd.jit.guards import Guard, Names, is_plain
 from autograd.jit.program import frozen, table
+from autograd.jit.reading import is_installed, package_of, vocabulary
 from autograd.node import Node
 from autograd.op import Op
 from autograd.tensor import Tensor
@@ -30,31 +31,8 @@ from autograd.tensor import Tensor
 MOST_GUARDS = 20_000
 SMALL_ARRAY = 1 << 16  # bytes; the entries of an array up to this size are always watched
 _IMPLICIT = ("__call__", "__getattr__", "__getitem__", "__iter__", "__len__", "__enter__")
+_BY_ANY_NAME = {"getattr", "vars", "__dict__", "asdict", "astuple"}
 _MISSING = object()
-
-
-@lru_cache(maxsize=4096)
-def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
-    """The globals that some code uses, and every word by which it could reach an attribute."""
-    used = {i.argval for i in dis.get_instructions(code) if i.opname.endswith("_GLOBAL")}
-    words = {*code.co_names, *(x for x in code.co_consts if isinstance(x, str) and len(x) < 80)}
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            used |= _names_in(inner)[0]
-            words |= _names_in(inner)[1]
-    return frozenset(used), frozenset(words)
-
-
-@cache
-def _is_installed(package: str) -> bool:
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    folders = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
-    return package in sys.stdlib_module_names or file.startswith(folders)
-
-
-def _package(x: Any) -> str:
-    name = x.__name__ if isinstance(x, ModuleType) else getattr(x, "__module__", None)
-    return str(name).partition(".")[0]
 
 
 class Watch:
@@ -73,10 +51,11 @@ class Watch:
         self.tensors: dict[int, tuple[str, Tensor]] = {}
         self.refusal: str | None = None
         self._largest_array = largest_array
-        self._own_packages = {_package(x) for x in roots.values()} - {"numpy", "functools"}
+        self._own_packages = {package_of(x) for x in roots.values()} - {"numpy", "functools"}
         self._words, self._users_words = set(_IMPLICIT), set[str]()
+        self._users_reads: set[str] = set()
         self._objects: list[tuple[str, Any, set[str]]] = []
-        self._lists: list[tuple[Any, list[Any], set[Guard]]] = []
+        self._lists: list[tuple[str, Any, list[Any], set[Guard]]] = []
         self._streams: list[tuple[str, Any]] = [("random", random.getstate)]
         self._iterators: list[str] = []
         self._settings = settings
@@ -91,26 +70,31 @@ class Watch:
                 self._visit(*self._queue.popleft())
             for entry in self._objects:  # new code may have named more of their attributes
                 self._attributes(*entry)
+        for label, x, _ in self._objects:
+            self._absences(label, x)
         # A setting is an input of the program, unless the user's own code may have read it too.
         self.guards += [guard for key, guard in self._setting_guards if key in self._users_words]
         if len(self.guards) >= MOST_GUARDS:
             self.refusal = f"it can reach more than {MOST_GUARDS} Python values, too many to watch"
-        if self._iterators and "next" in self._users_words:
+        if self._iterators:
             self.refusal = f"it may take items from the iterator {self._iterators[0]}"
         self._states = [frozen(state()) for _, state in self._streams]
 
     def grown(self) -> list[int]:
-        """The ids of the lists that have only been added to since, as a log is."""
+        """The ids of the lists that are mere logs: never read, and grown by plain values."""
         return [
             id(items)
-            for items, before, _ in self._lists
-            if len(items) > len(before) and all(map(operator.is_, items, before))
+            for label, items, before, _ in self._lists
+            if len(items) > len(before)
+            and all(map(operator.is_, items, before))
+            and all(map(is_plain, list(items)[len(before) :]))
+            and re.findall(r"\w+", label)[-1] not in self._users_reads
         ]
 
     def change(self) -> str | None:
         """What has changed since the watch began, apart from such lists."""
         grown = self.grown()
-        excused = {g for items, _, guards in self._lists if id(items) in grown for g in guards}
+        excused = {g for _, items, _, guards in self._lists if id(items) in grown for g in guards}
         return self.names.first_broken([g for g in self.guards if g not in excused])((), {})
 
     def drawn_from(self) -> str | None:
@@ -121,10 +105,10 @@ class Watch:
         return None
 
     def _is_users(self, x: Any) -> bool:
-        package = _package(x)
+        package = package_of(x)
         if package in ("autograd", "nn", "builtins"):
             return False
-        return package in self._own_packages or not _is_installed(package)
+        return package in self._own_packages or not is_installed(package)
 
     def _guard(self, test: str, label: str) -> Guard:
         self.guards.append(Guard(test, f"{label} changed"))
@@ -164,15 +148,15 @@ class Watch:
         elif isinstance(x, dict | list | deque | tuple | set | frozenset):
             self._container(label, x)
         elif hasattr(type(x), "__next__"):
-            self._iterators.append(label)
+            self._iterators += [] if isinstance(x, io.IOBase) else [label]
         elif not isinstance(x, Node):
             self._object(label, x)
         self._queue.extend((label, item) for item in inner)
 
     def _function(self, function: FunctionType) -> None:
         users = self._is_users(function)
-        used, words = _names_in(function.__code__)
-        if users or _package(function) == "nn":
+        used, words, read = vocabulary(function.__code__)
+        if users or package_of(function) == "nn":
             self._words |= words
             for word in sorted(used & function.__globals__.keys()):
                 value = function.__globals__[word]
@@ -182,6 +166,7 @@ class Watch:
                     self._queue.append((word, value))
         if users:
             self._users_words |= words
+            self._users_reads |= read
             defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
             self._queue.extend((f"a default of {function.__name__}", x) for x in defaults)
         # A decorator or a transform from anywhere may hold the user's function in its closure.
@@ -192,7 +177,7 @@ class Watch:
                 value = cell.cell_contents
             except ValueError:  # not assigned yet
                 continue
-            if users or _package(function) in ("autograd", "nn") or callable(value):
+            if users or package_of(function) in ("autograd", "nn") or callable(value):
                 self._follow(f"{self.names.of(cell)}.cell_contents", word, value)
 
     def _container(self, label: str, x: Any) -> None:
@@ -218,7 +203,7 @@ class Watch:
                 else:
                     for i, item in enumerate(x):
                         self._guard(self.names.same(f"{name}[{i}]", item), f"{label}[{i}]")
-                self._lists.append((x, list(x), set(self.guards[start:])))
+                self._lists.append((label, x, list(x), set(self.guards[start:])))
             self._queue.extend((f"{label}[{i}]", y) for i, y in enumerate(x) if not is_plain(y))
         if self._is_users(type(x)):
             self._object(label, x)
@@ -226,9 +211,9 @@ class Watch:
     def _object(self, label: str, x: Any) -> None:
         kind = x if isinstance(x, type | ModuleType) else type(x)
         wrapped = inspect.getattr_static(x, "__wrapped__", None)
-        if _package(kind) == "autograd" or isinstance(x, staticmethod | classmethod):
+        if package_of(kind) == "autograd" or isinstance(x, staticmethod | classmethod):
             self._queue.append((label, getattr(x, "__func__", wrapped)))
-        elif self._is_users(kind) or _package(kind) in ("nn", "types", "argparse"):
+        elif self._is_users(kind) or package_of(kind) in ("nn", "types", "argparse"):
             self._objects.append((label, x, set()))
 
     def _attributes(self, label: str, x: Any, done: set[str]) -> None:
@@ -242,6 +227,8 @@ class Watch:
             test = f"len({held}) - ('training' in {held}) == {count}"
             self._guard(test, f"the attributes of {label}")
             words |= own.keys()
+        elif self._users_words & _BY_ANY_NAME and not isinstance(x, ModuleType):
+            words |= own.keys() - done
         done |= words
         kind = x if isinstance(x, type) else type(x)
         inherited = {key for base in kind.__mro__[:-1] for key in vars(base)}
@@ -270,3 +257,12 @@ class Watch:
                 plain = word.isidentifier() and not keyword.iskeyword(word)
                 place = f"{name}.{word}" if plain else f"{self.names.of(own)}[{word!r}]"
                 self._follow(place, f"{label}.{word}", value)
+
+    def _absences(self, label: str, x: Any) -> None:
+        """Code may ask for an attribute that is not there yet, as with `hasattr`."""
+        own = getattr(x, "__dict__", None)
+        if type(own) is dict and self._is_users(type(x)) and not hasattr(x, "named_parameters"):
+            absent = self.names.of(self._users_words - own.keys())
+            self._guard(
+                f"{self.names.of(own)}.keys().isdisjoint({absent})", f"{label}'s attributes"
+            )

@@ -525,6 +525,73 @@ def test_a_counter_that_matters_only_later(agree):
     agree(story, eager="count")
 
 
+def test_a_list_that_grows_and_is_read(agree):
+    def story(wrap):
+        log = []
+
+        @wrap
+        def f(x):
+            log.append(1)
+            return Tensor(x) * (2 if len(log) > 9 else 1)
+
+        return [f(X) for _ in range(12)]
+
+    agree(story, eager="log")
+
+
+def test_a_list_of_losses_loses_none(agree):
+    def story(wrap):
+        losses = []
+        f = wrap(lambda x: losses.append(Tensor(x).sum()))
+        for i in CALLS:
+            f(X + i)
+        return losses
+
+    agree(story, eager="losses")
+
+
+def test_a_plain_log_is_a_side_effect_that_is_not_replayed(backend):
+    log = []
+    f = autograd.compile(lambda x: log.append("called") or x * 2, backend=backend, strict=True)
+    for i in CALLS:
+        np.testing.assert_array_equal(f(X + i).data, (X + i) * 2)
+    assert len(log) == 2
+
+
+def test_an_iterator(agree):
+    def story(wrap):
+        factors = iter([1] * 6 + [2] * 6)
+        f = wrap(lambda x: Tensor(x) * [k for _, k in zip("a", factors, strict=False)])
+        return [f(X) for _ in range(12)]
+
+    agree(story, eager="factors")
+
+
+def test_attributes_that_come_later_or_have_computed_names(agree):
+    class Settings:
+        pass
+
+    def story(wrap):
+        settings, results = Settings(), []
+        f = wrap(lambda x: Tensor(x) * getattr(settings, "gain", 1) + sum(vars(settings).values()))
+        settings.other = 0
+        for change in ({}, {"gain": 2}, {"other": 5}):
+            vars(settings).update(change)
+            results += [f(X) for _ in CALLS]
+        return results
+
+    agree(story)
+
+
+def test_a_step_that_switches_training_back_on(agree):
+    def story(wrap):
+        plain = trainer(model := network(nn.Dropout()))[0]
+        step = wrap(lambda x, y: model.train() and plain(x, y))
+        return [[step(X, Y) for _ in CALLS] for _ in range(5) if model.eval()], model
+
+    agree(story)
+
+
 def test_values_that_outlive_the_call(agree):
     def story(wrap):
         w = Value(1.0)
