@@ -180,8 +180,7 @@ def _arrow(
 
 def _write(ax: Axes, at: Any, words: str, **style: Any) -> None:
     if words:
-        usual = {"ha": "center", "va": "center", "color": _INK, "size": 10, "zorder": 4}
-        style = usual | style
+        style = {"ha": "center", "va": "center", "color": _INK, "size": 10, "zorder": 4, **style}
         ax.text(at[0], at[1], words, **style)
 
 
