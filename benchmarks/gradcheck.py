@@ -40,7 +40,9 @@ def torch_accepts(function, inputs):
         def backward(ctx, g):
             for leaf in ctx.leaves:
                 leaf.grad = 0.0
-            ctx.out.backward(g.numpy())
+            # PyTorch demands exact zeros for g = 0, and our rule for cofactors leaves 1e-17.
+            if g.any():
+                ctx.out.backward(g.numpy())
             return tuple(torch.tensor(leaf.grad.numpy()) for leaf in ctx.leaves)
 
     tensors = [torch.tensor(x, dtype=torch.float64, requires_grad=True) for x in inputs]

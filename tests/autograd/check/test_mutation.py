@@ -8,13 +8,15 @@ from autograd import gradcheck
 from tests.autograd.check.mutation import cases_by_op, mutants, planted, random_function
 from tests.autograd.op_cases import all_ops
 
-WITH_A_RULE = sorted((op for op in all_ops() if op.vjp or any(op.rules)), key=lambda op: op.name)
+OPS = {op.name: op for op in all_ops() if op.vjp or any(op.rules)}
+FLAT = ("ceil", "floor", "floor_divide", "round", "sign", "signdet")  # their slope is 0
+SLOPED = [OPS[name] for name in sorted(OPS) if name not in FLAT]
 QUICK = ("subtract", "matmul", "softmax")
 
 
 @pytest.mark.parametrize(
     "op",
-    [op if op.name in QUICK else pytest.param(op, marks=pytest.mark.full) for op in WITH_A_RULE],
+    [op if op.name in QUICK else pytest.param(op, marks=pytest.mark.full) for op in SLOPED],
     ids=lambda op: op.name,
 )
 def test_a_planted_fault_is_blamed_on_its_op_alone(op):
@@ -25,6 +27,14 @@ def test_a_planted_fault_is_blamed_on_its_op_alone(op):
             blamed[name] = gradcheck(function, *function.inputs, raise_on_failure=False).culprits
     assert {"sign", "factor 1.001"} <= blamed.keys()
     assert blamed == {name: [op.name] for name in blamed}
+
+
+@pytest.mark.parametrize("name", FLAT)
+def test_a_slope_planted_in_a_step_function_is_blamed_on_it(name):
+    op = OPS[name]
+    function = random_function(0, cases_by_op()[op][0])
+    with planted(op, lambda right, *arguments: right(*arguments) + 1e-3):
+        assert gradcheck(function, *function.inputs, raise_on_failure=False).culprits == [name]
 
 
 @pytest.mark.filterwarnings("ignore:gradcheck. inconclusive")
