@@ -82,18 +82,16 @@ def planted_faults():
 
 
 def right_functions(count=1000):
-    ours, rejected, on_kinks = Counter(), 0, 0
+    ours, rejected = Counter(), 0
     for seed in range(count):
         function = random_function(seed)
         report = gradcheck(function, *function.inputs, raise_on_failure=False)
         ours[report.verdict] += 1
-        if not torch_accepts(function, function.inputs):
-            rejected += 1
-            on_kinks += any("kink" in note for note in report.notes)
+        rejected += not torch_accepts(function, function.inputs)
     table(
         [f"{count} right functions", "pass", "inconclusive", "fail"],
         ["gradcheck", ours["pass"], ours["inconclusive"], ours["fail"]],
-        ["PyTorch", count - rejected, "", f"{rejected} ({on_kinks} of them on a kink)"],
+        ["PyTorch", count - rejected, "", rejected],
     )
 
 
