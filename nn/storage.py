@@ -146,7 +146,7 @@ def _described(part: Optimizer | LRScheduler | None) -> dict[str, Any] | None:
 
 def _names(module: Module, optimizer: Optimizer) -> list[str | None]:
     """What the module calls each of the optimiser's parameters, whose state goes by position."""
-    names = {p: name for name, p in module.named_parameters()}
+    names: dict[Tensor, str] = {p: name for name, p in module.named_parameters()}
     return [names.get(p) for p in optimizer._parameters()]
 
 

@@ -96,6 +96,7 @@ class ResNet(Module):
             others = [BasicBlock(channels, channels, 1, residual) for _ in range(count - 1)]
             if zero_init_residual:
                 for block in (first, *others):
+                    assert block.bn2.weight is not None
                     init.zeros_(block.bn2.weight)
             self.add_module(f"layer{stage + 1}", Sequential(first, *others))
         self.avgpool = AdaptiveAvgPool2d(1)

@@ -35,7 +35,9 @@ class LRScheduler:
 
     def _set_rates(self) -> None:
         groups = self.optimizer.param_groups
-        self.base_lrs += [g.setdefault("initial_lr", g["lr"]) for g in groups[len(self.base_lrs) :]]
+        for group in groups[len(self.base_lrs) :]:
+            group.setdefault("initial_lr", group["lr"])
+            self.base_lrs.append(group["initial_lr"])
         for group, lr in zip(groups, self.get_lr(), strict=True):
             if not 0 <= lr < math.inf:
                 raise ValueError(f"the schedule gives a rate of {lr} for epoch {self.last_epoch}")

@@ -45,7 +45,7 @@ def is_ours(part: Any) -> bool:
 
 def steps_to_pay(loss: Tensor) -> float:
     """After how many steps on a graph like that of `loss` compiling has saved what it cost."""
-    nodes = [node for node in topological_order(loss) if node.requires_grad]
+    nodes = [x for x in topological_order(loss) if isinstance(x, Tensor) and x.requires_grad]
     saved = sum(SAVED_PER_NODE + SAVED_PER_ENTRY * node.size for node in nodes)
     return (BUILD + BUILD_PER_NODE * len(nodes)) / saved if saved else math.inf
 
