@@ -56,7 +56,7 @@ CLAIMS = {
         "curves['training, against the noisy labels'][-1] > 0.9",
         "curves['test'][-1] < max(curves['test']) - 0.05",
         "scores.training.idxmax() == 'none' == scores.test.idxmin()",
-        "use[real:].mean() < use.max() / 4",
+        "use[-5:].mean() < use.max() / 4",
         "search.best_params_['alpha'] in grid['alpha'][1:-1]",
         "search.best_score_ < 0.8 and search.score(X_test, y_test) > 0.88",
     ],
