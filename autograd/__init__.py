@@ -1,8 +1,10 @@
 """Reverse-mode automatic differentiation that shows how each gradient came about."""
 
+import importlib
+import typing
+
 from autograd import linalg
 from autograd.anomaly import detect_anomaly
-from autograd.check import GradcheckError, gradcheck, numerical_grad
 from autograd.creation import (
     arange,
     eye,
@@ -20,7 +22,6 @@ from autograd.creation import (
     zeros,
     zeros_like,
 )
-from autograd.jit import CompileError, CompileWarning, compile
 from autograd.linalg import norm
 from autograd.modes import no_grad, scope
 from autograd.node import topological_order
@@ -123,7 +124,28 @@ from autograd.ops.statistics import cumprod, cumsum, prod, std, trace, var
 from autograd.tensor import Tensor
 from autograd.transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from autograd.value import Value
-from autograd.viz import animate, draw, explain
+
+# The three readers of the graph load on first use: together they take longer than the engine.
+_READERS = {
+    **dict.fromkeys(["GradcheckError", "gradcheck", "numerical_grad"], "autograd.check"),
+    **dict.fromkeys(["CompileError", "CompileWarning", "compile"], "autograd.jit"),
+    **dict.fromkeys(["animate", "draw", "explain"], "autograd.viz"),
+}
+
+if typing.TYPE_CHECKING:
+    from autograd.check import GradcheckError, gradcheck, numerical_grad
+    from autograd.jit import CompileError, CompileWarning, compile
+    from autograd.viz import animate, draw, explain
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _READERS:
+            raise AttributeError(f"module 'autograd' has no attribute {name!r}")
+        return getattr(importlib.import_module(_READERS[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "CompileError",

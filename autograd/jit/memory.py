@@ -1,5 +1,6 @@
 """Arrays that native code may write into."""
 
+import ctypes
 import math
 from typing import Any
 
@@ -24,7 +25,7 @@ class Block(bytearray):
 def private(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A new aligned array of zeros."""
     block = Block(math.prod(shape) * dtype.itemsize + ALIGNMENT)
-    start = -np.frombuffer(block, np.uint8).ctypes.data % ALIGNMENT
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(block)) % ALIGNMENT
     return np.ndarray(shape, dtype, block, start)
 
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -80,16 +78,9 @@ def frozen(x: Any) -> Any:
     return x if x.__hash__ is not None else id(x)
 
 
-@cache
-def table() -> frozenset[Op]:
-    """The library's own ops. Unlike a user's, they are known to depend on their inputs alone."""
-    families = [m for name, m in list(sys.modules.items()) if name.startswith("autograd.ops.")]
-    return frozenset(x for family in families for x in vars(family).values() if isinstance(x, Op))
-
-
 def is_pure(op: Op) -> bool:
-    """Whether equal inputs are sure to give equal results."""
-    return op in table() and op not in random.DRAWS
+    """Whether equal inputs are sure to give equal results, which a user's op does not promise."""
+    return op._trusted and op not in random.DRAWS
 
 
 def _must_run(step: Step) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from autograd.jit.arguments import Arguments, Number, is_container, rebuilt, result_tensor
 from autograd.jit.guards import is_plain
-from autograd.jit.program import Program, Slot, Step, frozen, is_pure, table
+from autograd.jit.program import Program, Slot, Step, frozen, is_pure
 from autograd.modes import Observer, local
 from autograd.node import Node, next_serial, topological_order
 from autograd.op import Op
@@ -153,7 +153,7 @@ class Recorder(Observer):
         varying = [x for x in slots if isinstance(x, Slot) and x not in self.program.constants]
         if op is index.gather and any(x.dtype == bool and x in varying for x in slots[1:]):
             self.refuse("indexing with a mask gives a shape that depends on the data; use where()")
-        if op not in table():
+        if not op._trusted:
             self.code[id(op)] = op
         scope = local.modes.scope
         while scope is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from autograd.jit.arguments import Arguments
@@ -65,14 +66,17 @@ class Recording:
             )
             for slot, array in self.arrays().items()
         }
-        self.first_broken = names.first_broken([*self.guards, *self.shape_guards.values()])
         self.refuse(recorder.refusal or drawn or after.refusal)
 
     def refuse(self, reason: str | None) -> None:
         """Keep calls with such arguments eager, whatever else changes, if there is a reason."""
-        if reason and not self.refusal:
-            self.refusal = reason
-            self.first_broken = self.names.first_broken(self.signature)
+        self.refusal = self.refusal or reason
+
+    @cached_property
+    def first_broken(self) -> Callable[[Any, Any], str | None]:
+        """A function that says why a call is not of this kind. Refusals must come before it."""
+        everything = [*self.guards, *self.shape_guards.values()]
+        return self.names.first_broken(self.signature if self.refusal else everything)
 
     def holder(self, cell: Cell) -> str:
         """An expression for the Tensor of a cell."""

@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 from autograd.jit.guards import Guard, Names, is_plain
-from autograd.jit.program import frozen, table
+from autograd.jit.program import frozen
 from autograd.jit.reading import is_installed, package_of, vocabulary
 from autograd.node import Node
 from autograd.op import Op
@@ -139,7 +139,7 @@ class Watch:
         elif isinstance(x, property):
             inner = (x.fget,)
         elif isinstance(x, Op):
-            inner = () if x in table() else (*x.rules, x.vjp)  # the forward function is run anew
+            inner = () if x._trusted else (*x.rules, x.vjp)  # the forward function is run anew
         elif isinstance(x, random.Random):
             self._streams.append((label, x.getstate))
         elif type(x).__module__.startswith("numpy.random"):
@@ -224,12 +224,14 @@ class Watch:
         if is_module and not done:
             # `training` starts out as an attribute of the class, and has a guard of its own.
             held, count = self.names.of(own), len(own.keys() - {"training"})
-            test = f"len({held}) - ('training' in {held}) == {count}"
+            test = f"len({held}) == {len(own)} or len({held}) - ('training' in {held}) == {count}"
             self._guard(test, f"the attributes of {label}")
             words |= own.keys()
         elif self._users_words & _BY_ANY_NAME and not isinstance(x, ModuleType):
             words |= own.keys() - done
         done |= words
+        if not words:
+            return
         kind = x if isinstance(x, type) else type(x)
         inherited = {key for base in kind.__mro__[:-1] for key in vars(base)}
         users = {key for base in kind.__mro__ if self._is_users(base) for key in vars(base)}

@@ -16,9 +16,9 @@ from nn.training.loop import Auto, Step, StepFor, mode, require_auto
 
 # Rough costs in seconds, which decide only when to compile. They are constants, and not
 # measurements, so that a seeded run takes the same path, and rounds the same way, on any machine.
-BUILD = 0.25
+BUILD = 0.2
 BUILD_PER_NODE = 1e-3
-SAVED_PER_NODE = 10e-6
+SAVED_PER_NODE = 18e-6
 SAVED_PER_ENTRY = 2.5e-9
 FEWEST_STEPS = 16  # the first three are recorded, and so run eagerly anyway
 

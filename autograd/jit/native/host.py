@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +67,6 @@ class Library:
         """Where a function starts."""
         return int(self._engine.get_function_address(function))
 
-    def __del__(self) -> None:
-        if hasattr(self, "_engine"):
+    def __del__(self, _exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if hasattr(self, "_engine") and not _exiting():
             self._engine.close()  # before the context that its module lives in

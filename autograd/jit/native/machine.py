@@ -19,7 +19,7 @@ from autograd.jit.native.runtime import runtime
 from autograd.jit.native.tasks import Tasks
 from autograd.jit.native.tiles import Product, Transpose
 from autograd.jit.native.views import REDUCTIONS, Buffer, Task, View
-from autograd.jit.program import Program, Slot, Step, table
+from autograd.jit.program import Program, Slot, Step
 from autograd.jit.record import Cell
 from autograd.ops import elementwise
 
@@ -185,7 +185,7 @@ def _copy(tasks: Tasks, out: View, x: View) -> None:
 def _is_blas(task: Task) -> bool:
     return (
         task.step is not None
-        and task.step.op in table()
+        and task.step.op._trusted
         and task.step.op.name in ("matmul", "linear")
     )
 

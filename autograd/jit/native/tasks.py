@@ -13,7 +13,7 @@ from autograd.jit.native.views import Buffer, Task, View
 from autograd.op import Shape
 
 BOOL = np.dtype(np.bool_)
-_TILED_COPY = 1024  # entries from which a transposing copy is done in register tiles
+_TILED_COPY = 256  # entries from which a transposing copy is done in register tiles
 _LONG_REDUCTION = 1 << 16
 
 
