@@ -67,9 +67,9 @@ def eye(
     return Tensor(np.eye(N, M, k), requires_grad, dtype)
 
 
-def arange(*bounds: float, dtype: DTypeLike | None = None, requires_grad: bool = False) -> Tensor:
+def arange(*bounds: Any, dtype: DTypeLike | None = None, requires_grad: bool = False) -> Tensor:
     """Evenly spaced numbers: `arange(stop)`, `arange(start, stop)` or with a step as well."""
-    return Tensor(np.arange(*bounds, dtype=dtype), requires_grad, dtype)  # type: ignore[call-overload]
+    return Tensor(np.arange(*bounds, dtype=dtype), requires_grad, dtype)
 
 
 def linspace(

@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd import linalg
 from autograd import numpy_extras as extras
-from autograd.op import Operand, shape_of
+from autograd.op import Operand, dtype_of, shape_of
 from autograd.ops import arrange, contractions, elementwise, logic, products, shape, statistics
 from autograd.ops import reduce as reductions
 from autograd.ops.elementwise import absolute, gate, sign, where
@@ -202,7 +202,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.ndim: lambda x: len(shape_of(x)),
     np.size: lambda x, axis=None: np.size(shape.hollow(x), axis),
     np.result_type: lambda *xs: np.result_type(
-        *[x.dtype if isinstance(x, Operand) else x for x in xs]
+        *[dtype_of(x) if isinstance(x, Operand) else x for x in xs]
     ),
 }
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,6 @@ class Operators(Node):
 
     __slots__ = ()
     __pandas_priority__ = 5000  # makes `series * node` call the node's operator
-    _stack = staticmethod(shape.stack)
 
     __add__, __radd__ = binary(elementwise.add)
     __sub__, __rsub__ = binary(elementwise.subtract)
@@ -124,6 +123,10 @@ class Operators(Node):
     arctan2 = binary(elementwise.arctan2)[0]
     clip = elementwise.clip
     round = __round__ = elementwise.round
+
+    @staticmethod
+    def _stack(parts: Sequence[Any]) -> Any:
+        return shape.stack(parts)
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other

@@ -118,7 +118,7 @@ def _fitting(tree: Any, vector: Any, what: str) -> list[Any]:
 
 def _tracer(f: Function, argnums: Argnums) -> Callable[..., _Trace]:
     """A function with the arguments of `f` that traces it by those that `argnums` names."""
-    numbers = list(argnums) if isinstance(argnums, list | tuple) else [argnums]
+    numbers = list(argnums) if isinstance(argnums, Sequence) else [argnums]
     if not callable(f):
         raise TypeError(f"expected a function to differentiate, got a {type(f).__name__}")
     if not numbers or not all(isinstance(n, int | np.integer) for n in numbers):
@@ -126,7 +126,7 @@ def _tracer(f: Function, argnums: Argnums) -> Callable[..., _Trace]:
             f"argnums must be an integer or a tuple of them, got {argnums!r}. "
             "The point goes in a second call: grad(f)(x)."
         )
-    several = isinstance(argnums, list | tuple)
+    several = isinstance(argnums, Sequence)
 
     def trace(*args: Any, **kwargs: Any) -> _Trace:
         chosen = [n % len(args) for n in numbers if -len(args) <= n < len(args)]

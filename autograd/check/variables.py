@@ -103,7 +103,7 @@ def _listed(params: Any, name: str = "") -> Iterator[tuple[str, Node]]:
             if node.requires_grad:
                 yield f"{name}.{key}" if name else key, node
     elif isinstance(params, Node):
-        if params.dtype.kind != "f":  # type: ignore[attr-defined]
+        if dtype_of(params).kind != "f":
             raise TypeError(f"only floats have gradients, but {name or 'params'} holds integers")
         yield name, params
     elif isinstance(params, dict):

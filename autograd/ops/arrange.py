@@ -93,7 +93,9 @@ def _at_least(widen: Callable[[Any], Any]) -> Callable[..., Any]:
     return function
 
 
-atleast_1d, atleast_2d, atleast_3d = map(_at_least, (np.atleast_1d, np.atleast_2d, np.atleast_3d))
+atleast_1d = _at_least(np.atleast_1d)
+atleast_2d = _at_least(np.atleast_2d)
+atleast_3d = _at_least(np.atleast_3d)
 
 
 def hstack(arrays: Iterable[Any]) -> Any:

@@ -144,7 +144,7 @@ def moveaxis(x: Any, source: Axes, destination: Axes) -> Any:
 
 def expand_dims(x: Any, axis: Axes) -> Any:
     """Insert axes of length 1."""
-    return reshape(x, np.expand_dims(hollow(x), axis).shape)
+    return reshape(x, np.expand_dims(hollow(x), as_shape(axis)).shape)
 
 
 def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Any:
