@@ -13,7 +13,7 @@ from autograd.check.compare import Comparer, Comparison, Probe, Settings
 from autograd.check.function import graph_of
 from autograd.check.patterns import rule_pattern
 from autograd.check.report import Fault
-from autograd.check.subject import GradientOf, OneOp, Subject
+from autograd.check.subject import GradientOf, OneOp, Subject, pull_back
 from autograd.node import Node, next_serial
 from autograd.op import Op
 from autograd.site import Site
@@ -109,6 +109,7 @@ class OpChecker:
         self.random: list[Node] = []
         self.count = 0
         self._failures: Counter[Op] = Counter()
+        self._latest: dict[Op, OneOp] = {}
 
     def check(self, node: Node, positions: Sequence[int]) -> None:
         """Check the rules of a node's op for the inputs at `positions`."""
@@ -124,8 +125,35 @@ class OpChecker:
             self.singular += [node] if subject.base.size else []
         elif not subject.repeatable():
             self.random.append(node)
-        elif self._holds(node, subject, 1) and self.order == 2:
-            self._holds(node, subject, 2)
+        else:
+            holds = self._holds(node, subject, 1) and self._stands_alone(node, subject)
+            if holds and self.order == 2:
+                self._holds(node, subject, 2)
+
+    def _stands_alone(self, node: Node, subject: OneOp) -> bool:
+        """Whether a rule that holds by itself still does after another call of the same op."""
+        assert node.op is not None
+        other, self._latest[node.op] = self._latest.get(node.op), subject
+        if other is None or node.op._trusted:
+            return True
+        leaves, outputs = subject.run(subject.point)
+        other.values(other.point)
+        try:
+            found = pull_back(outputs, subject.upstream(subject.weights), leaves)
+            changed = [
+                i
+                for i, leaf, alone in zip(subject.positions, leaves, subject.analytic, strict=True)
+                if found.get(leaf) is not None
+                and not np.allclose(found[leaf], alone, atol=0, equal_nan=True)
+            ]
+        except Exception:  # what the other call left behind may not even have the right shape
+            changed = list(subject.positions)
+        for position in changed:
+            self._blame(node, position, 1).cause = (
+                "the rule uses something that the forward function stored, and the op's next call "
+                "overwrites it. Use the rule's own arguments: g, out and the inputs"
+            )
+        return not changed
 
     def _holds(self, node: Node, first: OneOp, order: int) -> bool:
         subject: Subject = first if order == 1 else GradientOf(first, by_upstream=True)

@@ -275,6 +275,12 @@ class _Inquiry:
             if any(cut.how == "float()" for cut in cuts):
                 fault.cause += ". Functions of the math module call float(): use np.exp or x.exp()"
             fault.nodes = [cuts[0].node]
+        elif lopsided := [node for node in self.function.lopsided if node in reached]:
+            fault.cause = (
+                f"{_ops(lopsided)} reads one triangle of a matrix that is not symmetric, but "
+                "gives the gradient for a symmetric one. Pass it (a + a.T) / 2"
+            )
+            fault.nodes = lopsided[:1]
         elif kinks:
             fault.cause = (
                 "every rule holds, but the slopes that ops choose on their kinks do not add up to "

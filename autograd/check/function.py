@@ -197,7 +197,9 @@ class Function(Subject):
         self.shapes = [raw(y) for y in self.outputs]
         self.cuts = self.sandbox.cuts
         self.nodes = graph_of(self.outputs, self.sandbox.start)
-        matrices = [node.inputs[0] for node in self.nodes if node.op in SYMMETRIC_OPS]
+        calls = [node for node in self.nodes if node.op in SYMMETRIC_OPS]
+        self.lopsided = [node for node in calls if node.seen and not _is_symmetric(node.seen[1])]
+        matrices = [node.inputs[0] for node in calls]
         behind = set(graph_of(matrices, self.sandbox.start))
         self.symmetric = [
             i

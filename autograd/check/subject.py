@@ -174,7 +174,7 @@ class Subject:
             point[i] = np.asarray(point[i] + step * self._allowed(i, way))
         try:
             values = self.values(point)
-        except (ValueError, ArithmeticError):
+        except Exception:  # a function may guard its domain with any error, or an assert
             self.values(self.point)  # if this raises too, the step was not to blame
             return np.full(self.base.shape, np.nan)
         if values.shape != self.base.shape:  # a mask has picked other entries

@@ -27,7 +27,7 @@ def among_ties(subject: Subject, i: int, entry: int, claim: float, slope: float)
             beyond = min(slope, nearby) - slack <= claim <= max(slope, nearby) + slack
             if beyond and abs(_measured(subject, point, i, entry) - nearby) <= slack:
                 return True
-        except (ValueError, ArithmeticError):  # outside the function's domain
+        except Exception:  # outside the function's domain
             return False
         jumps = jumps or bool(np.abs(flat(gradients) - here).max() > 0.01 * np.abs(here).max())
         if trial >= PATIENCE and not jumps:

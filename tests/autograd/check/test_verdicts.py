@@ -315,3 +315,41 @@ def test_many_scalars_share_their_calls():
     assert len(gradcheck(lambda: loss(cube())).checked) == 300
     assert len(failure(lambda: loss(cube(2))).affected) == 300
     assert len(calls) < 50
+
+
+@pytest.mark.parametrize("error", [AssertionError, RuntimeError])
+def test_a_function_may_guard_its_domain_with_any_error(error):
+    def entropy(p):
+        if (p <= 0).any():
+            raise error("p must be positive")
+        return -(p * p.log()).sum()
+
+    assert gradcheck(entropy, np.array([1e-7, 0.5]))
+    with pytest.raises(error, match="positive"):
+        gradcheck(entropy, np.array([0.0, 0.5]))
+
+
+@pytest.mark.parametrize("second", [lambda y: y, lambda y: y[:2]], ids=["same shape", "another"])
+def test_a_rule_that_reads_what_a_later_call_overwrites_is_blamed(second):
+    saved = {}
+
+    def forward(x):
+        saved["x"] = x
+        return x * x
+
+    square = Op("square_with_memory", forward, lambda g, out, x: 2 * g * saved["x"])
+    assert gradcheck(square, normal(3))
+    report = failure(lambda x: square(second(square(x).sin())), normal(3))
+    assert report.culprits == ["square_with_memory"]
+    assert "overwrites" in report.faults[0].cause
+
+
+def test_a_lopsided_matrix_under_cholesky_is_named_as_the_cause():
+    report = failure(lambda a: np.linalg.cholesky(a + np.eye(2)), np.array([[2.0, 0], [1, 2]]))
+    assert "'cholesky'" in report.faults[0].cause
+    assert "not symmetric" in report.faults[0].cause
+
+
+@pytest.mark.parametrize("shape", [(5, 2), (2, 5), (2, 3, 3)])
+def test_singular_values_have_second_derivatives(shape):
+    assert gradcheck(np.linalg.svdvals, normal(*shape), order=2)
