@@ -73,7 +73,7 @@ def explain(
     if any(None in path.factors for path in paths):  # these were chosen by an estimate
         paths.sort(key=lambda path: -text.norm(path.contribution))
 
-    name = graph.names.of(wrt) or diagram.symbols.get(wrt, "it")
+    name = graph.names.of(wrt) or diagram.symbols.get(wrt, "wrt")
     symbols = {**diagram.symbols, wrt: name if entry is None else f"{name}{list(entry)}"}
     boxes = {arrow.target for route in routes for arrow in route}
     equations = {

@@ -267,8 +267,11 @@ class Writer:
             legend.append("× on an arrow is the local derivative")
         lines = ["; ".join(legend)]
         if odd := [diagram.symbols[x] for x in self._unexplained()]:
-            listed = ", ".join([*odd[:3], "…"] if len(odd) > 3 else odd)
-            lines.append(f"∇ of {listed} is not from this pass alone: was .grad reset in between?")
+            lines.append(
+                f"∇ of {_few(odd)} is not from this pass alone: was .grad reset in between?"
+            )
+        if changed := [diagram.symbols[x] for x in self.graph.changed if x in diagram.symbols]:
+            lines.append(f"The data of {_few(changed)} changed between uses: the first is shown.")
         if diagram.notes:
             lines.append(f"{len(self.graph.nodes):,} nodes. Folded: {'; '.join(diagram.notes)}.")
             lines.append("To see more, use depth=, expand= or max_nodes=.")
@@ -289,6 +292,10 @@ class Writer:
                 if text.norm(stored - sum(parts)) > tolerance:
                     found.append(box.node)
         return found
+
+
+def _few(names: list[str]) -> str:
+    return ", ".join([*names[:3], "…"] if len(names) > 3 else names)
 
 
 def _list(**attributes: Any) -> str:

@@ -135,7 +135,7 @@ def _ends(path: Path) -> list[tuple[Node, Node] | None]:
 def _paths(count: float, word: str) -> str:
     if count < 1e12:
         return text.counted(int(count), word)
-    return f"{'over 1e308' if count == math.inf else text.number(count)} {word}s"
+    return f"{'more than 1e308' if count == math.inf else text.number(count)} {word}s"
 
 
 _SIGNS = {

@@ -44,6 +44,7 @@ class Graph:
         self.values: dict[Node, Any] = {}
         self.operands: dict[Node, list[Any]] = {}
         self.uses: dict[Node, list[Use]] = {root: []}
+        self.changed: dict[Node, None] = {}  # the nodes that got new data between two uses
         self._arrays: dict[int, Node] = {}
         for node in order:
             if node.op is not None:
@@ -67,7 +68,9 @@ class Graph:
             if not node.needed[position]:
                 x = self._constant(x, data, node.scope)
             if isinstance(x, Node):
-                self.values.setdefault(x, data)
+                first = self.values.setdefault(x, data)
+                if first is not data and not np.array_equal(first, data, equal_nan=True):
+                    self.changed[x] = None
                 self.uses.setdefault(x, []).append((node, position))
             operands.append(x)
         self.values[node] = node.seen[0]

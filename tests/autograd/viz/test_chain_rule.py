@@ -74,7 +74,7 @@ def test_astronomically_many_paths_are_summarised():
         h = h * 0.25 + h * 0.75
     story = explain(h, x)
     assert story.gradient == approx(1) and story.rest == approx(1)
-    assert "over 1e308 paths" in repr(story) and len(repr(story)) < 3000
+    assert "over more than 1e308 paths" in repr(story) and len(repr(story)) < 3000
 
 
 def test_a_parameter_of_a_network_with_weight_decay():

@@ -267,3 +267,14 @@ def test_what_has_no_graph_says_how_to_get_one():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         draw(neuron(), **options)
+
+
+@pytest.mark.parametrize("make", [Value, lambda x, label: Tensor([x], True, label=label)])
+def test_a_leaf_that_changed_between_two_uses_is_mentioned(make):
+    x = make(3.0, "x")
+    square = x * x
+    x.data = x.data * 1
+    assert "changed between uses" not in draw(square * x).source
+    x.data = x.data + 7
+    assert "changed between uses" not in draw(square).source
+    assert "The data of x changed between uses" in draw(square * x).source
