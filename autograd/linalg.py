@@ -8,7 +8,6 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd.op import shape_of
 from autograd.ops import matrices, reduce
-from autograd.ops.arrange import pad
 from autograd.ops.elementwise import absolute, gate, nonzero, power
 from autograd.ops.matrices import flipped
 from autograd.ops.reduce import axes_of, kept
@@ -71,11 +70,7 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
 def svdvals(a: Any) -> Any:
     """The singular values, largest first."""
-    a = operand(a)
-    *batch, n, m = a.shape
-    corner = pad(a, [*[(0, 0)] * len(batch), (0, m), (n, 0)])
-    # The eigenvalues of [[0, a], [a.T, 0]] are the singular values, their negatives, and zeros.
-    return absolute(eigvalsh(corner + flipped(corner))[..., : max(n, m) - 1 : -1])
+    return matrices.singular_values(operand(a))
 
 
 def norm(x: Any, ord: Any = None, axis: Axes | None = None, keepdims: bool = False) -> Any:

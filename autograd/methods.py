@@ -1,5 +1,6 @@
 """The array functions as methods. Values have them too, as NumPy's scalars do."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from autograd.node import NO_OPTIONS
 from autograd.operators import Operators
 from autograd.ops import arrange, contractions, elementwise, products, reduce, statistics
 from autograd.ops import shape as shapes
+from autograd.site import is_discarding
 
 
 class ArrayMethods(Operators):
@@ -59,6 +61,14 @@ class ArrayMethods(Operators):
         """`self @ other`."""
         return products.matmul(self, other)
 
+    def sort(
+        self, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> Any:
+        """A sorted copy. NumPy's `t.sort()` as a statement would do nothing, so it raises."""
+        if is_discarding(sys._getframe().f_back):
+            raise RuntimeError("a Tensor is not sorted in place: write t = np.sort(t)")
+        return arrange.sort(self, axis, kind, stable=stable)
+
     def nonzero(self) -> Any:
         """The positions of the entries that are not 0, as an array for each axis."""
         return np.nonzero(self)
@@ -90,7 +100,6 @@ class ArrayMethods(Operators):
     broadcast_to = shapes.broadcast_to
     take = extras.np_take
     take_along_axis = arrange.take_along_axis
-    sort = arrange.sort
     argsort = arrange.argsort
     split = arrange.split
     tile = arrange.tile

@@ -42,7 +42,8 @@ def call_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: Mapping[
     options = options and {key: x for key, x in options.items() if not _is_idle(key, x)}
     if function in FUNCTIONS and not options:
         return FUNCTIONS[function](*inputs)
-    use = f"np.{ufunc.__name__}" + ("" if function is ufunc else f".{method}")
+    home = "np." if hasattr(np, ufunc.__name__) else ""
+    use = home + ufunc.__name__ + ("" if function is ufunc else f".{method}")
     if any(isinstance(x, Node) for x in (inputs[:1] if method == "at" else options.get("out", ()))):
         raise TypeError(f"{use} cannot write into a node: use its result, or t.at[i].add(v)")
     ours = FUNCTIONS.get(ufunc) or SCIPY.get(ufunc.__name__)

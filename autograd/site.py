@@ -41,5 +41,11 @@ def is_assigning(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_code.co_code[frame.f_lasti] == opcode.opmap["STORE_SUBSCR"]
 
 
+def is_discarding(frame: FrameType | None) -> bool:
+    """Whether `frame` is in a call that is a whole statement, so that its result is dropped."""
+    ahead = frame.f_code.co_code[frame.f_lasti + 2 :: 2] if frame else b""
+    return next((x for x in ahead if x != opcode.opmap["CACHE"]), None) == opcode.opmap["POP_TOP"]
+
+
 def _is_library(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES

@@ -83,11 +83,19 @@ def _eigenvalues_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
     return (vectors * g[..., None, :]) @ flipped(vectors)
 
 
+def _ratio(a: Any, b: Any) -> Any:
+    """a / b, with 0 for 0 / 0: a diagonal, or equal values whose vectors nothing turns."""
+    idle = (a == 0) & (b == 0)
+    return gate(a / (b + idle), ~idle)
+
+
+def _skew(a: Any) -> Any:
+    return (a - flipped(a)) / 2
+
+
 def _eigenvectors_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
-    values, turn = eigenvalues(a, UPLO=UPLO), flipped(out) @ g
-    gaps, turn = values[..., None, :] - values[..., :, None], (turn - flipped(turn)) / 2
-    idle = (gaps == 0) & (turn == 0)  # the diagonal, and equal eigenvalues that nothing turns on
-    return out @ gate(turn / (gaps + idle), ~idle) @ flipped(out)
+    values = eigenvalues(a, UPLO=UPLO)[..., None, :]
+    return out @ _ratio(_skew(flipped(out) @ g), values - flipped(values)) @ flipped(out)
 
 
 triangular_root = Op("cholesky", np.linalg.cholesky, _cholesky_rule)
@@ -95,3 +103,34 @@ eigenvalues: Op = Op("eigenvalues", np.linalg.eigvalsh, _eigenvalues_rule)
 eigenvectors: Op = Op(
     "eigenvectors", lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors, _eigenvectors_rule
 )
+
+
+def _singular_vectors(a: Any) -> Any:
+    """U above V, for a = U @ diag(s) @ V.T: an op has one output."""
+    u, _, vt = np.linalg.svd(a, full_matrices=False)
+    return np.concatenate([u, flipped(vt)], -2)
+
+
+def _halves(joined: Any, a: Any) -> tuple[Any, Any]:
+    return joined[..., : a.shape[-2], :], joined[..., a.shape[-2] :, :]
+
+
+def _singular_values_rule(g: Any, out: Any, a: Any) -> Any:
+    u, v = _halves(singular_vectors(a), a)
+    return (u * gate(g, out != 0)[..., None, :]) @ flipped(v)
+
+
+def _singular_vectors_rule(g: Any, out: Any, a: Any) -> Any:
+    (u, v), (gu, gv), s = _halves(out, a), _halves(g, a), singular_values(a)[..., None, :]
+    left, right = flipped(u) @ gu, flipped(v) @ gv
+    turn = _ratio(_skew(left + right), s - flipped(s)) + _ratio(_skew(left - right), s + flipped(s))
+    # The vectors on the longer side can also leave the space that they span.
+    if a.shape[-2] > a.shape[-1]:
+        return (u @ turn + _ratio(gu - u @ left, s)) @ flipped(v)
+    if a.shape[-2] < a.shape[-1]:
+        return u @ flipped(v @ flipped(turn) + _ratio(gv - v @ right, s))
+    return u @ turn @ flipped(v)
+
+
+singular_values: Op = Op("singular_values", np.linalg.svdvals, _singular_values_rule)
+singular_vectors: Op = Op("singular_vectors", _singular_vectors, _singular_vectors_rule)

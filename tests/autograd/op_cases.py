@@ -117,6 +117,7 @@ OURS = SimpleNamespace(
     linear=extend.linear,
     gate=elementwise.gate,
     cofactors=matrices.cofactors,
+    singular_vectors=matrices.singular_vectors,
     checked=_checked,
     conv2d=partial(extend.conv2d, groups=1),
     max_pool2d=extend.max_pool2d,
@@ -286,6 +287,10 @@ LINALG = [
     case("cholesky", lambda m, a: m.linalg.cholesky(symmetric(m, a)), "abb", dominant),
     case("eigvalsh", lambda m, a: m.linalg.eigvalsh(symmetric(m, a)), "abb", dominant),
     case("eigh", eigen_function, "bb", dominant),
+    *(
+        case(f"singular_vectors-{s}", lambda m, a: m.singular_vectors(a) ** 2, s, invertible)
+        for s in ["42", "24", "33"]
+    ),
     case("matrix_power", lambda m, a: m.linalg.matrix_power(a, -3), "bb", invertible),
     case("norm", lambda m, x: m.linalg.norm(x), "ab", apart),
     *(

@@ -179,3 +179,33 @@ def test_arrays_on_the_left_keep_the_graph(left):
     v, t = Value(2.0), Tensor(2.0, requires_grad=True)
     ((left * v).sum() + (left * t).sum()).backward()
     assert v.grad == t.grad.item() == 3
+
+
+def test_numpys_sort_in_place_is_refused_not_ignored():
+    t = Tensor([3.0, 1.0], requires_grad=True)
+    assert t.sort().tolist() == [1, 3]
+    with pytest.raises(RuntimeError, match=r"t = np\.sort\(t\)"):
+        t.sort()
+    with pytest.raises(RuntimeError, match="in place"):
+        t.sort(axis=0)
+
+
+def test_a_ufunc_of_scipy_is_not_called_numpys():
+    with pytest.raises(TypeError, match=r"^gammaln would cut"):
+        special.gammaln(Value(2.0))
+
+
+@pytest.mark.parametrize("shape", [(50_000, 2), (2, 50_000)])
+def test_singular_values_of_a_long_matrix_need_no_square_one(shape):
+    a = np.random.default_rng(0).normal(size=shape)
+    u, s, vt = np.linalg.svd(a, full_matrices=False)
+    value, pullback = vjp(lambda a: np.linalg.norm(a, "nuc"), a)
+    assert_allclose(value, s.sum())
+    assert_allclose(pullback(1.0)[0], u @ vt, atol=1e-12)
+
+
+def test_the_matrix_norms_of_zero_have_gradient_zero():
+    for order in (2, "nuc"):
+        a = Tensor(np.zeros((2, 3)), requires_grad=True)
+        np.linalg.norm(a, order).backward()
+        assert not a.grad.any()

@@ -64,6 +64,9 @@ def reference(m, **functions):
         gate=lambda x, mask: m.where(mask, x, 0 * x),
         linear=lambda x, w, b: x @ w.T + b,
         cofactors=lambda a: m.linalg.det(a) * m.linalg.inv(a).T,
+        singular_vectors=lambda a: m.vstack(
+            [(svd := m.linalg.svd(a, full_matrices=False)).U, svd.Vh.T]
+        ),
         checked=lambda x: x * 2,
         set_at=set_at,
         add_at=add_at,
