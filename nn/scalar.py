@@ -146,6 +146,7 @@ def _as_list(x: Any) -> list[Any]:
     """One example's inputs. A lone number, such as a layer of one neuron gives, is one input."""
     if isinstance(x, list):
         return x
-    if getattr(x, "ndim", 1) > 1:
+    axes: int = getattr(x, "ndim", 1)
+    if axes > 1:
         raise ValueError(f"a scalar network takes one example at a time, got shape {x.shape}")
-    return list(x) if isinstance(x, Iterable) and getattr(x, "ndim", 1) else [x]
+    return list(x) if isinstance(x, Iterable) and axes else [x]

@@ -7,6 +7,7 @@ import warnings
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import datasets, exceptions, linear_model, neural_network
 from sklearn.base import clone
@@ -21,6 +22,8 @@ TIGHT = {"tol": 1e-10, "max_iter": 10_000}
 unconverged = pytest.mark.filterwarnings(
     "ignore::nn.ConvergenceWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
 )
+# scikit-learn 1.10 deprecates C for alpha = 1 / C, which its earlier versions lack.
+pytestmark = pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
 
 
 def standardised(name):
@@ -53,6 +56,8 @@ def test_coefficients_equal_scikit_learns(kind, name):
 def test_weights_mean_what_they_do_in_scikit_learn(options):
     X, y = standardised("wine")
     weights = np.random.default_rng(0).integers(0, 4, len(y))
+    if "balanced" in options.values() and sklearn.__version__.startswith("1.6."):
+        weights = None  # it balanced the numbers of rows then, and not their weights
     ours = nn.LogisticRegression(**options, **TIGHT).fit(X, y, weights)
     theirs = linear_model.LogisticRegression(**options, **TIGHT).fit(X, y, weights)
     assert_allclose(ours.coef_, theirs.coef_, rtol=0, atol=1e-4)
@@ -151,11 +156,12 @@ with warnings.catch_warnings():
         ],
         expected_failed_checks=expected_failures,
     )
+    checks = list(every_check.args[1])  # in scikit-learn 1.6 a generator, which pytest deprecates
 
 
 @pytest.mark.full
 @unconverged
-@every_check
+@pytest.mark.parametrize(("estimator", "check"), checks, **every_check.kwargs)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
