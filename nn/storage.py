@@ -199,8 +199,12 @@ def _write(path: Path, arrays: Arrays, metadata: dict[str, str]) -> None:
     path = path.expanduser().resolve()
     if path.exists() and not path.is_file():
         raise IsADirectoryError(f"cannot save to {path}, which is a folder or a device")
+    if path.exists() and not os.access(path, os.W_OK):  # a rename would not ask
+        raise PermissionError(f"cannot save to {path}, which is write-protected")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: the folder {path.parent} does not exist")
+    # With no array at all, older releases of safetensors write a header that none can read.
+    arrays = arrays or {f"{RESERVED}nothing": np.zeros(1, np.uint8)}
     # safetensors copies raw memory, so each array must lie in row order.
     data = safetensors.numpy.save(
         {k: np.asarray(a, order="C") for k, a in arrays.items()}, metadata
@@ -272,7 +276,13 @@ def _weight(name: Any, tensor: Any) -> NDArray[Any]:
             f"{name!r} is a dict, not a tensor. For a checkpoint, call "
             "nn.save(module, path, optimizer=optimizer, extra={...})."
         )
-    return tensor.numpy() if isinstance(tensor, Tensor) else as_array(tensor)
+    try:
+        return tensor.numpy() if isinstance(tensor, Tensor) else as_array(tensor)
+    except TypeError as error:
+        raise TypeError(
+            f"{name!r} is no tensor: {error}. Save a module or an estimator by itself, and "
+            "anything that goes with it as `extra`."
+        ) from None
 
 
 def _encode(part: Any, where: str, arrays: Arrays) -> Any:

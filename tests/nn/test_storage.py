@@ -82,6 +82,48 @@ def test_a_resumed_run_equals_an_unbroken_one(path, kind):
     assert state(model) == state(unbroken)
 
 
+@pytest.mark.parametrize("kind", [nn.optim.Adam, nn.optim.RMSprop])
+def test_a_compiled_run_resumes_up_to_rounding(path, kind):
+    X, y = nn.datasets.moons(64)
+
+    def start(seed):
+        autograd.seed(seed)
+        model = nn.MLP([2, 6, 2], "tanh", dropout=0.2).append(nn.BatchNorm1d(2)).double()
+        optimizer = kind(model.parameters(), lr=0.02, eps=1e-3)
+        return model, {"optimizer": optimizer, "scheduler": nn.optim.StepLR(optimizer, 3)}
+
+    def run(model, parts, epochs, **options):
+        options |= {"loss": nn.CrossEntropyLoss(), "batch_size": 8, "compile": True}
+        return nn.fit(model, X, y, epochs=epochs, **parts, **options)["loss"]
+
+    unbroken, parts = start(0)
+    whole = run(
+        unbroken, parts, 5, callback=lambda h: h.epochs == 2 and nn.save(unbroken, path, **parts)
+    )
+    model, others = start(1)
+    nn.load(path, into=model, **others)
+    np.testing.assert_allclose(run(model, others, 3), whole[2:], rtol=1e-10)
+    for name, values in state(unbroken).items():
+        np.testing.assert_allclose(state(model)[name], values, rtol=0, atol=1e-10)
+
+
+def test_a_write_protected_file_is_not_replaced(path, monkeypatch):
+    path.write_text("precious")
+    monkeypatch.setattr(storage.os, "access", lambda *_: False)  # no mode would stop root
+    with pytest.raises(PermissionError, match="write-protected"):
+        nn.save(net(), path)
+    assert path.read_text() == "precious"
+
+
+def test_an_encoder_goes_with_its_model_as_extra(path):
+    encoder, extra = nn.TableEncoder().fit({"a": [1, 3]}), {}
+    with pytest.raises(TypeError, match=r"'encoder' is no tensor.*`extra`"):
+        nn.save({"encoder": encoder}, path)
+    nn.save(net(), path, extra={"encoder": encoder})
+    nn.load(path, into=net(), extra=extra)
+    assert extra["encoder"].transform({"a": [4]}).tolist() == [[2]]
+
+
 def test_weights_alone_can_be_taken_from_a_checkpoint(path):
     model = net()
     nn.save(model, path, optimizer=nn.optim.SGD(model.parameters()))
