@@ -82,8 +82,17 @@ class CosineAnnealingLR(LRScheduler):
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float]:
-        height = (1 + math.cos(math.pi * self.last_epoch / self.T_max)) / 2
-        return [self.eta_min + (base - self.eta_min) * height for base in self.base_lrs]
+        # Each rate comes from the last, so a rate set by hand or by another schedule counts.
+        rates, low = self.get_last_lr(), self.eta_min
+        if self.last_epoch == 0:
+            return rates
+        before, now = self._height(self.last_epoch - 1), self._height(self.last_epoch)
+        if before == 0:  # the wave rises again
+            return [lr + (base - low) * now for lr, base in zip(rates, self.base_lrs, strict=True)]
+        return [low + (lr - low) * now / before for lr in rates]
+
+    def _height(self, epoch: int) -> float:
+        return (1 + math.cos(math.pi * epoch / self.T_max)) / 2
 
 
 class LambdaLR(LRScheduler):

@@ -54,6 +54,27 @@ def test_rates_equal_pytorch(make):
     np.testing.assert_allclose(ours, theirs, rtol=1e-12)
 
 
+def fine_tuning_rates(module, tensor):
+    """A second cosine schedule, after the first has ended and a rate was set by hand."""
+    optimizer = two_groups(module, tensor)
+    rates(module.lr_scheduler.CosineAnnealingLR(optimizer, 4), 3)
+    optimizer.param_groups[0]["lr"] = 0.001
+    return rates(module.lr_scheduler.CosineAnnealingLR(optimizer, 4), 5)
+
+
+def test_a_cosine_schedule_starts_from_the_rate_in_force():
+    expected = 0.001 * np.cos(np.pi * np.arange(5) / 8) ** 2
+    np.testing.assert_allclose(fine_tuning_rates(optim, Tensor)[:, 0], expected, atol=1e-18)
+
+
+@pytest.mark.full
+def test_a_second_cosine_schedule_equals_pytorchs():
+    import torch
+
+    theirs = fine_tuning_rates(torch.optim, torch.tensor)
+    np.testing.assert_allclose(fine_tuning_rates(optim, Tensor), theirs, rtol=1e-12)
+
+
 def test_bad_schedules():
     optimizer = two_groups(optim, Tensor)
     with pytest.raises(ValueError, match="step_size"):
