@@ -13,7 +13,7 @@ from nn.module import Module
 from nn.optim import LBFGS, Adam, LRScheduler, Optimizer
 from nn.training import History
 from nn.training.batches import Dataset
-from nn.training.fitting import optimizer_for, training_batches, working_dtype
+from nn.training.fitting import asks_to_stop, optimizer_for, training_batches, working_dtype
 from nn.training.loop import Auto, mode, require_count, run_epochs, warn_if_interrupted
 from nn.training.steps import eager_or_compiled
 from nn.training.watch import DivergenceWatch
@@ -138,7 +138,7 @@ class GAN(Module):
             history._add(dict(zip(LOSSES, losses, strict=True)))
             if scheduler is not None:
                 scheduler.step()
-            return "callback" if callback is not None and callback(history) else None
+            return "callback" if asks_to_stop(callback, history, self) else None
 
         step_for = eager_or_compiled(
             lambda real: self._step(chosen, real),

@@ -63,7 +63,7 @@ def fit(
     patience: stop after this many epochs without a lower validation loss (or training loss, if
         there is no validation), and end with the best weights.
     max_loss_growth: a loss this many times the first one raises `DivergenceError`, as NaN does.
-    callback: called with the history after each epoch; a true result stops the run.
+    callback: called with the history after each epoch; a result of True stops the run.
     after_step: called with the loss and the row numbers of each batch, after its update.
     progress: a bar always, never, or on "auto" once the run has taken two seconds.
     compile: on "auto", when the work pays for it and all the code is this library's own.
@@ -86,7 +86,7 @@ def fit(
     history = History()
     history.classes = None if y is None else text_classes(y)
     training, held_out = _datasets(model, X, y, sample_weight, validation, history.classes)
-    objective, measures = Objective(model, loss), named_metrics(metrics, loss)
+    objective, measures = Objective(model, loss, history.classes), named_metrics(metrics, loss)
     if objective.reduction != "sum":
         training, held_out = _averaging_one(training), held_out and _averaging_one(held_out)
     size = (None if lbfgs else 32) if batch_size == "auto" else batch_size
@@ -133,7 +133,7 @@ def fit(
         if scheduler is not None:
             scheduler.step()
         exhausted = best is not None and best.exhausted(epoch, scores.get("val_loss", mean_loss))
-        if callback is not None and callback(history):
+        if asks_to_stop(callback, history, model):
             return "callback"
         if lbfgs and lbfgs.converged and len(batches) == 1:
             return "converged"
@@ -190,6 +190,20 @@ def optimizer_for(
     return optimizer
 
 
+def asks_to_stop(
+    callback: Callable[[History], object] | None, history: History, model: Module
+) -> bool:
+    """Whether `callback` answers True. What `plot` or `write` happens to return is no answer."""
+    if callback is None:
+        return False
+    modes = [(module, module.training) for module in model.modules()]
+    answer = callback(history)
+    if not model.training:  # it called eval() to predict, which must not end dropout for good
+        for module, training in modes:
+            module.training = training
+    return (answer is True or getattr(answer, "dtype", None) == np.bool_) and bool(answer)
+
+
 def working_dtype(model: Module) -> np.dtype[Any] | None:
     """The dtype of the parameters, if they share one."""
     dtypes = {p.dtype for p in model.parameters()}
@@ -198,6 +212,8 @@ def working_dtype(model: Module) -> np.dtype[Any] | None:
 
 def training_batches(model: Module, data: Dataset, size: Any, shuffle: bool) -> Batches:
     """Batches that `model` can train on."""
+    if shuffle not in (True, False):
+        raise ValueError(f"shuffle must be True or False, got {shuffle!r}")
     if size is not None:
         require_count("batch_size", size)
     normalises = any(type(m).__name__.startswith("BatchNorm") for m in model.modules())
@@ -216,13 +232,24 @@ def _datasets(
     if isinstance(validation, int | float | np.number):
         training, held_out = training.split(float(validation))
     elif y is None and not isinstance(validation, tuple):
+        _require_same_columns("X", X, validation)
         held_out = Dataset.of([validation], dtype)
     elif isinstance(validation, tuple | list) and len(validation) in (2, 3):
+        _require_same_columns("X", X, validation[0])
+        _require_same_columns("y", y, validation[1])
         held_out = Dataset.of(validation, dtype, classes)
     else:
         raise TypeError("validation must be a fraction, (X, y) or (X, y, sample_weight)")
     held_out.require_finite("the validation ")
     return training, held_out
+
+
+def _require_same_columns(name: str, training: Any, validation: Any) -> None:
+    ours, theirs = (list(getattr(table, "columns", ())) for table in (training, validation))
+    if ours and theirs and ours != theirs:
+        raise ValueError(
+            f"the validation {name} has the columns {theirs}, but {name} has {ours}, in that order"
+        )
 
 
 def _averaging_one(data: Dataset) -> Dataset:

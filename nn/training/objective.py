@@ -10,6 +10,7 @@ import numpy as np
 
 from autograd import Tensor, no_grad
 from autograd.extend import constant
+from nn.functional import losses
 from nn.module import Module
 from nn.training.batches import Array, Batches
 from nn.training.loop import mode
@@ -17,6 +18,9 @@ from nn.training.loop import mode
 Loss = Callable[..., Any]
 Metric = Callable[[Array, Array], Any]
 Metrics = str | Metric | Iterable[str | Metric] | Mapping[str, str | Metric]
+
+# These losses hold an output against 0 and 1, so it changes class at ½. A score does so at 0.
+COMPARE_DIRECTLY = ("binary_cross_entropy", "mse_loss", "l1_loss", "huber_loss")
 
 
 def _unreduced(loss: Loss) -> tuple[Loss, str]:
@@ -30,10 +34,27 @@ def _unreduced(loss: Loss) -> tuple[Loss, str]:
     return loss, "mean"
 
 
+def _library_name(loss: Loss) -> str | None:
+    """The name of the function of `nn.functional` that `loss` is, or is made from."""
+    function = getattr(loss, "_function", getattr(loss, "func", loss))
+    return function.__name__ if getattr(function, "__module__", "") == losses.__name__ else None
+
+
+def _require_all_classes(classes: list[str], output: Tensor, y: Tensor) -> None:
+    """Text labels are numbered in sorted order, so with one absent, others would shift."""
+    expected = 2 if output.size == y.size else output.shape[min(1, output.ndim - 1)]
+    if len(classes) != expected:
+        raise ValueError(
+            f"y holds {len(classes)} different text label(s), such as {classes[0]!r}, but the "
+            f"model's output is for {expected} classes. If they stand for numbers, convert them; "
+            "if some classes are absent, pass class indices."
+        )
+
+
 class Objective:
     """The loss of a model on a batch: `(X,)`, whose target is X, `(X, y)` or `(X, y, weights)`."""
 
-    def __init__(self, model: Module, loss: Loss) -> None:
+    def __init__(self, model: Module, loss: Loss, classes: list[str] | None = None) -> None:
         if isinstance(loss, type) or not callable(loss):
             raise TypeError(
                 "loss must be a function or a module, such as nn.functional.cross_entropy or "
@@ -41,11 +62,14 @@ class Objective:
             )
         self.model, self.loss = model, loss
         self.row_losses, self.reduction = _unreduced(loss)
+        self.classes = classes if _library_name(loss) else None  # others may use labels otherwise
 
     def __call__(self, X: Tensor, *targets: Tensor) -> Tensor:
         return self.of_output(self.model(X), *(targets or (X,)))
 
     def of_output(self, output: Any, y: Tensor, weights: Tensor | None = None) -> Tensor:
+        if self.classes and isinstance(output, Tensor):
+            _require_all_classes(self.classes, output, y)
         loss: Tensor = self.loss(output, y) if weights is None else self.row_losses(output, y)
         if not isinstance(loss, Tensor):
             raise TypeError(f"the loss must return a Tensor, not a {type(loss).__name__}")
@@ -79,21 +103,23 @@ class Objective:
         return scores
 
 
-def _accuracy(output: Array, y: Array, *, threshold: float) -> float:
-    if output.ndim == 1 or output.shape[1] == 1:
+def _accuracy(output: Array, y: Array, *, loss: str | None) -> float:
+    """The share of right classes; where a row can have several labels or none, of right outputs."""
+    several = (
+        output.ndim > 1
+        and y.shape == output.shape
+        and loss != "cross_entropy"
+        and np.isin(y, (-1, 0, 1)).all()
+        and ((y > 0).sum(axis=1) != 1).any()
+    )
+    if several or output.ndim == 1 or output.shape[1] == 1:
+        threshold = 0.5 if loss in COMPARE_DIRECTLY else 0.0
         return float(
             np.mean((output.ravel() > (threshold if y.min() >= 0 else 0)) == (y.ravel() > 0.5))
         )
     predicted = output.argmax(axis=1)
     labels = y.argmax(axis=1) if y.shape == output.shape else y.reshape(predicted.shape)
     return float(np.mean(predicted == labels))
-
-
-def _threshold(loss: Loss) -> float:
-    """Where a single output turns from class 0 to class 1: ½ if the loss compares it with them."""
-    function = getattr(loss, "_function", getattr(loss, "func", loss))
-    direct = ("binary_cross_entropy", "mse_loss", "l1_loss", "huber_loss")
-    return 0.5 if getattr(function, "__name__", None) in direct else 0.0
 
 
 def named_metrics(metrics: Metrics | None, loss: Loss) -> dict[str, Metric]:
@@ -109,7 +135,7 @@ def named_metrics(metrics: Metrics | None, loss: Loss) -> dict[str, Metric]:
     named: dict[str, Metric] = {}
     for name, metric in given:
         if metric == "accuracy":
-            metric = functools.partial(_accuracy, threshold=_threshold(loss))
+            metric = functools.partial(_accuracy, loss=_library_name(loss))
         if not callable(metric):
             raise ValueError(f"a metric is 'accuracy' or a function(output, y), got {metric!r}")
         if name in named or name == "loss" or name.startswith("val_"):

@@ -6,6 +6,7 @@ import threading
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import autograd
@@ -332,3 +333,51 @@ def test_an_optimiser_that_cannot_change_the_model_is_refused():
         nn.fit(linear(), X, TARGET, loss=F.mse_loss, optimizer=SGD(linear().parameters()), epochs=1)
     with pytest.raises(ValueError, match="frozen"):
         descend(linear().freeze())
+
+
+def test_text_labels_must_match_the_outputs():
+    words = np.array(["no", "yes"])[LABELS]
+    with pytest.raises(ValueError, match=r"50 different text label.*convert them"):
+        descend(linear(), y=TARGET.astype(str))
+    with pytest.raises(ValueError, match=r"2 different text label.*for 3 classes"):
+        descend(linear(3), y=words, loss=nn.CrossEntropyLoss())
+    in_order = {"shuffle": False}
+    assert descend(linear(), y=words, **in_order) == descend(linear(), y=LABELS, **in_order)
+
+
+def test_validation_columns_in_another_order_are_refused():
+    table = pd.DataFrame(X, columns=list("abc"))
+    with pytest.raises(ValueError, match=r"validation X has the columns \['c', 'b', 'a'\]"):
+        descend(linear(), table, validation=(table[list("cba")], TARGET))
+    with pytest.raises(ValueError, match="validation y has the columns"):
+        descend(linear(3), table, table, validation=(table, table[list("cba")]))
+
+
+@pytest.mark.parametrize(
+    ("answer", "epochs"),
+    [(True, 1), (np.True_, 1), (autograd.Tensor(True), 1), (np.False_, 3), (17, 3), (["line"], 3)],
+)
+def test_only_true_from_a_callback_stops(answer, epochs):
+    assert descend(linear(), callback=lambda history: answer).epochs == epochs
+
+
+def test_a_callback_that_predicts_in_eval_mode_leaves_dropout_on():
+    def run(peek):
+        model = nn.Sequential(nn.Dropout(0.5), linear())
+        with autograd.seed(0):
+            return descend(model, callback=lambda history: peek and model.eval()(X))
+
+    assert run(True) == run(False)
+
+
+@pytest.mark.parametrize("loss", [F.binary_cross_entropy_with_logits, F.mse_loss])
+def test_accuracy_with_several_labels_a_row_counts_each_output(loss):
+    model, labels = linear(3), X > 0
+    history = descend(model, y=labels, loss=loss, metrics="accuracy")
+    threshold = 0.5 if loss is F.mse_loss else 0
+    assert history["accuracy"][-1] == np.mean((model(X).numpy() > threshold) == labels)
+
+
+def test_shuffle_is_true_or_false():
+    with pytest.raises(ValueError, match="shuffle must be True or False, got 'no'"):
+        descend(linear(), shuffle="no")
