@@ -87,6 +87,9 @@ def layer_norm(
     x = _input(input, weight)
     if x.shape[-len(shape) :] != shape:
         raise shape_error(f"LayerNorm({shape})", f"(..., {', '.join(map(str, shape))})", x)
+    for name, vector in {"weight": weight, "bias": bias}.items():
+        if vector is not None and (given := cast_like(vector, x).shape) != shape:
+            raise ValueError(f"LayerNorm({shape}) needs a {name} of that shape, but got {given}")
     _, deviation, variance = _moments(x, tuple(range(-len(shape), 0)))
     out = deviation / (variance + eps).sqrt()
     out = out if weight is None else out * cast_like(weight, x)

@@ -19,6 +19,8 @@ from nn.module import Module, Parameter
 
 def blank(label: str, shape: Sequence[int], dtype: DTypeLike | None) -> Parameter:
     """A parameter of zeros, in float32 by default."""
+    if dtype is not None and np.dtype(dtype).kind != "f":
+        raise TypeError(f"parameters must be floats, got the dtype {np.dtype(dtype)}")
     return Parameter(np.zeros(shape, np.float32 if dtype is None else dtype), label=label)
 
 

@@ -1,5 +1,6 @@
 """From a table of numbers, categories and gaps to the inputs of a network."""
 
+import datetime
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -11,6 +12,7 @@ from nn.models.inputs import Array, binary_codes, dense, is_missing, refuse_spar
 from nn.storage import register
 
 MOST_ONE_HOT = 1000  # more categories than this are nearly always identifiers or free text
+TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 @register
@@ -80,6 +82,9 @@ class TableEncoder(Estimator):
             if absent := [name for name in self.feature_names_in_ if name not in table]:
                 raise ValueError(f"X lacks the columns {absent}, which it had at fit")
             table = {name: table[name] for name in self.feature_names_in_}
+        elif isinstance(X, Mapping) or hasattr(X, "columns"):  # the names may be numbers
+            names = [column["name"] for column in self.columns_]
+            table = {name: table[name] for name in names} if set(names) == set(table) else table
         self._require_width(len(table))
         return np.hstack(list(map(self._encode, self.columns_, table.values())))
 
@@ -100,7 +105,7 @@ class TableEncoder(Estimator):
                 names.append(name)
             elif len(categories := column["categories"]) == 2:
                 names.append(f"{name}_{categories[1]}")
-            elif column["binary"]:
+            elif column["binary"] and categories:
                 bits = binary_codes(len(categories)).shape[1]
                 names += [f"{name}_bit{i}" for i in reversed(range(bits))]
             else:
@@ -111,7 +116,8 @@ class TableEncoder(Estimator):
     def _cells(self, name: Any, column: Any) -> list[Any]:
         """A column as plain text, numbers and booleans, with None for each gap."""
         array = dense(column, "X", None if hasattr(column, "dtype") else object)
-        if array.dtype.kind in "mM":
+        objects = array if array.dtype == object else ()
+        if array.dtype.kind in "mM" or any(isinstance(x, TIMES) and x == x for x in objects):
             raise TypeError(f"column {name!r} holds dates or durations: make numbers of them first")
         gaps = set(_listed(self.missing_values))
         cells = [x.item() if isinstance(x, np.generic) else x for x in array.tolist()]

@@ -176,7 +176,7 @@ def row_weights(sample_weight: Any, rows: int) -> Array:
     """`sample_weight` as one float for each row; ones for `None`."""
     if sample_weight is None:
         return np.ones(rows)
-    if isinstance(sample_weight, int | float):
+    if isinstance(sample_weight, int | float | np.number):
         sample_weight = np.full(rows, sample_weight)
     array = _one_per_row(sample_weight, "sample_weight", rows)
     if array.ndim != 1:

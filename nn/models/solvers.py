@@ -16,6 +16,7 @@ from nn.training import DivergenceError, History, fit
 
 MOST_GROWTH = 1000.0  # a loss this many times the first one has diverged
 SATURATED = 1e4  # scores this large leave a sigmoid or a softmax without any slope
+STEEP = 0.01  # where L-BFGS gets no further with a gradient this large, rounding has stopped it
 SMALLEST_RATE = 1e-6  # where the "adaptive" schedule gives up
 
 
@@ -259,7 +260,20 @@ class Minimiser(Descent):
             self._require_unsaturated(training, start, penalised)
         state = optimizer.state_dict()["state"] if stepwise else {}
         self._moments = {self.solver: [state[i] for i in sorted(state)]}
-        self.converged_ = history.stopped in ("callback", "converged")
+        stuck = history.stopped == "converged" and self._is_steep()
+        self.converged_ = history.stopped in ("callback", "converged") and not stuck
+        if stuck and self.tol is not None:
+            warn(
+                f"{type(self).__name__} did not converge: after {self.n_iter_} iteration(s), "
+                f"rounding in {self._dtype} left L-BFGS no way down. Standardise the inputs.",
+                ConvergenceWarning,
+            )
+
+    def _is_steep(self) -> bool:
+        """Whether the last gradient is far from 0. Hidden layers may have a minimum in a kink."""
+        limit = max(self.tol or 0.0, STEEP * math.sqrt(max(self.loss_, 1)))
+        gradients = [p.grad for p in self.module_.parameters() if p.grad is not None]
+        return len(self._layers()) == 1 and any(abs(g.numpy()).max() > limit for g in gradients)
 
     @no_grad()
     def _require_unsaturated(self, training: Examples, start: Any, penalised: float) -> None:

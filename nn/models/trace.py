@@ -9,7 +9,8 @@ import numpy as np
 from nn.models.inputs import Array
 from nn.storage import register
 
-FIRST_LINES, LAST_LINES = 16, 4  # of a long table
+MOST_LINES = 20  # of a table that is shown whole
+FIRST_LINES, LAST_LINES = 8, 2  # of a longer one
 
 
 @register
@@ -58,7 +59,7 @@ class Trace:
             noise = 100 * np.finfo(weights.dtype).eps * np.abs(weights).max()
             return place + [f"{w:.6g}" if abs(w) > noise else "0" for w in weights.ravel().tolist()]
 
-        long = len(steps) > FIRST_LINES + LAST_LINES
+        long = len(steps) > MOST_LINES
         shown = [*steps[:FIRST_LINES], *steps[-LAST_LINES:]] if long else steps
         lines = [line(list(map(str, self.places[i, : len(keys)])), self.steps[i]) for i in shown]
         if long:

@@ -238,3 +238,13 @@ def test_passing_on_a_recurrent_layers_whole_result_is_explained(after):
 
 def test_a_loss_shows_its_settings():
     assert repr(nn.HuberLoss(delta=2.0)) == "HuberLoss(reduction='mean', delta=2.0)"
+
+
+def test_a_layer_of_integers_is_refused():
+    with pytest.raises(TypeError, match="must be floats, got the dtype int32"):
+        nn.Linear(2, 2, dtype=np.int32)
+
+
+def test_layer_norm_does_not_broadcast_its_weight():
+    with pytest.raises(ValueError, match=r"needs a weight of that shape, but got \(3, 1\)"):
+        F.layer_norm(np.ones((3, 2)), 2, np.ones((3, 1)))

@@ -108,3 +108,28 @@ def test_the_raw_penguins_train_in_three_lines():
     X = nn.TableEncoder().fit_transform(table)
     model = nn.SoftmaxRegression().fit(X[::2], species[::2])
     assert model.score(X[1::2], species[1::2]) > 0.97
+
+
+MOMENTS = pd.Series(pd.date_range("2020-01-01", periods=3, tz="UTC"))
+
+
+@pytest.mark.parametrize(
+    "column", [MOMENTS, MOMENTS.dt.date, MOMENTS.dt.time, [None, *MOMENTS.diff()[1:]]]
+)
+def test_dates_held_as_objects_are_no_categories(column):
+    with pytest.raises(TypeError, match="'when' holds dates"):
+        nn.TableEncoder().fit({"when": column})
+
+
+def test_columns_named_by_numbers_are_found_by_name():
+    table = pd.DataFrame({2019: [1, 3], 2020: [300, 100]})
+    assert_array_equal(
+        nn.TableEncoder().fit(table).transform(table[[2020, 2019]]), [[-1, 1], [1, -1]]
+    )
+
+
+@pytest.mark.parametrize("encoding", ["onehot", "binary"])
+def test_an_empty_column_gives_only_its_flag(encoding):
+    encoder = nn.TableEncoder(encoding)
+    assert encoder.fit_transform({"a": [None, None]}).tolist() == [[1], [1]]
+    assert encoder.get_feature_names_out().tolist() == ["a_missing"]

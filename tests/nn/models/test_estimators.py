@@ -372,3 +372,16 @@ def test_the_loss_can_be_checked_and_drawn(kind):
 def test_the_loss_is_what_training_minimised(kind):
     model = quick(kind, solver="lbfgs").fit(X, INDEX, 1.0 + INDEX)
     assert_allclose(model.loss(X, INDEX, 1.0 + INDEX).item(), model.loss_)
+
+
+@pytest.mark.parametrize("kind", LINEAR)
+def test_lbfgs_that_is_stuck_far_from_the_minimum_says_so(kind):
+    timestamps = X + np.array([1.7e12, 0, 0, 0])
+    with pytest.warns(nn.ConvergenceWarning, match=r"rounding in float64.*Standardise"):
+        assert not kind().fit(timestamps, SPECIES).converged_
+    assert kind(tol=1e-12, max_iter=1000).fit(X.astype(np.float32), SPECIES).converged_
+
+
+def test_one_numpy_number_weighs_every_row():
+    doubled = nn.LogisticRegression(C=0.5).fit(X, SPECIES, np.int64(2))
+    assert_allclose(doubled.coef_, nn.LogisticRegression().fit(X, SPECIES).coef_)
