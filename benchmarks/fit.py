@@ -24,7 +24,7 @@ JOBS: list[tuple[str, str, str, dict[str, Any]]] = [
     ("digits", *MLP, {"hidden_layer_sizes": (64,), "batch_size": 32, "max_iter": 200}),
     ("fashion", *MLP, {"hidden_layer_sizes": (256,), "batch_size": 128, "max_iter": 5}),
     ("fashion", *SOFTMAX, {"max_iter": 100}),
-    ("fashion", *PERCEPTRON, {"max_iter": 5, "tol": None}),
+    ("fashion", *PERCEPTRON, {"max_iter": 5, "tol": None, "shuffle": False}),
     ("iris", *MLP, {}),
     ("iris", *SOFTMAX, {}),
     ("iris", *PERCEPTRON, {}),

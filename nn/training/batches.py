@@ -50,6 +50,11 @@ def _numbers(name: str, data: Any) -> Array:
     return array
 
 
+def _take(array: Array, rows: Array) -> Array:
+    """`array[rows]`. `take` is faster, but first copies all of an array that is not contiguous."""
+    return array.take(rows, 0) if array.flags.c_contiguous and array.flags.aligned else array[rows]
+
+
 @dataclass(frozen=True)
 class Dataset:
     """X, then any targets, then any weights, of which only `rows` are used."""
@@ -95,7 +100,7 @@ class Dataset:
     def gather(self, rows: Array) -> list[Array]:
         """These rows of each array."""
         everything = rows is self.rows and len(rows) == len(self.arrays[0])
-        X, *others = self.arrays if everything else [array[rows] for array in self.arrays]
+        X, *others = self.arrays if everything else [_take(array, rows) for array in self.arrays]
         return [np.ascontiguousarray(X, self.dtype), *map(np.ascontiguousarray, others)]
 
     def require_finite(self, prefix: str = "") -> None:

@@ -20,6 +20,7 @@ BUILD = 0.2
 BUILD_PER_NODE = 1e-3
 SAVED_PER_NODE = 18e-6
 SAVED_PER_ENTRY = 2.5e-9
+SHORT_BATCH = 5  # steps that one eager step among compiled ones costs: it finds every cache cold
 FEWEST_STEPS = 16  # the first three are recorded, and so run eagerly anyway
 
 
@@ -70,7 +71,7 @@ def eager_or_compiled(
     times as long as it has lasted so far.
     """
     require_auto("compile", choice)
-    compiled: Step = autograd.compile(step)
+    compiled = functools.cache(lambda: autograd.compile(step))
     starts: dict[int, float] = {}  # the first compiled epoch, by rows: each size is built apart
 
     def eager(*batch: Array) -> Tensor:
@@ -79,7 +80,8 @@ def eager_or_compiled(
     def start_for(batch: Sequence[Array]) -> float:
         if choice != "auto":
             return 0 if choice else math.inf
-        steps = repeats * (len(batches) if len(batch[0]) == batches.size else 1)
+        is_short = len(batch[0]) != batches.size
+        steps = repeats * (min(SHORT_BATCH, len(batches) - 1 or 1) if is_short else len(batches))
         if steps * epochs < FEWEST_STEPS or not all(
             is_ours(part) for part in (model, *parts) if part is not None
         ):
@@ -92,7 +94,7 @@ def eager_or_compiled(
     def step_for(epoch: int, batch: Sequence[Array]) -> Step:
         if (rows := len(batch[0])) not in starts:
             starts[rows] = start_for(batch)
-        return compiled if epoch >= starts[rows] else eager
+        return compiled() if epoch >= starts[rows] else eager
 
     return step_for
 

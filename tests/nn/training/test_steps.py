@@ -32,7 +32,7 @@ def compiled_calls(monkeypatch):
 @pytest.fixture
 def cheap_builds(monkeypatch):
     """Builds that pay after about 60 steps of the small network, so that runs can be short."""
-    monkeypatch.setattr(nn.training.steps, "BUILD", 0.006)
+    monkeypatch.setattr(nn.training.steps, "BUILD", 0.011)
     monkeypatch.setattr(nn.training.steps, "BUILD_PER_NODE", 0.0)
 
 
