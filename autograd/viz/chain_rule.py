@@ -111,7 +111,7 @@ def _opened(graph: Graph, gradients: Mapping[Node, Any], wrt: Node) -> Diagram:
     """A diagram that is opened just so far that each box has one result, and none hides `wrt`."""
     names: set[str] = set()
     while True:
-        diagram = Diagram(Folding(graph, {wrt}, expand=names), gradients, framed=False)
+        diagram = Diagram(Folding(graph, {wrt}, expand=names), gradients, drawn=False)
         hiding = {
             box.fold.scope.name
             for box in diagram.boxes

@@ -14,6 +14,7 @@ import numpy as np
 
 from autograd.modes import Scope
 from autograd.node import Node
+from autograd.ops.index import gather
 from autograd.viz import text
 from autograd.viz.folding import Fold, Folding, Unit
 from autograd.viz.graph import Use, is_scalar, one_like, pull
@@ -60,12 +61,11 @@ class Arrow:
 class Diagram:
     """`boxes` in topological order, the `arrows` between them, and `symbols` for their nodes.
 
-    If modules are `framed`, a parameter's name leaves out the path that its frame shows.
+    If it is to be `drawn`, a parameter's name leaves out the path that its frame shows. If not,
+    the arrow of a slice gets only a size: a whole array for each row of a loop is quadratic.
     """
 
-    def __init__(
-        self, folding: Folding, gradients: Mapping[Node, Any], framed: bool = True
-    ) -> None:
+    def __init__(self, folding: Folding, gradients: Mapping[Node, Any], drawn: bool = True) -> None:
         self.graph, self.gradients, self.notes = folding.graph, gradients, folding.notes
         self.box_of: dict[Node, Box] = {}
         boxes: dict[Unit, Box] = {}
@@ -83,9 +83,9 @@ class Diagram:
         for box in self.boxes:
             self._place(box, folding.homes)
             if box.node is not None:
-                self._name(box.node, box.home if framed else None)
+                self._name(box.node, box.home if drawn else None)
             self._describe(box)
-        self._find_contributions()
+        self._find_contributions(drawn)
         self._find_local_derivatives()
 
     def is_named(self, node: Node) -> bool:
@@ -207,12 +207,21 @@ class Diagram:
             results = {x for arrow in box.outgoing for x in arrow.uses}
             box.details.append(text.counted(len(results), "output"))
 
-    def _find_contributions(self) -> None:
+    def _find_contributions(self, drawn: bool) -> None:
         if not self.gradients:
             return
-        bundles = [uses for arrow in self.arrows for uses in arrow.uses.values()]
-        parts = iter(pull(self.gradients, bundles))
+        arrows = []
         for arrow in self.arrows:
+            x, ((user, position), *_) = next(iter(arrow.uses.items()))
+            slices = user.op is gather and position == 0 and not is_scalar(self.graph.values[x])
+            if not drawn and slices and user.needed[0] and user in self.gradients:
+                users = [user for uses in arrow.uses.values() for user, _ in uses]
+                arrow.size = math.hypot(*(text.norm(self.gradients.get(y, 0.0)) for y in users))
+            else:
+                arrows.append(arrow)
+        bundles = [uses for arrow in arrows for uses in arrow.uses.values()]
+        parts = iter(pull(self.gradients, bundles))
+        for arrow in arrows:
             carried = [
                 part for part in itertools.islice(parts, len(arrow.uses)) if part is not None
             ]

@@ -2,6 +2,7 @@
 
 import math
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -160,3 +161,18 @@ def test_only_what_hides_the_paths_is_opened():
         story = explain(loss, w, max_paths=100)
         assert sum(path.contribution for path in story.paths) == approx(w.grad.numpy())
         assert "out = mse_loss(" in repr(story)
+
+
+def test_a_loop_over_rows_is_explained_without_an_array_for_each():
+    data = np.linspace(1, 2, 200 * 200).reshape(200, 200)
+    x = Tensor(data, requires_grad=True)
+    loss = sum((row**2).sum() for row in x)
+    tracemalloc.start()
+    try:
+        story = explain(loss, x, index=(199, 7))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 30 * data.nbytes
+    assert story.path_count == 200
+    assert story.paths[0].contribution == approx(2 * data[199, 7])
