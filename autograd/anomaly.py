@@ -17,13 +17,10 @@ _MASK_THE_INPUT = (
 )
 _OVERFLOW = "The result is too large for its dtype: scale the data, or lower the learning rate."
 _STABLE_FORM = "logsumexp, softmax, sigmoid and softplus do not overflow; or lower the input."
-_CURES = {
-    **dict.fromkeys(("exp", "expm1"), _STABLE_FORM),
-    **dict.fromkeys(
-        ("add", "subtract", "multiply", "square", "sum", "mean", "prod", "matmul", "linear"),
-        _OVERFLOW,
-    ),
-}
+_GROWING = (
+    "add", "subtract", "multiply", "square", "sinh", "cosh", "astype", "sum", "mean", "prod",
+    "cumsum", "cumprod", "matmul", "linear", "einsum", "conv2d", "det",
+)  # fmt: skip
 
 
 @contextmanager
@@ -63,12 +60,10 @@ class _Watcher(Observer):
             bad &= out != -np.inf
         if bad.any():
             place = _first(bad)
-            inherited = any(not np.isfinite(x).all() for x in data)
-            cure = "An input was not finite already: check the data and the weights."
             raise FloatingPointError(
                 f"{op.name} gave {out[place]} in the forward pass{_at(place)}\n"
                 f"{_described(inputs, data, out.shape, place)}  line: {result.site}\n"
-                + (cure if inherited else _CURES.get(op.name, _MASK_THE_INPUT))
+                + _cure(op, data)
             )
 
     def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
@@ -86,6 +81,19 @@ class _Watcher(Observer):
             f"its input {position}{_at(place)}\n"
             f"{_described(node.inputs, node.seen[1:], gradient.shape, place)}  line: {site}\n{cure}"
         )
+
+
+def _cure(op: Op, data: Sequence[Any]) -> str:
+    """What to do about a result that is not finite."""
+    if not all(np.isfinite(x).all() for x in data):
+        return "An input was not finite already: check the data and the weights."
+    if not all(x.size for x in data):
+        return "An input has no entries: check the mask or the batch that picked them."
+    if op.name in ("exp", "expm1"):
+        return _STABLE_FORM
+    if op.name in _GROWING or (op.name == "power" and np.all(data[0] > 0)):
+        return _OVERFLOW
+    return f"{op.name} has no finite value there. {_MASK_THE_INPUT}"
 
 
 def _first(mask: Any) -> tuple[int, ...]:

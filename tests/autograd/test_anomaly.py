@@ -52,6 +52,12 @@ def test_each_cause_gets_its_cure():
     assert "not finite already" in message(lambda: Tensor([[1.0, np.nan]]) @ np.ones((2, 3)))
     assert "not finite already" in message(lambda: Tensor([np.nan]).sum())
     assert "too large" in message(lambda: Value(1e200) * 1e200)
+    assert "too large" in message(lambda: Value(1e200) ** 2)
+    assert "too large" in message(lambda: Tensor([1e39]).astype(np.float32))
+    assert "divide has no finite value" in message(lambda: Value(1.0) / 0)
+    assert "power has no finite value" in message(lambda: Value(-4.0) ** 0.5)
+    with pytest.warns(RuntimeWarning, match="empty"):
+        assert "has no entries" in message(lambda: Tensor(np.zeros(0)).mean())
     assert "sqrt" in message(lambda: ag.grad(np.sqrt)(0.0))
 
 
