@@ -289,6 +289,11 @@ class Module:
             for name, array in arrays.items()
             if array.shape != own[name].shape
         ]
+        first: dict[Tensor, str] = {}
+        for name, array in arrays.items():
+            twin = first.setdefault(own[name], name)
+            if twin != name and not np.array_equal(arrays[twin], array, equal_nan=True):
+                faults.append(f"{twin!r} and {name!r} differ, but are one tensor in the module")
         if faults:
             raise ValueError(f"the state does not fit {type(self).__name__}: {'; '.join(faults)}")
         for name, array in arrays.items():

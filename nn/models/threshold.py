@@ -37,8 +37,10 @@ class WeightedSum(Linear):
 class _Logic(Module):
     def predict(self, X: Any) -> Array:
         """The outputs as a plain array of integers."""
-        outputs: Array = self(X).numpy().astype(np.int64)
-        return outputs
+        outputs: Array = self(X).numpy()
+        if np.isnan(outputs).any():
+            raise ValueError("X holds NaN or infinity, for which a threshold neuron has no answer")
+        return outputs.astype(np.int64)
 
 
 class ThresholdNetwork(_Logic, Sequential):

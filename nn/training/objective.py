@@ -19,7 +19,6 @@ Loss = Callable[..., Any]
 Metric = Callable[[Array, Array], Any]
 Metrics = str | Metric | Iterable[str | Metric] | Mapping[str, str | Metric]
 
-# These losses hold an output against 0 and 1, so it changes class at ½. A score does so at 0.
 COMPARE_DIRECTLY = ("binary_cross_entropy", "mse_loss", "l1_loss", "huber_loss")
 
 
@@ -103,23 +102,30 @@ class Objective:
         return scores
 
 
-def _accuracy(output: Array, y: Array, *, loss: str | None) -> float:
+def _accuracy(output: Array, y: Array, *, loss: Loss) -> float:
     """The share of right classes; where a row can have several labels or none, of right outputs."""
-    several = (
-        output.ndim > 1
-        and y.shape == output.shape
-        and loss != "cross_entropy"
-        and np.isin(y, (-1, 0, 1)).all()
-        and ((y > 0).sum(axis=1) != 1).any()
-    )
-    if several or output.ndim == 1 or output.shape[1] == 1:
-        threshold = 0.5 if loss in COMPARE_DIRECTLY else 0.0
-        return float(
-            np.mean((output.ravel() > (threshold if y.min() >= 0 else 0)) == (y.ravel() > 0.5))
-        )
+    name = _library_name(loss)
+    if output.ndim == 1 or output.shape[1] == 1 or _several_labels(output, y, name):
+        if y.min() < -1 or y.max() > 1:
+            raise ValueError(
+                "accuracy compares a single output with targets of 0 and 1, or of -1 and 1, but "
+                f"y runs from {y.min():g} to {y.max():g}"
+            )
+        # Outputs that are held against 0 and 1 change class at ½, and scores at 0.
+        direct = name in COMPARE_DIRECTLY if name else output.min() >= 0 and output.max() <= 1
+        threshold = 0.5 if direct and y.min() >= 0 else 0.0
+        return float(np.mean((output.ravel() > threshold) == (y.ravel() > 0.5)))
     predicted = output.argmax(axis=1)
     labels = y.argmax(axis=1) if y.shape == output.shape else y.reshape(predicted.shape)
-    return float(np.mean(predicted == labels))
+    ignored = getattr(loss, "keywords", {}).get("ignore_index", getattr(loss, "ignore_index", -100))
+    return float(np.mean(predicted == labels, where=labels != ignored))
+
+
+def _several_labels(output: Array, y: Array, loss: str | None) -> bool:
+    """Whether each output answers a question of its own, so that y is not one-hot."""
+    if y.shape != output.shape or loss == "cross_entropy":
+        return False
+    return bool(np.isin(y, (-1, 0, 1)).all() and ((y > 0).sum(axis=1) != 1).any())
 
 
 def named_metrics(metrics: Metrics | None, loss: Loss) -> dict[str, Metric]:
@@ -135,7 +141,7 @@ def named_metrics(metrics: Metrics | None, loss: Loss) -> dict[str, Metric]:
     named: dict[str, Metric] = {}
     for name, metric in given:
         if metric == "accuracy":
-            metric = functools.partial(_accuracy, loss=_library_name(loss))
+            metric = functools.partial(_accuracy, loss=loss)
         if not callable(metric):
             raise ValueError(f"a metric is 'accuracy' or a function(output, y), got {metric!r}")
         if name in named or name == "loss" or name.startswith("val_"):

@@ -217,3 +217,12 @@ def test_nodes_know_the_modules_that_made_them():
     model = nn.Sequential(nn.Linear(2, 1))
     scope = model(X).scope
     assert (scope.name, scope.owner, scope.parent.owner) == ("Linear", model[0], model)
+
+
+def test_two_different_tensors_are_not_loaded_into_a_tied_one():
+    tied, apart = (nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2)) for _ in range(2))
+    tied[1].weight = tied[0].weight
+    with pytest.raises(ValueError, match=r"'0.weight' and '1.weight' differ"):
+        tied.load_state_dict(apart.state_dict())
+    apart.load_state_dict(tied.state_dict())
+    assert tied.load_state_dict(apart.state_dict()) == ([], [])

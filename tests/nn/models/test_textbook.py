@@ -312,3 +312,8 @@ def test_one_output_or_k_or_log_k(classes, encoding, outputs):
     assert_allclose(model.predict_proba(X), np.eye(classes), atol=0.01)
     if outputs == 3:
         assert (model.module_(X[3]).numpy() > 0).tolist() == [False, True, True]
+
+
+def test_a_threshold_neuron_has_no_answer_to_nan():
+    with pytest.raises(ValueError, match="X holds NaN"):
+        nn.McCullochPitts.XOR().predict([[np.nan, 1]])

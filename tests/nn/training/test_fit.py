@@ -1,4 +1,5 @@
 import copy
+import functools
 import json
 import pickle
 import signal
@@ -381,3 +382,28 @@ def test_accuracy_with_several_labels_a_row_counts_each_output(loss):
 def test_shuffle_is_true_or_false():
     with pytest.raises(ValueError, match="shuffle must be True or False, got 'no'"):
         descend(linear(), shuffle="no")
+
+
+@pytest.mark.parametrize(
+    ("loss", "ignored"),
+    [
+        (F.cross_entropy, -100),
+        (nn.CrossEntropyLoss(ignore_index=7), 7),
+        (functools.partial(F.cross_entropy, ignore_index=7), 7),
+    ],
+)
+def test_accuracy_leaves_out_the_labels_that_the_loss_ignores(loss, ignored):
+    model, labels = linear(2), np.where(np.arange(50) % 2, LABELS, ignored)
+    history = descend(model, y=labels, loss=loss, metrics="accuracy")
+    assert history["accuracy"][-1] == np.mean((model(X).numpy().argmax(1) == LABELS)[1::2])
+
+
+def test_accuracy_knows_probabilities_under_a_loss_of_ones_own():
+    model = nn.Sequential(linear(), nn.Sigmoid())
+    history = descend(model, y=LABELS, loss=lambda y, t: F.mse_loss(y, t), metrics="accuracy")
+    assert history["accuracy"][-1] == np.mean((model(X).numpy()[:, 0] > 0.5) == LABELS)
+
+
+def test_a_regression_has_no_accuracy():
+    with pytest.raises(ValueError, match="targets of 0 and 1"):
+        descend(linear(), metrics="accuracy")
