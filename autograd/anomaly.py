@@ -67,20 +67,33 @@ class _Watcher(Observer):
             )
 
     def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
-        gradient, upstream = np.asarray(raw(contribution)), np.asarray(raw(upstream))
+        gradient = np.asarray(raw(contribution))
         if np.isfinite(gradient).all():
             return
         place = _first(~np.isfinite(gradient))
-        site = getattr(node, "site", "not known: run the forward pass under detect_anomaly too")
-        if np.isfinite(upstream).all():
-            cure = f"The slope of {node.op.name} is not finite there. {_MASK_THE_INPUT}"
-        else:
-            cure = "The gradient was not finite when it arrived: it overflowed, or was passed in."
         raise FloatingPointError(
             f"{node.op.name} gave {gradient[place]} in the backward pass, as the gradient of "
             f"its input {position}{_at(place)}\n"
-            f"{_described(node.inputs, node.seen[1:], gradient.shape, place)}  line: {site}\n{cure}"
+            f"{_described(node.inputs, node.seen[1:], gradient.shape, place)}"
+            f"  line: {_line(node)}\n"
+            f"The slope of {node.op.name} is not finite there. {_MASK_THE_INPUT}"
         )
+
+    def summed(self, node: Any, gradient: Any) -> None:
+        gradient = np.asarray(raw(gradient))
+        if np.isfinite(gradient).all():
+            return
+        place = _first(~np.isfinite(gradient))
+        name = repr(node.label) if node.label else node.op.name if node.op else "a leaf"
+        raise FloatingPointError(
+            f"the gradient of {name} is {gradient[place]} in the backward pass{_at(place)}\n"
+            f"  line: {_line(node) if node.op else user_line()}\n"
+            "No rule gave that: finite gradients overflowed in their sum, or it was passed in."
+        )
+
+
+def _line(node: Node) -> Any:
+    return getattr(node, "site", "not known: run the forward pass under detect_anomaly too")
 
 
 def _cure(op: Op, data: Sequence[Any]) -> str:

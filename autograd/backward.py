@@ -59,6 +59,8 @@ def sweep(
             if patches and node in patches:
                 whole = patched(patches.pop(node))
                 g = gradients[node] = whole if g is None else g + whole
+            if observer is not None and g is not None:
+                observer.summed(node, g)
             op, inputs, needed, seen = node.op, node.inputs, node.needed, node.seen
             if op is None or seen is None or g is None:
                 continue

@@ -79,3 +79,13 @@ def test_masks_and_open_bounds_are_no_anomaly():
         ag.where([True, False], x.clip(0, None), -np.inf).logsumexp().backward(create_graph=True)
     assert x.grad.tolist() == [1, 0]
     assert np.isnan(Value(-1.0).log().data)  # the watch has ended
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize("use", [lambda x: x, lambda x: x.ravel()[0]], ids=["whole", "entry"])
+@pytest.mark.parametrize("x", [Value(1e-300, "x"), Tensor([1e-300], True, label="x")], ids=type)
+def test_finite_gradients_that_overflow_in_their_sum_are_caught(x, use, create_graph):
+    y = use(x) * 1e308 + use(x) * 1e308
+    text = message(lambda: y.backward(create_graph=create_graph))
+    assert text.startswith("the gradient of 'x' is inf")
+    assert "overflowed in their sum" in text
