@@ -11,6 +11,7 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 _SUBSCRIPTS = ("BINARY_SUBSCR", "BINARY_OP")
+_BLIND = ("append", "shape", "ndim", "size", "dtype")  # these tell nothing of the entries
 
 
 class Vocabulary(NamedTuple):
@@ -18,7 +19,7 @@ class Vocabulary(NamedTuple):
 
     globals: frozenset[str]
     words: frozenset[str]  # every word by which it could reach an attribute
-    read: frozenset[str]  # the names and keys that it loads for more than `.append`
+    read: frozenset[str]  # the names and keys whose contents it may look at
 
 
 @lru_cache(maxsize=4096)
@@ -27,7 +28,7 @@ def vocabulary(code: CodeType) -> Vocabulary:
     steps = [i for i in dis.get_instructions(code) if i.opname not in _SUBSCRIPTS]
     used = {i.argval for i in steps if i.opname.endswith("_GLOBAL")}
     words = {*code.co_names, *(x for x in code.co_consts if isinstance(x, str) and len(x) < 80)}
-    loads = [i.argval for i, j in pairwise(steps) if "LOAD" in i.opname and j.argval != "append"]
+    loads = [i.argval for i, j in pairwise(steps) if "LOAD" in i.opname and j.argval not in _BLIND]
     read = {x for x in loads if isinstance(x, str)}
     inner = [vocabulary(x) for x in code.co_consts if isinstance(x, CodeType)]
     parts = zip((used, words, read), *inner, strict=True)

@@ -50,7 +50,7 @@ class Watch:
         self.guards: list[Guard] = []
         self.tensors: dict[int, tuple[str, Tensor]] = {}
         self.refusal: str | None = None
-        self._largest_array = largest_array
+        self._arrays: list[tuple[str, Any]] = []
         self._own_packages = {package_of(x) for x in roots.values()} - {"numpy", "functools"}
         self._words, self._users_words = set(_IMPLICIT), set[str]()
         self._users_reads: set[str] = set()
@@ -70,6 +70,10 @@ class Watch:
                 self._visit(*self._queue.popleft())
             for entry in self._objects:  # new code may have named more of their attributes
                 self._attributes(*entry)
+        for label, x in self._arrays:
+            if x.nbytes <= largest_array or self._is_read(label):
+                test = f"{names.of(x)}.tobytes() == {names.of(x.tobytes())}"
+                self._guard(test, f"the entries of {label}")
         for label, x, _ in self._objects:
             self._absences(label, x)
         # A setting is an input of the program, unless the user's own code may have read it too.
@@ -88,7 +92,7 @@ class Watch:
             if len(items) > len(before)
             and all(map(operator.is_, items, before))
             and all(map(is_plain, list(items)[len(before) :]))
-            and re.findall(r"\w+", label)[-1] not in self._users_reads
+            and not self._is_read(label)
         ]
 
     def change(self) -> str | None:
@@ -103,6 +107,10 @@ class Watch:
             if frozen(state()) != before:
                 return label
         return None
+
+    def _is_read(self, label: str) -> bool:
+        """Whether the user's code names the list or array with this label, to look inside it."""
+        return re.findall(r"\w+", f"_ {label}")[-1] in self._users_reads
 
     def _is_users(self, x: Any) -> bool:
         package = package_of(x)
@@ -127,9 +135,7 @@ class Watch:
             self.tensors[id(x)] = label, x
             self._guard(f"{self.names.of(x)}._tracked is {x._tracked}", f"{label}.requires_grad")
         elif isinstance(x, np.ndarray):
-            if x.nbytes <= self._largest_array:
-                name, entries = self.names.of(x), self.names.of(x.tobytes())
-                self._guard(f"{name}.tobytes() == {entries}", f"the entries of {label}")
+            self._arrays.append((label, x))
         elif isinstance(x, FunctionType):
             self._function(x)
         elif isinstance(x, MethodType):

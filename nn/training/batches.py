@@ -26,6 +26,8 @@ def text_classes(y: Any) -> list[str] | None:
     labels = np.asarray(y)
     if labels.dtype.kind not in "OUT" or not any(isinstance(x, str) for x in labels.flat):
         return None
+    if isinstance(y, list | tuple):  # NumPy has turned a NaN among text into "nan"
+        labels = np.asarray(y, object)
     if missing := [x for x in labels.flat if not isinstance(x, str)]:
         raise ValueError(f"y holds text labels, but also {missing[0]!r}: drop or label those rows")
     return sorted(set(labels.ravel().tolist()))

@@ -7,6 +7,7 @@ import copy
 import pickle
 import random
 import threading
+import types
 import warnings
 
 import numpy as np
@@ -260,6 +261,28 @@ def test_changed_entries_of_dicts_lists_objects_and_arrays(agree):
             lambda: array.fill(7),
         ]:
             change()
+            results += [f(X) for _ in CALLS]
+        return results
+
+    agree(story)
+
+
+def test_a_large_array_that_only_numpy_reads(agree):
+    def story(wrap):
+        large, results = np.ones(30_000), []
+        f = wrap(lambda x: Tensor(x) * large.sum())
+        for large[-1] in (1, 500):
+            results += [f(X) for _ in CALLS]
+        return results
+
+    agree(story)
+
+
+def test_a_setting_in_a_module_of_the_user(agree):
+    def story(wrap):
+        config, results = types.ModuleType("config"), []
+        f = wrap(lambda x: Tensor(x) * config.GAIN)
+        for config.GAIN in (1.0, 2.0):
             results += [f(X) for _ in CALLS]
         return results
 

@@ -407,3 +407,8 @@ def test_accuracy_knows_probabilities_under_a_loss_of_ones_own():
 def test_a_regression_has_no_accuracy():
     with pytest.raises(ValueError, match="targets of 0 and 1"):
         descend(linear(), metrics="accuracy")
+
+
+def test_a_nan_among_text_labels_is_no_class():
+    with pytest.raises(ValueError, match="text labels, but also nan"):
+        nn.fit(nn.Linear(3, 2), np.eye(3), ["a", "b", np.nan], loss=nn.CrossEntropyLoss(), epochs=1)
