@@ -80,6 +80,9 @@ def save(
 
     arrays = {name: _weight(name, tensor) for name, tensor in weights.items()}
     text = json.dumps({k: _encode(part, k, arrays) for k, part in content.items()}, allow_nan=False)
+    # With no array at all, older releases of safetensors write a header that none can read.
+    if not arrays and kind != "module":  # PyTorch would refuse the extra name
+        arrays[f"{RESERVED}nothing"] = np.zeros(1, np.uint8)
     metadata = {"library": "glassgrad", "format_version": str(FORMAT_VERSION), "kind": kind}
     _write(Path(path), arrays, {**metadata, "content": text})
 
@@ -203,8 +206,6 @@ def _write(path: Path, arrays: Arrays, metadata: dict[str, str]) -> None:
         raise PermissionError(f"cannot save to {path}, which is write-protected")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: the folder {path.parent} does not exist")
-    # With no array at all, older releases of safetensors write a header that none can read.
-    arrays = arrays or {f"{RESERVED}nothing": np.zeros(1, np.uint8)}
     # safetensors copies raw memory, so each array must lie in row order.
     data = safetensors.numpy.save(
         {k: np.asarray(a, order="C") for k, a in arrays.items()}, metadata
