@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-REST = 0.15  # seconds, so that the threads of the last contender have stopped spinning
+REST = 0.12  # seconds, so that the threads of the last contender have stopped spinning
 Contender = Callable[[], Iterator[Any]]
 
 

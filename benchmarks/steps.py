@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.rounds import in_turns, peak_megabytes
 from benchmarks.workloads import WORKLOADS, Workload
 
-ROUNDS, ROUND_SECONDS, FIRST_STEPS = 9, 0.2, 10
+ROUNDS, ROUND_SECONDS, FIRST_STEPS = 15, 0.12, 10
 OURS = ["glassgrad native", "glassgrad numpy", "glassgrad eager"]
 PEERS = ["torch eager", "torch fused", "jax async", "jax sync"]
 
