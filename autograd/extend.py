@@ -1,6 +1,6 @@
 """The few hooks that `nn` needs beyond the public names. They may change in any release."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ __all__ = [
     "convert",
     "generator",
     "linear",
+    "losses",
     "max_pool2d",
     "observing",
     "peek",
@@ -93,6 +94,15 @@ def setting(holder: Mapping[str, Any], key: str) -> Any:
     """
     observer = local.modes.observer
     return holder[key] if observer is None else observer.setting(holder, key)
+
+
+def losses(step: Callable[..., Tensor], batches: Iterable[tuple[Any, ...]]) -> Iterator[float]:
+    """`step(*batch).item()` for each batch. A compiled step then tests its guards only once.
+
+    Until the last loss is taken, the caller must leave the step and all that it uses alone.
+    """
+    faster: Callable[[Any], Iterator[float]] | None = getattr(step, "_losses", None)
+    return faster(batches) if faster else (step(*batch).item() for batch in batches)
 
 
 def generator() -> "np.random.Generator":

@@ -7,8 +7,8 @@ import importlib.util
 import threading
 import time
 import warnings
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from types import MethodType
 from typing import Any
 
@@ -16,7 +16,7 @@ from autograd.jit.arguments import Arguments
 from autograd.jit.guards import Names
 from autograd.jit.program import simplified
 from autograd.jit.recording import Recording
-from autograd.jit.replay import FAILED, MISS, replay_natively, replay_on_numpy
+from autograd.jit.replay import FAILED, MISS, Replay, replay_natively, replay_on_numpy
 from autograd.modes import local
 
 MOST_RECORDINGS = 8
@@ -45,7 +45,8 @@ class Compiled:
         functools.update_wrapper(self, function, updated=())
         self._function, self._backend, self._strict = function, backend, strict
         self._name = getattr(function, "__name__", type(function).__name__)
-        self._replays: list[Callable[..., Any]] = []
+        self._replays: list[Replay] = []
+        self._functions: list[Callable[[Any, Any], Any]] = []  # one for each replay
         self._known: list[Recording] = []  # built, refused, or waiting for a second call to agree
         self._built: dict[Recording, str] = {}
         self._unsettled = 0
@@ -61,8 +62,8 @@ class Compiled:
         if not (self._lock.acquire(False) or self._lock.acquire(timeout=1)):
             return self._once("another thread was running the step", args, kwargs)
         try:
-            for replay in self._replays:
-                result = replay(args, kwargs)
+            for function in self._functions:
+                result = function(args, kwargs)
                 if result is FAILED:
                     return self._once("an op raised, or gave another shape", args, kwargs)
                 if result is not MISS:
@@ -71,6 +72,15 @@ class Compiled:
             return self._learn(args, kwargs)
         finally:
             self._lock.release()
+
+    def _losses(self, batches: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+        """See `extend.losses`."""
+        rest, modes = deque(batches), local.modes
+        while rest:
+            for replay in self._replays if not (modes.observer or modes.differentiating) else ():
+                yield from replay.stream(rest, {}) if rest else ()
+            if rest:
+                yield self(*rest.popleft()).item()
 
     def _once(self, reason: str, args: Any, kwargs: Any) -> Any:
         """Run this one call eagerly, so that it raises whatever the plain function raises."""
@@ -141,6 +151,7 @@ class Compiled:
         else:
             self._replays.append(replay_on_numpy(recording, program))
             lines = [f"{len(program.steps)} calls to NumPy"]
+        self._functions.append(self._replays[-1].function())
         shapes = ", ".join(str(x.shape) for x in recording.sources if not x.weak)
         self._built[recording] = "\n  ".join(
             [

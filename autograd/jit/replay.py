@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +29,63 @@ FAILED = object()  # a step raised or gave another shape; nothing has been chang
 _ALONE: int = Names().function(["box = [object()]", "x = box[0]", "return holders(x)"])((), {})
 
 
-def replay_on_numpy(recording: Recording, program: Program) -> Callable[..., Any]:
+@dataclass
+class Replay:
+    """The lines of a replay: test the guards, load the inputs, run, and store the results.
+
+    `feed` is the part of the loading that concerns the arguments, if it can be repeated alone.
+    """
+
+    recording: Recording
+    program: Program
+    tests: list[str]
+    load: list[str]
+    run: list[str]
+    store: list[str]
+    feed: list[str] | None = None
+
+    def function(self) -> Callable[[Any, Any], Any]:
+        """A function of `args` and `kwargs` that gives the step's result, MISS or FAILED."""
+        names = self.recording.names
+        start = self._start(self.tests, [*self.load, *(self.feed or ())])
+        result = _expression(self.recording.template, names)
+        return names.function([*start, *self._finish(), f"return {result}"])
+
+    @cached_property
+    def stream(self) -> Callable[[Any, Any], Iterator[Any]]:
+        """A generator of the losses for a deque of argument tuples, which it takes while it can.
+
+        All but the guards on the arguments are tested once, since no Python runs between steps.
+        """
+        recording, loss = self.recording, self.recording.template
+        steady = all(cell.grad_before is UNTOUCHED and not cell.path for cell in recording.cells)
+        if self.feed is None or not steady or not isinstance(loss, Result):
+            return lambda batches, kwargs: iter(())
+        each = self._start([guard.test for guard in recording.signature], self.feed)
+        each += [*self._finish(), "batches.popleft()", f"yield r{loss.position}.item()"]
+        start = ["batches, args = args, args[0]", *self._start(self.tests, self.load)]
+        loop = ["while batches:", *_indented(["args = batches[0]", *each])]
+        return recording.names.function([*start, *loop])
+
+    def _start(self, tests: list[str], load: list[str]) -> list[str]:
+        miss = f"return {self.recording.names.of(MISS)}"
+        lines = [*(f"if not ({test}): {miss}" for test in tests), *load]
+        return ["try:", *_indented(lines), f"except GONE: {miss}"]
+
+    def _finish(self) -> list[str]:
+        name, remember, rewind = self.recording.names.of, [], []
+        if any(step.op in random.DRAWS for step in self.program.steps):
+            state = f"{name(random.generator)}().bit_generator.state"
+            remember, rewind = [f"before = {state}"], [f"{state} = before"]
+        fail = _indented([*rewind, f"return {name(FAILED)}"])
+        return [*remember, "try:", *_indented(self.run), "except Exception:", *fail, *self.store]
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines or ["pass"]]
+
+
+def replay_on_numpy(recording: Recording, program: Program) -> Replay:
     """A replay that calls each op's forward function."""
     name = recording.names.of
     sources = recording.sources | recording.arrays()
@@ -68,20 +126,20 @@ def replay_on_numpy(recording: Recording, program: Program) -> Callable[..., Any
         if grad is not UNTOUCHED:
             store.append(f"{holder}._grad = {'None' if grad is None else f'r{grad}'}")
     tests = [guard.test for guard in (*recording.guards, *recording.shape_guards.values())]
-    return _function(recording, program, tests, load, run, keep + store)
+    return Replay(recording, program, tests, load, run, keep + store)
 
 
-def replay_natively(recording: Recording, machine: Machine) -> Callable[..., Any]:
+def replay_natively(recording: Recording, machine: Machine) -> Replay:
     """A replay that hands the arrays to native code, which updates them in place."""
     names, program = recording.names, machine.program
     name, miss = names.of, recording.names.of(MISS)
     tests = [guard.test for guard in recording.guards]
-    load, store, variables = [], [], []
+    load, feed, store, variables = [], [], [], []
     targets = {position: f"r{position}" for position in range(len(program.results))}
 
-    def contiguous(slot: Slot, source: str) -> None:
+    def contiguous(slot: Slot, source: str) -> list[str]:
         x = f"s{slot.number}"
-        load.extend([f"{x} = {source}", f"if not {x}.flags.c_contiguous: {x} = {x}.copy()"])
+        return [f"{x} = {source}", f"if not {x}.flags.c_contiguous: {x} = {x}.copy()"]
 
     def remembered() -> str:
         """A weak reference to the array of the last call, which needs no second check."""
@@ -90,9 +148,9 @@ def replay_natively(recording: Recording, machine: Machine) -> Callable[..., Any
 
     for slot, source in recording.sources.items():
         if slot.weak:
-            load.append(f"{name(machine.numbers)}[{machine.number_at[slot]}] = {source}")
+            feed.append(f"{name(machine.numbers)}[{machine.number_at[slot]}] = {source}")
         else:
-            contiguous(slot, source)
+            feed += contiguous(slot, source)
 
     for cell in recording.cells:
         holder = recording.holder(cell)
@@ -109,7 +167,7 @@ def replay_natively(recording: Recording, machine: Machine) -> Callable[..., Any
             targets[cell.data_after] = x
         elif cell.data_before is not UNTOUCHED:
             tests.append(recording.shape_guards[cell.data_before].test)
-            contiguous(cell.data_before, f"{holder}._data")
+            load += contiguous(cell.data_before, f"{holder}._data")
 
         reads_grad = isinstance(cell.grad_before, Slot)
         if reads_grad:
@@ -130,7 +188,7 @@ def replay_natively(recording: Recording, machine: Machine) -> Callable[..., Any
             store.append(f"{holder}._grad = {g}")
             continue
         if reads_grad:
-            contiguous(cell.grad_before, f"{holder}._grad._data")
+            load += contiguous(cell.grad_before, f"{holder}._grad._data")
         if cell.grad_after is None:
             store.append(f"{holder}._grad = None")
 
@@ -142,36 +200,7 @@ def replay_natively(recording: Recording, machine: Machine) -> Callable[..., Any
     run += [f"if {name(stage)}(arrays): raise ValueError" for stage in machine.stages]
     load[:0] = [f"global {', '.join(variables)}"] if variables else []
     name(machine)  # the function's namespace keeps the native code alive
-    return _function(recording, program, tests, load, run, store)
-
-
-def _function(
-    recording: Recording,
-    program: Program,
-    tests: list[str],
-    load: list[str],
-    run: list[str],
-    store: list[str],
-) -> Callable[..., Any]:
-    name = recording.names.of
-    draws = any(step.op in random.DRAWS for step in program.steps)
-    bits = f"{name(random.generator)}().bit_generator"
-    return recording.names.function(
-        [
-            "try:",
-            *(f"    if not ({test}): return {name(MISS)}" for test in tests),
-            *(f"    {line}" for line in load),
-            f"except GONE: return {name(MISS)}",
-            *([f"stream = {bits}.state"] if draws else []),
-            "try:",
-            *(f"    {line}" for line in run or ["pass"]),
-            "except Exception:",
-            *([f"    {bits}.state = stream"] if draws else []),
-            f"    return {name(FAILED)}",
-            *store,
-            f"return {_expression(recording.template, recording.names)}",
-        ]
-    )
+    return Replay(recording, program, tests, load, run, store, feed)
 
 
 def _returned(template: Any) -> list[int]:

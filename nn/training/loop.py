@@ -7,11 +7,12 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
 
-from autograd import Tensor
+from autograd import Tensor, extend
 from nn.module import Module
 from nn.training.batches import Array, Batches
 from nn.training.history import History
@@ -137,10 +138,12 @@ def run_epochs(
         total, first = 0.0, None
         for rows, chunk in batches.chunks():
             step, subtotal = step_for(epoch, chunk[0]), 0.0
-            for i, batch in enumerate(chunk):
+            undisturbed = after_step is None and len(losses) == 1
+            results = extend.losses(step, chunk) if undisturbed else map(read, starmap(step, chunk))
+            for i in range(len(chunk)):
                 if presses:
                     raise KeyboardInterrupt
-                loss = read(step(*batch))
+                loss = next(results)
                 subtotal += loss
                 if first is None:
                     first = loss

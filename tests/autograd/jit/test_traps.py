@@ -15,7 +15,7 @@ import pytest
 
 import autograd
 import nn
-from autograd import CompileError, CompileWarning, Op, Tensor, Value, no_grad
+from autograd import CompileError, CompileWarning, Op, Tensor, Value, extend, no_grad
 from nn import functional as F
 
 DATA = np.random.default_rng(0)
@@ -706,6 +706,21 @@ def test_a_copy_of_a_compiled_function_works(backend):
     f = autograd.compile(autograd.mean, backend=backend)
     for g in (f, f, f, copy.deepcopy(f), pickle.loads(pickle.dumps(f))):
         assert g(X).item() == pytest.approx(X.mean())
+
+
+def test_a_run_of_batches_whose_guards_are_tested_once(agree):
+    def story(wrap):
+        step, optimizer = trainer(model := network(nn.Dropout()), nn.optim.Adam)
+        step, results = wrap(step), []
+        batches = [(X[i : i + n], Y[i : i + n]) for n in (4, 3, 4) for i in range(8)]
+        for _ in range(3):
+            results += [*extend.losses(step, batches), model.state_dict(), model[0].weight.grad]
+            optimizer.param_groups[0]["lr"] /= 2
+        with pytest.raises(ValueError, match="got 7"):
+            results += extend.losses(step, [*batches, (X[:4], Y[:4] * 0 + 7), *batches])
+        return results, model.state_dict(), autograd.rand()
+
+    agree(story)
 
 
 # Bad numbers
