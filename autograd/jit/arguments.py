@@ -154,6 +154,7 @@ def _identities(container: Any) -> list[Any]:
 
 def result_tensor(data: Any) -> Tensor:
     """A Tensor that can say, when asked for its graph, that it came out of a compiled call."""
-    tensor = Tensor._leaf(data)
+    tensor = object.__new__(Tensor)
+    tensor._start(data)
     tensor.scope = COMPILED
     return tensor

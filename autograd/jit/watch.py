@@ -228,10 +228,12 @@ class Watch:
         words = self._words - done
         is_module = hasattr(type(x), "named_parameters")
         if is_module and not done:
-            # `training` starts out as an attribute of the class, and has a guard of its own.
-            held, count = self.names.of(own), len(own.keys() - {"training"})
-            test = f"len({held}) == {len(own)} or len({held}) - ('training' in {held}) == {count}"
-            self._guard(test, f"the attributes of {label}")
+            held = self.names.of(own)
+            test = f"len({held}) == {len(own)}"
+            if "training" not in own:  # `train()` sets it, though to what the class already says
+                same = self.names.same(f"{held}['training']", getattr(x, "training", None))
+                test += f" or len({held}) == {len(own) + 1} and {same}"
+            self._guard(test, f"the mode or the attributes of {label}")
             words |= own.keys()
         elif self._users_words & _BY_ANY_NAME and not isinstance(x, ModuleType):
             words |= own.keys() - done
@@ -258,7 +260,7 @@ class Watch:
             if value is _MISSING or word.startswith("__"):
                 continue
             # The count of a module's attributes tells if a default of its class is overridden.
-            counted = is_module and word in inherited - users - own.keys() and word != "training"
+            counted = is_module and word in inherited - users - own.keys()
             if library or counted:
                 self._queue.append((f"{label}.{word}", value if callable(value) else None))
             else:

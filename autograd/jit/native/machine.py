@@ -67,7 +67,7 @@ class Machine:
         self.numbers = View(numbers, (len(weak),), (1,)).over(self.arena).data
 
         self._addresses, self._libraries = kernels.build(k for k, _ in calls if k is not None)
-        self._held: list[Any] = [private((SCRATCH_BYTES,), _BYTE)]
+        self._scratch = private((SCRATCH_BYTES,), _BYTE)
         self.stages: list[Callable[[Any], Any]] = []
         for native, run in groupby(
             zip(groups, calls, strict=True), lambda x: x[0][0].kind != "numpy"
@@ -142,8 +142,8 @@ class Machine:
             )
             places = [(x.buffer.base, x.buffer.start + x.offset * x.dtype.itemsize) for x in views]
             rows.append([*head, len(views), *(word for pair in places for word in pair)])
-        self._held.append(runtime().table(rows, self._held[0]))
-        return runtime().runner(self._held[-1], threaded=any(row[2] > 1 for row in rows))
+        table = runtime().table(rows, self._scratch)
+        return runtime().runner(table, threaded=any(row[2] > 1 for row in rows))
 
     def _numpy_stage(self, task: Task) -> Callable[[Any], Any]:
         step = task.step

@@ -13,7 +13,7 @@ from __future__ import annotations
 import ctypes
 import threading
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,16 @@ from autograd.jit.memory import private
 from autograd.jit.native.host import HOST, IS_X86, SCRATCH_BYTES, Library
 
 MOST_ARRAYS = 128  # of one kernel
+_ONE_ARGUMENT = 8  # METH_O
 _IDLE_ROUNDS = 30_000  # about a millisecond of waiting for work, before a worker goes to sleep
 _PAUSE = "@llvm.x86.sse2.pause()" if IS_X86 else "@llvm.donothing()"
+
+
+def _from_python(function: str) -> str:
+    """The address of a function of Python's stable C interface."""
+    address = ctypes.cast(getattr(ctypes.pythonapi, function), ctypes.c_void_p).value
+    return f"inttoptr (i64 {address} to ptr)"
+
 
 # The pool's words: 0 the chunks on offer (first << 32 | end), 8 the chunks that are done,
 # 16 to 19 the kernel, its arrays, units and chunks, 24 whether a caller holds the pool.
@@ -174,7 +182,29 @@ next:
 finish:
   ret i32 0
 }}
+
+define ptr @method(ptr %ndarray, ptr %tuple) nounwind {{
+  %table.at = getelementptr i8, ptr %ndarray, i64 {object.__basicsize__}
+  %table = load ptr, ptr %table.at
+  %thread = call ptr {_from_python("PyEval_SaveThread")}()
+  %failed = call i32 @run(ptr %table, ptr %tuple)
+  call void {_from_python("PyEval_RestoreThread")}(ptr %thread)
+  %long = zext i32 %failed to i64
+  %answer = call ptr {_from_python("PyBool_FromLong")}(i64 %long)
+  ret ptr %answer
+}}
 """
+
+
+class _MethodDef(ctypes.Structure):
+    """Python's `PyMethodDef`."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
 
 
 class Runtime:
@@ -185,9 +215,11 @@ class Runtime:
         # A worker may still be in this code while the interpreter shuts down.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         pointer = ctypes.c_void_p
-        run = ctypes.CFUNCTYPE(ctypes.c_int, pointer, ctypes.py_object)
         serve = ctypes.CFUNCTYPE(None, pointer, pointer, ctypes.c_int64)
-        self._run = run(self._library.address("run"))
+        # A table runs as a built-in method of its array, since ctypes is slow to make a call.
+        self._method = _MethodDef(b"run", self._library.address("method"), _ONE_ARGUMENT, None)
+        bind = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, ctypes.py_object, pointer)
+        self._bind = bind(("PyCFunction_NewEx", ctypes.pythonapi))
         self._serve = serve(self._library.address("serve"))
         self._pool = private((32,), np.dtype(np.int64))
         self._bells: list[threading.Event] = []
@@ -199,7 +231,7 @@ class Runtime:
 
     def runner(self, table: NDArray[np.int64], threaded: bool) -> Callable[[Any], int]:
         """A function that runs a table on a tuple of arrays, and gives 1 if a check fails."""
-        run = partial(self._run, ctypes.c_void_p(table.ctypes.data))
+        run: Callable[[Any], int] = self._bind(ctypes.addressof(self._method), table, None)
         if not threaded:
             return run
         while len(self._bells) < HOST.threads - 1:
@@ -210,7 +242,7 @@ class Runtime:
             for bell in self._bells:
                 if not bell.is_set():
                     bell.set()
-            return int(run(arrays))
+            return run(arrays)
 
         return run_with_help
 
