@@ -1,7 +1,6 @@
 """The estimators as users meet them: their data, their solvers, and what goes wrong."""
 
 import copy
-import signal
 
 import numpy as np
 import pandas as pd
@@ -205,10 +204,10 @@ def test_a_failed_fit_leaves_the_earlier_model(warm_start):
     assert model.loss_curve_ == curve
 
 
-def test_ctrl_c_keeps_the_model():
+def test_ctrl_c_keeps_the_model(ctrl_c):
     def schedule(epoch):
         if epoch == 4:
-            signal.raise_signal(signal.SIGINT)
+            ctrl_c()
         return 0.1
 
     with pytest.warns(UserWarning, match="interrupted after 3 epoch"):

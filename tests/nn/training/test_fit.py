@@ -226,22 +226,18 @@ def test_the_bar_shows_on_long_runs_only(capsys, monkeypatch):
 
 
 @pytest.mark.parametrize(("presses", "steps"), [(1, 7), (2, 6)])
-def test_ctrl_c_ends_after_a_whole_step(presses, steps):
+def test_ctrl_c_ends_after_a_whole_step(presses, steps, ctrl_c):
     model, twin, calls = linear(), linear(), []
 
     def loss(output, y):
         calls.append(None)
         for _ in range(presses * (len(calls) == 7)):
-            signal.raise_signal(signal.SIGINT)
+            ctrl_c()
         return F.mse_loss(output, y)
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.warns(UserWarning, match="interrupted after 1 epoch"):
-            history = descend(model, loss=loss, batch_size=10, shuffle=False)
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with pytest.warns(UserWarning, match="interrupted after 1 epoch"):
+        history = descend(model, loss=loss, batch_size=10, shuffle=False)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     rows = np.arange(10 * steps) % 50
     descend(twin, X[rows], TARGET[rows], epochs=1, batch_size=10, shuffle=False)
     np.testing.assert_array_equal(weights(model), weights(twin))
