@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from autograd.modes import no_grad
 from autograd.op import shape_of
 from autograd.ops import matrices, reduce
-from autograd.ops.elementwise import absolute, gate, nonzero, power
+from autograd.ops.elementwise import absolute, gate, nonzero, power, where
 from autograd.ops.matrices import flipped
 from autograd.ops.reduce import axes_of, kept
 from autograd.ops.shape import Axes, astype, moveaxis, operand
@@ -99,11 +100,19 @@ def _vector_norm(sizes: Any, order: float, axis: int) -> Any:
         return reduce.max(sizes, axis) if order > 0 else reduce.min(sizes, axis)
     if order in (0, 1):
         return reduce.sum(sizes if order else sizes != 0, axis, sizes.dtype)
+    if not sizes.size:
+        return power(reduce.sum(sizes, axis), 1 / order)
+    # In units of the entry that weighs most, the powers can neither overflow nor all vanish. The
+    # result is the same in any unit, so the unit needs no gradient.
+    with no_grad():
+        unit = _vector_norm(sizes, math.copysign(math.inf, order), axis)
+        unit = where((unit > 0) & (unit < math.inf), unit, 1.0)
+    sizes = sizes / kept(unit, sizes, (axis,))
     # Zeros stay out of the powers, whose slope may be infinite there.
     powers = power(sizes, order) if order >= 1 else gate(power(nonzero(sizes), order), sizes != 0)
     total = reduce.sum(powers, axis)
     positive = total != 0 if order > 0 else reduce.all(sizes != 0, axis)
-    return gate(power(nonzero(total), 1 / order), positive)
+    return unit * gate(power(nonzero(total), 1 / order), positive)
 
 
 def _matrix_norm(x: Any, order: Any) -> Any:

@@ -209,3 +209,17 @@ def test_the_matrix_norms_of_zero_have_gradient_zero():
         a = Tensor(np.zeros((2, 3)), requires_grad=True)
         np.linalg.norm(a, order).backward()
         assert not a.grad.any()
+
+
+@pytest.mark.parametrize("order", [3, 100, 1.5, -3, -100])
+@pytest.mark.parametrize("scale", [1e-25, 0.1, 1e25])
+def test_a_norm_is_right_where_its_powers_leave_the_range_of_floats(order, scale):
+    direction = np.array([[3.0, -4.0, 3.9], [2.0, 2.0, -2.0]])
+    length = np.linalg.norm(direction, order, axis=1, keepdims=True)
+    x = Tensor(scale * direction, requires_grad=True, dtype=np.float32)
+    result = np.linalg.norm(x, order, axis=1)
+    result.sum().backward()
+    assert result.dtype == np.float32
+    assert_allclose(result.data, scale * length[:, 0], rtol=1e-6)
+    slope = np.sign(direction) * (abs(direction) / length) ** (order - 1)
+    assert_allclose(x.grad, slope, rtol=1e-4, atol=1e-6)
