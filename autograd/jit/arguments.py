@@ -119,7 +119,7 @@ class Arguments:
             guard(f"type({path}) is {name(type(x))}", "type")
             self.tensors[path] = x
             return x
-        if isinstance(x, Node) or (hasattr(x, "__array__") and not isinstance(x, np.generic)):
+        if isinstance(x, Node) or (hasattr(type(x), "__array__") and not isinstance(x, np.generic)):
             guard(f"type({path}) is {name(type(x))}", "type")
             self.refusal = f"{path} is a {type(x).__name__}, not a Tensor or an array of numbers"
             return x

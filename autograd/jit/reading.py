@@ -20,6 +20,7 @@ class Vocabulary(NamedTuple):
     globals: frozenset[str]
     words: frozenset[str]  # every word by which it could reach an attribute
     read: frozenset[str]  # the names and keys whose contents it may look at
+    imports: frozenset[str]
 
 
 @lru_cache(maxsize=4096)
@@ -27,11 +28,14 @@ def vocabulary(code: CodeType) -> Vocabulary:
     """The names that `code` uses."""
     steps = [i for i in dis.get_instructions(code) if i.opname not in _SUBSCRIPTS]
     used = {i.argval for i in steps if i.opname.endswith("_GLOBAL")}
-    words = {*code.co_names, *(x for x in code.co_consts if isinstance(x, str) and len(x) < 80)}
+    imports = {i.argval for i in steps if i.opname == "IMPORT_NAME"}
+    texts = [x for c in code.co_consts for x in (c if isinstance(c, tuple | frozenset) else [c])]
+    words = {*code.co_names, *(x for x in texts if isinstance(x, str) and len(x) < 80)}
+    used |= words if "globals" in used else set()
     loads = [i.argval for i, j in pairwise(steps) if "LOAD" in i.opname and j.argval not in _BLIND]
     read = {x for x in loads if isinstance(x, str)}
     inner = [vocabulary(x) for x in code.co_consts if isinstance(x, CodeType)]
-    parts = zip((used, words, read), *inner, strict=True)
+    parts = zip((used, words, read, imports), *inner, strict=True)
     return Vocabulary(*(frozenset().union(*part) for part in parts))
 
 

@@ -13,10 +13,10 @@ import operator
 import random
 import re
 import sys
-from collections import deque
+from collections import ChainMap, OrderedDict, UserDict, UserList, deque
 from collections.abc import Collection, Mapping
 from functools import partial
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import FunctionType, MappingProxyType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -30,8 +30,16 @@ from autograd.tensor import Tensor
 
 MOST_GUARDS = 20_000
 SMALL_ARRAY = 1 << 16  # bytes; the entries of an array up to this size are always watched
-_IMPLICIT = ("__call__", "__getattr__", "__getitem__", "__iter__", "__len__", "__enter__")
+# The methods that run without being named: of any object, and of a class that the step can call.
+_PROTOCOLS = "call getattr getitem setitem iter len contains enter exit bool float array neg abs"
+_OPERATORS = "add sub mul matmul truediv floordiv mod pow and or xor rshift lshift"
+_IMPLICIT = {f"__{name}__" for name in _PROTOCOLS.split()} | {
+    f"__{side}{name}__" for name in _OPERATORS.split() for side in ("", "r", "i")
+}
+_CONSTRUCTORS = {"__new__", "__init__", "__post_init__"}
+_DICT_VIEWS: Any = type({}.keys()), type({}.values()), type({}.items())
 _BY_ANY_NAME = {"getattr", "vars", "__dict__", "asdict", "astuple"}
+_NAMESPACES = "types", "argparse"  # the homes of SimpleNamespace and Namespace
 _MISSING = object()
 
 
@@ -58,6 +66,7 @@ class Watch:
         self._lists: list[tuple[str, Any, list[Any], set[Guard]]] = []
         self._streams: list[tuple[str, Any]] = [("random", random.getstate)]
         self._iterators: list[str] = []
+        self._classes: dict[type, None] = {}
         self._settings = settings
         self._setting_guards: list[tuple[str, Guard]] = []
         if "numpy.random" in sys.modules:
@@ -76,6 +85,8 @@ class Watch:
                 self._guard(test, f"the entries of {label}")
         for label, x, _ in self._objects:
             self._absences(label, x)
+        for kind in self._classes:  # a new method would hide the one that is inherited
+            self._lacks(vars(kind), self._words, kind.__name__)
         # A setting is an input of the program, unless the user's own code may have read it too.
         self.guards += [guard for key, guard in self._setting_guards if key in self._users_words]
         if len(self.guards) >= MOST_GUARDS:
@@ -151,8 +162,13 @@ class Watch:
         elif type(x).__module__.startswith("numpy.random"):
             bits = getattr(x, "bit_generator", None) or getattr(x, "_bit_generator", x)
             self._streams.append((label, lambda: getattr(bits, "state", None)))
-        elif isinstance(x, dict | list | deque | tuple | set | frozenset):
+        elif isinstance(x, dict | MappingProxyType | list | deque | tuple | set | frozenset):
             self._container(label, x)
+        elif isinstance(x, UserDict | UserList | ChainMap):
+            inner = (vars(x),)
+            self._object(label, x)
+        elif isinstance(x, _DICT_VIEWS):
+            inner = (x.mapping,)
         elif hasattr(type(x), "__next__"):
             self._iterators += [] if isinstance(x, io.IOBase) else [label]
         elif not isinstance(x, Node):
@@ -161,7 +177,7 @@ class Watch:
 
     def _function(self, function: FunctionType) -> None:
         users = self._is_users(function)
-        used, words, read = vocabulary(function.__code__)
+        used, words, read, imports = vocabulary(function.__code__)
         if users or package_of(function) == "nn":
             self._words |= words
             for word in sorted(used & function.__globals__.keys()):
@@ -173,8 +189,18 @@ class Watch:
         if users:
             self._users_words |= words
             self._users_reads |= read
-            defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-            self._queue.extend((f"a default of {function.__name__}", x) for x in defaults)
+            # IPython's autoreload gives a function new code in place.
+            name = self.names.of(function)
+            self._guard(f"{name}.__code__ is {self.names.of(function.__code__)}", function.__name__)
+            for field in ("__defaults__", "__kwdefaults__"):
+                if value := getattr(function, field):
+                    self._follow(f"{name}.{field}", f"{function.__name__}.{field}", value)
+            if vars(function):
+                self._objects.append((function.__name__, function, set()))
+            package = function.__globals__.get("__package__")
+            for word in sorted(imports):
+                for path in (word, word.partition(".")[0], f"{package}.{word}".rstrip(".")):
+                    self._queue.append((path, sys.modules.get(path)))
         # A decorator or a transform from anywhere may hold the user's function in its closure.
         for word, cell in zip(
             function.__code__.co_freevars, function.__closure__ or (), strict=True
@@ -190,9 +216,11 @@ class Watch:
         name, start = self.names.of(x), len(self.guards)
         if isinstance(x, set):
             self._guard(f"{name} == {self.names.of(set(x))}", label)
+        elif isinstance(x, OrderedDict):
+            self._guard(f"list({name}) == {self.names.of(list(x))}", label)
         elif not isinstance(x, tuple | frozenset):
             self._guard(f"len({name}) == {len(x)}", label)
-        if isinstance(x, dict):
+        if isinstance(x, dict | MappingProxyType):
             for key, item in list(x.items()):
                 place = f"{name}[{self.names.literal(key)}]"
                 where = f"{label}[{key!r}]" if is_plain(key) else f"{label}[...]"
@@ -217,15 +245,23 @@ class Watch:
     def _object(self, label: str, x: Any) -> None:
         kind = x if isinstance(x, type | ModuleType) else type(x)
         wrapped = inspect.getattr_static(x, "__wrapped__", None)
-        if package_of(kind) == "autograd" or isinstance(x, staticmethod | classmethod):
+        if package_of(kind) in ("autograd", "functools") or isinstance(
+            x, staticmethod | classmethod
+        ):
             self._queue.append((label, getattr(x, "__func__", wrapped)))
-        elif self._is_users(kind) or package_of(kind) in ("nn", "types", "argparse"):
+        elif self._is_users(kind) or package_of(kind) in ("nn", *_NAMESPACES):
             self._objects.append((label, x, set()))
+            if isinstance(kind, type) and self._is_users(kind):
+                self._classes |= dict.fromkeys(filter(self._is_users, kind.__mro__))
+                if x is not kind:
+                    self._guard(f"type({self.names.of(x)}) is {self.names.of(kind)}", label)
 
     def _attributes(self, label: str, x: Any, done: set[str]) -> None:
         name = self.names.of(x)
         own = {} if isinstance(x, type) else getattr(x, "__dict__", {})
-        words = self._words - done
+        kind = x if isinstance(x, type) else type(x)
+        constructs = x is kind and self._is_users(kind)
+        words = (self._words | _CONSTRUCTORS if constructs else self._words - _CONSTRUCTORS) - done
         is_module = hasattr(type(x), "named_parameters")
         if is_module and not done:
             held = self.names.of(own)
@@ -236,11 +272,16 @@ class Watch:
             self._guard(test, f"the mode or the attributes of {label}")
             words |= own.keys()
         elif self._users_words & _BY_ANY_NAME and not isinstance(x, ModuleType):
-            words |= own.keys() - done
+            fields = {
+                key
+                for base in filter(self._is_users, kind.__mro__)
+                for key, value in vars(base).items()
+                if isinstance(value, MemberDescriptorType) or not hasattr(type(value), "__get__")
+            }
+            words |= (own.keys() | fields) - done
         done |= words
         if not words:
             return
-        kind = x if isinstance(x, type) else type(x)
         inherited = {key for base in kind.__mro__[:-1] for key in vars(base)}
         users = {key for base in kind.__mro__ if self._is_users(base) for key in vars(base)}
         library = isinstance(x, type | ModuleType) and not self._is_users(x)
@@ -252,10 +293,9 @@ class Watch:
                 for base in kind.__mro__[:-1]:  # super() reaches the overridden ones too
                     method = vars(base).get(word)
                     self._queue.append((f"{label}.{word}", method))
-                    if isinstance(method, FunctionType) and self._is_users(base):
-                        self._guard(
-                            f"{self.names.of(base)}.{word} is {self.names.of(method)}", word
-                        )
+                    if method is not None and self._is_users(base):
+                        place = f"{self.names.of(vars(base))}[{word!r}]"
+                        self._guard(f"{place} is {self.names.of(method)}", word)
                 continue
             if value is _MISSING or word.startswith("__"):
                 continue
@@ -271,8 +311,11 @@ class Watch:
     def _absences(self, label: str, x: Any) -> None:
         """Code may ask for an attribute that is not there yet, as with `hasattr`."""
         own = getattr(x, "__dict__", None)
-        if type(own) is dict and self._is_users(type(x)) and not hasattr(x, "named_parameters"):
-            absent = self.names.of(self._users_words - own.keys())
-            self._guard(
-                f"{self.names.of(own)}.keys().isdisjoint({absent})", f"{label}'s attributes"
-            )
+        kind = x if isinstance(x, ModuleType) else type(x)
+        is_open = self._is_users(kind) or package_of(kind) in _NAMESPACES
+        if type(own) is dict and is_open and not hasattr(type(x), "named_parameters"):
+            self._lacks(own, self._users_words, label)
+
+    def _lacks(self, own: Mapping[str, Any], words: set[str], label: str) -> None:
+        keys, absent = self.names.of(own.keys()), self.names.of(words - own.keys())
+        self._guard(f"{keys}.isdisjoint({absent})", f"{label}'s attributes")
