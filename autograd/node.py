@@ -104,7 +104,7 @@ class Node(Operand):
                 f"cannot copy or pickle the result of {self.op.name!r}, because its graph would "
                 "be lost. Only leaves can be copied: use .detach() for the value alone."
             )
-        data = self._read("a node is copied")
+        data = self._read("copying or pickling")
         grad = self._grad
         if isinstance(grad, Node) and grad.op is not None:  # left by create_graph=True
             grad = type(grad)._leaf(grad._data)

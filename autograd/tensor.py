@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from autograd.arrays import as_array, as_constant, as_output, run_users_op
 from autograd.backward import backward
 from autograd.methods import ArrayMethods
-from autograd.modes import local, switch
+from autograd.modes import escape, local, switch
 from autograd.node import NO_OPTIONS, Node, next_serial, require_graph
 from autograd.op import Op, Shape, shape_of
 from autograd.operators import binary, unary
@@ -108,10 +108,14 @@ class Tensor(ArrayMethods):
                 needed.append(False)
 
         tracked = modes.tracking and True in needed
-        if op._trusted:
-            out = op.forward(*data, **options) if options else op.forward(*data)
-        else:
-            out = run_users_op(op, data, options, tracked)
+        try:
+            if op._trusted:
+                out = op.forward(*data, **options) if options else op.forward(*data)
+            else:
+                out = run_users_op(op, data, options, tracked)
+        except Exception:
+            escape(f"it catches an error of {op.name}")  # which is a branch on the data
+            raise
         if type(out) is not np.ndarray or out.dtype.kind not in "fiub":
             out = as_output(op, out)
         elif observer is not None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import sys
 import threading
 import time
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 from autograd.jit.arguments import Arguments
@@ -185,7 +186,15 @@ class Compiled:
         return bound[self]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self._function, self._backend, self._strict)
+        function = self._function
+        if isinstance(function, FunctionType):
+            # Pickle finds a function by its name, which under `@compile` leads to this wrapper.
+            found: Any = sys.modules.get(function.__module__)
+            for name in function.__qualname__.split("."):
+                found = getattr(found, name, None)
+            if found is self:
+                function.__qualname__ += ".__wrapped__"
+        return Compiled, (function, self._backend, self._strict)
 
     def __repr__(self) -> str:
         return f"<compiled {self._name}>"

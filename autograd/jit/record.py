@@ -51,6 +51,21 @@ class Result:
     position: int
 
 
+@dataclass(frozen=True)
+class Setting:
+    """An entry of a dict that is an input of the program, such as a learning rate."""
+
+    holder: Mapping[str, Any]
+    key: str
+    first: Any  # what the step read, frozen
+    stand_in: Any
+
+    def change(self) -> str | None:
+        """Why a replay, which reads the entry once and between calls, would get it wrong."""
+        same = frozen(self.holder[self.key]) == self.first
+        return None if same else f"it changes the setting {self.key!r}; set it between calls"
+
+
 class Recorder(Observer):
     """Follows arrays by identity: each one is an input, the output of a step, or a constant."""
 
@@ -61,7 +76,7 @@ class Recorder(Observer):
         self.lines: list[Site] = []  # one for each step
         self.sources: dict[Slot, str] = {}  # for the inputs that no cell holds: an expression
         self.cells: dict[int, Cell] = {}
-        self.settings: dict[tuple[int, str], tuple[Mapping[str, Any], Any]] = {}
+        self.settings: dict[tuple[int, str], Setting] = {}
         self.code: dict[int, Any] = {}  # the modules and the users' ops that took part
         self.template: Any = None
         self.refusal = arguments.refusal
@@ -70,6 +85,7 @@ class Recorder(Observer):
         self._slots: dict[int, tuple[Slot, Callable[[], Any]]] = {}
         self._count = 0
         self._grads: dict[int, Tensor] = {}
+        self._lent: list[tuple[Tensor, Any, Any]] = []
         self._swept = self._stored = False
         self._start = next_serial()
         for path, tensor in arguments.inputs.items():
@@ -123,7 +139,10 @@ class Recorder(Observer):
 
     def _own_input(self, tensor: Tensor) -> Slot:
         # Two tensors may share an array now and part later, so each gets an identity of its own.
-        tensor._data = tensor._data.view()
+        lent = not tensor._shared and tensor._held_elsewhere()
+        array, tensor._data = tensor._data, tensor._data.view()
+        if lent:
+            self._lent.append((tensor, array, tensor._data))
         return self._input(tensor)
 
     # The observer's hooks
@@ -205,14 +224,19 @@ class Recorder(Observer):
             self.sources[self._input(tensor)] = source
             return tensor
 
+        if self.refusal:
+            return holder[key]
         if (id(holder), key) not in self.settings:
             value, place = holder[key], f"{self._names.of(holder)}[{key!r}]"
             if isinstance(value, tuple | list):
                 value = tuple(number(x, f"{place}[{i}]") for i, x in enumerate(value))
             else:
                 value = number(value, place)
-            self.settings[id(holder), key] = holder, value
-        return self.settings[id(holder), key][1]
+            self.settings[id(holder), key] = Setting(holder, key, frozen(holder[key]), value)
+        if change := self.settings[id(holder), key].change():
+            self.refuse(change)
+            return holder[key]
+        return self.settings[id(holder), key].stand_in
 
     # The end of the call
 
@@ -228,6 +252,12 @@ class Recorder(Observer):
         for cell in list(self.cells.values()):
             self._close(cell)
         return _without_graph(returned)
+
+    def restore(self) -> None:
+        """Join each tensor again to the array that the user has kept from its `.data`."""
+        for tensor, array, view in self._lent:
+            if tensor._data is view:
+                tensor._data, tensor._shared = array, False
 
     def _keeps_graph(self, returned: Any) -> bool:
         if is_container(returned):

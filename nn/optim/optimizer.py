@@ -47,9 +47,9 @@ def distinct_tensors(parameters: Any) -> list[Tensor]:
 
 def _plain(setting: Any) -> Any:
     """A setting in Python's numbers, which never widen float32."""
-    if isinstance(setting, tuple | list | np.ndarray):
-        return tuple(_plain(x) for x in setting)
-    return setting.item() if isinstance(setting, np.generic) else setting
+    if isinstance(setting, np.generic | np.ndarray | Tensor):
+        setting = setting.tolist()
+    return tuple(map(_plain, setting)) if isinstance(setting, tuple | list) else setting
 
 
 class Optimizer:
@@ -151,8 +151,8 @@ class Optimizer:
                 for p, state in self.state.items()
             },
             "param_groups": [
-                {**group, "params": [position[p] for p in group["params"]]}
-                for group in self.param_groups
+                {k: [position[p] for p in v] if k == "params" else _plain(v) for k, v in g.items()}
+                for g in self.param_groups
             ],
         }
 

@@ -127,6 +127,58 @@ def test_a_schedule(agree):
     assert "program 2" not in agree(story)
 
 
+def test_a_schedule_inside_the_step(agree):
+    def solve(x):
+        z = Tensor(0.0, requires_grad=True)
+        optimizer = nn.optim.SGD([z], lr=0.1)
+        schedule = nn.optim.lr_scheduler.StepLR(optimizer, 1, 0.5)
+        for _ in range(4):
+            optimizer.zero_grad()
+            ((z - x) ** 2).backward()
+            optimizer.step()
+            schedule.step()
+        return z.detach()
+
+    def story(wrap):
+        return list(map(wrap(solve), map(Tensor, X[:, 0])))
+
+    agree(story, eager="changes the setting 'lr'")
+
+
+def test_a_rate_that_the_step_lowers_and_puts_back(agree):
+    def story(wrap):
+        plain, optimizer = trainer(model := network())
+        group = optimizer.param_groups[0]
+
+        @wrap
+        def step():
+            usual, group["lr"] = group["lr"], 0.01
+            plain(X, Y)
+            group["lr"] = usual
+
+        return [step() for _ in CALLS], model
+
+    agree(story, eager="changes the setting 'lr'")
+
+
+def test_a_rate_from_an_argument_is_saved_as_a_number(agree, tmp_path):
+    def story(wrap):
+        plain, optimizer = trainer(model := network())
+
+        @wrap
+        def step(rate):
+            optimizer.param_groups[0]["lr"] = rate
+            return plain(X, Y)
+
+        losses = [step(0.1 / (i + 1)) for i in CALLS]
+        nn.save(model, tmp_path / "model.safetensors", optimizer=optimizer)
+        _, resumed = trainer(twin := network())
+        nn.load(tmp_path / "model.safetensors", twin, optimizer=resumed)
+        return losses, twin, resumed.param_groups[0]["lr"]
+
+    agree(story, eager="the setting 'lr'")
+
+
 def test_a_float_argument_varies_and_does_not_widen(agree):
     def story(wrap):
         w = Tensor([1.0, 2.0], dtype=np.float32)
@@ -334,6 +386,18 @@ def test_load_state_dict_and_writes_to_data(agree):
     agree(after_each(load, poke, rewind, kind=nn.optim.Adam))
 
 
+def test_writes_through_an_array_that_was_kept_from_data(agree):
+    def story(wrap):
+        t = Tensor(np.ones(4))
+        kept, scale, results = t.data, wrap(lambda x: x * t), []
+        for i in CALLS:
+            kept[0], t.data[1] = i, -i
+            results.append(scale(Tensor(X)))
+        return results, kept
+
+    agree(story)
+
+
 def test_freezing_and_thawing(agree):
     changes = [lambda model, _, on=on: model[0].requires_grad_(on) for on in (False, True)]
     agree(after_each(*changes, kind=nn.optim.Adam))
@@ -524,6 +588,21 @@ def test_steps_that_depend_on_more_than_ops(agree, function, reason):
     agree(story, eager=reason)
 
 
+@pytest.mark.parametrize("singular_first", [True, False])
+def test_an_error_that_the_step_catches(agree, singular_first):
+    def root(a):
+        try:
+            return np.linalg.cholesky(a)
+        except np.linalg.LinAlgError:
+            return np.linalg.cholesky(a + np.eye(2))
+
+    matrices = [np.ones((2, 2))] * 4 + [4 * np.eye(2)] * 4
+    agree(
+        lambda wrap: list(map(wrap(root), matrices[:: 1 if singular_first else -1])),
+        eager="catches an error of cholesky" if singular_first else None,
+    )
+
+
 def test_a_generator_of_the_user(agree):
     def story(wrap):
         rng = np.random.default_rng(0)
@@ -706,6 +785,16 @@ def test_a_copy_of_a_compiled_function_works(backend):
     f = autograd.compile(autograd.mean, backend=backend)
     for g in (f, f, f, copy.deepcopy(f), pickle.loads(pickle.dumps(f))):
         assert g(X).item() == pytest.approx(X.mean())
+
+
+@autograd.compile
+def doubled(x):
+    return 2 * x
+
+
+def test_a_decorated_function_can_be_sent_to_another_process():
+    for _ in range(2):
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(doubled))(X), 2 * X)
 
 
 def test_a_run_of_batches_whose_guards_are_tested_once(agree):
