@@ -233,10 +233,11 @@ class Recorder(Observer):
             else:
                 value = number(value, place)
             self.settings[id(holder), key] = Setting(holder, key, frozen(holder[key]), value)
-        if change := self.settings[id(holder), key].change():
+        setting = self.settings[id(holder), key]
+        if change := setting.change():
             self.refuse(change)
             return holder[key]
-        return self.settings[id(holder), key].stand_in
+        return setting.stand_in
 
     # The end of the call
 

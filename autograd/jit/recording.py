@@ -68,8 +68,9 @@ class Recording:
             for slot, array in self.arrays().items()
         }
         self.refuse(recorder.refusal or drawn or after.refusal)
-        for setting in recorder.settings.values() if not self.unsettled else ():
-            self.refuse(setting.change())  # it was put back, or its holder was made in the call
+        if not self.unsettled:
+            for setting in recorder.settings.values():
+                self.refuse(setting.change())  # it was put back, or its holder was made in the call
 
     def refuse(self, reason: str | None) -> None:
         """Keep calls with such arguments eager, whatever else changes, if there is a reason."""
@@ -96,8 +97,9 @@ class Recording:
     def _setting_guards(self, recorder: Recorder) -> list[Guard]:
         """An optimiser may skip what a zero setting switches off, so a zero has to stay one."""
         guards = []
-        for (_, key), setting in recorder.settings.items():
-            place, value = f"{self.names.of(setting.holder)}[{key!r}]", setting.holder[key]
+        for setting in recorder.settings.values():
+            holder, key = setting.holder, setting.key
+            place, value = f"{self.names.of(holder)}[{key!r}]", holder[key]
             if isinstance(value, tuple | list):
                 guards.append(Guard(f"len({place}) == {len(value)}", f"{key} changed"))
             elif key != "lr" and isinstance(value, int | float):

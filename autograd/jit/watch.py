@@ -66,7 +66,6 @@ class Watch:
         self._lists: list[tuple[str, Any, list[Any], set[Guard]]] = []
         self._streams: list[tuple[str, Any]] = [("random", random.getstate)]
         self._iterators: list[str] = []
-        self._classes: dict[type, None] = {}
         self._settings = settings
         self._setting_guards: list[tuple[str, Guard]] = []
         if "numpy.random" in sys.modules:
@@ -85,7 +84,8 @@ class Watch:
                 self._guard(test, f"the entries of {label}")
         for label, x, _ in self._objects:
             self._absences(label, x)
-        for kind in self._classes:  # a new method would hide the one that is inherited
+        classes = dict.fromkeys(c for _, x, _ in self._objects for c in self._users_classes(x))
+        for kind in classes:  # a new method would hide the one that is inherited
             self._lacks(vars(kind), self._words, kind.__name__)
         # A setting is an input of the program, unless the user's own code may have read it too.
         self.guards += [guard for key, guard in self._setting_guards if key in self._users_words]
@@ -128,6 +128,11 @@ class Watch:
         if package in ("autograd", "nn", "builtins"):
             return False
         return package in self._own_packages or not is_installed(package)
+
+    def _users_classes(self, x: Any) -> list[type]:
+        """The user's own among the classes that an object or a class takes attributes from."""
+        kind = x if isinstance(x, type) else type(x)
+        return [base for base in kind.__mro__ if self._is_users(base)]
 
     def _guard(self, test: str, label: str) -> Guard:
         self.guards.append(Guard(test, f"{label} changed"))
@@ -245,16 +250,13 @@ class Watch:
     def _object(self, label: str, x: Any) -> None:
         kind = x if isinstance(x, type | ModuleType) else type(x)
         wrapped = inspect.getattr_static(x, "__wrapped__", None)
-        if package_of(kind) in ("autograd", "functools") or isinstance(
-            x, staticmethod | classmethod
-        ):
+        package = package_of(kind)
+        if package in ("autograd", "functools") or isinstance(x, staticmethod | classmethod):
             self._queue.append((label, getattr(x, "__func__", wrapped)))
-        elif self._is_users(kind) or package_of(kind) in ("nn", *_NAMESPACES):
+        elif self._is_users(kind) or package in ("nn", *_NAMESPACES):
             self._objects.append((label, x, set()))
-            if isinstance(kind, type) and self._is_users(kind):
-                self._classes |= dict.fromkeys(filter(self._is_users, kind.__mro__))
-                if x is not kind:
-                    self._guard(f"type({self.names.of(x)}) is {self.names.of(kind)}", label)
+            if x is not kind and self._is_users(kind):
+                self._guard(f"type({self.names.of(x)}) is {self.names.of(kind)}", label)
 
     def _attributes(self, label: str, x: Any, done: set[str]) -> None:
         name = self.names.of(x)
@@ -274,7 +276,7 @@ class Watch:
         elif self._users_words & _BY_ANY_NAME and not isinstance(x, ModuleType):
             fields = {
                 key
-                for base in filter(self._is_users, kind.__mro__)
+                for base in self._users_classes(x)
                 for key, value in vars(base).items()
                 if isinstance(value, MemberDescriptorType) or not hasattr(type(value), "__get__")
             }
@@ -283,7 +285,7 @@ class Watch:
         if not words:
             return
         inherited = {key for base in kind.__mro__[:-1] for key in vars(base)}
-        users = {key for base in kind.__mro__ if self._is_users(base) for key in vars(base)}
+        users = {key for base in self._users_classes(x) for key in vars(base)}
         library = isinstance(x, type | ModuleType) and not self._is_users(x)
         for word in sorted(words & (own.keys() | inherited)):
             value = inspect.getattr_static(x, word, _MISSING)
