@@ -47,7 +47,9 @@ def distinct_tensors(parameters: Any) -> list[Tensor]:
 
 def _plain(setting: Any) -> Any:
     """A setting in Python's numbers, which never widen float32."""
-    if isinstance(setting, np.generic | np.ndarray | Tensor):
+    # A tracked Tensor stays, to be refused: as a number it would silently get no gradient.
+    untracked = isinstance(setting, Tensor) and not setting.requires_grad
+    if untracked or isinstance(setting, np.generic | np.ndarray):
         setting = setting.tolist()
     return tuple(map(_plain, setting)) if isinstance(setting, tuple | list) else setting
 

@@ -231,3 +231,8 @@ def test_the_averages_of_a_dead_unit_reach_zero():
 def test_bad_arguments(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make(fresh())
+
+
+def test_a_tracked_rate_is_refused_since_it_would_get_no_gradient():
+    with pytest.raises(ValueError, match="lr must be a number"):
+        optim.SGD([Tensor([1.0], requires_grad=True)], lr=Tensor(0.1, requires_grad=True))
