@@ -1,288 +1,50 @@
 """Reverse-mode automatic differentiation that shows how each gradient came about."""
 
-import importlib
 import typing
 
-from autograd import linalg
-from autograd.anomaly import detect_anomaly
-from autograd.creation import (
-    arange,
-    eye,
-    full,
-    full_like,
-    linspace,
-    ones,
-    ones_like,
-    rand,
-    rand_like,
-    randint,
-    randn,
-    randn_like,
-    randperm,
-    zeros,
-    zeros_like,
-)
-from autograd.linalg import norm
-from autograd.modes import no_grad, scope
-from autograd.node import topological_order
-from autograd.op import Op
-from autograd.ops.arrange import (
-    argsort,
-    diag,
-    diagonal,
-    diff,
-    flip,
-    hstack,
-    pad,
-    repeat,
-    roll,
-    sort,
-    split,
-    take,
-    take_along_axis,
-    tile,
-    tril,
-    triu,
-    vstack,
-)
-from autograd.ops.contractions import dot, einsum, outer, tensordot
-from autograd.ops.elementwise import absolute as abs
-from autograd.ops.elementwise import (
-    add,
-    arccos,
-    arccosh,
-    arcsin,
-    arcsinh,
-    arctan,
-    arctan2,
-    arctanh,
-    ceil,
-    clip,
-    cos,
-    cosh,
-    divide,
-    erf,
-    exp,
-    expm1,
-    floor,
-    hypot,
-    log,
-    log1p,
-    log2,
-    log10,
-    logaddexp,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    power,
-    reciprocal,
-    relu,
-    round,
-    sigmoid,
-    sign,
-    sin,
-    sinh,
-    softplus,
-    sqrt,
-    square,
-    subtract,
-    tan,
-    tanh,
-    where,
-)
-from autograd.ops.logic import isfinite, isinf, isnan
-from autograd.ops.products import matmul
-from autograd.ops.random import seed
-from autograd.ops.reduce import (
-    all,
-    any,
-    argmax,
-    argmin,
-    log_softmax,
-    logsumexp,
-    max,
-    mean,
-    min,
-    softmax,
-    sum,
-)
-from autograd.ops.shape import (
-    astype,
-    broadcast_to,
-    concatenate,
-    expand_dims,
-    moveaxis,
-    ravel,
-    reshape,
-    squeeze,
-    stack,
-    swapaxes,
-    transpose,
-)
-from autograd.ops.statistics import cumprod, cumsum, prod, std, trace, var
-from autograd.tensor import Tensor
-from autograd.transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
-from autograd.value import Value
-
-# The three readers of the graph load on first use: together they take longer than the engine.
-_READERS = {
-    **dict.fromkeys(["GradcheckError", "gradcheck", "numerical_grad"], "autograd.check"),
-    **dict.fromkeys(["CompileError", "CompileWarning", "compile"], "autograd.jit"),
-    **dict.fromkeys(["animate", "draw", "explain"], "autograd.viz"),
-}
+from autograd import extend as extend
+from autograd import linalg as linalg
+from autograd.core.creation import *
+from autograd.core.node import *
+from autograd.core.tensor import *
+from autograd.core.value import *
+from autograd.linalg import norm as norm
+from autograd.modes import *
+from autograd.ops.arrange import *
+from autograd.ops.contractions import *
+from autograd.ops.elementwise import *
+from autograd.ops.logic import *
+from autograd.ops.op import *
+from autograd.ops.products import *
+from autograd.ops.random import *
+from autograd.ops.reduce import *
+from autograd.ops.shape import *
+from autograd.ops.statistics import *
+from autograd.support import exports, moved
+from autograd.support.site import *
+from autograd.transforms import *
 
 if typing.TYPE_CHECKING:
-    from autograd.check import GradcheckError, gradcheck, numerical_grad
-    from autograd.jit import CompileError, CompileWarning, compile
-    from autograd.viz import animate, draw, explain
+    from autograd.check import *
+    from autograd.jit import *
+    from autograd.viz import *
 else:
+    # The three readers of the graph load on first use: together they take longer than the engine.
+    __getattr__, __dir__ = exports.lazy_names(
+        globals(), ["jit", "viz", "check"], modules=["linalg"]
+    )
 
-    def __getattr__(name: str) -> object:
-        if name not in _READERS:
-            raise AttributeError(f"module 'autograd' has no attribute {name!r}")
-        return getattr(importlib.import_module(_READERS[name]), name)
-
-    def __dir__() -> list[str]:
-        return __all__
-
-
-__all__ = [
-    "CompileError",
-    "CompileWarning",
-    "GradcheckError",
-    "Op",
-    "Tensor",
-    "Value",
-    "abs",
-    "add",
-    "all",
-    "animate",
-    "any",
-    "arange",
-    "arccos",
-    "arccosh",
-    "arcsin",
-    "arcsinh",
-    "arctan",
-    "arctan2",
-    "arctanh",
-    "argmax",
-    "argmin",
-    "argsort",
-    "astype",
-    "broadcast_to",
-    "ceil",
-    "clip",
-    "compile",
-    "concatenate",
-    "cos",
-    "cosh",
-    "cumprod",
-    "cumsum",
-    "detect_anomaly",
-    "diag",
-    "diagonal",
-    "diff",
-    "divide",
-    "dot",
-    "draw",
-    "einsum",
-    "erf",
-    "exp",
-    "expand_dims",
-    "explain",
-    "expm1",
-    "eye",
-    "flip",
-    "floor",
-    "full",
-    "full_like",
-    "grad",
-    "gradcheck",
-    "hessian",
-    "hstack",
-    "hvp",
-    "hypot",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "jacobian",
-    "jvp",
-    "linalg",
-    "linspace",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "log_softmax",
-    "logaddexp",
-    "logsumexp",
-    "matmul",
-    "max",
-    "maximum",
-    "mean",
-    "min",
-    "minimum",
-    "moveaxis",
-    "multiply",
-    "negative",
-    "no_grad",
-    "norm",
-    "numerical_grad",
-    "ones",
-    "ones_like",
-    "outer",
-    "pad",
-    "power",
-    "prod",
-    "rand",
-    "rand_like",
-    "randint",
-    "randn",
-    "randn_like",
-    "randperm",
-    "ravel",
-    "reciprocal",
-    "relu",
-    "repeat",
-    "reshape",
-    "roll",
-    "round",
-    "scope",
-    "seed",
-    "sigmoid",
-    "sign",
-    "sin",
-    "sinh",
-    "softmax",
-    "softplus",
-    "sort",
-    "split",
-    "sqrt",
-    "square",
-    "squeeze",
-    "stack",
-    "std",
-    "subtract",
-    "sum",
-    "swapaxes",
-    "take",
-    "take_along_axis",
-    "tan",
-    "tanh",
-    "tensordot",
-    "tile",
-    "topological_order",
-    "trace",
-    "transpose",
-    "tril",
-    "triu",
-    "value_and_grad",
-    "var",
-    "vjp",
-    "vstack",
-    "where",
-    "zeros",
-    "zeros_like",
-]
+moved.forward_old_modules(
+    {
+        "autograd.anomaly": "autograd.check.anomaly",
+        "autograd.creation": "autograd.core.creation",
+        "autograd.methods": "autograd.spellings.methods",
+        "autograd.node": "autograd.core.node",
+        "autograd.numpy_extras": "autograd",
+        "autograd.op": "autograd.ops.op",
+        "autograd.operators": "autograd.spellings.operators",
+        "autograd.site": "autograd.support.site",
+        "autograd.tensor": "autograd.core.tensor",
+        "autograd.value": "autograd.core.value",
+    }
+)

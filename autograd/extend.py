@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.arrays import as_array
+from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import Observer, Scope, escape, local, observing
 from autograd.ops import random
 from autograd.ops.logic import require_within
 from autograd.ops.products import linear
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
-from autograd.tensor import Tensor, as_array, as_tensor
+from autograd.support import trees
+from autograd.support.exports import lazy_names, public_names
+from autograd.support.moved import forward_old_modules
+from autograd.support.site import is_library, user_line, warn
 
 __all__ = [
     "Observer",
@@ -22,14 +27,21 @@ __all__ = [
     "conv2d",
     "conv2d_input",
     "convert",
+    "forward_old_modules",
     "generator",
+    "is_library",
+    "lazy_names",
     "linear",
     "losses",
     "max_pool2d",
     "observing",
     "peek",
+    "public_names",
     "require_within",
     "setting",
+    "trees",
+    "user_line",
+    "warn",
 ]
 
 

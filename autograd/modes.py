@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+__all__ = ["no_grad", "scope"]
+
 
 @dataclass(eq=False, slots=True)
 class Scope:

@@ -1,176 +1,27 @@
 """Layers, losses, optimisers and models. Every gradient here comes from the graph."""
 
-import importlib
 import typing
 
-from nn import functional, init, optim, scalar, utils
-from nn.layers import (
-    ELU,
-    GELU,
-    GRU,
-    LSTM,
-    MLP,
-    RNN,
-    AdaptiveAvgPool1d,
-    AdaptiveAvgPool2d,
-    AvgPool1d,
-    AvgPool2d,
-    BatchNorm1d,
-    BatchNorm2d,
-    BCELoss,
-    BCEWithLogitsLoss,
-    Conv1d,
-    Conv2d,
-    ConvTranspose2d,
-    CrossEntropyLoss,
-    Dropout,
-    Embedding,
-    Flatten,
-    HardThreshold,
-    HingeLoss,
-    HuberLoss,
-    Identity,
-    L1Loss,
-    LayerNorm,
-    LeakyReLU,
-    Linear,
-    LogSigmoid,
-    LogSoftmax,
-    MaxPool1d,
-    MaxPool2d,
-    ModuleDict,
-    ModuleList,
-    MSELoss,
-    NLLLoss,
-    PerceptronLoss,
-    ReLU,
-    Residual,
-    Sequential,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
-    Unflatten,
-    ZeroOneLoss,
-)
-from nn.module import Module, Parameter
+from autograd import extend
+from nn import functional as functional
+from nn import init as init
+from nn import optim as optim
+from nn import scalar as scalar
+from nn import utils as utils
+from nn.layers import *
+from nn.module import *
 
 if typing.TYPE_CHECKING:
-    from nn import datasets, plot
-    from nn.models import (
-        GAN,
-        Autoencoder,
-        ConvergenceWarning,
-        LeastSquaresClassifier,
-        LogisticRegression,
-        McCullochPitts,
-        MLPClassifier,
-        MLPRegressor,
-        NotFittedError,
-        Perceptron,
-        ResNet,
-        SoftmaxRegression,
-        TableEncoder,
-        fine_tune,
-        pretrain,
-        resnet18,
-    )
-    from nn.storage import load, save
-    from nn.training import DivergenceError, History, fit
+    from nn import datasets as datasets
+    from nn import plot as plot
+    from nn.models import *
+    from nn.storage import *
+    from nn.training import *
 else:
-
-    def __getattr__(name: str) -> object:
-        """Load the rest on first use, which halves the time of the import."""
-        if name not in __all__:
-            raise AttributeError(f"module 'nn' has no attribute {name!r}")
-        if name in ("datasets", "plot"):
-            return importlib.import_module(f"nn.{name}")
-        # `load` needs the models too, since they register with it.
-        parts = [importlib.import_module(f"nn.{x}") for x in ("models", "storage", "training")]
-        return next(getattr(part, name) for part in parts if hasattr(part, name))
-
-    def __dir__() -> list[str]:
-        return __all__
-
-
-__all__ = [
-    "ELU",
-    "GAN",
-    "GELU",
-    "GRU",
-    "LSTM",
-    "MLP",
-    "RNN",
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2d",
-    "Autoencoder",
-    "AvgPool1d",
-    "AvgPool2d",
-    "BCELoss",
-    "BCEWithLogitsLoss",
-    "BatchNorm1d",
-    "BatchNorm2d",
-    "Conv1d",
-    "Conv2d",
-    "ConvTranspose2d",
-    "ConvergenceWarning",
-    "CrossEntropyLoss",
-    "DivergenceError",
-    "Dropout",
-    "Embedding",
-    "Flatten",
-    "HardThreshold",
-    "HingeLoss",
-    "History",
-    "HuberLoss",
-    "Identity",
-    "L1Loss",
-    "LayerNorm",
-    "LeakyReLU",
-    "LeastSquaresClassifier",
-    "Linear",
-    "LogSigmoid",
-    "LogSoftmax",
-    "LogisticRegression",
-    "MLPClassifier",
-    "MLPRegressor",
-    "MSELoss",
-    "MaxPool1d",
-    "MaxPool2d",
-    "McCullochPitts",
-    "Module",
-    "ModuleDict",
-    "ModuleList",
-    "NLLLoss",
-    "NotFittedError",
-    "Parameter",
-    "Perceptron",
-    "PerceptronLoss",
-    "ReLU",
-    "ResNet",
-    "Residual",
-    "Sequential",
-    "SiLU",
-    "Sigmoid",
-    "Softmax",
-    "SoftmaxRegression",
-    "Softplus",
-    "TableEncoder",
-    "Tanh",
-    "Unflatten",
-    "ZeroOneLoss",
-    "datasets",
-    "fine_tune",
-    "fit",
-    "functional",
-    "init",
-    "load",
-    "optim",
-    "plot",
-    "pretrain",
-    "resnet18",
-    "save",
-    "scalar",
-    "utils",
-]
+    # The rest loads on first use, which halves the time of the import. The models come before
+    # `storage`, since they register with it.
+    __getattr__, __dir__ = extend.lazy_names(
+        globals(),
+        ["training", "models", "storage"],
+        modules=["datasets", "functional", "init", "optim", "plot", "scalar", "utils"],
+    )

@@ -11,6 +11,8 @@ from numpy.typing import DTypeLike
 from autograd import Tensor, extend
 from nn.summary import Summary, summarize
 
+__all__ = ["Module", "Parameter"]
+
 T = TypeVar("T")
 
 

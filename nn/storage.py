@@ -20,6 +20,8 @@ from autograd.extend import as_array, constant, generator
 from nn.module import Module
 from nn.optim import LRScheduler, Optimizer
 
+__all__ = ["load", "save"]
+
 FORMAT_VERSION = 1
 KINDS = ("module", "tensors", "checkpoint", "estimator")
 RESERVED = "glassgrad/"  # starts the name of each array that is not a module's

@@ -1,7 +1,12 @@
 """Checking gradients against finite differences, op by op."""
 
-from autograd.check.checker import gradcheck
-from autograd.check.numerical import numerical_grad
-from autograd.check.report import GradcheckError
+import typing
 
-__all__ = ["GradcheckError", "gradcheck", "numerical_grad"]
+from autograd.check.anomaly import *
+from autograd.check.checker import *
+from autograd.check.numerical import *
+from autograd.check.report import *
+from autograd.support import exports
+
+if not typing.TYPE_CHECKING:
+    __all__ = exports.public_names(globals())

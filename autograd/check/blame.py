@@ -14,9 +14,9 @@ from autograd.check.function import graph_of
 from autograd.check.patterns import rule_pattern
 from autograd.check.report import Fault
 from autograd.check.subject import GradientOf, OneOp, Subject, pull_back
-from autograd.node import Node, next_serial
-from autograd.op import Op
-from autograd.site import Site
+from autograd.core.node import Node, next_serial
+from autograd.ops.op import Op
+from autograd.support.site import Site
 
 FEW = 12  # an op with no more entries than this has each of them checked
 REPEATS = 3  # calls of a wrong rule that are checked, before the rest is taken as read
@@ -134,7 +134,7 @@ class OpChecker:
         """Whether a rule that holds by itself still does after another call of the same op."""
         assert node.op is not None
         other, self._latest[node.op] = self._latest.get(node.op), subject
-        if other is None or node.op._trusted:
+        if other is None or node.op.pure:
             return True
         leaves, outputs = subject.run(subject.point)
         other.values(other.point)

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from autograd import trees
 from autograd.check.blame import worst_entry
 from autograd.check.compare import Comparer, Comparison, Settings
 from autograd.check.function import Function
 from autograd.check.patterns import pattern
 from autograd.check.report import Fault, listing
 from autograd.check.subject import Array
-from autograd.node import raw
-from autograd.tensor import as_array
+from autograd.core.arrays import as_array
+from autograd.core.node import raw
+from autograd.support import trees
 
 
 def claims_of(function: Function, expected: Any) -> list[Array | None]:

@@ -16,8 +16,10 @@ from autograd.check.patterns import pattern
 from autograd.check.report import Fault, GradcheckError, Report, Row, Verdict, listing
 from autograd.check.subject import Array, GradientOf, Subject, flat
 from autograd.check.variables import prepare
-from autograd.node import Node
-from autograd.op import Op
+from autograd.core.node import Node
+from autograd.ops.op import Op
+
+__all__ = ["gradcheck"]
 
 CALLS = 200  # calls of one op that are checked alone, unless the whole function fails
 

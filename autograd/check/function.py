@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd import trees
 from autograd.check.subject import SYMMETRIC_OPS, Array, Point, Subject, as_data_of, in_float64
+from autograd.core.arrays import as_array
+from autograd.core.node import Node, ancestors, next_serial, raw
+from autograd.core.tensor import Tensor
+from autograd.core.value import Value
 from autograd.modes import Observer, local, observing, switch
-from autograd.node import Node, ancestors, next_serial, raw
-from autograd.op import dtype_of
 from autograd.ops import random
 from autograd.ops.elementwise import identity
-from autograd.site import Site, user_line
-from autograd.tensor import Tensor, as_array
-from autograd.value import Value
+from autograd.ops.op import dtype_of
+from autograd.support import trees
+from autograd.support.site import Site, user_line
 
 _FIELDS = ("_data", "_grad", "_tracked", "op", "inputs", "needed", "seen")
 _HARMLESS = ("printing", "formatting", "a truth test", "int()", "a Value is changed")

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from autograd import trees
 from autograd.check.function import Function, Variable, as_leaf, sandboxed
 from autograd.check.slopes import FIRST_STEP, Line
+from autograd.core.node import raw
+from autograd.core.value import Value
 from autograd.modes import no_grad
-from autograd.node import raw
-from autograd.value import Value
+from autograd.support import trees
+
+__all__ = ["numerical_grad"]
 
 
 def numerical_grad(

@@ -7,7 +7,9 @@ from html import escape
 from typing import Any, Literal, NamedTuple
 
 from autograd import viz
-from autograd.node import Node
+from autograd.core.node import Node
+
+__all__ = ["GradcheckError"]
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 _COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#9a6700"}

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.backward import sweep
 from autograd.check.slopes import EPS, Line
+from autograd.core.backward import sweep
+from autograd.core.node import Node, raw
+from autograd.core.tensor import Tensor
+from autograd.core.value import Value
 from autograd.modes import switch
-from autograd.node import Node, raw
-from autograd.op import Op, dtype_of, like_numpy, shape_of
 from autograd.ops import matrices
-from autograd.tensor import Tensor
-from autograd.value import Value
+from autograd.ops.op import Op, dtype_of, like_numpy, shape_of
 
 Array = NDArray[Any]
 Point = Sequence[Array]

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from autograd import trees
 from autograd.check.function import Function, Sandbox, Variable, as_leaf, graph_of, is_module
-from autograd.node import Node
-from autograd.op import dtype_of, shape_of
-from autograd.tensor import Tensor, as_array
+from autograd.core.arrays import as_array
+from autograd.core.node import Node
+from autograd.core.tensor import Tensor
+from autograd.ops.op import dtype_of, shape_of
+from autograd.support import trees
 
 
 def _is_numbers(x: Any) -> bool:

@@ -1,5 +1,9 @@
 """`compile`: record a step once, then replay it as native code or on NumPy."""
 
-from autograd.jit.compiled import CompileError, CompileWarning, compile
+import typing
 
-__all__ = ["CompileError", "CompileWarning", "compile"]
+from autograd.jit.compiled import *
+from autograd.support import exports
+
+if not typing.TYPE_CHECKING:
+    __all__ = exports.public_names(globals())

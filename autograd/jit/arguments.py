@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.node import COMPILED, Node, raw
+from autograd.core.tensor import Tensor
 from autograd.jit.guards import Guard, Names
 from autograd.modes import local
-from autograd.node import COMPILED, Node, raw
-from autograd.op import Op, like_numpy
 from autograd.ops import elementwise, shape
-from autograd.tensor import Tensor
+from autograd.ops.op import Op, like_numpy
 
 _KEEP_WEAK = frozenset(x for x in vars(elementwise).values() if isinstance(x, Op)) - {
     elementwise.identity,

@@ -20,6 +20,8 @@ from autograd.jit.recording import Recording
 from autograd.jit.replay import FAILED, MISS, Replay, replay_natively, replay_on_numpy
 from autograd.modes import local
 
+__all__ = ["CompileError", "CompileWarning", "compile"]
+
 MOST_RECORDINGS = 8
 MOST_UNSETTLED = 2  # calls in a row that may set up Python state, such as an optimiser's
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import MethodType
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.ownership import holders
 from autograd.jit.program import frozen
 from autograd.modes import local
 
@@ -44,7 +44,7 @@ class Names:
             "GONE": GONE,
             "equal": equal,
             "local": local,
-            "holders": sys.getrefcount,
+            "holders": holders,
         }
         self._by_id: dict[int, str] = {}
 

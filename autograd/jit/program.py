@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.op import Op, Shape
-from autograd.ops import index, logic, random
+from autograd.ops import index, logic
+from autograd.ops.op import Op, Shape
 
 
 @dataclass(frozen=True)
@@ -78,15 +78,10 @@ def frozen(x: Any) -> Any:
     return x if x.__hash__ is not None else id(x)
 
 
-def is_pure(op: Op) -> bool:
-    """Whether equal inputs are sure to give equal results, which a user's op does not promise."""
-    return op._trusted and op not in random.DRAWS
-
-
 def _must_run(step: Step) -> bool:
     """Whether a step matters even if nothing uses its result: it draws, or it may raise."""
     indexed = step.op in (index.gather, index.put) and index.ARRAY in step.options["key"]
-    return not is_pure(step.op) or step.op is logic.within or indexed
+    return not step.op.pure or step.op is logic.within or indexed
 
 
 def simplified(program: Program) -> Program:
@@ -98,7 +93,7 @@ def simplified(program: Program) -> Program:
         inputs = tuple(renamed.get(x, x) if isinstance(x, Slot) else x for x in step.inputs)
         step = Step(step.op, inputs, step.options, step.output)
         first = known.setdefault((step.key(), step.output.weak), step.output)
-        if is_pure(step.op) and first != step.output:
+        if step.op.pure and first != step.output:
             renamed[step.output] = first
         else:
             steps.append(step)

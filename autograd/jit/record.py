@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.node import Node, next_serial, topological_order
+from autograd.core.ownership import held_elsewhere
+from autograd.core.tensor import Tensor
 from autograd.jit.arguments import Arguments, Number, is_container, rebuilt, result_tensor
 from autograd.jit.guards import is_plain
-from autograd.jit.program import Program, Slot, Step, frozen, is_pure
+from autograd.jit.program import Program, Slot, Step, frozen
 from autograd.modes import Observer, local
-from autograd.node import Node, next_serial, topological_order
-from autograd.op import Op
 from autograd.ops import index
-from autograd.site import Site, user_line
-from autograd.tensor import Tensor
+from autograd.ops.op import Op
+from autograd.support.site import Site, user_line
 
 UNTOUCHED: Any = "untouched"
 
@@ -139,7 +140,7 @@ class Recorder(Observer):
 
     def _own_input(self, tensor: Tensor) -> Slot:
         # Two tensors may share an array now and part later, so each gets an identity of its own.
-        lent = not tensor._shared and tensor._held_elsewhere()
+        lent = not tensor._shared and held_elsewhere(tensor)
         array, tensor._data = tensor._data, tensor._data.view()
         if lent:
             self._lent.append((tensor, array, tensor._data))
@@ -172,13 +173,13 @@ class Recorder(Observer):
         varying = [x for x in slots if isinstance(x, Slot) and x not in self.program.constants]
         if op is index.gather and any(x.dtype == bool and x in varying for x in slots[1:]):
             self.refuse("indexing with a mask gives a shape that depends on the data; use where()")
-        if not op._trusted:
+        if not op.builtin:
             self.code[id(op)] = op
         scope = local.modes.scope
         while scope is not None:
             self.code[id(scope.owner)] = scope.owner
             scope = scope.parent
-        if varying or not is_pure(op):  # otherwise the result is a constant, noted when it is used
+        if varying or not op.pure:  # otherwise the result is a constant, noted when it is used
             output = self._new(result if isinstance(result, Number) else seen[0])
             self.program.steps.append(Step(op, slots, dict(options), output))
             self.lines.append(user_line())

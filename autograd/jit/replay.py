@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autograd.core.tensor import Tensor
 from autograd.jit.arguments import is_container, result_tensor
 from autograd.jit.guards import Names
 from autograd.jit.memory import Block, private, private_copy
-from autograd.jit.program import Program, Slot, is_pure
+from autograd.jit.program import Program, Slot
 from autograd.jit.record import UNTOUCHED, Result
 from autograd.jit.recording import Recording
 from autograd.ops import random
-from autograd.tensor import Tensor
 
 if TYPE_CHECKING:
     from autograd.jit.native.machine import Machine
@@ -74,7 +74,7 @@ class Replay:
 
     def _finish(self) -> list[str]:
         name, remember, rewind = self.recording.names.of, [], []
-        if any(step.op in random.DRAWS for step in self.program.steps):
+        if any(isinstance(step.op, random.Draw) for step in self.program.steps):
             state = f"{name(random.generator)}().bit_generator.state"
             remember, rewind = [f"before = {state}"], [f"{state} = before"]
         fail = _indented([*rewind, f"return {name(FAILED)}"])
@@ -104,7 +104,7 @@ def replay_on_numpy(recording: Recording, program: Program) -> Replay:
         inputs += [f"**{name(step.options)}"] if step.options else []
         convert = "float" if step.output.weak else name(np.asarray)
         run.append(f"{out} = {convert}({name(step.op.forward)}({', '.join(inputs)}))")
-        if not is_pure(step.op):
+        if not step.op.pure:
             expected = name((step.output.shape, step.output.dtype))
             run.append(f"if ({out}.shape, {out}.dtype) != {expected}: raise ValueError")
         done = {x for x in step.inputs if isinstance(x, Slot) and last_use[x] is step} - results

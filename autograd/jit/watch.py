@@ -21,12 +21,12 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.node import Node
+from autograd.core.tensor import Tensor
 from autograd.jit.guards import Guard, Names, is_plain
 from autograd.jit.program import frozen
 from autograd.jit.reading import is_installed, package_of, vocabulary
-from autograd.node import Node
-from autograd.op import Op
-from autograd.tensor import Tensor
+from autograd.ops.op import Op
 
 MOST_GUARDS = 20_000
 SMALL_ARRAY = 1 << 16  # bytes; the entries of an array up to this size are always watched
@@ -161,7 +161,7 @@ class Watch:
         elif isinstance(x, property):
             inner = (x.fget,)
         elif isinstance(x, Op):
-            inner = () if x._trusted else (*x.rules, x.vjp)  # the forward function is run anew
+            inner = () if x.builtin else (*x.rules, x.vjp)  # the forward function is run anew
         elif isinstance(x, random.Random):
             self._streams.append((label, x.getstate))
         elif type(x).__module__.startswith("numpy.random"):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from autograd.op import Op, Operand, dtype_of, shape_of
 from autograd.ops.elementwise import where
 from autograd.ops.index import getitem
+from autograd.ops.op import Operand, Primitive, dtype_of, shape_of
 from autograd.ops.shape import (
     Axes,
     as_shape,
@@ -25,6 +25,11 @@ from autograd.ops.shape import (
     reshape,
     transpose,
 )
+
+__all__ = [
+    "argsort", "diag", "diagonal", "diff", "flip", "hstack", "pad", "repeat", "roll", "sort",
+    "split", "take", "take_along_axis", "tile", "tril", "triu", "vstack",
+]  # fmt: skip
 
 
 def along(x: Any, axis: int, key: Any) -> Any:
@@ -62,7 +67,7 @@ def take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Any:
     return getitem(x, (*grid[:axis], indices, *grid[axis + 1 :]))
 
 
-sorting_order = Op("argsort", lambda x, axis: np.argsort(x, axis, kind="stable"), None)
+sorting_order = Primitive("argsort", lambda x, axis: np.argsort(x, axis, kind="stable"), None)
 
 
 def argsort(

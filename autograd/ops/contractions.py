@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from autograd.op import Op, shape_of
 from autograd.ops.arrange import diagonal, roll
+from autograd.ops.op import Op, Primitive, shape_of
 from autograd.ops.products import matmul
 from autograd.ops.shape import as_shape, broadcast_to, operand, ravel, reshape, sum_to, transpose
+
+__all__ = ["dot", "einsum", "outer", "tensordot"]
 
 LETTERS = ascii_uppercase + ascii_lowercase
 
@@ -94,7 +96,7 @@ def _einsum_vjp(
 
 
 # In this op's options, no term has an ellipsis or a letter twice.
-contracted: Op = Op("einsum", _einsum, vjp=_einsum_vjp)
+contracted: Op = Primitive("einsum", _einsum, vjp=_einsum_vjp)
 
 
 def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Any:

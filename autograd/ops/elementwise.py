@@ -6,10 +6,56 @@ from typing import Any
 
 import numpy as np
 
-from autograd.op import Op, dtype_of, quiet
 from autograd.ops.erf import error_function
 from autograd.ops.logic import as_mask, isinf, logical_not
+from autograd.ops.op import Elementwise, Op, dtype_of, quiet
 from autograd.ops.shape import astype
+
+__all__ = [
+    "abs",
+    "add",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "ceil",
+    "clip",
+    "cos",
+    "cosh",
+    "divide",
+    "erf",
+    "exp",
+    "expm1",
+    "floor",
+    "hypot",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "logaddexp",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negative",
+    "power",
+    "reciprocal",
+    "relu",
+    "round",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinh",
+    "softplus",
+    "sqrt",
+    "square",
+    "subtract",
+    "tan",
+    "tanh",
+    "where",
+]  # fmt: skip
 
 
 def floating(x: Any) -> Any:
@@ -33,8 +79,8 @@ def _gate(x: Any, mask: Any) -> Any:
     return np.asarray(x.view(f"i{x.itemsize}") * mask).view(x.dtype)
 
 
-gate: Op = Op("gate", _gate, lambda g, out, x, mask: gate(g, mask), None)
-select = Op(
+gate: Op = Elementwise("gate", _gate, lambda g, out, x, mask: gate(g, mask), None)
+select = Elementwise(
     "where",
     np.where,
     None,
@@ -72,30 +118,32 @@ def _power_exponent(g: Any, out: Any, a: Any, b: Any) -> Any:
     return g * out * log(a + ((a == 0) & (b >= 0)))  # 0 ** b does not change with b
 
 
-identity = Op("identity", lambda x: x, lambda g, out, x: g)
-negative = Op("negative", operator.neg, lambda g, out, x: -g)
-add = Op("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
-subtract = Op("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
-multiply = Op("multiply", operator.mul, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a)
-divide = Op(
+identity = Elementwise("identity", lambda x: x, lambda g, out, x: g)
+negative = Elementwise("negative", operator.neg, lambda g, out, x: -g)
+add = Elementwise("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
+subtract = Elementwise("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
+multiply = Elementwise(
+    "multiply", operator.mul, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a
+)
+divide = Elementwise(
     "divide", quiet(np.divide), lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b
 )
-power: Op = Op("power", quiet(np.power), _power_base, _power_exponent)
-floor_divide = Op("floor_divide", quiet(np.floor_divide), _no_slope, _no_slope)
-remainder = Op(
+power: Op = Elementwise("power", quiet(np.power), _power_base, _power_exponent)
+floor_divide = Elementwise("floor_divide", quiet(np.floor_divide), _no_slope, _no_slope)
+remainder = Elementwise(
     "remainder", quiet(np.remainder), lambda g, out, a, b: g, lambda g, out, a, b: -g * (a // b)
 )
-square = Op("square", quiet(np.square), lambda g, out, x: g * 2 * x)
-sqrt = Op("sqrt", quiet(np.sqrt), lambda g, out, x: g / (2 * out))
-reciprocal = Op("reciprocal", quiet(np.reciprocal), lambda g, out, x: -g * out * out)
+square = Elementwise("square", quiet(np.square), lambda g, out, x: g * 2 * x)
+sqrt = Elementwise("sqrt", quiet(np.sqrt), lambda g, out, x: g / (2 * out))
+reciprocal = Elementwise("reciprocal", quiet(np.reciprocal), lambda g, out, x: -g * out * out)
 
 # Steps and kinks
 
-sign = Op("sign", np.sign, _no_slope)
-floor = Op("floor", np.floor, _no_slope)
-ceil = Op("ceil", np.ceil, _no_slope)
-rounded = Op("round", np.round, _no_slope)
-absolute = Op("abs", np.abs, lambda g, out, x: g * sign(x))
+sign = Elementwise("sign", np.sign, _no_slope)
+floor = Elementwise("floor", np.floor, _no_slope)
+ceil = Elementwise("ceil", np.ceil, _no_slope)
+rounded = Elementwise("round", np.round, _no_slope)
+abs = absolute = Elementwise("abs", np.abs, lambda g, out, x: g * sign(x))
 
 
 def round(x: Any, decimals: int = 0) -> Any:
@@ -108,19 +156,19 @@ def _share(g: Any, tied: Any, lost: Any) -> Any:
     return gate(select(tied, g * 0.5, g), logical_not(lost))
 
 
-maximum = Op(
+maximum = Elementwise(
     "maximum",
     np.maximum,
     lambda g, out, a, b: _share(g, a == b, a < b),
     lambda g, out, a, b: _share(g, a == b, b < a),
 )
-minimum = Op(
+minimum = Elementwise(
     "minimum",
     np.minimum,
     lambda g, out, a, b: _share(g, a == b, a > b),
     lambda g, out, a, b: _share(g, a == b, b > a),
 )
-clipped = Op(
+clipped = Elementwise(
     "clip",
     lambda x, low, high: np.minimum(np.maximum(x, low), high),
     lambda g, out, x, low, high: gate(g, (x >= low) & (x <= high)),
@@ -145,13 +193,13 @@ def _logaddexp_rule(g: Any, out: Any, a: Any, b: Any) -> Any:
     return gate(g * sigmoid(gap), out != -math.inf)
 
 
-exp: Op = Op("exp", quiet(np.exp), lambda g, out, x: g * out)
-expm1 = Op("expm1", quiet(np.expm1), lambda g, out, x: g * exp(x))
-log: Op = Op("log", quiet(np.log), lambda g, out, x: g / x)
-log1p = Op("log1p", quiet(np.log1p), lambda g, out, x: g / (1 + x))
-log2 = Op("log2", quiet(np.log2), lambda g, out, x: g / (x * math.log(2)))
-log10 = Op("log10", quiet(np.log10), lambda g, out, x: g / (x * math.log(10)))
-logaddexp = Op(
+exp: Op = Elementwise("exp", quiet(np.exp), lambda g, out, x: g * out)
+expm1 = Elementwise("expm1", quiet(np.expm1), lambda g, out, x: g * exp(x))
+log: Op = Elementwise("log", quiet(np.log), lambda g, out, x: g / x)
+log1p = Elementwise("log1p", quiet(np.log1p), lambda g, out, x: g / (1 + x))
+log2 = Elementwise("log2", quiet(np.log2), lambda g, out, x: g / (x * math.log(2)))
+log10 = Elementwise("log10", quiet(np.log10), lambda g, out, x: g / (x * math.log(10)))
+logaddexp = Elementwise(
     "logaddexp",
     quiet(np.logaddexp),
     _logaddexp_rule,
@@ -160,18 +208,20 @@ logaddexp = Op(
 
 # Trigonometric and hyperbolic functions
 
-sin: Op = Op("sin", quiet(np.sin), lambda g, out, x: g * cos(x))
-cos: Op = Op("cos", quiet(np.cos), lambda g, out, x: -g * sin(x))
-tan = Op("tan", quiet(np.tan), lambda g, out, x: g * (1 + out * out))
-arcsin = Op("arcsin", quiet(np.arcsin), lambda g, out, x: g / sqrt((1 - x) * (1 + x)))
-arccos = Op("arccos", quiet(np.arccos), lambda g, out, x: -g / sqrt((1 - x) * (1 + x)))
-arctan = Op("arctan", np.arctan, lambda g, out, x: g / (1 + x * x))
-sinh: Op = Op("sinh", quiet(np.sinh), lambda g, out, x: g * cosh(x))
-cosh: Op = Op("cosh", quiet(np.cosh), lambda g, out, x: g * sinh(x))
-tanh = Op("tanh", np.tanh, lambda g, out, x: g * (1.0 - out * out))
-arcsinh = Op("arcsinh", np.arcsinh, lambda g, out, x: g / hypot(x, 1))
-arccosh = Op("arccosh", quiet(np.arccosh), lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1)))
-arctanh = Op("arctanh", quiet(np.arctanh), lambda g, out, x: g / ((1 - x) * (1 + x)))
+sin: Op = Elementwise("sin", quiet(np.sin), lambda g, out, x: g * cos(x))
+cos: Op = Elementwise("cos", quiet(np.cos), lambda g, out, x: -g * sin(x))
+tan = Elementwise("tan", quiet(np.tan), lambda g, out, x: g * (1 + out * out))
+arcsin = Elementwise("arcsin", quiet(np.arcsin), lambda g, out, x: g / sqrt((1 - x) * (1 + x)))
+arccos = Elementwise("arccos", quiet(np.arccos), lambda g, out, x: -g / sqrt((1 - x) * (1 + x)))
+arctan = Elementwise("arctan", np.arctan, lambda g, out, x: g / (1 + x * x))
+sinh: Op = Elementwise("sinh", quiet(np.sinh), lambda g, out, x: g * cosh(x))
+cosh: Op = Elementwise("cosh", quiet(np.cosh), lambda g, out, x: g * sinh(x))
+tanh = Elementwise("tanh", np.tanh, lambda g, out, x: g * (1.0 - out * out))
+arcsinh = Elementwise("arcsinh", np.arcsinh, lambda g, out, x: g / hypot(x, 1))
+arccosh = Elementwise(
+    "arccosh", quiet(np.arccosh), lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1))
+)
+arctanh = Elementwise("arctanh", quiet(np.arctanh), lambda g, out, x: g / ((1 - x) * (1 + x)))
 
 
 def nonzero(length: Any) -> Any:
@@ -183,13 +233,13 @@ def _over_squared(a: Any, length: Any) -> Any:
     return a / nonzero(length) / nonzero(length)
 
 
-hypot: Op = Op(
+hypot: Op = Elementwise(
     "hypot",
     quiet(np.hypot),
     lambda g, out, a, b: g * (a / nonzero(out)),
     lambda g, out, a, b: g * (b / nonzero(out)),
 )
-arctan2 = Op(
+arctan2 = Elementwise(
     "arctan2",
     np.arctan2,
     lambda g, out, y, x: g * _over_squared(x, hypot(y, x)),
@@ -210,14 +260,14 @@ def _softplus(x: Any) -> Any:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
-relu = Op("relu", _relu, lambda g, out, x: gate(g, out != 0))
-sigmoid: Op = Op(
+relu = Elementwise("relu", _relu, lambda g, out, x: gate(g, out != 0))
+sigmoid: Op = Elementwise(
     "sigmoid",
     quiet(lambda x: np.reciprocal(1.0 + np.exp(-floating(x)))),
     lambda g, out, x: g * out * (1.0 - out),
 )
-softplus = Op("softplus", quiet(_softplus), lambda g, out, x: g * sigmoid(x))
-erf = Op(
+softplus = Elementwise("softplus", quiet(_softplus), lambda g, out, x: g * sigmoid(x))
+erf = Elementwise(
     "erf",
     lambda x: error_function(floating(x)),
     lambda g, out, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x),

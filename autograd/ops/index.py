@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from autograd.modes import local
-from autograd.op import Op, Operand, Shape, dtype_of, shape_of
 from autograd.ops.elementwise import gate
+from autograd.ops.op import Op, Operand, Primitive, Shape, View, dtype_of, shape_of
 from autograd.ops.shape import astype, broadcast_to, hollow, operand, reshape
 
 ARRAY = "array"
@@ -125,9 +125,9 @@ def _gather(x: Any, *arrays: Any, key: Key) -> Any:
     return np.asarray(x)[_join_key(key, iter(arrays)) if arrays else key]
 
 
-gather: Op = Op("index", _gather, vjp=_gather_vjp)
-scatter: Op = Op("scatter", _scatter, vjp=_scatter_vjp)
-put: Op = Op("set", _put, vjp=_put_vjp)
+gather: Op = View("index", _gather, vjp=_gather_vjp)
+scatter: Op = Primitive("scatter", _scatter, vjp=_scatter_vjp)
+put: Op = Primitive("set", _put, vjp=_put_vjp)
 
 
 def getitem(x: Any, key: Any) -> Any:

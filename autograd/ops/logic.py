@@ -5,24 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from autograd.op import Op, Operand, dtype_of
+from autograd.ops.op import Elementwise, Operand, Primitive, dtype_of
 
-less = Op("less", operator.lt, None, None)
-less_equal = Op("less_equal", operator.le, None, None)
-greater = Op("greater", operator.gt, None, None)
-greater_equal = Op("greater_equal", operator.ge, None, None)
-equal = Op("equal", operator.eq, None, None)
-not_equal = Op("not_equal", operator.ne, None, None)
+__all__ = ["isfinite", "isinf", "isnan"]
 
-bitwise_and = Op("bitwise_and", operator.and_, None, None)
-bitwise_or = Op("bitwise_or", operator.or_, None, None)
-bitwise_xor = Op("bitwise_xor", operator.xor, None, None)
-invert = Op("invert", np.invert, None)
-logical_not = Op("logical_not", np.logical_not, None)
+less = Elementwise("less", operator.lt, None, None)
+less_equal = Elementwise("less_equal", operator.le, None, None)
+greater = Elementwise("greater", operator.gt, None, None)
+greater_equal = Elementwise("greater_equal", operator.ge, None, None)
+equal = Elementwise("equal", operator.eq, None, None)
+not_equal = Elementwise("not_equal", operator.ne, None, None)
 
-isnan = Op("isnan", np.isnan, None)
-isinf = Op("isinf", np.isinf, None)
-isfinite = Op("isfinite", np.isfinite, None)
+bitwise_and = Elementwise("bitwise_and", operator.and_, None, None)
+bitwise_or = Elementwise("bitwise_or", operator.or_, None, None)
+bitwise_xor = Elementwise("bitwise_xor", operator.xor, None, None)
+invert = Elementwise("invert", np.invert, None)
+logical_not = Elementwise("logical_not", np.logical_not, None)
+
+isnan = Elementwise("isnan", np.isnan, None)
+isinf = Elementwise("isinf", np.isinf, None)
+isfinite = Elementwise("isfinite", np.isfinite, None)
 
 
 def _within(x: Any, *, low: float, high: float, message: str) -> bool:
@@ -32,7 +34,7 @@ def _within(x: Any, *, low: float, high: float, message: str) -> bool:
     return True
 
 
-within = Op("within", _within, None)
+within = Primitive("within", _within, None)
 
 
 def require_within(x: Any, low: float, high: float, message: str) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from autograd.op import Op, quiet, shape_of
 from autograd.ops.arrange import tril
 from autograd.ops.elementwise import gate, select
+from autograd.ops.op import Op, Primitive, quiet, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
 from autograd.ops.statistics import product_of_others
 
@@ -32,8 +32,8 @@ def _solve_vjp(g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) 
     return [for_a, sum_to(for_b, b.shape)]
 
 
-solved: Op = Op("solve", np.linalg.solve, vjp=_solve_vjp)
-inverse = Op("inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out))
+solved: Op = Primitive("solve", np.linalg.solve, vjp=_solve_vjp)
+inverse = Primitive("inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out))
 
 
 def _cofactors(a: Any) -> Any:
@@ -63,12 +63,14 @@ def _logdet_rule(g: Any, out: Any, a: Any) -> Any:
     return _per_matrix(g) * select(singular, np.nan, slope)
 
 
-cofactors: Op = Op("cofactors", quiet(_cofactors), _cofactors_rule)
-determinant = Op("det", quiet(np.linalg.det), lambda g, out, a: _per_matrix(g) * cofactors(a))
-determinant_sign = Op(
+cofactors: Op = Primitive("cofactors", quiet(_cofactors), _cofactors_rule)
+determinant = Primitive(
+    "det", quiet(np.linalg.det), lambda g, out, a: _per_matrix(g) * cofactors(a)
+)
+determinant_sign = Primitive(
     "signdet", quiet(lambda a: np.linalg.slogdet(a).sign), lambda g, out, a: gate(a, False)
 )
-log_determinant = Op("logdet", quiet(lambda a: np.linalg.slogdet(a).logabsdet), _logdet_rule)
+log_determinant = Primitive("logdet", quiet(lambda a: np.linalg.slogdet(a).logabsdet), _logdet_rule)
 
 
 def _cholesky_rule(g: Any, out: Any, a: Any) -> Any:
@@ -98,9 +100,9 @@ def _eigenvectors_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
     return out @ _ratio(_skew(flipped(out) @ g), values - flipped(values)) @ flipped(out)
 
 
-triangular_root = Op("cholesky", np.linalg.cholesky, _cholesky_rule)
-eigenvalues: Op = Op("eigenvalues", np.linalg.eigvalsh, _eigenvalues_rule)
-eigenvectors: Op = Op(
+triangular_root = Primitive("cholesky", np.linalg.cholesky, _cholesky_rule)
+eigenvalues: Op = Primitive("eigenvalues", np.linalg.eigvalsh, _eigenvalues_rule)
+eigenvectors: Op = Primitive(
     "eigenvectors", lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors, _eigenvectors_rule
 )
 
@@ -132,5 +134,5 @@ def _singular_vectors_rule(g: Any, out: Any, a: Any) -> Any:
     return u @ turn @ flipped(v)
 
 
-singular_values: Op = Op("singular_values", np.linalg.svdvals, _singular_values_rule)
-singular_vectors: Op = Op("singular_vectors", _singular_vectors, _singular_vectors_rule)
+singular_values: Op = Primitive("singular_values", np.linalg.svdvals, _singular_values_rule)
+singular_vectors: Op = Primitive("singular_vectors", _singular_vectors, _singular_vectors_rule)

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd.op import Op, shape_of
+from autograd.ops.op import Primitive, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
+
+__all__ = ["matmul"]
 
 
 def _as_matrices(g: Any, a: Any, b: Any) -> tuple[Any, Any, Any]:
@@ -45,7 +47,7 @@ def _matmul(a: Any, b: Any) -> Any:
         ) from None
 
 
-matmul = Op("matmul", _matmul, _matmul_left, _matmul_right)
+matmul = Primitive("matmul", _matmul, _matmul_left, _matmul_right)
 matmul.__doc__ = "`a @ b`, for vectors, matrices and batches of matrices, as in NumPy."
 
 
@@ -66,7 +68,7 @@ def _linear_input(g: Any, out: Any, x: Any, weight: Any, bias: Any) -> Any:
 
 # x @ weight.T + bias as one op: a layer is then one box in a drawing and one step of the sweep.
 # Where x is a matrix, the bias may be one too, as in a recurrent step.
-linear = Op(
+linear = Primitive(
     "linear",
     _linear,
     _linear_input,

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from autograd.modes import escape, local
-from autograd.op import Op
+from autograd.ops.op import Primitive
+
+__all__ = ["seed"]
 
 # The last one is the generator that threads share. It is made on first use, since numpy.random is
 # slow to import. Those before it come back when a `seed(n)` turns out to be a `with seed(n):`.
@@ -62,12 +64,17 @@ class seed:
         """Show nothing when `seed(0)` ends a notebook cell."""
 
 
+class Draw(Primitive):
+    """An op that takes numbers from the generator, and so gives another result each time."""
+
+    pure = False
+
+
 def _integers(low: int, high: int, shape: tuple[int, ...]) -> Any:
     return generator().integers(low, high, shape)
 
 
-uniform = Op("rand", lambda shape, dtype: generator().random(shape, dtype))
-normal = Op("randn", lambda shape, dtype: generator().standard_normal(shape, dtype))
-integers = Op("randint", _integers)
-permutation = Op("randperm", lambda n: generator().permutation(n))
-DRAWS = (uniform, normal, integers, permutation)
+uniform = Draw("rand", lambda shape, dtype: generator().random(shape, dtype))
+normal = Draw("randn", lambda shape, dtype: generator().standard_normal(shape, dtype))
+integers = Draw("randint", _integers)
+permutation = Draw("randperm", lambda n: generator().permutation(n))

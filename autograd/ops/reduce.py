@@ -7,10 +7,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from autograd.op import Op, Shape, dtype_of, quiet, shape_of
 from autograd.ops.elementwise import exp, floating, gate
 from autograd.ops.logic import isnan
+from autograd.ops.op import Op, Primitive, Shape, dtype_of, quiet, shape_of
 from autograd.ops.shape import Axes, astype, broadcast_to, reshape
+
+__all__ = [
+    "all", "any", "argmax", "argmin", "log_softmax", "logsumexp", "max", "mean", "min", "softmax",
+    "sum",
+]  # fmt: skip
 
 
 def axes_of(x: Any, axis: Axes | None) -> Shape:
@@ -62,20 +67,20 @@ def _extreme_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
     return gate(kept(g, x, axis) / ties, winners)
 
 
-summed: Op = Op(
+summed: Op = Primitive(
     "sum", lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims), _sum_rule
 )
-averaged = Op("mean", _mean, _mean_rule)
-largest = Op(
+averaged = Primitive("mean", _mean, _mean_rule)
+largest = Primitive(
     "max", lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims), _extreme_rule
 )
-smallest = Op(
+smallest = Primitive(
     "min", lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims), _extreme_rule
 )
-position_of_max = Op("argmax", np.argmax, None)
-position_of_min = Op("argmin", np.argmin, None)
-any_true = Op("any", np.any, None)
-all_true = Op("all", np.all, None)
+position_of_max = Primitive("argmax", np.argmax, None)
+position_of_min = Primitive("argmin", np.argmin, None)
+any_true = Primitive("any", np.any, None)
+all_true = Primitive("all", np.all, None)
 
 
 def sum(
@@ -154,13 +159,13 @@ def _log_softmax(x: Any, axis: Shape) -> Any:
     return shifted - np.log(np.add.reduce(np.exp(shifted), axis, keepdims=True))
 
 
-log_summed = Op("logsumexp", quiet(_logsumexp), _logsumexp_rule)
-normalised: Op = Op(
+log_summed = Primitive("logsumexp", quiet(_logsumexp), _logsumexp_rule)
+normalised: Op = Primitive(
     "softmax",
     quiet(_softmax),
     lambda g, out, x, axis: out * (g - summed(g * out, axis=axis, keepdims=True)),
 )
-log_normalised = Op(
+log_normalised = Primitive(
     "log_softmax",
     quiet(_log_softmax),
     lambda g, out, x, axis: g - exp(out) * summed(g, axis=axis, keepdims=True),

@@ -11,7 +11,23 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from autograd.modes import local
-from autograd.op import Op, Operand, Shape, dtype_of, node_in, packed, shape_of
+from autograd.ops.op import (
+    Elementwise,
+    Op,
+    Operand,
+    Primitive,
+    Shape,
+    View,
+    dtype_of,
+    node_in,
+    packed,
+    shape_of,
+)
+
+__all__ = [
+    "astype", "broadcast_to", "concatenate", "expand_dims", "moveaxis", "ravel", "reshape",
+    "squeeze", "stack", "swapaxes", "transpose",
+]  # fmt: skip
 
 Axes = int | Sequence[int]
 
@@ -68,24 +84,28 @@ def _broadcast(x: Any, shape: Shape) -> Any:
     return np.broadcast_to(x, shape)
 
 
-reshaped = Op(
+reshaped = View(
     "reshape",
     lambda x, shape: np.asarray(x).reshape(shape),
     lambda g, out, x, shape: reshape(g, shape_of(x)),
 )
-transposed: Op = Op(
+transposed: Op = View(
     "transpose",
     lambda x, axes: np.asarray(x).transpose(axes),
     lambda g, out, x, axes: transposed(g, axes=tuple(map(axes.index, range(len(axes))))),
 )
-broadcast = Op(
+broadcast = View(
     "broadcast_to",
     _broadcast,
     lambda g, out, x, shape: sum_to(g, shape_of(x)),
 )
-cast = Op("astype", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g)
-concatenated = Op("concatenate", lambda *xs, axis: np.concatenate(xs, axis), vjp=_concatenate_vjp)
-stacked = Op("stack", lambda *xs, axis: np.stack(xs, axis), vjp=_stack_vjp)
+cast = Elementwise(
+    "astype", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g
+)
+concatenated = Primitive(
+    "concatenate", lambda *xs, axis: np.concatenate(xs, axis), vjp=_concatenate_vjp
+)
+stacked = Primitive("stack", lambda *xs, axis: np.stack(xs, axis), vjp=_stack_vjp)
 
 
 def _is_its_own_result(x: Any) -> bool:

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd.op import Op, Shape, quiet, shape_of
 from autograd.ops import reduce
 from autograd.ops.arrange import along, diagonal, flip, pad, sort, with_axis
 from autograd.ops.elementwise import divide, floating, gate, nonzero, where
 from autograd.ops.logic import isnan
+from autograd.ops.op import Op, Primitive, Shape, quiet, shape_of
 from autograd.ops.reduce import axes_of, count, in_dtype, kept
 from autograd.ops.shape import Axes, moveaxis, operand, reshape
+
+__all__ = ["cumprod", "cumsum", "prod", "std", "trace", "var"]
 
 # Products. No rule divides, so zeros among the factors are no special case at any order.
 
@@ -48,9 +50,9 @@ def _cumprod_rule(g: Any, out: Any, x: Any, axis: int) -> Any:
     return _shifted(out, axis, 1, 1) * flip(total, axis)
 
 
-product = Op("prod", quiet(np.prod), _prod_rule)
-running_product: Op = Op("cumprod", quiet(np.cumprod), _cumprod_rule)
-running_sum: Op = Op(
+product = Primitive("prod", quiet(np.prod), _prod_rule)
+running_product: Op = Primitive("cumprod", quiet(np.cumprod), _cumprod_rule)
+running_sum: Op = Primitive(
     "cumsum",
     quiet(np.cumsum),
     lambda g, out, x, axis: flip(running_sum(flip(g, axis), axis=axis), axis),
@@ -117,8 +119,8 @@ def _norm_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
     return gate(kept(g, x, axis) * (x / nonzero(out)), out != 0)
 
 
-deviation = Op("std", quiet(_std), _std_rule)
-length = Op("norm", quiet(_norm), _norm_rule)
+deviation = Primitive("std", quiet(_std), _std_rule)
+length = Primitive("norm", quiet(_norm), _norm_rule)
 
 
 def var(

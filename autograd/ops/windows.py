@@ -17,8 +17,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
-from autograd.op import Op, Shape, quiet
 from autograd.ops.elementwise import floating, gate
+from autograd.ops.op import Op, Primitive, Shape, quiet
 
 Array = NDArray[Any]
 Pair = tuple[int, int]
@@ -121,20 +121,20 @@ def _conv2d_weight(
     return out
 
 
-conv2d: Op = Op(
+conv2d: Op = Primitive(
     "conv2d",
     quiet(_conv2d),
     lambda g, out, x, w, **how: conv2d_input(g, w, size=x.shape[2:], **how),
     lambda g, out, x, w, **how: conv2d_weight(g, x, kernel=w.shape[2:], **how),
 )
 # The gradient for the images, of the given `size`. As a layer, it is the transposed convolution.
-conv2d_input: Op = Op(
+conv2d_input: Op = Primitive(
     "conv2d_input",
     quiet(_conv2d_input),
     lambda g, out, y, w, size, **how: conv2d(g, w, **how),
     lambda g, out, y, w, size, **how: conv2d_weight(y, g, kernel=w.shape[2:], **how),
 )
-conv2d_weight: Op = Op(
+conv2d_weight: Op = Primitive(
     "conv2d_weight",
     quiet(_conv2d_weight),
     lambda g, out, y, x, kernel, **how: conv2d(x, g, **how),
@@ -207,15 +207,17 @@ def _max_pick2d(v: Array, x: Array, kernel: Pair, stride: Pair, padding: Pair) -
     return _batch_first(out)
 
 
-max_pool2d = Op("max_pool2d", _max_pool2d, lambda g, out, x, **how: max_unpool2d(g, x, **how))
+max_pool2d = Primitive(
+    "max_pool2d", _max_pool2d, lambda g, out, x, **how: max_unpool2d(g, x, **how)
+)
 # Sends each entry of the first input to the first maximum of its window of x.
-max_unpool2d: Op = Op(
+max_unpool2d: Op = Primitive(
     "max_unpool2d",
     quiet(_max_unpool2d),
     lambda g, out, y, x, **how: max_pick2d(g, x, **how),
     None,
 )
 # Reads the first input at the first maximum of each window of x.
-max_pick2d: Op = Op(
+max_pick2d: Op = Primitive(
     "max_pick2d", _max_pick2d, lambda g, out, v, x, **how: max_unpool2d(g, x, **how), None
 )

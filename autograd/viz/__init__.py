@@ -1,7 +1,11 @@
 """Pictures of a graph, and the story of its gradients."""
 
-from autograd.viz.animation import animate
-from autograd.viz.chain_rule import explain
-from autograd.viz.drawing import draw
+import typing
 
-__all__ = ["animate", "draw", "explain"]
+from autograd.support import exports
+from autograd.viz.animation import *
+from autograd.viz.chain_rule import *
+from autograd.viz.drawing import *
+
+if not typing.TYPE_CHECKING:
+    __all__ = exports.public_names(globals())

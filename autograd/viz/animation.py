@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autograd.node import Node
+from autograd.core.node import Node
 from autograd.viz import text
 from autograd.viz.diagram import Arrow, Diagram
 from autograd.viz.dot import Writer
 from autograd.viz.folding import Folding
 from autograd.viz.graph import Graph, is_scalar, uninterrupted
+
+__all__ = ["animate"]
 
 if TYPE_CHECKING:
     from autograd.viz.picture import PathLike

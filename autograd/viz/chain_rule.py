@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.node import Node, raw, require_graph
+from autograd.core.node import Node, raw, require_graph
 from autograd.viz import text
 from autograd.viz.diagram import Arrow, Box, Diagram, as_float
 from autograd.viz.explanation import Explanation, Path
 from autograd.viz.folding import Folding
 from autograd.viz.graph import Graph, is_scalar, one_like, pull, uninterrupted
+
+__all__ = ["explain"]
 
 
 class _Trail(NamedTuple):

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.node import Node
 from autograd.modes import Scope
-from autograd.node import Node
 from autograd.ops.index import gather
 from autograd.viz import text
 from autograd.viz.folding import Fold, Folding, Unit

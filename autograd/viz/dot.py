@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.node import Node
 from autograd.modes import Scope
-from autograd.node import Node
 from autograd.viz import text
 from autograd.viz.diagram import Arrow, Box, Diagram, as_float
 from autograd.viz.graph import is_finite, is_scalar

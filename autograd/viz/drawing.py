@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from autograd.node import Node
+from autograd.core.node import Node
 from autograd.viz.diagram import Diagram
 from autograd.viz.dot import Writer
 from autograd.viz.folding import Folding
 from autograd.viz.graph import Graph, uninterrupted
+
+__all__ = ["draw"]
 
 if TYPE_CHECKING:
     from autograd.viz.picture import PathLike, Picture

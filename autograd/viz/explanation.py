@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.node import Node
+from autograd.core.node import Node
 from autograd.viz import text
 
 _ENDS = 4  # factors that are written at each end of a long path

@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from autograd.core.node import Node
 from autograd.modes import Scope
-from autograd.node import Node
-from autograd.op import shape_of
 from autograd.ops.elementwise import add
+from autograd.ops.op import shape_of
 from autograd.viz.graph import Graph
 from autograd.viz.text import counted
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from autograd.backward import sweep
+from autograd.core.backward import sweep
+from autograd.core.node import NO_OPTIONS, Node, raw, require_graph, topological_order
+from autograd.core.tensor import Tensor
 from autograd.modes import Scope, switch
-from autograd.node import NO_OPTIONS, Node, raw, require_graph, topological_order
-from autograd.op import Op
-from autograd.tensor import Tensor
+from autograd.ops.op import Op
 from autograd.viz.names import Names
 
 Use = tuple[Node, int]  # a node and the position of one of its inputs

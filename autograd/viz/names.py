@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.node import Node, raw
 from autograd.modes import Scope
-from autograd.node import Node, raw
 from autograd.viz.text import counted, printable
 
 _LONGEST_SETTINGS = 36

@@ -1,81 +1,13 @@
 """Layers and losses as plain functions."""
 
-from nn.functional.activations import (
-    elu,
-    gelu,
-    hard_threshold,
-    leaky_relu,
-    log_softmax,
-    logsigmoid,
-    relu,
-    sigmoid,
-    silu,
-    softmax,
-    softplus,
-    tanh,
-)
-from nn.functional.dense import dropout, embedding, linear, one_hot
-from nn.functional.losses import (
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    hinge_loss,
-    huber_loss,
-    l1_loss,
-    mse_loss,
-    nll_loss,
-    perceptron_loss,
-    zero_one_loss,
-)
-from nn.functional.normalization import batch_norm, layer_norm
-from nn.functional.windows import (
-    adaptive_avg_pool1d,
-    adaptive_avg_pool2d,
-    avg_pool1d,
-    avg_pool2d,
-    conv1d,
-    conv2d,
-    conv_transpose2d,
-    max_pool1d,
-    max_pool2d,
-)
+import typing
 
-__all__ = [
-    "adaptive_avg_pool1d",
-    "adaptive_avg_pool2d",
-    "avg_pool1d",
-    "avg_pool2d",
-    "batch_norm",
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
-    "conv1d",
-    "conv2d",
-    "conv_transpose2d",
-    "cross_entropy",
-    "dropout",
-    "elu",
-    "embedding",
-    "gelu",
-    "hard_threshold",
-    "hinge_loss",
-    "huber_loss",
-    "l1_loss",
-    "layer_norm",
-    "leaky_relu",
-    "linear",
-    "log_softmax",
-    "logsigmoid",
-    "max_pool1d",
-    "max_pool2d",
-    "mse_loss",
-    "nll_loss",
-    "one_hot",
-    "perceptron_loss",
-    "relu",
-    "sigmoid",
-    "silu",
-    "softmax",
-    "softplus",
-    "tanh",
-    "zero_one_loss",
-]
+from autograd import extend
+from nn.functional.activations import *
+from nn.functional.dense import *
+from nn.functional.losses import *
+from nn.functional.normalization import *
+from nn.functional.windows import *
+
+if not typing.TYPE_CHECKING:
+    __all__ = extend.public_names(globals())

@@ -7,6 +7,11 @@ import autograd
 from autograd import where
 from nn.functional.common import floats, folded
 
+__all__ = [
+    "elu", "gelu", "hard_threshold", "leaky_relu", "log_softmax", "logsigmoid", "relu", "sigmoid",
+    "silu", "softmax", "softplus", "tanh",
+]  # fmt: skip
+
 
 def relu(input: Any) -> Any:
     """max(x, 0)."""

@@ -7,6 +7,8 @@ import numpy as np
 from autograd import extend, rand, where
 from nn.functional.common import cast_like, floats, folded, probability, shape_error
 
+__all__ = ["dropout", "embedding", "linear", "one_hot"]
+
 
 def linear(input: Any, weight: Any, bias: Any = None) -> Any:
     """x @ weight.T + bias, over the last axis of x."""

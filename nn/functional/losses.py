@@ -8,6 +8,11 @@ import numpy as np
 from autograd import Tensor, extend, where
 from nn.functional.common import cast_like, floats, folded, probability
 
+__all__ = [
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "hinge_loss",
+    "huber_loss", "l1_loss", "mse_loss", "nll_loss", "perceptron_loss", "zero_one_loss",
+]  # fmt: skip
+
 
 def check_reduction(reduction: str) -> str:
     """The name of a reduction, checked."""

@@ -7,6 +7,8 @@ from typing import Any
 from autograd import Tensor, extend
 from nn.functional.common import cast_like, floats, folded, shape_error
 
+__all__ = ["batch_norm", "layer_norm"]
+
 
 def _input(input: Any, *state: Any) -> Any:
     """The input in the dtype of the layer, if that has any tensor to tell it by."""

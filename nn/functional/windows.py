@@ -12,6 +12,11 @@ import numpy as np
 from autograd import extend, pad, stack
 from nn.functional.common import cast_like, floats, folded, positive, shape_error
 
+__all__ = [
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool1d", "avg_pool2d", "conv1d", "conv2d",
+    "conv_transpose2d", "max_pool1d", "max_pool2d",
+]  # fmt: skip
+
 Size = int | Sequence[int]
 AXES = {1: "length", 2: "height, width"}
 

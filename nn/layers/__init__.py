@@ -1,95 +1,15 @@
 """Layers, activations and losses as modules."""
 
-from nn.layers.activations import (
-    ELU,
-    GELU,
-    HardThreshold,
-    Identity,
-    LeakyReLU,
-    LogSigmoid,
-    LogSoftmax,
-    ReLU,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
-)
-from nn.layers.containers import ModuleDict, ModuleList, Residual, Sequential
-from nn.layers.dense import MLP, Dropout, Embedding, Flatten, Linear, Unflatten
-from nn.layers.losses import (
-    BCELoss,
-    BCEWithLogitsLoss,
-    CrossEntropyLoss,
-    HingeLoss,
-    HuberLoss,
-    L1Loss,
-    MSELoss,
-    NLLLoss,
-    PerceptronLoss,
-    ZeroOneLoss,
-)
-from nn.layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
-from nn.layers.recurrent import GRU, LSTM, RNN
-from nn.layers.windows import (
-    AdaptiveAvgPool1d,
-    AdaptiveAvgPool2d,
-    AvgPool1d,
-    AvgPool2d,
-    Conv1d,
-    Conv2d,
-    ConvTranspose2d,
-    MaxPool1d,
-    MaxPool2d,
-)
+import typing
 
-__all__ = [
-    "ELU",
-    "GELU",
-    "GRU",
-    "LSTM",
-    "MLP",
-    "RNN",
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2d",
-    "AvgPool1d",
-    "AvgPool2d",
-    "BCELoss",
-    "BCEWithLogitsLoss",
-    "BatchNorm1d",
-    "BatchNorm2d",
-    "Conv1d",
-    "Conv2d",
-    "ConvTranspose2d",
-    "CrossEntropyLoss",
-    "Dropout",
-    "Embedding",
-    "Flatten",
-    "HardThreshold",
-    "HingeLoss",
-    "HuberLoss",
-    "Identity",
-    "L1Loss",
-    "LayerNorm",
-    "LeakyReLU",
-    "Linear",
-    "LogSigmoid",
-    "LogSoftmax",
-    "MSELoss",
-    "MaxPool1d",
-    "MaxPool2d",
-    "ModuleDict",
-    "ModuleList",
-    "NLLLoss",
-    "PerceptronLoss",
-    "ReLU",
-    "Residual",
-    "Sequential",
-    "SiLU",
-    "Sigmoid",
-    "Softmax",
-    "Softplus",
-    "Tanh",
-    "Unflatten",
-    "ZeroOneLoss",
-]
+from autograd import extend
+from nn.layers.activations import *
+from nn.layers.containers import *
+from nn.layers.dense import *
+from nn.layers.losses import *
+from nn.layers.normalization import *
+from nn.layers.recurrent import *
+from nn.layers.windows import *
+
+if not typing.TYPE_CHECKING:
+    __all__ = extend.public_names(globals())

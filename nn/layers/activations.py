@@ -7,6 +7,11 @@ from typing import Any
 from nn import functional as F
 from nn.module import Module
 
+__all__ = [
+    "ELU", "GELU", "HardThreshold", "Identity", "LeakyReLU", "LogSigmoid", "LogSoftmax", "ReLU",
+    "SiLU", "Sigmoid", "Softmax", "Softplus", "Tanh",
+]  # fmt: skip
+
 Activation = str | Callable[..., Any]
 
 

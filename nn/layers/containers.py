@@ -7,6 +7,8 @@ from autograd import extend
 from nn.functional.common import cast_like
 from nn.module import Module
 
+__all__ = ["ModuleDict", "ModuleList", "Residual", "Sequential"]
+
 Layer = Callable[..., Any]
 
 

@@ -16,6 +16,8 @@ from nn.layers.activations import Activation, make_activation
 from nn.layers.containers import Sequential
 from nn.module import Module, Parameter
 
+__all__ = ["MLP", "Dropout", "Embedding", "Flatten", "Linear", "Unflatten"]
+
 
 def blank(label: str, shape: Sequence[int], dtype: DTypeLike | None) -> Parameter:
     """A parameter of zeros, in float32 by default."""

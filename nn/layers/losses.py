@@ -7,6 +7,11 @@ from nn import functional as F
 from nn.functional.losses import check_reduction
 from nn.module import Module
 
+__all__ = [
+    "BCELoss", "BCEWithLogitsLoss", "CrossEntropyLoss", "HingeLoss", "HuberLoss", "L1Loss",
+    "MSELoss", "NLLLoss", "PerceptronLoss", "ZeroOneLoss",
+]  # fmt: skip
+
 
 class _Loss(Module):
     """Calls `_function` with the prediction, the target and the settings."""

@@ -13,6 +13,8 @@ from nn.functional.common import positive, probability, shape_error
 from nn.layers.dense import blank
 from nn.module import Module, Parameter
 
+__all__ = ["BatchNorm1d", "BatchNorm2d", "LayerNorm"]
+
 
 class _Normalization(Module):
     weight: Parameter | None

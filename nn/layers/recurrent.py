@@ -12,6 +12,8 @@ from nn.functional.common import cast_like, positive, probability, shape_error
 from nn.layers.dense import blank, draw_parameters
 from nn.module import Module
 
+__all__ = ["GRU", "LSTM", "RNN"]
+
 State = tuple[Any, ...]
 
 

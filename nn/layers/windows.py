@@ -11,6 +11,11 @@ from nn.functional.windows import Size, check_padding, per_axis
 from nn.layers.dense import blank, draw_parameters
 from nn.module import Module
 
+__all__ = [
+    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AvgPool1d", "AvgPool2d", "Conv1d", "Conv2d",
+    "ConvTranspose2d", "MaxPool1d", "MaxPool2d",
+]  # fmt: skip
+
 
 class _Convolution(Module):
     """The settings and parameters that all convolutions have."""

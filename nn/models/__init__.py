@@ -1,31 +1,18 @@
 """Ready-made models: the classic estimators, and deep networks."""
 
-from nn.models.autoencoder import Autoencoder
-from nn.models.encoder import TableEncoder
-from nn.models.estimator import ConvergenceWarning, NotFittedError
-from nn.models.gan import GAN
-from nn.models.linear import LeastSquaresClassifier, LogisticRegression, SoftmaxRegression
-from nn.models.mlp import MLPClassifier, MLPRegressor
-from nn.models.perceptron import Perceptron
-from nn.models.pretraining import fine_tune, pretrain
-from nn.models.resnet import ResNet, resnet18
-from nn.models.threshold import McCullochPitts
+import typing
 
-__all__ = [
-    "GAN",
-    "Autoencoder",
-    "ConvergenceWarning",
-    "LeastSquaresClassifier",
-    "LogisticRegression",
-    "MLPClassifier",
-    "MLPRegressor",
-    "McCullochPitts",
-    "NotFittedError",
-    "Perceptron",
-    "ResNet",
-    "SoftmaxRegression",
-    "TableEncoder",
-    "fine_tune",
-    "pretrain",
-    "resnet18",
-]
+from autograd import extend
+from nn.models.autoencoder import *
+from nn.models.encoder import *
+from nn.models.estimator import *
+from nn.models.gan import *
+from nn.models.linear import *
+from nn.models.mlp import *
+from nn.models.perceptron import *
+from nn.models.pretraining import *
+from nn.models.resnet import *
+from nn.models.threshold import *
+
+if not typing.TYPE_CHECKING:
+    __all__ = extend.public_names(globals())

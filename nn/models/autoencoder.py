@@ -16,6 +16,8 @@ from nn.training import History, fit
 from nn.training.loop import mode
 from nn.training.objective import Loss
 
+__all__ = ["Autoencoder"]
+
 
 class Autoencoder(Module):
     """decoder(encoder(x)), from the sizes that lead to the code, or from two modules.

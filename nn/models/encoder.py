@@ -11,6 +11,8 @@ from nn.models.estimator import Estimator
 from nn.models.inputs import Array, binary_codes, dense, is_missing, refuse_sparse, require_table
 from nn.storage import register
 
+__all__ = ["TableEncoder"]
+
 MOST_ONE_HOT = 1000  # more categories than this are nearly always identifiers or free text
 TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 

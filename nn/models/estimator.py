@@ -12,6 +12,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+__all__ = ["ConvergenceWarning", "NotFittedError"]
+
 
 class NotFittedError(ValueError, AttributeError):
     """An estimator was used before `fit`."""

@@ -18,6 +18,8 @@ from nn.training.loop import Auto, mode, require_count, run_epochs, warn_if_inte
 from nn.training.steps import eager_or_compiled
 from nn.training.watch import DivergenceWatch
 
+__all__ = ["GAN"]
+
 LOSSES = ("discriminator_loss", "generator_loss")
 
 

@@ -14,6 +14,8 @@ from nn.models.predictors import Classifier, ProbabilisticClassifier, uneven
 from nn.models.solvers import Minimiser
 from nn.storage import register
 
+__all__ = ["LeastSquaresClassifier", "LogisticRegression", "SoftmaxRegression"]
+
 
 class LinearClassifier(Classifier):
     """A classifier whose module is one Linear layer, which starts at zero."""

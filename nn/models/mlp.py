@@ -16,6 +16,8 @@ from nn.models.predictors import ProbabilisticClassifier, Regressor
 from nn.models.solvers import Minimiser
 from nn.storage import register
 
+__all__ = ["MLPClassifier", "MLPRegressor"]
+
 
 class Network(Minimiser):
     """A learner whose module is an MLP, with scikit-learn's initial weights and penalty."""

@@ -19,6 +19,8 @@ from nn.models.trace import Trace
 from nn.optim import SGD
 from nn.storage import register
 
+__all__ = ["Perceptron"]
+
 MOST_TRACED = 10**8  # numbers in a trace
 POCKET_CHECKS = 100  # for each epoch: one after every update would cost rows² in all
 PATIENT_EXAMPLES = 500  # five epochs of a truth table are too few to give up on it

@@ -17,6 +17,8 @@ from nn.training.batches import Batches, Dataset
 from nn.training.loop import mode
 from nn.training.objective import Loss
 
+__all__ = ["fine_tune", "pretrain"]
+
 
 def pretrain(
     model: Sequential,

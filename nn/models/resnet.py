@@ -21,6 +21,8 @@ from nn.layers import (
 )
 from nn.module import Module
 
+__all__ = ["ResNet", "resnet18"]
+
 
 def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> Conv2d:
     # The normalisation that follows would cancel a bias.

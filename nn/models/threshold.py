@@ -11,6 +11,8 @@ from nn.layers import Linear, Sequential
 from nn.models.inputs import Array, dense
 from nn.module import Module, Parameter
 
+__all__ = ["McCullochPitts"]
+
 
 @folded
 def exact_ties(z: Any, x: Any, weight: Any, bias: Any) -> Any:

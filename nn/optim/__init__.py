@@ -1,24 +1,14 @@
 """Optimisers, learning-rate schedules and gradient clipping, under PyTorch's names."""
 
-from nn.optim import lr_scheduler
-from nn.optim.clipping import clip_grad_norm_, clip_grad_value_
-from nn.optim.descent import SGD, Adam, AdamW, RMSprop
-from nn.optim.lbfgs import LBFGS
-from nn.optim.lr_scheduler import CosineAnnealingLR, LambdaLR, LRScheduler, StepLR
-from nn.optim.optimizer import Optimizer
+import typing
 
-__all__ = [
-    "LBFGS",
-    "SGD",
-    "Adam",
-    "AdamW",
-    "CosineAnnealingLR",
-    "LRScheduler",
-    "LambdaLR",
-    "Optimizer",
-    "RMSprop",
-    "StepLR",
-    "clip_grad_norm_",
-    "clip_grad_value_",
-    "lr_scheduler",
-]
+from autograd import extend
+from nn.optim import lr_scheduler as lr_scheduler
+from nn.optim.clipping import *
+from nn.optim.descent import *
+from nn.optim.lbfgs import *
+from nn.optim.lr_scheduler import *
+from nn.optim.optimizer import *
+
+if not typing.TYPE_CHECKING:
+    __all__ = extend.public_names(globals(), modules=["lr_scheduler"])

@@ -10,6 +10,8 @@ import numpy as np
 from autograd import Tensor, no_grad
 from nn.optim.optimizer import distinct_tensors
 
+__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+
 
 def _gradients(parameters: Any, name: str, limit: Any) -> dict[Tensor, Tensor]:
     if not isinstance(limit, Tensor) and not limit >= 0:

@@ -13,6 +13,8 @@ from autograd import Tensor, sqrt, where
 from autograd.extend import peek, setting
 from nn.optim.optimizer import Group, Optimizer, Updates
 
+__all__ = ["SGD", "Adam", "AdamW", "RMSprop"]
+
 # Each step frees the old weights and averages. glibc would hand that memory back to the system and
 # fault it in again, which doubles the time of a step, unless it has once seen a larger block freed.
 np.empty(1 << 24, np.uint8)

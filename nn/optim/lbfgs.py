@@ -12,6 +12,8 @@ from autograd.extend import peek
 from nn.optim.line_search import Trial, strong_wolfe
 from nn.optim.optimizer import Group, Optimizer, State, assign_all
 
+__all__ = ["LBFGS"]
+
 Vector = NDArray[np.float64]
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from autograd import Tensor, Value
 from autograd.extend import assign, constant, peek
 
+__all__ = ["Optimizer"]
+
 Group = dict[str, Any]
 State = dict[str, Any]
 Updates = Iterator[tuple[Tensor, Any]]

@@ -1,7 +1,11 @@
 """The one training loop, and what it is made of."""
 
-from nn.training.fitting import fit
-from nn.training.history import History
-from nn.training.watch import DivergenceError
+import typing
 
-__all__ = ["DivergenceError", "History", "fit"]
+from autograd import extend
+from nn.training.fitting import *
+from nn.training.history import *
+from nn.training.watch import *
+
+if not typing.TYPE_CHECKING:
+    __all__ = extend.public_names(globals())

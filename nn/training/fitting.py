@@ -16,6 +16,8 @@ from nn.training.objective import Loss, Metrics, Objective, named_metrics
 from nn.training.steps import eager_or_compiled, quasi_newton
 from nn.training.watch import BestWeights, DivergenceWatch
 
+__all__ = ["fit"]
+
 EVALUATION_ROWS = 256
 
 

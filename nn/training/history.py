@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from nn.plot import learning_curves
 
+__all__ = ["History"]
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 

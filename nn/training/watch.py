@@ -15,6 +15,8 @@ from nn.training.batches import Dataset
 from nn.training.history import History
 from nn.training.loop import is_finite
 
+__all__ = ["DivergenceError"]
+
 
 class DivergenceError(ValueError):
     """The loss or the weights blew up in training."""

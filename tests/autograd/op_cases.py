@@ -6,8 +6,6 @@ for case in CASES:
     case.ops()  # the ops that this runs
 """
 
-import importlib
-import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,9 +14,10 @@ from types import SimpleNamespace
 import numpy as np
 
 import autograd
-from autograd import Op, Tensor, extend
+from autograd import Tensor, extend
 from autograd.modes import Observer, observing
 from autograd.ops import elementwise, matrices, random
+from autograd.ops.op import TABLE
 
 # Domains: each turns a generator and a shape into an array.
 
@@ -99,9 +98,7 @@ class _Collector(Observer):
 
 def all_ops():
     """Every op that the library declares."""
-    names = [info.name for info in pkgutil.iter_modules(autograd.ops.__path__, "autograd.ops.")]
-    members = [x for name in names for x in vars(importlib.import_module(name)).values()]
-    return {x for x in members if isinstance(x, Op)}
+    return set(TABLE.values())
 
 
 def _checked(x):

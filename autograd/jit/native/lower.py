@@ -12,8 +12,8 @@ from autograd.jit.native import lower_products, lower_windows
 from autograd.jit.native.tasks import BOOL, Tasks
 from autograd.jit.native.views import Task, View
 from autograd.jit.program import Slot, Step
-from autograd.op import Shape
 from autograd.ops import index
+from autograd.ops.op import Shape
 
 # Each takes the task list, the output's slot, the inputs and the options; None declines.
 Lowering = Callable[..., View | None]
@@ -27,7 +27,7 @@ def lower(tasks: Tasks, step: Step, inputs: list[Any]) -> View:
     out, result = step.output, None
     slots = [out, *(x for x in step.inputs if isinstance(x, Slot))]
     fits = all(x.dtype in DTYPES and 0 not in x.shape for x in slots)
-    if fits and step.op._trusted:
+    if fits and step.op.builtin:
         name = step.op.name
         if name in COMPARISONS:
             result = _compare(tasks, step, inputs)

@@ -184,9 +184,7 @@ def _copy(tasks: Tasks, out: View, x: View) -> None:
 
 def _is_blas(task: Task) -> bool:
     return (
-        task.step is not None
-        and task.step.op._trusted
-        and task.step.op.name in ("matmul", "linear")
+        task.step is not None and task.step.op.builtin and task.step.op.name in ("matmul", "linear")
     )
 
 

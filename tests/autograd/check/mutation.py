@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from autograd import Op, Tensor, topological_order
-from autograd.backward import sweep
+from autograd.core.backward import sweep
 from autograd.ops import windows
 from autograd.ops.shape import cast
 from tests.autograd.op_cases import CASES, apart, case, real

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.node import Node, raw
 from autograd.modes import Observer, local, observing
-from autograd.node import Node, raw
-from autograd.op import Op, shape_of
-from autograd.site import user_line
+from autograd.ops.op import Op, shape_of
+from autograd.support.site import user_line
+
+__all__ = ["detect_anomaly"]
 
 _MASK_THE_INPUT = (
     "If a `where` discards this entry, its NaN slope still reaches the gradient. Mask the input "

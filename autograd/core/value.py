@@ -7,13 +7,16 @@ from typing import Any, Never
 
 import numpy as np
 
-from autograd.backward import backward
-from autograd.methods import ArrayMethods
+from autograd.core.arrays import as_array
+from autograd.core.backward import backward
+from autograd.core.node import NO_OPTIONS, Node, next_serial, raw
+from autograd.core.tensor import Tensor
 from autograd.modes import escape, local, switch
-from autograd.node import NO_OPTIONS, Node, next_serial, raw
-from autograd.op import Op, Shape, without_domain_errors
 from autograd.ops import elementwise
-from autograd.tensor import Tensor, as_array
+from autograd.ops.op import Op, Shape, without_domain_errors
+from autograd.spellings.methods import ArrayMethods
+
+__all__ = ["Value"]
 
 _NUMPY_SCALARS = (np.floating, np.integer, np.bool_)
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from autograd import linalg
-from autograd import numpy_extras as extras
-from autograd.op import Operand, dtype_of, shape_of
 from autograd.ops import arrange, contractions, elementwise, logic, products, shape, statistics
 from autograd.ops import reduce as reductions
 from autograd.ops.elementwise import absolute, gate, sign, where
 from autograd.ops.logic import as_mask, isnan
+from autograd.ops.op import Operand, dtype_of, shape_of
 from autograd.ops.shape import operand
+from autograd.spellings import numpy_options as extras
 
 
 def _named(names: str, home: Any = np) -> list[Any]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+
+__all__ = ["Op"]
 
 Rule = Callable[..., Any]
 Shape = tuple[int, ...]
@@ -46,6 +47,12 @@ class Op:
     `vjp(g, out, inputs, needed, **options)` that returns a gradient or `None` for each input.
     """
 
+    # What an op is. Nothing is taken for granted of a user's; the subclasses below say more.
+    builtin: ClassVar[bool] = False  # it is a row of the op table, so its name tells what it does
+    pure: ClassVar[bool] = False  # equal inputs give equal results, and nothing else happens
+    elementwise: ClassVar[bool] = False  # it works entry by entry, on inputs that broadcast
+    view: ClassVar[bool] = False  # NumPy's result could share memory with the first input
+
     def __init__(
         self, name: str, forward: Callable[..., Any], *rules: Rule | None, vjp: Rule | None = None
     ) -> None:
@@ -59,8 +66,6 @@ class Op:
         self.forward = forward
         self.rules = rules
         self.vjp = vjp
-        # The library's own ops are known not to write to their arguments, so they skip the locks.
-        self._trusted = str(sys._getframe(1).f_globals.get("__name__")).startswith("autograd.ops.")
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         lead = None
@@ -90,6 +95,40 @@ class Op:
                     f"op {self.name!r} was given a {type(option).__name__} as the option "
                     f"{key!r}. Options get no gradient: pass it as an input, by position."
                 )
+
+
+TABLE: dict[str, Primitive] = {}
+
+
+class Primitive(Op):
+    """A row of the op table. It never writes to its arguments, so it runs without any checks."""
+
+    builtin = True
+    pure = True
+
+    def __init__(self, *declaration: Any, vjp: Rule | None = None) -> None:
+        super().__init__(*declaration, vjp=vjp)
+        TABLE[self.name] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return primitive, (self.name,)
+
+
+class Elementwise(Primitive):
+    """A primitive that works entry by entry. The sweep undoes broadcasting, so no rule has to."""
+
+    elementwise = True
+
+
+class View(Primitive):
+    """A primitive that shows the entries of its first input in another arrangement."""
+
+    view = True
+
+
+def primitive(name: str) -> Primitive:
+    """The row of the op table that has this name."""
+    return TABLE[name]
 
 
 def node_in(x: Any) -> Operand | None:

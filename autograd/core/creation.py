@@ -5,11 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd.numpy_functions import FUNCTIONS
-from autograd.op import Op, Shape, dtype_of, shape_of
+from autograd.core.tensor import Tensor, as_tensor
 from autograd.ops import random
+from autograd.ops.op import Op, Shape, dtype_of, shape_of
 from autograd.ops.shape import as_shape, astype, broadcast_to, holds_node
-from autograd.tensor import Tensor, as_tensor
+from autograd.spellings.numpy_names import FUNCTIONS
+
+__all__ = [
+    "arange", "eye", "full", "full_like", "linspace", "ones", "ones_like", "rand", "rand_like",
+    "randint", "randn", "randn_like", "randperm", "zeros", "zeros_like",
+]  # fmt: skip
 
 
 def _shape(lengths: tuple[Any, ...]) -> Shape:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd.modes import no_grad
-from autograd.op import shape_of
 from autograd.ops import matrices, reduce
 from autograd.ops.elementwise import absolute, gate, nonzero, power, where
 from autograd.ops.matrices import flipped
+from autograd.ops.op import shape_of
 from autograd.ops.reduce import axes_of, kept
 from autograd.ops.shape import Axes, astype, moveaxis, operand
 from autograd.ops.statistics import length

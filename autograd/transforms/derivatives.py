@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from autograd.backward import sweep
+from autograd.core.backward import sweep
+from autograd.core.node import Node, ancestors
+from autograd.core.tensor import Tensor, as_tensor
+from autograd.core.value import Value, as_value
 from autograd.modes import local, switch
-from autograd.node import Node, ancestors
-from autograd.op import dtype_of, shape_of
 from autograd.ops.elementwise import identity
+from autograd.ops.op import dtype_of, shape_of
 from autograd.ops.shape import astype, concatenate, operand, ravel, reshape, stack
-from autograd.tensor import Tensor, as_tensor
-from autograd.trees import leaves, matching_leaves, rebuilt
-from autograd.value import Value, as_value
+from autograd.support.trees import leaves, matching_leaves, rebuilt
+
+__all__ = ["grad", "hessian", "hvp", "jacobian", "jvp", "value_and_grad", "vjp"]
+
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from autograd import linalg
-from autograd import numpy_extras as extras
-from autograd.node import NO_OPTIONS
-from autograd.operators import Operators
+from autograd.core.node import NO_OPTIONS
 from autograd.ops import arrange, contractions, elementwise, products, reduce, statistics
 from autograd.ops import shape as shapes
-from autograd.site import is_discarding
+from autograd.spellings import numpy_options as extras
+from autograd.spellings.operators import Operators
+from autograd.support.site import is_discarding
 
 
 class ArrayMethods(Operators):

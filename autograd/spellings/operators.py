@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from autograd import numpy_bridge
+from autograd.core.node import NO_OPTIONS, Node
 from autograd.modes import local
-from autograd.node import NO_OPTIONS, Node
-from autograd.op import Op, Operand
 from autograd.ops import elementwise, logic, shape
-from autograd.site import is_assigning
+from autograd.ops.op import Op, Operand
+from autograd.spellings import protocols
+from autograd.support.site import is_assigning
 
 
 def unary(op: Op) -> Callable[[Any], Any]:
@@ -185,16 +185,16 @@ class Operators(Node):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a node gives NumPy a copy of its data; .data is the array itself")
-        return np.asarray(numpy_bridge.to_array(self, "conversion to an array"), dtype)
+        return np.asarray(protocols.to_array(self, "conversion to an array"), dtype)
 
     @property
     def _mask(self) -> Any:
         """`np.ma` takes any object's `_data` without asking, but it also looks for this."""
-        numpy_bridge.to_array(self, "arithmetic with a masked array", "Use its .filled(value).")
+        protocols.to_array(self, "arithmetic with a masked array", "Use its .filled(value).")
         return np.ma.nomask
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        return numpy_bridge.call_ufunc(ufunc, method, inputs, options)
+        return protocols.call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
-        return numpy_bridge.call(function, arguments, options)
+        return protocols.call(function, arguments, options)

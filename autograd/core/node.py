@@ -11,8 +11,10 @@ from typing import Any, Self
 import numpy as np
 
 from autograd.modes import Scope, escape, local
-from autograd.op import Op, Operand
 from autograd.ops.elementwise import identity
+from autograd.ops.op import Op, Operand
+
+__all__ = ["topological_order"]
 
 NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
 COMPILED = Scope("compile")  # the scope of whatever a compiled function returns

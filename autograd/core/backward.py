@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.node import Node, ancestors, raw, require_graph
 from autograd.modes import local, switch
-from autograd.node import Node, ancestors, raw, require_graph
-from autograd.op import Op, dtype_of, hint, like_numpy, locked, shape_of, without_domain_errors
 from autograd.ops.index import Patch, patched
+from autograd.ops.op import Op, dtype_of, hint, like_numpy, locked, shape_of, without_domain_errors
 from autograd.ops.shape import astype, sum_to
 
 
@@ -68,7 +68,7 @@ def sweep(
                 needed = tuple([n and x in gradients for n, x in zip(needed, inputs, strict=True)])
             arguments = _as_nodes(node, seen) if on_nodes else seen
             options, parts = node.options, None
-            if not op._trusted:
+            if not op.builtin:
                 parts = _users_parts(op, g, arguments, needed, options)
             elif op.vjp is not None:
                 parts = op.vjp(g, arguments[0], arguments[1:], needed, **options)

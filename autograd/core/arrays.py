@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.node import Node
-from autograd.op import Op, hint, locked
+from autograd.core.node import Node
+from autograd.ops.op import Op, hint, locked
 
 
 def as_array(data: Any, copy: bool | None = None) -> NDArray[Any]:

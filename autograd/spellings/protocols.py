@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.node import Node
 from autograd.modes import local
-from autograd.node import Node
-from autograd.numpy_functions import FUNCTIONS, QUERIES, SCIPY
-from autograd.op import shape_of
+from autograd.ops.op import shape_of
 from autograd.ops.shape import astype, operand, reshape
+from autograd.spellings.numpy_names import FUNCTIONS, QUERIES, SCIPY
 
 _KEEP_THE_GRADIENT = (
     "To keep the gradient, use stack([a, b]) for np.array([a, b]), X @ w for X.dot(w), "

@@ -9,17 +9,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from autograd.arrays import as_array, as_constant, as_output, run_users_op
-from autograd.backward import backward
-from autograd.methods import ArrayMethods
+from autograd.core.arrays import as_array, as_constant, as_output, run_users_op
+from autograd.core.backward import backward
+from autograd.core.node import NO_OPTIONS, Node, next_serial, require_graph
+from autograd.core.ownership import held_elsewhere
 from autograd.modes import escape, local, switch
-from autograd.node import NO_OPTIONS, Node, next_serial, require_graph
-from autograd.op import Op, Shape, shape_of
-from autograd.operators import binary, unary
 from autograd.ops import elementwise, index, logic, products
 from autograd.ops import shape as shapes
+from autograd.ops.op import Op, Shape, shape_of
+from autograd.spellings.methods import ArrayMethods
+from autograd.spellings.operators import binary, unary
 
-__all__ = ["Tensor", "as_array", "as_tensor"]
+__all__ = ["Tensor"]
 
 
 class Tensor(ArrayMethods):
@@ -109,7 +110,7 @@ class Tensor(ArrayMethods):
 
         tracked = modes.tracking and True in needed
         try:
-            if op._trusted:
+            if op.builtin:
                 out = op.forward(*data, **options) if options else op.forward(*data)
             else:
                 out = run_users_op(op, data, options, tracked)
@@ -133,12 +134,9 @@ class Tensor(ArrayMethods):
             observer.forward(op, operands, (out, *data), options, result)
         return result
 
-    def _held_elsewhere(self) -> bool:
-        return sys.getrefcount(self._data) > 2  # this tensor, and the call's own argument
-
     def _snapshot(self) -> Any:
         """The data for an op to keep, safe from whoever still holds what `.data` gave them."""
-        if self._held_elsewhere():
+        if held_elsewhere(self):
             return self._data.copy()
         self._shared = True
         return self._data
@@ -205,7 +203,7 @@ class Tensor(ArrayMethods):
         """The array. Writing to it changes the tensor, and no graph that is already built."""
         self._read(".data")
         if self._shared:
-            if self._held_elsewhere() or not _is_own(self._data):
+            if held_elsewhere(self) or not _is_own(self._data):
                 self._data = np.array(self._data)
             self._shared = False
         data: NDArray[Any] = self._data

@@ -1,0 +1,1 @@
+"""The graph: its nodes, and the one sweep that gives their gradients."""

@@ -1,0 +1,1 @@
+"""Operators, methods and the names that other libraries use, mapped onto ops."""

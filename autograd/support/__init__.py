@@ -1,0 +1,1 @@
+"""Plain Python that every layer needs, and that knows nothing of graphs."""

@@ -1,0 +1,84 @@
+"""Which line of the user's program is running, so that a report can point at it."""
+
+import linecache
+import opcode
+import sys
+import warnings
+from types import FrameType, ModuleType
+from typing import Any, NamedTuple
+
+LIBRARY = frozenset({"autograd", "nn"})
+_GO_BETWEENS = LIBRARY | {"numpy", "contextlib"}  # a user's line is never in one of these
+
+
+__all__ = ["GraphWarning"]
+
+
+class GraphWarning(UserWarning):
+    """Code gives another result on Tensors than it would on NumPy's arrays, or cuts a graph."""
+
+
+class Site(NamedTuple):
+    """A line of a program. As text it is `file:line: code`, with a cell's name in a notebook."""
+
+    file: str
+    line: int
+
+    @property
+    def code(self) -> str:
+        """The line's source, or "" where it is not available."""
+        return linecache.getline(self.file, self.line).strip()
+
+    def __str__(self) -> str:
+        ipython = sys.modules.get("IPython")  # its files for cells mean nothing to a reader
+        shell = ipython and ipython.get_ipython()
+        named = shell and getattr(shell.compile, "format_code_name", None)  # since IPython 8.5
+        cell = named and named(self.file)
+        place = f"{' '.join(cell)}, line {self.line}" if cell else f"{self.file}:{self.line}"
+        return f"{place}: {self.code}" if self.code else place
+
+
+def package_of(x: Any) -> str:
+    """The top-level package in which a frame, a function, a class or a module was written."""
+    # A decorator lends its wrapper the `__module__` of what it wraps, but not its globals.
+    space = x.f_globals if isinstance(x, FrameType) else getattr(x, "__globals__", None)
+    if isinstance(space, dict):
+        name = space.get("__name__")
+    else:
+        name = x.__name__ if isinstance(x, ModuleType) else getattr(x, "__module__", None)
+    return str(name).partition(".")[0]
+
+
+def is_library(x: Any) -> bool:
+    """Whether a frame, a function, a class or a module is this library's, and not the user's."""
+    return package_of(x) in LIBRARY
+
+
+def _user_frame() -> tuple[FrameType, int]:
+    """The user's innermost frame, and how far it is above the caller's."""
+    frame, distance = sys._getframe(1), 0
+    while frame.f_back is not None and package_of(frame) in _GO_BETWEENS:
+        frame, distance = frame.f_back, distance + 1
+    return frame, distance
+
+
+def user_line() -> Site:
+    """The innermost line on the call stack that belongs neither to this library nor to NumPy."""
+    frame, _ = _user_frame()
+    return Site(frame.f_code.co_filename, frame.f_lineno)
+
+
+def warn(message: str, kind: type[Warning] = UserWarning) -> None:
+    """Warn at the user's line, however deep in the library the cause was found."""
+    warnings.warn(message, kind, stacklevel=_user_frame()[1] + 1)
+
+
+def is_assigning(frame: FrameType | None) -> bool:
+    """Whether `frame` is in the middle of an `a[i] = v`."""
+    return frame is not None and frame.f_code.co_code[frame.f_lasti] == opcode.opmap["STORE_SUBSCR"]
+
+
+def is_discarding(frame: FrameType | None) -> bool:
+    """Whether `frame` is in a call that is a whole statement, so that its result is dropped."""
+    ahead = frame.f_code.co_code[frame.f_lasti + 2 :: 2] if frame else b""
+    return next((x for x in ahead if x != opcode.opmap["CACHE"]), None) == opcode.opmap["POP_TOP"]

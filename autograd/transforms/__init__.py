@@ -1,0 +1,9 @@
+"""Functions from functions: their derivatives."""
+
+import typing
+
+from autograd.support import exports
+from autograd.transforms.derivatives import *
+
+if not typing.TYPE_CHECKING:
+    __all__ = exports.public_names(globals())
