@@ -14,6 +14,7 @@ from autograd.ops.products import linear
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
 from autograd.support import trees
 from autograd.support.exports import lazy_names, public_names
+from autograd.support.files import write_whole
 from autograd.support.moved import forward_old_modules
 from autograd.support.site import is_library, user_line, warn
 
@@ -42,6 +43,7 @@ __all__ = [
     "trees",
     "user_line",
     "warn",
+    "write_whole",
 ]
 
 

@@ -7,7 +7,6 @@ import copy
 import json
 import math
 import os
-import shutil
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor
-from autograd.extend import as_array, constant, generator
+from autograd.extend import as_array, constant, generator, write_whole
 from nn.module import Module
 from nn.optim import LRScheduler, Optimizer
 
@@ -198,31 +197,11 @@ def _restore(
 
 
 def _write(path: Path, arrays: Arrays, metadata: dict[str, str]) -> None:
-    """Write beside the target, and rename only when all of it is on the disk."""
     import safetensors.numpy
 
-    path = path.expanduser().resolve()
-    if path.exists() and not path.is_file():
-        raise IsADirectoryError(f"cannot save to {path}, which is a folder or a device")
-    if path.exists() and not os.access(path, os.W_OK):  # a rename would not ask
-        raise PermissionError(f"cannot save to {path}, which is write-protected")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"cannot save to {path}: the folder {path.parent} does not exist")
     # safetensors copies raw memory, so each array must lie in row order.
-    data = safetensors.numpy.save(
-        {k: np.asarray(a, order="C") for k, a in arrays.items()}, metadata
-    )
-    draft = path.with_name(f".glassgrad-{os.urandom(6).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    in_order = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    write_whole(path, safetensors.numpy.save(in_order, metadata))
 
 
 def _read(path: Path) -> tuple[str, Arrays, dict[str, Any]]:
