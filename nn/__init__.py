@@ -14,14 +14,31 @@ from nn.module import *
 if typing.TYPE_CHECKING:
     from nn import datasets as datasets
     from nn import plot as plot
+    from nn.estimators import *
     from nn.models import *
     from nn.storage import *
     from nn.training import *
 else:
-    # The rest loads on first use, which halves the time of the import. The models come before
-    # `storage`, since they register with it.
+    # The rest loads on first use, which halves the time of the import. The estimators come
+    # before `storage`, since they register with it.
     __getattr__, __dir__ = extend.lazy_names(
         globals(),
-        ["training", "models", "storage"],
+        ["training", "models", "estimators", "storage"],
         modules=["datasets", "functional", "init", "optim", "plot", "scalar", "utils"],
     )
+
+extend.forward_old_modules(
+    {
+        "nn.models.criteria": "nn.estimators.criteria",
+        "nn.models.encoder": "nn.estimators.encoder",
+        "nn.models.estimator": "nn.estimators.estimator",
+        "nn.models.inputs": "nn.estimators.inputs",
+        "nn.models.learner": "nn.estimators.learner",
+        "nn.models.linear": "nn.estimators.linear",
+        "nn.models.mlp": "nn.estimators.mlp",
+        "nn.models.perceptron": "nn.estimators.perceptron",
+        "nn.models.predictors": "nn.estimators.predictors",
+        "nn.models.solvers": "nn.estimators.solvers",
+        "nn.models.trace": "nn.estimators.trace",
+    }
+)

@@ -14,7 +14,7 @@ import numpy as np
 import autograd
 import nn
 from autograd import Tensor
-from nn.models.inputs import Array
+from nn.estimators.inputs import Array
 
 
 def split(X: Array, y: Array) -> tuple[Array, Array, Array, Array]:

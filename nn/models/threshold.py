@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd import extend
 from nn import functional as F
 from nn.functional.common import cast_like, folded, positive
 from nn.layers import Linear, Sequential
-from nn.models.inputs import Array, dense
 from nn.module import Module, Parameter
 
 __all__ = ["McCullochPitts"]
@@ -37,9 +37,9 @@ class WeightedSum(Linear):
 
 
 class _Logic(Module):
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> NDArray[Any]:
         """The outputs as a plain array of integers."""
-        outputs: Array = self(X).numpy()
+        outputs: NDArray[Any] = self(X).numpy()
         if np.isnan(outputs).any():
             raise ValueError("X holds NaN or infinity, for which a threshold neuron has no answer")
         return outputs.astype(np.int64)
@@ -63,8 +63,8 @@ class McCullochPitts(_Logic):
     """
 
     def __init__(self, weights: Any, threshold: Any) -> None:
-        weights = dense(weights, "weights", np.float64)
-        threshold = dense(threshold, "threshold", np.float64)
+        weights = extend.as_array(extend.peek(weights)).astype(np.float64)
+        threshold = extend.as_array(extend.peek(threshold)).astype(np.float64)
         if weights.ndim not in (1, 2) or threshold.shape not in ((), weights.shape[:-1]):
             raise ValueError(
                 "give a vector of weights and one threshold, or a row of weights and a threshold "
@@ -77,9 +77,9 @@ class McCullochPitts(_Logic):
         self.bias = Parameter(np.zeros(len(self.weight)) - threshold, label="bias")
 
     @property
-    def weights(self) -> Array:
+    def weights(self) -> NDArray[Any]:
         """The weights, in the shape that they were given in."""
-        weights: Array = self.weight.numpy()
+        weights: NDArray[Any] = self.weight.numpy()
         return weights[0] if self.single else weights
 
     @property

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from autograd import extend
+from nn.estimators.estimator import ConvergenceWarning, warn
+from nn.estimators.inputs import Array
+from nn.estimators.learner import Criterion, Examples
+from nn.estimators.linear import LinearClassifier
+from nn.estimators.solvers import Descent, Pocket
+from nn.estimators.trace import Trace
 from nn.functional.common import folded
-from nn.models.estimator import ConvergenceWarning, warn
-from nn.models.inputs import Array
-from nn.models.learner import Criterion, Examples
-from nn.models.linear import LinearClassifier
-from nn.models.solvers import Descent, Pocket
 from nn.models.threshold import WeightedSum
-from nn.models.trace import Trace
 from nn.optim import SGD
 from nn.storage import register
 

@@ -7,8 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from nn.models.estimator import Estimator
-from nn.models.inputs import Array, binary_codes, dense, is_missing, refuse_sparse, require_table
+from nn.estimators.estimator import Estimator
+from nn.estimators.inputs import (
+    Array,
+    binary_codes,
+    dense,
+    is_missing,
+    refuse_sparse,
+    require_table,
+)
 from nn.storage import register
 
 __all__ = ["TableEncoder"]

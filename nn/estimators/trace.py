@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nn.models.inputs import Array
+from nn.estimators.inputs import Array
 from nn.storage import register
 
 MOST_LINES = 20  # of a table that is shown whole

@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from autograd import Tensor, extend, no_grad, seed
+from nn.estimators import criteria, inputs
+from nn.estimators.estimator import Estimator
+from nn.estimators.inputs import Array
 from nn.layers import Linear
-from nn.models import criteria, inputs
-from nn.models.estimator import Estimator
-from nn.models.inputs import Array
 from nn.module import Module
 
 Criterion = Callable[[Any, Any], Any]

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nn import init
+from nn.estimators import criteria
+from nn.estimators.inputs import Array
+from nn.estimators.learner import Criterion, Examples, start_at
+from nn.estimators.predictors import Classifier, ProbabilisticClassifier, uneven
+from nn.estimators.solvers import Minimiser
 from nn.layers import Linear
-from nn.models import criteria
-from nn.models.inputs import Array
-from nn.models.learner import Criterion, Examples, start_at
-from nn.models.predictors import Classifier, ProbabilisticClassifier, uneven
-from nn.models.solvers import Minimiser
 from nn.storage import register
 
 __all__ = ["LeastSquaresClassifier", "LogisticRegression", "SoftmaxRegression"]

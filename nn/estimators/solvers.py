@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from autograd import extend, no_grad
-from nn.models.estimator import ConvergenceWarning, warn
-from nn.models.learner import ROWS_AT_ONCE, Examples, Learner
+from nn.estimators.estimator import ConvergenceWarning, warn
+from nn.estimators.learner import ROWS_AT_ONCE, Examples, Learner
 from nn.module import Module
 from nn.optim import LBFGS, SGD, Adam, Optimizer
 from nn.training import DivergenceError, History, fit

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from autograd import Tensor
-from nn.models import criteria, inputs
-from nn.models.inputs import Array
-from nn.models.learner import Criterion, Examples, Learner
+from nn.estimators import criteria, inputs
+from nn.estimators.inputs import Array
+from nn.estimators.learner import Criterion, Examples, Learner
 
 
 def uneven(weights: Array) -> Array | None:

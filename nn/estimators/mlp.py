@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from nn import init
+from nn.estimators.inputs import Array, binary_codes, dense
+from nn.estimators.learner import Examples, start_at
+from nn.estimators.predictors import ProbabilisticClassifier, Regressor
+from nn.estimators.solvers import Minimiser
 from nn.layers import MLP
 from nn.layers.activations import Activation
-from nn.models.inputs import Array, binary_codes, dense
-from nn.models.learner import Examples, start_at
-from nn.models.predictors import ProbabilisticClassifier, Regressor
-from nn.models.solvers import Minimiser
 from nn.storage import register
 
 __all__ = ["MLPClassifier", "MLPRegressor"]
