@@ -63,8 +63,8 @@ class McCullochPitts(_Logic):
     """
 
     def __init__(self, weights: Any, threshold: Any) -> None:
-        weights = extend.as_array(extend.peek(weights)).astype(np.float64)
-        threshold = extend.as_array(extend.peek(threshold)).astype(np.float64)
+        weights = extend.as_tensor(weights).numpy().astype(np.float64)
+        threshold = extend.as_tensor(threshold).numpy().astype(np.float64)
         if weights.ndim not in (1, 2) or threshold.shape not in ((), weights.shape[:-1]):
             raise ValueError(
                 "give a vector of weights and one threshold, or a row of weights and a threshold "
