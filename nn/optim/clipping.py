@@ -2,12 +2,13 @@
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from autograd import Tensor, no_grad
+from autograd.extend import warn
 from nn.optim.optimizer import distinct_tensors
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
@@ -16,7 +17,13 @@ __all__ = ["clip_grad_norm_", "clip_grad_value_"]
 def _gradients(parameters: Any, name: str, limit: Any) -> dict[Tensor, Tensor]:
     if not isinstance(limit, Tensor) and not limit >= 0:
         raise ValueError(f"{name} must be 0 or more, got {limit!r}")
-    return {p: p.grad for p in distinct_tensors(parameters) if p.grad is not None}
+    tensors = distinct_tensors(parameters)
+    if not tensors and isinstance(parameters, Iterator):
+        warn(
+            "nothing is clipped, since `parameters` is an iterator that is empty or was used up "
+            "before. Keep the parameters in a list, or call model.parameters() each time."
+        )
+    return {p: p.grad for p in tensors if p.grad is not None}
 
 
 @no_grad()
@@ -24,6 +31,10 @@ def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor], max_norm: float, norm_type: float = 2.0
 ) -> Tensor:
     """Scale the gradients, taken as one vector, down to `max_norm`. Returns the norm they had.
+
+    parameters: a tensor or several, whose `.grad` is replaced.
+    max_norm: the largest norm that is left alone.
+    norm_type: the order of the norm, such as 2 or `math.inf`.
 
     >>> w = Tensor([3.0, 4.0], requires_grad=True)
     >>> (w * w / 2).sum().backward()
@@ -51,6 +62,6 @@ def clip_grad_norm_(
 
 @no_grad()
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
-    """Limit each entry of the gradients to the interval from `-clip_value` to `clip_value`."""
+    """Limit each entry of the gradients of `parameters` to ±`clip_value`."""
     for p, g in _gradients(parameters, "clip_value", clip_value).items():
         p.grad = g.clip(-clip_value, clip_value)

@@ -1,7 +1,8 @@
-"""The first-order optimisers.
+"""The first-order optimisers. Each `_update` is its paper's formula for one parameter.
 
-Each formula runs on bare arrays, and on Tensors while `compile` records it. Operators such as `+=`
-are used only on a formula's own intermediate results, where they save an allocation.
+It gets the weights `w`, their gradient `g` and their `state`, whose entries start at zero, and
+returns the new weights. These are arrays, or Tensors while `compile` records the step. So a formula
+computes with `setting(group, key)`, and branches only on `group[key]`.
 """
 
 from collections.abc import Iterable
@@ -9,74 +10,34 @@ from typing import Any
 
 import numpy as np
 
-from autograd import Tensor, sqrt, where
-from autograd.extend import peek, setting
-from nn.optim.optimizer import Group, Optimizer, Updates
+from autograd import Tensor, where
+from autograd.extend import setting
+from nn.optim.optimizer import Optimizer
+from nn.optim.running import Group, State
 
-__all__ = ["SGD", "Adam", "AdamW", "RMSprop"]
-
-# Each step frees the old weights and averages. glibc would hand that memory back to the system and
-# fault it in again, which doubles the time of a step, unless it has once seen a larger block freed.
-np.empty(1 << 24, np.uint8)
+__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "RMSprop"]
 
 
-def _penalised(g: Any, p: Tensor, group: Group) -> Any:
-    """The gradient with that of the penalty ½ · weight_decay · |p|²."""
-    return _blend(p, setting(group, "weight_decay"), g) if group["weight_decay"] != 0 else g
+def _penalised(g: Any, w: Any, group: Group) -> Any:
+    """The gradient with that of the penalty ½ · weight_decay · |w|²."""
+    return g + setting(group, "weight_decay") * w if group["weight_decay"] != 0 else g
 
 
-def _blend(average: Tensor, keep: Any, news: Any) -> Any:
-    """keep · average + news."""
-    blend = peek(average) * keep
-    blend += news
-    return blend
-
-
-def _towards(average: Tensor, news: Any, share: Any) -> Any:
-    """average + share · (news − average)."""
-    old = peek(average)
-    moved = news - old
-    moved *= share
-    moved += old
-    return moved
-
-
-def _divided(x: Any, root: Any) -> Any:
-    """x / root, in the memory of `root`."""
-    return np.divide(x, root, out=root) if isinstance(root, np.ndarray) else x / root
-
-
-def _squared(g: Any, weight: Any) -> Any:
-    square = g * weight
-    square *= g
-    return square
-
-
-def _moved(p: Tensor, rate: Any, direction: Any) -> Any:
-    """p − rate · direction."""
-    new = direction * -rate
-    new += peek(p)
-    return new
-
-
-def _narrow(factor: Any, p: Tensor) -> Any:
-    """A factor that comes from the float64 step count, in a form that leaves `p`'s dtype alone."""
-    return factor.astype(p.dtype) if isinstance(factor, Tensor) else float(factor)
-
-
-def _flush(t: Any, *averages: Any) -> None:
-    """Now and then, zero the entries that have decayed so far that they are slow to compute with.
-
-    The average of a dead unit would stay subnormal for ever.
-    """
-    if not isinstance(t, Tensor) and t % 128 == 0:
-        for average in averages:
-            if average.ndim and average.itemsize > 2:
-                average[abs(average) < np.finfo(average.dtype).tiny] = 0
+def _divided(x: Any, number: Any) -> Any:
+    """x / number in the dtype of x, for a number that comes from the float64 count of steps."""
+    factor = 1 / number
+    return x * (factor.astype(x.dtype) if isinstance(factor, Tensor) else factor)
 
 
 class SGD(Optimizer):
     """Gradient descent, with momentum, Nesterov's look-ahead and weight decay on request.
+
+    params: tensors, or groups of them with settings of their own.
+    lr: the learning rate.
+    momentum: the share of the last step's velocity that carries over.
+    dampening: the share of each gradient, from the second on, that the velocity leaves out.
+    weight_decay: the factor of a penalty ½|w|².
+    nesterov: step along the velocity that the next step will have.
 
     >>> w = Tensor([1.0, -2.0], requires_grad=True)
     >>> optimizer = SGD([w], lr=0.25)
@@ -111,26 +72,70 @@ class SGD(Optimizer):
         if group["nesterov"] and (group["momentum"] == 0 or group["dampening"] != 0):
             raise ValueError("nesterov=True needs a momentum above 0 and no dampening")
 
-    def _update(self, p: Tensor, g: Any, group: Group) -> Updates:
-        g = _penalised(g, p, group)
-        if group["momentum"] != 0:
-            momentum, push = setting(group, "momentum"), g
-            if group["dampening"] != 0:  # the first push is not damped
-                step = self._kept(p, "step", steps="momentum_buffer" in self.state[p])
-                push = where(peek(step) == 0, g, (1 - setting(group, "dampening")) * g)
-                yield step, peek(step) + 1
-            buffer = self._kept(p, "momentum_buffer")
-            velocity = _blend(buffer, momentum, push)
-            yield buffer, velocity
-            if group["nesterov"]:
-                velocity = velocity * momentum
-                velocity += g
-            g = velocity
-        yield p, _moved(p, setting(group, "lr"), g)
+    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+        lr, g = setting(group, "lr"), _penalised(g, w, group)
+        if group["momentum"] == 0:
+            return w - lr * g
+        if group["dampening"] != 0:
+            t = state["step"] = state["step"] + 1
+            g = where(t == 1, g, (1 - setting(group, "dampening")) * g)
+        momentum = setting(group, "momentum")
+        v = state["momentum_buffer"] = momentum * state["momentum_buffer"] + g
+        return w - lr * (g + momentum * v if group["nesterov"] else v)
+
+
+class Adagrad(Optimizer):
+    """Descent in which each gradient is divided by the root of the sum of its past squares.
+
+    params: tensors, or groups of them with settings of their own.
+    lr: the learning rate.
+    lr_decay: step t uses the rate lr / (1 + (t − 1) · lr_decay).
+    weight_decay: the factor of a penalty ½|w|².
+    initial_accumulator_value: where the sum of squares starts.
+    eps: added to the root, so that it is never zero.
+    """
+
+    _state_keys = ("step", "sum")
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-2,
+        lr_decay: float = 0.0,
+        weight_decay: float = 0.0,
+        initial_accumulator_value: float = 0.0,
+        eps: float = 1e-10,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "lr_decay": lr_decay,
+            "weight_decay": weight_decay,
+            "initial_accumulator_value": initial_accumulator_value,
+            "eps": eps,
+        }
+        super().__init__(params, defaults)
+
+    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+        lr, eps, g = setting(group, "lr"), setting(group, "eps"), _penalised(g, w, group)
+        t = state["step"] = state["step"] + 1
+        if group["initial_accumulator_value"] != 0:
+            state["sum"] = where(t == 1, setting(group, "initial_accumulator_value"), state["sum"])
+        squares = state["sum"] = state["sum"] + g * g
+        slowing = 1 + (t - 1) * setting(group, "lr_decay")
+        return w - _divided(lr * g, slowing) / (np.sqrt(squares) + eps)
 
 
 class RMSprop(Optimizer):
-    """Descent in which each gradient is divided by its running root mean square."""
+    """Descent in which each gradient is divided by its running root mean square.
+
+    params: tensors, or groups of them with settings of their own.
+    lr: the learning rate.
+    alpha: the share of the running mean that each step keeps.
+    eps: added to the root, so that it is never zero.
+    weight_decay: the factor of a penalty ½|w|².
+    momentum: the share of the last step that carries over.
+    centered: divide by the gradient's running standard deviation instead.
+    """
 
     _state_keys = ("step", "square_avg", "grad_avg", "momentum_buffer")
 
@@ -159,33 +164,33 @@ class RMSprop(Optimizer):
         if group["alpha"] > 1:
             raise ValueError(f"alpha must be between 0 and 1, got {group['alpha']}")
 
-    def _update(self, p: Tensor, g: Any, group: Group) -> Updates:
-        g, alpha = _penalised(g, p, group), setting(group, "alpha")
-        step, square_avg = self._kept(p, "step"), self._kept(p, "square_avg")
-        t = peek(step) + 1
-        spread = _blend(square_avg, alpha, _squared(g, 1 - alpha))
-        _flush(t, spread)
-        yield from ((step, t), (square_avg, spread))
+    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+        lr, alpha, eps = setting(group, "lr"), setting(group, "alpha"), setting(group, "eps")
+        g = _penalised(g, w, group)
+        state["step"] = state["step"] + 1
+        v = state["square_avg"] = alpha * state["square_avg"] + (1 - alpha) * g * g
         if group["centered"]:
-            grad_avg = self._kept(p, "grad_avg")
-            mean = _towards(grad_avg, g, 1 - alpha)
-            yield grad_avg, mean
-            spread = spread - mean * mean
-        root = sqrt(spread)
-        root += setting(group, "eps")
-        direction = _divided(g, root)
+            m = state["grad_avg"] = alpha * state["grad_avg"] + (1 - alpha) * g
+            v = np.maximum(v - m * m, 0)  # rounding takes a steady gradient's variance below 0
+        step = g / (np.sqrt(v) + eps)
         if group["momentum"] != 0:
-            buffer = self._kept(p, "momentum_buffer")
-            direction = _blend(buffer, setting(group, "momentum"), direction)
-            yield buffer, direction
-        yield p, _moved(p, setting(group, "lr"), direction)
+            momentum = setting(group, "momentum")
+            step = state["momentum_buffer"] = momentum * state["momentum_buffer"] + step
+        return w - lr * step
 
 
 class Adam(Optimizer):
-    """Descent along the running mean of the gradient, divided by its running root mean square."""
+    """Descent along the running mean of the gradient, divided by its running root mean square.
+
+    params: tensors, or groups of them with settings of their own.
+    lr: the learning rate.
+    betas: the shares that each step keeps of the mean, and of the mean square.
+    eps: added to the root, so that it is never zero.
+    weight_decay: the factor of a penalty ½|w|².
+    amsgrad: divide by the largest mean square so far, so that no weight's rate ever rises.
+    """
 
     _state_keys = ("step", "exp_avg", "exp_avg_sq", "max_exp_avg_sq")
-    _decoupled = False
 
     def __init__(
         self,
@@ -211,40 +216,29 @@ class Adam(Optimizer):
         if not isinstance(betas, tuple) or len(betas) != 2 or not all(0 <= b < 1 for b in betas):
             raise ValueError(f"betas must be two numbers from 0 up to 1, without 1, got {betas!r}")
 
-    def _update(self, p: Tensor, g: Any, group: Group) -> Updates:
-        lr, (beta1, beta2) = setting(group, "lr"), setting(group, "betas")
-        if not self._decoupled:
-            g = _penalised(g, p, group)
-        step = self._kept(p, "step")
-        exp_avg, exp_avg_sq = self._kept(p, "exp_avg"), self._kept(p, "exp_avg_sq")
-        t = peek(step) + 1
-        m = _towards(exp_avg, g, 1 - beta1)
-        v = _blend(exp_avg_sq, beta2, _squared(g, 1 - beta2))
-        _flush(t, m, v)
-        yield from ((step, t), (exp_avg, m), (exp_avg_sq, v))
-        if group["amsgrad"]:
-            largest = self._kept(p, "max_exp_avg_sq")
-            v = np.maximum(peek(largest), v)
-            yield largest, v
+    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+        return _adam(w, _penalised(g, w, group), state, group)
 
-        # This is p − lr · m̂ / (√v̂ + eps), with m̂ = m / (1 − β₁ᵗ) and v̂ = v / (1 − β₂ᵗ). Both
-        # corrections are moved onto scalars, which spares two passes over the weights.
-        correction = (1 - beta2**t) ** 0.5
-        root = sqrt(v)
-        root += _narrow(setting(group, "eps") * correction, p)
-        new = _divided(m, root)
-        new *= _narrow(-lr * correction / (1 - beta1**t), p)
-        if self._decoupled and group["weight_decay"] != 0:
-            new += peek(p) * (1 - lr * setting(group, "weight_decay"))
-        else:
-            new += peek(p)
-        yield p, new
+
+def _adam(w: Any, g: Any, state: State, group: Group) -> Any:
+    """Algorithm 1 of Kingma and Ba, "Adam: a method for stochastic optimization"."""
+    lr, (beta1, beta2), eps = setting(group, "lr"), setting(group, "betas"), setting(group, "eps")
+    t = state["step"] = state["step"] + 1
+    m = state["exp_avg"] = beta1 * state["exp_avg"] + (1 - beta1) * g
+    v = state["exp_avg_sq"] = beta2 * state["exp_avg_sq"] + (1 - beta2) * g * g
+    if group["amsgrad"]:
+        v = state["max_exp_avg_sq"] = np.maximum(state["max_exp_avg_sq"], v)
+    m_hat = _divided(m, 1 - beta1**t)
+    v_hat = _divided(v, 1 - beta2**t)
+    return w - lr * m_hat / (np.sqrt(v_hat) + eps)
 
 
 class AdamW(Adam):
-    """Adam in which weight decay shrinks the weights directly, and stays out of the averages."""
+    """Adam in which weight decay shrinks the weights directly, and stays out of the averages.
 
-    _decoupled = True
+    params, lr, betas, eps, amsgrad: as for `Adam`.
+    weight_decay: each step takes the share lr · weight_decay off the weights.
+    """
 
     def __init__(
         self,
@@ -256,3 +250,8 @@ class AdamW(Adam):
         amsgrad: bool = False,
     ) -> None:
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad)
+
+    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+        if group["weight_decay"] != 0:
+            w = (1 - setting(group, "lr") * setting(group, "weight_decay")) * w
+        return _adam(w, g, state, group)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from autograd import Tensor
 from autograd.extend import peek
 from nn.optim.line_search import Trial, strong_wolfe
-from nn.optim.optimizer import Group, Optimizer, State, assign_all
+from nn.optim.optimizer import Optimizer, assign_all
+from nn.optim.running import Group, State
 
 __all__ = ["LBFGS"]
 
@@ -98,8 +99,15 @@ class _Objective:
 class LBFGS(Optimizer):
     """A quasi-Newton method for smooth losses on the whole batch.
 
-    `step(closure)` makes up to `max_iter` iterations. With `line_search_fn="strong_wolfe"` no rate
-    needs tuning. `converged` says whether the last step ended because a tolerance was met.
+    params: tensors, which are treated as one vector.
+    lr: the length of a step, or of the line search's first trial.
+    max_iter, max_eval: the most iterations, and calls of the closure, in one `step(closure)`.
+    tolerance_grad: stop when no entry of the gradient is larger.
+    tolerance_change: stop when the loss or the weights change by less.
+    history_size: how many past steps the curvature is estimated from.
+    line_search_fn: None, or "strong_wolfe", with which no rate needs tuning.
+
+    `converged` says whether the last step ended because a tolerance was met.
 
     >>> w = Tensor([0.0, 0.0], requires_grad=True)
     >>> optimizer = LBFGS([w], line_search_fn="strong_wolfe")

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -10,23 +10,20 @@ import numpy as np
 
 from autograd import Tensor, Value
 from autograd.extend import assign, constant, peek
+from nn.optim.running import Group, State, keep_freed_memory, state_dtype, updates
 
 __all__ = ["Optimizer"]
-
-Group = dict[str, Any]
-State = dict[str, Any]
-Updates = Iterator[tuple[Tensor, Any]]
 
 LABELS = {"name", "initial_lr"}  # what a group may hold besides its parameters and settings
 
 
-def assign_all(updates: Sequence[tuple[Tensor, Any]]) -> None:
+def assign_all(pending: Sequence[tuple[Tensor, Any]]) -> None:
     """Give each tensor its new data. Ctrl-C takes effect only when all of them have it."""
     try:
-        for tensor, new in updates:
+        for tensor, new in pending:
             assign(tensor, new)
     except KeyboardInterrupt:
-        for tensor, new in updates:
+        for tensor, new in pending:
             assign(tensor, new)
         raise
 
@@ -59,8 +56,9 @@ def _plain(setting: Any) -> Any:
 class Optimizer:
     """The base of the optimisers.
 
-    `params` is an iterable of tensors, or of groups such as `{"params": ..., "lr": 0.1}` whose
-    settings override `defaults`. The settings in `param_groups` may be changed between steps.
+    params: tensors, or groups such as `{"params": ..., "lr": 0.1}` with settings of their own.
+    defaults: the settings of a group that names none. In `param_groups` they may be changed
+        between steps.
     """
 
     # The keys of a parameter's state: "step" is a count, the others are shaped like the parameter.
@@ -77,6 +75,7 @@ class Optimizer:
             raise ValueError(f"{type(self).__name__} was given no parameters")
         for group in given if isinstance(given[0], dict) else [{"params": given}]:
             self.add_param_group(group)
+        keep_freed_memory()
 
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
         """Take on more parameters, with settings of their own."""
@@ -124,27 +123,18 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. Returns the result of `closure`, if given."""
         loss = None if closure is None else closure()
-        updates: list[tuple[Tensor, Any]] = []
+        pending: list[tuple[Tensor, Any]] = []
         for group in self.param_groups:
             for p in group["params"]:
                 grad = p.grad
                 if grad is not None and p.requires_grad:
-                    updates += self._update(p, peek(grad), group)
-        assign_all(updates)
+                    pending += updates(self._update, p, grad, self.state[p], group)
+        assign_all(pending)
         return loss
 
-    def _update(self, p: Tensor, g: Any, group: Group) -> Updates:
-        """Yield `p` and each tensor of its state, with its next value."""
+    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+        """The next weights, entry by entry. The next state is written to `state`."""
         raise NotImplementedError(f"{type(self).__name__} must define step()")
-
-    def _kept(self, p: Tensor, key: str, steps: int = 0) -> Tensor:
-        """A tensor of the state of `p`. It starts at zero, or at `steps` if it is the count."""
-        try:
-            kept: Tensor = self.state[p][key]
-        except KeyError:
-            kept = constant(np.float64(steps) if key == "step" else np.zeros(p.shape, p.dtype))
-            self.state[p][key] = kept
-        return kept
 
     def state_dict(self) -> dict[str, Any]:
         """A snapshot of the state and the settings, in which parameters go by their position."""
@@ -206,7 +196,7 @@ class Optimizer:
     def _fitting_state(self, p: Tensor, state: State) -> State:
         fitting = {key: _snapshot(value) for key, value in state.items() if value is not None}
         for key in fitting.keys() & self._state_keys:
-            shape, dtype = ((), np.float64) if key == "step" else (p.shape, p.dtype)
+            shape, dtype = ((), np.float64) if key == "step" else (p.shape, state_dtype(p))
             fitting[key] = constant(np.asarray(fitting[key]).astype(dtype))
             if fitting[key].shape != shape:
                 raise ValueError(

@@ -1,5 +1,7 @@
 import copy
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import autograd
 import nn
 from autograd import Tensor
 from nn import optim
+from nn.optim import running
 
 CASES = [
     ("SGD", {"lr": 0.1}),
@@ -20,6 +23,8 @@ CASES = [
     ("Adam", {"lr": 0.05, "betas": (0.8, 0.9), "eps": 1e-3, "weight_decay": 0.1, "amsgrad": True}),
     ("Adam", {"lr": 0.05, "betas": (0.0, 0.9)}),
     ("AdamW", {"lr": 0.05}),
+    ("Adagrad", {}),
+    ("Adagrad", {"lr_decay": 0.1, "weight_decay": 0.1, "initial_accumulator_value": 0.5}),
 ]
 cases = pytest.mark.parametrize(("name", "settings"), CASES)
 RNG = np.random.default_rng(0)
@@ -111,7 +116,8 @@ def test_float32_stays_float32(name, settings):
     optimizer = getattr(optim, name)(parameters, **{**settings, "lr": np.float64(0.01)})
     train(parameters, optimizer, 2)
     for p in parameters:
-        for tensor, new in optimizer._update(p, p.grad.numpy(), optimizer.param_groups[0]):
+        state, group = optimizer.state[p], optimizer.param_groups[0]
+        for tensor, new in running.updates(optimizer._update, p, p.grad, state, group):
             assert new.dtype == tensor.dtype
 
 
@@ -180,12 +186,13 @@ def test_a_step_leaves_the_graph_and_the_gradients_as_they_were():
     assert w.grad.item() == 12
 
 
-@pytest.mark.parametrize(("where", "applied"), [("descent.sqrt", 0), ("optimizer.assign", 1)])
+@pytest.mark.parametrize(("where", "applied"), [("descent._adam", 0), ("optimizer.assign", 1)])
 def test_ctrl_c_leaves_no_half_step(monkeypatch, where, applied):
     parameters, twins = fresh(), fresh()
     optimizer = optim.Adam(parameters)
     module, name = where.split(".")
-    plain, calls = getattr(getattr(optim, module), name), []
+    module = sys.modules[f"nn.optim.{module}"]
+    plain, calls = getattr(module, name), []
 
     def interrupting(*arguments):
         calls.append(None)
@@ -193,7 +200,7 @@ def test_ctrl_c_leaves_no_half_step(monkeypatch, where, applied):
             raise KeyboardInterrupt
         return plain(*arguments)
 
-    monkeypatch.setattr(getattr(optim, module), name, interrupting)
+    monkeypatch.setattr(module, name, interrupting)
     with pytest.raises(KeyboardInterrupt):
         train(parameters, optimizer, 1)
     train(parameters, optimizer, 2)
@@ -236,3 +243,46 @@ def test_bad_arguments(make, message):
 def test_a_tracked_rate_is_refused_since_it_would_get_no_gradient():
     with pytest.raises(ValueError, match="lr must be a number"):
         optim.SGD([Tensor([1.0], requires_grad=True)], lr=Tensor(0.1, requires_grad=True))
+
+
+@cases
+def test_a_compiled_step_equals_the_eager_one(name, settings):
+    parameters, twins = fresh(np.float32), fresh(np.float32)
+    x, y = X.astype(np.float32), Y.astype(np.float32)
+    step = stepper(twins, getattr(optim, name)(twins, **settings))
+    step = autograd.compile(step, backend="numpy", strict=True)
+    for _ in range(6):
+        step(x, y)
+    train(parameters, getattr(optim, name)(parameters, **settings), 6, x, y)
+    assert_close(parameters, twins, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["Adam", "AdamW", "RMSprop", "Adagrad"])
+def test_float16_weights_move_as_float64_ones_do(name):
+    narrow, wide = (Tensor([1.0] * 3, requires_grad=True, dtype=d) for d in ("f2", "f8"))
+    for w in (narrow, wide):
+        optimizer = getattr(optim, name)([w], lr=0.01)
+        for _ in range(3):
+            w.grad = np.array([0, 0.001, 1])
+            optimizer.step()
+            optimizer.load_state_dict(optimizer.state_dict())
+    assert narrow.dtype == np.float16
+    np.testing.assert_allclose(narrow.numpy(), wide.numpy(), atol=3 * 2.0**-11)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_centred_rmsprop_stays_finite_on_a_steady_gradient(dtype):
+    w = Tensor(np.zeros(50), requires_grad=True, dtype=dtype)
+    optimizer = optim.RMSprop([w], alpha=0.9, centered=True)
+    w.grad = np.linspace(0.1, 5, 50)
+    for _ in range(500):
+        optimizer.step()
+    assert np.isfinite(w.numpy()).all() and (w.numpy() < 0).all()
+
+
+def test_importing_allocates_no_large_block(pytestconfig):
+    code = (
+        "import autograd, tracemalloc as t; t.start(); import nn; print(t.get_traced_memory()[1])"
+    )
+    peak = subprocess.check_output([sys.executable, "-c", code], cwd=pytestconfig.rootpath)
+    assert int(peak) < 1 << 24

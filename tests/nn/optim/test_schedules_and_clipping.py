@@ -11,7 +11,29 @@ SCHEDULES = {
     "step": lambda m, o: m.lr_scheduler.StepLR(o, 3, gamma=0.5),
     "cosine": lambda m, o: m.lr_scheduler.CosineAnnealingLR(o, 8, eta_min=0.01),
     "lambda": lambda m, o: m.lr_scheduler.LambdaLR(o, [lambda k: 1 / (k + 2), lambda k: 0.9**k]),
+    "multistep": lambda m, o: m.lr_scheduler.MultiStepLR(o, [7, 2, 7, 0], gamma=0.5),
+    "exponential": lambda m, o: m.lr_scheduler.ExponentialLR(o, 0.9),
+    "multiplicative": lambda m, o: m.lr_scheduler.MultiplicativeLR(o, lambda k: 1 - 1 / (k + 2)),
+    "constant": lambda m, o: m.lr_scheduler.ConstantLR(o, 0.25, 3),
+    "linear": lambda m, o: m.lr_scheduler.LinearLR(o, 0.2, 1.0, 4),
+    "linear to 0": lambda m, o: m.lr_scheduler.LinearLR(o, 1.0, 0.0, 7),
+    "polynomial": lambda m, o: m.lr_scheduler.PolynomialLR(o, 6, 2),
+    "restarts": lambda m, o: m.lr_scheduler.CosineAnnealingWarmRestarts(o, 3),
+    "longer restarts": lambda m, o: m.lr_scheduler.CosineAnnealingWarmRestarts(o, 2, 2, 0.01),
+    "cycle": lambda m, o: m.lr_scheduler.OneCycleLR(o, [1.0, 0.5], 20),
+    "three phases": lambda m, o: m.lr_scheduler.OneCycleLR(
+        o, 2.0, epochs=3, steps_per_epoch=7, anneal_strategy="linear", three_phase=True
+    ),
+    "warm-up": lambda m, o: one_after_another(m, o, ["linear", "cosine"], [5]),
+    "three in turn": lambda m, o: one_after_another(m, o, ["constant", "step", "linear"], [2, 9]),
+    "chained": lambda m, o: m.lr_scheduler.ChainedScheduler(
+        [SCHEDULES[name](m, o) for name in ("constant", "exponential")]
+    ),
 }
+
+
+def one_after_another(m, o, names, milestones):
+    return m.lr_scheduler.SequentialLR(o, [SCHEDULES[name](m, o) for name in names], milestones)
 
 
 def two_groups(module, tensor):
@@ -22,7 +44,7 @@ def two_groups(module, tensor):
 def rates(scheduler, epochs):
     seen = []
     for _ in range(epochs):
-        seen.append(list(scheduler.get_last_lr()))
+        seen.append([*scheduler.get_last_lr(), scheduler.optimizer.param_groups[0]["momentum"]])
         scheduler.optimizer.step()
         scheduler.step()
     return np.array(seen)
@@ -34,6 +56,10 @@ def rates(scheduler, epochs):
         ("step", lambda k: 0.5 ** (k // 3)),
         ("cosine", lambda k: 0.01 + 0.99 * math.cos(math.pi * k / 16) ** 2),
         ("lambda", lambda k: 1 / (k + 2)),
+        ("exponential", lambda k: 0.9**k),
+        ("constant", lambda k: 0.25 if k < 3 else 1),
+        ("linear", lambda k: min(0.2 + 0.2 * k, 1)),
+        ("restarts", lambda k: math.cos(math.pi * (k % 3) / 6) ** 2),
     ],
 )
 def test_rates_follow_their_formulas_and_resume(name, formula):
@@ -52,6 +78,48 @@ def test_rates_equal_pytorch(make):
     ours = rates(make(optim, two_groups(optim, Tensor)), 20)
     theirs = rates(make(torch.optim, two_groups(torch.optim, torch.tensor)), 20)
     np.testing.assert_allclose(ours, theirs, rtol=1e-12)
+
+
+@pytest.mark.parametrize("make", SCHEDULES.values(), ids=SCHEDULES)
+@pytest.mark.parametrize("made", ["before", "after"])
+def test_a_schedule_resumes_whether_made_before_or_after_its_optimiser_is_loaded(make, made):
+    first, optimizer = make(optim, two_groups(optim, Tensor)), two_groups(optim, Tensor)
+    rates(first, 4)
+    second = make(optim, optimizer) if made == "before" else None
+    optimizer.load_state_dict(first.optimizer.state_dict())
+    second = second or make(optim, optimizer)
+    second.load_state_dict(first.state_dict())
+    np.testing.assert_array_equal(rates(second, 12), rates(first, 12))
+
+
+def driven(module, tensor, name, settings, arguments):
+    scheduler = getattr(module.lr_scheduler, name)(two_groups(module, tensor), **settings)
+    scheduler.optimizer.step()
+    return [scheduler.step(x) or scheduler.get_last_lr() for x in arguments]
+
+
+def test_a_plateau_lowers_the_rate_once_patience_is_spent():
+    settings = {"patience": 1, "factor": 0.5, "min_lr": 0.3}
+    seen = driven(optim, Tensor, "ReduceLROnPlateau", settings, [3, 2, 2, 2, 1, 1, math.nan])
+    assert seen == [[lr, 0.2] for lr in (1, 1, 1, 0.5, 0.5, 0.5, 0.3)]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("ReduceLROnPlateau", {"patience": 2, "threshold": 0.1, "cooldown": 2}),
+        ("ReduceLROnPlateau", {"mode": "max", "patience": 0, "min_lr": [0.01, 0]}),
+        ("ReduceLROnPlateau", {"mode": "max", "threshold_mode": "abs", "threshold": 2.0}),
+        ("CosineAnnealingWarmRestarts", {"T_0": 2, "T_mult": 3}),
+    ],
+)
+def test_schedules_whose_step_takes_a_number_equal_pytorchs(name, settings):
+    import torch
+
+    numbers = np.random.default_rng(0).uniform(0, 20, 60).tolist()
+    theirs = driven(torch.optim, torch.tensor, name, settings, numbers)
+    np.testing.assert_allclose(driven(optim, Tensor, name, settings, numbers), theirs, rtol=1e-12)
 
 
 def fine_tuning_rates(module, tensor):
@@ -81,6 +149,12 @@ def test_bad_schedules():
         optim.StepLR(optimizer, 0)
     with pytest.raises(ValueError, match="rate of -1"):
         optim.LambdaLR(optimizer, lambda k: -1)
+    with pytest.raises(TypeError, match="validation_loss"):
+        optim.ReduceLROnPlateau(optimizer).step()
+    with pytest.raises(ValueError, match="more than its 3"):
+        rates(optim.OneCycleLR(optimizer, 1.0, 3), 4)
+    with pytest.raises(ValueError, match="1 rising milestones"):
+        one_after_another(optim, optimizer, ["step", "cosine"], [1, 2])
     with pytest.raises(ValueError, match="another kind"):
         optim.StepLR(optimizer, 1).load_state_dict(
             optim.CosineAnnealingLR(optimizer, 1).state_dict()
@@ -110,3 +184,12 @@ def test_clipping_by_value():
     (p,) = with_gradients([-3.0, 0.5, 2.0])
     nn.utils.clip_grad_value_(p, 1.0)
     assert p.grad.tolist() == [-1.0, 0.5, 1.0]
+
+
+@pytest.mark.parametrize("clip", [nn.utils.clip_grad_norm_, nn.utils.clip_grad_value_])
+def test_clipping_a_spent_iterator_warns(clip):
+    parameters = iter(with_gradients([3.0]))
+    clip(parameters, 1.0)
+    with pytest.warns(UserWarning, match="used up") as caught:
+        clip(parameters, 1.0)
+    assert caught[0].filename == __file__

@@ -1,0 +1,74 @@
+"""What a formula needs around it to run for one parameter: its state, its precision, its speed."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd import Tensor
+from autograd.extend import constant, peek
+
+Group = dict[str, Any]
+State = dict[str, Any]
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Have glibc hold on to the arrays that one step frees, for the next step to use.
+
+    It hands large blocks back at once, and then takes a page fault for every 4 kB of the next
+    ones. But it raises that limit to the largest block that it has seen freed (mallopt(3), under
+    M_MMAP_THRESHOLD). This block is never touched, so it costs no memory, and the effect is that
+    of any program which drops a 16 MB array. A limit that the user has set stays.
+    """
+    np.empty(1 << 24, np.uint8)
+
+
+def state_dtype(p: Tensor) -> np.dtype[Any]:
+    """float32 at least: in float16, eps and the square of a small gradient are both zero."""
+    return np.promote_types(p.dtype, np.float32)
+
+
+class _Draft(State):
+    """The state as a formula sees it. What it writes here reaches no tensor yet."""
+
+    __slots__ = ("kept", "p")
+    kept: State
+    p: Tensor
+
+    def __missing__(self, key: str) -> Any:
+        if key not in self.kept:
+            # State without a count, such as that of PyTorch's SGD, is past its first step.
+            count = np.float64(bool(self.kept))
+            start = count if key == "step" else np.zeros(self.p.shape, state_dtype(self.p))
+            self.kept[key] = constant(start)
+        value = peek(self.kept[key])
+        return float(value) if key == "step" and not isinstance(value, Tensor) else value
+
+
+def updates(
+    formula: Callable[[Any, Any, State, Group], Any],
+    p: Tensor,
+    grad: Tensor,
+    kept: State,
+    group: Group,
+) -> list[tuple[Tensor, Any]]:
+    """`p` and the tensors that are `kept` as its state, each with its next value."""
+    w, g, draft = peek(p), peek(grad), _Draft()
+    if w.dtype.itemsize < 4:
+        w, g = w.astype(state_dtype(p)), g.astype(state_dtype(p))
+    draft.p, draft.kept = p, kept
+    pending = [(p, formula(w, g, draft, group))]
+    if isinstance(t := draft.get("step"), float):
+        if t % 128 == 0:
+            draft.update({key: _flushed(value) for key, value in draft.items()})
+        draft["step"] = np.float64(t)
+    for key, value in draft.items():
+        pending.append((kept[key], value))
+    return pending
+
+
+def _flushed(average: Any) -> Any:
+    """Zero in place of subnormal numbers, which are slow. A dead unit would keep them for ever."""
+    return np.where(abs(average) < np.finfo(np.result_type(average)).tiny, 0, average)
