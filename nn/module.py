@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from autograd import Tensor, extend
+from nn import calls
 from nn.summary import Summary, summarize
 
 __all__ = ["Module", "Parameter"]
@@ -82,7 +83,11 @@ class Module:
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         name = type(self).__name__
-        return extend.call_in_scope(name, self, self._folded, self.forward, *inputs, **options)
+        try:
+            return extend.call_in_scope(name, self, self._folded, self.forward, *inputs, **options)
+        except (ValueError, IndexError) as error:
+            calls.name_the_place(error, self)
+            raise
 
     def __setattr__(self, name: str, value: Any) -> None:
         if value is not None:
@@ -93,6 +98,11 @@ class Module:
                 )
             if name in self._buffer_names:
                 value = extend.as_tensor(value)
+            if name in _RELIED_ON and not callable(value):
+                extend.warn(
+                    f"the attribute {name!r} hides the method Module.{name}(), which training, "
+                    "saving and drawing call. Give it another name."
+                )
         super().__setattr__(name, value)
 
     def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
@@ -196,9 +206,9 @@ class Module:
         """Switch dropout and batch statistics on, here and in every inner module."""
         if not isinstance(mode, bool):
             raise TypeError("train() only sets the mode, True or False. To train, use nn.fit.")
-        for module in self.modules():
+        for _, module, _ in self._walk():
             module.training = mode
-        for child in self.children():  # it may override train(), say to keep its statistics frozen
+        for child in Module.children(self):  # it may override train(), say to freeze its statistics
             if not _leads_to(child, self):
                 child.train(mode)
         return self
@@ -214,11 +224,9 @@ class Module:
                 p.grad = None if set_to_none or p.grad is None else np.zeros(p.shape, p.dtype)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Track every parameter, or with False freeze it and drop its gradient."""
+        """Track every parameter, or with False freeze it: optimisers then pass it over."""
         for parameter in self.parameters():
             parameter.requires_grad = requires_grad
-            if not requires_grad:
-                parameter.grad = None
         return self
 
     def freeze(self) -> Self:
@@ -229,10 +237,14 @@ class Module:
         """Undo `freeze()`."""
         return self.requires_grad_(True)
 
-    def to(self, dtype: DTypeLike) -> Self:
+    def to(self, dtype: DTypeLike | None = None, *, device: Any = None) -> Self:
         """Convert the float parameters and buffers in place, so optimisers keep hold of them."""
         if isinstance(dtype, str) and dtype not in np.sctypeDict:
-            raise TypeError(f"to() takes a float dtype, got {dtype!r}. There are no devices.")
+            dtype, device = None, dtype
+        if device not in (None, "cpu"):
+            raise TypeError(f"to() takes a float dtype, got {device!r}. There are no devices.")
+        if dtype is None:
+            return self
         if np.dtype(dtype).kind != "f":
             raise TypeError(f"parameters must be floats, got the dtype {np.dtype(dtype)}")
         for tensor in (*self.parameters(), *self.buffers()):
@@ -262,7 +274,7 @@ class Module:
 
     def state_dict(self) -> dict[str, Tensor]:
         """The parameters and buffers by name, as a snapshot that later training leaves alone."""
-        return {name: tensor.detach() for name, tensor in self._state().items()}
+        return {name: tensor.detach().copy() for name, tensor in self._state().items()}
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> Mismatch:
         """Copy tensors or arrays into the parameters and buffers, which keep their dtypes.
@@ -334,6 +346,10 @@ def describe(part: Any) -> str:
     return repr(part) if isinstance(part, Module) else getattr(part, "__name__", repr(part))
 
 
+_RELIED_ON = frozenset(
+    {"train", "eval", "state_dict"}
+    | {f"{x}{y}" for x in ("", "named_") for y in ("parameters", "buffers", "children", "modules")}
+)
 _PLAIN = frozenset({int, float, bool, str, type(None)})
 
 
@@ -371,8 +387,8 @@ def _unique(pairs: Iterable[tuple[str, T]]) -> Listing[tuple[str, T]]:
 
 def _leads_to(module: Module, target: Module) -> bool:
     """Whether `target` is inside `module`, as when a layer keeps a reference to its owner."""
-    return any(inner is target for inner in module.modules())
+    return any(inner is target for _, inner, _ in module._walk())
 
 
-def _copied(data: Any) -> Any:
+def _copied(data: Any) -> NDArray[Any]:
     return data.numpy() if isinstance(data, Tensor) else extend.as_array(data).copy()

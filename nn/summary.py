@@ -80,16 +80,22 @@ class _Outputs(extend.Observer):
 
 
 @contextmanager
-def trial_run(model: Any) -> Iterator[None]:
-    """Run a model in eval mode and on a private generator, so that it leaves no trace."""
-    modes = [(module, module.training) for module in model.modules()]
+def evaluating(model: Any) -> Iterator[None]:
+    """Put a model in eval mode, and afterwards each of its modules back in the mode it was in."""
+    modes = [(module, module.training) for _, module, _ in model._walk()]
     try:
         model.eval()
-        with seed(0):
-            yield
+        yield
     finally:
         for module, training in modes:
             module.training = training
+
+
+@contextmanager
+def trial_run(model: Any) -> Iterator[None]:
+    """Run a model in eval mode and on a private generator, so that it leaves no trace."""
+    with evaluating(model), seed(0):
+        yield
 
 
 def summarize(model: Any, inputs: tuple[Any, ...], depth: int | None) -> Summary:

@@ -4,6 +4,7 @@ import typing
 
 from autograd import extend
 from nn.functional.activations import *
+from nn.functional.attention import *
 from nn.functional.dense import *
 from nn.functional.losses import *
 from nn.functional.normalization import *

@@ -51,6 +51,16 @@ def cast_like(x: Any, like: Tensor) -> Any:
     return x if x.dtype == like.dtype or x.requires_grad else x.astype(like.dtype)
 
 
+def widened(x: Any) -> Any:
+    """float16 as float32, for work whose squares or sums would overflow; else `x` as it is."""
+    return x.astype(np.float32) if x.dtype == np.float16 else x
+
+
+def narrowed(x: Any, like: Any) -> Any:
+    """Undo `widened(like)` on a result."""
+    return x.astype(np.float16) if like.dtype == np.float16 else x
+
+
 def shape_error(name: str, expected: str, x: Tensor) -> ValueError:
     """The error for an input that does not fit a layer."""
     return ValueError(f"{name} expects an input of shape {expected}, but got {x.shape}")

@@ -1,16 +1,18 @@
 """The dense layer, table look-up and dropout."""
 
+# mypy: no-warn-return-any
+
 from typing import Any
 
 import numpy as np
 
-from autograd import extend, rand, where
+from autograd import Tensor, extend, rand, where
 from nn.functional.common import cast_like, floats, folded, probability, shape_error
 
 __all__ = ["dropout", "embedding", "linear", "one_hot"]
 
 
-def linear(input: Any, weight: Any, bias: Any = None) -> Any:
+def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
     """x @ weight.T + bias, over the last axis of x."""
     weight = extend.as_tensor(weight)
     if weight.ndim != 2:
@@ -32,7 +34,7 @@ def _indices(input: Any, count: int, what: str) -> Any:
     return given.astype(np.int64)
 
 
-def one_hot(tensor: Any, num_classes: int) -> Any:
+def one_hot(tensor: Any, num_classes: int) -> Tensor:
     """Labels as rows of integers with a single 1.
 
     >>> one_hot([2, 0], 3).tolist()
@@ -43,7 +45,7 @@ def one_hot(tensor: Any, num_classes: int) -> Any:
 
 
 @folded
-def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Any:
+def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Tensor:
     """The rows of `weight` at the given indices. The row `padding_idx` gets no gradient."""
     weight = extend.as_tensor(weight)
     indices = _indices(input, len(weight), "Embedding")
@@ -55,7 +57,7 @@ def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Any:
 
 
 @folded
-def dropout(input: Any, p: float = 0.5, training: bool = True) -> Any:
+def dropout(input: Any, p: float = 0.5, training: bool = True) -> Tensor:
     """Set each entry to 0 with probability `p`, and scale the rest to keep the mean."""
     x, p = extend.as_tensor(floats(input)), probability("the dropout probability", p)
     if not training or p == 0:

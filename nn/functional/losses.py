@@ -1,12 +1,14 @@
 """Losses. Each takes the prediction, then the target, and reduces by "mean", "sum" or "none"."""
 
+# mypy: no-warn-return-any
+
 import math
 from typing import Any
 
 import numpy as np
 
 from autograd import Tensor, extend, where
-from nn.functional.common import cast_like, floats, folded, probability
+from nn.functional.common import cast_like, floats, folded, narrowed, probability, widened
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "hinge_loss",
@@ -70,7 +72,7 @@ def _weights(weight: Any, like: Any, name: str = "weight") -> Any:
 
 
 @folded
-def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     """(y - t)².
 
     >>> mse_loss([[1.0], [2.0]], [1.0, 4.0]).item()
@@ -81,14 +83,14 @@ def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
 
 
 @folded
-def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     """|y - t|."""
     y, t = _paired(input, target)
     return _reduced(abs(y - t), reduction)
 
 
 @folded
-def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 1.0) -> Any:
+def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 1.0) -> Tensor:
     """(y - t)² / 2 up to an error of `delta`, and a straight line from there on."""
     if not delta > 0:
         raise ValueError(f"delta must be positive, got {delta}")
@@ -111,14 +113,14 @@ def _signed(input: Any, target: Any) -> tuple[Any, Any]:
 
 
 @folded
-def hinge_loss(input: Any, target: Any, *, margin: float = 1.0, reduction: str = "mean") -> Any:
+def hinge_loss(input: Any, target: Any, *, margin: float = 1.0, reduction: str = "mean") -> Tensor:
     """max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1."""
     z, t = _signed(input, target)
     return _reduced((margin - z * t).relu(), reduction)
 
 
 @folded
-def perceptron_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+def perceptron_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     """-t · z where t · z ≤ 0, else 0. A score of 0 counts as wrong, so zero weights can move."""
     z, t = _signed(input, target)
     agreement = z * t
@@ -126,7 +128,7 @@ def perceptron_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
 
 
 @folded
-def zero_one_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+def zero_one_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     """1 for each mistake. Its gradient is 0, so descent cannot move.
 
     One score for each target predicts the positive class where it is above 0. Rows of scores,
@@ -146,6 +148,18 @@ def _require_binary(t: Any) -> None:
     extend.require_within(t, 0, 1, "a binary target must be between 0 and 1, but got {}")
 
 
+def _is_finite(z: Any) -> bool:
+    """Whether all entries are known to be finite, which they are not while a step is recorded."""
+    data = extend.peek(z)
+    return isinstance(data, np.ndarray) and math.isfinite(np.vdot(data, data))
+
+
+def _times(share: Any, x: Any) -> Any:
+    """share · x, in which 0 · ∞ counts as 0."""
+    nothing = share == 0
+    return share * where(nothing & x.isinf() if share.requires_grad else nothing, 0.0, x)
+
+
 def _floored_log(p: Any) -> Any:
     """log(p), but at least -100, and with a finite slope at 0."""
     impossible = p == 0
@@ -155,7 +169,7 @@ def _floored_log(p: Any) -> Any:
 @folded
 def binary_cross_entropy(
     input: Any, target: Any, weight: Any = None, *, reduction: str = "mean"
-) -> Any:
+) -> Tensor:
     """-t log y - (1 - t) log(1 - y) for probabilities y, with each logarithm at least -100.
 
     A saturated sigmoid passes no gradient: `binary_cross_entropy_with_logits` has no such fault.
@@ -171,7 +185,7 @@ def binary_cross_entropy(
 @folded
 def binary_cross_entropy_with_logits(
     input: Any, target: Any, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
-) -> Any:
+) -> Tensor:
     """`binary_cross_entropy` of sigmoid(z), exact for any z. `pos_weight` scales the first term.
 
     >>> binary_cross_entropy_with_logits([-200.0], [1]).item()
@@ -179,11 +193,14 @@ def binary_cross_entropy_with_logits(
     """
     z, t = _paired(input, target)
     _require_binary(t)
-    if pos_weight is None:
-        losses = z.softplus() - t * z
-    else:
+    if pos_weight is not None:
         positive = _weights(pos_weight, z, "pos_weight") * t
-        losses = positive * (-z).softplus() + (1 - t) * z.softplus()
+        losses = _times(positive, (-z).softplus()) + _times(1 - t, z.softplus())
+    elif _is_finite(z):
+        losses = z.softplus() - t * z
+    else:  # the same, with the part of the softplus that grows without bound taken out of it
+        above = z > 0
+        losses = where(above, -z, z).softplus() + _times(above - t, z)
     return _reduced(losses if weight is None else losses * _weights(weight, z), reduction)
 
 
@@ -246,7 +263,7 @@ def _picked(
         spread = where(chosen.any(axis, keepdims=True), log_y, 0.0) / log_y.shape[axis]
         terms = (1 - smoothing) * terms + smoothing * spread
     if reduction == "mean":
-        return terms.sum() / -shares.sum()
+        return narrowed(widened(terms).sum() / -widened(shares).sum(), terms)
     return _reduced(-terms.sum(axis), reduction)
 
 
@@ -258,7 +275,7 @@ def nll_loss(
     *,
     ignore_index: int | None = -100,
     reduction: str = "mean",
-) -> Any:
+) -> Tensor:
     """Minus the log-probability of the right class, for the output of `log_softmax`."""
     log_y = extend.as_tensor(floats(input))
     return _picked(log_y, extend.as_tensor(target), weight, ignore_index, reduction, 0.0)
@@ -273,7 +290,7 @@ def cross_entropy(
     ignore_index: int | None = -100,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
-) -> Any:
+) -> Tensor:
     """-t · log softmax(z), for scores of shape (classes,) or (rows, classes, ...).
 
     The target holds class indices, or has the shape of the scores and holds one-hot rows or

@@ -1,11 +1,13 @@
 """Normalisation: shift and scale to mean 0 and variance 1, then by a learned weight and bias."""
 
+# mypy: no-warn-return-any
+
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from autograd import Tensor, extend
-from nn.functional.common import cast_like, floats, folded, shape_error
+from nn.functional.common import cast_like, floats, folded, narrowed, shape_error, widened
 
 __all__ = ["batch_norm", "layer_norm"]
 
@@ -18,6 +20,7 @@ def _input(input: Any, *state: Any) -> Any:
 
 def _moments(x: Any, axes: tuple[int, ...]) -> tuple[Any, Any, Any]:
     """The mean, the deviations from it, and their mean square."""
+    x = widened(x)
     mean = x.mean(axes, keepdims=True)
     deviation = x - mean
     return mean, deviation, deviation.square().mean(axes, keepdims=True)
@@ -39,7 +42,7 @@ def batch_norm(
     training: bool = False,
     momentum: Any = 0.1,
     eps: float = 1e-5,
-) -> Any:
+) -> Tensor:
     """Normalise each channel (axis 1) over all other axes.
 
     In training, the batch's own statistics are used, and the running ones move towards them by
@@ -66,12 +69,12 @@ def batch_norm(
     elif running_mean is None or running_var is None:
         raise ValueError("outside training, batch_norm needs running_mean and running_var")
     else:
-        deviation = x - running_mean.reshape(per_channel)
-        variance = running_var.reshape(per_channel)
+        deviation = widened(x) - running_mean.reshape(per_channel)
+        variance = widened(running_var).reshape(per_channel)
     # The two factors are joined while they are still small, which saves a pass over the batch.
     gain = 1 if weight is None else cast_like(weight, x).reshape(per_channel)
     out = deviation * (gain / (variance + eps).sqrt())
-    return out if bias is None else out + cast_like(bias, x).reshape(per_channel)
+    return narrowed(out if bias is None else out + cast_like(bias, x).reshape(per_channel), x)
 
 
 @folded
@@ -81,7 +84,7 @@ def layer_norm(
     weight: Any = None,
     bias: Any = None,
     eps: float = 1e-5,
-) -> Any:
+) -> Tensor:
     """Normalise each example over its last axes, which have the shape `normalized_shape`."""
     shape = (
         tuple(normalized_shape) if isinstance(normalized_shape, Sequence) else (normalized_shape,)
@@ -95,4 +98,4 @@ def layer_norm(
     _, deviation, variance = _moments(x, tuple(range(-len(shape), 0)))
     out = deviation / (variance + eps).sqrt()
     out = out if weight is None else out * cast_like(weight, x)
-    return out if bias is None else out + cast_like(bias, x)
+    return narrowed(out if bias is None else out + cast_like(bias, x), x)

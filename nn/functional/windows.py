@@ -3,13 +3,15 @@
 The batch axis may be left out. A sequence is treated as an image of height 1.
 """
 
+# mypy: no-warn-return-any
+
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd import extend, pad, stack
+from autograd import Tensor, extend, pad, stack
 from nn.functional.common import cast_like, floats, folded, positive, shape_error
 
 __all__ = [
@@ -122,7 +124,7 @@ def conv1d(
     padding: Size | str = 0,
     dilation: Size = 1,
     groups: int = 1,
-) -> Any:
+) -> Tensor:
     """Slide filters of shape (outputs, inputs / groups, length) along a sequence, unflipped.
 
     >>> conv1d([[1.0, 4.0, 9.0, 16.0]], [[[-1.0, 1.0]]])
@@ -140,7 +142,7 @@ def conv2d(
     padding: Size | str = 0,
     dilation: Size = 1,
     groups: int = 1,
-) -> Any:
+) -> Tensor:
     """Slide filters of shape (outputs, inputs / groups, height, width) over images, unflipped."""
     return _convolve(2, input, weight, bias, stride, padding, dilation, groups)
 
@@ -155,7 +157,7 @@ def conv_transpose2d(
     output_padding: Size = 0,
     groups: int = 1,
     dilation: Size = 1,
-) -> Any:
+) -> Tensor:
     """Each pixel stamps filters of shape (inputs, outputs / groups, height, width) on the output.
 
     This is the gradient of `conv2d` for its input. With a stride, several sizes of that input are
@@ -217,12 +219,16 @@ def _avg_pool(rank: int, x: Any, count_include_pad: bool, *window: Any) -> Any:
     return _like(out, x, rank)
 
 
-def max_pool1d(input: Any, kernel_size: Size, stride: Size | None = None, padding: Size = 0) -> Any:
+def max_pool1d(
+    input: Any, kernel_size: Size, stride: Size | None = None, padding: Size = 0
+) -> Tensor:
     """The largest entry of each window; the first of equals gets the gradient."""
     return _max_pool(1, floats(input), kernel_size, stride, padding)
 
 
-def max_pool2d(input: Any, kernel_size: Size, stride: Size | None = None, padding: Size = 0) -> Any:
+def max_pool2d(
+    input: Any, kernel_size: Size, stride: Size | None = None, padding: Size = 0
+) -> Tensor:
     """The largest entry of each window; the first of equals gets the gradient."""
     return _max_pool(2, floats(input), kernel_size, stride, padding)
 
@@ -235,7 +241,7 @@ def avg_pool1d(
     padding: Size = 0,
     *,
     count_include_pad: bool = True,
-) -> Any:
+) -> Tensor:
     """The mean of each window."""
     return _avg_pool(1, floats(input), count_include_pad, kernel_size, stride, padding)
 
@@ -248,7 +254,7 @@ def avg_pool2d(
     padding: Size = 0,
     *,
     count_include_pad: bool = True,
-) -> Any:
+) -> Tensor:
     """The mean of each window."""
     return _avg_pool(2, floats(input), count_include_pad, kernel_size, stride, padding)
 
@@ -271,12 +277,12 @@ def _adaptive_avg_pool(rank: int, x: Any, output_size: Any) -> Any:
 
 
 @folded
-def adaptive_avg_pool1d(input: Any, output_size: Size) -> Any:
+def adaptive_avg_pool1d(input: Any, output_size: Size) -> Tensor:
     """Means over as many windows as give the length `output_size`."""
     return _adaptive_avg_pool(1, floats(input), output_size)
 
 
 @folded
-def adaptive_avg_pool2d(input: Any, output_size: int | Sequence[int | None]) -> Any:
+def adaptive_avg_pool2d(input: Any, output_size: int | Sequence[int | None]) -> Tensor:
     """Means over as many windows as give `output_size`, in which None keeps an axis as it is."""
     return _adaptive_avg_pool(2, floats(input), output_size)

@@ -1,9 +1,12 @@
 """Activation functions as modules."""
 
+# mypy: no-warn-return-any
+
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
+from autograd import Tensor, Value
 from nn import functional as F
 from nn.module import Module
 
@@ -12,48 +15,49 @@ __all__ = [
     "SiLU", "Sigmoid", "Softmax", "Softplus", "Tanh",
 ]  # fmt: skip
 
+T = TypeVar("T")
 Activation = str | Callable[..., Any]
 
 
 class Identity(Module):
     """Passes its input on."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: T) -> T:
         return x
 
 
 class ReLU(Module):
     """max(x, 0)."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.relu(x)
 
 
 class Sigmoid(Module):
     """1 / (1 + exp(-x))."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.sigmoid(x)
 
 
 class Tanh(Module):
     """The hyperbolic tangent."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.tanh(x)
 
 
 class SiLU(Module):
     """x · sigmoid(x)."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.silu(x)
 
 
 class LogSigmoid(Module):
     """log(sigmoid(x))."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.logsigmoid(x)
 
 
@@ -70,7 +74,7 @@ class HardThreshold(_Adjustable):
     def __init__(self, threshold: float = 0.0) -> None:
         self.threshold = threshold
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.hard_threshold(x, self.threshold)
 
 
@@ -80,7 +84,7 @@ class LeakyReLU(_Adjustable):
     def __init__(self, negative_slope: float = 0.01) -> None:
         self.negative_slope = negative_slope
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.leaky_relu(x, self.negative_slope)
 
 
@@ -90,7 +94,7 @@ class ELU(_Adjustable):
     def __init__(self, alpha: float = 1.0) -> None:
         self.alpha = alpha
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.elu(x, self.alpha)
 
 
@@ -100,7 +104,7 @@ class GELU(_Adjustable):
     def __init__(self, approximate: str = "none") -> None:
         self.approximate = approximate
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.gelu(x, self.approximate)
 
 
@@ -110,7 +114,7 @@ class Softplus(_Adjustable):
     def __init__(self, beta: float = 1.0) -> None:
         self.beta = beta
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor | Value:
         return F.softplus(x, self.beta)
 
 
@@ -120,7 +124,7 @@ class Softmax(_Adjustable):
     def __init__(self, dim: int = -1) -> None:
         self.dim = dim
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         return F.softmax(x, self.dim)
 
 
@@ -130,7 +134,7 @@ class LogSoftmax(_Adjustable):
     def __init__(self, dim: int = -1) -> None:
         self.dim = dim
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         return F.log_softmax(x, self.dim)
 
 

@@ -1,9 +1,11 @@
 """Modules that hold other modules."""
 
+# mypy: no-warn-return-any
+
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from autograd import extend
+from autograd import Tensor, extend
 from nn.functional.common import cast_like
 from nn.module import Module
 
@@ -151,7 +153,7 @@ class Residual(Module):
         self.body = _checked(body[0]) if len(body) == 1 else Sequential(*body)
         self.shortcut = None if shortcut is None else _checked(shortcut)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         x = extend.as_tensor(x)
         change = self.body(x)
         skip = x if self.shortcut is None else self.shortcut(x)

@@ -1,5 +1,7 @@
 """Dense layers, embeddings, dropout and reshaping."""
 
+# mypy: no-warn-return-any
+
 import math
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd import extend
+from autograd import Tensor, extend
 from nn import functional as F
 from nn import init
 from nn.functional.common import positive, probability, shape_error
@@ -58,7 +60,7 @@ class Linear(Module):
         """Draw new initial values."""
         draw_parameters(self, self.in_features)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         return F.linear(x, self.weight, self.bias)
 
     def extra_repr(self) -> str:
@@ -95,7 +97,7 @@ class Embedding(Module):
         if self.padding_idx is not None:
             self.weight.data[self.padding_idx] = 0
 
-    def forward(self, indices: Any) -> Any:
+    def forward(self, indices: Any) -> Tensor:
         return F.embedding(indices, self.weight, self.padding_idx)
 
     def extra_repr(self) -> str:
@@ -109,7 +111,7 @@ class Dropout(Module):
     def __init__(self, p: float = 0.5) -> None:
         self.p = probability("the dropout probability", p)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         return F.dropout(x, self.p, self.training)
 
     def extra_repr(self) -> str:
@@ -122,7 +124,7 @@ class Flatten(Module):
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         self.start_dim, self.end_dim = start_dim, end_dim
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         x = extend.as_tensor(x)
         first, last = (n + x.ndim if n < 0 else n for n in (self.start_dim, self.end_dim))
         if not 0 <= first <= last < x.ndim:
@@ -140,7 +142,7 @@ class Unflatten(Module):
     def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
         self.dim, self.unflattened_size = dim, tuple(unflattened_size)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         x = extend.as_tensor(x)
         sizes, known = self.unflattened_size, abs(math.prod(self.unflattened_size))
         length = x.shape[self.dim] if -x.ndim <= self.dim < x.ndim else None

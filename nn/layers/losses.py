@@ -1,8 +1,11 @@
 """Losses as modules. Each holds the settings of the function that it is named after."""
 
+# mypy: no-warn-return-any
+
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from autograd import Tensor
 from nn import functional as F
 from nn.functional.losses import check_reduction
 from nn.module import Module
@@ -30,7 +33,7 @@ class _Loss(Module):
             else:
                 setattr(self, name, setting)
 
-    def forward(self, input: Any, target: Any) -> Any:
+    def forward(self, input: Any, target: Any) -> Tensor:
         settings = {name: getattr(self, name) for name in self._settings}
         return type(self)._function(input, target, **settings)
 

@@ -1,5 +1,7 @@
 """Normalisation layers."""
 
+# mypy: no-warn-return-any
+
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -62,7 +64,7 @@ class _BatchNorm(_Normalization):
         for name, buffer in self.named_buffers():
             init.constant_(buffer, 1 if name == "running_var" else 0)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         x = extend.as_tensor(x)
         if x.ndim not in self._layouts or x.shape[1] != self.num_features:
             expected = " or ".join(self._layouts.values()).format(c=self.num_features)
@@ -122,7 +124,7 @@ class LayerNorm(_Normalization):
         self.bias = blank("bias", shape, dtype) if elementwise_affine and bias else None
         self.reset_parameters()
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         return F.layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:

@@ -1,11 +1,13 @@
 """Recurrent layers: one cell, unrolled over the steps of a sequence into an ordinary graph."""
 
+# mypy: no-warn-return-any
+
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from numpy.typing import DTypeLike
 
-from autograd import concatenate, split, stack, zeros
+from autograd import Tensor, concatenate, split, stack, zeros
 from autograd.extend import linear
 from nn import functional as F
 from nn.functional.common import cast_like, positive, probability, shape_error
@@ -73,7 +75,7 @@ class _Recurrent(Module):
         """The state after each step of `x`, which has the shape (steps, batch, features)."""
         raise NotImplementedError
 
-    def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+    def forward(self, input: Any, hx: Any = None) -> tuple[Tensor, Any]:
         x = cast_like(input, self._parameters_of(0, "")[0])
         batched = x.ndim == 3
         swapped = batched and self.batch_first

@@ -1,10 +1,13 @@
 """Convolution and pooling layers."""
 
+# mypy: no-warn-return-any
+
 import math
 from typing import Any, ClassVar
 
 from numpy.typing import DTypeLike
 
+from autograd import Tensor
 from nn import functional as F
 from nn.functional.common import positive
 from nn.functional.windows import Size, check_padding, per_axis
@@ -71,7 +74,7 @@ class Conv1d(_Convolution):
 
     _rank = 1
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         window = self.stride, self.padding, self.dilation, self.groups
         return F.conv1d(x, self.weight, self.bias, *window)
 
@@ -88,7 +91,7 @@ class Conv2d(_Convolution):
 
     _rank = 2
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         window = self.stride, self.padding, self.dilation, self.groups
         return F.conv2d(x, self.weight, self.bias, *window)
 
@@ -122,7 +125,7 @@ class ConvTranspose2d(_Convolution):
         super().__init__(in_channels, out_channels, kernel_size, *window, bias, dtype=dtype)
         self.output_padding = per_axis("output_padding", output_padding, 2, least=0)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         window = self.stride, self.padding, self.output_padding, self.groups, self.dilation
         return F.conv_transpose2d(x, self.weight, self.bias, *window)
 
@@ -140,14 +143,14 @@ class _Pool(Module):
 class MaxPool1d(_Pool):
     """The largest entry of each window of a sequence. The stride defaults to the kernel size."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         return F.max_pool1d(x, self.kernel_size, self.stride, self.padding)
 
 
 class MaxPool2d(_Pool):
     """The largest entry of each window of an image. The stride defaults to the kernel size."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         return F.max_pool2d(x, self.kernel_size, self.stride, self.padding)
 
 
@@ -167,7 +170,7 @@ class _AvgPool(_Pool):
 class AvgPool1d(_AvgPool):
     """The mean of each window of a sequence. The stride defaults to the kernel size."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
         return F.avg_pool1d(x, *window, count_include_pad=self.count_include_pad)
 
@@ -175,7 +178,7 @@ class AvgPool1d(_AvgPool):
 class AvgPool2d(_AvgPool):
     """The mean of each window of an image. The stride defaults to the kernel size."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
         return F.avg_pool2d(x, *window, count_include_pad=self.count_include_pad)
 
@@ -191,12 +194,12 @@ class _AdaptivePool(Module):
 class AdaptiveAvgPool1d(_AdaptivePool):
     """Averages a sequence of any length down to `output_size` entries."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         return F.adaptive_avg_pool1d(x, self.output_size)
 
 
 class AdaptiveAvgPool2d(_AdaptivePool):
     """Averages an image of any size down to `output_size`; 1 gives the mean of each channel."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         return F.adaptive_avg_pool2d(x, self.output_size)

@@ -5,6 +5,7 @@ import typing
 from autograd import extend
 from nn.models.autoencoder import *
 from nn.models.gan import *
+from nn.models.gpt import *
 from nn.models.pretraining import *
 from nn.models.resnet import *
 from nn.models.threshold import *

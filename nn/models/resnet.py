@@ -1,12 +1,13 @@
 """Residual networks for images (He, Zhang, Ren and Sun, 2015), with torchvision's state keys."""
 
+# mypy: no-warn-return-any
+
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd import extend
-from nn import functional as F
+from autograd import Tensor, extend
 from nn import init
 from nn.functional.common import positive, shape_error
 from nn.layers import (
@@ -17,6 +18,7 @@ from nn.layers import (
     Identity,
     Linear,
     MaxPool2d,
+    ReLU,
     Sequential,
 )
 from nn.module import Module
@@ -34,10 +36,13 @@ def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> Con
 class BasicBlock(Module):
     """Two normalised 3×3 convolutions, whose result is added to the block's input."""
 
+    relu = ReLU()  # for a pickle from before it was a child
+
     def __init__(self, inputs: int, outputs: int, stride: int, residual: bool) -> None:
         self.residual = residual
         self.conv1 = _convolution(inputs, outputs, 3, stride)
         self.bn1 = BatchNorm2d(outputs)
+        self.relu = ReLU()
         self.conv2 = _convolution(outputs, outputs, 3)
         self.bn2 = BatchNorm2d(outputs)
         self.downsample: Module | None = None
@@ -45,11 +50,11 @@ class BasicBlock(Module):
             projection = _convolution(inputs, outputs, 1, stride)
             self.downsample = Sequential(projection, BatchNorm2d(outputs))
 
-    def forward(self, x: Any) -> Any:
-        out = self.bn2(self.conv2(F.relu(self.bn1(self.conv1(x)))))
+    def forward(self, x: Any) -> Tensor:
+        out = self.bn2(self.conv2(self.relu(self.bn1(self.conv1(x)))))
         if self.residual:
             out = out + (x if self.downsample is None else self.downsample(x))
-        return F.relu(out)
+        return self.relu(out)
 
 
 class ResNet(Module):
@@ -65,6 +70,9 @@ class ResNet(Module):
     >>> model(np.zeros((4, 1, 8, 8))).shape
     (4, 10)
     """
+
+    relu = ReLU()  # for a pickle from before it was a child
+    flatten = Flatten()  # no child, so that the children are torchvision's
 
     def __init__(
         self,
@@ -90,6 +98,7 @@ class ResNet(Module):
         large, channels = stem == "large", positive("width", width)
         self.conv1 = _convolution(in_channels, width, *((7, 2) if large else (3, 1)))
         self.bn1 = BatchNorm2d(width)
+        self.relu = ReLU()
         self.maxpool = MaxPool2d(3, stride=2, padding=1) if large else Identity()
         for stage, count in enumerate(self.layers):
             factor = 2 if stage else 1
@@ -102,20 +111,19 @@ class ResNet(Module):
                     init.zeros_(block.bn2.weight)
             self.add_module(f"layer{stage + 1}", Sequential(first, *others))
         self.avgpool = AdaptiveAvgPool2d(1)
-        self.flatten = Flatten()
         self.fc = Linear(channels, positive("num_classes", num_classes))
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         x, channels = extend.as_tensor(x), self.conv1.in_channels
         if x.ndim != 4 or x.shape[1] != channels:
             name = f"ResNet(in_channels={channels})"
             raise shape_error(name, f"(batch, {channels}, height, width)", x)
-        x = self.maxpool(F.relu(self.bn1(self.conv1(x))))
+        x = self.maxpool(self.relu(self.bn1(self.conv1(x))))
         for stage in range(len(self.layers)):
             x = getattr(self, f"layer{stage + 1}")(x)
         return self.fc(self.flatten(self.avgpool(x)))
 
 
 def resnet18(num_classes: int = 1000, *, in_channels: int = 3) -> ResNet:
-    """The 18-layer network, untrained. It loads the state of torchvision's `resnet18`."""
+    """The 18-layer network, untrained. It loads torchvision's and timm's weights for it."""
     return ResNet([2, 2, 2, 2], num_classes, in_channels=in_channels, width=64, stem="large")

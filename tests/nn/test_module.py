@@ -226,3 +226,49 @@ def test_two_different_tensors_are_not_loaded_into_a_tied_one():
         tied.load_state_dict(apart.state_dict())
     apart.load_state_dict(tied.state_dict())
     assert tied.load_state_dict(apart.state_dict()) == ([], [])
+
+
+def test_a_gradient_outlasts_freezing():
+    layer = nn.Linear(2, 1)
+    before = layer.bias.item()
+    layer([[1.0, 2.0]]).sum().backward()
+    layer.freeze().unfreeze()
+    nn.optim.SGD(layer.parameters(), lr=0.5).step()
+    assert layer.bias.item() == pytest.approx(before - 0.5)
+
+
+def test_an_attribute_that_hides_a_method_gets_a_word_and_eval_works():
+    model, layer = nn.Module(), nn.Dropout()
+    with pytest.warns(UserWarning, match=r"'modules' hides the method Module.modules\(\)"):
+        model.modules = [layer]
+    nn.Sequential(model).eval()
+    assert not layer.training and not model.training
+
+
+def test_a_write_to_a_state_dict_reaches_nothing_and_is_no_cause_for_a_warning():
+    layer = nn.Linear(2, 1)
+    before = layer([1.0, 2.0]).item()
+    layer.state_dict()["weight"].zero_()
+    assert layer([1.0, 2.0]).item() == before
+
+
+def test_a_shape_error_names_the_module():
+    class Net(nn.Module):
+        def __init__(self, last):
+            self.blocks = [nn.Linear(2, 3), nn.Sequential(nn.ReLU(), last)]
+
+        def forward(self, x):
+            return self.blocks[1](self.blocks[0](x)) + np.ones(7, np.float32)
+
+    def refuse(x):
+        raise ValueError("mine")
+
+    with pytest.raises(ValueError) as caught:
+        Net(nn.Linear(4, 1))(X)
+    assert str(caught.value).endswith(")\nThis was in the module 'blocks.1.1' (Linear) of Net.")
+    with pytest.raises(ValueError, match=r"broadcast.*\n.*module '0' \(Net\) of Sequential"):
+        nn.Sequential(Net(nn.Tanh()))(X)
+    with pytest.raises(np.exceptions.AxisError, match=r"'blocks.1.1' \(Softmax\) of Net"):
+        Net(nn.Softmax(3))(X)
+    with pytest.raises(ValueError, match=r"^mine$"):
+        Net(refuse)(X)

@@ -287,3 +287,27 @@ def test_gradients_reach_values_and_tracked_targets():
     shares = Tensor(ONE_HOT, requires_grad=True)
     F.cross_entropy(Z, shares, reduction="sum").backward()
     assert_array_equal(shares.grad.numpy(), -F.log_softmax(Z).numpy())
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("pos_weight", [None, 1.0])
+def test_infinite_scores_give_the_limit_of_the_loss_and_of_its_gradient(compiled, pos_weight):
+    def losses_and_gradient(z, t):
+        def losses(z):
+            return F.binary_cross_entropy_with_logits(z, t, reduction="none", pos_weight=pos_weight)
+
+        return losses(z), autograd.grad(lambda z: losses(z).sum())(z)
+
+    if compiled:
+        losses_and_gradient = autograd.compile(losses_and_gradient, strict=True)
+    t = np.array([0, 1, 1, 0, 1.0])
+    for _ in range(3):
+        losses_and_gradient(np.ones(5), t)
+    losses, gradient = losses_and_gradient(np.array([-np.inf, np.inf, -np.inf, np.inf, 0]), t)
+    assert losses.tolist() == [0, 0, np.inf, np.inf, pytest.approx(np.log(2))]
+    assert gradient.tolist() == [0, 0, -1, 1, -0.5]
+
+
+def test_the_mean_cross_entropy_of_more_rows_than_float16_can_count():
+    loss = F.cross_entropy(np.zeros((70_000, 2), np.float16), np.zeros(70_000, int))
+    assert loss.dtype == np.float16 and loss.item() == pytest.approx(np.log(2), abs=1e-3)

@@ -120,6 +120,7 @@ def assert_close(ours, theirs, tolerance=1e-10):
 def test_no_layer_is_missing_from_the_table():
     tested_apart = {"Dropout", "HardThreshold", "MLP", "Residual", "Sequential"}
     layers = {name for name in nn.layers.__all__ if not name.endswith(("Loss", "List", "Dict"))}
+    tested_apart |= {*nn.layers.attention.__all__, *nn.layers.transformer.__all__}
     assert layers - tested_apart == {case.name for case in CASES}
 
 

@@ -248,3 +248,18 @@ def test_a_layer_of_integers_is_refused():
 def test_layer_norm_does_not_broadcast_its_weight():
     with pytest.raises(ValueError, match=r"needs a weight of that shape, but got \(3, 1\)"):
         F.layer_norm(np.ones((3, 2)), 2, np.ones((3, 1)))
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        (nn.LayerNorm(2), (1, 2)),
+        (nn.BatchNorm1d(1, track_running_stats=False), (2, 1)),
+    ],
+    ids=str,
+)
+def test_norms_of_numbers_whose_squares_overflow_float16(layer, shape):
+    x = Tensor(np.float16([-300, 300]).reshape(shape), requires_grad=True)
+    out = layer.to(np.float16)(x).ravel()
+    out[0].backward()
+    assert out.dtype == np.float16 and out.tolist() == [-1, 1] and x.grad.isfinite().all()

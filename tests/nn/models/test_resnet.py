@@ -107,3 +107,13 @@ def test_fifty_layers_train_with_skips_and_stall_without():
     with_skips, without = accuracy(True), accuracy(False)
     assert with_skips > 0.85
     assert without < 0.6
+
+
+def test_the_children_are_torchvisions_and_give_the_features_in_sequence():
+    model, x = nn.resnet18(3).eval(), np.random.default_rng(0).normal(size=(1, 3, 16, 16))
+    stages = [f"layer{i}" for i in (1, 2, 3, 4)]
+    names = [name for name, _ in model.named_children()]
+    assert names == ["conv1", "bn1", "relu", "maxpool", *stages, "avgpool", "fc"]
+    features = nn.Sequential(*list(model.children())[:-1])(x)
+    assert features.shape == (1, 512, 1, 1)
+    assert_allclose(model.fc(features[:, :, 0, 0]).numpy(), model(x).numpy())

@@ -1,0 +1,102 @@
+"""Attention: each query takes a weighted mean of the values, by how well it fits their keys."""
+
+# mypy: no-warn-return-any
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from autograd import Tensor, extend, where
+from nn.functional.common import cast_like, floats, folded, narrowed, widened
+from nn.functional.dense import dropout
+
+__all__ = ["scaled_dot_product_attention"]
+
+
+def as_mask(name: str, mask: Any) -> Tensor:
+    """A mask of booleans or floats. Integers could be meant as either, so they are refused."""
+    mask = extend.as_tensor(mask)
+    if mask.dtype.kind not in "bf":
+        raise TypeError(
+            f"{name} must hold booleans, or floats to add to the scores, but has the dtype "
+            f"{mask.dtype}. Compare it with 0, or use .astype(bool)."
+        )
+    return mask
+
+
+def attention_weights(
+    query: Any, key: Any, masks: Iterable[Tensor], is_causal: bool, scale: float | None = None
+) -> Tensor:
+    """softmax(Q Kᵀ · scale) over the keys that `masks` allow; 0 for a query that is left none."""
+    scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
+    scores = (widened(query) * scale) @ widened(key).mT
+    allowed: Any = np.tri(*scores.shape[-2:], dtype=bool) if is_causal else None
+    for mask in masks:
+        lengths = zip(mask.shape[::-1], scores.shape[::-1], strict=False)
+        if mask.ndim > scores.ndim or any(n not in (1, m) for n, m in lengths):
+            raise ValueError(
+                f"the mask has shape {mask.shape}, which does not fit the scores, whose shape "
+                f"(..., queries, keys) is {scores.shape}"
+            )
+        if mask.dtype.kind == "f":
+            bias, mask = mask.astype(scores.dtype), mask != -math.inf
+            scores = scores + where(mask, bias, 0.0)
+        allowed = mask if allowed is None else mask & allowed
+    if allowed is not None:
+        # The lowest float weighs nothing, as -inf would, and no tool takes it for an overflow.
+        scores = where(allowed, scores, float(np.finfo(scores.dtype).min))
+    weights = scores.softmax(-1)
+    return narrowed(weights * allowed if isinstance(allowed, Tensor) else weights, query)
+
+
+@folded
+def scaled_dot_product_attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """softmax(Q Kᵀ / √features) V. A query that may attend to no key gives zeros.
+
+    `query` has the shape (..., queries, features), `key` (..., keys, features) and `value`
+    (..., keys, outputs). `attn_mask` broadcasts to (..., queries, keys): True lets a pair attend,
+    and floats are added to the scores. `is_causal` lets query i see only the keys up to i.
+    `dropout_p` is the share of weights dropped, on every call. `scale` replaces 1 / √features.
+    With `enable_gqa`, groups of query heads (axis -3) share the fewer heads of keys and values.
+
+    >>> same = [[0.0], [0.0]]
+    >>> scaled_dot_product_attention(same, same, [[2.0], [4.0]], is_causal=True).tolist()
+    [[2.0], [3.0]]
+    """
+    q = extend.as_tensor(floats(query))
+    k, v = cast_like(key, q), cast_like(value, q)
+    shapes = f"the query has shape {q.shape}, the key {k.shape} and the value {v.shape}"
+    if min(q.ndim, k.ndim, v.ndim) < 2 or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
+        raise ValueError(
+            "attention needs queries and keys with the same features (the last axis), and a "
+            f"value for each key (the axis before it), but {shapes}"
+        )
+    if enable_gqa:
+        if min(q.ndim, k.ndim, v.ndim) < 3 or any(q.shape[-3] % x.shape[-3] for x in (k, v)):
+            raise ValueError(f"the heads of keys and values must divide the query's, but {shapes}")
+        k, v = (x.repeat(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
+    masks = [] if attn_mask is None else [as_mask("attn_mask", attn_mask)]
+    return dropout(attention_weights(q, k, masks, is_causal, scale), dropout_p) @ v
+
+
+def split_heads(x: Any, heads: int) -> Tensor:
+    """(..., steps, heads · features) as (..., heads, steps, features)."""
+    return x.reshape(*x.shape[:-1], heads, x.shape[-1] // heads).swapaxes(-2, -3)
+
+
+def join_heads(x: Any) -> Tensor:
+    """Undo `split_heads`."""
+    *batch, heads, steps, features = x.shape
+    return x.swapaxes(-2, -3).reshape(*batch, steps, heads * features)

@@ -1,0 +1,289 @@
+"""The transformer (Vaswani and others, 2017), with PyTorch's arguments and state keys."""
+
+# mypy: no-warn-return-any
+
+import copy
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from autograd import Tensor
+from nn import init
+from nn.functional.common import cast_like, positive
+from nn.layers.activations import Activation, make_activation
+from nn.layers.attention import MultiheadAttention
+from nn.layers.containers import ModuleList
+from nn.layers.dense import Dropout, Linear
+from nn.layers.normalization import LayerNorm
+from nn.module import Module
+
+__all__ = [
+    "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",
+    "TransformerEncoderLayer",
+]  # fmt: skip
+
+
+class _Layer(Module):
+    """Attentions and then a small MLP, each with a skip around it, a norm and dropout."""
+
+    _attentions: ClassVar[tuple[str, ...]]
+    self_attn: MultiheadAttention
+
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: Activation = "relu",
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        *,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        for name in self._attentions:
+            attention = MultiheadAttention(
+                d_model, nhead, dropout, bias, batch_first=batch_first, dtype=dtype
+            )
+            self.add_module(name, attention)
+        self.linear1 = Linear(d_model, dim_feedforward, bias, dtype=dtype)
+        self.dropout = Dropout(dropout)
+        self.linear2 = Linear(dim_feedforward, d_model, bias, dtype=dtype)
+        self.norm_first = norm_first
+        parts = range(1, len(self._attentions) + 2)
+        for i in parts:
+            self.add_module(f"norm{i}", LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype))
+        for i in parts:
+            self.add_module(f"dropout{i}", Dropout(dropout))
+        self.activation = make_activation(activation)
+        self.to(device=device)
+
+    def _with_skip(self, i: int, part: Callable[[Any], Any], x: Any) -> Tensor:
+        norm, dropout = getattr(self, f"norm{i}"), getattr(self, f"dropout{i}")
+        x = cast_like(x, self.linear1.weight)
+        return x + dropout(part(norm(x))) if self.norm_first else norm(x + dropout(part(x)))
+
+    def _feed_forward(self, x: Any) -> Tensor:
+        return self.linear2(self.dropout(self.activation(self.linear1(x))))
+
+
+def _attending(
+    attention: MultiheadAttention, memory: Any, mask: Any, padding: Any, is_causal: bool | None
+) -> Callable[[Any], Tensor]:
+    """The function by which a sequence attends to `memory`, or to itself if that is None."""
+
+    def attend(x: Any) -> Tensor:
+        source = x if memory is None else memory
+        masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": bool(is_causal)}
+        return attention(x, source, source, need_weights=False, **masks)[0]
+
+    return attend
+
+
+class TransformerEncoderLayer(_Layer):
+    """Self-attention with `nhead` heads on `d_model` features, then an MLP on each step.
+
+    The MLP has `dim_feedforward` units with the `activation`: a name, a module or a function.
+    `dropout` acts in and after both parts. Each has a layer norm with `layer_norm_eps`: after
+    its skip, or with `norm_first` before the part. `batch_first` is `MultiheadAttention`'s.
+    Without `bias`, no layer has one. The parameters are made on `device`, in `dtype`.
+
+    >>> TransformerEncoderLayer(8, 2, 32, batch_first=True)(np.zeros((5, 20, 8))).shape
+    (5, 20, 8)
+    """
+
+    _attentions = ("self_attn",)
+
+    def forward(
+        self,
+        src: Any,
+        src_mask: Any = None,
+        src_key_padding_mask: Any = None,
+        is_causal: bool | None = False,
+    ) -> Tensor:
+        """`src`, transformed. The masks and `is_causal` are those of `MultiheadAttention`."""
+        attend = _attending(self.self_attn, None, src_mask, src_key_padding_mask, is_causal)
+        return self._with_skip(2, self._feed_forward, self._with_skip(1, attend, src))
+
+
+class TransformerDecoderLayer(_Layer):
+    """Self-attention, attention to an encoder's output, then an MLP on each step.
+
+    The arguments are those of `TransformerEncoderLayer`.
+    """
+
+    _attentions = ("self_attn", "multihead_attn")
+    multihead_attn: MultiheadAttention
+
+    def forward(
+        self,
+        tgt: Any,
+        memory: Any,
+        tgt_mask: Any = None,
+        memory_mask: Any = None,
+        tgt_key_padding_mask: Any = None,
+        memory_key_padding_mask: Any = None,
+        tgt_is_causal: bool | None = False,
+        memory_is_causal: bool = False,
+    ) -> Tensor:
+        """`tgt`, transformed in the light of `memory`. Each has `MultiheadAttention`'s masks."""
+        own = _attending(self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
+        other = _attending(
+            self.multihead_attn, memory, memory_mask, memory_key_padding_mask, memory_is_causal
+        )
+        x = self._with_skip(2, other, self._with_skip(1, own, tgt))
+        return self._with_skip(3, self._feed_forward, x)
+
+
+class _Stack(Module):
+    def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
+        self.num_layers = positive("num_layers", num_layers)
+        self.layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
+        self.norm = norm
+
+    def _through(self, x: Any, *arguments: Any, **options: Any) -> Tensor:
+        for layer in self.layers:
+            x = layer(x, *arguments, **options)
+        return x if self.norm is None else self.norm(x)
+
+
+class TransformerEncoder(_Stack):
+    """`num_layers` copies of `encoder_layer`, which start with equal weights, then any `norm`.
+
+    `enable_nested_tensor` and `mask_check` choose among PyTorch's kernels, and change nothing.
+    """
+
+    def __init__(
+        self,
+        encoder_layer: Module,
+        num_layers: int,
+        norm: Module | None = None,
+        enable_nested_tensor: bool = True,
+        mask_check: bool = True,
+    ) -> None:
+        super().__init__(encoder_layer, num_layers, norm)
+
+    def forward(
+        self,
+        src: Any,
+        mask: Any = None,
+        src_key_padding_mask: Any = None,
+        is_causal: bool | None = None,
+    ) -> Tensor:
+        """`src` through all layers, each of which gets the masks and `is_causal`."""
+        masks = {"src_mask": mask, "src_key_padding_mask": src_key_padding_mask}
+        return self._through(src, **masks, is_causal=bool(is_causal))
+
+
+class TransformerDecoder(_Stack):
+    """`num_layers` copies of `decoder_layer`, which start with equal weights, then any `norm`."""
+
+    def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
+        super().__init__(decoder_layer, num_layers, norm)
+
+    def forward(
+        self,
+        tgt: Any,
+        memory: Any,
+        tgt_mask: Any = None,
+        memory_mask: Any = None,
+        tgt_key_padding_mask: Any = None,
+        memory_key_padding_mask: Any = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+    ) -> Tensor:
+        """`tgt` through all layers, each of which gets the other arguments."""
+        return self._through(
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=bool(tgt_is_causal),
+            memory_is_causal=memory_is_causal,
+        )
+
+
+class Transformer(Module):
+    """An encoder of `num_encoder_layers` and a decoder of `num_decoder_layers`, each with a norm.
+
+    `custom_encoder` and `custom_decoder` take the place of either. The other arguments are those
+    of `TransformerEncoderLayer`. Embeddings and positions are left to the caller.
+    """
+
+    def __init__(
+        self,
+        d_model: int = 512,
+        nhead: int = 8,
+        num_encoder_layers: int = 6,
+        num_decoder_layers: int = 6,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: Activation = "relu",
+        custom_encoder: Module | None = None,
+        custom_decoder: Module | None = None,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        *,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        def stack(kind: type[_Stack], layer: type[_Layer], count: int) -> Module:
+            sizes = d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps
+            norm = LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype)
+            return kind(layer(*sizes, batch_first, norm_first, bias, dtype=dtype), count, norm)
+
+        if custom_encoder is None:
+            custom_encoder = stack(TransformerEncoder, TransformerEncoderLayer, num_encoder_layers)
+        if custom_decoder is None:
+            custom_decoder = stack(TransformerDecoder, TransformerDecoderLayer, num_decoder_layers)
+        self.encoder, self.decoder = custom_encoder, custom_decoder
+        self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
+        for parameter in self.parameters():
+            if parameter.ndim > 1:
+                init.xavier_uniform_(parameter)
+        self.to(device=device)
+
+    def forward(
+        self,
+        src: Any,
+        tgt: Any,
+        src_mask: Any = None,
+        tgt_mask: Any = None,
+        memory_mask: Any = None,
+        src_key_padding_mask: Any = None,
+        tgt_key_padding_mask: Any = None,
+        memory_key_padding_mask: Any = None,
+        src_is_causal: bool | None = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+    ) -> Tensor:
+        """`tgt`, decoded in the light of the encoded `src`. The masks go to the two stacks."""
+        memory = self.encoder(
+            src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
+        )
+        return self.decoder(
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=tgt_is_causal,
+            memory_is_causal=memory_is_causal,
+        )
+
+    @staticmethod
+    def generate_square_subsequent_mask(
+        sz: int, device: Any = None, dtype: DTypeLike | None = None
+    ) -> Tensor:
+        """The causal mask for `sz` steps, on `device` and in `dtype`: -inf above the diagonal."""
+        return Tensor(np.triu(np.full((sz, sz), -np.inf, dtype or np.float32), 1))
