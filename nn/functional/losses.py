@@ -156,8 +156,8 @@ def _is_finite(z: Any) -> bool:
 
 def _times(share: Any, x: Any) -> Any:
     """share · x, in which 0 · ∞ counts as 0."""
-    nothing = share == 0
-    return share * where(nothing & x.isinf() if share.requires_grad else nothing, 0.0, x)
+    counts = share != 0
+    return share * where(counts | x.isfinite() if share.requires_grad else counts, x, 0.0)
 
 
 def _floored_log(p: Any) -> Any:
@@ -199,8 +199,8 @@ def binary_cross_entropy_with_logits(
     elif _is_finite(z):
         losses = z.softplus() - t * z
     else:  # the same, with the part of the softplus that grows without bound taken out of it
-        above = z > 0
-        losses = where(above, -z, z).softplus() + _times(above - t, z)
+        above = (z > 0).astype(z.dtype)
+        losses = ((1 - 2 * above) * z).softplus() + _times(above - t, z)
     return _reduced(losses if weight is None else losses * _weights(weight, z), reduction)
 
 
