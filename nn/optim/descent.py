@@ -75,7 +75,7 @@ class SGD(Optimizer):
     def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
         lr, g = setting(group, "lr"), _penalised(g, w, group)
         if group["momentum"] == 0:
-            return w - lr * g
+            return w + (-lr * g)  # as a sum, NumPy does it in the memory of the product
         if group["dampening"] != 0:
             t = state["step"] = state["step"] + 1
             g = where(t == 1, g, (1 - setting(group, "dampening")) * g)

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import nn
-from nn import storage
 from nn.optim import CosineAnnealingLR
+from nn.storage.content import REGISTERED
 
 FILES = Path(__file__).parent / "files"
-ESTIMATORS = sorted(name for name in storage._registered if name in nn.__all__)
+ESTIMATORS = sorted(set(nn.__all__) & REGISTERED.keys())
 
 
 def outputs(estimator, X):

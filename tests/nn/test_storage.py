@@ -31,6 +31,7 @@ def state(model):
 def rewrite(path, **changes):
     with safetensors.safe_open(path, "np") as file:
         metadata = {**file.metadata(), **changes}
+    del metadata["checksum"]
     path.write_bytes(safetensors.numpy.save(safetensors.numpy.load_file(path), metadata))
 
 
@@ -109,7 +110,7 @@ def test_a_compiled_run_resumes_up_to_rounding(path, kind):
 
 def test_a_write_protected_file_is_not_replaced(path, monkeypatch):
     path.write_text("precious")
-    monkeypatch.setattr(storage.os, "access", lambda *_: False)  # no mode would stop root
+    monkeypatch.setattr("os.access", lambda *_: False)  # no mode would stop root
     with pytest.raises(PermissionError, match="write-protected"):
         nn.save(net(), path)
     assert path.read_text() == "precious"
@@ -164,7 +165,7 @@ def test_files_of_format_1_open():
 
 
 def test_a_registered_class_comes_back_with_any_plain_state(path, monkeypatch):
-    monkeypatch.setattr(storage, "_registered", {})
+    monkeypatch.setitem(storage.content.REGISTERED, "Box", None)  # so that it is removed again
 
     @storage.register
     class Box(dict):
@@ -314,5 +315,104 @@ def test_weights_move_to_and_from_pytorch(path):
     assert state(theirs) == state(ours)
 
     safetensors.torch.save_file(theirs.bfloat16().state_dict(), path)
-    with pytest.raises(ValueError, match="float32"):
-        nn.load(path, into=ours)
+    assert state(nn.load(path, into=ours)) == state(theirs)
+
+    safetensors.torch.save_file({"w": torch.ones(2).to(torch.float8_e4m3fn)}, path)
+    with pytest.raises(ValueError, match=r"'w' as F8_E4M3.*float32"):
+        nn.load(path)
+
+
+def tied(library):
+    model = library.Sequential(library.Embedding(5, 3), library.Linear(3, 5))
+    model[1].weight = model[0].weight
+    return model
+
+
+@pytest.mark.full
+def test_tied_weights_come_from_save_model(path):
+    import safetensors.torch
+    import torch
+
+    theirs = tied(torch.nn)
+    safetensors.torch.save_model(theirs, path)
+    assert state(nn.load(path, into=tied(nn))) == state(theirs)
+
+
+@pytest.mark.parametrize("name", ["0.weight", "1.weight"])
+def test_a_tied_weight_needs_only_one_of_its_names(path, name):
+    safetensors.numpy.save_file({name: np.ones((5, 3)), "1.bias": np.zeros(5)}, path)
+    model = nn.load(path, into=tied(nn))
+    assert model[1].weight is model[0].weight and (model[0].weight.numpy() == 1).all()
+    with pytest.raises(ValueError, match="lacks"):
+        nn.load(path, into=nn.Sequential(nn.Embedding(5, 3), nn.Linear(3, 5)))
+
+
+def test_a_foreign_file_loads_as_a_dict_with_bfloat16_widened(path):
+    header = {
+        "__metadata__": {"checksum": "another library's"},
+        "w": {"dtype": "BF16", "shape": [1, 3], "data_offsets": [0, 6]},
+        "n": {"dtype": "U8", "shape": [], "data_offsets": [6, 7]},
+    }
+    text = json.dumps(header).encode()
+    path.write_bytes(len(text).to_bytes(8, "little") + text + bytes.fromhex("803f 20c0 807f 07"))
+    tensors = nn.load(path)
+    assert tensors["w"].tolist() == [[1, -2.5, np.inf]] and tensors["w"].dtype == np.float32
+    assert tensors["n"].item() == 7
+
+
+def test_every_flipped_bit_is_refused(path):
+    model = nn.Linear(2, 1)
+    nn.save(model, path, extra={"epoch": 3})
+    whole, before = path.read_bytes(), state(model)
+    for bit in range(8 * len(whole)):
+        damaged = bytearray(whole)
+        damaged[bit // 8] ^= 1 << bit % 8
+        with path.open("r+b") as file:
+            file.write(damaged)
+        with pytest.raises(ValueError, match=r"model\.safetensors"):
+            nn.load(path, into=model)
+    assert state(model) == before
+
+
+def two_players(seed, named=False):
+    autograd.seed(seed)
+    model = nn.ModuleDict({"a": nn.MLP([2, 4, 2], dropout=0.2), "b": nn.Linear(2, 1)})
+    optimizers = [nn.optim.Adam(model[key].parameters(), lr=0.1) for key in "ab"]
+    warm_up = [nn.optim.LinearLR(optimizers[0]), nn.optim.ExponentialLR(optimizers[0], 0.8)]
+    schedulers = [
+        nn.optim.SequentialLR(optimizers[0], warm_up, [4]),
+        nn.optim.OneCycleLR(optimizers[1], 0.1, 9),
+    ]
+    if named:
+        optimizers = dict(zip("ab", optimizers, strict=True))
+    return model, {"optimizer": optimizers, "scheduler": schedulers}
+
+
+def play(model, parts, steps):
+    for _ in range(steps):
+        model.zero_grad()
+        (model["b"](model["a"](autograd.randn(8, 2))) ** 2).mean().backward()
+        for scheduler in parts["scheduler"]:
+            scheduler.optimizer.step()
+            scheduler.step()
+    return state(model)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_run_with_two_optimisers_resumes(path, named):
+    model, parts = two_players(0, named)
+    play(model, parts, 3)
+    nn.save(model, path, **parts)
+    unbroken = play(model, parts, 5)
+    model, parts = two_players(1, named)
+    nn.load(path, into=model, **parts)
+    assert play(model, parts, 5) == unbroken
+
+
+def test_optimisers_are_not_mixed_up(path):
+    model, parts = two_players(0)
+    nn.save(model, path, **parts)
+    with pytest.raises(ValueError, match=r"has 'a.0.weight' where this one has 'b.weight'"):
+        nn.load(path, model, optimizer=parts["optimizer"][::-1])
+    with pytest.raises(ValueError, match="with 2 as `optimizer=`, and is now given 1"):
+        nn.load(path, model, optimizer=parts["optimizer"][0])

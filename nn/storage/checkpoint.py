@@ -1,0 +1,117 @@
+"""All that a run needs to go on besides its weights: optimisers, schedules, early stopping."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+from autograd import Tensor
+from autograd.extend import generator
+from nn.module import Module
+from nn.optim import LRScheduler, Optimizer
+
+T = TypeVar("T")
+Several: TypeAlias = T | Sequence[T] | Mapping[str, T] | None
+
+
+class Stateful(Protocol):
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state: Any, /) -> object: ...
+
+
+def _keyed(given: Any) -> dict[Any, Any]:
+    """None, one, a list or a dict of them, under their names or else their positions."""
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    return dict(enumerate(given if isinstance(given, list | tuple) else [given]))
+
+
+def _described(part: Any) -> dict[str, Any]:
+    return {"kind": type(part).__name__, "state": part.state_dict()}
+
+
+class Run:
+    """The parts that train a module. It is false if there are none."""
+
+    def __init__(self, module: Any, optimizer: Any, scheduler: Any, early_stopping: Any) -> None:
+        self.module, self.optimizers, self.schedulers = module, _keyed(optimizer), _keyed(scheduler)
+        self.stopping = _keyed(early_stopping)
+        for each in self.optimizers.values():
+            if not (isinstance(each, Optimizer) and isinstance(module, Module)):
+                raise TypeError(
+                    "a checkpoint needs an nn.Module and optimisers from nn.optim. Several "
+                    "modules go in an nn.ModuleDict."
+                )
+            if set(module.parameters()).isdisjoint(each._parameters()):
+                raise ValueError("the optimiser holds none of this module's parameters")
+        for each in self.schedulers.values():
+            if getattr(each, "optimizer", None) not in self.optimizers.values():
+                raise ValueError(
+                    "pass the scheduler together with its own optimiser, as `optimizer=`"
+                )
+        if not all(hasattr(each, "load_state_dict") for each in self.stopping.values()):
+            raise TypeError(f"early_stopping takes an nn.EarlyStopping, not {early_stopping!r}")
+        if self.stopping and not self:
+            raise ValueError("early_stopping is part of a checkpoint: pass `optimizer=` as well")
+
+    def __bool__(self) -> bool:
+        return bool(self.optimizers)
+
+    def content(self) -> dict[str, Any]:
+        """The state of every part, as it goes into a file."""
+        optimizers = {
+            key: _described(each) | {"parameters": self._names(each)}
+            for key, each in self.optimizers.items()
+        }
+        schedulers = {
+            key: _described(each) | {"optimizer": self._owner(each)}
+            for key, each in self.schedulers.items()
+        }
+        content: dict[str, Any] = {"generator": generator().bit_generator.state}
+        if self.stopping:
+            content["early_stopping"] = {k: _described(each) for k, each in self.stopping.items()}
+        if optimizers.keys() == {0} and schedulers.keys() <= {0}:  # as every release reads it
+            content["parameters"] = optimizers[0].pop("parameters")
+            return content | {"optimizer": optimizers[0], "scheduler": schedulers.get(0)}
+        return content | {"optimizers": optimizers, "schedulers": schedulers}
+
+    def states(self, content: dict[str, Any]) -> list[tuple[Stateful, Any]]:
+        """Each part with its state in a file's `content`, once it is certain that they belong."""
+        if "optimizers" in content:
+            optimizers, schedulers = content["optimizers"], content["schedulers"]
+        else:
+            optimizers = {0: content["optimizer"] | {"parameters": content["parameters"]}}
+            schedulers = {0: content["scheduler"]} if content["scheduler"] else {}
+        pairs = [
+            *_paired("optimizer", self.optimizers, optimizers),
+            *_paired("scheduler", self.schedulers, schedulers),
+            *_paired("early_stopping", self.stopping, content.get("early_stopping", {})),
+        ]
+        for key, each in self.optimizers.items():
+            for then, now in zip(optimizers[key]["parameters"], self._names(each), strict=False):
+                if then != now:
+                    raise ValueError(f"its optimiser has {then!r} where this one has {now!r}")
+        for key, each in self.schedulers.items():
+            if schedulers[key].get("optimizer", 0) != self._owner(each):
+                raise ValueError(f"its scheduler {key!r} belongs to another of the optimisers")
+        copy.deepcopy(generator().bit_generator).state = content["generator"]  # only a check
+        return pairs
+
+    def _names(self, optimizer: Optimizer) -> list[str | None]:
+        """What the module calls each of the optimiser's parameters, whose state goes by place."""
+        names: dict[Tensor, str] = {p: name for name, p in self.module.named_parameters()}
+        return [names.get(p) for p in optimizer._parameters()]
+
+    def _owner(self, scheduler: LRScheduler) -> Any:
+        return next(key for key, each in self.optimizers.items() if each is scheduler.optimizer)
+
+
+def _paired(word: str, given: dict[Any, Any], saved: dict[Any, Any]) -> list[tuple[Stateful, Any]]:
+    if given and not saved:
+        raise ValueError(f"it was saved without `{word}=`")
+    if given and given.keys() != saved.keys():
+        then, now = ([*keys] if 0 not in keys else len(keys) for keys in (saved, given))
+        raise ValueError(f"it was saved with {then} as `{word}=`, and is now given {now}")
+    for key, part in given.items():
+        if saved[key]["kind"] != (kind := type(part).__name__):
+            raise ValueError(f"it holds the state of {saved[key]['kind']}, not of {kind}")
+    return [(part, saved[key]["state"]) for key, part in given.items()]

@@ -1,0 +1,146 @@
+"""`save` and `load`."""
+
+import os
+from collections.abc import Mapping, MutableMapping
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+from autograd.extend import constant, generator
+from nn.module import Module
+from nn.optim import LRScheduler, Optimizer
+from nn.storage.checkpoint import Run, Several, Stateful
+from nn.storage.container import read, write
+from nn.storage.content import REGISTERED, Arrays, weight
+
+__all__ = ["load", "save"]
+
+M = TypeVar("M", bound=Module)
+
+
+def save(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    optimizer: Several[Optimizer] = None,
+    scheduler: Several[LRScheduler] = None,
+    early_stopping: Several[Stateful] = None,
+    extra: Mapping[str, Any] | None = None,
+) -> None:
+    """Write a safetensors file. If that fails, a file that was at `path` stays whole.
+
+    model: a module, whose weights are saved, a dict of tensors, or a fitted estimator.
+    optimizer: one, or a list or dict of them. The file is then a checkpoint, which also holds
+        their state and that of the random generator.
+    scheduler: the schedules of those optimisers, likewise.
+    early_stopping: the `nn.EarlyStopping` that `fit` was given.
+    extra: a dict of plain data, such as the epoch.
+    """
+    content: dict[str, Any] = {} if extra is None else {"extra": dict(extra)}
+    if isinstance(model, Module):
+        kind, weights = "module", model.state_dict()
+    elif REGISTERED.get(type(model).__name__) is type(model):
+        kind, weights, content["estimator"] = "estimator", {}, model
+    elif isinstance(model, Mapping):
+        kind, weights = "tensors", dict(model)
+    else:
+        raise TypeError(
+            "save(model, path) takes an nn.Module, a dict of tensors or one of this library's "
+            f"estimators, not a {type(model).__name__}"
+        )
+    if run := Run(model, optimizer, scheduler, early_stopping):
+        kind, content = "checkpoint", content | run.content()
+    write(Path(path), kind, {name: weight(name, x) for name, x in weights.items()}, content)
+
+
+@overload
+def load(
+    path: str | os.PathLike[str],
+    into: M,
+    *,
+    optimizer: Several[Optimizer] = None,
+    scheduler: Several[LRScheduler] = None,
+    early_stopping: Several[Stateful] = None,
+    extra: MutableMapping[str, Any] | None = None,
+    strict: bool = True,
+) -> M: ...
+@overload
+def load(
+    path: str | os.PathLike[str],
+    into: None = None,
+    *,
+    extra: MutableMapping[str, Any] | None = None,
+) -> Any: ...  # the file decides
+def load(
+    path: str | os.PathLike[str],
+    into: Module | None = None,
+    *,
+    optimizer: Several[Optimizer] = None,
+    scheduler: Several[LRScheduler] = None,
+    early_stopping: Several[Stateful] = None,
+    extra: MutableMapping[str, Any] | None = None,
+    strict: bool = True,
+) -> object:
+    """Return the estimator or the dict of tensors in a file, or put its weights into a module.
+
+    path: a file from `save`, or another library's safetensors file.
+    into: the module, which is returned.
+    optimizer, scheduler, early_stopping: to resume from a checkpoint, pass these as they were
+        passed to `save`. The random generator is then restored as well.
+    extra: a dict that receives what was saved under that name.
+    strict: refuse names that only the file or only the module has, instead of skipping them.
+
+    If the file is damaged, or anything does not fit, nothing is changed.
+    """
+    if into is not None and not isinstance(into, Module):
+        raise TypeError(
+            f"`into` takes an nn.Module, not a {type(into).__name__}. "
+            "An estimator is the result of nn.load(path)."
+        )
+    run = Run(into, optimizer, scheduler, early_stopping)
+    kind, weights, content = read(Path(path))
+    if into is None and kind in ("module", "checkpoint"):
+        raise ValueError(
+            f"{path} holds the weights of a module. Build the module, then call "
+            "nn.load(path, into=module)."
+        )
+    if into is not None and kind == "estimator":
+        raise ValueError(f"{path} holds an estimator: call nn.load(path), without `into`")
+    if run and kind != "checkpoint":
+        raise ValueError(f"{path} is not a checkpoint: it was saved without `optimizer=`")
+    if into is not None:
+        try:
+            _restore(into, _with_ties(into, weights), strict, run.states(content) if run else [])
+        except (ValueError, TypeError, KeyError) as error:
+            raise ValueError(f"cannot load {path}: {error}") from error
+    if run:
+        generator().bit_generator.state = content["generator"]
+    if extra is not None:
+        extra.update(content.get("extra", {}))
+    if kind == "estimator":
+        return content["estimator"]
+    return {name: constant(array) for name, array in weights.items()} if into is None else into
+
+
+def _with_ties(module: Module, weights: Arrays) -> Arrays:
+    """Other libraries save a tensor under one of its names. This adds the module's other names."""
+    own = module._state()
+    found = {tensor: weights[name] for name, tensor in own.items() if name in weights}
+    return {name: found[tensor] for name, tensor in own.items() if tensor in found} | weights
+
+
+def _restore(
+    module: Module, weights: Arrays, strict: bool, states: list[tuple[Stateful, Any]]
+) -> None:
+    """Load every part, or, if one of them is refused, none."""
+    if not strict and weights.keys().isdisjoint(module.state_dict()):
+        raise ValueError(f"none of its names is in {type(module).__name__}")
+    parts: list[Stateful] = [module, *(part for part, _ in states)]
+    before = [(part, part.state_dict()) for part in parts]
+    try:
+        module.load_state_dict(weights, strict)
+        for part, state in states:
+            part.load_state_dict(state)
+    except BaseException:
+        for part, state in before:
+            part.load_state_dict(state)
+        raise
