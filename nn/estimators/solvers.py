@@ -260,7 +260,7 @@ class Minimiser(Descent):
             self._require_unsaturated(training, start, penalised)
         state = optimizer.state_dict()["state"] if stepwise else {}
         self._moments = {self.solver: [state[i] for i in sorted(state)]}
-        stuck = history.stopped == "converged" and self._is_steep()
+        stuck = history.stopped == "converged" and self._is_steep(training, penalised)
         self.converged_ = history.stopped in ("callback", "converged") and not stuck
         if stuck and self.tol is not None:
             warn(
@@ -269,9 +269,10 @@ class Minimiser(Descent):
                 ConvergenceWarning,
             )
 
-    def _is_steep(self) -> bool:
+    def _is_steep(self, training: Examples, penalised: float) -> bool:
         """Whether the last gradient is far from 0. Hidden layers may have a minimum in a kink."""
         limit = max(self.tol or 0.0, STEEP * math.sqrt(max(self.loss_, 1)))
+        self._loss(training, penalised).backward()
         gradients = [p.grad for p in self.module_.parameters() if p.grad is not None]
         return len(self._layers()) == 1 and any(abs(g.numpy()).max() > limit for g in gradients)
 

@@ -13,8 +13,10 @@ from nn.module import Module
 from nn.optim import LBFGS, Adam, LRScheduler, Optimizer
 from nn.training import History
 from nn.training.batches import Dataset
-from nn.training.fitting import asks_to_stop, optimizer_for, training_batches, working_dtype
-from nn.training.loop import Auto, mode, require_count, run_epochs, warn_if_interrupted
+from nn.training.fitting import asks_to_stop, optimizer_for, step_epoch, with_schedule
+from nn.training.interrupts import report_interruption
+from nn.training.loop import Auto, gradients_kept, mode, require_count, run_epochs
+from nn.training.sources import training_batches, working_dtype
 from nn.training.steps import eager_or_compiled
 from nn.training.watch import DivergenceWatch
 
@@ -131,15 +133,18 @@ class GAN(Module):
             held.isdisjoint(m.parameters()) for m in self.children()
         ):
             raise ValueError("a GAN needs one first-order optimiser for all of gan.parameters()")
+        if scheduler is not None and scheduler.needs_metric:
+            raise ValueError(
+                f"{type(scheduler).__name__} waits for a loss to fall, and a GAN's are not meant to"
+            )
         data = Dataset.of([X], working_dtype(self))
         batches = training_batches(self, data, batch_size, shuffle=True)
-        history, watch = History(), DivergenceWatch(self, data, chosen, scheduler)
+        history, watch = History(), DivergenceWatch(self, chosen, scheduler, data=batches)
 
         def review(losses: NDArray[Any], first: NDArray[Any]) -> str | None:
             watch.require_finite(history.epochs + 1, losses)
             history._add(dict(zip(LOSSES, losses, strict=True)))
-            if scheduler is not None:
-                scheduler.step()
+            step_epoch(scheduler, losses.sum())
             return "callback" if asks_to_stop(callback, history, self) else None
 
         step_for = eager_or_compiled(
@@ -152,9 +157,18 @@ class GAN(Module):
             epochs=epochs,
             open_ended=callback is not None,
         )
-        with mode(self, training=True), watch.over(history):
-            run_epochs(step_for, batches, epochs, history, review, losses=LOSSES, progress=progress)
-        warn_if_interrupted(history)
+        with mode(self, training=True), gradients_kept(self.parameters()), watch.over(history):
+            run_epochs(
+                step_for,
+                batches,
+                epochs,
+                history,
+                review,
+                losses=LOSSES,
+                after_step=with_schedule(scheduler, None),
+                progress=progress,
+            )
+        report_interruption(history)
         return history
 
 

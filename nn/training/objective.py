@@ -3,23 +3,25 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd import Tensor, no_grad
-from autograd.extend import constant
+from autograd import Tensor, no_grad, seed, where
+from autograd.extend import as_tensor, constant
 from nn.functional import losses
 from nn.module import Module
-from nn.training.batches import Array, Batches
-from nn.training.loop import mode
+from nn.training.batches import Array, Source
+from nn.training.loop import NOTHING_COUNTS, mode
 
 Loss = Callable[..., Any]
 Metric = Callable[[Array, Array], Any]
 Metrics = str | Metric | Iterable[str | Metric] | Mapping[str, str | Metric]
 
 COMPARE_DIRECTLY = ("binary_cross_entropy", "mse_loss", "l1_loss", "huber_loss")
+BY_CLASS = ("cross_entropy", "nll_loss")
 
 
 def _unreduced(loss: Loss) -> tuple[Loss, str]:
@@ -37,6 +39,11 @@ def _library_name(loss: Loss) -> str | None:
     """The name of the function of `nn.functional` that `loss` is, or is made from."""
     function = getattr(loss, "_function", getattr(loss, "func", loss))
     return function.__name__ if getattr(function, "__module__", "") == losses.__name__ else None
+
+
+def _setting(loss: Loss, name: str, default: Any = None) -> Any:
+    """A setting of a loss that is a module, or a `functools.partial` of a function."""
+    return getattr(loss, "keywords", {}).get(name, getattr(loss, name, default))
 
 
 def _require_all_classes(classes: list[str], output: Tensor, y: Tensor) -> None:
@@ -62,6 +69,13 @@ class Objective:
         self.model, self.loss = model, loss
         self.row_losses, self.reduction = _unreduced(loss)
         self.classes = classes if _library_name(loss) else None  # others may use labels otherwise
+        self.ignored = _setting(loss, "ignore_index", -100)
+        weight = _setting(loss, "weight") if _library_name(loss) in BY_CLASS else None
+        self.by_class = None if weight is None else as_tensor(weight).numpy()
+        # A batch with only classes of weight 0 has a NaN gradient, unless its labels are ignored.
+        self.weightless: list[int] = []
+        if not (weight is None or self.ignored is None or _setting(loss, "label_smoothing")):
+            self.weightless = np.flatnonzero(self.by_class == 0).tolist()
 
     def __call__(self, X: Tensor, *targets: Tensor) -> Tensor:
         return self.of_output(self.model(X), *(targets or (X,)))
@@ -69,6 +83,8 @@ class Objective:
     def of_output(self, output: Any, y: Tensor, weights: Tensor | None = None) -> Tensor:
         if self.classes and isinstance(output, Tensor):
             _require_all_classes(self.classes, output, y)
+        for label in self.weightless if self.weightless and y.shape != output.shape else ():
+            y = where(y == label, np.array(self.ignored), y)
         loss: Tensor = self.loss(output, y) if weights is None else self.row_losses(output, y)
         if not isinstance(loss, Tensor):
             raise TypeError(f"the loss must return a Tensor, not a {type(loss).__name__}")
@@ -82,20 +98,56 @@ class Objective:
             loss = loss.sum() if self.reduction == "sum" else loss.mean()
         return loss.mean() if loss.shape else loss
 
-    @no_grad()
+    def backward(self, batch: Sequence[Tensor], penalty: Callable[[], Tensor] | None) -> Tensor:
+        """Add the gradient of the batch's loss to each `.grad`, and return that loss."""
+        total = self(*batch) if penalty is None else self(*batch) + penalty()
+        total.backward(retain_graph=False)
+        return total
+
     @np.errstate(all="ignore")
-    def evaluate(self, batches: Batches, metrics: Mapping[str, Metric]) -> dict[str, float]:
+    def is_blank(self, batch: Sequence[Array]) -> bool:
+        """Whether the loss is a mean over no labels: 0 / 0, with no slope, for a sound output."""
+        X, *rest = map(constant, batch)
+        with mode(self.model, training=False), seed(0), no_grad():
+            output = self.model(X)
+        if not (rest and isinstance(output, Tensor)):
+            return False
+        if not all(np.isfinite(x.numpy()).all() for x in (output, *rest)):
+            return False
+        probe = Tensor(output.numpy(), requires_grad=True)
+        loss = self.of_output(probe, *rest)
+        if not (math.isnan(loss.item()) and loss.requires_grad):
+            return False
+        loss.backward()
+        return probe.grad is None or not probe.grad.numpy().any()
+
+    def _share(self, batch: Sequence[Array], output: Any) -> float:
+        """What a batch counts for in a mean: its rows, or the labels that the loss divides by."""
+        if _library_name(self.loss) not in BY_CLASS or self.reduction != "mean" or len(batch) != 2:
+            return len(batch[0])
+        if batch[1].shape == output.shape:  # probabilities
+            return len(batch[0])
+        labels = batch[1][batch[1] != self.ignored].astype(int)
+        return len(labels) if self.by_class is None else float(self.by_class[labels].sum())
+
+    @np.errstate(all="ignore")
+    def evaluate(self, batches: Source, metrics: Mapping[str, Metric]) -> dict[str, float]:
         """The mean loss and the metrics, in eval mode."""
-        total, outputs, targets = 0.0, [], []
+        total, counted, outputs, targets = 0.0, 0.0, [], []
         with mode(self.model, training=False):
             for batch in batches:
                 X, *rest = map(constant, batch)
-                output, rest = self.model(X), rest or [X]
-                total += self.of_output(output, *rest).item() * len(X)
+                with no_grad():
+                    output, rest = self.model(X), rest or [X]
+                    loss, share = self.of_output(output, *rest).item(), self._share(batch, output)
+                if share and not (math.isnan(loss) and self.is_blank(batch)):
+                    total, counted = total + loss * share, counted + share
                 if metrics:
                     outputs.append(output.numpy())
                     targets.append(rest[0].numpy())
-        scores = {"loss": total / len(batches.data)}
+        if not counted:
+            raise ValueError(f"among the rows to measure on, {NOTHING_COUNTS}")
+        scores = {"loss": total / counted}
         if metrics:  # on all rows at once, since a metric need not be a mean
             output, y = np.concatenate(outputs), np.concatenate(targets)
             scores.update({name: float(metric(output, y)) for name, metric in metrics.items()})
@@ -117,7 +169,7 @@ def _accuracy(output: Array, y: Array, *, loss: Loss) -> float:
         return float(np.mean((output.ravel() > threshold) == (y.ravel() > 0.5)))
     predicted = output.argmax(axis=1)
     labels = y.argmax(axis=1) if y.shape == output.shape else y.reshape(predicted.shape)
-    ignored = getattr(loss, "keywords", {}).get("ignore_index", getattr(loss, "ignore_index", -100))
+    ignored = _setting(loss, "ignore_index", -100)
     return float(np.mean(predicted == labels, where=labels != ignored))
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import autograd
 from autograd import Op, Tensor, seed, topological_order
-from autograd.extend import constant, generator, peek
+from autograd.extend import constant, generator, is_library, peek
 from nn.module import Module
 from nn.optim import LBFGS, Optimizer
-from nn.training.batches import Array, Batches
+from nn.training.batches import Array, Source
 from nn.training.loop import Auto, Step, StepFor, mode, require_auto
 
 # Rough costs in seconds, which decide only when to compile. They are constants, and not
@@ -20,14 +20,13 @@ BUILD = 0.2
 BUILD_PER_NODE = 1e-3
 SAVED_PER_NODE = 18e-6
 SAVED_PER_ENTRY = 2.5e-9
-SHORT_BATCH = 5  # steps that one eager step among compiled ones costs: it finds every cache cold
 FEWEST_STEPS = 16  # the first three are recorded, and so run eagerly anyway
 
 
 def is_ours(part: Any) -> bool:
     """Whether `part` is this library's code throughout, which is known to compile faithfully."""
     if isinstance(part, Op):
-        return any(part is public for public in vars(autograd).values())
+        return part.builtin
     if isinstance(part, functools.partial):
         inner = [part.func, *part.args, *part.keywords.values()]
     elif isinstance(part, Module | Optimizer):
@@ -35,12 +34,7 @@ def is_ours(part: Any) -> bool:
         inner = [x for holder in holders for x in (type(holder), *vars(holder).values())]
         inner = [x for x in inner if not isinstance(x, Module)]
     else:
-        # A decorator lends its wrapper the name of what it wraps, so ask where each was written.
-        homes = [
-            x.__globals__.get("__name__") if inspect.isfunction(x) else getattr(x, "__module__", "")
-            for x in (part, inspect.unwrap(part))
-        ]
-        return all(str(home).partition(".")[0] in ("nn", "autograd") for home in homes)
+        return is_library(part) and is_library(inspect.unwrap(part))
     return all(is_ours(x) for x in inner if callable(x))
 
 
@@ -58,7 +52,7 @@ def eager_or_compiled(
     model: Module,
     parts: Iterable[Any],
     forward: Step,
-    batches: Batches,
+    batches: Source,
     epochs: int,
     repeats: int = 1,
     open_ended: bool,
@@ -72,7 +66,7 @@ def eager_or_compiled(
     """
     require_auto("compile", choice)
     compiled = functools.cache(lambda: autograd.compile(step))
-    starts: dict[int, float] = {}  # the first compiled epoch, by rows: each size is built apart
+    starts: dict[tuple[int, ...], float] = {}  # the first compiled epoch for each shape of batch
 
     def eager(*batch: Array) -> Tensor:
         return step(*map(constant, batch))
@@ -80,8 +74,7 @@ def eager_or_compiled(
     def start_for(batch: Sequence[Array]) -> float:
         if choice != "auto":
             return 0 if choice else math.inf
-        is_short = len(batch[0]) != batches.size
-        steps = repeats * (min(SHORT_BATCH, len(batches) - 1 or 1) if is_short else len(batches))
+        steps = repeats * batches.steps_like(batch)
         if steps * epochs < FEWEST_STEPS or not all(
             is_ours(part) for part in (model, *parts) if part is not None
         ):
@@ -92,9 +85,9 @@ def eager_or_compiled(
         return start if epochs - start >= epochs_to_pay else math.inf
 
     def step_for(epoch: int, batch: Sequence[Array]) -> Step:
-        if (rows := len(batch[0])) not in starts:
-            starts[rows] = start_for(batch)
-        return compiled() if epoch >= starts[rows] else eager
+        if (shape := batch[0].shape) not in starts:
+            starts[shape] = start_for(batch)
+        return compiled() if epoch >= starts[shape] else eager
 
     return step_for
 

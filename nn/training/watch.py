@@ -1,4 +1,4 @@
-"""Two watchers of a run: one for divergence, and one for the best weights."""
+"""Divergence: telling that a run has blown up, undoing it, and naming the cause."""
 
 import math
 import re
@@ -8,60 +8,53 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from autograd.extend import peek
+from autograd import Tensor
 from nn.module import Module
 from nn.optim import LRScheduler, Optimizer
-from nn.training.batches import Dataset
+from nn.training.batches import Source
 from nn.training.history import History
 from nn.training.loop import is_finite
+from nn.training.stopping import EarlyStopping
 
 __all__ = ["DivergenceError"]
+
+MOST_GROWTH = 1000.0  # a loss this many times the first one has diverged
+SATURATED = 1e4  # scores this large leave a sigmoid or a softmax without any slope
 
 
 class DivergenceError(ValueError):
     """The loss or the weights blew up in training."""
 
 
-class BestWeights:
-    """Keeps the weights with the lowest loss, and tells when `patience` epochs brought no lower."""
-
-    def __init__(self, model: Module, patience: int) -> None:
-        self.model, self.patience = model, patience
-        self.loss, self.epoch = math.inf, 0
-        self.weights = model.state_dict()
-
-    def exhausted(self, epoch: int, loss: float) -> bool:
-        if loss < self.loss:
-            self.weights, self.loss, self.epoch = self.model.state_dict(), loss, epoch
-        return epoch - self.epoch >= self.patience
-
-    def restore(self) -> int | None:
-        """Give the model the best weights, if an epoch has ended, and return their epoch."""
-        if self.epoch:
-            self.model.load_state_dict(self.weights)
-        return self.epoch or None
+def has_blown_up(loss: float, first: float, growth: float = MOST_GROWTH) -> bool:
+    """Whether `loss` is `growth` times the `first`. One below 1 is fine, whatever the start."""
+    return loss > max(growth * abs(first), 1)
 
 
 class DivergenceWatch:
-    """Raises when a run blows up, after putting back the state from before it, or the `best`."""
+    """Raises when a run blows up, after putting back the state from before it, or the best one.
+
+    data: where to look for a bad number, if anywhere.
+    measure: gives the loss on all the data, if that can be had.
+    """
 
     def __init__(
         self,
         model: Module,
-        data: Dataset,
         optimizer: Optimizer,
-        scheduler: LRScheduler | None,
-        best: BestWeights | None = None,
+        scheduler: LRScheduler | None = None,
+        stopping: EarlyStopping | None = None,
+        *,
+        data: Source | None = None,
+        measure: Callable[[], float] | None = None,
     ) -> None:
-        self.model, self.data, self.optimizer, self.best = model, data, optimizer, best
+        self.model, self.optimizer, self.stopping = model, optimizer, stopping
+        self.data, self.measure = data, measure
         self.weights = model.state_dict()
         self.states = [(x, x.state_dict()) for x in (optimizer, scheduler) if x is not None]
+        self.has_buffers = bool(model.buffers())
         self.first_loss: float | None = None
         self.measured = False
-
-    def require_finite(self, epoch: int, loss: Any) -> None:
-        if not is_finite(loss):
-            self._fail(epoch, f"the loss is {loss}")
 
     @contextmanager
     def over(self, history: History) -> Iterator[None]:
@@ -69,48 +62,94 @@ class DivergenceWatch:
         try:
             yield
         except ValueError as error:
-            self._require_finite_weights(history.epochs + 1)
-            if re.search(r"\bnan\b", str(error)):
+            self._require_finite_state(history.epochs + 1)
+            if self.data is not None and re.search(r"\bnan\b", str(error)):
                 self.data.require_finite()
             raise
-        self._require_finite_weights(history.epochs)
+        self._require_finite_state(history.epochs)
 
-    def _require_finite_weights(self, epoch: int) -> None:
-        for name, p in self.model.named_parameters():
-            if not np.isfinite(peek(p)).all() and np.isfinite(peek(self.weights[name])).all():
+    def require_finite(self, epoch: int, loss: Any) -> None:
+        """Fail if an epoch's loss is not finite, or a running statistic, which no loss shows."""
+        if not is_finite(loss):
+            self._fail(epoch, f"the loss is {loss}")
+        if self.has_buffers:
+            self._require_finite_state(epoch)
+
+    def _require_finite_state(self, epoch: int) -> None:
+        for name, tensor in [*self.model.named_parameters(), *self.model.named_buffers()]:
+            if name in self.weights and not _finite(tensor) and _finite(self.weights[name]):
                 self._fail(epoch, f"{name} is no longer finite")
 
-    def limit_growth(
-        self, epoch: int, loss: float, guess: float, growth: float, measure: Callable[[], float]
-    ) -> None:
+    def limit_growth(self, epoch: int, loss: float, guess: float, growth: float) -> None:
         """Fail if `loss` is `growth` times the first loss, for which `guess` stands in at first.
 
-        One batch can be far easier than the rest, so before failing, `measure` the starting weights
-        on all the data. A loss below 1 has not blown up, however well the model started.
+        One batch can be far easier than the rest, so the first loss is measured before failing.
         """
         if self.first_loss is None:
-            self.first_loss = guess
-        if loss > max(growth * abs(self.first_loss), 1) and not self.measured:
+            self.first_loss = guess if self.measure else max(guess, loss)
+        if has_blown_up(loss, self.first_loss, growth) and has_blown_up(
+            loss, first := self._measured_first_loss(), growth
+        ):
+            self._fail(epoch, f"the loss grew from {first:.4g} to {loss:.4g}")
+
+    def limit_scores(self, epoch: int, loss: float, size: float) -> None:
+        """Behind a sigmoid, a softmax or a tanh, a run can blow up and leave its loss small."""
+        if size >= SATURATED and loss > 0.99 * (first := self._measured_first_loss()):
+            self._fail(
+                epoch,
+                f"the scores are about {size:.2g} by now, which saturates the outputs, and the "
+                f"loss went from {first:.4g} to {loss:.4g}",
+            )
+
+    def _measured_first_loss(self) -> float:
+        if self.measure is not None and not self.measured:
             now = self.model.state_dict()
             try:
                 self.model.load_state_dict(self.weights)
-                self.first_loss, self.measured = measure(), True
+                self.first_loss, self.measured = self.measure(), True
             finally:
                 self.model.load_state_dict(now)
-        if loss > max(growth * abs(self.first_loss), 1):
-            self._fail(epoch, f"the loss grew from {self.first_loss:.4g} to {loss:.4g}")
+        return self.first_loss or 0.0
 
     def _fail(self, epoch: int, symptom: str) -> NoReturn:
-        rates = {f"{group['lr']:g}" for group in self.optimizer.param_groups}
+        rates = ", ".join(sorted({f"{group['lr']:g}" for group in self.optimizer.param_groups}))
         self.model.load_state_dict(self.weights)
-        self.model.zero_grad()
         for part, state in self.states:
             part.load_state_dict(state)
-        best_epoch = self.best and self.best.restore()
-        kept = f"those of epoch {best_epoch}, the best" if best_epoch else "as before this run"
-        self.data.require_finite()  # then the data is at fault, and not the rate
+        kept = "as before this run"
+        if self.stopping is not None and (best_epoch := self.stopping.restore(self.model)):
+            self.stopping.last_weights = self.stopping.best_weights
+            kept = f"those of epoch {best_epoch}, the best"
+        if self.data is not None:
+            self.data.require_finite()  # then the data is at fault, and not the run
         raise DivergenceError(
-            f"training diverged in epoch {epoch}: {symptom}. Try a smaller learning rate than "
-            f"{', '.join(sorted(rates))}, and standardise the inputs (scale each column to mean 0 "
-            f"and variance 1). The weights are {kept}."
+            f"training diverged in epoch {epoch}: {symptom}. {self._cause(rates)} "
+            f"The weights are {kept}."
         )
+
+    def _cause(self, rates: str) -> str:
+        """What to do about it. The rate is blamed only where nothing else explains the failure."""
+        dtypes = [p.dtype for p in self.model.parameters()]
+        dtype: Any = min(dtypes, key=lambda kind: kind.itemsize, default=np.dtype(float))
+        limit = float(np.finfo(dtype).max)
+        scale = "standardise the inputs (scale each column to mean 0 and variance 1)"
+        if self.data is not None and (entry := self.data.first_beyond(math.sqrt(limit))):
+            return (
+                f"{entry}, and {dtype} cannot hold its square. If it stands for a missing value, "
+                f"fill it; if not, {scale}{', or call model.float()' * (dtype.itemsize == 2)}."
+            )
+        if dtype.itemsize == 2:
+            return (
+                f"The model is in float16, which overflows above {limit:g}: call model.float(). "
+                f"If that does not help, try a smaller learning rate than {rates}."
+            )
+        if not math.isfinite(first := self._measured_first_loss()):
+            return (
+                f"The loss is {first} with the starting weights too, so the rate is not the cause. "
+                "autograd.detect_anomaly() names the op."
+            )
+        return f"Try a smaller learning rate than {rates}, and {scale}."
+
+
+def _finite(tensor: Tensor) -> bool:
+    return bool(np.isfinite(tensor.numpy()).all())

@@ -218,7 +218,7 @@ def test_a_history_is_plain_and_plots_itself():
 
 def test_the_bar_shows_on_long_runs_only(capsys, monkeypatch):
     descend(linear())
-    monkeypatch.setattr(nn.training.loop, "LONG_RUN_SECONDS", 0.0)
+    monkeypatch.setattr(nn.training.progress, "LONG_RUN_SECONDS", 0.0)
     descend(linear(), progress=False)
     assert capsys.readouterr().err == ""
     descend(linear())
