@@ -4,6 +4,7 @@ import typing
 
 from autograd import extend as extend
 from autograd import linalg as linalg
+from autograd import special as special
 from autograd.core.creation import *
 from autograd.core.node import *
 from autograd.core.tensor import *
@@ -31,7 +32,7 @@ if typing.TYPE_CHECKING:
 else:
     # The three readers of the graph load on first use: together they take longer than the engine.
     __getattr__, __dir__ = exports.lazy_names(
-        globals(), ["jit", "viz", "check"], modules=["linalg"]
+        globals(), ["jit", "viz", "check"], modules=["linalg", "special"]
     )
 
 moved.forward_old_modules(

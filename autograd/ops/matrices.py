@@ -91,13 +91,14 @@ def _ratio(a: Any, b: Any) -> Any:
     return gate(a / (b + idle), ~idle)
 
 
-def _skew(a: Any) -> Any:
+def skew(a: Any) -> Any:
+    """The antisymmetric part of each matrix."""
     return (a - flipped(a)) / 2
 
 
 def _eigenvectors_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
     values = eigenvalues(a, UPLO=UPLO)[..., None, :]
-    return out @ _ratio(_skew(flipped(out) @ g), values - flipped(values)) @ flipped(out)
+    return out @ _ratio(skew(flipped(out) @ g), values - flipped(values)) @ flipped(out)
 
 
 triangular_root = Primitive("cholesky", np.linalg.cholesky, _cholesky_rule)
@@ -117,15 +118,20 @@ def _halves(joined: Any, a: Any) -> tuple[Any, Any]:
     return joined[..., : a.shape[-2], :], joined[..., a.shape[-2] :, :]
 
 
+def thin_vectors(a: Any) -> tuple[Any, Any]:
+    """U and V, with as many columns as `a` has singular values."""
+    return _halves(singular_vectors(a), a)
+
+
 def _singular_values_rule(g: Any, out: Any, a: Any) -> Any:
-    u, v = _halves(singular_vectors(a), a)
+    u, v = thin_vectors(a)
     return (u * gate(g, out != 0)[..., None, :]) @ flipped(v)
 
 
 def _singular_vectors_rule(g: Any, out: Any, a: Any) -> Any:
     (u, v), (gu, gv), s = _halves(out, a), _halves(g, a), singular_values(a)[..., None, :]
     left, right = flipped(u) @ gu, flipped(v) @ gv
-    turn = _ratio(_skew(left + right), s - flipped(s)) + _ratio(_skew(left - right), s + flipped(s))
+    turn = _ratio(skew(left + right), s - flipped(s)) + _ratio(skew(left - right), s + flipped(s))
     # The vectors on the longer side can also leave the space that they span.
     if a.shape[-2] > a.shape[-1]:
         return (u @ turn + _ratio(gu - u @ left, s)) @ flipped(v)

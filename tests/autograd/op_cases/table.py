@@ -1,10 +1,4 @@
-"""The one table of op cases. Every generic test of the ops is driven by it.
-
-for case in CASES:
-    arrays = case.arrays(np.random.default_rng(0))  # float inputs, away from any kink
-    case.function(*map(Tensor, arrays))  # one result; every input can be tracked
-    case.ops()  # the ops that this runs
-"""
+"""What a case is, and the cases of the basic ops."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

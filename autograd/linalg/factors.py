@@ -1,0 +1,123 @@
+"""Determinants, factorisations and the matrix exponential."""
+
+from typing import Any, NamedTuple
+
+from numpy.linalg import LinAlgError
+
+from autograd.ops import decompositions, matrices
+from autograd.ops.arrange import argsort, flip, pad, take_along_axis, triu
+from autograd.ops.elementwise import absolute, where
+from autograd.ops.matrices import flipped
+from autograd.ops.shape import concatenate, operand
+
+__all__ = ["cholesky", "det", "eigh", "eigvalsh", "expm", "qr", "slogdet", "svd", "svdvals"]
+
+
+class SlogdetResult(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class SVDResult(NamedTuple):
+    U: Any
+    S: Any
+    Vh: Any
+
+
+class QRResult(NamedTuple):
+    Q: Any
+    R: Any
+
+
+def det(a: Any) -> Any:
+    """The determinant. Its derivatives are right at singular matrices too."""
+    return matrices.determinant(operand(a))
+
+
+def slogdet(a: Any) -> SlogdetResult:
+    """The sign of the determinant, and the logarithm of its size."""
+    a = operand(a)
+    return SlogdetResult(matrices.determinant_sign(a), matrices.log_determinant(a))
+
+
+def cholesky(a: Any, *, upper: bool = False) -> Any:
+    """The lower triangular `L` with `L @ L.T == a`.
+
+    `a` stands for a symmetric matrix, so its gradient is symmetric, as in PyTorch and JAX.
+    """
+    a = operand(a)
+    return flipped(matrices.triangular_root(flipped(a))) if upper else matrices.triangular_root(a)
+
+
+def eigvalsh(a: Any, UPLO: str = "L") -> Any:
+    """The eigenvalues of a symmetric matrix, smallest first. The gradient is symmetric."""
+    return matrices.eigenvalues(operand(a), UPLO=UPLO)
+
+
+def eigh(a: Any, UPLO: str = "L") -> EighResult:
+    """`eigvalsh`, and the eigenvectors as columns. Those of equal eigenvalues have no gradient."""
+    return EighResult(eigvalsh(a, UPLO), matrices.eigenvectors(operand(a), UPLO=UPLO))
+
+
+def svdvals(a: Any) -> Any:
+    """The singular values, largest first."""
+    return matrices.singular_values(operand(a))
+
+
+def svd(
+    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    """`U`, `S` and `Vh` with `U * S @ Vh == a`, or only `S` if not `compute_uv`.
+
+    `full_matrices` fills `U` and `Vh` up to squares.
+    `hermitian` says that `a` stands for a symmetric matrix, as for `eigh`.
+    """
+    a = operand(a)
+    if hermitian:
+        values, vectors = eigh(a)
+        order = flip(argsort(absolute(values)), -1)
+        values = take_along_axis(values, order)
+        u = take_along_axis(vectors, order[..., None, :])
+        v, s = where(values[..., None, :] < 0, -u, u), absolute(values)
+        return SVDResult(u, s, flipped(v)) if compute_uv else s
+    if not compute_uv:
+        return svdvals(a)
+    u, v = matrices.thin_vectors(a)
+    if full_matrices:
+        u, v = _filled_up(u, a, "U"), _filled_up(v, flipped(a), "V")
+    return SVDResult(u, svdvals(a), flipped(v))
+
+
+def qr(a: Any, mode: str = "reduced") -> Any:
+    """`Q` with orthonormal columns, and the upper triangular `R`, with `Q @ R == a`.
+
+    The `mode` "complete" fills `Q` up to a square; "r" gives only `R`. The
+    derivative needs independent leading columns.
+    """
+    if mode not in ("reduced", "complete", "r"):
+        raise ValueError(f"qr has the modes reduced, complete and r, not {mode!r}")
+    a = operand(a)
+    if a.ndim < 2:
+        raise LinAlgError(f"qr needs a matrix, got shape {a.shape}")
+    q = decompositions.orthonormal(a[..., : a.shape[-2]])
+    r = triu(flipped(q) @ a)
+    if mode == "complete":
+        q = _filled_up(q, a, "Q")
+        r = pad(r, [(0, 0)] * (a.ndim - 2) + [(0, a.shape[-2] - r.shape[-2]), (0, 0)])
+    return r if mode == "r" else QRResult(q, r)
+
+
+def _filled_up(basis: Any, a: Any, name: str) -> Any:
+    if basis.shape[-2] == basis.shape[-1]:
+        return basis
+    return concatenate([basis, decompositions.complement(a, of=name)], -1)
+
+
+def expm(A: Any) -> Any:
+    """The exponential of the square matrix `A`, as in `scipy.linalg`."""
+    return decompositions.exponential(operand(A))

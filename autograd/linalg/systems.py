@@ -1,0 +1,127 @@
+"""Inverses, and the solutions of linear systems."""
+
+from typing import Any
+
+import numpy as np
+
+from autograd.linalg.factors import cholesky, svdvals
+from autograd.ops import decompositions, matrices, reduce
+from autograd.ops.arrange import tril
+from autograd.ops.elementwise import where
+from autograd.ops.logic import isfinite, require_within
+from autograd.ops.matrices import flipped
+from autograd.ops.shape import astype, operand
+
+__all__ = ["cho_factor", "cho_solve", "inv", "lstsq", "pinv", "solve", "solve_triangular"]
+
+
+def solve(a: Any, b: Any) -> Any:
+    """The `x` for which `a @ x` is `b`, a vector or a matrix."""
+    a, b = operand(a), operand(b)
+    return matrices.solved(a, b[:, None])[..., 0] if b.ndim == 1 else matrices.solved(a, b)
+
+
+def inv(a: Any) -> Any:
+    """The inverse of a matrix."""
+    return matrices.inverse(operand(a))
+
+
+def solve_triangular(
+    a: Any,
+    b: Any,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    *,
+    check_finite: bool = True,
+) -> Any:
+    """`solve` for the upper triangle of `a`, or the `lower` one, as in `scipy.linalg`.
+
+    With `trans` 1 or "T", the triangle is transposed. `unit_diagonal` reads its diagonal as ones.
+    `check_finite` raises if `a` or `b` holds NaN or an infinity.
+    """
+    if trans not in (0, 1, 2, "N", "T", "C"):
+        raise ValueError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', got {trans!r}")
+    a, b = operand(a), operand(b)
+    if a.ndim < 2 or not b.ndim or not a.shape[-2] == a.shape[-1] == b.shape[-2:][0]:
+        raise ValueError(f"cannot solve a system of shape {a.shape} for one of {b.shape}")
+    for x in (a, b) if check_finite else ():
+        require_within(isfinite(x), 1, 1, "array must not contain infs or NaNs")
+    if unit_diagonal:
+        a = where(np.eye(a.shape[-1], dtype=bool), 1, a)
+    if trans not in (0, "N"):
+        a, lower = flipped(a), not lower
+    x = decompositions.substituted(a, b[:, None] if b.ndim == 1 else b, lower=bool(lower))
+    return x[..., 0] if b.ndim == 1 else x
+
+
+def cho_factor(a: Any, lower: bool = False) -> tuple[Any, bool]:
+    """The upper Cholesky factor of `a`, or the `lower` one, in the form that `cho_solve` takes."""
+    return cholesky(a, upper=not lower), lower
+
+
+def cho_solve(c_and_lower: tuple[Any, bool], b: Any, *, check_finite: bool = True) -> Any:
+    """`solve` for the matrix that has the Cholesky factor `c`, as in `scipy.linalg`.
+
+    `c_and_lower` is the factor, and whether it is the lower one. `check_finite` raises if the
+    factor or `b` holds NaN or an infinity.
+    """
+    if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
+        raise TypeError("cho_solve takes the factor with its kind: cho_solve((L, True), b)")
+    (c, lower), b = c_and_lower, operand(b)
+    c = c if lower else flipped(operand(c))
+    half = solve_triangular(c, b[:, None] if b.ndim == 1 else b, 0, True, check_finite=check_finite)
+    x = solve_triangular(c, half, 1, True, check_finite=False)
+    return x[..., 0] if b.ndim == 1 else x
+
+
+def pinv(a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: Any = ...) -> Any:
+    """The pseudo-inverse of `a`. Singular values up to `rcond` times the largest count as 0.
+
+    By default that is 1e-15. `rtol` is another name for it, with `None` for the rounding error.
+    `hermitian` says that the lower triangle of `a` stands for a symmetric matrix.
+    """
+    a = _floats(a)
+    if rtol is not ...:
+        if rcond is not None:
+            raise ValueError("rcond and rtol are two names for one thing: give one")
+        rcond = _rounding(a) if rtol is None else rtol
+    if hermitian:
+        a = tril(a) + flipped(tril(a, -1))
+    return decompositions.pseudo_inverse(a, cutoff=1e-15 if rcond is None else float(rcond))
+
+
+def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, Any]:
+    """The shortest `x` that minimises the length of `a @ x - b`, a vector or each column.
+
+    The results are `x`, the sums of the squared residuals, the rank and the singular values. As in
+    NumPy, the second is empty unless `a` has more rows than columns, and independent columns.
+    Singular values up to `rcond` times the largest count as 0; by default, the rounding error.
+    """
+    a, b = _floats(a), _floats(b)
+    if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
+        raise np.linalg.LinAlgError(f"lstsq cannot fit shape {a.shape} to shape {b.shape}")
+    dtype = np.result_type(a.dtype, b.dtype)
+    a, b = astype(a, np.float64), astype(b, np.float64)  # as NumPy does
+    cutoff = _rounding(a) if rcond is None else rcond if 0 <= rcond < 1 else 2.0**-53
+    inverse, s = pinv(a, cutoff), svdvals(a)
+    x = inverse @ b
+    x = x + inverse @ (b - a @ x)  # this makes the residuals as small as a stable solver's
+    rank = reduce.sum(s > cutoff * s[:1], dtype=np.int32)
+    squares = reduce.sum((b - a @ x) ** 2, 0, keepdims=b.ndim == 1)
+    # The shape depends on the rank. A check, unlike an `if`, also works in vmap and compile.
+    try:
+        require_within(rank, a.shape[1], a.shape[1], "")
+    except ValueError:
+        squares = squares[:0]
+    squares = squares if len(a) > a.shape[1] else squares[:0]
+    return astype(x, dtype), astype(squares, dtype), rank, astype(s, dtype)
+
+
+def _floats(x: Any) -> Any:
+    x = operand(x)
+    return x if x.dtype.kind == "f" else astype(x, np.float64)
+
+
+def _rounding(a: Any) -> float:
+    return float(max(a.shape[-2:]) * np.finfo(a.dtype).eps)

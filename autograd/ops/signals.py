@@ -1,0 +1,36 @@
+"""Sliding one sequence along another."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from autograd.ops.arrange import flip, pad
+from autograd.ops.op import Op, Primitive, quiet
+from autograd.ops.shape import sum_to
+
+
+def _correlate(a: Any, v: Any) -> Any:
+    if a.ndim == v.ndim == 1:
+        return np.correlate(a, v)
+    return np.einsum("...ij,...j->...i", sliding_window_view(a, v.shape[-1], -1), v)
+
+
+def zeros_around(x: Any, before: int, after: int) -> Any:
+    """`x` with zeros at both ends of its last axis."""
+    return pad(x, [(0, 0)] * (x.ndim - 1) + [(before, after)])
+
+
+def _signal_rule(g: Any, out: Any, a: Any, v: Any) -> Any:
+    short, long = sorted((g, v), key=lambda x: x.shape[-1])  # a convolution, in the cheaper order
+    reach = short.shape[-1] - 1
+    return sum_to(correlated(zeros_around(long, reach, reach), flip(short, -1)), a.shape)
+
+
+# out[i] = sum(a[i : i + len(v)] * v) along the last axis. The other axes broadcast.
+correlated: Op = Primitive(
+    "correlate",
+    quiet(_correlate),
+    _signal_rule,
+    lambda g, out, a, v: sum_to(correlated(a, g), v.shape),
+)

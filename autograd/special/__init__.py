@@ -1,0 +1,199 @@
+"""Special functions, with the names and arguments of `scipy.special`.
+
+SciPy's own ufuncs of these names also work on nodes. Its plain Python functions (`logsumexp`,
+`softmax`, `log_softmax`, `polygamma`, `multigammaln`, `factorial`) convert to arrays, so use these.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.ops import reduce, special
+from autograd.ops.elementwise import (
+    absolute,
+    erf,
+    exp,
+    expm1,
+    floor,
+    gate,
+    log,
+    log1p,
+    remainder,
+    select,
+    sigmoid,
+    sign,
+    softplus,
+)
+from autograd.ops.logic import isfinite, require_within
+from autograd.ops.op import packed, shape_of
+from autograd.ops.shape import Axes, broadcast_to, operand, reshape
+from autograd.ops.special import (
+    beta,
+    betainc,
+    betaincc,
+    betaincinv,
+    betaln,
+    binom,
+    digamma,
+    entr,
+    erfc,
+    erfcinv,
+    erfi,
+    erfinv,
+    gamma,
+    gammainc,
+    gammaincc,
+    gammainccinv,
+    gammaincinv,
+    gammaln,
+    huber,
+    iv,
+    ive,
+    jv,
+    kl_div,
+    kv,
+    kve,
+    log_ndtr,
+    ndtr,
+    ndtri,
+    ndtri_exp,
+    poch,
+    pseudo_huber,
+    rel_entr,
+    rgamma,
+    xlog1py,
+    xlogy,
+    yv,
+)  # fmt: skip
+
+__all__ = [
+    "beta", "betainc", "betaincc", "betaincinv", "betaln", "binom", "digamma", "entr", "erf",
+    "erfc", "erfcinv", "erfcx", "erfi", "erfinv", "expit", "expm1", "factorial", "gamma",
+    "gammainc", "gammaincc", "gammainccinv", "gammaincinv", "gammaln", "gammasgn", "huber", "i0",
+    "i0e", "i1", "i1e", "iv", "ive", "j0", "j1", "jn", "jv", "k0", "k0e", "k1", "k1e", "kl_div",
+    "kv", "kve", "log1p", "log_expit", "log_ndtr", "log_softmax", "loggamma", "logit", "logsumexp",
+    "multigammaln", "ndtr", "ndtri", "ndtri_exp", "poch", "polygamma", "pseudo_huber", "psi",
+    "rel_entr", "rgamma", "softmax", "softplus", "xlog1py", "xlogy", "y0", "y1", "yn", "yv",
+]  # fmt: skip
+
+psi, jn, yn = digamma, jv, yv
+
+
+def polygamma(n: int, x: Any) -> Any:
+    """The `n`th derivative of `digamma` at `x`. `n` is one integer that is not negative."""
+    if shape_of(n) or n < 0 or n != int(n):
+        raise ValueError(f"the order of polygamma must be one integer from 0 on, got {n!r}")
+    return special.polygamma(x, n=int(n))
+
+
+def loggamma(x: Any) -> Any:
+    """log(gamma(x)) for `x` from 0 on, and NaN below."""
+    x = packed(x)
+    return gammaln(select(x >= 0, x, math.nan))
+
+
+def gammasgn(x: Any) -> Any:
+    """The sign of gamma(x), which `gammaln` drops."""
+    x = packed(x)
+    # Left of 0, the signs repeat with period 2, so gamma is asked where it has not vanished.
+    return sign(gamma(select(x < -2, remainder(x, 2) - 4.0, x)))
+
+
+def multigammaln(a: Any, d: int) -> Any:
+    """The logarithm of the gamma function of dimension `d`, at `a` above (d - 1) / 2."""
+    a, d = packed(a), operator.index(d)
+    require_within(a > (d - 1) / 2, 1, 1, f"multigammaln needs a > (d - 1) / 2 = {(d - 1) / 2}")
+    return sum(gammaln(a - j / 2) for j in range(d)) + d * (d - 1) / 4 * math.log(math.pi)
+
+
+def factorial(n: Any) -> Any:
+    """gamma(n + 1), and 0 where `n` is negative."""
+    n = packed(n)
+    return select(n < 0, 0.0, gamma(select(n < 0, 0.0, n) + 1.0))
+
+
+def erfcx(x: Any) -> Any:
+    """exp(x²) erfc(x), which neither overflows nor vanishes for large `x`."""
+    return special.erfcx(x, n=0)
+
+
+def _not_above_zero(x: Any) -> Any:
+    """-|x|, with the slope 1 at 0. On that side, the slopes of the sigmoid do not round to 0."""
+    return select(x > 0, -1.0 * x, x)
+
+
+def expit(x: Any) -> Any:
+    """The logistic function of `x`, 1 / (1 + exp(-x))."""
+    x = packed(x)
+    small = sigmoid(_not_above_zero(x))
+    return select(x > 0, 1 - small, small)
+
+
+def log_expit(x: Any) -> Any:
+    """log(expit(x)), exact also where `x` is far from 0."""
+    x = packed(x)
+    return select(x > 0, 0.0, x) - softplus(_not_above_zero(x))
+
+
+def logit(p: Any) -> Any:
+    """The inverse of `expit`: log(p / (1 - p))."""
+    p = packed(p)
+    middle = absolute(p - 0.5) < 0.2  # the two logarithms cancel there
+    excess, outer = gate(2 * p - 1.0, middle), select(middle, 0.5, p)
+    return select(middle, log1p(excess) - log1p(-excess), log(outer) - log1p(-outer))
+
+
+def softmax(x: Any, axis: Axes | None = None) -> Any:
+    """exp(x), scaled to add up to 1 along `axis`; by default, over all entries."""
+    return reduce.softmax(operand(x), axis)
+
+
+def log_softmax(x: Any, axis: Axes | None = None) -> Any:
+    """log(softmax(x)) along `axis`; by default, over all entries."""
+    return reduce.log_softmax(operand(x), axis)
+
+
+def logsumexp(
+    a: Any,
+    axis: Axes | None = None,
+    b: Any = None,
+    keepdims: bool = False,
+    return_sign: bool = False,
+) -> Any:
+    """log(sum(b * exp(a))) along `axis`, without overflow. `keepdims` keeps the summed axes.
+
+    A negative sum gives NaN. With `return_sign`, the result is the logarithm of the sum's size,
+    and its sign.
+    """
+    a = operand(a)
+    if b is None and not return_sign:
+        return reduce.logsumexp(a, axis, keepdims=keepdims)
+    b = 1.0 if b is None else packed(b)
+    a = broadcast_to(a * 1.0, np.broadcast_shapes(a.shape, shape_of(b)))
+    # The result is the same for any shift, so the shift needs no gradient: floor has none.
+    peak = floor(reduce.max(select(b == 0, -math.inf, a), axis, keepdims=True))
+    peak = gate(peak, isfinite(peak))
+    terms = exp(select((b == 0) & ~isfinite(exp(a - peak)), -math.inf, a - peak))
+    total = reduce.sum(b * terms, axis, keepdims=keepdims)
+    out = log(absolute(total) if return_sign else total) + reshape(peak, shape_of(total))
+    return (out, sign(total)) if return_sign else out
+
+
+def _of_order(function: Any, order: int, name: str) -> Callable[[Any], Any]:
+    def fixed(x: Any) -> Any:
+        return function(float(order), x)
+
+    fixed.__name__ = fixed.__qualname__ = name
+    fixed.__doc__ = f"The Bessel function `{function.name}` of order {order}, at `x`."
+    return fixed
+
+
+j0, j1 = _of_order(jv, 0, "j0"), _of_order(jv, 1, "j1")
+y0, y1 = _of_order(yv, 0, "y0"), _of_order(yv, 1, "y1")
+i0, i1 = _of_order(iv, 0, "i0"), _of_order(iv, 1, "i1")
+k0, k1 = _of_order(kv, 0, "k0"), _of_order(kv, 1, "k1")
+i0e, i1e = _of_order(ive, 0, "i0e"), _of_order(ive, 1, "i1e")
+k0e, k1e = _of_order(kve, 0, "k0e"), _of_order(kve, 1, "k1e")
