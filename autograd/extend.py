@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from autograd.core.arrays import as_array
+from autograd.core.devices import moved
+from autograd.core.mutable import warn_of_cut
 from autograd.core.tensor import Tensor, as_tensor
-from autograd.modes import Observer, Scope, escape, local, observing
+from autograd.modes import Observer, Scope, escape, local, observing, switch
 from autograd.ops import random
 from autograd.ops.logic import require_within
 from autograd.ops.products import linear
@@ -35,6 +37,7 @@ __all__ = [
     "linear",
     "losses",
     "max_pool2d",
+    "moved",
     "observing",
     "peek",
     "public_names",
@@ -43,6 +46,7 @@ __all__ = [
     "trees",
     "user_line",
     "warn",
+    "warn_of_cut",
     "write_whole",
 ]
 
@@ -83,7 +87,8 @@ def peek(tensor: Tensor) -> Any:
     written with operators and ops is both fast and compilable.
     """
     if local.modes.observer is not None:
-        return tensor.detach()
+        with switch("tracking", False):
+            return tensor.copy()
     tensor._shared = True
     return tensor._data
 
@@ -93,11 +98,13 @@ def assign(tensor: Tensor, new: Any) -> None:
     tensor._bind(new if new.dtype == tensor.dtype else new.astype(tensor.dtype))
 
 
-def convert(tensor: Tensor, dtype: Any) -> None:
-    """Change the dtype of a leaf, and of its gradient, in place."""
-    if tensor.dtype != dtype:
+def convert(tensor: Tensor, dtype: Any, device: Any = None) -> None:
+    """Change the dtype or the device of a leaf, and of its gradient, in place. None keeps it."""
+    old = tensor.detach()
+    new = moved(old if dtype is None else old.astype(dtype, copy=False), device)
+    if new is not old:
         gradient = tensor.grad
-        tensor._bind(tensor.detach().astype(dtype))
+        tensor._bind(new)
         tensor.grad = gradient
 
 

@@ -121,6 +121,25 @@ def scope(name: str, *, folded: bool = False) -> Iterator[None]:
         yield
 
 
+class sweeping:
+    """The modes in which gradient rules run, for the length of a `with` block."""
+
+    __slots__ = ("_before", "_create_graph")
+
+    def __init__(self, create_graph: bool) -> None:
+        self._create_graph = create_graph
+
+    def __enter__(self) -> None:
+        modes = local.modes
+        self._before = modes.tracking, modes.sweeping, modes.differentiating
+        modes.tracking, modes.sweeping = self._create_graph, True
+        modes.differentiating |= self._create_graph
+
+    def __exit__(self, *exception: object) -> None:
+        modes = local.modes
+        modes.tracking, modes.sweeping, modes.differentiating = self._before
+
+
 def observing(observer: Observer) -> switch:
     """Install `observer` for a `with` block, and tell the one it displaces."""
     escape("another tool watches the ops")

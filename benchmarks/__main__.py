@@ -6,7 +6,7 @@ import sys
 from benchmarks import steps
 from benchmarks.workloads import WORKLOADS
 
-SECTIONS = ("steps", "values", "fit", "footprint", "gradcheck", "accuracy")
+SECTIONS = ("steps", "values", "fit", "footprint", "gradcheck", "accuracy", "jacobians", "explore")
 
 
 def main(words: list[str]) -> None:

@@ -19,7 +19,11 @@ ROOT = Path(__file__).parents[1]
 def sources(*packages):
     for path in sorted(path for name in packages for path in (ROOT / name).rglob("*.py")):
         name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-        yield name, list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        tree = ast.parse(path.read_text("utf-8"))
+        for block in tree.body:  # what only a type checker imports is never run
+            if isinstance(block, ast.If) and ast.unparse(block.test) == "TYPE_CHECKING":
+                block.body = []
+        yield name, list(ast.walk(tree))
 
 
 def imported(nodes):

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
 
-from autograd.core.node import Node, ancestors, raw, require_graph
-from autograd.modes import local, switch
-from autograd.ops.index import Patch, patched
-from autograd.ops.op import Op, dtype_of, hint, like_numpy, locked, shape_of, without_domain_errors
-from autograd.ops.shape import astype, sum_to
+from autograd.core.contract import checked_parts, fitted
+from autograd.core.node import Node, ancestors, raw
+from autograd.modes import Observer, local, sweeping
+from autograd.ops.index import Patch
+from autograd.ops.operands import like_numpy
+
+Gradients = dict[Node, Any]
+HOOKS: dict[int, Callable[[Any], Any]] = {}  # by a node's serial: a function of its whole gradient
 
 
 def backward(root: Node, gradient: Any, create_graph: bool, retain_graph: bool) -> None:
     """Sweep from `root`, then store each node's gradient as its `.grad`."""
-    require_graph(root, "call backward() on")
     if create_graph and not retain_graph:
         raise ValueError("create_graph=True needs retain_graph=True: the new graph uses the old")
     # Nothing is stored until the sweep is over, so a rule that raises leaves every .grad alone.
     gradients = sweep(root, gradient, create_graph=create_graph, retain_graph=retain_graph)
-    with switch("tracking", create_graph):
+    with sweeping(create_graph):
         for node, total in gradients.items():
-            node._store(total)
+            node._store(total, create_graph)
 
 
 @np.errstate(all="ignore")
@@ -34,81 +36,83 @@ def sweep(
     sources: Collection[Node] | None = None,
     create_graph: bool = False,
     retain_graph: bool = True,
-) -> dict[Node, Any]:
+) -> Gradients:
     """The gradient of each node behind `root`, given that of `root`; None where none arrives.
 
     With `sources`, only the paths that start at those nodes are followed. Rules run on raw floats
     and arrays, unless they must build a graph of their own or be seen by a recorder.
     """
-    modes = local.modes
-    observer = modes.observer
+    observer = local.modes.observer
     on_nodes = create_graph or (observer is not None and observer.records)
-    order = ancestors(root, since=0) if sources is None else _descendants(root, sources)
-    gradients: dict[Node, Any] = dict.fromkeys(order)
+    order = ancestors(root, since=0) if sources is None else _between(sources, root)
+    gradients: Gradients = dict.fromkeys(order)
     gradients[root] = gradient if on_nodes else raw(gradient)
-    patches: dict[Node, list[Patch]] = {}
+    wanted = None if sources is None else gradients
 
-    with (
-        switch("tracking", create_graph),
-        switch("sweeping", True),
-        switch("differentiating", create_graph or modes.differentiating),
-    ):
+    with sweeping(create_graph):
         while order:
             node = order.pop()
             g = gradients[node]
-            if patches and node in patches:
-                whole = patched(patches.pop(node))
-                g = gradients[node] = whole if g is None else g + whole
-            if observer is not None and g is not None:
-                observer.summed(node, g)
-            op, inputs, needed, seen = node.op, node.inputs, node.needed, node.seen
-            if op is None or seen is None or g is None:
+            if g is None:
                 continue
-            if sources is not None:
-                needed = tuple([n and x in gradients for n, x in zip(needed, inputs, strict=True)])
-            arguments = _as_nodes(node, seen) if on_nodes else seen
-            options, parts = node.options, None
-            if not op.builtin:
-                parts = _users_parts(op, g, arguments, needed, options)
-            elif op.vjp is not None:
-                parts = op.vjp(g, arguments[0], arguments[1:], needed, **options)
-
-            for i, x in enumerate(inputs):
-                if not needed[i]:
-                    continue
-                if parts is None:
-                    if (rule := op.rules[i]) is None:
-                        continue
-                    try:
-                        part = rule(g, *arguments, **options) if options else rule(g, *arguments)
-                    except (ZeroDivisionError, OverflowError):
-                        part = like_numpy(rule, (g, *arguments), options)
-                elif (part := parts[i]) is None:
-                    continue
-                kind, like = type(part), seen[i + 1]
-                if kind is Patch:
-                    patches.setdefault(x, []).append(part)
-                    continue
-                fits = kind is type(like) and (
-                    kind is float
-                    or (
-                        kind is np.ndarray and part.shape == like.shape and part.dtype is like.dtype
-                    )
-                )
-                if not fits:
-                    part = _fitted(part, op, seen, i, on_nodes)
-                if observer is not None:
-                    observer.backward(node, i, g, part)
+            if type(g) is Patch or observer or HOOKS:
+                g = gradients[node] = _completed(node, g, observer)
+            for x, part in _chain_rule(node, g, wanted, on_nodes, observer):
                 total = gradients[x]
                 gradients[x] = part if total is None else total + part
-
-            if not retain_graph:
+            if not retain_graph and node.op is not None:
                 node.inputs, node.needed, node.seen = (), (), None
                 del gradients[node]
     return gradients
 
 
-def _descendants(root: Node, sources: Collection[Node]) -> list[Node]:
+def _chain_rule(
+    node: Node, g: Any, wanted: Gradients | None, on_nodes: bool, observer: Observer | None
+) -> Iterator[tuple[Node, Any]]:
+    """Each tracked input of `node`, with its part of the gradient `g`."""
+    op, inputs, needed, seen, options = node.op, node.inputs, node.needed, node.seen, node.options
+    if op is None or seen is None:
+        return
+    if wanted is not None:
+        needed = tuple([need and x in wanted for need, x in zip(needed, inputs, strict=True)])
+    arguments = _as_nodes(node, seen) if on_nodes else seen
+    parts = None
+    if not op.builtin:
+        parts = checked_parts(op, g, arguments, needed, options)
+    elif op.vjp is not None:
+        parts = op.vjp(g, arguments[0], arguments[1:], needed, **options)
+
+    for i, need in enumerate(needed):
+        if not need:
+            continue
+        if parts is not None:
+            part = parts[i]
+        elif (rule := op.rules[i]) is None:
+            continue
+        else:
+            try:
+                part = rule(g, *arguments, **options) if options else rule(g, *arguments)
+            except (ZeroDivisionError, OverflowError):  # Python's floats raise where NumPy's do not
+                part = like_numpy(rule, (g, *arguments), options)
+        if type(part) is not float or type(seen[i + 1]) is not float:
+            if part is None:
+                continue
+            part = fitted(part, op, seen, i, on_nodes)
+        if observer and type(part) is not Patch:
+            observer.backward(node, i, g, part)
+        yield inputs[i], part
+
+
+def _completed(node: Node, g: Any, observer: Observer | None) -> Any:
+    """The sum of a node's parts as one array, once its hook and the observer have seen it."""
+    g = g.whole() if type(g) is Patch else g
+    g = HOOKS[node.serial](g) if node.serial in HOOKS else g
+    if observer:
+        observer.summed(node, g)
+    return g
+
+
+def _between(sources: Collection[Node], root: Node) -> list[Node]:
     """The nodes on a path from one of `sources` to `root`, in topological order."""
     reached, order = set(sources), []
     for node in ancestors(root, since=min((x.serial for x in sources), default=root.serial)):
@@ -118,73 +122,9 @@ def _descendants(root: Node, sources: Collection[Node]) -> list[Node]:
     return order
 
 
-def _as_nodes(node: Node, seen: Sequence[Any]) -> tuple[Any, ...]:
+def _as_nodes(node: Node, seen: tuple[Any, ...]) -> tuple[Any, ...]:
     """The output and the inputs as nodes, with stand-ins for those that have new data."""
     return tuple(
-        x._stand_in(x, data) if isinstance(x, Node) and x._data is not data else x
+        data if not isinstance(x, Node) else x if x._data is data else x._stand_in(x, data)
         for x, data in zip((node, *node.inputs), seen, strict=True)
     )
-
-
-def _users_parts(
-    op: Op, g: Any, arguments: Sequence[Any], needed: Sequence[bool], options: Mapping[str, Any]
-) -> Sequence[Any]:
-    """The gradients of all inputs, from rules that are not the library's, held to the contract."""
-    arguments = [*map(locked, (g, *arguments))]
-
-    def all_at_once(g: Any, out: Any, *inputs: Any) -> Any:
-        assert op.vjp is not None
-        return op.vjp(g, out, inputs, needed, **options)
-
-    try:
-        if op.vjp is not None:
-            parts = like_numpy(all_at_once, arguments, {})
-        else:
-            parts = [
-                without_domain_errors(rule, *arguments, **options) if rule and need else None
-                for rule, need in zip(op.rules, needed, strict=True)
-            ]
-    except Exception as error:
-        error.add_note(f"This was in a gradient rule of op {op.name!r}.{hint(error)}")
-        raise
-    if not isinstance(parts, tuple | list) or len(parts) != len(needed):
-        raise TypeError(
-            f"the vjp of op {op.name!r} must return a list or tuple with a gradient or None "
-            f"for each of its {len(needed)} input(s)"
-        )
-    for i, part in enumerate(parts):
-        if isinstance(part, tuple) or (part is None and op.rules and op.rules[i] and needed[i]):
-            raise TypeError(
-                f"the rule of op {op.name!r} for input {i} must return that input's gradient, "
-                f"not {'None' if part is None else 'a tuple'}"
-            )
-    return parts
-
-
-def _fitted(part: Any, op: Op, seen: Sequence[Any], position: int, on_nodes: bool) -> Any:
-    """What a rule returned, in the shape and dtype of its input."""
-    like = seen[position + 1]
-    part = part if on_nodes else raw(part)
-    shape, have = shape_of(like), shape_of(part)
-    if have != shape:
-        if not _is_joint_shape(have, seen[1:]):
-            raise ValueError(
-                f"the rule of op {op.name!r} for input {position} returned shape {have}, "
-                f"but that input has shape {shape}"
-            )
-        part = sum_to(part, shape)
-    dtype = dtype_of(part)
-    if dtype.kind not in "fiub":
-        raise TypeError(f"the rule of op {op.name!r} for input {position} returned {dtype} data")
-    if type(like) is float:
-        return part if isinstance(part, Node) else float(part)
-    return astype(np.asarray(part) if isinstance(part, np.generic) else part, like.dtype)
-
-
-def _is_joint_shape(shape: tuple[int, ...], inputs: Sequence[Any]) -> bool:
-    """Whether the inputs broadcast to `shape`: only then can a larger gradient be meant."""
-    shapes = [shape_of(x) for x in inputs]
-    try:
-        return shape == np.broadcast_shapes(*shapes)
-    except ValueError:
-        return False

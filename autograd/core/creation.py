@@ -7,7 +7,8 @@ from numpy.typing import DTypeLike
 
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.ops import random
-from autograd.ops.op import Op, Shape, dtype_of, shape_of
+from autograd.ops.op import Op
+from autograd.ops.operands import Shape, dtype_of, shape_of
 from autograd.ops.shape import as_shape, astype, broadcast_to, holds_node
 from autograd.spellings.numpy_names import FUNCTIONS
 

@@ -9,12 +9,16 @@ import numpy as np
 
 from autograd.core.arrays import as_array
 from autograd.core.backward import backward
-from autograd.core.node import NO_OPTIONS, Node, next_serial, raw
+from autograd.core.contract import check_call
+from autograd.core.mutable import warn_of_cut
+from autograd.core.node import Node, raw, require_graph
 from autograd.core.tensor import Tensor
 from autograd.modes import escape, local, switch
 from autograd.ops import elementwise
-from autograd.ops.op import Op, Shape, without_domain_errors
+from autograd.ops.op import Op
+from autograd.ops.operands import Shape, without_domain_errors
 from autograd.spellings.methods import ArrayMethods
+from autograd.spellings.operators import binary
 
 __all__ = ["Value"]
 
@@ -32,7 +36,7 @@ def _number(x: Any) -> float:
 
 def _arithmetic(op: Op) -> Callable[[Any, Any], Any]:
     """`Value._apply` written out for the sums and products that make up most scalar graphs."""
-    forward, new = op.forward, object.__new__
+    forward, new, general = op.forward, object.__new__, binary(op)[0]
 
     def method(a: Value, b: Any) -> Any:
         modes = local.modes
@@ -41,26 +45,16 @@ def _arithmetic(op: Op) -> Callable[[Any, Any], Any]:
         elif type(b) is float or type(b) is int:
             y, needed = b, (True, False)
         else:
-            return op(a, b)
+            return general(a, b)
         if modes.observer is not None or not modes.tracking:
             return op(a, b)
-        node = new(Value)
-        node._data = out = forward(a._data, y)
-        node._grad = None
-        node.op = op
-        node.inputs = (a, b)
-        node.needed = needed
-        node.seen = (out, a._data, y)
-        node.options = NO_OPTIONS
-        node.label = ""
-        node.scope = modes.scope
-        node.serial = next_serial()
-        return node
+        out = forward(a._data, y)
+        return new(Value)._start(out, op, (a, b), needed, (out, a._data, y))
 
     return method
 
 
-class Value(ArrayMethods):
+class Value(Node, ArrayMethods):
     """A number that remembers how it was computed.
 
     >>> x = Value(3.0, label="x")
@@ -94,7 +88,7 @@ class Value(ArrayMethods):
     @classmethod
     def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
         if options or len(inputs) != len(op.rules):
-            op._check_call(inputs, options)
+            check_call(op, inputs, options)
         operands, data, needed = [], [], []
         for x in inputs:
             if isinstance(x, _NUMPY_SCALARS):
@@ -118,12 +112,11 @@ class Value(ArrayMethods):
         if not isinstance(out, float | int):
             return Tensor._apply(op, inputs, options)
 
-        modes, result = local.modes, Value._leaf(float(out))
-        seen = (result._data, *data)
+        modes, result, seen = local.modes, object.__new__(Value), (float(out), *data)
         if modes.tracking:
-            result._link(op, tuple(operands), tuple(needed), seen, options)
+            result._start(seen[0], op, tuple(operands), tuple(needed), seen, options)
         else:
-            result.seen = None
+            result._start(seen[0], seen=None)
         if modes.observer is not None:
             modes.observer.forward(op, operands, seen, options, result)
         return result
@@ -136,21 +129,18 @@ class Value(ArrayMethods):
         With `create_graph`, each `.grad` is a Value, which can be differentiated in its turn.
         `retain_graph=False` frees the graph on the way.
         """
+        require_graph(self, "call backward() on")
         if not isinstance(gradient, Value):
             gradient = 1.0 if gradient is None else _number(gradient)
         backward(self, gradient, create_graph, retain_graph)
 
-    def _store(self, gradient: Any) -> None:
-        if type(gradient) is float and self.op is not None and not local.modes.tracking:
-            self._grad = gradient
-            return
-        tracking = local.modes.tracking
-        if gradient is not None:
-            gradient = as_value(gradient) if tracking else float(raw(gradient))
+    def _store(self, gradient: Any, create_graph: bool) -> None:
+        if gradient is not None and (create_graph or type(gradient) is not float):
+            gradient = as_value(gradient) if create_graph else float(raw(gradient))
         if self.op is not None or self._grad is None:
             self._grad = gradient
         elif gradient is not None:
-            before = self._grad if tracking else raw(self._grad)
+            before = self._grad if create_graph else raw(self._grad)
             self._grad = before + gradient if isinstance(before, Value) or before else gradient
 
     @property
@@ -163,6 +153,7 @@ class Value(ArrayMethods):
     def data(self, data: Any) -> None:
         escape("a Value is changed", self)
         if type(data) is not float:
+            warn_of_cut(data, "assigning to .data")
             with switch("tracking", False):
                 data = _number(data)
         self._data = data

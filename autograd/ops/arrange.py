@@ -10,9 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from autograd.ops.elementwise import where
 from autograd.ops.index import getitem
-from autograd.ops.op import Operand, Primitive, dtype_of, shape_of
+from autograd.ops.op import Primitive
+from autograd.ops.operands import Operand, Result, dtype_of, shape_of
 from autograd.ops.shape import (
     Axes,
+    apart,
     as_shape,
     astype,
     broadcast_to,
@@ -40,13 +42,14 @@ def along(x: Any, axis: int, key: Any) -> Any:
 def with_axis(x: Any, axis: int | None) -> tuple[Any, int]:
     """`x` and a valid axis of it. `None` stands for the one axis of the flattened array."""
     x = operand(x)
-    return (ravel(x), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+    x = ravel(x) if axis is None or not x.ndim else x  # NumPy lets a number pass for a vector
+    return x, 0 if axis is None else normalize_axis_index(axis, x.ndim)
 
 
 # Picking
 
 
-def take(x: Any, indices: Any, axis: int | None = None) -> Any:
+def take(x: Any, indices: Any, axis: int | None = None) -> Result:
     """The entries at the given positions along an axis, or in the flattened array."""
     x, axis = with_axis(x, axis)
     indices = operand(indices)
@@ -54,7 +57,7 @@ def take(x: Any, indices: Any, axis: int | None = None) -> Any:
     return along(x, axis, astype(indices, np.intp) if counts else indices)
 
 
-def take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Any:
+def take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Result:
     """From each line along `axis`, the entries that the same line of `indices` names."""
     x, axis = with_axis(x, axis)
     indices = operand(indices)
@@ -72,7 +75,7 @@ sorting_order = Primitive("argsort", lambda x, axis: np.argsort(x, axis, kind="s
 
 def argsort(
     x: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
-) -> Any:
+) -> Result:
     """The positions that sort `x`. Ties keep their order, which every `kind` allows."""
     how: dict[str, Any] = {"kind": kind, "stable": stable}
     np.argsort((), **how)  # NumPy checks them
@@ -82,7 +85,7 @@ def argsort(
 
 def sort(
     x: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
-) -> Any:
+) -> Result:
     """A sorted copy. Each entry takes its gradient back to where it came from."""
     return take_along_axis(x, argsort(x, axis, kind, stable=stable), axis)
 
@@ -103,13 +106,13 @@ atleast_2d = _at_least(np.atleast_2d)
 atleast_3d = _at_least(np.atleast_3d)
 
 
-def hstack(arrays: Iterable[Any]) -> Any:
+def hstack(arrays: Iterable[Any]) -> Result:
     """Join numbers and vectors end to end, and larger arrays side by side."""
     arrays = [atleast_1d(x) for x in listed(arrays)]
     return concatenate(arrays, 1 if arrays[0].ndim > 1 else 0)
 
 
-def vstack(arrays: Iterable[Any]) -> Any:
+def vstack(arrays: Iterable[Any]) -> Result:
     """Join arrays one below the other; a vector is a row."""
     return concatenate(map(atleast_2d, listed(arrays)), 0)
 
@@ -137,34 +140,34 @@ def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
 # Repeating and reordering
 
 
-def tile(x: Any, reps: Axes) -> Any:
+def tile(x: Any, reps: Axes) -> Result:
     """Lay copies of `x` next to each other, `reps[i]` of them along axis i."""
     x, reps = operand(x), as_shape(reps)
     shape, reps = (1,) * (len(reps) - x.ndim) + x.shape, (1,) * (x.ndim - len(reps)) + reps
     pairs = list(zip(reps, shape, strict=True))
     spaced = reshape(x, [length for n in shape for length in (1, n)])
     copies = broadcast_to(spaced, [length for pair in pairs for length in pair])
-    return reshape(copies, [math.prod(pair) for pair in pairs])
+    return apart(reshape(copies, [math.prod(pair) for pair in pairs]))
 
 
-def repeat(x: Any, repeats: Any, axis: int | None = None) -> Any:
+def repeat(x: Any, repeats: Any, axis: int | None = None) -> Result:
     """Repeat each entry along an axis, all equally often or each by its own count."""
     x, axis = with_axis(x, axis)
     if shape_of(repeats):
         return along(x, axis, np.arange(x.shape[axis]).repeat(np.asarray(repeats)))
     before, n, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     copies = broadcast_to(reshape(x, (*before, n, 1, *after)), (*before, n, repeats, *after))
-    return reshape(copies, (*before, n * repeats, *after))
+    return apart(reshape(copies, (*before, n * repeats, *after)))
 
 
-def flip(x: Any, axis: Axes | None = None) -> Any:
+def flip(x: Any, axis: Axes | None = None) -> Result:
     """Reverse the order along the given axes, or along all of them."""
     x = operand(x)
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
     return getitem(x, tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)))
 
 
-def roll(x: Any, shift: Axes, axis: Axes | None = None) -> Any:
+def roll(x: Any, shift: Axes, axis: Axes | None = None) -> Result:
     """Shift the entries along some axes; those that fall off the end come back at the start."""
     x = operand(x)
     if axis is None:
@@ -180,7 +183,7 @@ def _slab(value: Any, x: Any, axis: int, length: int) -> Any:
     return broadcast_to(value, (*x.shape[:axis], length, *x.shape[axis + 1 :]))
 
 
-def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Result:
     """Add a border, in NumPy's mode "constant", "edge", "reflect", "symmetric" or "wrap"."""
     x, values = operand(x), operand(constant_values)
     widths = np.asarray(pad_width)
@@ -192,6 +195,8 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any 
         raise ValueError(f"pad_width must hold integers that are not negative, got {pad_width!r}")
     if x.dtype.kind == "f" or not getattr(values, "requires_grad", False):
         values = astype(values, x.dtype)
+    if not (widths.any() and x.ndim):
+        return apart(x)
     values = broadcast_to(values, (x.ndim, 2))
     for axis, (before, after) in enumerate(np.broadcast_to(widths, (x.ndim, 2)).tolist()):
         if before == after == 0:
@@ -205,7 +210,7 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any 
     return x
 
 
-def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Result:
     """The differences between neighbours along an axis, taken `n` times."""
     x, axis = with_axis(x, axis)
     if n < 0:
@@ -222,7 +227,7 @@ def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 # Diagonals and triangles
 
 
-def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Result:
     """The entries x[i, i + offset] of two axes, as the last axis."""
     x = moveaxis(operand(x), (axis1, axis2), (-2, -1))
     *batch, rows, columns = x.shape
@@ -231,7 +236,7 @@ def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     return reshape(x, (*batch, rows * columns))[..., start : start + length * step : step]
 
 
-def diag(x: Any, k: int = 0) -> Any:
+def diag(x: Any, k: int = 0) -> Result:
     """The `k`th diagonal of a matrix, or a matrix with the given vector on that diagonal."""
     x = operand(x)
     if x.ndim == 2:
@@ -251,13 +256,13 @@ def _lower(x: Any, k: int) -> Any:
     return np.tri(x.shape[-2:][0], x.shape[-1], k, bool)
 
 
-def tril(x: Any, k: int = 0) -> Any:
+def tril(x: Any, k: int = 0) -> Result:
     """`x` with zeros above its `k`th diagonal."""
     x = operand(x)
     return _keep(x, _lower(x, k))
 
 
-def triu(x: Any, k: int = 0) -> Any:
+def triu(x: Any, k: int = 0) -> Result:
     """`x` with zeros below its `k`th diagonal."""
     x = operand(x)
     return _keep(x, ~_lower(x, k - 1))

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd.ops.arrange import diagonal, roll
-from autograd.ops.op import Op, Primitive, shape_of
+from autograd.ops.op import Op, Primitive
+from autograd.ops.operands import Result, shape_of
 from autograd.ops.products import matmul
 from autograd.ops.shape import as_shape, broadcast_to, operand, ravel, reshape, sum_to, transpose
 
@@ -18,7 +19,7 @@ __all__ = ["dot", "einsum", "outer", "tensordot"]
 LETTERS = ascii_uppercase + ascii_lowercase
 
 
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Result:
     """Sum the products over the last `axes` axes of `a` and the first of `b`, or over two lists."""
     a, b = operand(a), operand(b)
     left, right = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
@@ -33,7 +34,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     return reshape(matmul(reshape(a, (n, k)), reshape(b, (k, m))), rows + columns)
 
 
-def dot(a: Any, b: Any) -> Any:
+def dot(a: Any, b: Any) -> Result:
     """NumPy's `dot`: `a @ b` for vectors and matrices, `a * b` for numbers."""
     if not shape_of(a) or not shape_of(b):
         return (operand(a) if shape_of(a) else a) * (operand(b) if shape_of(b) else b)
@@ -46,7 +47,7 @@ def inner(a: Any, b: Any) -> Any:
     return tensordot(a, b, (-1, -1)) if shape_of(a) and shape_of(b) else dot(a, b)
 
 
-def outer(a: Any, b: Any) -> Any:
+def outer(a: Any, b: Any) -> Result:
     """The matrix of the products a[i] * b[j]."""
     return reshape(operand(a), (-1, 1)) * ravel(operand(b))
 
@@ -99,7 +100,7 @@ def _einsum_vjp(
 contracted: Op = Primitive("einsum", _einsum, vjp=_einsum_vjp)
 
 
-def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Any:
+def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Result:
     """Einstein summation, as in NumPy. The order of work is always chosen by size.
 
     >>> from autograd import Tensor

@@ -8,8 +8,9 @@ import numpy as np
 
 from autograd.ops.erf import error_function
 from autograd.ops.logic import as_mask, isinf, logical_not
-from autograd.ops.op import Elementwise, Op, dtype_of, quiet
-from autograd.ops.shape import astype
+from autograd.ops.op import Elementwise, Op
+from autograd.ops.operands import Result, dtype_of, quiet
+from autograd.ops.shape import apart, astype
 
 __all__ = [
     "abs",
@@ -89,7 +90,7 @@ select = Elementwise(
 )
 
 
-def where(condition: Any, x: Any, y: Any) -> Any:
+def where(condition: Any, x: Any, y: Any) -> Result:
     """`x` where the condition holds, else `y`.
 
     Both branches are computed, so a NaN slope in the discarded one still reaches the gradient.
@@ -146,7 +147,7 @@ rounded = Elementwise("round", np.round, _no_slope)
 abs = absolute = Elementwise("abs", np.abs, lambda g, out, x: g * sign(x))
 
 
-def round(x: Any, decimals: int = 0) -> Any:
+def round(x: Any, decimals: int = 0) -> Result:
     """Round half to even, as NumPy does. The slope is 0."""
     return rounded(x, decimals=decimals)
 
@@ -177,10 +178,10 @@ clipped = Elementwise(
 )
 
 
-def clip(x: Any, min: Any = None, max: Any = None) -> Any:
+def clip(x: Any, min: Any = None, max: Any = None) -> Result:
     """Limit `x` to an interval, open on a side that is `None`. The slope on a bound is 1."""
     if dtype_of(x).kind != "f" and (min is None or max is None):  # inf would make floats of it
-        x = x if min is None else maximum(x, min)
+        x = apart(x) if min is None else maximum(x, min)
         return x if max is None else minimum(x, max)
     return clipped(x, -math.inf if min is None else min, math.inf if max is None else max)
 

@@ -4,18 +4,18 @@ Index arrays are inputs of these ops. The rest of a NumPy key is the option `key
 `ARRAY` stands for the next of those inputs.
 """
 
-import math
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd.modes import local
+from autograd.ops.drafts import Draft, with_entries
 from autograd.ops.elementwise import gate
-from autograd.ops.op import Op, Operand, Primitive, Shape, View, dtype_of, shape_of
+from autograd.ops.op import Op, Primitive, View
+from autograd.ops.operands import Operand, Result, Shape, dtype_of, shape_of
 from autograd.ops.shape import astype, broadcast_to, hollow, operand, reshape
 
 ARRAY = "array"
@@ -46,24 +46,52 @@ def _join_key(key: Key, arrays: Iterator[Any]) -> Key:
     return tuple([next(arrays) if part is ARRAY else part for part in key])
 
 
-@dataclass(eq=False, slots=True)
-class Patch:
-    """A gradient that is zero outside `x[key]`.
+def plain_key(key: Any) -> Any:
+    """A NumPy key with arrays in place of nodes."""
+    if isinstance(key, tuple):
+        return tuple(map(plain_key, key))
+    return np.asarray(key._data) if isinstance(key, Operand) else key  # type: ignore[attr-defined]
 
-    The sweep collects the patches of a node and lays them on one array of zeros, so that a loop
-    over the rows of a tensor costs one pass over it, not one for each row.
-    """
 
+class Piece(NamedTuple):
     values: Any
     key: Key
     arrays: Sequence[Any]
-    shape: Shape
 
 
-def patched(patches: Sequence[Patch]) -> Any:
-    """The sum of some patches, as a whole array."""
-    inputs = [x for patch in patches for x in (patch.values, *patch.arrays)]
-    return scatter(*inputs, keys=tuple(patch.key for patch in patches), shape=patches[0].shape)
+class Patch:
+    """A gradient that is zero outside some pieces, plus any gradient that has been added to it.
+
+    The sweep adds patches up as a list, and lays them on one array at the end. So a loop over the
+    rows of a tensor costs one pass over it, not one for each row.
+    """
+
+    __slots__ = ("base", "pieces", "shape")
+    __array_ufunc__ = None  # so that `array + patch` comes here
+
+    def __init__(self, piece: Piece, shape: Shape) -> None:
+        self.pieces, self.shape = [piece], shape
+        self.base: Any = None
+
+    def __add__(self, other: Any) -> "Patch":
+        if type(other) is Patch:  # which is fresh from a rule, and so has no base
+            self.pieces += other.pieces
+        else:
+            self.base = other if self.base is None else self.base + other
+        return self
+
+    __radd__ = __add__
+
+    def whole(self) -> Any:
+        """The sum as an array."""
+        base, pieces = self.base, self.pieces
+        if type(getattr(base, "_data", base)) is Draft and not any(x.arrays for x in pieces):
+            for values, key, _ in pieces:
+                base = put(base, gather(base, key=key) + values, key=key)
+            return base
+        inputs = [x for piece in pieces for x in (piece.values, *piece.arrays)]
+        laid = scatter(*inputs, keys=tuple(piece.key for piece in pieces), shape=self.shape)
+        return laid if base is None else base + laid
 
 
 def _scatter(*inputs: Any, keys: Sequence[Key], shape: Shape) -> Any:
@@ -99,35 +127,42 @@ def _gather_vjp(
     g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], key: Key
 ) -> list[Any]:
     x, *arrays = inputs
-    return [Patch(g, key, arrays, shape_of(x)), *[None] * len(arrays)]
+    return [Patch(Piece(g, key, arrays), shape_of(x)), *[None] * len(arrays)]
 
 
 def _put(x: Any, values: Any, *arrays: Any, key: Key) -> Any:
-    out = np.array(x)
-    out[_join_key(key, iter(arrays))] = values
-    return out
+    return with_entries(x, _join_key(key, iter(arrays)), values)
+
+
+def _last_writes(*arrays: Any, key: Key, shape: Shape) -> Any:
+    """For each entry of `x[key]`, whether no later one has the same place in `x`."""
+    place, winners = _join_key(key, iter(arrays)), np.empty(shape, np.intp)  # only `place` is used
+    picked = winners[place]
+    winners[place] = turns = np.arange(picked.size).reshape(picked.shape)
+    return winners[place] == turns
 
 
 def _put_vjp(
     g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], key: Key
 ) -> list[Any]:
-    _, values, *arrays = inputs
+    arrays = inputs[2:]
     for_values = gather(g, *arrays, key=key) if needed[1] else None
     if needed[1] and arrays:  # of several writes to one slot, only the last one counts
-        turn = np.arange(math.prod(shape_of(values))).reshape(shape_of(values))
-        winner = put(np.zeros(shape_of(g), np.intp), turn, *arrays, key=key)
-        for_values = gate(for_values, gather(winner, *arrays, key=key) == turn)
+        for_values = gate(for_values, last_writes(*arrays, key=key, shape=shape_of(g)))
     for_x = put(g, 0.0, *arrays, key=key) if needed[0] else None
     return [for_x, for_values, *(None for _ in arrays)]
 
 
 def _gather(x: Any, *arrays: Any, key: Key) -> Any:
-    return np.asarray(x)[_join_key(key, iter(arrays)) if arrays else key]
+    return (x if type(x) is Draft else np.asarray(x))[
+        _join_key(key, iter(arrays)) if arrays else key
+    ]
 
 
 gather: Op = View("index", _gather, vjp=_gather_vjp)
 scatter: Op = Primitive("scatter", _scatter, vjp=_scatter_vjp)
 put: Op = Primitive("set", _put, vjp=_put_vjp)
+last_writes = Primitive("last_writes", _last_writes, vjp=lambda *_, **options: ())
 
 
 def getitem(x: Any, key: Any) -> Any:
@@ -148,14 +183,16 @@ class At:
             raise TypeError("give the whole index at once: t.at[i, j], not t.at[i][j]")
         return At(self._x, key, placed=True)
 
-    def set(self, values: Any) -> Any:
+    def set(self, values: Any) -> Result:
         """A copy with `values` in this place. Where an index repeats, the last value stays."""
         return put(self._x, self._fitted(values), *self._arrays, key=self._key)
 
-    def add(self, values: Any) -> Any:
+    def add(self, values: Any) -> Result:
         """A copy with `values` added in this place, once for each time an index occurs."""
-        patch = Patch(self._fitted(values), self._key, self._arrays, shape_of(self._x))
-        return self._x + patched([patch])
+        x, key, values = self._x, self._key, self._fitted(values)
+        if not self._arrays:  # nothing repeats, and this way costs only as much as the place
+            return put(x, gather(x, key=key) + values, key=key)
+        return x + Patch(Piece(values, key, self._arrays), shape_of(x)).whole()
 
     def _fitted(self, values: Any) -> Any:
         dtype, values = dtype_of(self._x), operand(values)

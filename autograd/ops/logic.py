@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.ops.op import Elementwise, Operand, Primitive, dtype_of
+from autograd.ops.op import Elementwise, Primitive
+from autograd.ops.operands import Operand, dtype_of
 
 __all__ = ["isfinite", "isinf", "isnan"]
 

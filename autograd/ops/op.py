@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, ClassVar
 
-import numpy as np
+from autograd.ops.operands import Operand as Operand
+from autograd.ops.operands import Shape as Shape
+from autograd.ops.operands import dtype_of as dtype_of
+from autograd.ops.operands import like_numpy as like_numpy
+from autograd.ops.operands import node_in as node_in
+from autograd.ops.operands import packed as packed
+from autograd.ops.operands import quiet as quiet
+from autograd.ops.operands import shape_of as shape_of
+from autograd.ops.operands import without_domain_errors as without_domain_errors
 
 __all__ = ["Op"]
 
 Rule = Callable[..., Any]
-Shape = tuple[int, ...]
-
-
-class Operand:
-    """What an op needs of a node. Of the nodes in a call, the highest in rank runs the op."""
-
-    __slots__ = ()
-    _rank: ClassVar[int] = 0
-
-    @classmethod
-    def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
-        raise NotImplementedError
-
-    @staticmethod
-    def _stack(parts: Sequence[Any]) -> Any:
-        raise NotImplementedError
 
 
 class Op:
@@ -82,20 +74,6 @@ class Op:
     def __repr__(self) -> str:
         return f"Op({self.name!r})"
 
-    def _check_call(self, inputs: Sequence[Any], options: Mapping[str, Any]) -> None:
-        """Refuse a call whose gradient would silently miss an argument."""
-        if self.vjp is None and len(inputs) != len(self.rules):
-            raise TypeError(
-                f"op {self.name!r} has {len(self.rules)} rule(s) but was given {len(inputs)} "
-                "input(s). Each input needs a rule or None, and options go by keyword."
-            )
-        for key, option in options.items():
-            if isinstance(option, Operand):
-                raise TypeError(
-                    f"op {self.name!r} was given a {type(option).__name__} as the option "
-                    f"{key!r}. Options get no gradient: pass it as an input, by position."
-                )
-
 
 TABLE: dict[str, Primitive] = {}
 
@@ -129,71 +107,3 @@ class View(Primitive):
 def primitive(name: str) -> Primitive:
     """The row of the op table that has this name."""
     return TABLE[name]
-
-
-def node_in(x: Any) -> Operand | None:
-    """`x` if it is a node, or the first node in a nested list."""
-    if not isinstance(x, list | tuple):
-        return x if isinstance(x, Operand) else None
-    if set(map(type, x)) <= {float, int}:  # quick for a long list of numbers
-        return None
-    return next((node for node in map(node_in, x) if node is not None), None)
-
-
-def packed(x: Any) -> Any:
-    """A nested list as an array, or as a Tensor if it holds nodes. Anything else as it is."""
-    if not isinstance(x, list | tuple):
-        return x
-    node = node_in(x)
-    return np.asarray(x) if node is None else node._stack(x)
-
-
-def locked(x: Any) -> Any:
-    """An array as a read-only view, for users' functions: graphs and gradients share arrays."""
-    if type(x) is np.ndarray:
-        x = x.view()
-        x.flags.writeable = False
-    return x
-
-
-def hint(error: Exception) -> str:
-    """The cure for a write to a locked array, or nothing for any other error."""
-    return " Copy an argument before you change it." if "read-only" in str(error) else ""
-
-
-def shape_of(x: Any) -> Shape:
-    """The shape of a node, an array, a list or a number."""
-    try:
-        shape: Shape = x.shape
-    except AttributeError:
-        shape = () if type(x) is float else np.shape(packed(x))
-    return shape
-
-
-def dtype_of(x: Any) -> np.dtype[Any]:
-    """The dtype of a node, an array, a list or a number."""
-    x = x if hasattr(x, "dtype") else packed(x)
-    dtype: np.dtype[Any] = x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
-    return dtype
-
-
-def quiet(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Let `function` give NaN or infinity without NumPy's warning, as compiled code does."""
-    return np.errstate(all="ignore")(function)
-
-
-def like_numpy(
-    function: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]
-) -> Any:
-    """Call `function` with NumPy's floats, which neither raise nor turn complex as Python's do."""
-    arguments = [np.float64(x) if type(x) is float else x for x in arguments]
-    return quiet(function)(*arguments, **options)
-
-
-def without_domain_errors(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
-    """Call `function`; where Python's floats raise or turn complex, take NumPy's answer."""
-    try:
-        result = function(*arguments, **options)
-    except (ZeroDivisionError, OverflowError):
-        return like_numpy(function, arguments, options)
-    return like_numpy(function, arguments, options) if type(result) is complex else result

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.ops.op import Primitive, shape_of
+from autograd.ops.op import Primitive
+from autograd.ops.operands import shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
 
 __all__ = ["matmul"]

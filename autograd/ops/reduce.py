@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from autograd.ops.elementwise import exp, floating, gate
-from autograd.ops.logic import isnan
-from autograd.ops.op import Op, Primitive, Shape, dtype_of, quiet, shape_of
-from autograd.ops.shape import Axes, astype, broadcast_to, reshape
+from autograd.ops.elementwise import add, exp, floating, gate, maximum, minimum, select
+from autograd.ops.logic import as_mask, isnan
+from autograd.ops.op import Op, Primitive
+from autograd.ops.operands import Result, Shape, dtype_of, quiet, shape_of
+from autograd.ops.shape import Axes, astype, broadcast_to, holds_node, operand, reshape
 
 __all__ = [
     "all", "any", "argmax", "argmin", "log_softmax", "logsumexp", "max", "mean", "min", "softmax",
@@ -21,7 +22,7 @@ __all__ = [
 def axes_of(x: Any, axis: Axes | None) -> Shape:
     """NumPy's `axis` argument as a sorted tuple of axes of `x`."""
     ndim = len(shape_of(x))
-    if axis is None:
+    if axis is None or (not ndim and axis in (0, -1)):  # NumPy lets a number pass for a vector
         return tuple(range(ndim))
     if type(axis) is int and -ndim <= axis < ndim:
         return (axis % ndim,)
@@ -83,48 +84,111 @@ any_true = Primitive("any", np.any, None)
 all_true = Primitive("all", np.all, None)
 
 
+def reduced(
+    op: Op,
+    x: Any,
+    axis: Axes | None,
+    dtype: DTypeLike | None,
+    keepdims: bool,
+    initial: Any,
+    where: Any,
+    *,
+    combine: Op,
+    neutral: Any = None,
+) -> Result:
+    """A reduction with NumPy's keywords. Without a `neutral` entry, `initial` stands in for one."""
+    axis = axes_of(x, axis)
+    if initial is None and where is True:
+        return in_dtype(op, x, dtype, axis=axis, keepdims=keepdims)
+    if initial is None and neutral is None:
+        raise ValueError(f"with `where`, {op.name} needs `initial` for the case of no entries")
+    x = operand(x)
+    if initial is not None and not holds_node(initial):  # NumPy gives it the dtype of the result
+        like = x.dtype if neutral is None else np.add.reduce(np.zeros(0, x.dtype)).dtype
+        initial = np.asarray(initial).astype(like if dtype is None else dtype)
+    if where is not True:
+        x = select(
+            broadcast_to(as_mask(where), x.shape), x, initial if neutral is None else neutral
+        )
+    if neutral is None and not count(x, axis):
+        return summed(x, axis=axis, keepdims=keepdims) + initial
+    result = in_dtype(op, x, dtype, axis=axis, keepdims=keepdims)
+    return result if initial is None else combine(result, initial)
+
+
 def sum(
-    x: Any, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
-) -> Any:
+    x: Any,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Result:
     """The sum over the given axes, or over all of them."""
-    return in_dtype(summed, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
+    return reduced(summed, x, axis, dtype, keepdims, initial, where, combine=add, neutral=False)
 
 
 def mean(
-    x: Any, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
-) -> Any:
+    x: Any,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    where: Any = True,
+) -> Result:
     """The mean over the given axes, or over all of them."""
-    return in_dtype(averaged, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
+    if where is True:
+        return in_dtype(averaged, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
+    x = operand(x) / 1  # integers become floats
+    total = sum(x, axis, dtype, keepdims=keepdims, where=where)
+    return total / sum(broadcast_to(as_mask(where), x.shape), axis, total.dtype, keepdims=keepdims)
 
 
-def max(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+def max(
+    x: Any,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Result:
     """The largest entry. Entries that tie share the gradient equally."""
-    return largest(x, axis=axes_of(x, axis), keepdims=keepdims)
+    return reduced(largest, x, axis, dtype, keepdims, initial, where, combine=maximum)
 
 
-def min(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+def min(
+    x: Any,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Result:
     """The smallest entry. Entries that tie share the gradient equally."""
-    return smallest(x, axis=axes_of(x, axis), keepdims=keepdims)
+    return reduced(smallest, x, axis, dtype, keepdims, initial, where, combine=minimum)
 
 
-def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result:
     """The position of the first largest entry."""
     return position_of_max(x, axis=axis, keepdims=keepdims)
 
 
-def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result:
     """The position of the first smallest entry."""
     return position_of_min(x, axis=axis, keepdims=keepdims)
 
 
-def any(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+def any(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any = True) -> Result:
     """Whether some entry is true."""
-    return any_true(x, axis=axes_of(x, axis), keepdims=keepdims)
+    return reduced(any_true, x, axis, None, keepdims, None, where, combine=maximum, neutral=False)
 
 
-def all(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+def all(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any = True) -> Result:
     """Whether every entry is true."""
-    return all_true(x, axis=axes_of(x, axis), keepdims=keepdims)
+    return reduced(all_true, x, axis, None, keepdims, None, where, combine=minimum, neutral=True)
 
 
 # The softmax family subtracts the largest entry first, so that exp cannot overflow.
@@ -172,16 +236,16 @@ log_normalised = Primitive(
 )
 
 
-def logsumexp(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Any:
+def logsumexp(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Result:
     """log(sum(exp(x))) without overflow. Over entries that are all -inf, the gradient is 0."""
     return log_summed(x, axis=axes_of(x, axis), keepdims=keepdims)
 
 
-def softmax(x: Any, axis: Axes | None = -1) -> Any:
+def softmax(x: Any, axis: Axes | None = -1) -> Result:
     """exp(x), scaled to add up to 1 along `axis`."""
     return normalised(x, axis=axes_of(x, axis))
 
 
-def log_softmax(x: Any, axis: Axes | None = -1) -> Any:
+def log_softmax(x: Any, axis: Axes | None = -1) -> Result:
     """log(softmax(x)), exact also where the softmax rounds to 0."""
     return log_normalised(x, axis=axes_of(x, axis))

@@ -11,18 +11,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from autograd.modes import local
-from autograd.ops.op import (
-    Elementwise,
-    Op,
-    Operand,
-    Primitive,
-    Shape,
-    View,
-    dtype_of,
-    node_in,
-    packed,
-    shape_of,
-)
+from autograd.ops.op import Elementwise, Op, Primitive, View
+from autograd.ops.operands import Operand, Result, Shape, dtype_of, node_in, packed, shape_of
 
 __all__ = [
     "astype", "broadcast_to", "concatenate", "expand_dims", "moveaxis", "ravel", "reshape",
@@ -113,10 +103,15 @@ def _is_its_own_result(x: Any) -> bool:
     if not isinstance(x, Operand):
         return hasattr(x, "shape")
     modes = local.modes
-    return modes.tracking or modes.sweeping or not x.requires_grad  # type: ignore[attr-defined]
+    return modes.tracking or modes.sweeping or not x.requires_grad
 
 
-def reshape(x: Any, shape: Axes, order: str = "C") -> Any:
+def apart(x: Any) -> Result:
+    """`x` with memory of its own, for a function of views whose NumPy twin gives a copy."""
+    return x.copy() if isinstance(x, Operand) else x  # type: ignore[attr-defined]
+
+
+def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
     """The same entries in a new shape, in which one length may be -1."""
     shape = as_shape(shape)
     if order == "F":
@@ -126,19 +121,19 @@ def reshape(x: Any, shape: Axes, order: str = "C") -> Any:
     return x if _is_its_own_result(x) and x.shape == shape else reshaped(x, shape=shape)
 
 
-def ravel(x: Any, order: str = "C") -> Any:
+def ravel(x: Any, order: str = "C") -> Result:
     """The entries as a vector; by default, last axis fastest."""
     return reshape(x, -1, order)
 
 
-def transpose(x: Any, axes: Axes | None = None) -> Any:
+def transpose(x: Any, axes: Axes | None = None) -> Result:
     """Reorder the axes; by default, reverse them."""
     ndim = len(shape_of(x))
     order = tuple(range(ndim))[::-1] if axes is None else normalize_axis_tuple(as_shape(axes), ndim)
     return transposed(x, axes=order)
 
 
-def swapaxes(x: Any, axis1: int, axis2: int) -> Any:
+def swapaxes(x: Any, axis1: int, axis2: int) -> Result:
     """Exchange two axes."""
     order = list(range(len(shape_of(x))))
     i, j = normalize_axis_index(axis1, len(order)), normalize_axis_index(axis2, len(order))
@@ -151,7 +146,7 @@ def hollow(x: Any) -> Any:
     return np.broadcast_to(False, shape_of(x))
 
 
-def moveaxis(x: Any, source: Axes, destination: Axes) -> Any:
+def moveaxis(x: Any, source: Axes, destination: Axes) -> Result:
     """Move axes to new positions; the others keep their order."""
     ndim = len(shape_of(x))
     moved, places = normalize_axis_tuple(source, ndim), normalize_axis_tuple(destination, ndim)
@@ -162,23 +157,23 @@ def moveaxis(x: Any, source: Axes, destination: Axes) -> Any:
     return transposed(x, axes=tuple(order))
 
 
-def expand_dims(x: Any, axis: Axes) -> Any:
+def expand_dims(x: Any, axis: Axes) -> Result:
     """Insert axes of length 1."""
     return reshape(x, np.expand_dims(hollow(x), as_shape(axis)).shape)
 
 
-def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Any:
+def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Result:
     """Remove axes of length 1."""
     return reshape(x, np.squeeze(hollow(x), axis).shape)
 
 
-def broadcast_to(x: Any, shape: Axes) -> Any:
+def broadcast_to(x: Any, shape: Axes) -> Result:
     """Repeat `x` along new axes and axes of length 1."""
     shape = as_shape(shape)
     return x if _is_its_own_result(x) and x.shape == shape else broadcast(x, shape=shape)
 
 
-def astype(x: Any, dtype: DTypeLike) -> Any:
+def astype(x: Any, dtype: DTypeLike) -> Result:
     """`x` in another dtype. The gradient passes between float dtypes only."""
     dtype = np.dtype(dtype)
     return x if _is_its_own_result(x) and dtype_of(x) == dtype else cast(x, dtype=dtype)
@@ -195,7 +190,7 @@ def listed(arrays: Iterable[Any]) -> list[Any]:
     return arrays
 
 
-def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Any:
+def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Result:
     """Join arrays along an axis that they have."""
     arrays = listed(arrays)
     if axis is None:
@@ -203,7 +198,7 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Any:
     return concatenated(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0]))))
 
 
-def stack(arrays: Iterable[Any], axis: int = 0) -> Any:
+def stack(arrays: Iterable[Any], axis: int = 0) -> Result:
     """Join arrays of one shape along a new axis. This is how Values become a Tensor.
 
     >>> from autograd import Value

@@ -7,11 +7,12 @@ from numpy.typing import DTypeLike
 
 from autograd.ops import reduce
 from autograd.ops.arrange import along, diagonal, flip, pad, sort, with_axis
-from autograd.ops.elementwise import divide, floating, gate, nonzero, where
-from autograd.ops.logic import isnan
-from autograd.ops.op import Op, Primitive, Shape, quiet, shape_of
-from autograd.ops.reduce import axes_of, count, in_dtype, kept
-from autograd.ops.shape import Axes, moveaxis, operand, reshape
+from autograd.ops.elementwise import divide, floating, gate, multiply, nonzero, relu, sqrt, where
+from autograd.ops.logic import as_mask, isnan
+from autograd.ops.op import Op, Primitive
+from autograd.ops.operands import Result, Shape, quiet, shape_of
+from autograd.ops.reduce import axes_of, count, in_dtype, kept, reduced
+from autograd.ops.shape import Axes, astype, broadcast_to, moveaxis, operand, reshape
 
 __all__ = ["cumprod", "cumsum", "prod", "std", "trace", "var"]
 
@@ -60,19 +61,27 @@ running_sum: Op = Primitive(
 
 
 def prod(
-    x: Any, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
-) -> Any:
+    x: Any,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Result:
     """The product over the given axes, or over all of them."""
-    return in_dtype(product, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
+    return reduced(
+        product, x, axis, dtype, keepdims, initial, where, combine=multiply, neutral=True
+    )
 
 
-def cumsum(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
+def cumsum(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Result:
     """The running sum along an axis, or through the flattened array."""
     x, axis = with_axis(x, axis)
     return in_dtype(running_sum, x, dtype, axis=axis)
 
 
-def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
+def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Result:
     """The running product along an axis, or through the flattened array."""
     x, axis = with_axis(x, axis)
     return in_dtype(running_product, x, dtype, axis=axis)
@@ -80,7 +89,7 @@ def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> 
 
 def trace(
     x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
-) -> Any:
+) -> Result:
     """The sum along a diagonal."""
     return reduce.sum(diagonal(x, offset, axis1, axis2), -1, dtype)
 
@@ -123,6 +132,23 @@ deviation = Primitive("std", quiet(_std), _std_rule)
 length = Primitive("norm", quiet(_norm), _norm_rule)
 
 
+def _ddof(ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof:
+        raise ValueError("ddof and correction are two names for one thing: give one")
+    return ddof if correction is None else correction
+
+
+def _centred(
+    x: Any, axis: Shape, dtype: Any, ddof: float, keepdims: bool, where: Any, mean: Any
+) -> tuple[Any, Any]:
+    """The distances of the chosen entries from their mean, and their degrees of freedom."""
+    x = operand(x) / 1  # integers become floats
+    x = x if dtype is None else astype(x, dtype)
+    chosen = broadcast_to(as_mask(where), x.shape)
+    mean = reduce.mean(x, axis, keepdims=True, where=where) if mean is None else mean
+    return gate(x - mean, chosen), relu(reduce.sum(chosen, axis, x.dtype, keepdims=keepdims) - ddof)
+
+
 def var(
     x: Any,
     axis: Axes | None = None,
@@ -130,14 +156,19 @@ def var(
     *,
     ddof: float = 0,
     keepdims: bool = False,
-) -> Any:
+    correction: float | None = None,
+    where: Any = True,
+    mean: Any = None,
+) -> Result:
     """The variance: the sum of squared distances from the mean, divided by n - ddof."""
-    x, axis = operand(x), axes_of(x, axis)
-    centred = x - reduce.mean(x, axis, dtype, keepdims=True)
-    if ddof == 0:
-        return reduce.mean(centred * centred, axis, dtype, keepdims=keepdims)
-    squares = reduce.sum(centred * centred, axis, dtype, keepdims=keepdims)
-    return divide(squares, _freedom(x, axis, ddof))
+    x, axis, ddof = operand(x), axes_of(x, axis), _ddof(ddof, correction)
+    if where is True and mean is None:
+        centred, freedom = x - reduce.mean(x, axis, dtype, keepdims=True), _freedom(x, axis, ddof)
+        if ddof == 0:
+            return reduce.mean(centred * centred, axis, dtype, keepdims=keepdims)
+    else:
+        centred, freedom = _centred(x, axis, dtype, ddof, keepdims, where, mean)
+    return divide(reduce.sum(centred * centred, axis, dtype, keepdims=keepdims), freedom)
 
 
 def std(
@@ -147,9 +178,16 @@ def std(
     *,
     ddof: float = 0,
     keepdims: bool = False,
-) -> Any:
+    correction: float | None = None,
+    where: Any = True,
+    mean: Any = None,
+) -> Result:
     """The standard deviation, with n - ddof as the divisor. On constant data its gradient is 0."""
-    return in_dtype(deviation, x, dtype, axis=axes_of(x, axis), keepdims=keepdims, ddof=ddof)
+    axis, ddof = axes_of(x, axis), _ddof(ddof, correction)
+    if where is True and mean is None:
+        return in_dtype(deviation, x, dtype, axis=axis, keepdims=keepdims, ddof=ddof)
+    centred, freedom = _centred(x, axis, dtype, ddof, keepdims, where, mean)
+    return length(centred, axis=axis, keepdims=keepdims) / sqrt(freedom)
 
 
 def average(x: Any, axis: int | None = None, weights: Any = None, *, keepdims: bool = False) -> Any:

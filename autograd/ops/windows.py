@@ -18,7 +18,8 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
 from autograd.ops.elementwise import floating, gate
-from autograd.ops.op import Op, Primitive, Shape, quiet
+from autograd.ops.op import Op, Primitive
+from autograd.ops.operands import Shape, quiet
 
 Array = NDArray[Any]
 Pair = tuple[int, int]

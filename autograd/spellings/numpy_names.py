@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial, reduce, wraps
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from autograd import linalg
 from autograd.ops import arrange, contractions, elementwise, logic, products, shape, statistics
 from autograd.ops import reduce as reductions
 from autograd.ops.elementwise import absolute, gate, sign, where
+from autograd.ops.index import plain_key
 from autograd.ops.logic import as_mask, isnan
-from autograd.ops.op import Operand, dtype_of, shape_of
+from autograd.ops.operands import Operand, dtype_of, shape_of
 from autograd.ops.shape import operand
 from autograd.spellings import numpy_options as extras
 
@@ -40,12 +41,17 @@ def _append(x: Any, values: Any, axis: int | None = None) -> Any:
 
 def _delete(x: Any, obj: Any, axis: int | None = None) -> Any:
     x, axis = arrange.with_axis(x, axis)
-    return arrange.along(x, axis, np.delete(np.arange(x.shape[axis]), obj))
+    return arrange.along(x, axis, np.delete(np.arange(x.shape[axis]), plain_key(obj)))
 
 
-def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    if x.dtype.kind != "f":
+def _nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    if not copy and x.shape:
+        x[...] = _nan_to_num(x, True, nan, posinf, neginf)
         return x
+    if x.dtype.kind != "f":
+        return x.copy()
     largest = float(np.finfo(x.dtype).max)
     x = where(x == math.inf, largest if posinf is None else posinf, x)
     x = where(x == -math.inf, -largest if neginf is None else neginf, x)
@@ -99,7 +105,7 @@ def _meshgrid(*vectors: Any, indexing: str = "xy", sparse: bool = False) -> Any:
     vectors = tuple(map(shape.ravel, vectors))
     grids = np.meshgrid(*map(shape.hollow, vectors), indexing=indexing, sparse=True)  # type: ignore[call-overload]
     lines = [shape.reshape(x, grid.shape) for x, grid in zip(vectors, grids, strict=True)]
-    return tuple(lines) if sparse else _broadcast_arrays(*lines)
+    return tuple(map(shape.apart, lines if sparse else _broadcast_arrays(*lines)))
 
 
 def _broadcast_arrays(*arrays: Any) -> Any:
@@ -108,7 +114,7 @@ def _broadcast_arrays(*arrays: Any) -> Any:
 
 
 def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, axis=0, **options: function(x, axis, **options)
+    return wraps(function)(lambda x, axis=0, **options: function(x, axis, **options))
 
 
 # Each takes NumPy's arguments, under NumPy's names except for the first.
@@ -125,8 +131,8 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
         """less less_equal greater greater_equal equal not_equal bitwise_and bitwise_or
         bitwise_xor invert logical_not isnan isinf isfinite""",
     ),
-    **_from(reductions, "argmax argmin any all"),
-    **_from(statistics, "cumsum cumprod trace average median"),
+    **_from(reductions, "sum mean max min argmax argmin any all"),
+    **_from(statistics, "prod var std cumsum cumprod trace average median"),
     **_from(
         shape,
         "ravel transpose swapaxes moveaxis expand_dims squeeze broadcast_to",
@@ -139,14 +145,10 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **_from(contractions, "dot inner outer kron cross tensordot"),
     np.einsum: extras.np_einsum,
     **_from(linalg, " ".join(linalg.__all__), np.linalg),
-    **dict.fromkeys(_named("positive copy real conjugate"), elementwise.identity),
-    **dict.fromkeys(_named("max amax"), extras.np_max),
-    **dict.fromkeys(_named("min amin"), extras.np_min),
-    np.sum: extras.np_sum,
-    np.prod: extras.np_prod,
-    np.mean: extras.np_mean,
-    np.var: extras.np_var,
-    np.std: extras.np_std,
+    **dict.fromkeys(_named("positive copy conjugate"), elementwise.identity),
+    np.real: lambda x: x,
+    np.amax: reductions.max,
+    np.amin: reductions.min,
     np.concatenate: extras.np_concatenate,
     np.stack: extras.np_stack,
     np.hstack: extras.np_hstack,

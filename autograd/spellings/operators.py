@@ -1,20 +1,15 @@
-"""What Values and Tensors have in common: operators, elementwise methods and conversions."""
+"""What Values and Tensors have in common: operators and elementwise methods."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
-
-from autograd.core.node import NO_OPTIONS, Node
-from autograd.modes import local
 from autograd.ops import elementwise, logic, shape
-from autograd.ops.op import Op, Operand
+from autograd.ops.op import Op
+from autograd.ops.operands import NO_OPTIONS, Operand
 from autograd.spellings import protocols
-from autograd.support.site import is_assigning
+from autograd.spellings.conversions import Conversions
 
 
 def unary(op: Op) -> Callable[[Any], Any]:
@@ -31,10 +26,17 @@ def binary(op: Op) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]
     """The methods for `node ∘ other` and for `other ∘ node`."""
 
     def left(self: Any, other: Any) -> Any:
-        lead = other if isinstance(other, Operand) and other._rank > self._rank else self
-        return lead._apply(op, (self, other), NO_OPTIONS)
+        if isinstance(other, Operand):
+            return (other if other._rank > self._rank else self)._apply(
+                op, (self, other), NO_OPTIONS
+            )
+        if type(other) is not float and protocols.is_foreign(type(other)):
+            return protocols.deferred(op, other, self, other)
+        return self._apply(op, (self, other), NO_OPTIONS)
 
     def right(self: Any, other: Any) -> Any:
+        if type(other) is not float and protocols.is_foreign(type(other)):
+            return protocols.deferred(op, other, other, self)
         return op(other, self)
 
     return left, right
@@ -42,20 +44,24 @@ def binary(op: Op) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]
 
 def _in_place(op: Op) -> Callable[[Any, Any], Any]:
     def method(self: Any, other: Any) -> Any:
+        if protocols.is_foreign(type(other)):
+            raise TypeError(f"cannot update a node in place with a {type(other).__name__}")
         return self._update(op, other)
 
     return method
 
 
 def _equality(op: Op) -> Callable[[Any, Any], Any]:
+    compare = binary(op)[0]
+
     def method(self: Any, other: Any) -> Any:
         numeric = isinstance(other, Operand | float | int | list | tuple) or hasattr(other, "shape")
-        return op(self, other) if numeric else NotImplemented
+        return compare(self, other) if numeric else NotImplemented
 
     return method
 
 
-class Operators(Node):
+class Operators(Conversions):
     """A node that works in arithmetic and in NumPy's functions."""
 
     __slots__ = ()
@@ -138,63 +144,12 @@ class Operators(Node):
         """`self ∘= other`."""
         raise NotImplementedError
 
-    def item(self) -> Any:
-        """The one entry as a Python number, outside the graph."""
-        return self._number(".item()")
-
-    def numpy(self) -> NDArray[Any]:
-        """A copy of the data as an array, outside the graph."""
-        return np.array(self._read(".numpy()"))
-
-    def to_numpy(self) -> NDArray[Any]:
-        """`numpy()`, under the name that matplotlib looks for."""
-        return self.numpy()
-
-    def _number(self, how: str) -> Any:
-        data = np.asarray(self._read(how))
-        if data.size != 1:
-            raise ValueError(f"{how} needs exactly one entry, but the shape is {data.shape}")
-        return data.item()
-
-    def __float__(self) -> float:
-        if local.modes.tracking and self.requires_grad:
-            if is_assigning(sys._getframe().f_back):  # NumPy calls float() for `a[i] = node`
-                raise TypeError(
-                    "assignment into an array would cut the graph of a tracked node. Collect the "
-                    "nodes in a list and stack() it; .item() leaves the graph on purpose."
-                )
-            if local.modes.differentiating:
-                raise TypeError(
-                    "float() of a tracked node would cut the graph that is being differentiated. "
-                    "Use np.exp for math.exp, and so on; .item() leaves the graph on purpose."
-                )
-        return float(self._number("float()"))
-
-    def __int__(self) -> int:
-        return int(self._number("int()"))
-
-    def __bool__(self) -> bool:
-        return bool(self._number("a truth test"))
-
-    def __format__(self, spec: str) -> str:
-        if not spec:
-            return str(self)
-        data = np.asarray(self._read("formatting"))
-        return np.array2string(data, separator=", ", formatter={"all": lambda x: format(x, spec)})
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("a node gives NumPy a copy of its data; .data is the array itself")
-        return np.asarray(protocols.to_array(self, "conversion to an array"), dtype)
-
-    @property
-    def _mask(self) -> Any:
-        """`np.ma` takes any object's `_data` without asking, but it also looks for this."""
-        protocols.to_array(self, "arithmetic with a masked array", "Use its .filled(value).")
-        return np.ma.nomask
-
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(protocols.is_foreign(type(x)) for x in (*inputs, *options.get("out", ()))):
+            return NotImplemented
         return protocols.call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if any(protocols.is_foreign(kind, "__array_function__") for kind in types):
+            return NotImplemented
         return protocols.call(function, arguments, options)

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.node import Node
 from autograd.modes import local
-from autograd.ops.op import shape_of
+from autograd.ops.drafts import Draft
+from autograd.ops.op import Op
+from autograd.ops.operands import Operand, dtype_of, shape_of
 from autograd.ops.shape import astype, operand, reshape
 from autograd.spellings.numpy_names import FUNCTIONS, QUERIES, SCIPY
+from autograd.support import trees
 
 _KEEP_THE_GRADIENT = (
     "To keep the gradient, use stack([a, b]) for np.array([a, b]), X @ w for X.dot(w), "
-    "a = a + t for a += t, and t.at[i].set(v) for a[i] = v."
+    "a = a + t for a += t, and for a[i] = t a Tensor such as np.zeros_like(t) as the a, "
+    "or a.at[i].set(t)."
 )
 _NO_RULE = "It has no derivative here: write it with functions that have one, or declare an Op."
 
@@ -26,7 +29,23 @@ _IDLE = {
 }  # fmt: skip
 
 
-def to_array(node: Node, use: str, cure: str = _KEEP_THE_GRADIENT) -> Any:
+def is_foreign(kind: type, protocol: str = "__array_ufunc__") -> bool:
+    """Whether another library's type wants to handle NumPy's calls itself (NEP 13 and 18).
+
+    pandas hands over to nodes in its turn, so its tables are taken as data.
+    """
+    usual = getattr(np.ndarray, protocol)
+    if getattr(kind, protocol, usual) is usual:
+        return False
+    return not (issubclass(kind, (Operand, Draft)) or hasattr(kind, "__pandas_priority__"))
+
+
+def deferred(op: Op, foreign: Any, *inputs: Any) -> Any:
+    """An operator with a foreign operand, which gets the turn as it would next to an array."""
+    return NotImplemented if foreign.__array_ufunc__ is None else getattr(np, op.name)(*inputs)
+
+
+def to_array(node: Operand, use: str, cure: str = _KEEP_THE_GRADIENT) -> Any:
     """A copy of the data for NumPy, unless that would silently cut the graph."""
     if node.requires_grad and local.modes.tracking:
         raise TypeError(
@@ -44,21 +63,34 @@ def call_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: Mapping[
         return FUNCTIONS[function](*inputs)
     home = "np." if hasattr(np, ufunc.__name__) else ""
     use = home + ufunc.__name__ + ("" if function is ufunc else f".{method}")
-    if any(isinstance(x, Node) for x in (inputs[:1] if method == "at" else options.get("out", ()))):
-        raise TypeError(f"{use} cannot write into a node: use its result, or t.at[i].add(v)")
+    if any(
+        isinstance(x, Operand) for x in (inputs[:1] if method == "at" else options.get("out", ()))
+    ):
+        raise TypeError(f"{use} cannot write into a node: assign its result, or use t.at[i].add(v)")
     ours = FUNCTIONS.get(ufunc) or SCIPY.get(ufunc.__name__)
     if "out" in options or method == "at":
         return _on_arrays(function, inputs, options, use, _KEEP_THE_GRADIENT)
     if ours is not None and method in ("__call__", "outer") and options.keys() <= {"dtype"}:
         if options.get("dtype") is not None:
-            inputs = [astype(x, options["dtype"]) for x in inputs]
+            inputs = list(map(astype, inputs, _loop_dtypes(ufunc, inputs, options["dtype"])))
         if method == "outer":
             a, b = map(operand, inputs)
             inputs = [reshape(a, shape_of(a) + (1,) * b.ndim), b]
         return ours(*inputs)
-    if function is not ufunc and function in FUNCTIONS and options.keys() <= {"axis", "keepdims"}:
+    if (
+        function is not ufunc
+        and function in FUNCTIONS
+        and options.keys() <= _keywords(FUNCTIONS[function])
+    ):
         return FUNCTIONS[function](*inputs, **options)
     return _on_arrays(function, inputs, options, _with(use, options), _NO_RULE)
+
+
+def _loop_dtypes(ufunc: Any, inputs: Sequence[Any], dtype: Any) -> Any:
+    """The dtypes in which NumPy would take the inputs, to give a result of `dtype`."""
+    given = [type(x) if type(x) in (int, float) else dtype_of(x) for x in inputs]
+    signature = (*[None] * ufunc.nin, *[np.dtype(dtype)] * ufunc.nout)
+    return ufunc.resolve_dtypes((*given, *[None] * ufunc.nout), signature=signature)
 
 
 def call(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> Any:
@@ -73,7 +105,7 @@ def call(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) ->
             return ours(*first, **{key: x for key, x in named.items() if key in known})
         use = _with(use, unknown)
     if _writes_into_node(function, arguments, options):
-        raise TypeError(f"{use} cannot write into a node: use t = t.at[i].set(v)")
+        raise TypeError(f"{use} cannot write into a node: assign to it, as in t[i] = v")
     return _on_arrays(function, arguments, options, use, _NO_RULE)
 
 
@@ -92,7 +124,7 @@ def _writes_into_node(function: Any, arguments: Sequence[Any], options: Mapping[
     first, named = _by_name(function, arguments, options)
     writers = (np.copyto, np.put, np.put_along_axis, np.putmask, np.place, np.fill_diagonal)
     target = next(iter(first), None) if function in writers else named.get("out")
-    return isinstance(target, Node)
+    return isinstance(target, Operand)
 
 
 @cache
@@ -129,10 +161,8 @@ def _on_arrays(
     """Let NumPy itself do the work on copies of the data, if no gradient is lost by that."""
 
     def plain(x: Any) -> Any:
-        if isinstance(x, list | tuple):
-            return [*map(plain, x)] if isinstance(x, list) else (*map(plain, x),)
-        if not isinstance(x, Node):
+        if not isinstance(x, Operand):
             return x
         return np.array(x._read(use)) if function in QUERIES else to_array(x, use, cure)
 
-    return function(*plain(arguments), **{key: plain(x) for key, x in options.items()})
+    return function(*trees.mapped(plain, arguments), **trees.mapped(plain, dict(options)))

@@ -1,7 +1,6 @@
 """Which line of the user's program is running, so that a report can point at it."""
 
 import linecache
-import opcode
 import sys
 import warnings
 from types import FrameType, ModuleType
@@ -71,14 +70,3 @@ def user_line() -> Site:
 def warn(message: str, kind: type[Warning] = UserWarning) -> None:
     """Warn at the user's line, however deep in the library the cause was found."""
     warnings.warn(message, kind, stacklevel=_user_frame()[1] + 1)
-
-
-def is_assigning(frame: FrameType | None) -> bool:
-    """Whether `frame` is in the middle of an `a[i] = v`."""
-    return frame is not None and frame.f_code.co_code[frame.f_lasti] == opcode.opmap["STORE_SUBSCR"]
-
-
-def is_discarding(frame: FrameType | None) -> bool:
-    """Whether `frame` is in a call that is a whole statement, so that its result is dropped."""
-    ahead = frame.f_code.co_code[frame.f_lasti + 2 :: 2] if frame else b""
-    return next((x for x in ahead if x != opcode.opmap["CACHE"]), None) == opcode.opmap["POP_TOP"]

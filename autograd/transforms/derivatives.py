@@ -15,8 +15,10 @@ from autograd.core.tensor import Tensor, as_tensor
 from autograd.core.value import Value, as_value
 from autograd.modes import local, switch
 from autograd.ops.elementwise import identity
-from autograd.ops.op import dtype_of, shape_of
+from autograd.ops.operands import dtype_of, shape_of
 from autograd.ops.shape import astype, concatenate, operand, ravel, reshape, stack
+from autograd.support.room import require_room
+from autograd.support.site import GraphWarning, warn
 from autograd.support.trees import leaves, matching_leaves, rebuilt
 
 __all__ = ["grad", "hessian", "hvp", "jacobian", "jvp", "value_and_grad", "vjp"]
@@ -26,22 +28,47 @@ Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 
 
+_CUT = (
+    "this transform was given plain arguments, so it returns plain numbers and arrays. But its "
+    "function also uses {}, and no gradient will get there through them. If one should, pass a "
+    "Tensor as an argument; if not, call the transform under no_grad()."
+)
+_BYPASSED = (
+    "the function reaches {} by another name, and not through its argument, so the derivative "
+    "comes out as 0. Compute with the argument: for a module, use nn.functional_call(module, "
+    "parameters, args). Or call backward() and read .grad."
+)
+
+
+def _named(nodes: Sequence[Any]) -> str:
+    """A few tracked nodes, in words."""
+    words = [
+        (repr(x.label) if x.label else f"a tracked {type(x).__name__}")
+        + (f" of shape {x.shape}" if x.shape else f" ({float(np.asarray(x._data)):g})")
+        for x in nodes[:3]
+    ]
+    return ", ".join(words) + (f" and {len(nodes) - 3} more" if nodes[3:] else "")
+
+
 class _Trace:
     """One call of `function(point)`, with the graph from the point to the result."""
 
-    def __init__(self, function: Function, point: Any, context: Any = None) -> None:
+    def __init__(
+        self, function: Function, point: Any, context: Any = None, has_past: bool | None = None
+    ) -> None:
         self.point = point
         self.gives_nodes = _wants_nodes((point, context))
         self._own: set[Node] = set()
         with switch("tracking", True), switch("differentiating", True):
             self.sources = [identity(self._tracked(x)) for x in leaves(point)]
-            self.result = function(rebuilt(point, self.sources))
-            self.outputs = [_as_node(y) for y in leaves(self.result)]
+            # The function gets nodes of its own, and so may assign to their entries.
+            self.result = function(rebuilt(point, map(identity, self.sources)))
+            self.outputs = [identity(_as_node(y)) for y in leaves(self.result)]
             if not self.outputs:
                 raise TypeError(f"cannot differentiate a function that returns {self.result!r}")
             several = len(self.outputs) > 1
             self.root = concatenate(self.outputs, axis=None) if several else self.outputs[0]
-        self._has_past = self.gives_nodes and self._depends_on_others()
+        self._has_past = self._look_behind() if has_past is None else has_past
 
     def _tracked(self, x: Any) -> Node:
         if isinstance(x, Node) and x.requires_grad:
@@ -51,12 +78,25 @@ class _Trace:
         self._own.add(leaf)
         return leaf
 
-    def _depends_on_others(self) -> bool:
+    def _look_behind(self) -> bool:
         """Whether the result depends on tracked nodes that the caller could differentiate by."""
         since = min((x.serial for x in (*self.sources, *self._own)), default=0)
-        return any(
+        graph, sources = ancestors(self.root, since), set(self.sources)
+        older = {
+            x: None
+            for node in graph
+            if node not in sources
+            for x, need in zip(node.inputs, node.needed, strict=True)
+            if need and x.serial < since
+        }
+        unused = sources.difference(graph)
+        if bypassed := [x.inputs[0] for x in self.sources if x in unused and x.inputs[0] in older]:
+            warn(_BYPASSED.format(_named(bypassed)), GraphWarning)
+        elif older and local.modes.tracking and not self.gives_nodes:
+            warn(_CUT.format(_named(list(older))), GraphWarning)
+        return self.gives_nodes and any(
             x.requires_grad and x not in self._own and (x.op is None or x.serial < since)
-            for node in ancestors(self.root, since)
+            for node in graph
             for x in (node, *node.inputs)
             if isinstance(x, Node)
         )
@@ -64,7 +104,10 @@ class _Trace:
     def value(self) -> Any:
         """The function's result, as the caller gets it."""
         linked = self._has_past and local.modes.tracking
-        outputs = (y if linked else y.detach() for y in self.outputs)
+        outputs = (
+            y.copy() if linked else y.detach().copy() if y.shape else y.detach()
+            for y in self.outputs
+        )
         return rebuilt(self.result, (_handed_out(y, self.gives_nodes) for y in outputs))
 
     def pull(self, weights: Any, gives_nodes: bool) -> list[Any]:
@@ -197,6 +240,11 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
     def derivatives(*args: Any, **kwargs: Any) -> Any:
         trace = tracer(*args, **kwargs)
         size, nodes = trace.root.size, trace.gives_nodes
+        require_room(
+            3 * size * sum(x.size * x.dtype.itemsize for x in trace.sources),  # rows, stack, result
+            f"a matrix of {size:,} × {sum(x.size for x in trace.sources):,} derivatives",
+            "Multiply by it without building it: hvp for a Hessian, jvp or vjp for a Jacobian.",
+        )
         rows = (
             trace.pull(np.eye(1, size, i).reshape(trace.root.shape), nodes) for i in range(size)
         )
@@ -248,8 +296,8 @@ def jvp(f: Function, primals: Any, tangents: Any) -> tuple[Any, Any]:
     trace = _Trace(lambda point: f(*point), primals, tangents)
     # The pullback is linear in its argument, so its own pullback is the Jacobian itself.
     zeros = [0.0 if isinstance(y, Value) else np.zeros(y.shape, _float(y)) for y in trace.outputs]
-    transposed = _Trace(trace.pullback, rebuilt(trace.result, zeros), (primals, tangents))
-    transposed._has_past = trace._has_past
+    point = rebuilt(trace.result, zeros)
+    transposed = _Trace(trace.pullback, point, (primals, tangents), trace._has_past)
     return trace.value(), transposed.pullback(direction)
 
 

@@ -122,7 +122,8 @@ def _dense_layers(model: Any, data: Array) -> list[Any]:
         nodes.extend(topological_order(output))
         return output
 
-    vjp(forward, data)  # a transform builds the graph even under no_grad
+    with no_grad():
+        vjp(forward, data)  # a transform builds the graph all the same
     layers = [n for n in nodes if n.op is not None and n.op.name in ("linear", "matmul")]
     if len(layers) < 2:
         raise ValueError(f"this {type(model).__name__} has no hidden layer")

@@ -181,15 +181,6 @@ def test_arrays_on_the_left_keep_the_graph(left):
     assert v.grad == t.grad.item() == 3
 
 
-def test_numpys_sort_in_place_is_refused_not_ignored():
-    t = Tensor([3.0, 1.0], requires_grad=True)
-    assert t.sort().tolist() == [1, 3]
-    with pytest.raises(RuntimeError, match=r"t = np\.sort\(t\)"):
-        t.sort()
-    with pytest.raises(RuntimeError, match="in place"):
-        t.sort(axis=0)
-
-
 def test_a_ufunc_of_scipy_is_not_called_numpys():
     with pytest.raises(TypeError, match=r"^gammaln would cut"):
         special.gammaln(Value(2.0))

@@ -59,6 +59,32 @@ def filling(count):
     assert x[-1, 0] == count
 
 
+def tracked_filling(count, create_graph=False):
+    x = Tensor(np.ones(200), requires_grad=True)
+    out = ag.zeros(count, 200)
+    for i in range(1, count):
+        out[i] = out[i - 1] + x
+        out[i, :5] *= 1.0
+    out[-1].sum().backward(create_graph=create_graph)
+    assert (x.grad == count - 1).all()
+
+
+def filling_copies(count, how="set"):
+    v = Tensor(np.ones((count, 200)), requires_grad=True)
+    out = ag.zeros(count, 200)
+    for i in range(count):
+        out = getattr(out.at[i], how)(v[i])
+    (out * out).sum().backward()
+    assert (v.grad == 2).all()
+
+
+def writing_to_rows(count):
+    rows = list(ag.ones(count, 200))
+    for row in rows:
+        row *= 2
+    assert sum(rows)[0] == 2 * count
+
+
 def nested_gradients(steps):
     x = Value(1.0)
     for _ in range(steps):
@@ -74,12 +100,28 @@ def nested_gradients(steps):
         rows,
         lambda n: rows(n, create_graph=True),
         filling,
+        tracked_filling,
+        lambda n: tracked_filling(n, create_graph=True),
+        filling_copies,
+        lambda n: filling_copies(n, "add"),
+        writing_to_rows,
         nested_gradients,
     ],
-    ids=["values", "tensors", "rows", "rows-create_graph", "filling", "nested_gradients"],
 )
 def test_cost_is_linear(job):
     assert (cost(job, 160) < 6 * cost(job, 40)).all()
+
+
+def test_an_array_that_is_used_many_times_is_kept_once():
+    A, v = np.eye(300), Tensor(np.ones(300), requires_grad=True)
+
+    def job(count):
+        y = v
+        for _ in range(count):
+            y = A.T @ y + np.broadcast_to(A[0], (300, 300)) @ y * 0
+        return y
+
+    assert cost(job, 50)[1] < 3 * A.nbytes
 
 
 @pytest.mark.parametrize("length", [20_000, pytest.param(1_000_000, marks=pytest.mark.full)])
@@ -90,6 +132,19 @@ def test_nothing_recurses_on_a_long_chain(length):
     for clone in (pickle.dumps, copy.deepcopy):
         with pytest.raises(TypeError, match="Only leaves"):
             clone(y)
+
+
+def test_a_filled_tensor_goes_without_the_garbage_collector():
+    gc.disable()
+    try:
+        out = Tensor([1.0, 2.0, 3.0], requires_grad=True) * 1
+        out[1] = out[0] * 2
+        out[2] += out[1]
+        alive = weakref.ref(out)
+        del out
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("retain_graph", [True, False])

@@ -1,7 +1,5 @@
 """Making, updating and showing tensors."""
 
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +13,7 @@ def test_data_is_copied_in_and_out():
     array = np.ones(2)
     t = Tensor(array)
     array[0] = t.numpy()[1] = np.asarray(t)[1] = 5
-    for twin in (Tensor(t), t.astype(float), t.flatten(), t.copy(), t.detach()):
+    for twin in (Tensor(t), t.astype(float), t.flatten(), t.copy(), t.detach().copy()):
         twin += 1
         twin[0] = 7
     assert t.tolist() == [1, 1]
@@ -54,8 +52,6 @@ def test_updates_in_place():
         w -= 1
     with pytest.raises(RuntimeError, match=r"at\[i\]\.set"):
         w[0] = 1
-    with pytest.raises(RuntimeError, match=r"at\[i\]\.set"):
-        ag.zeros(2)[0] = w[0]
     total = ag.zeros(2)
     total += w * w
     with no_grad():
@@ -65,21 +61,6 @@ def test_updates_in_place():
     w.data -= 0.5 * w.grad
     assert w is same
     assert (w.tolist(), w.grad.tolist()) == ([3, -1], [2, 4])
-
-
-@pytest.mark.skipif(sys.version_info >= (3, 14), reason="temporaries cannot be told from names")
-def test_an_assignment_that_would_be_lost_is_refused():
-    t = ag.zeros(2, 2)
-    with pytest.raises(RuntimeError, match=r"t\[i, j\]"):
-        t[0][1] = 5
-    with pytest.raises(RuntimeError, match="not a view"):
-        t.T[0] += 5
-    row = t[0]
-    row[1] = 5
-    t[1] += 1
-    assert (row.tolist(), t.tolist()) == ([0, 5], [[0, 0], [1, 1]])
-    assert t.zero_() is t
-    assert not t.any()
 
 
 def test_lists_are_arrays_to_an_op():

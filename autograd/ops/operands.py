@@ -1,0 +1,97 @@
+"""What ops are given: numbers, arrays, lists and nodes, and what can be asked of any of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
+    from autograd.ops.op import Op
+
+Shape = tuple[int, ...]
+# A Tensor for Tensors. Values give a Value, and plain arrays and numbers give their own kind.
+Result: TypeAlias = "Tensor | Any"
+NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
+
+
+class Operand:
+    """What an op needs of a node. Of the nodes in a call, the highest in rank runs the op."""
+
+    __slots__ = ()
+    _rank: ClassVar[int] = 0
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether ops on this node build a graph."""
+        return True
+
+    @classmethod
+    def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
+        raise NotImplementedError
+
+    @staticmethod
+    def _stack(parts: Sequence[Any]) -> Any:
+        raise NotImplementedError
+
+    def _read(self, how: str) -> Any:
+        """The raw data, for a use that the graph does not follow."""
+        raise NotImplementedError
+
+
+def node_in(x: Any) -> Operand | None:
+    """`x` if it is a node, or the first node in a nested list."""
+    if not isinstance(x, list | tuple):
+        return x if isinstance(x, Operand) else None
+    if set(map(type, x)) <= {float, int}:  # quick for a long list of numbers
+        return None
+    return next((node for node in map(node_in, x) if node is not None), None)
+
+
+def packed(x: Any) -> Any:
+    """A nested list as an array, or as a Tensor if it holds nodes. Anything else as it is."""
+    if not isinstance(x, list | tuple):
+        return x
+    node = node_in(x)
+    return np.asarray(x) if node is None else node._stack(x)
+
+
+def shape_of(x: Any) -> Shape:
+    """The shape of a node, an array, a list or a number."""
+    try:
+        shape: Shape = x.shape
+    except AttributeError:
+        shape = () if type(x) is float else np.shape(packed(x))
+    return shape
+
+
+def dtype_of(x: Any) -> np.dtype[Any]:
+    """The dtype of a node, an array, a list or a number."""
+    x = x if hasattr(x, "dtype") else packed(x)
+    dtype: np.dtype[Any] = x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
+    return dtype
+
+
+def quiet(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Let `function` give NaN or infinity without NumPy's warning, as compiled code does."""
+    return np.errstate(all="ignore")(function)
+
+
+def like_numpy(
+    function: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]
+) -> Any:
+    """Call `function` with NumPy's floats, which neither raise nor turn complex as Python's do."""
+    arguments = [np.float64(x) if type(x) is float else x for x in arguments]
+    return quiet(function)(*arguments, **options)
+
+
+def without_domain_errors(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    """Call `function`; where Python's floats raise or turn complex, take NumPy's answer."""
+    try:
+        result = function(*arguments, **options)
+    except (ZeroDivisionError, OverflowError):
+        return like_numpy(function, arguments, options)
+    return like_numpy(function, arguments, options) if type(result) is complex else result

@@ -1,0 +1,112 @@
+"""What a Tensor has and a Value lacks: a shape, entries to index, and the operators of arrays."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from autograd.ops import arrange, index, logic, products
+from autograd.ops.op import Op
+from autograd.ops.operands import Result, Shape
+from autograd.spellings.methods import ArrayMethods
+from autograd.spellings.operators import binary, unary
+
+
+def _augmented(op: Op) -> Callable[[Any, Any], Result]:
+    """`t ∘= other`, for the operators that always make a new tensor."""
+    return lambda self, other: self._succeeded_by(op(self, other))
+
+
+class TensorMethods(ArrayMethods):
+    """The methods that need an array as `_data`."""
+
+    __slots__ = ()
+    _data: Any
+
+    @property
+    def shape(self) -> Shape:
+        shape: Shape = self._data.shape
+        return shape
+
+    @property
+    def ndim(self) -> int:
+        ndim: int = self._data.ndim
+        return ndim
+
+    @property
+    def size(self) -> int:
+        size: int = self._data.size
+        return size
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = self._data.dtype
+        return dtype
+
+    @property
+    def at(self) -> index.At:
+        """`t.at[i].set(v)` and `t.at[i].add(v)` give a changed copy, with gradients for both."""
+        return index.At(self)
+
+    __matmul__, __rmatmul__ = binary(products.matmul)
+    __and__, __rand__ = binary(logic.bitwise_and)
+    __or__, __ror__ = binary(logic.bitwise_or)
+    __xor__, __rxor__ = binary(logic.bitwise_xor)
+    __invert__ = unary(logic.invert)
+    __imatmul__ = _augmented(products.matmul)
+    __iand__ = _augmented(logic.bitwise_and)
+    __ior__ = _augmented(logic.bitwise_or)
+    __ixor__ = _augmented(logic.bitwise_xor)
+
+    def sort(
+        self: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> Result:
+        """A sorted copy. NumPy sorts in place, so dropping the result earns a warning."""
+        return self._instead_of_in_place(arrange.sort(self, axis, kind, stable=stable))
+
+    def tolist(self) -> Any:
+        """The data as nested lists, outside the graph."""
+        return np.asarray(self._read(".tolist()")).tolist()
+
+    def __getitem__(self, key: Any) -> Result:
+        if type(key) is int:  # a loop over rows has no key to take apart
+            return self._apply(index.gather, (self,), {"key": (key,)})
+        return index.getitem(self, key)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d tensor has no length and cannot be iterated")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, number: Any) -> bool:
+        return bool((self == number).any())
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu" or self.shape:
+            raise TypeError("only a 0-d tensor of integers can stand for an integer")
+        return int(self)
+
+    def __repr__(self: Any) -> str:
+        def shown(data: Any, prefix: str) -> str:
+            return np.array2string(np.asarray(data), separator=", ", prefix=prefix, precision=4)
+
+        start = f"{type(self).__name__}("
+        parts = [shown(self._read("printing"), start)]
+        if self.size > np.get_printoptions()["threshold"] or (self.ndim > 1 and not self.size):
+            parts.append(f"shape={self.shape}")
+        if self.dtype.name not in ("float64", "int64", "bool"):
+            parts.append(f"dtype={self.dtype}")
+        if self.device != "cpu":
+            parts.append(f"device={self.device!r}")
+        if self.label:
+            parts.append(f"label={self.label!r}")
+        if self.requires_grad:
+            parts.append("requires_grad=True" if self.op is None else f"op={self.op.name}")
+        if self._grad is not None:
+            below = f"\n{' ' * len(start)}grad="
+            grad = shown(self._grad._data, below[1:])
+            return f"{start}{', '.join(parts)},{below if self.ndim else ' grad='}{grad})"
+        return f"{start}{', '.join(parts)})"
