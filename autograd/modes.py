@@ -27,6 +27,7 @@ class Observer:
     """The one hook into the engine. Anomaly detection, gradcheck and compile each install one."""
 
     records = False  # True makes the sweep run the rules on nodes, so that `forward` sees them
+    maps = False  # True for vmap, which runs ops and users' rules itself: see transforms/batch.py
 
     def forward(
         self,
@@ -144,6 +145,12 @@ def observing(observer: Observer) -> switch:
     """Install `observer` for a `with` block, and tell the one it displaces."""
     escape("another tool watches the ops")
     return switch("observer", observer)
+
+
+def is_mapping() -> bool:
+    """Whether the code runs inside `vmap`."""
+    observer = local.modes.observer
+    return observer is not None and observer.maps
 
 
 def escape(how: str, node: Any = None) -> None:

@@ -3,14 +3,15 @@
 Leading axes are a batch.
 """
 
+import typing
+
 from autograd.linalg.factors import *
-from autograd.linalg.factors import EighResult as EighResult  # pickles name this module
+from autograd.linalg.factors import EighResult as EighResult
 from autograd.linalg.factors import SlogdetResult as SlogdetResult
-from autograd.linalg.factors import expm as expm
 from autograd.linalg.norms import *
 from autograd.linalg.systems import *
-from autograd.linalg.systems import cho_factor as cho_factor
-from autograd.linalg.systems import cho_solve as cho_solve
-from autograd.linalg.systems import solve_triangular as solve_triangular
+from autograd.support import exports
 
-__all__ = "cholesky cond det eigh eigvalsh inv lstsq matrix_norm norm pinv qr slogdet solve svd svdvals vector_norm".split()  # noqa
+if not typing.TYPE_CHECKING:
+    # The two classes are here for pickles, which name this module.
+    __all__ = [name for name in exports.public_names(globals()) if name.islower()]

@@ -11,7 +11,7 @@ from autograd.linalg.systems import inv
 from autograd.modes import no_grad
 from autograd.ops import reduce
 from autograd.ops.elementwise import absolute, divide, gate, nonzero, power, where
-from autograd.ops.op import shape_of
+from autograd.ops.operands import shape_of
 from autograd.ops.order import as_lines
 from autograd.ops.reduce import axes_of, kept
 from autograd.ops.shape import Axes, astype, moveaxis, operand

@@ -11,7 +11,8 @@ from autograd.ops.arrange import tril, triu
 from autograd.ops.elementwise import absolute, gate, nonzero, select
 from autograd.ops.logic import require_within
 from autograd.ops.matrices import flipped, singular_values, skew, solved, thin_vectors
-from autograd.ops.op import Op, Primitive, dtype_of, quiet
+from autograd.ops.op import Op, Primitive
+from autograd.ops.operands import dtype_of, quiet
 from autograd.ops.shape import concatenate, sum_to
 from autograd.support.extras import scipy
 

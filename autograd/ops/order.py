@@ -9,7 +9,8 @@ from autograd.ops import reduce
 from autograd.ops.arrange import sort, take_along_axis
 from autograd.ops.elementwise import ceil, clip, floor, gate, minimum, rounded, where
 from autograd.ops.logic import isfinite, isnan
-from autograd.ops.op import Primitive, Shape
+from autograd.ops.op import Primitive
+from autograd.ops.operands import Shape
 from autograd.ops.shape import astype, moveaxis, reshape
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.ops.arrange import flip, pad
-from autograd.ops.op import Op, Primitive, quiet
+from autograd.ops.op import Op, Primitive
+from autograd.ops.operands import quiet
 from autograd.ops.shape import sum_to
 
 

@@ -24,7 +24,8 @@ from autograd.ops.elementwise import (
     sign,
     sin,
 )
-from autograd.ops.op import Elementwise, Op, Rule, quiet
+from autograd.ops.op import Elementwise, Op, Rule
+from autograd.ops.operands import quiet
 from autograd.support.extras import scipy
 
 ROOT_2, ROOT_PI = math.sqrt(2), math.sqrt(math.pi)

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from autograd.ops import reduce
-from autograd.ops.arrange import along, diagonal, flip, pad, sort, with_axis
-from autograd.ops.elementwise import divide, floating, gate, multiply, nonzero, relu, sqrt, where
-from autograd.ops.logic import as_mask, isnan
+from autograd.ops.arrange import along, diagonal, flip, pad, with_axis
+from autograd.ops.elementwise import divide, floating, gate, multiply, nonzero, relu, sqrt
+from autograd.ops.logic import as_mask
 from autograd.ops.op import Op, Primitive
-from autograd.ops.operands import Result, Shape, quiet, shape_of
+from autograd.ops.operands import Result, Shape, quiet
 from autograd.ops.reduce import axes_of, count, in_dtype, kept, reduced
 from autograd.ops.shape import Axes, astype, broadcast_to, moveaxis, operand, reshape
 
@@ -204,12 +204,3 @@ def average(x: Any, axis: int | None = None, weights: Any = None, *, keepdims: b
         weights = reshape(weights, [n if i in axes else 1 for i, n in enumerate(x.shape)])
     total = reduce.sum(weights, axis, keepdims=keepdims)
     return reduce.sum(x * weights, axis, keepdims=keepdims) / total
-
-
-def median(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
-    """The middle entry, or the mean of the two in the middle."""
-    lines, i = with_axis(x, axis)
-    lines, n = sort(lines, i), lines.shape[i]
-    middle = reduce.mean(along(lines, i, slice((n - 1) // 2, n // 2 + 1)), i)
-    middle = where(reduce.any(isnan(lines), i), np.nan, middle)
-    return kept(middle, x, axes_of(x, axis)) if keepdims and shape_of(x) else middle

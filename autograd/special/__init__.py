@@ -27,8 +27,8 @@ from autograd.ops.elementwise import (
     sign,
     softplus,
 )
-from autograd.ops.logic import isfinite, require_within
-from autograd.ops.op import packed, shape_of
+from autograd.ops.logic import isfinite, isinf, require_within
+from autograd.ops.operands import packed, shape_of
 from autograd.ops.shape import Axes, broadcast_to, operand, reshape
 from autograd.ops.special import (
     beta,
@@ -176,7 +176,7 @@ def logsumexp(
     # The result is the same for any shift, so the shift needs no gradient: floor has none.
     peak = floor(reduce.max(select(b == 0, -math.inf, a), axis, keepdims=True))
     peak = gate(peak, isfinite(peak))
-    terms = exp(select((b == 0) & ~isfinite(exp(a - peak)), -math.inf, a - peak))
+    terms = exp(select((b == 0) & isinf(exp(a - peak)), -math.inf, a - peak))
     total = reduce.sum(b * terms, axis, keepdims=keepdims)
     out = log(absolute(total) if return_sign else total) + reshape(peak, shape_of(total))
     return (out, sign(total)) if return_sign else out

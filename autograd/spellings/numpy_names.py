@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from autograd import linalg
+from autograd import linalg, special
 from autograd.ops import arrange, contractions, elementwise, logic, products, shape, statistics
 from autograd.ops import reduce as reductions
-from autograd.ops.elementwise import absolute, gate, sign, where
+from autograd.ops.elementwise import absolute, gate, where
 from autograd.ops.index import plain_key
 from autograd.ops.logic import as_mask, isnan
 from autograd.ops.operands import Operand, dtype_of, shape_of
 from autograd.ops.shape import operand
+from autograd.spellings import numpy_curves, numpy_entries, numpy_shapes, numpy_statistics
 from autograd.spellings import numpy_options as extras
 
 
@@ -25,6 +26,11 @@ def _named(names: str, home: Any = np) -> list[Any]:
 
 def _from(module: Any, names: str, home: Any = np) -> dict[Any, Callable[..., Any]]:
     return dict(zip(_named(names, home), _named(names, module), strict=True))
+
+
+def _all_of(module: Any, home: Any = np) -> dict[Any, Callable[..., Any]]:
+    """The functions of `module` that this release of NumPy has too."""
+    return _from(module, " ".join(x for x in module.__all__ if hasattr(home, x)), home)
 
 
 def _where(condition: Any, *branches: Any) -> Any:
@@ -58,15 +64,6 @@ def _nan_to_num(
     return where(isnan(x), nan, x)
 
 
-def _nansum(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return reductions.sum(where(isnan(x), 0, x), axis, keepdims=keepdims)
-
-
-def _nanmean(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    total = _nansum(x, axis, keepdims=keepdims)
-    return total / shape.astype(reductions.sum(x == x, axis, keepdims=keepdims), total.dtype)
-
-
 def _ptp(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return reductions.max(x, axis, keepdims=keepdims) - reductions.min(x, axis, keepdims=keepdims)
 
@@ -76,20 +73,15 @@ def _polyval(p: Any, x: Any) -> Any:
     return reduce(lambda total, coefficient: total * x + coefficient, p, gate(x * 1.0, False))
 
 
-def _cov(
-    x: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None
-) -> Any:
-    rows = arrange.vstack([v if rowvar else shape.transpose(v) for v in (x, y) if v is not None])
-    centred = rows - reductions.mean(rows, 1, keepdims=True)
-    freedom = rows.shape[1] - (int(not bias) if ddof is None else ddof)
-    return shape.squeeze(centred @ centred.T / freedom)
-
-
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     y = shape.moveaxis(operand(y), axis, -1)
     if x is not None:
         dx = arrange.diff(x if len(shape_of(x)) == 1 else shape.moveaxis(x, axis, -1))
     return reductions.sum(dx * (y[..., 1:] + y[..., :-1]) / 2, -1)
+
+
+def _vecdot(a: Any, b: Any) -> Any:
+    return contractions.einsum("...i,...i->...", a, b)
 
 
 def _matrix_power(a: Any, n: int) -> Any:
@@ -132,7 +124,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
         bitwise_xor invert logical_not isnan isinf isfinite""",
     ),
     **_from(reductions, "sum mean max min argmax argmin any all"),
-    **_from(statistics, "prod var std cumsum cumprod trace average median"),
+    **_from(statistics, "prod var std cumsum cumprod trace average"),
     **_from(
         shape,
         "ravel transpose swapaxes moveaxis expand_dims squeeze broadcast_to",
@@ -144,7 +136,12 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     ),
     **_from(contractions, "dot inner outer kron cross tensordot"),
     np.einsum: extras.np_einsum,
-    **_from(linalg, " ".join(linalg.__all__), np.linalg),
+    **_all_of(linalg, np.linalg),
+    **_all_of(numpy_curves),
+    **_all_of(numpy_entries),
+    **_all_of(numpy_shapes),
+    **_all_of(numpy_statistics),
+    **_from(numpy_shapes, "sliding_window_view", np.lib.stride_tricks),
     **dict.fromkeys(_named("positive copy conjugate"), elementwise.identity),
     np.real: lambda x: x,
     np.amax: reductions.max,
@@ -161,7 +158,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.around: elementwise.round,
     np.rint: elementwise.round,
     np.fabs: absolute,
-    np.trunc: lambda x: sign(x) * elementwise.floor(absolute(x)),
+    np.trunc: numpy_entries.fix,
     np.exp2: lambda x: 2.0**x,
     **dict.fromkeys(_named("deg2rad radians"), lambda x: x * (math.pi / 180)),
     **dict.fromkeys(_named("rad2deg degrees"), lambda x: x * (180 / math.pi)),
@@ -172,10 +169,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.where: _where,
     np.clip: _clip,
     np.nan_to_num: _nan_to_num,
-    np.nansum: _nansum,
-    np.nanmean: _nanmean,
     np.ptp: _ptp,
-    np.cov: _cov,
     np.polyval: _polyval,
     np.trapezoid: _trapezoid,
     np.append: _append,
@@ -189,8 +183,15 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.dstack: lambda arrays: shape.concatenate(map(arrange.atleast_3d, arrays), 2),
     np.matmul: products.matmul,
     np.vdot: lambda a, b: products.matmul(shape.ravel(a), shape.ravel(b)),
-    np.vecdot: lambda a, b: contractions.einsum("...i,...i->...", a, b),
+    np.vecdot: _vecdot,
     np.matrix_transpose: lambda x: shape.swapaxes(x, -1, -2),
+    np.linalg.matmul: products.matmul,
+    np.linalg.matrix_transpose: lambda x: shape.swapaxes(x, -1, -2),
+    np.linalg.cross: contractions.cross,
+    np.linalg.tensordot: contractions.tensordot,
+    np.linalg.vecdot: _vecdot,
+    np.linalg.diagonal: lambda x, offset=0: arrange.diagonal(x, offset, -2, -1),
+    np.linalg.trace: lambda x, offset=0, dtype=None: statistics.trace(x, offset, -2, -1, dtype),
     np.linalg.matrix_power: _matrix_power,
     np.linalg.multi_dot: lambda arrays: reduce(operator.matmul, arrays),
     np.add.reduce: _along_first_axis(reductions.sum),
@@ -210,10 +211,8 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
 
 # SciPy is no dependency, so its ufuncs are known by their names.
 SCIPY: dict[str, Callable[..., Any]] = {
-    "erf": elementwise.erf,
-    "expit": elementwise.sigmoid,
-    "log_expit": lambda x: -elementwise.softplus(-x),
-    "logit": lambda p: elementwise.log(p) - elementwise.log1p(-p),
+    **{name: getattr(special, name) for name in special.__all__},
+    **{name: FUNCTIONS[getattr(np, name)] for name in ("cbrt", "exp2")},
 }
 
 # Their answers are positions, counts or truth values, so there is no gradient to lose.
@@ -223,7 +222,7 @@ QUERIES = frozenset(
         argpartition lexsort searchsorted digitize nanargmax nanargmin isin signbit isposinf
         isneginf isreal isrealobj iscomplex iscomplexobj array2string array_str array_repr
         may_share_memory shares_memory can_cast common_type diag_indices_from tril_indices_from
-        triu_indices_from"""
+        triu_indices_from min_scalar_type"""
     )
     + _named("matrix_rank", np.linalg)
 )

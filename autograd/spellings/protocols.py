@@ -13,6 +13,7 @@ from autograd.ops.op import Op
 from autograd.ops.operands import Operand, dtype_of, shape_of
 from autograd.ops.shape import astype, operand, reshape
 from autograd.spellings.numpy_names import FUNCTIONS, QUERIES, SCIPY
+from autograd.spellings.refusals import cure_for, scipy_function
 from autograd.support import trees
 
 _KEEP_THE_GRADIENT = (
@@ -20,13 +21,14 @@ _KEEP_THE_GRADIENT = (
     "a = a + t for a += t, and for a[i] = t a Tensor such as np.zeros_like(t) as the a, "
     "or a.at[i].set(t)."
 )
-_NO_RULE = "It has no derivative here: write it with functions that have one, or declare an Op."
 
 # Arguments that ops do not take, each with the value that asks for nothing.
 _IDLE = {
     "out": None, "dtype": None, "order": "C", "casting": "same_kind", "where": True,
     "subok": False, "copy": None, "mode": "raise", "device": None, "reflect_type": "even",
+    "overwrite_input": False, "weights": None, "writeable": False, "kind": "introselect",
 }  # fmt: skip
+_PASS_KEYWORDS_ON = (np.piecewise, np.apply_along_axis)  # to a function of the user's
 
 
 def is_foreign(kind: type, protocol: str = "__array_ufunc__") -> bool:
@@ -48,6 +50,8 @@ def deferred(op: Op, foreign: Any, *inputs: Any) -> Any:
 def to_array(node: Operand, use: str, cure: str = _KEEP_THE_GRADIENT) -> Any:
     """A copy of the data for NumPy, unless that would silently cut the graph."""
     if node.requires_grad and local.modes.tracking:
+        if called := scipy_function():
+            use, cure = called, cure_for(called)
         raise TypeError(
             f"{use} would cut the graph of a tracked {type(node).__name__}. {cure} "
             "To leave the graph, use .numpy()."
@@ -83,7 +87,7 @@ def call_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: Mapping[
         and options.keys() <= _keywords(FUNCTIONS[function])
     ):
         return FUNCTIONS[function](*inputs, **options)
-    return _on_arrays(function, inputs, options, _with(use, options), _NO_RULE)
+    return _on_arrays(function, inputs, options, _with(use, options), cure_for(use))
 
 
 def _loop_dtypes(ufunc: Any, inputs: Sequence[Any], dtype: Any) -> Any:
@@ -99,14 +103,14 @@ def call(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) ->
     ours = FUNCTIONS.get(function)
     if ours is not None:
         first, named = _by_name(function, arguments, options)
-        known = _keywords(ours)
+        known = named.keys() if function in _PASS_KEYWORDS_ON else _keywords(ours)
         unknown = {key: x for key, x in named.items() if key not in known and not _is_idle(key, x)}
         if not unknown:
             return ours(*first, **{key: x for key, x in named.items() if key in known})
         use = _with(use, unknown)
     if _writes_into_node(function, arguments, options):
         raise TypeError(f"{use} cannot write into a node: assign to it, as in t[i] = v")
-    return _on_arrays(function, arguments, options, use, _NO_RULE)
+    return _on_arrays(function, arguments, options, use, cure_for(use))
 
 
 def _with(use: str, options: Mapping[str, Any]) -> str:

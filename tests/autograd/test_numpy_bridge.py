@@ -130,8 +130,8 @@ def assign(x):
         (lambda x: np.ones(2).dot(x), "@"),
         (add_in_place, r"a = a \+ t"),
         (assign, r"at\[i\]"),
-        (np.unique, r"np\.unique.*Op"),
-        (special.gammaln, "gammaln.*Op"),
+        (np.unique, r"np\.unique.*return_index"),
+        (special.spence, "spence.*Op"),
         (lambda x: np.stack([x, x], casting="unsafe"), "`casting`"),
     ],
 )
@@ -182,8 +182,8 @@ def test_arrays_on_the_left_keep_the_graph(left):
 
 
 def test_a_ufunc_of_scipy_is_not_called_numpys():
-    with pytest.raises(TypeError, match=r"^gammaln would cut"):
-        special.gammaln(Value(2.0))
+    with pytest.raises(TypeError, match=r"^spence would cut"):
+        special.spence(Value(2.0))
 
 
 @pytest.mark.parametrize("shape", [(50_000, 2), (2, 50_000)])

@@ -1,5 +1,6 @@
 """What must hold for every op, checked on each case of the table."""
 
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -266,5 +267,7 @@ def test_every_op_is_in_the_table():
 
 
 def test_op_names_are_distinct():
-    names = [op.name for op in all_ops()]
-    assert len(set(names)) == len(names)
+    """Of two ops with one name, the table would hold only the later."""
+    modules = [m for name, m in list(sys.modules.items()) if name.startswith("autograd.ops.")]
+    declared = {x for m in modules for x in vars(m).values() if isinstance(x, autograd.Op)}
+    assert declared == all_ops()

@@ -6,7 +6,7 @@ import scipy.special
 
 import autograd
 from autograd.ops import floats, order, signals, special
-from autograd.ops.op import Operand
+from autograd.ops.operands import Operand
 from tests.autograd.op_cases.table import (
     apart,
     between,

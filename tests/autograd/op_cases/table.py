@@ -237,6 +237,7 @@ INDEXING = [
     case("take", lambda m, x: m.take(x, [[0, 2], [2, 2]], axis=1), "a3"),
     case("set", lambda m, x, v: m.set_at(x, (slice(1, None), 0), v), "3b,2"),
     case("set-arrays", lambda m, x, v: m.set_at(x, [2, 0], v), "3b,b"),
+    case("set-nodes", lambda m, x, v: m.set_at(x, m.argsort(v), v), "3,3", real, apart),
     case("add_at", lambda m, x, v: m.add_at(x, [1, 1, 0], v), "2b,3b"),
 ]
 

@@ -1,0 +1,153 @@
+"""NumPy's rarer functions that work entry by entry, composed from ops."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.modes import is_mapping, no_grad
+from autograd.ops import elementwise, floats, special
+from autograd.ops.arrange import take_along_axis
+from autograd.ops.elementwise import absolute, floor, gate, sign, where
+from autograd.ops.floats import cbrt, copysign, fmod, ldexp, nextafter
+from autograd.ops.index import At
+from autograd.ops.logic import as_mask, isinf, isnan, logical_not, require_within
+from autograd.ops.operands import dtype_of, packed, shape_of
+from autograd.ops.shape import astype, broadcast_to, listed, operand, reshape, stack
+
+__all__ = [
+    "angle", "cbrt", "choose", "copysign", "fix", "float_power", "fmax", "fmin", "fmod", "frexp",
+    "heaviside", "i0", "imag", "ldexp", "logaddexp2", "matvec", "modf", "nextafter", "piecewise",
+    "select", "sinc", "spacing", "vecmat",
+]  # fmt: skip
+
+
+def _zeros_like(x: Any) -> Any:
+    return gate(x, False)
+
+
+def float_power(a: Any, b: Any) -> Any:
+    return elementwise.power(astype(operand(a), np.float64), b)
+
+
+def fmax(a: Any, b: Any) -> Any:
+    return where(isnan(a), b, where(isnan(b), a, elementwise.maximum(a, b)))
+
+
+def fmin(a: Any, b: Any) -> Any:
+    return where(isnan(a), b, where(isnan(b), a, elementwise.minimum(a, b)))
+
+
+def heaviside(x: Any, at_zero: Any) -> Any:
+    x = packed(x)
+    return where(x == 0, at_zero, (sign(x) + 1) / 2)
+
+
+def logaddexp2(a: Any, b: Any) -> Any:
+    return elementwise.logaddexp(packed(a) * math.log(2), packed(b) * math.log(2)) / math.log(2)
+
+
+def fix(x: Any) -> Any:
+    return sign(x) * floor(absolute(x))
+
+
+def modf(x: Any) -> tuple[Any, Any]:
+    return fmod(gate(x, logical_not(isinf(x))), 1.0), fix(x * 1.0)
+
+
+def frexp(x: Any) -> tuple[Any, Any]:
+    exponent = floats.exponent(x)
+    return ldexp(x, -exponent), exponent
+
+
+def spacing(x: Any) -> Any:
+    return nextafter(x, where(x < 0, -math.inf, _zeros_like(x) + math.inf)) - x
+
+
+def imag(val: Any) -> Any:
+    return _zeros_like(val)
+
+
+def angle(z: Any, deg: bool = False) -> Any:
+    radians = elementwise.arctan2(0.0, z)
+    return radians * (180 / math.pi) if deg else radians
+
+
+def i0(x: Any) -> Any:
+    return special.iv(0.0, x)
+
+
+def matvec(a: Any, v: Any) -> Any:
+    return (operand(a) @ operand(v)[..., None])[..., 0]
+
+
+def vecmat(v: Any, a: Any) -> Any:
+    return (operand(v)[..., None, :] @ operand(a))[..., 0, :]
+
+
+def sinc(x: Any) -> Any:
+    y = math.pi * x
+    near = absolute(y) < 0.25  # the slopes of the quotient cancel there, so take the series
+    square, far = gate(y, near) ** 2, where(near, 1.0, y)
+    series = 1.0
+    for k in range(12, 0, -2):
+        series = 1 - series * square / (k * (k + 1))
+    return where(near, series, elementwise.sin(far) / far)
+
+
+def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+    if len(condlist) != len(choicelist) or not len(condlist):
+        raise ValueError("select needs as many choices as conditions, and at least one")
+    if any(dtype_of(condition) != np.bool_ for condition in condlist):
+        raise TypeError("the conditions of select must be booleans")
+    choices = [packed(choice) for choice in (*choicelist, default)]
+    dtype = np.result_type(*(x if type(x) in (bool, int, float) else dtype_of(x) for x in choices))
+    result = astype(choices.pop(), dtype)
+    for condition, choice in zip(reversed(list(condlist)), reversed(choices), strict=True):
+        result = where(condition, choice, result)
+    return result
+
+
+def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"choose has the modes raise, wrap and clip, not {mode!r}")
+    a, choices = operand(a), listed(choices)
+    if a.dtype.kind == "f":
+        raise TypeError(f"choose needs integers to choose by, got {a.dtype}")
+    a, n = astype(a, np.intp), len(choices)
+    if mode == "raise":
+        require_within(a, 0, n - 1, f"there is no choice {{}} among {n}")
+    shape = np.broadcast_shapes(a.shape, *map(shape_of, choices))
+    a = broadcast_to(a % n if mode == "wrap" else elementwise.clip(a, 0, n - 1), shape)
+    stacked = stack([broadcast_to(choice, shape) for choice in choices])
+    return take_along_axis(stacked, a[None], 0)[0]
+
+
+def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Any:
+    x = operand(x)
+    several = isinstance(condlist, list | tuple) and (x.ndim == 0 or shape_of(condlist[0]) != ())
+    masks = [as_mask(packed(c)) for c in condlist] if several else [as_mask(packed(condlist))]
+    if not several and masks[0].ndim > x.ndim:
+        masks = list(masks[0])
+    if len(funclist) == len(masks) + 1:
+        masks.append(logical_not(stack(masks).any(0)))
+    if len(funclist) != len(masks):
+        n = len(masks)
+        raise ValueError(f"with {n} condition(s), either {n} or {n + 1} functions are expected")
+    shape, dtype = x.shape, x.dtype
+    if not shape:
+        x, masks = reshape(x, 1), [reshape(mask, 1) for mask in masks]
+    result = _zeros_like(x)
+    for mask, piece in zip(masks, funclist, strict=True):
+        if callable(piece) and is_mapping() and x.size == 1:
+            # Each example takes its own branch, so all run, with no gradient where they lose.
+            with no_grad():
+                constant = x * 1
+            result = where(mask, piece(where(mask, x, constant), *args, **kw), result)
+        elif not callable(piece) and not shape_of(piece):
+            result = where(mask, piece, result)
+        elif (entries := x[mask]).size:
+            values = piece(entries, *args, **kw) if callable(piece) else piece
+            result = At(result, mask).set(values)
+    return reshape(astype(result, dtype), shape)
