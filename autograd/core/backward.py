@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from autograd.core.contract import checked_parts, fitted
 from autograd.core.node import Node, ancestors, raw
@@ -57,10 +58,12 @@ def sweep(
                 continue
             if type(g) is Patch or observer or HOOKS:
                 g = gradients[node] = _completed(node, g, observer)
+            if node.op is None:
+                continue
             for x, part in _chain_rule(node, g, wanted, on_nodes, observer):
                 total = gradients[x]
                 gradients[x] = part if total is None else total + part
-            if not retain_graph and node.op is not None:
+            if not retain_graph:
                 node.inputs, node.needed, node.seen = (), (), None
                 del gradients[node]
     return gradients
@@ -71,8 +74,7 @@ def _chain_rule(
 ) -> Iterator[tuple[Node, Any]]:
     """Each tracked input of `node`, with its part of the gradient `g`."""
     op, inputs, needed, seen, options = node.op, node.inputs, node.needed, node.seen, node.options
-    if op is None or seen is None:
-        return
+    assert op is not None and seen is not None
     if wanted is not None:
         needed = tuple([need and x in wanted for need, x in zip(needed, inputs, strict=True)])
     arguments = _as_nodes(node, seen) if on_nodes else seen
@@ -94,11 +96,15 @@ def _chain_rule(
                 part = rule(g, *arguments, **options) if options else rule(g, *arguments)
             except (ZeroDivisionError, OverflowError):  # Python's floats raise where NumPy's do not
                 part = like_numpy(rule, (g, *arguments), options)
-        if type(part) is not float or type(seen[i + 1]) is not float:
+        kind, like = type(part), seen[i + 1]
+        if kind is not type(like) or not (
+            kind is float
+            or (kind is ndarray and part.shape == like.shape and part.dtype is like.dtype)
+        ):
             if part is None:
                 continue
-            part = fitted(part, op, seen, i, on_nodes)
-        if observer and type(part) is not Patch:
+            part = part if kind is Patch else fitted(part, op, seen, i, on_nodes)
+        if observer and kind is not Patch:
             observer.backward(node, i, g, part)
         yield inputs[i], part
 

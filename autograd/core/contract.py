@@ -8,7 +8,6 @@ import numpy as np
 from autograd.core.arrays import as_array
 from autograd.core.node import Node, raw
 from autograd.ops.drafts import Draft
-from autograd.ops.index import Patch
 from autograd.ops.op import Op
 from autograd.ops.operands import dtype_of, like_numpy, shape_of, without_domain_errors
 from autograd.ops.shape import astype, sum_to
@@ -100,11 +99,7 @@ def checked_parts(
 
 def fitted(part: Any, op: Op, seen: Sequence[Any], position: int, on_nodes: bool) -> Any:
     """What a rule returned, in the shape and dtype of its input. This undoes broadcasting."""
-    kind, like = type(part), seen[position + 1]
-    if kind is type(like) is np.ndarray and part.shape == like.shape and part.dtype is like.dtype:
-        return part
-    if kind is Patch:
-        return part
+    like = seen[position + 1]
     part = part if on_nodes else raw(part)
     shape, have = shape_of(like), shape_of(part)
     if have != shape:

@@ -14,7 +14,7 @@ from autograd.core.backward import backward
 from autograd.core.contract import as_output, check_call, checked_output
 from autograd.core.mutable import Mutable
 from autograd.core.node import Node, raw, require_graph
-from autograd.modes import escape, local
+from autograd.modes import escape, local, switch
 from autograd.ops.drafts import Draft
 from autograd.ops.elementwise import identity
 from autograd.ops.op import Op
@@ -73,7 +73,7 @@ class Tensor(Mutable):
     @classmethod
     def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
         """Run `op` on the data of its inputs, and make the node of the result."""
-        if options or len(inputs) != len(op.rules):
+        if (options or len(inputs) != len(op.rules)) and not (op.vjp and op.builtin):
             check_call(op, inputs, options)
         modes = local.modes
         observer, viewing = modes.observer, op.view and len(inputs) == 1
@@ -145,20 +145,16 @@ class Tensor(Mutable):
         backward(self, gradient, create_graph, retain_graph)
 
     def _store(self, gradient: Any, create_graph: bool) -> None:
-        is_leaf, observer = self.op is None, local.modes.observer
-        if type(gradient) is np.ndarray and observer is None:
-            gradient = object.__new__(Tensor)._start(gradient)
-        elif gradient is not None:
-            gradient = self._as_gradient(gradient)
-            if is_leaf:  # `a + b` hands one gradient to both, and each may be updated by itself
-                gradient = gradient.copy()
-        if not is_leaf:
-            self._grad = gradient
+        if self.op is not None:
+            self._grad = gradient  # most are never looked at, so `.grad` makes the Tensor
         elif gradient is not None and self._tracked:
-            if observer is not None:
-                observer.reads(self, "grad")
-                observer.writes(self, "grad")
-            self._grad = gradient if self._grad is None else self._grad + gradient
+            if type(gradient) is np.ndarray and local.modes.observer is None:
+                gradient = Tensor._leaf(gradient)
+            else:  # `a + b` hands one gradient to both, and each may be updated by itself
+                gradient = self._as_gradient(gradient).copy()
+            before = self.grad
+            self._announce("grad")
+            self._grad = gradient if before is None else before + gradient
 
     @property
     def grad(self) -> Tensor | None:
@@ -166,6 +162,9 @@ class Tensor(Mutable):
         observer = local.modes.observer
         if observer is not None:
             observer.reads(self, "grad")
+        if self._grad is not None and not isinstance(self._grad, Tensor):
+            with switch("tracking", isinstance(self._grad, Node)):
+                self._grad = self._as_gradient(self._grad)
         grad: Tensor | None = self._grad
         return grad
 

@@ -22,7 +22,7 @@ from autograd.spellings.operators import binary
 
 __all__ = ["Value"]
 
-_NUMPY_SCALARS = (np.floating, np.integer, np.bool_)
+_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
 def _number(x: Any) -> float:
@@ -32,6 +32,13 @@ def _number(x: Any) -> float:
     if array.size != 1:
         raise TypeError(f"a Value holds one number, not shape {array.shape}: use a Tensor")
     return float(array.item())
+
+
+def _stays_a_value(out: Any, has_rule: bool) -> bool:
+    """Whether a result stands for a float. A step with a rule of its own keeps its gradient."""
+    if type(out) is np.ndarray:
+        return bool(out.shape == () and out.dtype == np.float64)
+    return isinstance(out, int) or (has_rule and isinstance(out, np.bool_ | np.integer))
 
 
 def _arithmetic(op: Op) -> Callable[[Any, Any], Any]:
@@ -91,26 +98,23 @@ class Value(Node, ArrayMethods):
             check_call(op, inputs, options)
         operands, data, needed = [], [], []
         for x in inputs:
-            if isinstance(x, _NUMPY_SCALARS):
-                x = x.item()
-            elif not isinstance(x, (Value, float, int)):
-                if op is not elementwise.select or np.ndim(x) or isinstance(x, Node):
+            if not isinstance(x, Value) and type(x) is not float and type(x) is not int:
+                # A plain condition does not make a Tensor of two Values.
+                is_condition = op is elementwise.select and not (isinstance(x, Node) or np.ndim(x))
+                if not (is_condition or isinstance(x, _NUMBERS)):
                     return Tensor._apply(op, inputs, options)
-                x = x.item()  # a plain condition does not make a Tensor of two Values
+                x = x.item() if isinstance(x, np.generic | np.ndarray) else x
             operands.append(x)
             data.append(raw(x))
             needed.append(isinstance(x, Value))
 
         out = without_domain_errors(op.forward, *data, **options)
-        if type(out) is np.ndarray and out.shape == () and out.dtype == np.float64:
-            out = float(out)
-        if isinstance(out, bool | np.bool_ | np.integer) and (op.vjp or any(op.rules)):
-            out = float(out)  # a step with a rule of its own keeps its gradient
-        if isinstance(out, bool | np.bool_):
-            escape("a Value is compared")
-            return bool(out)
-        if not isinstance(out, float | int):
-            return Tensor._apply(op, inputs, options)
+        if not isinstance(out, float):
+            if isinstance(out, bool | np.bool_) and not (op.vjp or any(op.rules)):
+                escape("a Value is compared")
+                return bool(out)
+            if not _stays_a_value(out, has_rule=bool(op.vjp or any(op.rules))):
+                return Tensor._apply(op, inputs, options)
 
         modes, result, seen = local.modes, object.__new__(Value), (float(out), *data)
         if modes.tracking:

@@ -107,6 +107,6 @@ class TensorMethods(ArrayMethods):
             parts.append("requires_grad=True" if self.op is None else f"op={self.op.name}")
         if self._grad is not None:
             below = f"\n{' ' * len(start)}grad="
-            grad = shown(self._grad._data, below[1:])
+            grad = shown(self.grad._data, below[1:])
             return f"{start}{', '.join(parts)},{below if self.ndim else ' grad='}{grad})"
         return f"{start}{', '.join(parts)})"
