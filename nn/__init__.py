@@ -37,7 +37,7 @@ extend.forward_old_modules(
         "nn.models.linear": "nn.estimators.linear",
         "nn.models.mlp": "nn.estimators.mlp",
         "nn.models.perceptron": "nn.estimators.perceptron",
-        "nn.models.predictors": "nn.estimators.predictors",
+        "nn.models.predictors": "nn.estimators.classifier",
         "nn.models.solvers": "nn.estimators.solvers",
         "nn.models.trace": "nn.estimators.trace",
     }

@@ -1,11 +1,13 @@
 """What the estimators minimise. Each loss gives one number for each row of scores `z`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograd import Tensor
 from nn import functional as F
 from nn.functional.common import folded
+
+Criterion = Callable[[Any, Any], Any]
 
 
 def softmax_cross_entropy(z: Any, t: Any) -> Any:
@@ -33,6 +35,11 @@ def sigmoid_squared_error(z: Any, t: Any) -> Any:
 def softmax_squared_error(z: Any, t: Any) -> Any:
     """½ |y - t|², with y = softmax(z)."""
     return squared_error(z.softmax(1), t)
+
+
+def scaled(criterion: Criterion, factor: float, z: Any, t: Any) -> Any:
+    """Another criterion, times a factor."""
+    return factor * criterion(z, t)
 
 
 @folded

@@ -5,14 +5,17 @@ import inspect
 import math
 import numbers
 import sys
-import warnings
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
+from autograd import extend
+from nn.estimators import routing
+
 __all__ = ["ConvergenceWarning", "NotFittedError"]
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -36,11 +39,30 @@ def _joined(ours: type[Any], theirs: type[Any]) -> type[Any]:
 
 
 def warn(message: str, kind: type[Warning] = UserWarning) -> None:
-    """Warn at the user's line, however deep in this package the cause was found."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, _also_sklearns(kind), stacklevel=level)
+    """`extend.warn`, with a `kind` that scikit-learn's filters know."""
+    extend.warn(message, _also_sklearns(kind))
+
+
+class _Conditional:
+    def __init__(self, check: str, method: Any) -> None:
+        self.check, self.method, self.__doc__ = check, method, method.__doc__
+
+    def __get__(self, estimator: Any, kind: type) -> Any:
+        if estimator is not None:
+            getattr(estimator, self.check)()
+        return self.method.__get__(estimator, kind)
+
+
+def only_if(check: str) -> Callable[[Method], Method]:
+    """A method that is absent where the method named `check` raises AttributeError.
+
+    scikit-learn asks with `hasattr` what an estimator can do.
+    """
+
+    def conditional(method: Method) -> Method:
+        return cast(Method, _Conditional(check, method))
+
+    return conditional
 
 
 class Estimator:
@@ -73,6 +95,10 @@ class Estimator:
                 )
         vars(self).update(params)
         return self
+
+    def get_metadata_routing(self) -> Any:
+        """scikit-learn's `MetadataRequest`: what a pipeline or a search passes to each method."""
+        return routing.requests(self)
 
     def _changed(self) -> dict[str, Any]:
         usual = self._defaults()

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor
+from nn.estimators.sparse import SparseRows
 
 Array = NDArray[Any]
+Rows = Array | SparseRows
 
 
 def is_missing(value: Any) -> bool:
@@ -108,8 +110,24 @@ def _floats(array: Array, name: str, names: Array | None = None) -> Array:
     return floats
 
 
-def features(X: Any) -> Array:
+def _sparse_features(X: Any) -> Rows:
+    require_table(X.shape)
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported: X must hold real numbers")
+    rows = SparseRows(X.tocsr().astype(np.float32 if X.dtype == np.float32 else float, copy=False))
+    if rows.is_better_dense():
+        return features(rows.matrix.toarray())
+    if not (finite := np.isfinite(rows.matrix.data)).all():
+        entries, first = rows.matrix.tocoo(), finite.argmin()
+        place = _place("X", (entries.row[first], entries.col[first]), None)
+        raise ValueError(f"{place} is {'NaN' if np.isnan(entries.data[first]) else 'infinite'}")
+    return rows
+
+
+def features(X: Any) -> Rows:
     """`X` as finite floats, a row for each example."""
+    if hasattr(X, "tocsr"):
+        return _sparse_features(X)
     array = dense(X, "X")
     if array.dtype.names:
         raise ValueError("X is a table of named fields: turn it into rows with nn.TableEncoder")
@@ -120,7 +138,7 @@ def features(X: Any) -> Array:
 def _one_per_row(data: Any, name: str, rows: int) -> Array:
     if data is None:
         raise ValueError("this model requires y to be passed, but the target y is None")
-    array = dense(data, name)
+    array = dense(data.toarray() if hasattr(data, "tocsr") else data, name)
     if array.ndim == 0 or len(array) != rows:
         raise ValueError(
             f"X and {name} differ in length: X has {rows} rows, but {name} has shape {array.shape}"
@@ -134,6 +152,28 @@ def targets(y: Any, rows: int) -> Array:
     if array.ndim > 2 or array.size == 0:
         raise ValueError(f"y must have shape (rows,) or (rows, targets), but it has {array.shape}")
     return _floats(array, "y", column_names(y)).reshape(rows, -1)
+
+
+def label_count(y: Any, rows: int) -> int:
+    """How many labels `y` has a column for; 0 if it holds one label for each row."""
+    array = _one_per_row(y, "y", rows)
+    return array.shape[1] if array.ndim == 2 else 0
+
+
+def indicators(y: Any, rows: int, count: int) -> Array:
+    """A classifier's `y` where a row can have several labels: 0 or 1 for each of `count`."""
+    array = _one_per_row(y, "y", rows)
+    if array.shape[1:] != (count,):
+        raise ValueError(
+            f"y needs a column for each of {count} labels, but has shape {array.shape}"
+        )
+    if not (binary := (array == 0) | (array == 1)).all():
+        first = tuple(np.argwhere(~binary)[0])
+        raise ValueError(
+            "a y with several columns must hold 0 or 1 for each label, but "
+            f"{_place('y', first, column_names(y))} is {array[first]}"
+        )
+    return array.astype(np.int64)
 
 
 def labels(y: Any, rows: int) -> Array:
@@ -205,7 +245,7 @@ def class_weights(class_weight: Any, classes: Array, index: Array, weights: Arra
     if strangers and any(label not in class_weight for label in known):
         raise ValueError(f"class_weight names {strangers}, but the classes are {known}")
     given = np.array([class_weight.get(label, 1) for label in known], np.float64)
-    if not (np.isfinite(given).all() and given.min() >= 0 and given[index].any()):
+    if not (np.isfinite(given).all() and given.min() >= 0 and given.any()):
         raise ValueError(f"class weights must be finite, >= 0 and not all zero: {class_weight}")
     return given
 

@@ -1,60 +1,73 @@
 """Estimators that learn a module: the course of a fit, from users' data to trained weights."""
 
 import functools
+import math
 import numbers
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from autograd import Tensor, extend, no_grad, seed
-from nn.estimators import criteria, inputs
+from nn.estimators import criteria, inputs, routing, solvers
+from nn.estimators.criteria import Criterion
+from nn.estimators.descent import check_descent
 from nn.estimators.estimator import Estimator
-from nn.estimators.inputs import Array
+from nn.estimators.examples import Examples
+from nn.estimators.inputs import Array, Rows
+from nn.estimators.parameters import explained
+from nn.estimators.sparse import SparseRows
 from nn.layers import Linear
 from nn.module import Module
 
-Criterion = Callable[[Any, Any], Any]
 ROWS_AT_ONCE = 2048  # in prediction, so that a large table needs little memory
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Checked rows: the inputs, the class indices or the targets, and each row's weight."""
-
-    X: Array
-    y: Array
-    weights: Array
-    origin: Array | None = None  # where these rows were in the user's X, if some were left out
-
-    def __len__(self) -> int:
-        return len(self.X)
-
-    def __getitem__(self, rows: Array) -> "Examples":
-        return Examples(self.X[rows], self.y[rows], self.weights[rows], self.row_numbers()[rows])
-
-    def row_numbers(self) -> Array:
-        return np.arange(len(self)) if self.origin is None else self.origin
-
-
 class Learner(Estimator):
-    """An estimator around `module_`. A subclass says how to build, judge and train that module."""
+    """An estimator around `module_`. A subclass says how to build that module and judge it."""
+
+    _rate_name: ClassVar[str] = "eta0"
 
     penalty: str | None
+    solver: str
+    batch_size: Any
+    momentum: float
+    learning_rate: str | Callable[[int], float]
+    power_t: float
+    max_iter: int
+    tol: float | None
+    shuffle: bool
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: Any
+    compile: Any
+    verbose: bool
     random_state: Any
     warm_start: bool
     module_: Module
     loss_curve_: list[float]
-    _design: dict[str, Any]  # `_blueprint()` as it was at `fit`, and the number of "outputs"
-    _moments: dict[str, Any]  # under a solver's name, its state for each parameter, to go on from
+    validation_scores_: list[float]
+    best_validation_score_: float
+    n_iter_: int
+    t_: int
+    converged_: bool
+    _design: dict[str, Any]  # `_blueprint()` and `_learn_outputs()` as they were at `fit`
+    _moments: dict[str, Any]  # to go on from: a solver's or a schedule's state, under its name
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if extend.is_library(cls) and cls._defaults() and cls.__doc__:
+            cls.__doc__ = explained(cls.__doc__, cls._defaults())
 
     def _check_params(self) -> None:
         self._require_choice("penalty", ("l2", "l1", None))
         for name, default in self._defaults().items():
             if isinstance(default, bool) and name != "verbose":
                 self._require_choice(name, (True, False))
+        check_descent(self)
+        if hasattr(self, "solver"):
+            solvers.check_solver(self)
 
     def _blueprint(self) -> dict[str, Any]:
         """The parameters that shape the module."""
@@ -67,11 +80,11 @@ class Learner(Estimator):
     def _start_from(self, coef_init: Any, intercept_init: Any) -> None:
         raise NotImplementedError
 
-    def _learn_outputs(self, y: Any, rows: int, classes: Any, resume: bool) -> int:
-        """How many outputs the module needs for this `y`."""
+    def _learn_outputs(self, y: Any, rows: int, classes: Any, resume: bool) -> dict[str, Any]:
+        """What this `y` adds to the design: above all, the number of "outputs"."""
         raise NotImplementedError
 
-    def _examples(self, X: Array, y: Any, sample_weight: Any) -> Examples:
+    def _examples(self, X: Rows, y: Any, sample_weight: Any) -> Examples:
         raise NotImplementedError
 
     def _objective(self, examples: Examples) -> tuple[Criterion, Array, Array | None]:
@@ -85,14 +98,25 @@ class Learner(Estimator):
     def _score(self, examples: Examples) -> float:
         raise NotImplementedError
 
-    def _train(self, examples: Examples, partial: bool) -> None:
-        raise NotImplementedError
+    def _penalised_weight(self, examples: Examples, batch_size: int) -> float:
+        """The weight of the rows whose summed loss the penalty is set against."""
+        return float(examples.weights.sum())
 
-    def _require_incremental(self) -> None:
-        """Raise AttributeError if there is no `partial_fit`: that is how scikit-learn asks."""
+    def _emphasis(self, examples: Examples) -> float:
+        """How much more than rows of weight 1 these rows count, in `partial_fit`."""
+        return float(examples.weights.mean())
+
+    def _train(self, examples: Examples, partial: bool) -> None:
+        solvers.Solver(self, examples, partial).run()
 
     def _report(self) -> None:
-        """Warn about the fit that has just ended, if there is cause."""
+        solvers.report_solver(self)
+
+    def _require_incremental(self) -> None:
+        if getattr(self, "solver", None) == "lbfgs":
+            raise AttributeError(
+                "L-BFGS needs all the rows at once: for partial_fit, use solver='sgd' or 'adam'"
+            )
 
     def fit(
         self,
@@ -105,6 +129,7 @@ class Learner(Estimator):
     ) -> Self:
         """Learn from the rows of `X`. After an error, the estimator is as it was before.
 
+        `y` has the label or the target of each row, and `sample_weight` a factor for its loss.
         `coef_init` and `intercept_init` are starting weights, shaped like the fitted ones.
         """
         self._fit(X, y, sample_weight, False, None, (coef_init, intercept_init))
@@ -127,10 +152,10 @@ class Learner(Estimator):
             if not resume:
                 self._forget()
                 self.n_features_in_, self.loss_curve_ = data.shape[1], []
+                self.n_iter_, self.t_, self.converged_ = 0, 0, False
                 if (names := inputs.column_names(X)) is not None:
                     self.feature_names_in_ = names
-            design = self._blueprint()
-            design["outputs"] = self._learn_outputs(y, len(data), classes, resume)
+            design = self._blueprint() | self._learn_outputs(y, len(data), classes, resume)
             with self._seeded():
                 if resume:
                     self._require_design(design)
@@ -139,12 +164,43 @@ class Learner(Estimator):
                     self.module_ = self._build(data.dtype).eval()
                 self._start_from(*start)
                 examples = self._examples(data, y, sample_weight)
-                if not examples.weights.any():
-                    raise ValueError("with these class and sample weights, every row weighs zero")
                 counted = examples.weights > 0
-                self._train(examples if counted.all() else examples[counted], partial)
-            self.module_.zero_grad()  # or the last step's gradient would add to the user's own
+                if counted.any():
+                    self._train(examples if counted.all() else examples[counted], partial)
+                elif not partial:
+                    raise ValueError("with these class and sample weights, every row weighs zero")
+            self.module_.zero_grad()  # a gradient of the old weights would add to the next one
         return self
+
+    def set_fit_request(self, **requests: routing.Request) -> Self:
+        """With scikit-learn's metadata routing on, say what a pipeline or a search passes to `fit`.
+
+        Each of the `requests`, such as `sample_weight=True`, is True, False, None (passing it is an
+        error), or the name under which the pipeline is given it.
+        """
+        routing.request(self, "fit", requests)
+        return self
+
+    def set_partial_fit_request(self, **requests: routing.Request) -> Self:
+        """As `set_fit_request`, with the `requests` of `partial_fit`."""
+        routing.request(self, "partial_fit", requests)
+        return self
+
+    def set_score_request(self, **requests: routing.Request) -> Self:
+        """As `set_fit_request`, with the `requests` of `score`."""
+        routing.request(self, "score", requests)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def loss_(self) -> float:
+        """The training loss of the last epoch."""
+        self._require_fitted()
+        return self.loss_curve_[-1] if self.loss_curve_ else math.nan
 
     def _require_design(self, design: dict[str, Any]) -> None:
         for name, value in design.items():
@@ -206,7 +262,7 @@ class Learner(Estimator):
     def _dtype(self) -> np.dtype[Any]:
         return self._layers()[0].weight.dtype
 
-    def _features(self, X: Any) -> Array:
+    def _features(self, X: Any) -> Rows:
         """`X`, checked against what `fit` saw."""
         self._require_fitted()
         names, known = inputs.column_names(X), getattr(self, "feature_names_in_", None)
@@ -220,9 +276,9 @@ class Learner(Estimator):
         return data
 
     @no_grad()
-    def _outputs(self, X: Array) -> Array:
+    def _outputs(self, X: Rows) -> Array:
         parts = (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X), ROWS_AT_ONCE))
-        return np.concatenate([self.module_(extend.constant(part)).numpy() for part in parts])
+        return np.concatenate([_forward(self.module_, part).numpy() for part in parts])
 
     def _penalty(self, total_weight: float) -> Callable[[], Tensor] | None:
         strength = 0.0 if self.penalty is None else float(self._strength(total_weight))
@@ -238,9 +294,12 @@ class Learner(Estimator):
         examples = self._examples(self._features(X), y, sample_weight)
         return self._loss(examples, float(examples.weights.sum()))
 
-    def _loss(self, examples: Examples, penalised_weight: float) -> Tensor:
+    def _loss(
+        self, examples: Examples, penalised_weight: float, module: Module | None = None
+    ) -> Tensor:
         criterion, targets, weights = self._objective(examples)
-        z = self.module_(Tensor(examples.X, dtype=self._dtype, label="X"))
+        X = examples.X if isinstance(examples.X, SparseRows) else examples.X.astype(self._dtype)
+        z = _forward(self.module_ if module is None else module, X)
         losses = criterion(z, Tensor(targets, label="y"))
         if weights is not None:
             losses = losses * Tensor(weights / weights.mean(), dtype=z.dtype, label="weights")
@@ -248,6 +307,11 @@ class Learner(Estimator):
         total: Tensor = losses.mean() if penalty is None else losses.mean() + penalty()
         total.label = "loss"
         return total
+
+
+def _forward(module: Module, X: Rows) -> Tensor:
+    z: Tensor = X.through(module) if isinstance(X, SparseRows) else module(extend.constant(X, "X"))
+    return z
 
 
 def start_at(parameter: Any, name: str, given: Any) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 
 from nn import init
 from nn.estimators import criteria
-from nn.estimators.inputs import Array
-from nn.estimators.learner import Criterion, Examples, start_at
-from nn.estimators.predictors import Classifier, ProbabilisticClassifier, uneven
-from nn.estimators.solvers import Minimiser
+from nn.estimators.classifier import Classifier
+from nn.estimators.criteria import Criterion
+from nn.estimators.examples import Examples
+from nn.estimators.inputs import Array, Rows
+from nn.estimators.learner import start_at
 from nn.layers import Linear
 from nn.storage import register
 
@@ -51,7 +52,9 @@ class LinearClassifier(Classifier):
     def intercept_(self) -> Array:
         """The bias of each output."""
         bias = self._layers()[0].bias
-        return np.zeros(len(self.coef_), self._dtype) if bias is None else bias.data
+        if bias is None:  # read-only, since a write could have no effect
+            return np.broadcast_to(np.zeros(1, self._dtype), len(self.coef_))
+        return bias.data
 
     @intercept_.setter
     def intercept_(self, values: Any) -> None:
@@ -59,7 +62,7 @@ class LinearClassifier(Classifier):
 
 
 @register
-class LogisticRegression(LinearClassifier, ProbabilisticClassifier, Minimiser):
+class LogisticRegression(LinearClassifier):
     """y = σ(w · x + b), and the softmax of one such score for each class beyond two classes.
 
     It minimises C · Σ loss + penalty, as scikit-learn's does. The loss is the cross-entropy, or
@@ -116,12 +119,14 @@ class SoftmaxRegression(LogisticRegression):
     ((3, 2), ['a'])
     """
 
+    _takes_several_labels = False
+
     def _output_count(self, classes: int) -> int:
         return classes
 
 
 @register
-class LeastSquaresClassifier(LinearClassifier, Minimiser):
+class LeastSquaresClassifier(LinearClassifier):
     """Linear regression on targets of 0 and 1, with a threshold at ½; one-hot beyond two classes.
 
     It minimises Σ ½ (y - t)² + alpha · penalty. That punishes an answer for being too right, so
@@ -168,8 +173,10 @@ class LeastSquaresClassifier(LinearClassifier, Minimiser):
         return self.alpha / total_weight
 
     def _objective(self, examples: Examples) -> tuple[Criterion, Array, Array | None]:
-        return criteria.squared_error, self._coded(examples.y), uneven(examples.weights)
+        return criteria.squared_error, self._coded(examples.y), examples.uneven_weights()
 
-    def _class_scores(self, X: Array) -> Array:
+    def _class_scores(self, X: Rows) -> Array:
         y = self._outputs(X)
+        if self._multilabel:
+            return y - 0.5
         return np.hstack([np.full_like(y, 0.5), y]) if y.shape[1] == 1 else y

@@ -3,15 +3,18 @@
 import math
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from nn import init
-from nn.estimators.inputs import Array, binary_codes, dense
-from nn.estimators.learner import Examples, start_at
-from nn.estimators.predictors import ProbabilisticClassifier, Regressor
-from nn.estimators.solvers import Minimiser
+from nn.estimators import criteria, inputs
+from nn.estimators.classifier import Classifier
+from nn.estimators.criteria import Criterion
+from nn.estimators.estimator import only_if, warn
+from nn.estimators.examples import Examples
+from nn.estimators.inputs import Array, Rows, binary_codes, dense
+from nn.estimators.learner import Learner, start_at
 from nn.layers import MLP
 from nn.layers.activations import Activation
 from nn.storage import register
@@ -19,7 +22,24 @@ from nn.storage import register
 __all__ = ["MLPClassifier", "MLPRegressor"]
 
 
-class Network(Minimiser):
+class ByLayer(list[Array]):
+    """An array for each layer. Assigning to an item changes the network, as in scikit-learn."""
+
+    def __init__(self, read: Callable[[], list[Array]], write: Callable[[Any], None]) -> None:
+        super().__init__(read())
+        self._read, self._write = read, write
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        arrays = self._read()
+        arrays[index] = values
+        self._write(arrays)
+        super().__setitem__(slice(None), self._read())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)  # a copy is a snapshot, with no tie to the network
+
+
+class Network(Learner):
     """A learner whose module is an MLP, with scikit-learn's initial weights and penalty."""
 
     _rate_name = "learning_rate_init"
@@ -44,6 +64,16 @@ class Network(Minimiser):
             raise ValueError(
                 "dropout changes the loss at every step, and L-BFGS needs it to stay the same. "
                 "Use solver='adam' or 'sgd'."
+            )
+        if self.solver == "lbfgs" and self.early_stopping:
+            warn(
+                "early_stopping=True holds out rows, and stops L-BFGS by their score. scikit-learn "
+                "ignores it with solver='lbfgs': for that result, leave it out."
+            )
+        if self.solver == "adam" and self.learning_rate in ("invscaling", "adaptive"):
+            warn(
+                f"learning_rate={self.learning_rate!r} lowers Adam's rate as it does SGD's. "
+                "scikit-learn ignores it with solver='adam': for that result, leave it out."
             )
 
     def _blueprint(self) -> dict[str, Any]:
@@ -85,10 +115,17 @@ class Network(Minimiser):
     def _penalised_weight(self, examples: Examples, batch_size: int) -> float:
         return float(examples.weights.mean()) * batch_size
 
+    def _emphasis(self, examples: Examples) -> float:
+        # scikit-learn's networks divide by the sum of the sample weights.
+        return float(examples.weights.sum() / examples.sample_weight.sum())
+
     @property
     def coefs_(self) -> list[Array]:
         """Each layer's weights, shaped (inputs, outputs) as in scikit-learn."""
-        return [layer.weight.data.T for layer in self._layers()]
+        return ByLayer(
+            lambda: [layer.weight.data.T for layer in self._layers()],
+            lambda values: self._start_from(values, None),
+        )
 
     @coefs_.setter
     def coefs_(self, values: Any) -> None:
@@ -97,7 +134,10 @@ class Network(Minimiser):
     @property
     def intercepts_(self) -> list[Array]:
         """Each layer's biases."""
-        return [layer.bias.data for layer in self._layers() if layer.bias is not None]
+        return ByLayer(
+            lambda: [layer.bias.data for layer in self._layers() if layer.bias is not None],
+            lambda values: self._start_from(None, values),
+        )
 
     @intercepts_.setter
     def intercepts_(self, values: Any) -> None:
@@ -120,17 +160,19 @@ class Network(Minimiser):
 
 
 @register
-class MLPClassifier(Network, ProbabilisticClassifier):
+class MLPClassifier(Network, Classifier):
     """A multilayer perceptron that predicts classes, with scikit-learn's parameters.
 
     It has one sigmoid output for two classes and k softmax outputs for k. With `output_encoding`
     "onehot" it always has k, and with "binary" ⌈log₂ k⌉ sigmoid outputs that spell the class.
+    Where y has a column of 0 and 1 for each of several labels, each has a sigmoid output.
 
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [False, True, True, False]
     >>> MLPClassifier((4,), "tanh", solver="lbfgs", random_state=0).fit(X, y).predict(X)
     array([False,  True,  True, False])
     """
 
+    _takes_one_hot = True
     output_encoding: str
 
     def __init__(
@@ -171,6 +213,13 @@ class MLPClassifier(Network, ProbabilisticClassifier):
         super()._check_params()
         self._require_choice("output_encoding", ("auto", "onehot", "binary"))
 
+    def _examples(self, X: Rows, y: Any, sample_weight: Any) -> Examples:
+        if self._multilabel and self.output_encoding != "auto":
+            raise ValueError(
+                f"output_encoding={self.output_encoding!r} needs one label for each row"
+            )
+        return super()._examples(X, y, sample_weight)
+
     def _output_count(self, classes: int) -> int:
         if self.output_encoding == "binary":
             return len(binary_codes(classes)[0])
@@ -179,11 +228,15 @@ class MLPClassifier(Network, ProbabilisticClassifier):
     @property
     def out_activation_(self) -> str:
         """What turns the outputs of `module_` into probabilities: "softmax" or "logistic"."""
-        return "softmax" if self.n_outputs_ == len(self.classes_) else "logistic"
+        return (
+            "softmax"
+            if self.n_outputs_ == len(self.classes_) and not self._multilabel
+            else "logistic"
+        )
 
 
 @register
-class MLPRegressor(Network, Regressor):
+class MLPRegressor(Network):
     """A multilayer perceptron that predicts one number or several, by the loss ½ |y - t|².
 
     >>> x = np.linspace(-2, 2, 40)[:, None]
@@ -192,6 +245,7 @@ class MLPRegressor(Network, Regressor):
     True
     """
 
+    _estimator_type = "regressor"
     out_activation_ = "identity"
 
     def __init__(
@@ -224,3 +278,40 @@ class MLPRegressor(Network, Regressor):
         verbose: bool = False,
     ) -> None:
         self._store(locals())
+
+    def _learn_outputs(self, y: Any, rows: int, classes: Any, resume: bool) -> dict[str, Any]:
+        return {"outputs": inputs.targets(y, rows).shape[1]}
+
+    def _examples(self, X: Rows, y: Any, sample_weight: Any) -> Examples:
+        targets, outputs = inputs.targets(y, len(X)), self._design["outputs"]
+        if targets.shape[1] != outputs:
+            raise ValueError(f"y has {targets.shape[1]} target(s), but the model has {outputs}")
+        weights = inputs.row_weights(sample_weight, len(X))
+        return Examples(X, targets, weights, weights)
+
+    def _objective(self, examples: Examples) -> tuple[Criterion, Array, Array | None]:
+        return criteria.squared_error, examples.y.astype(self._dtype), examples.uneven_weights()
+
+    def _score(self, examples: Examples) -> float:
+        y, weights = examples.y.astype(np.float64), examples.weights
+        errors = weights @ (y - self._outputs(examples.X)) ** 2
+        spread = weights @ (y - np.average(y, 0, weights)) ** 2
+        varies = (y != y[0]).any(0) & (spread > 0)
+        return float(np.where(varies, 1 - errors / np.where(varies, spread, 1), errors == 0).mean())
+
+    def predict(self, X: Any) -> Array:
+        """A number for each row of `X`, or a row of them if there are several targets."""
+        outputs = self._outputs(self._features(X))
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on `X`: the explained share of the variance of `y`, by `sample_weight`.
+
+        With several targets, it is the mean of theirs.
+        """
+        return self._score(self._examples(self._features(X), y, sample_weight))
+
+    @only_if("_require_incremental")
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One more epoch, on the rows `X` with the targets `y` and the factors `sample_weight`."""
+        return self._fit(X, y, sample_weight, True)

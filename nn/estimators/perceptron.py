@@ -3,21 +3,25 @@
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from autograd import extend
+from autograd import Tensor, extend
+from nn.estimators import classifier
+from nn.estimators.criteria import Criterion
+from nn.estimators.descent import Descent
 from nn.estimators.estimator import ConvergenceWarning, warn
-from nn.estimators.inputs import Array
-from nn.estimators.learner import Criterion, Examples
+from nn.estimators.examples import Examples
+from nn.estimators.inputs import Array, Rows
 from nn.estimators.linear import LinearClassifier
-from nn.estimators.solvers import Descent, Pocket
 from nn.estimators.trace import Trace
 from nn.functional.common import folded
 from nn.models.threshold import WeightedSum
-from nn.optim import SGD
+from nn.optim import SGD, Optimizer
 from nn.storage import register
+from nn.training import EarlyStopping
 
 __all__ = ["Perceptron"]
 
@@ -44,8 +48,31 @@ def perceptron_criterion(z: Any, t: Any, *, sign_zero: int, summed: bool = False
     return losses.sum() if summed else losses.sum(1)
 
 
+class TruncatedSGD(Optimizer):
+    """Descent with Tsuruoka, Tsujii and Ananiadou's cumulative L1 penalty, as in scikit-learn.
+
+    After each step a weight moves towards 0, but not past it, by what it owes of the penalty: u is
+    all that it could have been charged so far, and q the sum of the moves that it has made.
+    """
+
+    _state_keys = ("u", "q")
+
+    def _update(self, w: Any, g: Any, state: Any, group: Any) -> Any:
+        lr = extend.setting(group, "lr")
+        w = w - lr * g
+        u = state["u"] = state["u"] + lr * group["l1"]
+        side = np.sign(w)
+        new = side * np.maximum(0, abs(w) - (u + side * state["q"]))
+        state["q"] = state["q"] + (new - w)
+        return new
+
+
+def _value_of(penalty: Callable[[], Tensor]) -> Tensor:
+    return penalty().detach()
+
+
 @register
-class Perceptron(LinearClassifier, Descent):
+class Perceptron(LinearClassifier):
     """A linear threshold unit that learns from its mistakes; one-vs-rest beyond two classes.
 
     rule="margin": w += rate · t · x for each row with t · z ≤ 0, as scikit-learn's does.
@@ -69,6 +96,7 @@ class Perceptron(LinearClassifier, Descent):
     keep_best: bool
     trace: bool
     alpha: float
+    eta0: float
     trace_: Trace
 
     def __init__(
@@ -113,17 +141,20 @@ class Perceptron(LinearClassifier, Descent):
     def _strength(self, total_weight: float) -> float:
         return self.alpha
 
-    def _examples(self, X: Array, y: Any, sample_weight: Any) -> Examples:
-        index, weights, _ = self._weighed(y, len(X), sample_weight)
-        return Examples(X, index, weights)  # class weights act unit by unit, in `_objective`
+    def _examples(self, X: Rows, y: Any, sample_weight: Any) -> Examples:
+        examples = super()._examples(X, y, sample_weight)
+        # Class weights act unit by unit, in `_objective`.
+        return replace(examples, weights=examples.sample_weight)
 
     def _objective(self, examples: Examples) -> tuple[Criterion, Array, None]:
         """The targets are ±1 times the length of each row's step, so they carry all weights."""
-        index, wanted = examples.y, self._coded(examples.y)
-        by_class = self._weighed(self.classes_[index], len(index), examples.weights)[2]
+        wanted, by_class = (
+            self._coded(examples.y),
+            self._class_weights(examples.y, examples.weights),
+        )
         # As in scikit-learn, the rest that a class stands against has no class weight.
         weighted = wanted if wanted.shape[1] > 1 else True
-        lengths = examples.weights[:, None] * np.where(weighted, by_class[index, None], 1)
+        lengths = examples.weights[:, None] * np.where(weighted, by_class[:, None], 1)
         if self.rule == "error" and self.classes_.tolist() == [-1, 1]:
             lengths = 2 * lengths  # y - ŷ
         criterion = functools.partial(perceptron_criterion, sign_zero=self._tie)
@@ -134,13 +165,25 @@ class Perceptron(LinearClassifier, Descent):
         """What sign(0) is in training."""
         return self.sign_zero if self.rule == "error" else 0
 
-    def _choose(self, X: Array) -> Array:
+    def _choose(self, X: Rows) -> Array:
         return self._winners(self._outputs(X))
 
     def _winners(self, z: Array) -> Array:
-        fires = z[:, 0] >= 0 if self.sign_zero > 0 else z[:, 0] > 0
-        winners: Array = fires.astype(np.intp) if z.shape[1] == 1 else z.argmax(1)
+        fires = (z >= 0 if self.sign_zero > 0 else z > 0).astype(np.int64)
+        if self._multilabel:
+            return fires
+        winners: Array = fires[:, 0] if z.shape[1] == 1 else z.argmax(1)
         return winners
+
+    def _optimizer(self) -> tuple[Optimizer, Callable[[], Tensor] | None]:
+        """The optimiser, and the penalty to add to the loss of each step."""
+        penalty, (weight, *bias) = self._penalty(1.0), self.module_.parameters()
+        if penalty is None or self.penalty != "l1":
+            return SGD([weight, *bias]), penalty
+        groups = [{"params": [weight], "l1": self.alpha}, *({"params": [b]} for b in bias)]
+        return TruncatedSGD(groups, {"lr": self.eta0, "l1": 0.0}), functools.partial(
+            _value_of, penalty
+        )
 
     def _weights(self) -> Array:
         """(bias, w1, w2, ...) for each unit."""
@@ -150,7 +193,8 @@ class Perceptron(LinearClassifier, Descent):
         return weights[0] if len(weights) == 1 else weights
 
     def _train(self, examples: Examples, partial: bool) -> None:
-        training, held_out = self._split(examples, partial)
+        descent = Descent(self, examples, partial)
+        training, held_out = descent.training, descent.held_out
         batch, targets = self.rule == "batch", self._objective(training)[1]
         steps = 1 if batch else len(training)
         start = before = self._weights()
@@ -159,15 +203,15 @@ class Perceptron(LinearClassifier, Descent):
                 f"a trace of {start.size} weights over {self.max_iter} epochs of {steps} steps "
                 f"would exceed {MOST_TRACED:,} numbers: lower max_iter, or use fewer rows"
             )
-        pocket, traced, rows, count = Pocket(self.module_), [], [], 0
+        pocket, traced, rows, count = EarlyStopping(None), [], [], 0
 
         def review() -> tuple[float, bool]:
             """The accuracy, and whether the rule has nothing left to correct."""
             z = self._outputs(training.X)
-            accuracy = float(np.average(self._winners(z) == training.y, weights=training.weights))
+            accuracy = classifier.accuracy(self._winners(z), training.y, training.weights)
             settled = not (mistakes(z, targets, self._tie) * targets).any()
             if self.keep_best:
-                pocket.offer(accuracy + settled)
+                pocket.step(-(accuracy + settled), self.module_)
             return accuracy, settled
 
         def after_step(loss: float, row: Array) -> None:
@@ -195,20 +239,19 @@ class Perceptron(LinearClassifier, Descent):
         patience, done = self.n_iter_no_change, len(self.loss_curve_)
         if patience == "auto":
             patience = max(5, math.ceil(PATIENT_EXAMPLES / len(training)))
-        self._descend(
-            training,
-            held_out,
-            SGD(self.module_.parameters()),
-            partial=partial,
+        optimizer, penalty = self._optimizer()
+        descent.run(
+            optimizer,
             patience=patience,
             judge=judge,
+            y=targets,
             loss=functools.partial(perceptron_criterion, sign_zero=self._tie, summed=True),
             batch_size=None if batch else 1,
-            penalty=self._penalty(1.0),
+            penalty=penalty,
             max_loss_growth=None,  # the rate only scales the weights, so no rate is too large
             after_step=after_step if self.trace or self.keep_best else None,
         )
-        pocket.restore()
+        pocket.restore(self.module_)
         self.converged_ = bool((self._choose(training.X) == training.y).all())
         if self.trace and traced:
             numbers = np.where(np.array(rows) < 0, 0, training.row_numbers()[rows] + 1)

@@ -1,309 +1,160 @@
-"""How an estimator's parameters become a run of `nn.fit`: optimiser, schedule and stopping."""
+"""The solvers for a smooth loss: gradient descent, Adam and L-BFGS."""
 
+from __future__ import annotations
+
+import functools
 import math
-import numbers
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from autograd import extend, no_grad
+from autograd import Tensor, no_grad, seed
+from nn.estimators import criteria
+from nn.estimators.descent import Descent
 from nn.estimators.estimator import ConvergenceWarning, warn
-from nn.estimators.learner import ROWS_AT_ONCE, Examples, Learner
+from nn.estimators.examples import Examples
 from nn.module import Module
 from nn.optim import LBFGS, SGD, Adam, Optimizer
-from nn.training import DivergenceError, History, fit
+from nn.training.watch import MOST_GROWTH, DivergenceWatch, has_blown_up
 
-MOST_GROWTH = 1000.0  # a loss this many times the first one has diverged
-SATURATED = 1e4  # scores this large leave a sigmoid or a softmax without any slope
+if TYPE_CHECKING:
+    from nn.estimators.learner import Learner
+
 STEEP = 0.01  # where L-BFGS gets no further with a gradient this large, rounding has stopped it
-SMALLEST_RATE = 1e-6  # where the "adaptive" schedule gives up
+SAMPLE = 2048  # rows that tell how large the scores are
 
 
-class Plateau:
-    """Tells when `patience` scores in a row have failed to beat the best one by `tol`."""
-
-    def __init__(self, tol: float | None, patience: int) -> None:
-        self.tol, self.patience = tol, patience
-        self.best, self.stalled = -math.inf, 0
-
-    def reached(self, score: float) -> bool:
-        stalls = self.tol is not None and score < self.best + self.tol
-        self.stalled = self.stalled + 1 if stalls else 0
-        self.best = max(self.best, score)
-        return self.stalled >= self.patience
-
-
-class Pocket:
-    """Holds the weights with the highest score so far."""
-
-    def __init__(self, module: Module) -> None:
-        self.module, self.score, self.weights = module, -math.inf, module.state_dict()
-
-    def offer(self, score: float) -> None:
-        if score > self.score:
-            self.score, self.weights = score, self.module.state_dict()
-
-    def restore(self) -> None:
-        if self.score > -math.inf:
-            self.module.load_state_dict(self.weights)
-
-
-class Descent(Learner):
-    """A learner that steps through its examples, epoch by epoch, until they teach no more."""
-
-    _rate_name: ClassVar[str] = "eta0"
-
-    learning_rate: str | Callable[[int], float]
-    power_t: float
-    max_iter: int
-    tol: float | None
-    shuffle: bool
-    early_stopping: bool
-    validation_fraction: float
-    n_iter_no_change: Any
-    compile: Any
-    verbose: bool
-    n_iter_: int
-    t_: int
-    converged_: bool
-
-    def _check_params(self) -> None:
-        super()._check_params()
-        if isinstance(self.learning_rate, numbers.Real):
-            raise ValueError(
-                "learning_rate names the schedule, as in scikit-learn. For the rate itself, "
-                f"write {self._rate_name}={self.learning_rate}."
-            )
-        if not callable(self.learning_rate):
-            self._require_choice("learning_rate", ("constant", "invscaling", "adaptive"))
-        self._require_number(self._rate_name, "(0, inf)")
-        self._require_number("power_t", "[0, inf)")
-        self._require_number("validation_fraction", "(0, 1)")
-        self._require_count("max_iter")
-        if self.tol is not None:
-            self._require_number("tol", "[0, inf)")
-
-    def _rate(self, epoch: int, seen: int) -> float:
-        """The rate for an epoch, counted from 1, that starts after `seen` examples."""
-        rate = getattr(self, self._rate_name)
-        if callable(self.learning_rate):
-            rate = self.learning_rate(epoch)
-            if not (isinstance(rate, numbers.Real) and 0 <= float(rate) < math.inf):
-                raise ValueError(f"learning_rate gives {rate!r} for epoch {epoch}, not a rate")
-        elif self.learning_rate == "invscaling":
-            rate = rate / (seen + 1) ** self.power_t
-        return float(rate)
-
-    def _split(self, examples: Examples, partial: bool) -> tuple[Examples, Examples | None]:
-        """The rows to train on and, for early stopping, those to hold out: some of each class."""
-        if not self.early_stopping:
-            return examples, None
-        if partial:
-            raise ValueError("partial_fit makes one epoch, so it cannot use early_stopping=True")
-        order = extend.generator().permutation(len(examples))
-        kinds = examples.y[order] if self._estimator_type == "classifier" else np.zeros(len(order))
-        held = np.zeros(len(order), bool)
-        for kind in np.unique(kinds):
-            rows = order[kinds == kind]
-            held[rows[: min(math.ceil(self.validation_fraction * len(rows)), len(rows) - 1)]] = True
-        if held.sum() < 2:
-            raise ValueError(
-                f"early stopping needs at least 2 rows to validate on, but {len(examples)} rows "
-                f"and validation_fraction={self.validation_fraction} give {held.sum()}"
-            )
-        return examples[~held], examples[held]
-
-    def _descend(
-        self,
-        training: Examples,
-        held_out: Examples | None,
-        optimizer: Optimizer,
-        *,
-        partial: bool,
-        patience: int,
-        judge: Callable[[], tuple[float | None, bool]] | None = None,
-        **options: Any,
-    ) -> History:
-        """Run `nn.fit` until the loss, or the score on the rows `held_out`, stops improving.
-
-        After each epoch, a `judge` gives a score in place of the loss, and whether to stop now.
-        """
-        group = optimizer.param_groups[0]
-        done, seen = len(self.loss_curve_), vars(self).get("t_", 0)
-        epochs, scheduled = 1 if partial else self.max_iter, not isinstance(optimizer, LBFGS)
-        plateau, best, scores = Plateau(self.tol, patience), Pocket(self.module_), []
-
-        def end_of_epoch(history: History) -> bool:
-            by_loss = -history["loss"][-1] if scheduled else None  # L-BFGS has its own test
-            score, finished = judge() if judge else (by_loss, False)
-            if held_out is not None:
-                scores.append(score := self._score(held_out))
-                best.offer(score)
-            stalled = score is not None and plateau.reached(score)
-            if scheduled and self.learning_rate == "adaptive":
-                if stalled and group["lr"] > SMALLEST_RATE:
-                    group["lr"], plateau.stalled, stalled = group["lr"] / 5, 0, False
-            elif scheduled and history.epochs < epochs:
-                now = history.epochs
-                group["lr"] = self._rate(done + now + 1, seen + now * len(training))
-            return finished or stalled
-
-        if scheduled:
-            group["lr"] = self._rate(done + 1, seen)
-        # Without a callback, `fit` knows that the run will last, and compiles from the start.
-        may_stall = scheduled and self.tol is not None and patience < epochs
-        watched = judge or held_out or may_stall or self.learning_rate != "constant"
-        criterion, targets, weights = self._objective(training)
-        history = fit(
-            self.module_,
-            training.X,
-            targets,
-            loss=options.pop("loss", criterion),
-            optimizer=optimizer,
-            epochs=epochs,
-            shuffle=self.shuffle,
-            sample_weight=weights,
-            callback=end_of_epoch if watched else None,
-            progress=bool(self.verbose),
-            compile=self.compile,
-            **options,
+def check_solver(learner: Learner) -> None:
+    """Refuse settings of the solver that make no sense."""
+    learner._require_choice("solver", ("lbfgs", "sgd", "adam"))
+    learner._require_count("batch_size", also=("auto", None))
+    learner._require_count("n_iter_no_change")
+    learner._require_number("momentum", "[0, 1)")
+    if learner.solver == "lbfgs" and learner.penalty == "l1":
+        raise ValueError(
+            "an L1 penalty has a kink at 0, and L-BFGS needs a smooth loss. "
+            "Use solver='sgd' or 'adam', or penalty='l2'."
         )
-        best.restore()
-        self.loss_curve_ += history["loss"]
-        self.n_iter_ = history.epochs + done * partial
-        self.t_ = seen + history.epochs * len(training)
-        if held_out is not None:
-            self.validation_scores_, self.best_validation_score_ = scores, best.score
-        return history
-
-    @property
-    def loss_(self) -> float:
-        """The training loss of the last epoch."""
-        self._require_fitted()
-        return self.loss_curve_[-1] if self.loss_curve_ else math.nan
 
 
-class Minimiser(Descent):
-    """A learner with a smooth loss, and so with a choice of `solver`."""
+def report_solver(learner: Learner) -> None:
+    """Warn about the fit that has just ended, if there is cause."""
+    name = type(learner).__name__
+    stepping = (learner._rate_name, "learning_rate", "batch_size", "momentum")
+    if learner.solver == "lbfgs" and (idle := [k for k in stepping if k in learner._changed()]):
+        warn(
+            f"{' and '.join(idle)} had no effect, because L-BFGS chooses its own steps. "
+            f"For gradient descent, give {name} solver='sgd' or 'adam'."
+        )
+    if not learner.converged_ and learner.tol is not None and learner.n_iter_ == learner.max_iter:
+        warn(
+            f"{name} did not converge in max_iter={learner.max_iter} iterations. Allow more, or "
+            "standardise the inputs. With tol=None it makes them all and does not warn.",
+            ConvergenceWarning,
+        )
 
-    solver: str
-    batch_size: Any
-    momentum: float
 
-    def _check_params(self) -> None:
-        super()._check_params()
-        self._require_choice("solver", ("lbfgs", "sgd", "adam"))
-        self._require_count("batch_size", also=("auto", None))
-        self._require_count("n_iter_no_change")
-        self._require_number("momentum", "[0, 1)")
-        if self.solver == "lbfgs" and self.penalty == "l1":
-            raise ValueError(
-                "an L1 penalty has a kink at 0, and L-BFGS needs a smooth loss. "
-                "Use solver='sgd' or 'adam', or penalty='l2'."
-            )
+class Solver:
+    """One call of `fit` or `partial_fit` with the learner's `solver`."""
 
-    def _require_incremental(self) -> None:
-        if self.solver == "lbfgs":
-            raise AttributeError(
-                "L-BFGS needs all the rows at once: for partial_fit, use solver='sgd' or 'adam'"
-            )
+    def __init__(self, learner: Learner, examples: Examples, partial: bool) -> None:
+        self.learner, self.partial = learner, partial
+        self.descent = Descent(learner, examples, partial)
+        self.training = training = self.descent.training
+        self.stepwise = learner.solver != "lbfgs"
+        size = 200 if learner.batch_size == "auto" else learner.batch_size
+        self.size = min(size, len(training)) if size and self.stepwise else len(training)
+        self.penalised = learner._penalised_weight(training, self.size)
+        # `nn.fit` scales the weights to average 1, which would cancel that of a lone row.
+        self.emphasis = learner._emphasis(training) if partial else 1.0
+
+    def _loss(self, module: Module | None = None) -> Tensor:
+        loss: Tensor = self.emphasis * self.learner._loss(self.training, self.penalised, module)
+        return loss
+
+    @no_grad()
+    def _measure(self, module: Module | None = None) -> float:
+        return float(self._loss(module).item())
 
     def _optimizer(self) -> Optimizer:
-        parameters, params = self.module_.parameters(), self.get_params()
-        if self.solver == "sgd":
-            nesterov = bool(params.get("nesterovs_momentum") and self.momentum)
-            return SGD(parameters, momentum=self.momentum, nesterov=nesterov)
-        if self.solver == "adam":
+        learner = self.learner
+        parameters, params = learner.module_.parameters(), learner.get_params()
+        if learner.solver == "sgd":
+            nesterov = bool(params.get("nesterovs_momentum") and learner.momentum)
+            return SGD(parameters, momentum=learner.momentum, nesterov=nesterov)
+        if learner.solver == "adam":
             betas = params.get("beta_1", 0.9), params.get("beta_2", 0.999)
             return Adam(parameters, betas=betas, eps=params.get("epsilon", 1e-8))
         return LBFGS(
             parameters,
             max_iter=1,  # an epoch is one iteration, as scikit-learn counts them
             max_eval=50,
-            tolerance_grad=self.tol or 0.0,
+            tolerance_grad=learner.tol or 0.0,
             tolerance_change=1e-16,  # only `tol` or the end of the floats' precision stops it
             history_size=20,
             line_search_fn="strong_wolfe",
         )
 
-    def _penalised_weight(self, examples: Examples, batch_size: int) -> float:
-        """The weight of the rows whose summed loss the penalty is set against."""
-        return float(examples.weights.sum())
+    def _is_same_problem(self) -> bool:
+        """Whether the loss is where the last fit left it. L-BFGS's memory is of that loss alone."""
+        precision = 16 * float(np.finfo(self.learner._dtype).eps)
+        return math.isclose(self._measure(), self.learner.loss_, rel_tol=precision)
 
-    def _train(self, examples: Examples, partial: bool) -> None:
-        training, held_out = self._split(examples, partial)
-        optimizer, stepwise = self._optimizer(), self.solver != "lbfgs"
-        size = 200 if self.batch_size == "auto" else self.batch_size
-        size = min(size, len(training)) if size and stepwise else len(training)
-        if moments := self._moments.get(self.solver):
+    def run(self) -> None:
+        """Train the learner's module, and set what a fit reports."""
+        learner, optimizer, watch = self.learner, self._optimizer(), None
+        moments = learner._moments.get(learner.solver)
+        if moments and (self.stepwise or self._is_same_problem()):
             optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(enumerate(moments))})
-        start, penalised = self.module_.state_dict(), self._penalised_weight(training, size)
-        history = self._descend(
-            training,
-            held_out,
+        is_fresh = not (learner.loss_curve_ or self.partial)
+        if self.stepwise and is_fresh and hasattr(learner, "predict_proba"):
+            watch = DivergenceWatch(learner.module_, optimizer, measure=self._measure)
+        criterion, targets, weights = learner._objective(self.training)
+        if self.emphasis != 1:
+            criterion = functools.partial(criteria.scaled, criterion, self.emphasis)
+        history = self.descent.run(
             optimizer,
-            partial=partial,
-            patience=self.n_iter_no_change + 1,  # as scikit-learn's networks count
-            batch_size=size,
-            penalty=self._penalty(penalised),
-            max_loss_growth=MOST_GROWTH,
+            patience=learner.n_iter_no_change + 1,  # as scikit-learn's networks count
+            y=targets,
+            loss=criterion,
+            sample_weight=weights,
+            batch_size=self.size,
+            penalty=learner._penalty(self.penalised / self.emphasis),
         )
-        if partial and self.loss_ > max(MOST_GROWTH * self.loss_curve_[0], 1):  # over many calls
-            raise DivergenceError(
-                f"training diverged in epoch {self.n_iter_}: the loss grew from "
-                f"{self.loss_curve_[0]:.4g} to {self.loss_:.4g}. Start anew with a smaller "
-                f"{self._rate_name}, and standardise the inputs."
-            )
-        fresh = len(self.loss_curve_) == history.epochs > 1
-        if stepwise and fresh and hasattr(self, "predict_proba"):
-            self._require_unsaturated(training, start, penalised)
-        state = optimizer.state_dict()["state"] if stepwise else {}
-        self._moments = {self.solver: [state[i] for i in sorted(state)]}
-        stuck = history.stopped == "converged" and self._is_steep(training, penalised)
-        self.converged_ = history.stopped in ("callback", "converged") and not stuck
-        if stuck and self.tol is not None:
+        if watch is not None and history.epochs > 1:
+            size = float(np.abs(learner._outputs(self.training.X[:SAMPLE])).mean())
+            watch.limit_scores(learner.n_iter_, learner.loss_, size)
+        if self.partial and learner.loss_curve_:
+            self._limit_growth_over_calls(optimizer)
+        if self.stepwise or learner.warm_start:  # L-BFGS's memory is 40 times the weights
+            state = optimizer.state_dict()["state"]
+            learner._moments[learner.solver] = [state[i] for i in sorted(state)]
+        stuck = history.stopped == "converged" and self._is_steep()
+        learner.converged_ = history.stopped in ("callback", "converged") and not stuck
+        if stuck and learner.tol is not None:
             warn(
-                f"{type(self).__name__} did not converge: after {self.n_iter_} iteration(s), "
-                f"rounding in {self._dtype} left L-BFGS no way down. Standardise the inputs.",
+                f"{type(learner).__name__} did not converge: after {learner.n_iter_} iteration(s), "
+                f"rounding in {learner._dtype} left L-BFGS no way down. Standardise the inputs.",
                 ConvergenceWarning,
             )
 
-    def _is_steep(self, training: Examples, penalised: float) -> bool:
-        """Whether the last gradient is far from 0. Hidden layers may have a minimum in a kink."""
-        limit = max(self.tol or 0.0, STEEP * math.sqrt(max(self.loss_, 1)))
-        self._loss(training, penalised).backward()
-        gradients = [p.grad for p in self.module_.parameters() if p.grad is not None]
-        return len(self._layers()) == 1 and any(abs(g.numpy()).max() > limit for g in gradients)
+    def _limit_growth_over_calls(self, optimizer: Optimizer) -> None:
+        """Each call brings other rows, which may just be harder. So a loss has diverged only if an
+        untrained model does far better on them, and the steps have made it worse still."""
+        learner, first = self.learner, self.learner.loss_curve_[0]
+        if has_blown_up(learner.loss_, first) and not self._measure() <= learner.loss_:
+            with seed(0):
+                untrained = max(first, self._measure(learner._build(learner._dtype).eval()))
+            watch = DivergenceWatch(learner.module_, optimizer, measure=lambda: untrained)
+            watch.limit_growth(learner.n_iter_, learner.loss_, first, MOST_GROWTH)
 
-    @no_grad()
-    def _require_unsaturated(self, training: Examples, start: Any, penalised: float) -> None:
-        """Behind a sigmoid, a softmax or a tanh, a run can blow up and leave its loss small."""
-        size = float(np.abs(self._outputs(training.X[:ROWS_AT_ONCE])).mean())
-        if size < SATURATED:
-            return
-        end = self.module_.state_dict()
-        self.module_.load_state_dict(start)
-        first = self._loss(training, penalised).item()
-        self.module_.load_state_dict(end)
-        if self.loss_ > 0.99 * first:
-            raise DivergenceError(
-                f"training diverged in epoch {self.n_iter_} or before: the scores are about "
-                f"{size:.2g}, which saturates the outputs, and the loss went from {first:.4g} to "
-                f"{self.loss_:.4g}. Try a smaller {self._rate_name}, and standardise the inputs."
-            )
-
-    def _report(self) -> None:
-        name = type(self).__name__
-        stepping = (self._rate_name, "learning_rate", "batch_size", "momentum")
-        if self.solver == "lbfgs" and (idle := [k for k in stepping if k in self._changed()]):
-            warn(
-                f"{' and '.join(idle)} had no effect, because L-BFGS chooses its own steps. "
-                f"For gradient descent, give {name} solver='sgd' or 'adam'."
-            )
-        if not self.converged_ and self.tol is not None and self.n_iter_ == self.max_iter:
-            warn(
-                f"{name} did not converge in max_iter={self.max_iter} iterations. Allow more, or "
-                "standardise the inputs. With tol=None it makes them all and does not warn.",
-                ConvergenceWarning,
-            )
+    def _is_steep(self) -> bool:
+        """Whether the gradient is far from 0. Hidden layers may have a minimum in a kink."""
+        learner = self.learner
+        if len(learner._layers()) > 1:
+            return False
+        limit = max(learner.tol or 0.0, STEEP * math.sqrt(max(learner.loss_, 1)))
+        learner.module_.zero_grad()
+        self._loss().backward()
+        gradients = [p.grad for p in learner.module_.parameters() if p.grad is not None]
+        return any(abs(g.numpy()).max() > limit for g in gradients)

@@ -115,7 +115,8 @@ def test_bad_labels_are_named(kind):
         ([0.5, 1, 2], "continuous values such as 0.5"),
         (["a", np.nan, "b"], "row 1 of y is NaN"),
         (["a", 1, "b"], "mixes text"),
-        (np.eye(3), "one-hot"),
+        (np.ones((3, 2, 2)), "one label for each row"),
+        *[(np.eye(3), "one-hot")] * (kind is not nn.MLPClassifier),
     ]:
         with pytest.raises(ValueError, match=message):
             kind().fit(X[:3], y)
@@ -265,6 +266,7 @@ def test_compiled_training_gives_the_eager_result(kind):
     assert_allclose(weights_of(compiled), weights_of(eager), atol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore:.*lowers Adam's rate")
 @pytest.mark.parametrize("kind", ALL)
 def test_partial_fits_and_warm_starts_add_up_to_one_fit(kind):
     options = {"shuffle": False, "tol": None, "learning_rate": "invscaling"}

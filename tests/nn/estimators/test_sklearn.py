@@ -80,6 +80,8 @@ def test_least_squares_is_ridge_regression_on_one_hot_targets():
         ("wine", {"eta0": 0.3, "fit_intercept": False}),
         ("breast_cancer", {}),
         ("wine", {"class_weight": {0: 2.0, 1: 0.5}}),
+        ("wine", {"penalty": "l2", "alpha": 0.01}),
+        ("wine", {"penalty": "l1", "alpha": 0.05, "eta0": 0.5}),
     ],
 )
 def test_the_margin_perceptron_has_scikit_learns_weights(name, options):
@@ -139,6 +141,8 @@ def expected_failures(estimator):
         failures["check_sample_weight_equivalence_on_dense_data"] = (
             "it asks for 1e-9 with more columns than rows, where L-BFGS reaches about 1e-8 at best"
         )
+    if reason := failures.get("check_sample_weight_equivalence_on_dense_data"):
+        failures["check_sample_weight_equivalence_on_sparse_data"] = reason
     return failures
 
 
@@ -161,9 +165,11 @@ with warnings.catch_warnings():
 
 @pytest.mark.full
 @unconverged
+@pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize(("estimator", "check"), checks, **every_check.kwargs)
-def test_scikit_learns_own_checks(estimator, check):
-    check(estimator)
+def test_scikit_learns_own_checks(estimator, check, routing):
+    with sklearn.config_context(enable_metadata_routing=routing):
+        check(estimator)
 
 
 def test_a_pipeline_from_the_raw_table_is_cross_validated():

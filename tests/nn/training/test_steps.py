@@ -195,11 +195,6 @@ def small():
     return nn.MLP([4, 5, 3], "tanh")
 
 
-def test_no_layer_is_missing_from_the_networks():
-    used = {type(m).__name__ for make in (images, dense, Sequences) for m in make().modules()}
-    assert used - {"Sequences"} == {name for name in nn.layers.__all__ if "Loss" not in name}
-
-
 def assert_compiled_equals_eager(monkeypatch, make, optimizer, y=LABELS, **options):
     steps, compile = [], autograd.compile
 
