@@ -1,41 +1,46 @@
-"""From a table of numbers, categories and gaps to the inputs of a network."""
+"""From a table of numbers, dates, categories and gaps to the inputs of a network."""
 
-import datetime
-import numbers
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+import importlib
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from nn.estimators.estimator import Estimator
-from nn.estimators.inputs import (
-    Array,
-    binary_codes,
-    dense,
-    is_missing,
-    refuse_sparse,
-    require_table,
-)
+from nn.estimators.inputs import Array
+from nn.estimators.tables import categories, layout, quantities
+from nn.estimators.tables.columns import Column, columns_of, find
+from nn.estimators.tables.notation import NOTATIONS, OPTION, Preference
+from nn.estimators.tables.reports import TableWarning
+from nn.estimators.tables.tally import Tally
 from nn.storage import register
+from nn.training.spellings import tidied
 
-__all__ = ["TableEncoder"]
+__all__ = ["TableEncoder", "TableWarning"]
 
-MOST_ONE_HOT = 1000  # more categories than this are nearly always identifiers or free text
-TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+OUTPUTS = ("default", "pandas", "polars")
 
 
 @register
 class TableEncoder(Estimator):
     """Turns a mixed table into inputs: a DataFrame, a dict of columns, or rows of any kind.
 
-    A number is standardised, and a missing one is filled with the mean. An attribute with two
-    values takes one input. One with k values takes k inputs, or ⌈log₂ k⌉ with
-    `encoding="binary"`. A missing category is all zeros among k inputs, and ½ in each bit. Each
-    column with gaps at `fit` also gets an input that flags them.
+    A number or a date is standardised, and a missing one is filled with the mean. An attribute with
+    two values takes one input, and one with k values takes k. A missing category is all zeros among
+    k inputs, and ½ in each bit. Each column with gaps at `fit` also gets an input that flags them.
+    What looks like a mistake in the table gives a `TableWarning`.
 
-    A category that `fit` never saw counts as missing, or is refused with
-    `handle_unknown="error"`. `categorical` lists columns of numbers that are really codes, and
-    `missing_values` what else stands for a gap, besides None and NaN.
+    encoding: "onehot", or "binary" for ⌈log₂ k⌉ inputs in place of k.
+    categorical: the names or positions of columns that hold categories, whatever they look like.
+    handle_unknown: a category that `fit` never saw counts as missing, with a warning ("warn") or
+        without ("ignore"), or is refused ("error").
+    missing_values: what stands for a gap, besides None and NaN.
+    standardize: with False, numbers stay as they are, and a date is the days since 1970.
+    decimal: the decimal mark of numbers in text, "." or ","; None finds it from the table.
+    date_order: "dmy", "mdy" or "ymd" for dates such as 01/02/2024; None finds it from the table.
+    case_sensitive: whether categories that differ only in letter case are different. With None,
+        codes of one or two letters are and words are not, and either gives a warning.
 
     >>> table = {"mass": [3.0, 5.0, None], "island": ["Dream", "Biscoe", "Torgersen"]}
     >>> encoder = TableEncoder()
@@ -52,57 +57,75 @@ class TableEncoder(Estimator):
     handle_unknown: str
     missing_values: Sequence[Any]
     standardize: bool
+    # These have values, for the pickles of release 0.1.
+    decimal: str | None = None
+    date_order: str | None = None
+    case_sensitive: bool | None = None
 
     def __init__(
         self,
         encoding: str = "onehot",
         *,
         categorical: Sequence[str | int] = (),
-        handle_unknown: str = "ignore",
+        handle_unknown: str = "warn",
         missing_values: Sequence[Any] = ("",),
         standardize: bool = True,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        case_sensitive: bool | None = None,
     ) -> None:
         self._store(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn each column's kind, and its mean and scale or its categories. `y` is not used."""
+        """Learn the kind of each column of `X`, and its scale or categories. `y` is not used."""
         self._require_choice("encoding", ("onehot", "binary"))
-        self._require_choice("handle_unknown", ("ignore", "error"))
+        self._require_choice("handle_unknown", ("warn", "ignore", "error"))
         self._require_choice("standardize", (True, False))
-        table = _columns(X)
-        names = list(table)
-        coded = {name for name, column in table.items() if _declared_categorical(column)}
-        for name in _listed(self.categorical):
-            if name not in table and name not in range(len(names)):
-                raise ValueError(f"categorical names {name!r}, but the columns are {names}")
-            coded.add(name if name in table else names[name])
-        columns = [self._learn(name, table[name], name in coded) for name in names]
-        self._forget()
-        self.columns_, self.n_features_in_ = columns, len(names)
-        if all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, object)
-        return self
+        self._require_choice("case_sensitive", (None, True, False))
+        for kind, option in OPTION.items():
+            self._require_choice(option, (None, *NOTATIONS[kind]))
+        table = self._columns(columns_of(X))
+        listed = self._listed(list(table))
+        layout.report_separators(table)
+        layout.report_rows(table.values())
+        return self._learn({k: Tally.of(k, column, k in listed) for k, column in table.items()})
 
     def transform(self, X: Any) -> Array:
-        """The inputs for each row, as float64. Named columns are found by name, in any order."""
+        """The inputs for each row of `X`, as float64, or in the container that `set_output` names.
+
+        Named columns are found by name, in any order and letter case.
+        """
         self._require_fitted()
-        table = _columns(X)
-        if hasattr(self, "feature_names_in_") and any(isinstance(name, str) for name in table):
-            if absent := [name for name in self.feature_names_in_ if name not in table]:
-                raise ValueError(f"X lacks the columns {absent}, which it had at fit")
-            table = {name: table[name] for name in self.feature_names_in_}
-        elif isinstance(X, Mapping) or hasattr(X, "columns"):  # the names may be numbers
-            names = [column["name"] for column in self.columns_]
-            table = {name: table[name] for name in names} if set(names) == set(table) else table
-        self._require_width(len(table))
-        return np.hstack(list(map(self._encode, self.columns_, table.values())))
+        table = self._columns(self._in_order(columns_of(X), X))
+        layout.report_rows(table.values())
+        pairs = [(self.columns_[i], column) for i, column in table.items()]
+        signs = [
+            (learned.get("notation"), column.present.evident(kind))
+            for learned, column in pairs
+            if (kind := quantities.kind_of(learned)) in NOTATIONS and column.numbers is None
+        ]
+        # If the notation has changed since `fit` wherever that shows, the table is from elsewhere.
+        kept = {now for then, now in signs if then == now}
+        changed = [now for then, now in signs if then not in (None, now)]
+        parts = []
+        for learned, column in pairs:
+            if (kind := quantities.kind_of(learned)) == "categories":
+                options = self.case_sensitive, self.handle_unknown
+                inputs, missing = categories.encode(learned, column, *options)
+            else:
+                moved = changed if kept.isdisjoint(NOTATIONS[kind]) else []
+                hints = moved, [learned.get("notation")], [now for _, now in signs]
+                preference = self._preference(kind, *hints)
+                inputs, missing = quantities.encode(learned, column, preference)
+            parts += [inputs, *[missing[:, None]] * learned["flagged"]]
+        return self._wrapped(np.hstack(parts, dtype=np.float64), X)  # type: ignore[no-any-return]
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
-        """`fit`, then `transform`."""
+        """`fit` on `X`, then `transform` it. `y` is not used."""
         return self.fit(X).transform(X)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
-        """A name for each input that `transform` makes."""
+        """A name for each input that `transform` makes, from `input_features` or those at `fit`."""
         self._require_fitted()
         if input_features is None:
             given = [column["name"] for column in self.columns_]
@@ -110,146 +133,96 @@ class TableEncoder(Estimator):
         self._require_width(len(input_features))
         names = []
         for name, column in zip(input_features, self.columns_, strict=True):
-            if "categories" not in column:
-                names.append(name)
-            elif len(categories := column["categories"]) == 2:
-                names.append(f"{name}_{categories[1]}")
-            elif column["binary"] and categories:
-                bits = binary_codes(len(categories)).shape[1]
-                names += [f"{name}_bit{i}" for i in reversed(range(bits))]
-            else:
-                names += [f"{name}_{category}" for category in categories]
+            names += categories.input_names(name, column) if "categories" in column else [name]
             names += [f"{name}_missing"] * column["flagged"]
         return np.array(names, object)
 
-    def _cells(self, name: Any, column: Any) -> list[Any]:
-        """A column as plain text, numbers and booleans, with None for each gap."""
-        array = dense(column, "X", None if hasattr(column, "dtype") else object)
-        objects = array if array.dtype == object else ()
-        if array.dtype.kind in "mM" or any(isinstance(x, TIMES) and x == x for x in objects):
-            raise TypeError(f"column {name!r} holds dates or durations: make numbers of them first")
-        gaps = set(_listed(self.missing_values))
-        cells = [x.item() if isinstance(x, np.generic) else x for x in array.tolist()]
-        cells = [x if isinstance(x, str | int | float) else _plain(x) for x in cells]
-        return [None if x != x or x == "nan" or x in gaps else x for x in cells]
+    def set_output(
+        self, *, transform: Literal["default", "pandas", "polars"] | None = None
+    ) -> Self:
+        """Have `transform` give arrays ("default") or that library's DataFrames; None keeps it."""
+        if transform is not None:
+            if transform not in OUTPUTS:
+                raise ValueError(f"transform must be one of {OUTPUTS} or None; got {transform!r}")
+            self._sklearn_output_config = {"transform": transform}  # the name that `clone` copies
+        return self
 
-    def _learn(self, name: Any, column: Any, coded: bool) -> dict[str, Any]:
-        cells = self._cells(name, column)
-        present = [cell for cell in cells if cell is not None]
-        learned = {"name": name, "flagged": len(present) < len(cells)}
-        distinct = set(present)
-        numeric = sum(_is_number(cell) for cell in distinct)
-        # A few words among many numbers are a typing error or a sign for a gap, not categories.
-        if not coded and 2 * numeric > len(distinct):
-            values = _numbers(name, present)
-            mean, spread = float(values.mean()), float(values.std())
-            if spread <= 8 * np.finfo(float).eps * abs(mean):  # constant, but for rounding
-                spread = 1.0
-            shift, scale = (mean, spread) if self.standardize else (0.0, 1.0)
-            return learned | {"fill": mean, "shift": shift, "scale": scale}
-        binary = self.encoding == "binary" or len(distinct) == 2
-        if not binary and len(distinct) > MOST_ONE_HOT:
-            raise ValueError(
-                f"column {name!r} has {len(distinct)} categories, and one-hot inputs are limited "
-                f"to {MOST_ONE_HOT}. Drop it if it only identifies rows, or use encoding='binary'."
-            )
-        categories = sorted(distinct, key=lambda cell: (isinstance(cell, str), cell))
-        return learned | {"categories": categories, "binary": binary}
+    def _columns(self, table: dict[Any, Any]) -> dict[Any, Column]:
+        return {key: Column(data, _as_list(self.missing_values)) for key, data in table.items()}
 
-    def _encode(self, learned: dict[str, Any], column: Any) -> Array:
-        name = learned["name"]
-        cells = self._cells(name, column)
-        if "categories" in learned:
-            categories = learned["categories"]
-            index = _positions(cells, categories)
-            missing = index < 0
-            unseen = [cells[row] for row in np.flatnonzero(missing) if cells[row] is not None]
-            if unseen and self.handle_unknown == "error":
-                raise ValueError(
-                    f"column {name!r} holds {unseen[0]!r}, which fit never saw. "
-                    "With handle_unknown='ignore' it counts as missing."
-                )
-            if learned["binary"] and categories:
-                inputs = np.where(missing[:, None], 0.5, binary_codes(len(categories))[index])
+    def _listed(self, names: list[Any]) -> set[Any]:
+        """The names of the columns in `categorical`."""
+        listed = set()
+        for given in _as_list(self.categorical):
+            name = given if given in names or not isinstance(given, str) else find(given, names)
+            if name not in names and name not in range(len(names)):
+                raise ValueError(f"categorical names {given!r}, but the columns are {names}")
+            listed.add(name if name in names else names[name])
+        return listed
+
+    def _preference(self, kind: str, *hints: Iterable[str | None]) -> Preference:
+        """The user's notation; else that on which each of the lists of `hints` agrees."""
+        each = (set(notations).intersection(NOTATIONS[kind]) for notations in hints)
+        return Preference(getattr(self, OPTION[kind]), [one.pop() for one in each if len(one) == 1])
+
+    def _learn(self, tallies: dict[Any, Tally]) -> Self:
+        """Fit from the tally of each column."""
+        listed, columns = self._listed(list(tallies)), []
+        signs = [t.readings.evident(t.kind) for t in tallies.values() if t.kind in NOTATIONS]
+        for key, tally in tallies.items():
+            name = tidied(key) if isinstance(key, str) else key
+            if tally.kind == "categories":
+                binary = self.encoding == "binary"
+                learned = categories.learn(name, tally, binary, self.case_sensitive, key in listed)
+                learned["flagged"] &= bool(tally.counts) or not layout.is_unnamed(name)
             else:
-                inputs = index[:, None] == np.arange(len(categories))
-        else:
-            missing = np.array([cell is None for cell in cells])
-            values = _numbers(name, [learned["fill"] if cell is None else cell for cell in cells])
-            inputs = (values[:, None] - learned["shift"]) / learned["scale"]
-        return np.hstack([inputs, *[missing[:, None]] * learned["flagged"]], dtype=np.float64)
+                preference = self._preference(tally.kind, signs)
+                learned = quantities.learn(name, tally, preference, self.standardize)
+            columns.append({"name": name, **learned})
+        self._forget()
+        self.columns_, self.n_features_in_ = columns, len(columns)
+        if all(isinstance(key, str) for key in tallies):
+            self.feature_names_in_ = np.array(list(tallies), object)
+        return self
+
+    def _in_order(self, table: dict[Any, Any], X: Any) -> dict[int, Any]:
+        """The columns of `table`, under the positions that they had at `fit`."""
+        if hasattr(self, "feature_names_in_") and any(isinstance(name, str) for name in table):
+            names = self.feature_names_in_.tolist()
+            others = table.keys() - set(names)
+            found = {i: k if k in table else find(k, others) for i, k in enumerate(names)}
+            lacking = [self.columns_[i] for i, key in found.items() if key is None]
+            if absent := [c["name"] for c in lacking if c["flagged"] or c.get("categories") != []]:
+                instead = layout.in_their_place([key for key in table if key in others])
+                raise ValueError(f"X lacks the columns {absent}, which it had at fit{instead}")
+            return {i: table[key] for i, key in found.items() if key is not None}
+        names = [column["name"] for column in self.columns_]
+        if (isinstance(X, Mapping) or hasattr(X, "columns")) and set(names) == set(table):
+            table = {name: table[name] for name in names}  # the names may be numbers
+        self._require_width(len(table))
+        return dict(enumerate(table.values()))
+
+    def _wrapped(self, inputs: Array, X: Any) -> Any:
+        """The inputs in the container that `set_output` or scikit-learn's `set_config` asks for."""
+        sklearn = sys.modules.get("sklearn")
+        usual = sklearn.get_config()["transform_output"] if sklearn else "default"
+        output = getattr(self, "_sklearn_output_config", {}).get("transform", usual)
+        if output == "default":
+            return inputs
+        library, names = importlib.import_module(output), self.get_feature_names_out().tolist()
+        if output == "polars":
+            return library.DataFrame(inputs, schema=names, orient="row")
+        index = X.index if isinstance(X, library.DataFrame) else None
+        return library.DataFrame(inputs, index, names, copy=False)
+
+    def _to_file(self) -> dict[str, Any]:
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        return super()._to_file() | {"output": output}
+
+    @classmethod
+    def _from_file(cls, state: dict[str, Any]) -> Self:
+        return super()._from_file(state).set_output(transform=state.get("output"))
 
 
-def _columns(X: Any) -> dict[Any, Any]:
-    """Any table as its columns, under their names or else their positions."""
-    refuse_sparse(X, "X")  # one kind of sparse matrix is a dict
-    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-        names = dict.fromkeys(name for row in X for name in row)
-        X = {name: [row.get(name) for row in X] for name in names}
-    if isinstance(X, Mapping) or hasattr(X, "columns"):
-        keys = list(X if isinstance(X, Mapping) else X.columns)
-    elif isinstance(X, np.ndarray) and X.dtype.names:
-        keys = list(X.dtype.names)
-    else:
-        array = dense(X, "X", object if isinstance(X, list | tuple) else None)
-        require_table(array.shape)
-        return dict(enumerate(array.T))
-    if len(set(keys)) < len(keys):
-        raise ValueError(f"the columns of X must have different names, but they are {keys}")
-    shapes = {key: np.shape(X[key]) for key in keys}
-    if len(set(shapes.values())) > 1 or any(len(shape) != 1 for shape in shapes.values()):
-        raise ValueError(
-            f"each column needs one value for each row, but their shapes are {shapes}. "
-            "A single row goes in a list: [row]."
-        )
-    require_table((shapes[keys[0]][0] if keys else 0, len(keys)))
-    return {key if isinstance(key, str | int) else str(key): X[key] for key in keys}
-
-
-def _positions(cells: list[Any], categories: list[Any]) -> Array:
-    """Each cell's place among the categories, or -1. The code 7 may come back as the text "7"."""
-
-    def spelling(cell: Any) -> str:
-        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-    spelled = {spelling(category): i for i, category in enumerate(categories)}
-    exact = {None: -1} | {category: i for i, category in enumerate(categories)}
-    return np.array([exact[x] if x in exact else spelled.get(spelling(x), -1) for x in cells])
-
-
-def _listed(values: Any) -> list[Any]:
+def _as_list(values: Any) -> list[Any]:
     return [] if values is None else [values] if np.isscalar(values) else list(values)
-
-
-def _declared_categorical(column: Any) -> bool:
-    return str(getattr(column, "dtype", "")) == "category"
-
-
-def _plain(cell: Any) -> float | str | None:
-    if is_missing(cell):
-        return None
-    return float(cell) if hasattr(cell, "__float__") else str(cell)
-
-
-def _is_number(cell: Any) -> bool:
-    """Text counts too: a CSV reader gives numbers as text, and so does a mixed NumPy array."""
-    if not isinstance(cell, str):
-        return isinstance(cell, numbers.Real) and not isinstance(cell, bool)
-    try:
-        return bool(np.isfinite(float(cell)))
-    except ValueError:
-        return False
-
-
-def _numbers(name: Any, cells: list[Any]) -> Array:
-    try:
-        values = np.array([float(cell) for cell in cells])
-    except ValueError as error:
-        raise ValueError(
-            f"column {name!r} holds numbers, but not only ({error}). If that text stands for a "
-            "gap, list it in missing_values; if the numbers are codes, list the column in "
-            "categorical."
-        ) from None
-    if not np.isfinite(values).all():
-        raise ValueError(f"column {name!r} holds {values[~np.isfinite(values)][0]}")
-    return values

@@ -67,7 +67,11 @@ def test_new_rows_are_scaled_as_at_fit_and_found_by_name():
 
 def test_an_unseen_category_counts_as_missing_or_is_refused():
     row = [[4.0, "z", "?", True]]
-    assert_array_equal(nn.TableEncoder().fit(TABLE).transform(row), [[0, 0, 0, 0, 0, 1, 0.5, 1]])
+    inputs = nn.TableEncoder(handle_unknown="ignore").fit(TABLE).transform(row)
+    assert_array_equal(inputs, [[0, 0, 0, 0, 0, 1, 0.5, 1]])
+    with pytest.warns(nn.TableWarning, match="which fit never saw, so 1 of 1") as caught:
+        assert_array_equal(nn.TableEncoder().fit(TABLE).transform(row), inputs)
+    assert [warning.filename for warning in caught] == [__file__] * 2
     with pytest.raises(ValueError, match="column 'island' holds 'z'"):
         nn.TableEncoder(handle_unknown="error").fit(TABLE).transform(row)
 
@@ -95,7 +99,9 @@ def test_constant_and_empty_columns_and_signs_for_gaps():
         ({"a": [1, 2], "b": [1]}, "one value for each row"),
         ({"a": []}, "no rows"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "different names"),
-        (pd.DataFrame({"day": pd.date_range("2020-01-01", periods=2)}), "column 'day' holds dates"),
+        (pd.DataFrame(index=range(3)), "no columns"),
+        ([{}, {}], "no columns"),
+        ([["Report"], [1, 2], [3, 4]], "row 0 has 1 cell.s. and row 1 has 2"),
     ],
 )
 def test_a_bad_table_is_named(table, message):
@@ -110,15 +116,24 @@ def test_the_raw_penguins_train_in_three_lines():
     assert model.score(X[1::2], species[1::2]) > 0.97
 
 
-MOMENTS = pd.Series(pd.date_range("2020-01-01", periods=3, tz="UTC"))
+MOMENTS = pd.Series(pd.to_datetime(["2020-01-01 00:00", "2020-01-03 06:00", None], utc=True))
+DAY = 18262  # 2020-01-01
 
 
 @pytest.mark.parametrize(
-    "column", [MOMENTS, MOMENTS.dt.date, MOMENTS.dt.time, [None, *MOMENTS.diff()[1:]]]
+    ("column", "values"),
+    [
+        (MOMENTS, [DAY, DAY + 2.25]),
+        (MOMENTS.dt.tz_convert("Asia/Tokyo"), [DAY, DAY + 2.25]),
+        (MOMENTS.dt.tz_localize(None).to_numpy("M8[ns]"), [DAY, DAY + 2.25]),
+        (MOMENTS.dt.date, [DAY, DAY + 2]),
+        (MOMENTS.dt.time, [0, 6 * 3600]),
+        (MOMENTS - MOMENTS[0], [0, 54 * 3600]),
+    ],
 )
-def test_dates_held_as_objects_are_no_categories(column):
-    with pytest.raises(TypeError, match="'when' holds dates"):
-        nn.TableEncoder().fit({"when": column})
+def test_dates_are_days_and_durations_are_seconds(column, values):
+    inputs = nn.TableEncoder(standardize=False).fit_transform({"when": column})
+    assert_allclose(inputs, [[values[0], 0], [values[1], 0], [np.mean(values), 1]])
 
 
 def test_columns_named_by_numbers_are_found_by_name():

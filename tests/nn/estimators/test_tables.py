@@ -1,0 +1,241 @@
+"""TableEncoder on tables as people and spreadsheets save them."""
+
+import csv
+import io
+import pickle
+import tracemalloc
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+
+import nn
+from nn.estimators.tables.columns import Column
+from nn.estimators.tables.tally import Tally
+
+CLEAN = pd.DataFrame(nn.datasets.penguins(raw=True)[0][::4])
+CLEAN["island"] = CLEAN["island"].replace("Biscoe", "Biscoé Point")
+CLEAN["laid"] = pd.date_range("2007-11-01", periods=len(CLEAN), freq="5D")
+CLEAN["zip"] = np.resize(["02139", "94110", "00501"], len(CLEAN))
+ENCODER = nn.TableEncoder().fit(CLEAN)
+INPUTS = ENCODER.transform(CLEAN)
+
+
+def saved(table=CLEAN, sep=",", **options):
+    """The table as `csv` reads it back: all text."""
+    return list(
+        csv.DictReader(io.StringIO(table.to_csv(sep=sep, index=False, **options)), delimiter=sep)
+    )
+
+
+def written(column, how):
+    return CLEAN.assign(**{column: CLEAN[column].map(how, na_action="ignore")})
+
+
+def once(column, how):
+    cells = CLEAN[column].tolist()
+    return CLEAN.assign(**{column: [*cells[:6], how(cells[6]), *cells[7:]]})
+
+
+def grouped(mark):
+    return written("body_mass_g", lambda x: f"{x:,.0f}".replace(",", mark))
+
+
+DATES = ["%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%a, %B %d, %Y"]
+DATES += ["%Y-%m-%dT%H:%M:%S.%fZ", "%m/%d/%Y %I:%M %p"]
+SAME = {
+    "text": saved(),
+    "spaces": [{f" {k}": f" {v}\u00a0" for k, v in row.items()} for row in saved()],
+    "one space": once("island", lambda x: x + " "),
+    "one accent apart": once("island", lambda x: unicodedata.normalize("NFD", x)),
+    "capitals": written("island", str.upper).rename(columns=str.upper),
+    "names as words": CLEAN.rename(columns=lambda name: name.replace("_", " ").title()),
+    "byte-order mark": CLEAN.rename(columns={"island": "\ufeffisland"}),
+    "last separator": saved(CLEAN.assign(**{"": None})),
+    "NA among numbers": saved(CLEAN.assign(sex=CLEAN["sex"].fillna("")), na_rep="NA"),
+    "decimal commas": saved(sep=";", decimal=","),
+    "3,750 beside 39.1": saved(grouped(",")),
+    "3.750 beside 39,1": saved(grouped("."), sep=";", decimal=","),
+    "3 750": saved(grouped("\u202f")),
+    **{style: saved(date_format=style) for style in DATES},
+}
+
+
+@pytest.mark.parametrize("table", SAME.values(), ids=SAME)
+def test_another_spelling_gives_the_clean_result_in_silence(table):
+    assert_array_equal(ENCODER.transform(table), INPUTS)
+    assert_array_equal(nn.TableEncoder().fit_transform(table), INPUTS)
+
+
+@pytest.mark.parametrize("how", [str.lower, lambda x: x.replace("B", "Ｂ")])
+def test_one_word_in_another_case_is_merged_and_reported(how):
+    with pytest.warns(nn.TableWarning, match="'island' has near-duplicate.*taken as one"):
+        encoder = nn.TableEncoder().fit(once("island", how))
+    assert encoder.columns_ == ENCODER.columns_
+    assert (
+        nn.TableEncoder(case_sensitive=False).fit(once("island", how)).columns_ == encoder.columns_
+    )
+
+
+def test_short_codes_keep_their_case():
+    table = {"genotype": ["AA", "Aa", "aa"]}
+    with pytest.warns(nn.TableWarning, match="kept apart"):
+        assert_array_equal(nn.TableEncoder().fit_transform(table), np.eye(3))
+    encoder = nn.TableEncoder(case_sensitive=True, handle_unknown="error")
+    assert_array_equal(encoder.fit_transform(table), np.eye(3))
+    with pytest.raises(ValueError, match="never saw"):
+        encoder.fit({"unit": ["mW", "kW"]}).transform({"unit": ["MW"]})
+
+
+def test_codes_with_leading_zeros_are_categories_also_once_the_zeros_are_lost():
+    encoder = nn.TableEncoder().fit({"zip": ["02139", "94110", "00501"]})
+    assert_array_equal(encoder.transform({"zip": [501, "2139", 94110.0]}), np.eye(3))
+    assert nn.TableEncoder(standardize=False).fit_transform({"x": ["01", "02.5"]}).sum() == 3.5
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "values"),
+    [
+        (["1,234", "5,678"], {"decimal": ","}, [1.234, 5.678]),
+        (["1,234", "5,678"], {"decimal": "."}, [1234, 5678]),
+        (["1,234", "1,234,567"], {}, [1234, 1234567]),
+        (["1,234", "0,125"], {}, [1.234, 0.125]),
+        (["1.234", "−1.234,5", "1,5e3"], {}, [1234, -1234.5, 1500]),
+        (["1.234", "2.500", "2"], {}, [1.234, 2.5, 2]),
+        (["1'234.5", "１２"], {}, [1234.5, 12]),
+        (["01/02/1970", "02/02/1970"], {"date_order": "dmy"}, [31, 32]),
+        (["01/02/1970", "02/02/1970"], {"date_order": "mdy"}, [1, 32]),
+        (["70-01-02", "2nd January 1970 6:00 pm"], {}, [1, 1.75]),
+        (["1970-01-01T12:00-06:00", "31 Dec 69"], {}, [0.75, -1]),
+    ],
+)
+def test_the_notation_of_a_column_is_found_or_given(cells, options, values):
+    encoder = nn.TableEncoder(standardize=False, **options).fit({"x": cells})
+    assert_allclose([encoder.transform({"x": [cell]})[0, 0] for cell in cells], values)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "message"),
+    [
+        (["1,234", "950"], {}, "'1,234'.*pass decimal='.' or decimal=','"),
+        (["01/02/2024", "03/04/2024"], {}, "pass date_order='dmy' or date_order='mdy'"),
+        (["13/01/2024", "01/13/2024"], {}, "dates in more than one way"),
+        (["1,5", "2.5"], {}, "numbers in more than one way"),
+        (["01/13/2024"], {"date_order": "dmy"}, "does not fit date_order='dmy'"),
+        (["2024-01-01", "2024-01-02", "2024-02-30"], {}, "dates, but not only.*'2024-02-30'"),
+        (["1", "2", "#DIV/0!"], {}, "numbers, but not only.*#DIV/0!"),
+    ],
+)
+def test_an_ambiguous_column_is_refused_by_name(cells, options, message):
+    with pytest.raises(ValueError, match=f"column 'x'.*{message}"):
+        nn.TableEncoder(**options).fit({"x": cells})
+
+
+def test_a_learned_notation_gives_way_only_to_a_table_from_elsewhere():
+    encoder = nn.TableEncoder(standardize=False).fit({"a": [1.5], "b": ["2,5"], "c": ["3,5"]})
+    assert encoder.transform({"a": ["1.5"], "b": ["2,5"], "c": ["1,234"]})[0, 2] == 1.234
+    assert encoder.transform({"a": ["1.5"], "b": ["2.5"], "c": ["1,234"]})[0, 2] == 1234
+
+
+def test_numbers_are_not_taken_for_the_dates_that_fit_saw():
+    with pytest.raises(ValueError, match="'laid' had dates at fit"):
+        ENCODER.transform(CLEAN.assign(laid=39411))
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (once("island", lambda x: x + "."), "'island' has near-duplicate.*kept apart"),
+        (once("island", lambda x: "Biscoe-Point"), "'island' has near-duplicate.*kept apart"),
+        (once("sex", lambda x: "N/A"), "'sex' holds 'N/A'.*missing_values"),
+        (written("bill_length_mm", "{} mm".format), "'bill_length_mm'.*look like amounts"),
+        (written("body_mass_g", "${:,.2f}".format), "'body_mass_g'.*look like amounts"),
+        (CLEAN.assign(ring=[f"N{i}A" for i in CLEAN.index]), "'ring' looks like an identifier"),
+        (CLEAN.reset_index()[::-1], "'index' looks like an identifier"),
+        (CLEAN.assign(BirdID=CLEAN.index**2), "'BirdID' looks like an identifier"),
+        ({"mass": ["950", "3.750"]}, "'mass'.*point is taken as decimal"),
+        (CLEAN.reindex([0, 1, -1, 2]), r"empty rows \(2\)"),
+        ({"item": ["a", "b", "Total"], "n": [1, 2, 3]}, "last row of X is marked 'Total'"),
+        ({"Report": ["zip", *CLEAN["zip"]]}, "holds codes, but also 'zip'"),
+        ({"a;b": ["x;1", "y;2"]}, "its name has a separator"),
+    ],
+)
+def test_a_likely_mistake_is_reported(table, message):
+    with pytest.warns(nn.TableWarning, match=message):
+        nn.TableEncoder().fit(table)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["A+", "A-", "A", "C++", "C#", "C", "<5", ">5", "1-2", "12"],
+        ["None", "Some", "Na", "K"],
+        ["1.2.10", "1.3.11", "2.0.12"],
+        [f"state {i}" for i in range(50)] * 3,
+    ],
+)
+def test_true_categories_raise_no_alarm(cells):
+    assert nn.TableEncoder().fit_transform({"x": cells}).shape[1] == len(set(cells))
+
+
+def test_years_and_listed_columns_raise_no_alarm():
+    table = {
+        "year": range(1980, 2020),
+        "paid": range(0, 80, 2),
+        "code": ["NA", *map(str, range(39))],
+    }
+    assert nn.TableEncoder(categorical=["Code"]).fit_transform(table).shape == (40, 42)
+
+
+@pytest.mark.parametrize("layout", [lambda cells: {"x": cells}, lambda cells: [[x] for x in cells]])
+def test_memory_does_not_follow_the_longest_cell(layout):
+    table = layout(["a", "b"] * 10_000 + ["x" * 5000])
+    tracemalloc.start()
+    try:
+        inputs = nn.TableEncoder().fit_transform(table)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 5 * inputs.nbytes
+
+
+@pytest.mark.parametrize("table", [CLEAN, pd.DataFrame(SAME["3.750 beside 39,1"])])
+def test_the_tallies_of_parts_add_up_to_the_whole(table):
+    def tally(name, rows):
+        return Tally.of(name, Column(table[name][rows], [""]), coded=False)
+
+    tallies = {
+        k: tally(k, slice(1)) + tally(k, slice(1, 30)) + tally(k, slice(30, None)) for k in table
+    }
+    assert_allclose(nn.TableEncoder()._learn(tallies).transform(CLEAN), INPUTS, atol=1e-12)
+
+
+def test_a_pipeline_gives_dataframes_on_request(tmp_path):
+    table = CLEAN.set_index(CLEAN.index * 2)
+    expected = pd.DataFrame(INPUTS, table.index, ENCODER.get_feature_names_out().tolist())
+    pipeline = sklearn.clone(make_pipeline(nn.TableEncoder()).set_output(transform="pandas"))
+    pd.testing.assert_frame_equal(pipeline.fit_transform(table), expected)
+    nn.save(pipeline[0], tmp_path / "encoder")
+    pd.testing.assert_frame_equal(nn.load(tmp_path / "encoder").transform(table), expected)
+    with sklearn.config_context(transform_output="pandas"):
+        pd.testing.assert_frame_equal(ENCODER.transform(table), expected)
+    with pytest.raises(ValueError, match="transform must be one of"):
+        nn.TableEncoder().set_output(transform="excel")
+
+
+@pytest.mark.parametrize("suffix", ["safetensors", "pickle"])
+def test_an_encoder_of_release_0_1_keeps_its_columns(suffix):
+    """It took codes for numbers, and dates, decimal commas and every spelling for categories."""
+    path, extra = Path(__file__).parents[1] / "files" / "TableEncoder-untidy-1.safetensors", {}
+    encoder = nn.load(path, extra=extra)
+    if suffix == "pickle":
+        encoder = pickle.loads(extra["pickle"])
+    with pytest.warns(nn.TableWarning, match="'3.750'"):
+        assert_array_equal(encoder.transform(extra["X"]), extra["inputs"])
+    assert encoder.get_feature_names_out().tolist() == extra["names"]
+    assert sklearn.clone(encoder).get_params()["decimal"] is None
