@@ -5,7 +5,7 @@ the question. Only the ladder of steps, on a single entry, can convict.
 """
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
@@ -77,22 +77,28 @@ class Comparison:
         return max((p.miss for p in smooth if p.status != "undefined"), default=math.nan)
 
 
+def bisected(miss: Callable[[int, int], float], size: int) -> int:
+    """One of `size` places, found by keeping the half with the larger `miss(start, stop)`."""
+    start, stop = 0, size
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        first = miss(start, middle) >= miss(middle, stop)
+        start, stop = (start, middle) if first else (middle, stop)
+    return start
+
+
 class Comparer:
     """Compares the gradients of one subject. Up to `few` entries are each looked at."""
 
-    def __init__(
-        self,
-        subject: Subject,
-        settings: Settings,
-        few: int,
-        claims: list[Array] | None = None,
-    ) -> None:
+    def __init__(self, subject: Subject, settings: Settings, few: int) -> None:
         self.subject, self.settings, self.few = subject, settings, few
-        self.claims = subject.analytic if claims is None else claims
+        self.claims = subject.analytic
         self.rtol = max(1e-6, 100 * subject.precision) if settings.rtol is None else settings.rtol
         self.sizes = [float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in self.claims]
         # An error below this is as good as none, even where the gradient is 0.
         self.negligible = 1e-6 * max(1, *self.sizes)
+        # A small entry may be what is left of terms as large as the others, with their round-off.
+        self.floors = [10 * subject.precision * size for size in self.sizes]
         self.rng = np.random.default_rng(1)
         self.convicted = 0
 
@@ -164,7 +170,7 @@ class Comparer:
         return Comparison({}, probes)
 
     def _suspect(self, i: int, relative: bool) -> int:
-        """Halve the entries again and again, keeping the half that is further off."""
+        """The entry that is to blame for a random direction that disagrees."""
         way = self._direction(i, relative).ravel()
         way[~np.isfinite(self.claims[i].ravel())] = 0
 
@@ -177,12 +183,7 @@ class Comparer:
             gaps = [abs(line.central(h) - claim) - abs(line.bend(h)) / 2 for h in (1e-5, 1e-8)]
             return min((gap for gap in gaps if math.isfinite(gap)), key=abs, default=0.0)
 
-        start, stop = 0, way.size
-        while stop - start > 1:
-            middle = (start + stop) // 2
-            first = miss(start, middle) >= miss(middle, stop)
-            start, stop = (start, middle) if first else (middle, stop)
-        return start
+        return bisected(miss, way.size)
 
     def _glance(
         self, line: Line, claim: float, size: float, negligible: float, reach: float = 1.0
@@ -220,10 +221,9 @@ class Comparer:
         suspects = [j for j, probe in probes.items() if probe.status == "suspect"]
         for j in sorted(suspects, key=lambda j: (probes[j].kink, -probes[j].miss)):
             enough = max(0.01 * self.sizes[i], self.negligible)
-            probes[j] = probe = self.judge(lines[j], float(claims[j]), enough)
+            probes[j] = probe = self.judge(lines[j], float(claims[j]), enough, self.floors[i])
             if probe.status == "differs":
-                own = self.claims is self.subject.analytic
-                if not (own and among_ties(self.subject, i, j, probe.analytic, probe.numeric)):
+                if not among_ties(self.subject, i, j, probe.analytic, probe.numeric, probe.kink):
                     self.convicted += 1
                     break
                 probes[j] = probe._replace(status="agrees", kink=True)
@@ -232,7 +232,7 @@ class Comparer:
                 del probes[j]  # its number would only blur the pattern
         return Comparison(probes)
 
-    def judge(self, line: Line, claim: float, enough: float) -> Probe:
+    def judge(self, line: Line, claim: float, enough: float, floor: float = 0.0) -> Probe:
         """The ladder's verdict on a claimed slope. It is unresolved if the error tops `enough`."""
         searching = self.settings.step is None
         if self.settings.step is not None:
@@ -252,7 +252,7 @@ class Comparer:
         if all(math.isinf(side.slope) for side in sides):
             return probe("agrees")  # a jump on each side leaves no slope to contradict
         # Terms of order 1 inside the function can round a tiny slope away altogether.
-        slack = self.rtol * abs(claim) + self.settings.atol + (1e-11 if slopes.flat else 0)
+        slack = self.rtol * abs(claim) + self.settings.atol + floor + (1e-11 if slopes.flat else 0)
         low = min(side.slope - 10 * side.error for side in sides)
         high = max(side.slope + 10 * side.error for side in sides)
         if not low - slack <= claim <= high + slack:

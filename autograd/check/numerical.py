@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from autograd.check.function import Function, Variable, as_leaf, sandboxed
+from autograd.check import quiet
+from autograd.check.adapters.function import OnArrays, OnNodes
+from autograd.check.adapters.sandbox import sandboxed
+from autograd.check.adapters.variables import as_leaf
+from autograd.check.program import Program, Variable
 from autograd.check.slopes import FIRST_STEP, Line
-from autograd.core.node import raw
+from autograd.core.node import Node, raw
 from autograd.core.value import Value
 from autograd.modes import no_grad
 from autograd.support import trees
@@ -20,8 +24,9 @@ def numerical_grad(
 ) -> Callable[..., Any]:
     """Like `grad`, but by finite differences, in float64, with no use of the graph.
 
-    So `f` may use `math`, NumPy or `.data` freely. A step is searched for each entry; with `step`,
-    the result is the plain central difference (f(x + step) - f(x - step)) / (2 step).
+    So `f` may be any code, on plain arrays or on Tensors, that returns one number. `argnums` picks
+    the argument, or a tuple of them. A step is searched for each entry; with `step`, the result is
+    the plain central difference (f(x + step) - f(x - step)) / (2 step).
 
     >>> import math
     >>> round(numerical_grad(math.sin)(0.0), 9)
@@ -48,38 +53,57 @@ def numerical_grad(
         point = tuple(args[i] for i in chosen)
         leaves = [as_leaf(raw(x)) for x in trees.leaves(point)]
         moved = dict(zip(chosen, trees.rebuilt(point, leaves), strict=True))
-        arguments = [moved.get(i, x) for i, x in enumerate(args)]
-        slopes = _slopes(no_grad()(lambda *xs: f(*xs, **kwargs)), arguments, leaves, step)
+
+        @no_grad()
+        def of_point(*xs: Any) -> Any:
+            given = dict(zip(moved, xs, strict=True))
+            return f(*(given.get(i, x) for i, x in enumerate(args)), **kwargs)
+
+        plain = not any(isinstance(x, Node) for x in trees.leaves(point))
+        with quiet.muted(), sandboxed() as sandbox:
+            code = of_point, list(moved.values()), dict.fromkeys(leaves, Variable("", 0)), sandbox
+            slopes = _slopes(_explored(code, plain), step)
+        slopes = [
+            float(g) if isinstance(x, Value) else g for x, g in zip(leaves, slopes, strict=True)
+        ]
         result = trees.rebuilt(point, slopes)
         return result if isinstance(argnums, list | tuple) else result[0]
 
     return gradient
 
 
-def _slopes(
-    f: Callable[..., Any], arguments: list[Any], leaves: list[Any], step: float | None
-) -> list[Any]:
-    with sandboxed() as sandbox:
-        function = Function(f, arguments, [Variable("", x, "input") for x in leaves], sandbox)
-        function.record()  # finds the float32 tensors that the function uses
-        if function.base.size != 1:
-            raise ValueError(
-                "numerical_grad needs a function that returns one floating-point number, but it "
-                f"returned {function.base.size}. Reduce the result with sum() or mean()."
-            )
-        if not function.repeatable():
-            raise RuntimeError(
-                "two calls at the same point gave different results, so differences mean nothing. "
-                "Draw random numbers from autograd (rand, randn), which can be replayed."
-            )
-        gradients = []
-        for i, (leaf, x) in enumerate(zip(leaves, function.point, strict=True)):
-            gradient = np.full(x.shape, np.nan)
-            for j in np.flatnonzero(np.isfinite(x) & function.finite[0]).tolist():
-                line = function.along_entry(i, j, function.weights)
-                gradient.flat[j] = _slope(line) if step is None else line.central(step)
-            gradients.append(float(gradient) if isinstance(leaf, Value) else gradient)
-        return gradients
+def _explored(code: Any, plain: bool) -> Program:
+    """The function on the kind of data that it was given, or else on the kind that it needs."""
+    errors = []
+    for kind in (OnArrays, OnNodes) if plain else (OnNodes, OnArrays):
+        function = kind(*code)
+        try:
+            with quiet.heard():
+                function.explore(function.f)  # finds the float32 tensors that it uses
+        except Exception as error:
+            errors.append(error)
+        else:
+            return function
+    raise errors[isinstance(errors[0], AttributeError)]  # as from `x.exp()` on an array
+
+
+def _slopes(function: Program, step: float | None) -> list[Any]:
+    if function.base.size != 1:
+        raise ValueError(
+            "numerical_grad needs a function that returns one floating-point number, but it "
+            f"returned {function.base.size}. Reduce the result with sum() or mean()."
+        )
+    if not function.repeatable():
+        raise RuntimeError(
+            "two calls at the same point gave different results, so differences mean nothing. "
+            "Make a random generator inside the function, from a fixed seed."
+        )
+    gradients = [np.full(x.shape, np.nan) for x in function.point]
+    for i, (x, gradient) in enumerate(zip(function.point, gradients, strict=True)):
+        for j in np.flatnonzero(np.isfinite(x) & function.finite[0]).tolist():
+            line = function.along_entry(i, j, function.weights)
+            gradient.flat[j] = _slope(line) if step is None else line.central(step)
+    return gradients
 
 
 def _slope(line: Line) -> float:

@@ -1,13 +1,17 @@
 """What `gradcheck` found, as data, as text and as a table."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from autograd import viz
 from autograd.core.node import Node
+from autograd.viz.picture import Picture
 
 __all__ = ["GradcheckError"]
 
@@ -35,13 +39,16 @@ class Fault:
     defined: str = ""
     called: str = ""
     cause: str = ""
-    nodes: list[Node] = field(default_factory=list, repr=False)
+    nodes: list[Node] = field(default_factory=list, repr=False)  # those that a drawing marks
+    difference: str = ""
+    calls: int = 0  # of the op, that were found wrong
 
     def details(self) -> list[tuple[str, str]]:
         """The headings and texts under the title."""
-        calls = f" (and {len(self.nodes) - 1} more calls)" if len(self.nodes) > 1 else ""
+        calls = f" (and {self.calls - 1} more calls)" if self.calls > 1 else ""
         rows = [
             ("pattern", self.pattern),
+            ("difference", self.difference),
             ("worst entry", self.entry),
             ("cause", self.cause),
             ("rule defined", self.defined),
@@ -79,6 +86,7 @@ class Report:
     ops: int = 0
     order: int = 1
     _root: Node | None = None
+    claimed: str = ""  # the gradient derived by hand, if nothing else was checked
 
     @property
     def verdict(self) -> Verdict:
@@ -104,10 +112,31 @@ class Report:
     def __bool__(self) -> bool:
         return self.verdict == "pass"
 
-    def draw(self, path: Any = None, **options: Any) -> Any:
+    def joined(self, by_hand: "Report") -> "Report":
+        """This report on a graph, with the findings on a gradient derived by hand."""
+        gravity = ["pass", "inconclusive", "fail"].index
+        theirs, rows = {row.name: row for row in by_hand.rows}, []
+        for row in self.rows:
+            other = theirs.get(row.name, row)
+            verdict = max(row.verdict, other.verdict, key=gravity)
+            difference = float(np.fmax(row.difference, other.difference))
+            rows.append(row._replace(verdict=verdict, difference=difference))
+        right = listing([row.name for row in by_hand.rows if row.verdict == "pass"])
+        notes = [f"{by_hand.claimed} is right for {right}"] if right else []
+        return replace(
+            self,
+            faults=self.faults + by_hand.faults,
+            doubts=[*dict.fromkeys(self.doubts + by_hand.doubts)],
+            notes=[*notes, *self.notes],
+            rows=rows,
+        )
+
+    def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Picture:
         """The function's graph, with the faults marked. It takes the options of `draw`."""
         if self._root is None:
-            raise RuntimeError("there is no graph to draw: the function's result is not tracked")
+            raise RuntimeError(
+                "there is no graph to draw: the function's result is no tracked Value or Tensor"
+            )
         marked = {
             node: (fault.op and fault.pattern) or fault.title
             for fault in self.faults
@@ -123,7 +152,11 @@ class Report:
             return self.doubts[0]
         orders = "first and second derivatives of " if self.order == 2 else ""
         ops = f"{self.ops} op{'s' * (self.ops != 1)}"
-        return f"{orders}the whole function and {ops} agree with finite differences"
+        subject = f"the whole function and {ops}" if self.ops else "the whole function"
+        if self.claimed:
+            return f"{self.claimed} is right for {listing(self.checked)}, by finite differences"
+        verb = "agree" if self.ops or orders else "agrees"
+        return f"{orders}{subject} {verb} with finite differences"
 
     def _remarks(self) -> list[str]:
         hidden = len(self.faults) - _SHOWN

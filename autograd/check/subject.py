@@ -1,37 +1,28 @@
-"""The things whose gradient can be checked: one op, a whole function, a gradient of either."""
+"""Anything whose gradient can be checked: one op, a whole function, a gradient of either."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autograd.check.slopes import EPS, Line
-from autograd.core.backward import sweep
-from autograd.core.node import Node, raw
-from autograd.core.tensor import Tensor
-from autograd.core.value import Value
-from autograd.modes import switch
-from autograd.ops import matrices
-from autograd.ops.op import Op, dtype_of, like_numpy, shape_of
+from autograd.core.node import raw
+from autograd.ops.op import dtype_of, shape_of
 
 Array = NDArray[Any]
 Point = Sequence[Array]
 Direction = dict[int, Array]  # a movement of some of the variables, by their number
+Pullback = Callable[[Sequence[Any]], Sequence[Any]]
 
-# These read one triangle of a matrix that stands for a symmetric one, and give a symmetric
-# gradient. That is right only for steps that keep the matrix symmetric.
-SYMMETRIC_OPS = (matrices.triangular_root, matrices.eigenvalues, matrices.eigenvectors)
-
-# Joins any number of outputs under one root, and hands each its upstream gradient.
-_outputs = Op("outputs", lambda *ys, upstream: 0.0, vjp=lambda *_, upstream: upstream)
+SINGLE = float(np.finfo(np.float32).eps)
 
 
 def flat(parts: Iterable[Any]) -> Array:
     """Nodes, arrays and numbers as one float64 vector."""
-    return np.concatenate([np.zeros(0), *(np.ravel(raw(part)) for part in parts)])
+    return np.concatenate([np.zeros(0), *(np.ravel(np.asarray(raw(part))) for part in parts)])
 
 
 def length(x: Any) -> float:
@@ -42,32 +33,33 @@ def length(x: Any) -> float:
     return peak and peak * float(np.linalg.norm(x / peak))
 
 
-def in_float64(data: Any) -> Any:
-    """A float array in float64; anything else as it is."""
-    floats = isinstance(data, np.ndarray) and data.dtype.kind == "f"
-    return data.astype(np.float64, copy=False) if floats else data
-
-
 def as_data_of(like: Any, array: Array) -> Any:
     """`array` as a float, where it takes the place of one."""
     return float(array) if type(like) is float else array
 
 
-def tracked_leaf(data: Any) -> Node:
-    return Value._leaf(data) if type(data) is float else Tensor._restore(data, True)
+def random_signed(rng: "np.random.Generator", shape: tuple[int, ...]) -> Array:
+    """Random numbers of either sign, of which none is so small that its entry goes unchecked."""
+    draws = rng.uniform(-1, 1, shape)
+    return np.array(draws + np.copysign(0.5, draws))
 
 
-def pull_back(
-    outputs: Sequence[Any], upstream: Sequence[Any], leaves: Sequence[Node], graph: bool = False
-) -> dict[Node, Any]:
-    """The gradient of each node between `leaves` and `outputs`. No `.grad` is touched."""
-    pairs = [(y, g) for y, g in zip(outputs, upstream, strict=True) if isinstance(y, Node)]
-    if not any(y.requires_grad for y, _ in pairs):
-        return {}
-    root = _outputs(*(y for y, _ in pairs), upstream=[g for _, g in pairs])
-    found = sweep(root, 1.0, sources=leaves, create_graph=graph)
-    del found[root]
-    return found
+def is_symmetric(x: Array) -> bool:
+    return x.ndim >= 2 and x.shape[-1] == x.shape[-2] and np.allclose(x, x.swapaxes(-1, -2))
+
+
+def epsilon(arrays: Iterable[Any]) -> float:
+    """The machine epsilon of the narrowest floats among some arrays, or that of float64."""
+    dtypes = {dtype_of(x) for x in arrays}
+    return max([EPS, *(float(np.finfo(dtype).eps) for dtype in dtypes if dtype.kind == "f")])
+
+
+class Lapse(NamedTuple):
+    """What a rule must not do, whether or not its numbers are right."""
+
+    problem: str  # completes "the rule ..."
+    cause: str
+    variable: int | None = None  # if it is the rule of one input alone
 
 
 class Subject:
@@ -78,20 +70,54 @@ class Subject:
     """
 
     point: Point
-    shapes: list[Any]  # for each output, raw data of its kind and shape
     symmetric: Collection[int] = ()  # the variables that stand for symmetric matrices
+    upstream_name = ""  # what a rule calls the upstream gradient, if the subject is a rule
+    whole = False  # it is the user's function, and no rule that gets an upstream gradient
+    pinned = False  # its gradient is known at the point alone
 
-    def run(self, point: Point) -> tuple[list[Node], list[Any]]:
-        """Build the graph at `point`: the variables' nodes, and the outputs."""
+    # What an adapter gives
+
+    def outputs(self, point: Point) -> list[Any]:
+        """The arrays of floats that the function gives at `point`."""
         raise NotImplementedError
+
+    def pullback(self, point: Point) -> Pullback:
+        """Run forward. The result takes each output's gradient to each variable's, or None."""
+        raise NotImplementedError
+
+    def pullback_twice(self, point: Point, upstream: Sequence[Any]) -> Pullback:
+        """The pullback of the gradients, to the variables and then to the `upstream` gradients."""
+        raise NotImplementedError
+
+    def derivative(self, by_upstream: bool = False) -> "Subject":
+        """The gradient as a subject, whose own gradient holds the second derivatives."""
+        return GradientOf(self, by_upstream)
+
+    def lapse(self) -> Lapse | None:
+        """What the rules do wrong, apart from their numbers."""
+        return None
+
+    def guesses(self, i: int) -> dict[str, Array]:
+        """Mistakes that only this kind of code can make, each with the gradient if mended."""
+        return {}
+
+    # What follows from that
 
     def values(self, point: Point) -> Array:
         """All outputs at `point`, as one vector."""
-        return flat(self.run(point)[1])
+        return flat(self.outputs(point))
 
     def gradients(self, point: Point, weights: Array | None = None) -> list[Array]:
-        """The graph's gradient of the weighted outputs, for each variable."""
-        return self._swept(point, self.weights if weights is None else weights)[0]
+        """The claimed gradient of the weighted outputs, for each variable."""
+        upstream = self.upstream(self.weights if weights is None else weights)
+        return self.filled(self.pullback(point)(upstream))
+
+    def filled(self, gradients: Sequence[Any]) -> list[Array]:
+        """A float64 array for each variable, of zeros where no gradient arrived."""
+        return [
+            np.zeros(x.shape) if g is None else np.asarray(g, np.float64)
+            for g, x in zip(gradients, self.point, strict=True)
+        ]
 
     def upstream(self, weights: Array) -> list[Any]:
         """A vector of weights, cut into a gradient for each output."""
@@ -105,13 +131,10 @@ class Subject:
         """The part of a movement of variable `i` that keeps it in its domain."""
         return (way + way.swapaxes(-1, -2)) / 2 if i in self.symmetric else way
 
-    def _swept(self, point: Point, weights: Array) -> tuple[list[Array], dict[Node, Any]]:
-        leaves, outputs = self.run(point)
-        found = pull_back(outputs, self.upstream(weights), leaves)
-        return [
-            np.zeros(x.shape) if found.get(leaf) is None else np.asarray(found[leaf], np.float64)
-            for leaf, x in zip(leaves, point, strict=True)
-        ], found
+    @cached_property
+    def shapes(self) -> list[Any]:
+        """For each output, raw data of its kind and shape."""
+        return self.outputs(self.point)
 
     @cached_property
     def base(self) -> Array:
@@ -124,6 +147,8 @@ class Subject:
 
     @cached_property
     def weights(self) -> Array:
+        if self.base.size == 1 and self.whole:  # the report's numbers are then the gradient itself
+            return 1.0 * self.finite
         weights = random_signed(np.random.default_rng(0), self.base.shape)
         weights[:1] = -np.abs(weights[:1])  # a lone weight must expose a rule that drops its sign
         # The round-off of a huge output must not drown the slopes of the others.
@@ -134,21 +159,48 @@ class Subject:
 
     @cached_property
     def _first_sweep(self) -> tuple[list[Array], float, float]:
-        analytic, found = self._swept(self.point, self.weights)
-        # Rounding a node moves the result by its gradient times its last digit.
-        errors, coarsest = [EPS * length(self.weights * self.base)], EPS
-        for node, g in found.items():
-            if g is not None:
-                data = node.seen[0] if node.seen else node._data
-                eps = EPS if type(data) is float else float(np.finfo(dtype_of(data)).eps)
-                errors.append(eps * (abs(g * data) if type(data) is float else length(g * data)))
-                coarsest = max(coarsest, eps)
-        analytic = [self._allowed(i, gradient) for i, gradient in enumerate(analytic)]
-        return analytic, 2 * length(errors), coarsest
+        return self._sweep()
+
+    def _sweep(self) -> tuple[list[Array], float, float]:
+        """The gradients, the noise and the precision, for code whose insides cannot be seen."""
+        gradients = self.pullback(self.point)(self.upstream(self.weights))
+        analytic = [self._allowed(i, g) for i, g in enumerate(self.filled(gradients))]
+        # Rounding an input or an output moves the result by its gradient times its last digit.
+        sizes = [length(g * x) for g, x in zip(analytic, self.point, strict=True)]
+        size = length([length(self.weights * self.base), *sizes])
+        scatter, eps = self._roughness
+        noise = max(2 * eps * size, scatter)
+        hidden = SINGLE if scatter > 1e4 * EPS * size else EPS  # as after a cast to float32
+        return analytic, noise, max(eps, hidden, epsilon(g for g in gradients if g is not None))
+
+    @property
+    def resolution(self) -> float:
+        """The machine epsilon of the outputs."""
+        return self._roughness[1]
+
+    @cached_property
+    def _roughness(self) -> tuple[float, float]:
+        """The round-off that shows along a few tiny steps, and the epsilon of the outputs.
+
+        Fourth differences cancel what is smooth (Moré and Wild, "Estimating computational
+        noise"), and their median is deaf to a kink on the way.
+        """
+        rng = np.random.default_rng(3)
+        way = {
+            i: random_signed(rng, x.shape) * np.nan_to_num(x, posinf=0, neginf=0)
+            for i, x in enumerate(self.point)
+        }
+        changes = [self.moved(way, 3e-7 * k) for k in range(1, 12)]
+        rough = np.abs(np.diff([self.weights @ change for change in changes], 4))
+        scatter = float(np.median(rough)) if np.isfinite(rough).all() else 0.0
+        # A Python float may have come from a float32, whose 24 bits it then fills.
+        digits = np.frexp((self.base + changes[-1])[self.finite])[0]
+        narrow = not (digits * 2**24 % 1).any() and (digits * 2**12 % 1).any()
+        return scatter, max(epsilon(self.shapes), SINGLE if narrow else EPS)
 
     @property
     def analytic(self) -> list[Array]:
-        """The graph's gradients at the point."""
+        """The claimed gradients at the point."""
         return self._first_sweep[0]
 
     @property
@@ -158,7 +210,7 @@ class Subject:
 
     @property
     def precision(self) -> float:
-        """The machine epsilon of the narrowest dtype in the graph."""
+        """The machine epsilon of the narrowest floats in the computation."""
         return self._first_sweep[2]
 
     def repeatable(self, times: int = 1) -> bool:
@@ -184,7 +236,7 @@ class Subject:
     def line(self, direction: Direction, weights: Array | None = None) -> Line:
         """The weighted outputs along a direction that is in units of the variables' sizes."""
         w = self.weights if weights is None else weights
-        noise = self.noise if weights is None else 2 * EPS * length(w * self.base)
+        noise = self.noise if weights is None else 2 * self.resolution * length(w * self.base)
 
         def change(step: float) -> float:
             total = float(w @ self.moved(direction, step))
@@ -202,73 +254,27 @@ class Subject:
         return line
 
 
-def random_signed(rng: "np.random.Generator", shape: tuple[int, ...]) -> Array:
-    """Random numbers of either sign, of which none is so small that its entry goes unchecked."""
-    draws = rng.uniform(-1, 1, shape)
-    return np.array(draws + np.copysign(0.5, draws))
-
-
-class OneOp(Subject):
-    """The op of a node, alone, as a function of the inputs that it saw at `positions`."""
-
-    def __init__(self, node: Node, positions: Sequence[int]) -> None:
-        assert node.op is not None and node.seen is not None
-        self.op, self.options, self.positions = node.op, node.options, positions
-        self.inputs = [in_float64(x) for x in node.seen[1:]]
-        self.point = [np.asarray(self.inputs[i]) for i in positions]
-        self.shapes = [node.seen[0]]
-        self.symmetric = [0] if node.op in SYMMETRIC_OPS else []
-
-    def _arguments(self, point: Point) -> list[Any]:
-        arguments = list(self.inputs)
-        for i, x in zip(self.positions, point, strict=True):
-            arguments[i] = as_data_of(arguments[i], x)
-        return arguments
-
-    def run(self, point: Point) -> tuple[list[Node], list[Any]]:
-        arguments = self._arguments(point)
-        for i in self.positions:
-            arguments[i] = tracked_leaf(arguments[i])
-        return [arguments[i] for i in self.positions], [self.op(*arguments, **self.options)]
-
-    def values(self, point: Point) -> Array:
-        out = like_numpy(self.op.forward, self._arguments(point), self.options)
-        return np.array(out, np.float64).ravel()
-
-
 class GradientOf(Subject):
-    """The gradient of another subject, whose own gradient holds the second derivatives.
+    """The gradient of another subject.
 
-    With `by_upstream`, the upstream gradient is one more variable, the last: in a longer graph
-    it depends on the inputs too.
+    With `by_upstream`, the upstream gradients are more variables, the last ones: in a longer
+    graph they depend on the inputs too.
     """
 
-    def __init__(self, first: Subject, by_upstream: bool = False) -> None:
-        self.first, self.by_upstream = first, by_upstream
-        self.point = list(first.point)
-        self.shapes = list(first.point)
-        self.symmetric = first.symmetric
-        if by_upstream:
-            self.point.append(first.weights.reshape(shape_of(first.shapes[0])))
+    def __init__(self, first: Subject, by_upstream: bool) -> None:
+        self.first, self.symmetric = first, first.symmetric
+        upstream = first.upstream(first.weights) if by_upstream else []
+        self.point = [*first.point, *map(np.asarray, upstream)]
 
-    def run(self, point: Point) -> tuple[list[Node], list[Any]]:
-        leaves, outputs = self.first.run(point[: len(self.first.point)])
-        extra: list[Node] = []
-        if self.by_upstream:
-            extra = [tracked_leaf(as_data_of(self.first.shapes[0], point[-1]))]
-        with switch("tracking", True):
-            upstream: Sequence[Any] = extra or [
-                g if type(g) is float else Tensor._leaf(g)
-                for g in self.first.upstream(self.first.weights)
-            ]
-            found = pull_back(outputs, upstream, leaves, graph=True)
-        gradients = [
-            np.zeros(x.shape) if found.get(leaf) is None else found[leaf]
-            for leaf, x in zip(leaves, point, strict=False)
-        ]
-        self.shapes = [raw(g) for g in gradients]
-        return leaves + extra, gradients
+    def parted(self, point: Point) -> tuple[Point, Array]:
+        """The first subject's point, and its weights."""
+        count = len(self.first.point)
+        return point[:count], flat(point[count:]) if point[count:] else self.first.weights
 
-    def values(self, point: Point) -> Array:
-        weights = point[-1].ravel() if self.by_upstream else None
-        return flat(self.first.gradients(point[: len(self.first.point)], weights))
+    def outputs(self, point: Point) -> list[Any]:
+        return self.first.gradients(*self.parted(point))
+
+    def pullback(self, point: Point) -> Pullback:
+        inner, weights = self.parted(point)
+        pull = self.first.pullback_twice(inner, self.first.upstream(weights))
+        return lambda upstream: pull(upstream)[: len(point)]

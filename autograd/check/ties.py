@@ -15,15 +15,19 @@ TRIALS = 100
 PATIENCE = 8  # trials in which no gradient jumps, after which the point counts as smooth
 
 
-def among_ties(subject: Subject, i: int, entry: int, claim: float, slope: float) -> bool:
+def among_ties(
+    subject: Subject, i: int, entry: int, claim: float, slope: float, kink: bool
+) -> bool:
     """Whether `claim` lies between an entry's measured `slope` and a true slope close by."""
-    if not math.isfinite(claim - slope):
+    if not math.isfinite(claim - slope) or (subject.pinned and not kink):
         return False
     slack, here, jumps = abs(claim - slope) / 100, flat(subject.analytic), False
     for trial, point in enumerate(_neighbours(subject)):
         try:
             gradients = subject.gradients(point)
             nearby = float(gradients[i].flat[entry])
+            if subject.pinned:
+                nearby, jumps = _measured(subject, point, i, entry), True
             beyond = min(slope, nearby) - slack <= claim <= max(slope, nearby) + slack
             if beyond and abs(_measured(subject, point, i, entry) - nearby) <= slack:
                 return True

@@ -1,0 +1,253 @@
+"""This engine's graphs as subjects: one op alone, and the gradient of any graph."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from autograd.check.naming import parameter_names, place, raised_at
+from autograd.check.program import Call
+from autograd.check.slopes import EPS
+from autograd.check.subject import (
+    Array,
+    GradientOf,
+    Lapse,
+    Point,
+    Pullback,
+    Subject,
+    as_data_of,
+    epsilon,
+    flat,
+    length,
+)
+from autograd.core.backward import sweep
+from autograd.core.node import Node, ancestors, next_serial, raw
+from autograd.core.tensor import Tensor
+from autograd.core.value import Value
+from autograd.modes import switch
+from autograd.ops import matrices
+from autograd.ops.op import Op, dtype_of, like_numpy
+from autograd.support import trees
+
+# These read one triangle of a matrix that stands for a symmetric one, and give a symmetric
+# gradient. That is right only for steps that keep the matrix symmetric.
+SYMMETRIC_OPS = (matrices.triangular_root, matrices.eigenvalues, matrices.eigenvectors)
+
+# Joins any number of outputs under one root, and hands each its upstream gradient.
+_outputs = Op("outputs", lambda *ys, upstream: 0.0, vjp=lambda *_, upstream: upstream)
+
+
+def in_float64(data: Any) -> Any:
+    """A float array in float64; anything else as it is."""
+    floats = isinstance(data, np.ndarray) and data.dtype.kind == "f"
+    return data.astype(np.float64, copy=False) if floats else data
+
+
+def tracked_leaf(data: Any) -> Node:
+    return Value._leaf(data) if type(data) is float else Tensor._restore(data, True)
+
+
+def pull_back(
+    outputs: Sequence[Any], upstream: Sequence[Any], leaves: Sequence[Node], graph: bool = False
+) -> dict[Node, Any]:
+    """The gradient of each node between `leaves` and `outputs`. No `.grad` is touched."""
+    pairs = [(y, g) for y, g in zip(outputs, upstream, strict=True) if isinstance(y, Node)]
+    if not any(y.requires_grad for y, _ in pairs):
+        return {}
+    root = _outputs(*(y for y, _ in pairs), upstream=[g for _, g in pairs])
+    found = sweep(root, 1.0, sources=leaves, create_graph=graph)
+    del found[root]
+    return found
+
+
+def graph_of(outputs: Sequence[Any], start: int) -> list[Node]:
+    """The tracked nodes behind some outputs, in order, as far back as the first older ones."""
+    roots = [y for y in outputs if isinstance(y, Node) and y.requires_grad]
+    found: set[Node] = set(roots)
+    waiting = list(found)
+    for node in waiting:  # the list grows as it is read
+        if node.serial > start:
+            if node.seen is None and node.op is not None:
+                ancestors(node, start)  # raises the engine's own error about a freed graph
+            for x, needed in zip(node.inputs, node.needed, strict=True):
+                if needed and x not in found:
+                    found.add(x)
+                    waiting.append(x)
+    return sorted(found, key=lambda node: node.serial)
+
+
+class Graph(Subject):
+    """A subject that builds a graph of Values and Tensors."""
+
+    def run(self, point: Point) -> tuple[list[Node], list[Any]]:
+        """Build the graph at `point`: the variables' nodes, and the outputs."""
+        raise NotImplementedError
+
+    def outputs(self, point: Point) -> list[Any]:
+        return [raw(y) for y in self.run(point)[1]]
+
+    def pullback(self, point: Point) -> Pullback:
+        leaves, outputs = self.run(point)
+        return lambda upstream: [*map(pull_back(outputs, upstream, leaves).get, leaves)]
+
+    def derivative(self, by_upstream: bool = False) -> "GraphGradient":
+        return GraphGradient(self, by_upstream)
+
+    @property
+    def resolution(self) -> float:
+        return epsilon(self.shapes)
+
+    def _sweep(self) -> tuple[list[Array], float, float]:
+        upstream = self.upstream(self.weights)
+        leaves, outputs = self.run(self.point)
+        found = pull_back(outputs, upstream, leaves)
+        analytic = self.filled([*map(found.get, leaves)])
+        # Rounding a node moves the result by its gradient times its last digit.
+        errors, coarsest = [EPS * length(self.weights * self.base)], EPS
+        for node, g in found.items():
+            if g is not None:
+                data = node.seen[0] if node.seen else node._data
+                eps = EPS if type(data) is float else float(np.finfo(dtype_of(data)).eps)
+                errors.append(eps * (abs(g * data) if type(data) is float else length(g * data)))
+                coarsest = max(coarsest, eps)
+        analytic = [self._allowed(i, gradient) for i, gradient in enumerate(analytic)]
+        return analytic, 2 * length(errors), coarsest
+
+
+class GraphGradient(Graph, GradientOf):
+    """The gradient of a graph, which is a graph again."""
+
+    first: Graph
+
+    def run(self, point: Point) -> tuple[list[Node], list[Any]]:
+        inner, weights = self.parted(point)
+        upstream = self.first.upstream(weights)
+        leaves, outputs = self.first.run(inner)
+        extra = [*map(tracked_leaf, upstream)] if len(point) > len(inner) else []
+        with switch("tracking", True):
+            constant = [g if type(g) is float else Tensor._leaf(g) for g in upstream]
+            found = pull_back(outputs, extra or constant, leaves, graph=True)
+        gradients = [
+            np.zeros(x.shape) if found.get(leaf) is None else found[leaf]
+            for leaf, x in zip(leaves, inner, strict=True)
+        ]
+        return leaves + extra, gradients
+
+    def outputs(self, point: Point) -> list[Any]:
+        return GradientOf.outputs(self, point)
+
+    def upstream(self, weights: Array) -> list[Any]:
+        parts = super().upstream(weights)
+        return [*map(as_data_of, self._kinds, parts)]
+
+    @cached_property
+    def _kinds(self) -> list[Any]:
+        """A gradient that is a Value takes a float, and one that is a 0-d Tensor an array."""
+        return [raw(g) for g in self.run(self.point)[1]]
+
+
+class OneOp(Graph):
+    """The op of a node, alone, as a function of the inputs that it saw at `positions`."""
+
+    upstream_name = "g"
+
+    def __init__(self, node: Node, positions: Sequence[int]) -> None:
+        assert node.op is not None and node.seen is not None
+        self.op, self.options, self.positions = node.op, node.options, positions
+        self.inputs = [in_float64(x) for x in node.seen[1:]]
+        self.point = [np.asarray(self.inputs[i]) for i in positions]
+        self.shapes = [node.seen[0]]
+        self.symmetric = [0] if node.op in SYMMETRIC_OPS else []
+
+    def _arguments(self, point: Point) -> list[Any]:
+        arguments = list(self.inputs)
+        for i, x in zip(self.positions, point, strict=True):
+            arguments[i] = as_data_of(arguments[i], x)
+        return arguments
+
+    def run(self, point: Point) -> tuple[list[Node], list[Any]]:
+        arguments = self._arguments(point)
+        for i in self.positions:
+            arguments[i] = tracked_leaf(arguments[i])
+        return [arguments[i] for i in self.positions], [self.op(*arguments, **self.options)]
+
+    def outputs(self, point: Point) -> list[Any]:
+        return [np.array(like_numpy(self.op.forward, self._arguments(point), self.options), float)]
+
+    def lapse(self) -> Lapse | None:
+        """The engine refuses a write to an argument. From here on, such a rule gets copies."""
+        if self.op.builtin:
+            return None
+        op, lapses = self.op, list[Lapse]()
+
+        def tolerant(position: int | None, rule: Any, /, *arguments: Any, **options: Any) -> Any:
+            try:
+                return rule(*arguments, **options)
+            except ValueError as error:
+                if "read-only" not in str(error):
+                    raise
+                line = raised_at(error)
+            copies = trees.mapped(copy.copy, arguments)
+            result = rule(*copies, **options)
+            names = parameter_names(rule, len(arguments))
+            changed = [
+                f" {name}"
+                for name, old, new in zip(names, arguments, copies, strict=True)
+                if name and flat(trees.leaves(old)).tobytes() != flat(trees.leaves(new)).tobytes()
+            ]
+            cause = (
+                f"other rules may need the same array, so it is read-only. Copy it before {line}"
+            )
+            variable = None if position is None else self.positions.index(position)
+            lapses.append(Lapse("writes to its argument" + "".join(changed[:1]), cause, variable))
+            return result
+
+        self.op = copy.copy(op)
+        self.op.rules = tuple(
+            rule and partial(tolerant, i, rule) for i, rule in enumerate(op.rules)
+        )
+        self.op.vjp = op.vjp and partial(tolerant, None, op.vjp)
+        self.gradients(self.point)
+        return next(iter(lapses), None)
+
+
+class NodeCall(Call):
+    """The call of an op that made a node."""
+
+    op: Op
+    node: Node
+
+    def __init__(self, node: Node, positions: Sequence[int] = ()) -> None:
+        assert node.op is not None
+        self.node, self.positions = node, positions
+        self.op, self.name, self.pure = node.op, node.op.name, node.op.pure
+        self.forward, self.builtin = node.op.forward, node.op.builtin
+
+    @property
+    def site(self) -> str:
+        names, scope = [], self.node.scope
+        while scope is not None:
+            names.append(scope.name)
+            scope = scope.parent
+        inside = f"  (in {' > '.join(reversed(names))})" if names else ""
+        return place(getattr(self.node, "site", None)) + inside
+
+    def alone(self, positions: Sequence[int]) -> OneOp:
+        return OneOp(self.node, positions)
+
+    def rule(self, position: int) -> tuple[str, Any]:
+        return f"the rule of op {self.name!r}", self.op.vjp or self.op.rules[position]
+
+    def input_name(self, position: int) -> str:
+        rule = self.op.rules[position] if self.op.rules else None
+        return parameter_names(rule, position + 3)[-1]  # it comes after g and out
+
+    def helpers(self) -> list[Call]:
+        start, gradient = next_serial(), self.alone(self.positions).derivative(by_upstream=True)
+        return [
+            NodeCall(node, [i for i, needed in enumerate(node.needed) if needed])
+            for node in graph_of(gradient.run(gradient.point)[1], start)
+            if node.op is not None
+        ]

@@ -1,0 +1,121 @@
+"""Pointing at the user's code: lines, and the names of arguments."""
+
+import inspect
+import os
+import sys
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from types import FrameType
+from typing import Any
+
+from autograd.core.node import Node
+from autograd.support import trees
+from autograd.support.site import Site, is_library, package_of
+
+_OTHERS = {"torch", "jax", "jaxlib", "flax", "equinox", "numpy", "scipy", "contextlib"}
+
+
+def is_users(frame: FrameType) -> bool:
+    """Whether a frame is in none of the libraries whose gradients can be checked."""
+    return not is_library(frame) and package_of(frame) not in _OTHERS
+
+
+def caller() -> Site:
+    """The user's innermost line on the call stack."""
+    frame = sys._getframe(1)
+    while frame.f_back and not is_users(frame):
+        frame = frame.f_back
+    return Site(frame.f_code.co_filename, frame.f_lineno)
+
+
+def place(site: Site | None) -> str:
+    """`file:line: code`, with the file relative to the working folder if it is inside it."""
+    return "" if site is None else str(site).removeprefix(os.getcwd() + os.sep)
+
+
+def definition(function: Any) -> str:
+    """The line on which a function is defined, below its decorators."""
+    function = inspect.unwrap(function)
+    function = getattr(function, "func", function)  # a functools.partial
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    if code is None:
+        return ""
+    site = Site(code.co_filename, code.co_firstlineno)
+    while site.code.startswith("@"):
+        site = site._replace(line=site.line + 1)
+    return place(site)
+
+
+def raised_at(error: BaseException) -> str:
+    """The user's line that raised an error."""
+    steps = list(traceback.walk_tb(error.__traceback__))
+    frame, line = [steps[-1], *(step for step in steps if is_users(step[0]))][-1]
+    return place(Site(frame.f_code.co_filename, line))
+
+
+def parameter_names(f: Any, count: int) -> list[str]:
+    """What `f` calls its first arguments, or "" where it does not say."""
+    names = [""] * count
+    with suppress(TypeError, ValueError):  # some built-in functions have no signature
+        for i, p in zip(range(count), inspect.signature(f).parameters.values(), strict=False):
+            if p.kind not in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD):
+                break
+            names[i] = p.name
+    return names
+
+
+def argument_names(f: Any, count: int) -> list[str]:
+    """What a report calls the arguments of a function or a module."""
+    names = parameter_names(getattr(f, "forward", f), count)
+    return [name or f"inputs[{i}]" for i, name in enumerate(names)]
+
+
+def named_leaves(name: str, tree: Any) -> Iterator[tuple[str, Any]]:
+    """The leaves of a tree in the order of `trees.leaves`, each named as Python would."""
+    if trees.is_container(tree):
+        for key, branch in trees.branches(tree):
+            yield from named_leaves(f"{name}[{key!r}]", branch)
+    elif tree is not None:
+        yield name, tree
+
+
+def visible(f: Callable[..., Any]) -> dict[str, Any]:
+    """The variables from outside that a function's code names."""
+    try:
+        closure = inspect.getclosurevars(f)
+    except (TypeError, ValueError):  # only Python functions have a closure
+        return {}
+    return {**closure.globals, **closure.nonlocals}
+
+
+def is_module(x: Any) -> bool:
+    """Whether `x` is a module of `nn`'s, or of PyTorch's."""
+    return callable(getattr(type(x), "named_parameters", None))
+
+
+def known_names(f: Callable[..., Any], modules: Sequence[Any]) -> dict[int, str]:
+    """What a function's code, and the modules that it calls, call each object, by its `id`."""
+    scope, names = visible(f), dict[int, str]()
+    prefixed = [(f"{name}.", x) for name, x in scope.items() if is_module(x)]
+    for prefix, module in [*prefixed, *(("", module) for module in modules)]:
+        for key, parameter in module.named_parameters():
+            names.setdefault(id(parameter), prefix + key)
+    for name, x in scope.items():
+        branches = zip(
+            range(1000), trees.branches(x) if trees.is_container(x) else (), strict=False
+        )
+        for key, part in [(name, x), *((f"{name}[{k!r}]", part) for _, (k, part) in branches)]:
+            names.setdefault(id(part), (isinstance(part, Node) and part.label) or key)
+    return names
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Names, with a number after each repetition."""
+    uses: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        uses[name] += 1
+        numbered.append(f"{name} ({uses[name]})" if uses[name] > 1 else name)
+    return numbered
