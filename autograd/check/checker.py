@@ -75,7 +75,8 @@ def gradcheck(
         raise TypeError(f"backward must be a function of (dout, cache), got {backward!r}")
     if backward is not None and (expected is not None or params is not None or order == 2):
         raise ValueError(
-            "backward= checks first derivatives by the inputs: it goes with none of expected=, params= and order=2"
+            "backward= checks first derivatives by the inputs: it goes with none of expected=, "
+            "params= and order=2"
         )
 
     with quiet.muted(), sandboxed() as sandbox:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from autograd.check.slopes import FIRST_STEP, RATIO, WINDOW, Line, Slopes
+from autograd.check.slopes import RATIO, WINDOW, Line, Slopes
 from autograd.check.subject import Array, Direction, Subject, length, random_signed
 from autograd.check.ties import among_ties
 
@@ -96,7 +96,7 @@ class Comparer:
         self.rtol = max(1e-6, 100 * subject.precision) if settings.rtol is None else settings.rtol
         self.sizes = [float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in self.claims]
         # An error below this is as good as none, even where the gradient is 0.
-        self.negligible = 1e-6 * max(1, *self.sizes)
+        self.negligible = max(1e-6 * max(1, *self.sizes), 1e-3 * max(self.sizes) * subject.coarse)
         # A small entry may be what is left of terms as large as the others, with their round-off.
         self.floors = [10 * subject.precision * size for size in self.sizes]
         self.rng = np.random.default_rng(1)
@@ -190,13 +190,13 @@ class Comparer:
     ) -> Probe:
         """A probe that agrees if one of a few central differences does, or else is suspect."""
         searching = self.settings.step is None
-        steps = [line.longest * FIRST_STEP * k for k in (1, 1e-2, 1e2, 1e-4)]
-        if line.shortest < 1e-15:
+        steps = [line.first * k for k in ((1, 0.1) if line.coarse else (1, 1e-2, 1e2, 1e-4))]
+        if line.shortest < 1e-15 and not line.coarse:
             steps.insert(1, line.shortest * 1e8)
         steps = steps if self.settings.step is None else [self.settings.step]
         for step in steps if math.isfinite(claim) else ():
-            noise = 4 * line.noise / step
-            if noise > max(self.rtol * size, negligible):
+            noise = (1 if line.coarse else 4) * line.noise / step
+            if noise > max(self.rtol * size, 3e-4 * size * line.coarse, negligible):
                 continue
             numeric = line.central(step)
             if abs(numeric - claim) <= self.rtol / 10 * size + noise + self.settings.atol:
@@ -253,8 +253,9 @@ class Comparer:
             return probe("agrees")  # a jump on each side leaves no slope to contradict
         # Terms of order 1 inside the function can round a tiny slope away altogether.
         slack = self.rtol * abs(claim) + self.settings.atol + floor + (1e-11 if slopes.flat else 0)
-        low = min(side.slope - 10 * side.error for side in sides)
-        high = max(side.slope + 10 * side.error for side in sides)
+        margin = 3 if line.coarse else 10  # float32 has no digits to spare
+        low = min(side.slope - margin * side.error for side in sides)
+        high = max(side.slope + margin * side.error for side in sides)
         if not low - slack <= claim <= high + slack:
             for slope, error in slopes.plateaus:
                 sharper = 50 * error < abs(sides[0].slope - claim)

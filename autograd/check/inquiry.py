@@ -179,6 +179,8 @@ class Inquiry:
             notes.append(f"the output does not depend on {self._named(unused)}")
         if symmetric := [self.names[i] for i in self.program.symmetric]:
             notes.append(f"kept symmetric, as cholesky and eigh assume: {listing(symmetric)}")
+        if measured and not self.report.faults and self.program.coarse:
+            notes.append("it rounds to float32 or coarser, so a fault below about 1% may not show")
         if skipped:
             notes.append(
                 f"{skipped} more calls of the same ops were checked only as part of the whole"

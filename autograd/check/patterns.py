@@ -101,7 +101,8 @@ class _Evidence:
             times = float(form @ self.gaps / (form @ form))
             if np.abs(self.gaps - times * form).max() <= self.gap / (100 if small else 10_000):
                 start = "a small term" if small else "one term"
-                return f"{start} is off: the gradient is the true one {'+-'[times < 0]} {abs(times):.3g}{text}"
+                term = f"{'+-'[times < 0]} {abs(times):.3g}{text}"
+                return f"{start} is off: the gradient is the true one {term}"
         return "a small term is off" if small else ""
 
     def difference(self) -> str:
@@ -151,7 +152,8 @@ def _worst_entry(comparer: Comparer, i: int, comparison: Comparison, name: str, 
     claim = float(subject.gradients(subject.point, one)[i].flat[entry])
     alone = comparer.judge(subject.along_entry(i, entry, one), claim, math.inf)
     if alone.status == "differs" and probe.miss / 1e3 < alone.miss < math.inf:
-        return f"for the slope of {_output_name(subject, output)} at {at}, {_both_numbers(alone, source)}"
+        out = _output_name(subject, output)
+        return f"for the slope of {out} at {at}, {_both_numbers(alone, source)}"
     return f"at {at}, with a random upstream gradient, {_both_numbers(probe, source)}"
 
 

@@ -6,7 +6,7 @@ shows which steps to believe.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +17,7 @@ EPS = float(np.finfo(np.float64).eps)
 RATIO = math.e  # between steps; irrational, so that no periodic function fools two of them
 WINDOW = 4  # quotients in one extrapolation, which cancels the errors in h, h² and h³
 FIRST_STEP = 1e-5  # about the cube root of EPS, which is best for a central difference
+COARSE_STEP = 1e-2  # and the same for float32
 
 
 class Estimate(NamedTuple):
@@ -69,14 +70,21 @@ class Slopes:
 class Line:
     """A function along a line: `change(t)` is f(t) - f(0), or NaN outside the domain.
 
-    `noise` is the round-off in one such difference. Steps run from `longest` to `shortest`.
+    `noise` is the round-off in one such difference. Steps run from `longest` to `shortest`. A
+    `coarse` function computes in float32, which leaves few steps that are of any use.
     """
 
     change: Callable[[float], float]
     noise: float
     longest: float
     shortest: float
+    coarse: bool = False
     _known: dict[float, float] = field(default_factory=dict)
+
+    @property
+    def first(self) -> float:
+        """The step to try first."""
+        return self.longest * (COARSE_STEP if self.coarse else FIRST_STEP)
 
     def quotient(self, step: float) -> float:
         if step not in self._known:
@@ -92,16 +100,17 @@ class Line:
 
     def near_kink(self, size: float) -> bool:
         """Whether a kink is within the first step: curvature grows with the step, a kink not."""
-        step = FIRST_STEP * self.longest
+        step = self.first
         bend = self.bend(step)
         if not abs(bend) > 1e-4 * size + 100 * self.noise / step:
             return False
         return all(0.8 < self.bend(k * step) / bend < 1.25 for k in (3, 9))
 
     def steady(self) -> bool:
-        """Whether the central difference at the first step is good to six digits."""
-        step = FIRST_STEP * self.longest
-        return math.isclose(self.central(step), self.central(step * 1e-2), rel_tol=1e-6)
+        """Whether the central difference at the first step is as good as the dtype allows."""
+        shorter, tolerance = (0.5, 2e-4) if self.coarse else (1e-2, 1e-6)
+        slopes = self.central(self.first), self.central(self.first * shorter)
+        return math.isclose(*slopes, rel_tol=tolerance)
 
     def slopes(self) -> Slopes:
         """Walk the whole ladder."""
@@ -112,24 +121,36 @@ class Line:
             Estimate((a.slope + b.slope) / 2, max(a.error, b.error, abs(a.slope - b.slope)))
             for a, b in zip(left, right, strict=True)
         )
-        return Slopes(
+        found = Slopes(
             self._jump(before, steps) or self._believed(left, steps),
             self._jump(after, steps) or self._believed(right, steps),
             [plateau for plateau in both if plateau.sharp],
             flat=before[-1] == after[-1] == 0,
         )
+        if self.coarse and len(found.sides) == 2 and not found.kinked:
+            # Every other power of the step cancels between the sides, so longer steps will do.
+            mean, half = (
+                self._believed(self._extrapolated(list(part / 2), steps, [power]), steps)
+                for part, power in ((np.add(after, before), 2), (np.subtract(after, before), 1))
+            )
+            if (error := max(mean.error, half.error)) < found.error:
+                found.left = Estimate(mean.slope - half.slope, error)
+                found.right = Estimate(mean.slope + half.slope, error)
+        return found
 
     def _quotients(self, side: int) -> list[float]:
         count = max(WINDOW + 1, round((math.log(self.longest) - math.log(self.shortest)) + 1))
         return [self.quotient(side * self.longest / RATIO**k) for k in range(count)]
 
     @np.errstate(all="ignore")
-    def _extrapolated(self, quotients: list[float], steps: list[float]) -> list[Estimate]:
+    def _extrapolated(
+        self, quotients: list[float], steps: list[float], powers: Sequence[int] = range(1, WINDOW)
+    ) -> list[Estimate]:
         """Richardson's extrapolation to step 0, from each run of neighbouring steps."""
         slopes = np.array(quotients)
-        for order in range(1, WINDOW):
-            slopes = slopes[1:] + np.diff(slopes) / (RATIO**order - 1)
-        finest = np.array(steps[WINDOW:])
+        for power in powers:
+            slopes = slopes[1:] + np.diff(slopes) / (RATIO**power - 1)
+        finest = np.array(steps[len(powers) + 1 :])
         # Scatter at short steps is round-off that `noise` missed; it is there at long ones too.
         scatter = np.abs(np.diff(slopes)) * finest
         noise = np.fmax.accumulate(np.where(np.isfinite(scatter), scatter, 0)[::-1])[::-1]
@@ -149,7 +170,9 @@ class Line:
             if low > high:
                 break
             # Over a long step, any bounded function looks flat.
-            credible = estimate.sharp or step <= 1e-3 * max(1, 1e-6 * self.longest)
+            credible = estimate.sharp or step <= (0.1 if self.coarse else 1e-3) * max(
+                1, 1e-6 * self.longest
+            )
             if error < best.error and (credible or math.isnan(best.slope)):
                 best = estimate
         return best

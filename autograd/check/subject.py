@@ -62,6 +62,15 @@ class Lapse(NamedTuple):
     variable: int | None = None  # if it is the rule of one input alone
 
 
+class Sweep(NamedTuple):
+    """The gradients at a point, and how exact they and the values there can be."""
+
+    gradients: list[Array]
+    noise: float
+    precision: float
+    resolution: float  # the machine epsilon of the values alone
+
+
 class Subject:
     """A function of some float64 arrays, at the `point` where it is to be checked.
 
@@ -158,27 +167,25 @@ class Subject:
         return scaled
 
     @cached_property
-    def _first_sweep(self) -> tuple[list[Array], float, float]:
+    def _first_sweep(self) -> Sweep:
         return self._sweep()
 
-    def _sweep(self) -> tuple[list[Array], float, float]:
-        """The gradients, the noise and the precision, for code whose insides cannot be seen."""
+    def _sweep(self) -> Sweep:
+        """The first sweep, for code whose insides cannot be seen."""
         gradients = self.pullback(self.point)(self.upstream(self.weights))
         analytic = [self._allowed(i, g) for i, g in enumerate(self.filled(gradients))]
         # Rounding an input or an output moves the result by its gradient times its last digit.
         sizes = [length(g * x) for g, x in zip(analytic, self.point, strict=True)]
         size = length([length(self.weights * self.base), *sizes])
-        scatter, eps = self._roughness
-        noise = max(2 * eps * size, scatter)
-        hidden = SINGLE if scatter > 1e4 * EPS * size else EPS  # as after a cast to float32
-        return analytic, noise, max(eps, hidden, epsilon(g for g in gradients if g is not None))
+        scatter, eps = self._roughness()
+        hidden = SINGLE if scatter > 1e6 * EPS * size else EPS  # as after a cast to float32
+        return Sweep(
+            analytic,
+            noise=max(2 * EPS * size, eps * size / 2, scatter),
+            precision=max(eps, hidden, epsilon(g for g in gradients if g is not None)),
+            resolution=max(eps, hidden),
+        )
 
-    @property
-    def resolution(self) -> float:
-        """The machine epsilon of the outputs."""
-        return self._roughness[1]
-
-    @cached_property
     def _roughness(self) -> tuple[float, float]:
         """The round-off that shows along a few tiny steps, and the epsilon of the outputs.
 
@@ -201,17 +208,22 @@ class Subject:
     @property
     def analytic(self) -> list[Array]:
         """The claimed gradients at the point."""
-        return self._first_sweep[0]
+        return self._first_sweep.gradients
 
     @property
     def noise(self) -> float:
         """The round-off in the weighted sum of the outputs."""
-        return self._first_sweep[1]
+        return self._first_sweep.noise
 
     @property
     def precision(self) -> float:
         """The machine epsilon of the narrowest floats in the computation."""
-        return self._first_sweep[2]
+        return self._first_sweep.precision
+
+    @property
+    def coarse(self) -> bool:
+        """Whether the values carry the round-off of float32, although the point is in float64."""
+        return self._first_sweep.resolution > EPS
 
     def repeatable(self, times: int = 1) -> bool:
         """Whether the same point gives the same outputs again."""
@@ -236,13 +248,17 @@ class Subject:
     def line(self, direction: Direction, weights: Array | None = None) -> Line:
         """The weighted outputs along a direction that is in units of the variables' sizes."""
         w = self.weights if weights is None else weights
-        noise = self.noise if weights is None else 2 * self.resolution * length(w * self.base)
+        noise = (
+            self.noise
+            if weights is None
+            else 2 * self._first_sweep.resolution * length(w * self.base)
+        )
 
         def change(step: float) -> float:
             total = float(w @ self.moved(direction, step))
             return total if math.isfinite(total) else math.nan
 
-        return Line(change, noise, longest=1.0, shortest=1e-13)
+        return Line(change, noise, 1.0, 1e-7 if self.coarse else 1e-13, self.coarse)
 
     def along_entry(self, i: int, entry: int, weights: Array | None = None) -> Line:
         """The weighted outputs as a function of one entry of variable `i`."""
@@ -250,7 +266,7 @@ class Subject:
         way.flat[entry] = 1
         size = abs(float(self.point[i].flat[entry]))
         line = self.line({i: way}, weights)
-        line.longest, line.shortest = max(size, 1.0), max(1e-13 * (size or 1.0), 1e-300)
+        line.longest, line.shortest = max(size, 1.0), max(line.shortest * (size or 1.0), 1e-300)
         return line
 
 

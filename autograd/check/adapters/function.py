@@ -16,7 +16,7 @@ from autograd.check.naming import place
 from autograd.check.patterns import apart
 from autograd.check.program import Call, Feed, Findings, Program, Variable, described
 from autograd.check.report import Fault
-from autograd.check.subject import Array, Point, as_data_of, flat, is_symmetric, length
+from autograd.check.subject import Array, Point, Pullback, as_data_of, flat, is_symmetric, length
 from autograd.core.arrays import as_array
 from autograd.core.node import Node, raw
 from autograd.core.tensor import Tensor
@@ -91,6 +91,9 @@ class OnArrays(Sandboxed):
 
     def outputs(self, point: Point) -> list[Any]:
         return [copy.copy(raw(y)) for y in outputs_of(self.call(self.f, point))]
+
+    def pullback(self, point: Point) -> Pullback:
+        return lambda upstream: [None] * len(point)
 
 
 class OnNodes(Sandboxed, Graph):

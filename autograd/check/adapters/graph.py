@@ -17,8 +17,8 @@ from autograd.check.subject import (
     Point,
     Pullback,
     Subject,
+    Sweep,
     as_data_of,
-    epsilon,
     flat,
     length,
 )
@@ -72,6 +72,8 @@ def graph_of(outputs: Sequence[Any], start: int) -> list[Node]:
             if node.seen is None and node.op is not None:
                 ancestors(node, start)  # raises the engine's own error about a freed graph
             for x, needed in zip(node.inputs, node.needed, strict=True):
+                if needed and x.serial >= node.serial:  # it has been written to since
+                    x = x._before(node)
                 if needed and x not in found:
                     found.add(x)
                     waiting.append(x)
@@ -95,11 +97,7 @@ class Graph(Subject):
     def derivative(self, by_upstream: bool = False) -> "GraphGradient":
         return GraphGradient(self, by_upstream)
 
-    @property
-    def resolution(self) -> float:
-        return epsilon(self.shapes)
-
-    def _sweep(self) -> tuple[list[Array], float, float]:
+    def _sweep(self) -> Sweep:
         upstream = self.upstream(self.weights)
         leaves, outputs = self.run(self.point)
         found = pull_back(outputs, upstream, leaves)
@@ -113,7 +111,7 @@ class Graph(Subject):
                 errors.append(eps * (abs(g * data) if type(data) is float else length(g * data)))
                 coarsest = max(coarsest, eps)
         analytic = [self._allowed(i, gradient) for i, gradient in enumerate(analytic)]
-        return analytic, 2 * length(errors), coarsest
+        return Sweep(analytic, 2 * length(errors), coarsest, coarsest)
 
 
 class GraphGradient(Graph, GradientOf):

@@ -16,7 +16,8 @@ from autograd.ops import random
 from autograd.ops.elementwise import identity
 from autograd.support.site import Site, user_line
 
-_FIELDS = ("_data", "_grad", "_tracked", "op", "inputs", "needed", "seen")
+_RECORD = ("op", "inputs", "needed", "seen", "options", "scope", "serial")  # `t[i] = v` renews it
+_FIELDS = ("_data", "_grad", "_tracked", "_alias", *_RECORD)
 _HARMLESS = ("printing", "formatting", "a truth test", "int()", "a Value is changed")
 
 
@@ -40,6 +41,7 @@ class Sandbox(Observer):
         self.start = next_serial()
         self.originals: dict[Node, dict[str, Any]] = {}
         self.working: dict[Node, dict[str, Any]] = {}  # what each call starts from
+        self._versions: dict[Node, list[Any]] = {}  # what tensors were before each `t[i] = v`
         self.modules: dict[int, tuple[Any, dict[str, Any]]] = {}
         self.generator = copy.deepcopy(random.generator())
         self.draws = self.generator.bit_generator.state
@@ -51,13 +53,17 @@ class Sandbox(Observer):
         """Save an older node, and plan for it to be a float64 leaf during the check."""
         if not isinstance(node, Node) or node.serial > self.start or node in self.originals:
             return
-        if isinstance(node, Tensor):
-            node._shared = True  # so that a write through `.data` goes to a copy
         state = {name: getattr(node, name) for name in _FIELDS if hasattr(node, name)}
         self.originals[node] = state
         # A result from before the call does not follow its own inputs when they are moved.
         leaf = {"op": None, "inputs": (), "needed": (), "seen": ()} if node.op else {}
         self.working[node] = state | leaf | {"_data": in_float64(node._data)}
+        if isinstance(node, Tensor):
+            node._shared = True  # so that a write through `.data` goes to a copy
+            # Its slices from before must not hear of writes that will be undone.
+            node._alias = self.working[node]["_alias"] = None
+            self._versions[node] = getattr(node, "_earlier", [])
+            node._earlier = list(self._versions[node])
 
     def keep_module(self, module: Any) -> None:
         if id(module) in self.modules:
@@ -73,7 +79,7 @@ class Sandbox(Observer):
             for name, value in state.items():
                 setattr(node, name, value)
             if isinstance(node, Tensor):
-                node._shared = True
+                node._shared, node._earlier = True, list(self._versions[node])
         for module, attributes in self.modules.values():
             if attributes:
                 vars(module).clear()

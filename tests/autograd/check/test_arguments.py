@@ -110,7 +110,7 @@ def test_it_works_under_no_grad_and_around_a_transform():
         ((autograd.sin, 1.0), {"atol": math.nan}, ValueError, "rtol and atol"),
         ((autograd.sin, 1.0), {"params": [X]}, TypeError, "params must be"),
         ((autograd.sin, 1.0), {"params": Tensor([1])}, TypeError, "only floats"),
-        ((autograd.sin, X), {"expected": X}, ValueError, "one number"),
+        ((autograd.sin, X), {"expected": X[:2]}, ValueError, "outputs first"),
         ((autograd.sum, X), {"expected": X.T}, ValueError, r"\(3, 6\).*\(6, 3\)"),
         ((autograd.sin, 1.0), {"expected": {"z": 1.0}}, ValueError, "names 'z'"),
         ((autograd.sin, 1.0), {"expected": lambda x: None}, ValueError, "gave no gradient"),
