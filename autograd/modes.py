@@ -57,6 +57,9 @@ class Observer:
     def escape(self, how: str, node: Any = None) -> None:
         """Something is happening that ops do not describe, such as `.item()` on `node`."""
 
+    def level_of(self, op: Any, inputs: Sequence[Any]) -> Any:
+        """The running `vmap` that must map this op over its examples, or None."""
+
     def setting(self, holder: Mapping[str, Any], key: str) -> Any:
         """Return a number that may change from call to call, such as a learning rate."""
         return holder[key]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from autograd.core.contract import checked_parts, fitted
+from autograd.core.contract import fitted, users_parts
 from autograd.core.node import Node, ancestors, raw
 from autograd.modes import Observer, local, sweeping
 from autograd.ops.index import Patch
@@ -80,7 +80,7 @@ def _chain_rule(
     arguments = _as_nodes(node, seen) if on_nodes else seen
     parts = None
     if not op.builtin:
-        parts = checked_parts(op, g, arguments, needed, options)
+        parts = users_parts(op, g, arguments, needed, options)
     elif op.vjp is not None:
         parts = op.vjp(g, arguments[0], arguments[1:], needed, **options)
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from autograd.core.arrays import as_array
 from autograd.core.node import Node, raw
+from autograd.modes import is_mapping, local
+from autograd.ops.batching import Examples
 from autograd.ops.drafts import Draft
 from autograd.ops.op import Op
 from autograd.ops.operands import dtype_of, like_numpy, shape_of, without_domain_errors
@@ -48,7 +50,7 @@ def as_output(op: Op, out: Any) -> Any:
     """What a forward function returned, as an array."""
     if isinstance(out, np.floating):
         return np.asarray(out)
-    if type(out) is Draft:
+    if type(out) in (Draft, Examples):
         return out
     if isinstance(out, Node | tuple):
         raise TypeError(
@@ -59,6 +61,19 @@ def as_output(op: Op, out: Any) -> Any:
         return as_array(out)
     except TypeError as error:
         raise TypeError(f"the result of op {op.name!r}: {error}") from None
+
+
+def users_parts(
+    op: Op, g: Any, arguments: Sequence[Any], needed: Sequence[bool], options: Mapping[str, Any]
+) -> Sequence[Any]:
+    """`checked_parts`, which `vmap` runs for each example unless the op knows of batches."""
+    vmap: Any = local.modes.observer
+    if op.batch is not None or not is_mapping():
+        return checked_parts(op, g, arguments, needed, options)
+    parts: Sequence[Any] = vmap.for_each(
+        lambda g, *rest: checked_parts(op, g, rest, needed, options), (g, *arguments)
+    )
+    return parts
 
 
 def checked_parts(

@@ -20,6 +20,7 @@ from autograd.core.node import Node, ancestors
 from autograd.core.ownership import held_elsewhere
 from autograd.modes import local, switch
 from autograd.ops import index, shape
+from autograd.ops.batching import Examples
 from autograd.ops.op import Op
 from autograd.spellings.indexing import TensorMethods
 from autograd.support.site import GraphWarning, warn
@@ -191,7 +192,7 @@ class Mutable(Node, TensorMethods):
         self._announce("data")
         if isinstance(new, Mutable):
             new = new._data if new._shared else new._snapshot()
-        self._data = np.asarray(new)
+        self._data = new if type(new) is Examples else np.asarray(new)
         self._shared = True
 
     def _own_array(self) -> NDArray[Any]:

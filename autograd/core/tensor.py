@@ -98,7 +98,9 @@ class Tensor(Mutable):
             inputs, data = with_constants(inputs, data, tracked)
 
         try:
-            if op.builtin:
+            if observer is not None and (vmap := observer.level_of(op, inputs)):
+                out = vmap.run(op, inputs, options)
+            elif op.builtin:
                 out = op.forward(*data, **options) if options else op.forward(*data)
             else:
                 options = {key: snapshot(x) for key, x in options.items()} if tracked else options

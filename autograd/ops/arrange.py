@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from autograd.ops.batching import along_axes
 from autograd.ops.elementwise import where
 from autograd.ops.index import getitem
 from autograd.ops.op import Primitive
@@ -70,7 +71,9 @@ def take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Result:
     return getitem(x, (*grid[:axis], indices, *grid[axis + 1 :]))
 
 
-sorting_order = Primitive("argsort", lambda x, axis: np.argsort(x, axis, kind="stable"), None)
+sorting_order = Primitive(
+    "argsort", lambda x, axis: np.argsort(x, axis, kind="stable"), None, batch=along_axes
+)
 
 
 def argsort(

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd.ops.arrange import diagonal, roll
+from autograd.ops.batching import Mapped
 from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import Result, shape_of
 from autograd.ops.products import matmul
@@ -96,8 +97,16 @@ def _einsum_vjp(
     return [gradient(i) if need else None for i, need in enumerate(needed)]
 
 
+def _einsum_batch(
+    op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, terms: Sequence[str], output: str
+) -> Any:
+    new = next(letter for letter in LETTERS if letter not in "".join(terms))
+    terms = tuple(new * has + term for term, has in zip(terms, mapped, strict=True))
+    return op(*inputs, terms=terms, output=new + output)
+
+
 # In this op's options, no term has an ellipsis or a letter twice.
-contracted: Op = Primitive("einsum", _einsum, vjp=_einsum_vjp)
+contracted: Op = Primitive("einsum", _einsum, vjp=_einsum_vjp, batch=_einsum_batch)
 
 
 def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Result:

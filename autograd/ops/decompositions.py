@@ -8,6 +8,7 @@ import numpy as np
 from autograd.modes import no_grad
 from autograd.ops import reduce
 from autograd.ops.arrange import tril, triu
+from autograd.ops.batching import as_columns, broadcasting
 from autograd.ops.elementwise import absolute, gate, nonzero, select
 from autograd.ops.logic import require_within
 from autograd.ops.matrices import flipped, singular_values, skew, solved, thin_vectors
@@ -37,7 +38,9 @@ def _triangular_solve_vjp(
     return [for_a, sum_to(for_b, b.shape)]
 
 
-substituted: Op = Primitive("solve_triangular", _triangular_solve, vjp=_triangular_solve_vjp)
+substituted: Op = Primitive(
+    "solve_triangular", _triangular_solve, vjp=_triangular_solve_vjp, batch=as_columns
+)
 
 # Orthonormal bases
 
@@ -90,9 +93,11 @@ def _largest(a: Any) -> Any:
 
 
 # Q of a = Q @ R, for `a` with no more columns than rows.
-orthonormal: Op = Primitive("qr", lambda a: np.linalg.qr(a).Q, _orthonormal_rule)
+orthonormal: Op = Primitive(
+    "qr", lambda a: np.linalg.qr(a).Q, _orthonormal_rule, batch=broadcasting
+)
 # The columns that fill Q, U or V up to a square, for `a` with more rows than columns.
-complement = Primitive("complement", _complement, _complement_rule)
+complement = Primitive("complement", _complement, _complement_rule, batch=broadcasting)
 
 # The pseudo-inverse
 
@@ -119,7 +124,9 @@ def _pull_of_the_dropped(g: Any, a: Any, cutoff: float) -> Any:
     return u @ (ratio * (ratio * inner + flipped(inner)) / (1 - ratio**2) / kept**2) @ flipped(v)
 
 
-pseudo_inverse: Op = Primitive("pinv", lambda a, cutoff: np.linalg.pinv(a, cutoff), _pinv_rule)
+pseudo_inverse: Op = Primitive(
+    "pinv", lambda a, cutoff: np.linalg.pinv(a, cutoff), _pinv_rule, batch=broadcasting
+)
 
 # The matrix exponential
 
@@ -134,4 +141,6 @@ def _expm_rule(g: Any, out: Any, a: Any) -> Any:
     return unit * exponential(concatenate(rows, -2))[..., :n, n:]
 
 
-exponential: Op = Primitive("expm", quiet(lambda a: scipy("linalg").expm(a)), _expm_rule)
+exponential: Op = Primitive(
+    "expm", quiet(lambda a: scipy("linalg").expm(a)), _expm_rule, batch=broadcasting
+)

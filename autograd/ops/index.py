@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd.modes import local
+from autograd.ops.batching import Examples, Mapped, lined_up, spread
 from autograd.ops.drafts import Draft, with_entries
 from autograd.ops.elementwise import gate
 from autograd.ops.op import Op, Primitive, View
 from autograd.ops.operands import Operand, Result, Shape, dtype_of, shape_of
-from autograd.ops.shape import astype, broadcast_to, hollow, operand, reshape
+from autograd.ops.shape import astype, broadcast_to, hollow, moveaxis, operand, reshape
 
 ARRAY = "array"
 Key = tuple[Any, ...]
@@ -48,6 +49,9 @@ def _join_key(key: Key, arrays: Iterator[Any]) -> Key:
 
 def plain_key(key: Any) -> Any:
     """A NumPy key with arrays in place of nodes."""
+    parts = key if isinstance(key, tuple) else (key,)
+    if any(type(getattr(part, "_data", None)) is Examples for part in parts):
+        return ...  # under vmap, it could be any entry
     if isinstance(key, tuple):
         return tuple(map(plain_key, key))
     return np.asarray(key._data) if isinstance(key, Operand) else key  # type: ignore[attr-defined]
@@ -159,10 +163,84 @@ def _gather(x: Any, *arrays: Any, key: Key) -> Any:
     ]
 
 
-gather: Op = View("index", _gather, vjp=_gather_vjp)
-scatter: Op = Primitive("scatter", _scatter, vjp=_scatter_vjp)
-put: Op = Primitive("set", _put, vjp=_put_vjp)
-last_writes = Primitive("last_writes", _last_writes, vjp=lambda *_, **options: ())
+class _Place(NamedTuple):
+    """A key for one example, turned into one for the batch."""
+
+    key: Key
+    arrays: list[Any]
+    picked: range = range(0)  # where its result has the axes of the index arrays
+    wanted: range = range(0)  # and where the result for one example has them, after the batch
+
+    def for_examples(self, x: Any) -> Any:
+        return x if self.picked == self.wanted else moveaxis(x, self.picked, self.wanted)
+
+    def for_batch(self, x: Any) -> Any:
+        return x if self.picked == self.wanted else moveaxis(x, self.wanted, self.picked)
+
+
+def _place(key: Key, arrays: Sequence[Any], mapped: Mapped, ndim: int, rows: Any) -> _Place:
+    """`key` for `ndim` axes behind a batch axis, of which each example uses the given row."""
+    if not arrays:
+        return _Place((slice(None), *key), [])
+    masks = [dtype_of(x).kind == "b" for x in arrays]
+    if any(mask and has for mask, has in zip(masks, mapped, strict=True)):
+        raise TypeError(
+            "inside vmap, a mask that differs between the examples would give each a shape of its "
+            "own. Use np.where(mask, a, b), or `where=mask` in a reduction."
+        )
+    ranks = [len(shape_of(x)) - has for x, has in zip(arrays, mapped, strict=True)]
+    rank = max(1 if mask else n for n, mask in zip(ranks, masks, strict=True))
+    arrays = [lined_up([x], [has], rank)[0] for x, has in zip(arrays, mapped, strict=True)]
+    # With the rows as one more index array, NumPy puts the arrays' axes first. For one example
+    # they stay where the arrays are, if those and the integers stand together.
+    spots = [i for i, part in enumerate(key) if part is ARRAY or type(part) is int]
+    used = sum(part is not None and part is not Ellipsis for part in key)
+    used += sum(n - 1 for n, mask in zip(ranks, masks, strict=True) if mask)
+    before = key[: spots[0]] if spots[-1] - spots[0] < len(spots) else ()
+    start = 1 + sum(ndim - used if part is Ellipsis else 1 for part in before)
+    rows = rows.reshape(-1, *[1] * rank)
+    return _Place((ARRAY, *key), [rows, *arrays], range(1, 1 + rank), range(start, start + rank))
+
+
+def _gather_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, key: Key) -> Any:
+    x, rows = (inputs[0], np.arange(size)) if mapped[0] else (inputs[0][None], np.zeros(1, int))
+    place = _place(key, inputs[1:], mapped[1:], x.ndim - 1, rows)
+    return place.for_examples(op(x, *place.arrays, key=place.key))
+
+
+def _scatter_batch(
+    op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, keys: Sequence[Key], shape: Shape
+) -> Any:
+    parts, new_keys, end = [], [], 0
+    for key in keys:
+        start, end = end, end + 1 + key.count(ARRAY)
+        arrays = inputs[start + 1 : end], mapped[start + 1 : end]
+        place = _place(key, *arrays, len(shape), np.arange(size))
+        parts += [place.for_batch(*spread([inputs[start]], [mapped[start]], size)), *place.arrays]
+        new_keys.append(place.key)
+    return op(*parts, keys=tuple(new_keys), shape=(size, *shape))
+
+
+def _put_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, key: Key) -> Any:
+    x, values = spread(inputs[:2], mapped[:2], size)
+    place = _place(key, inputs[2:], mapped[2:], x.ndim - 1, np.arange(size))
+    values = place.for_batch(values) if shape_of(inputs[1]) else inputs[1]
+    return op(x, values, *place.arrays, key=place.key)
+
+
+def _last_writes_batch(
+    op: Any, arrays: Sequence[Any], mapped: Mapped, size: int, key: Key, shape: Shape
+) -> Any:
+    place = _place(key, arrays, mapped, len(shape), np.arange(size))
+    return place.for_examples(op(*place.arrays, key=place.key, shape=(size, *shape)))
+
+
+gather: Op = View("index", _gather, vjp=_gather_vjp, batch=_gather_batch)
+scatter: Op = Primitive("scatter", _scatter, vjp=_scatter_vjp, batch=_scatter_batch)
+put: Op = Primitive("set", _put, vjp=_put_vjp, batch=_put_batch)
+last_writes = Primitive(
+    "last_writes", _last_writes, vjp=lambda *_, **options: (), batch=_last_writes_batch
+)
 
 
 def getitem(x: Any, key: Any) -> Any:

@@ -35,7 +35,12 @@ def _within(x: Any, *, low: float, high: float, message: str) -> bool:
     return True
 
 
-within = Primitive("within", _within, None)
+within = Primitive(
+    "within",
+    _within,
+    None,
+    batch=lambda op, inputs, mapped, size, **how: np.broadcast_to(op(*inputs, **how), size),
+)
 
 
 def require_within(x: Any, low: float, high: float, message: str) -> None:

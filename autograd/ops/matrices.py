@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd.ops.arrange import tril
+from autograd.ops.batching import as_columns, broadcasting
 from autograd.ops.elementwise import gate, select
 from autograd.ops.op import Op, Primitive, quiet, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
@@ -32,8 +33,10 @@ def _solve_vjp(g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) 
     return [for_a, sum_to(for_b, b.shape)]
 
 
-solved: Op = Primitive("solve", np.linalg.solve, vjp=_solve_vjp)
-inverse = Primitive("inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out))
+solved: Op = Primitive("solve", np.linalg.solve, vjp=_solve_vjp, batch=as_columns)
+inverse = Primitive(
+    "inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out), batch=broadcasting
+)
 
 
 def _cofactors(a: Any) -> Any:
@@ -63,14 +66,19 @@ def _logdet_rule(g: Any, out: Any, a: Any) -> Any:
     return _per_matrix(g) * select(singular, np.nan, slope)
 
 
-cofactors: Op = Primitive("cofactors", quiet(_cofactors), _cofactors_rule)
+cofactors: Op = Primitive("cofactors", quiet(_cofactors), _cofactors_rule, batch=broadcasting)
 determinant = Primitive(
-    "det", quiet(np.linalg.det), lambda g, out, a: _per_matrix(g) * cofactors(a)
+    "det", quiet(np.linalg.det), lambda g, out, a: _per_matrix(g) * cofactors(a), batch=broadcasting
 )
 determinant_sign = Primitive(
-    "signdet", quiet(lambda a: np.linalg.slogdet(a).sign), lambda g, out, a: gate(a, False)
+    "signdet",
+    quiet(lambda a: np.linalg.slogdet(a).sign),
+    lambda g, out, a: gate(a, False),
+    batch=broadcasting,
 )
-log_determinant = Primitive("logdet", quiet(lambda a: np.linalg.slogdet(a).logabsdet), _logdet_rule)
+log_determinant = Primitive(
+    "logdet", quiet(lambda a: np.linalg.slogdet(a).logabsdet), _logdet_rule, batch=broadcasting
+)
 
 
 def _cholesky_rule(g: Any, out: Any, a: Any) -> Any:
@@ -101,10 +109,15 @@ def _eigenvectors_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
     return out @ _ratio(skew(flipped(out) @ g), values - flipped(values)) @ flipped(out)
 
 
-triangular_root = Primitive("cholesky", np.linalg.cholesky, _cholesky_rule)
-eigenvalues: Op = Primitive("eigenvalues", np.linalg.eigvalsh, _eigenvalues_rule)
+triangular_root = Primitive("cholesky", np.linalg.cholesky, _cholesky_rule, batch=broadcasting)
+eigenvalues: Op = Primitive(
+    "eigenvalues", np.linalg.eigvalsh, _eigenvalues_rule, batch=broadcasting
+)
 eigenvectors: Op = Primitive(
-    "eigenvectors", lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors, _eigenvectors_rule
+    "eigenvectors",
+    lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors,
+    _eigenvectors_rule,
+    batch=broadcasting,
 )
 
 
@@ -140,5 +153,9 @@ def _singular_vectors_rule(g: Any, out: Any, a: Any) -> Any:
     return u @ turn @ flipped(v)
 
 
-singular_values: Op = Primitive("singular_values", np.linalg.svdvals, _singular_values_rule)
-singular_vectors: Op = Primitive("singular_vectors", _singular_vectors, _singular_vectors_rule)
+singular_values: Op = Primitive(
+    "singular_values", np.linalg.svdvals, _singular_values_rule, batch=broadcasting
+)
+singular_vectors: Op = Primitive(
+    "singular_vectors", _singular_vectors, _singular_vectors_rule, batch=broadcasting
+)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from autograd.ops.batching import broadcasting
 from autograd.ops.operands import Operand as Operand
 from autograd.ops.operands import Shape as Shape
 from autograd.ops.operands import dtype_of as dtype_of
@@ -37,6 +38,7 @@ class Op:
 
     For any number of inputs, or for work that the rules share, give one
     `vjp(g, out, inputs, needed, **options)` that returns a gradient or `None` for each input.
+    `vmap` loops over its examples, unless there is a rule `batch(op, inputs, mapped, size)`.
     """
 
     # What an op is. Nothing is taken for granted of a user's; the subclasses below say more.
@@ -44,20 +46,27 @@ class Op:
     pure: ClassVar[bool] = False  # equal inputs give equal results, and nothing else happens
     elementwise: ClassVar[bool] = False  # it works entry by entry, on inputs that broadcast
     view: ClassVar[bool] = False  # NumPy's result could share memory with the first input
+    batch: Rule | None = None  # ops in old pickles have none
 
     def __init__(
-        self, name: str, forward: Callable[..., Any], *rules: Rule | None, vjp: Rule | None = None
+        self,
+        name: str,
+        forward: Callable[..., Any],
+        *rules: Rule | None,
+        vjp: Rule | None = None,
+        batch: Rule | None = None,
     ) -> None:
         if not isinstance(name, str) or not callable(forward):
             raise TypeError("an op takes a name, then its forward function: Op('cube', f, rule)")
         if rules and vjp is not None:
             raise TypeError(f"op {name!r} takes one rule per input or one vjp, not both")
-        if not all(rule is None or callable(rule) for rule in (*rules, vjp)):
+        if not all(rule is None or callable(rule) for rule in (*rules, vjp, batch)):
             raise TypeError(f"each rule of op {name!r} must be a function or None")
         self.name = name
         self.forward = forward
         self.rules = rules
         self.vjp = vjp
+        self.batch = batch
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         lead = None
@@ -84,8 +93,10 @@ class Primitive(Op):
     builtin = True
     pure = True
 
-    def __init__(self, *declaration: Any, vjp: Rule | None = None) -> None:
-        super().__init__(*declaration, vjp=vjp)
+    def __init__(
+        self, *declaration: Any, vjp: Rule | None = None, batch: Rule | None = None
+    ) -> None:
+        super().__init__(*declaration, vjp=vjp, batch=broadcasting if self.elementwise else batch)
         TABLE[self.name] = self
 
     def __reduce__(self) -> tuple[Any, ...]:

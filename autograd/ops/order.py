@@ -7,6 +7,7 @@ import numpy as np
 
 from autograd.ops import reduce
 from autograd.ops.arrange import sort, take_along_axis
+from autograd.ops.batching import broadcasting
 from autograd.ops.elementwise import ceil, clip, floor, gate, minimum, rounded, where
 from autograd.ops.logic import isfinite, isnan
 from autograd.ops.op import Primitive
@@ -36,7 +37,7 @@ def _search(a: Any, v: Any, side: Any) -> Any:
 
 
 # `np.searchsorted` of the last axis of `v` in that of `a`. The other axes broadcast.
-search = Primitive("searchsorted", _search, None, None)
+search = Primitive("searchsorted", _search, None, None, batch=broadcasting)
 
 # Hyndman and Fan's continuous definitions, by their two constants.
 _PLOTTING = {

@@ -1,13 +1,16 @@
 """Matrix products."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd.ops.op import Primitive
-from autograd.ops.operands import shape_of
-from autograd.ops.shape import reshape, sum_to, swapaxes
+from autograd.ops.batching import Mapped, lined_up
+from autograd.ops.elementwise import add
+from autograd.ops.op import Op, Primitive
+from autograd.ops.operands import Shape, shape_of
+from autograd.ops.shape import reshape, sum_to, swapaxes, transpose
 
 __all__ = ["matmul"]
 
@@ -42,13 +45,37 @@ def _matmul(a: Any, b: Any) -> Any:
     try:
         return np.matmul(a, b)
     except ValueError:
-        raise ValueError(
-            f"cannot multiply shapes {shape_of(a)} @ {shape_of(b)}: the last axis on the left "
-            "must match the rows on the right, and any batch axes must broadcast"
-        ) from None
+        raise _mismatch(shape_of(a), shape_of(b)) from None
 
 
-matmul = Primitive("matmul", _matmul, _matmul_left, _matmul_right)
+def _mismatch(left: Shape, right: Shape) -> ValueError:
+    return ValueError(
+        f"cannot multiply shapes {left} @ {right}: the last axis on the left "
+        "must match the rows on the right, and any batch axes must broadcast"
+    )
+
+
+def _matmul_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int) -> Any:
+    (a, b), (left, right) = (
+        inputs,
+        (len(shape_of(x)) - has for x, has in zip(inputs, mapped, strict=True)),
+    )
+    if not left or not right or a.shape[-1] != b.shape[-min(right, 2)]:
+        raise _mismatch(shape_of(a)[mapped[0] :], shape_of(b)[mapped[1] :])
+    if not mapped[1] and right <= 2:  # one large product is faster than many small ones
+        return reshape(op(_rows(a), b), (*a.shape[:-1], *b.shape[1:]))
+    if not mapped[0] and left <= 2 and (right == 1 or b.shape[2:] == (1,)):
+        out = op(reshape(b, b.shape[:2]), transpose(a))
+        return reshape(out, (*out.shape, *b.shape[2:]))
+    a, b = lined_up(
+        [a[..., None, :] if left == 1 else a, b[..., None] if right == 1 else b], mapped
+    )
+    out = a * b if a.shape[-1] == 1 else op(a, b)  # an outer product has nothing to add up
+    *batch, rows, columns = out.shape
+    return reshape(out, (*batch, *[rows] * (left > 1), *[columns] * (right > 1)))
+
+
+matmul: Op = Primitive("matmul", _matmul, _matmul_left, _matmul_right, batch=_matmul_batch)
 matmul.__doc__ = "`a @ b`, for vectors, matrices and batches of matrices, as in NumPy."
 
 
@@ -67,6 +94,15 @@ def _linear_input(g: Any, out: Any, x: Any, weight: Any, bias: Any) -> Any:
     return _times(g, weight) if x.ndim == 2 else reshape(_rows(g) @ weight, x.shape)
 
 
+def _linear_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int) -> Any:
+    x, weight, bias = inputs
+    if not (mapped[1] or mapped[2]) and len(shape_of(bias)) <= 1:
+        return op(x, weight, bias)
+    factors, has = (x, swapaxes(weight, -1, -2)), mapped[0] or mapped[1]
+    product = _matmul_batch(matmul, factors, mapped[:2], size) if has else matmul(*factors)
+    return add(*lined_up([product, bias], [has, mapped[2]]))
+
+
 # x @ weight.T + bias as one op: a layer is then one box in a drawing and one step of the sweep.
 # Where x is a matrix, the bias may be one too, as in a recurrent step.
 linear = Primitive(
@@ -75,4 +111,5 @@ linear = Primitive(
     _linear_input,
     lambda g, out, x, weight, bias: _times(_rows(g).T, _rows(x)),
     lambda g, out, x, weight, bias: sum_to(_rows(g), shape_of(bias)),
+    batch=_linear_batch,
 )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from autograd.modes import escape, local
+from autograd.ops.batching import Mapped
 from autograd.ops.op import Primitive
 
 __all__ = ["seed"]
@@ -70,11 +71,25 @@ class Draw(Primitive):
     pure = False
 
 
+def _more_draws(
+    op: Any, inputs: Any, mapped: Mapped, size: int, shape: Any = (), **how: Any
+) -> Any:
+    return op(shape=(size, *shape), **how)
+
+
+def _permutation(n: int, shape: tuple[int, ...] = ()) -> Any:
+    if not shape:
+        return generator().permutation(n)
+    return generator().permuted(np.tile(np.arange(n), (*shape, 1)), axis=-1)
+
+
 def _integers(low: int, high: int, shape: tuple[int, ...]) -> Any:
     return generator().integers(low, high, shape)
 
 
-uniform = Draw("rand", lambda shape, dtype: generator().random(shape, dtype))
-normal = Draw("randn", lambda shape, dtype: generator().standard_normal(shape, dtype))
-integers = Draw("randint", _integers)
-permutation = Draw("randperm", lambda n: generator().permutation(n))
+uniform = Draw("rand", lambda shape, dtype: generator().random(shape, dtype), batch=_more_draws)
+normal = Draw(
+    "randn", lambda shape, dtype: generator().standard_normal(shape, dtype), batch=_more_draws
+)
+integers = Draw("randint", _integers, batch=_more_draws)
+permutation = Draw("randperm", _permutation, batch=_more_draws)

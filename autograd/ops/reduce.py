@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from autograd.ops.batching import Mapped, along_axes
 from autograd.ops.elementwise import add, exp, floating, gate, maximum, minimum, select
 from autograd.ops.logic import as_mask, isnan
 from autograd.ops.op import Op, Primitive
@@ -68,20 +69,37 @@ def _extreme_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
     return gate(kept(g, x, axis) / ties, winners)
 
 
+def _position_batch(op: Any, xs: Any, mapped: Mapped, size: int, axis: Any, keepdims: bool) -> Any:
+    (x,) = xs
+    if axis is not None and x.ndim > 1:
+        return op(x, axis=normalize_axis_tuple(axis, x.ndim - 1)[0] + 1, keepdims=keepdims)
+    flat = op(reshape(x, (size, math.prod(x.shape[1:]))), axis=1, keepdims=False)
+    return reshape(flat, (size, *[1] * (x.ndim - 1) * keepdims))
+
+
 summed: Op = Primitive(
-    "sum", lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims), _sum_rule
+    "sum",
+    lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims),
+    _sum_rule,
+    batch=along_axes,
 )
-averaged = Primitive("mean", _mean, _mean_rule)
+averaged = Primitive("mean", _mean, _mean_rule, batch=along_axes)
 largest = Primitive(
-    "max", lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims), _extreme_rule
+    "max",
+    lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims),
+    _extreme_rule,
+    batch=along_axes,
 )
 smallest = Primitive(
-    "min", lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims), _extreme_rule
+    "min",
+    lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims),
+    _extreme_rule,
+    batch=along_axes,
 )
-position_of_max = Primitive("argmax", np.argmax, None)
-position_of_min = Primitive("argmin", np.argmin, None)
-any_true = Primitive("any", np.any, None)
-all_true = Primitive("all", np.all, None)
+position_of_max = Primitive("argmax", np.argmax, None, batch=_position_batch)
+position_of_min = Primitive("argmin", np.argmin, None, batch=_position_batch)
+any_true = Primitive("any", np.any, None, batch=along_axes)
+all_true = Primitive("all", np.all, None, batch=along_axes)
 
 
 def reduced(
@@ -223,16 +241,18 @@ def _log_softmax(x: Any, axis: Shape) -> Any:
     return shifted - np.log(np.add.reduce(np.exp(shifted), axis, keepdims=True))
 
 
-log_summed = Primitive("logsumexp", quiet(_logsumexp), _logsumexp_rule)
+log_summed = Primitive("logsumexp", quiet(_logsumexp), _logsumexp_rule, batch=along_axes)
 normalised: Op = Primitive(
     "softmax",
     quiet(_softmax),
     lambda g, out, x, axis: out * (g - summed(g * out, axis=axis, keepdims=True)),
+    batch=along_axes,
 )
 log_normalised = Primitive(
     "log_softmax",
     quiet(_log_softmax),
     lambda g, out, x, axis: g - exp(out) * summed(g, axis=axis, keepdims=True),
+    batch=along_axes,
 )
 
 

@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from autograd.modes import local
+from autograd.ops.batching import along_axes, lined_up
 from autograd.ops.op import Elementwise, Op, Primitive, View
 from autograd.ops.operands import Operand, Result, Shape, dtype_of, node_in, packed, shape_of
 
@@ -74,28 +75,41 @@ def _broadcast(x: Any, shape: Shape) -> Any:
     return np.broadcast_to(x, shape)
 
 
+def _resolved(examples: Any, shape: Shape) -> Shape:
+    """The new shape of one example, without a -1, which an empty batch could not fill in."""
+    return np.broadcast_to(False, examples.shape[1:]).reshape(shape).shape if -1 in shape else shape
+
+
 reshaped = View(
     "reshape",
     lambda x, shape: np.asarray(x).reshape(shape),
     lambda g, out, x, shape: reshape(g, shape_of(x)),
+    batch=lambda op, xs, mapped, size, shape: op(*xs, shape=(size, *_resolved(xs[0], shape))),
 )
 transposed: Op = View(
     "transpose",
     lambda x, axes: np.asarray(x).transpose(axes),
     lambda g, out, x, axes: transposed(g, axes=tuple(map(axes.index, range(len(axes))))),
+    batch=lambda op, xs, mapped, size, axes: op(*xs, axes=(0, *(i + 1 for i in axes))),
 )
 broadcast = View(
     "broadcast_to",
     _broadcast,
     lambda g, out, x, shape: sum_to(g, shape_of(x)),
+    batch=lambda op, xs, mapped, size, shape: op(
+        *lined_up(xs, mapped, len(shape)), shape=(size, *shape)
+    ),
 )
 cast = Elementwise(
     "astype", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g
 )
 concatenated = Primitive(
-    "concatenate", lambda *xs, axis: np.concatenate(xs, axis), vjp=_concatenate_vjp
+    "concatenate",
+    lambda *xs, axis: np.concatenate(xs, axis),
+    vjp=_concatenate_vjp,
+    batch=along_axes,
 )
-stacked = Primitive("stack", lambda *xs, axis: np.stack(xs, axis), vjp=_stack_vjp)
+stacked = Primitive("stack", lambda *xs, axis: np.stack(xs, axis), vjp=_stack_vjp, batch=along_axes)
 
 
 def _is_its_own_result(x: Any) -> bool:

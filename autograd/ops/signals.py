@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.ops.arrange import flip, pad
+from autograd.ops.batching import broadcasting
 from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import quiet
 from autograd.ops.shape import sum_to
@@ -34,4 +35,5 @@ correlated: Op = Primitive(
     quiet(_correlate),
     _signal_rule,
     lambda g, out, a, v: sum_to(correlated(a, g), v.shape),
+    batch=broadcasting,
 )

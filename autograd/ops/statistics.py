@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from autograd.ops import reduce
 from autograd.ops.arrange import along, diagonal, flip, pad, with_axis
+from autograd.ops.batching import along_axes
 from autograd.ops.elementwise import divide, floating, gate, multiply, nonzero, relu, sqrt
 from autograd.ops.logic import as_mask
 from autograd.ops.op import Op, Primitive
@@ -51,12 +52,13 @@ def _cumprod_rule(g: Any, out: Any, x: Any, axis: int) -> Any:
     return _shifted(out, axis, 1, 1) * flip(total, axis)
 
 
-product = Primitive("prod", quiet(np.prod), _prod_rule)
-running_product: Op = Primitive("cumprod", quiet(np.cumprod), _cumprod_rule)
+product = Primitive("prod", quiet(np.prod), _prod_rule, batch=along_axes)
+running_product: Op = Primitive("cumprod", quiet(np.cumprod), _cumprod_rule, batch=along_axes)
 running_sum: Op = Primitive(
     "cumsum",
     quiet(np.cumsum),
     lambda g, out, x, axis: flip(running_sum(flip(g, axis), axis=axis), axis),
+    batch=along_axes,
 )
 
 
@@ -128,8 +130,8 @@ def _norm_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
     return gate(kept(g, x, axis) * (x / nonzero(out)), out != 0)
 
 
-deviation = Primitive("std", quiet(_std), _std_rule)
-length = Primitive("norm", quiet(_norm), _norm_rule)
+deviation = Primitive("std", quiet(_std), _std_rule, batch=along_axes)
+length = Primitive("norm", quiet(_norm), _norm_rule, batch=along_axes)
 
 
 def _ddof(ddof: float, correction: float | None) -> float:

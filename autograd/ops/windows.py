@@ -17,6 +17,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
+from autograd.ops.batching import Mapped, folded, spread
 from autograd.ops.elementwise import floating, gate
 from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import Shape, quiet
@@ -122,11 +123,33 @@ def _conv2d_weight(
     return out
 
 
+def _as_channels(x: Any) -> Any:
+    """The images of all examples side by side, so that each example can be a group of its own."""
+    size, n, c, h, w = x.shape
+    return x.swapaxes(0, 1).reshape(n, size * c, h, w)
+
+
+def _filter_batch(op: Any, inputs: Any, mapped: Mapped, count: int, /, **how: Any) -> Any:
+    x, w = inputs
+    if not mapped[1]:
+        return folded(lambda x: op(x, w, **how), [x], [True], count)
+    x, w = spread(inputs, mapped, count)
+    how["groups"] *= count
+    out = op(_as_channels(x), w.reshape(count * w.shape[1], *w.shape[2:]), **how)
+    return out.reshape(len(out), count, -1, *out.shape[2:]).swapaxes(0, 1)
+
+
+def _weight_batch(op: Any, inputs: Any, mapped: Mapped, size: int, groups: int, **how: Any) -> Any:
+    out = op(*map(_as_channels, spread(inputs, mapped, size)), groups=size * groups, **how)
+    return out.reshape(size, -1, *out.shape[1:])
+
+
 conv2d: Op = Primitive(
     "conv2d",
     quiet(_conv2d),
     lambda g, out, x, w, **how: conv2d_input(g, w, size=x.shape[2:], **how),
     lambda g, out, x, w, **how: conv2d_weight(g, x, kernel=w.shape[2:], **how),
+    batch=_filter_batch,
 )
 # The gradient for the images, of the given `size`. As a layer, it is the transposed convolution.
 conv2d_input: Op = Primitive(
@@ -134,12 +157,14 @@ conv2d_input: Op = Primitive(
     quiet(_conv2d_input),
     lambda g, out, y, w, size, **how: conv2d(g, w, **how),
     lambda g, out, y, w, size, **how: conv2d_weight(y, g, kernel=w.shape[2:], **how),
+    batch=_filter_batch,
 )
 conv2d_weight: Op = Primitive(
     "conv2d_weight",
     quiet(_conv2d_weight),
     lambda g, out, y, x, kernel, **how: conv2d(x, g, **how),
     lambda g, out, y, x, kernel, **how: conv2d_input(y, g, size=x.shape[2:], **how),
+    batch=_weight_batch,
 )
 
 
@@ -209,7 +234,7 @@ def _max_pick2d(v: Array, x: Array, kernel: Pair, stride: Pair, padding: Pair) -
 
 
 max_pool2d = Primitive(
-    "max_pool2d", _max_pool2d, lambda g, out, x, **how: max_unpool2d(g, x, **how)
+    "max_pool2d", _max_pool2d, lambda g, out, x, **how: max_unpool2d(g, x, **how), batch=folded
 )
 # Sends each entry of the first input to the first maximum of its window of x.
 max_unpool2d: Op = Primitive(
@@ -217,8 +242,13 @@ max_unpool2d: Op = Primitive(
     quiet(_max_unpool2d),
     lambda g, out, y, x, **how: max_pick2d(g, x, **how),
     None,
+    batch=folded,
 )
 # Reads the first input at the first maximum of each window of x.
 max_pick2d: Op = Primitive(
-    "max_pick2d", _max_pick2d, lambda g, out, v, x, **how: max_unpool2d(g, x, **how), None
+    "max_pick2d",
+    _max_pick2d,
+    lambda g, out, v, x, **how: max_unpool2d(g, x, **how),
+    None,
+    batch=folded,
 )

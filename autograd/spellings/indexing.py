@@ -91,7 +91,7 @@ class TensorMethods(ArrayMethods):
 
     def __repr__(self: Any) -> str:
         def shown(data: Any, prefix: str) -> str:
-            return np.array2string(np.asarray(data), separator=", ", prefix=prefix, precision=4)
+            return np.array2string(data, separator=", ", prefix=prefix, precision=4)
 
         start = f"{type(self).__name__}("
         parts = [shown(self._read("printing"), start)]

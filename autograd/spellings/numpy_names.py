@@ -12,7 +12,6 @@ from autograd import linalg, special
 from autograd.ops import arrange, contractions, elementwise, logic, products, shape, statistics
 from autograd.ops import reduce as reductions
 from autograd.ops.elementwise import absolute, gate, where
-from autograd.ops.index import plain_key
 from autograd.ops.logic import as_mask, isnan
 from autograd.ops.operands import Operand, dtype_of, shape_of
 from autograd.ops.shape import operand
@@ -47,7 +46,8 @@ def _append(x: Any, values: Any, axis: int | None = None) -> Any:
 
 def _delete(x: Any, obj: Any, axis: int | None = None) -> Any:
     x, axis = arrange.with_axis(x, axis)
-    return arrange.along(x, axis, np.delete(np.arange(x.shape[axis]), plain_key(obj)))
+    obj = np.asarray(obj) if isinstance(obj, Operand) else obj
+    return arrange.along(x, axis, np.delete(np.arange(x.shape[axis]), obj))
 
 
 def _nan_to_num(

@@ -4,6 +4,8 @@ import typing
 
 from autograd.support import exports
 from autograd.transforms.derivatives import *
+from autograd.transforms.jacobians import *
+from autograd.transforms.mapping import *
 
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

@@ -1,0 +1,204 @@
+"""One running `vmap`.
+
+A tensor inside it has `Examples` as its data: it shows the shape of one example, and hides an
+ordinary tensor with all of them. Each op on it becomes an op on the hidden tensors. So there are
+two graphs. A transform inside the vmap sweeps that of one example, which keeps the gradients of
+the examples apart; a transform outside it, and `compile`, see only that of the whole batch.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+from autograd.core.node import Node, next_serial, raw
+from autograd.core.tensor import Tensor, as_tensor
+from autograd.modes import Observer, Scope, local, switch
+from autograd.ops import random
+from autograd.ops.batching import Examples
+from autograd.ops.op import Op
+from autograd.ops.operands import shape_of
+from autograd.ops.shape import broadcast_to, stack
+from autograd.support import trees
+
+_NOT_INSIDE = {
+    "another tool watches the ops": "detect_anomaly and gradcheck go around a vmap, not inside it",
+    "the generator is used directly": (
+        "inside vmap, this would give all examples the same random numbers. Draw with rand, "
+        "randn, randint or randperm, or draw outside and pass the numbers in."
+    ),
+}
+
+
+def is_mapped(x: Any) -> bool:
+    """Whether `x` stands for each example of some vmap."""
+    return type(raw(x)) is Examples
+
+
+def _whole(x: Any) -> Any:
+    """The node behind `x` that has the examples of every vmap. Raw data stays raw."""
+    while is_mapped(x):
+        x = raw(x).whole if isinstance(x, Node) else x.whole._data
+    return x
+
+
+class Level(Observer):
+    """Takes the place of the thread's observer for a `with` block, and passes its news on."""
+
+    records = maps = True
+
+    def __init__(self, size: int) -> None:
+        self.size, self.start, self.generator = size, next_serial(), random.generator()
+        self.outer = local.modes.observer
+        # The vmaps that are running, innermost first, and the tool that watches all of them.
+        self.levels: list[Level] = [self]
+        self.tool: Observer = self.outer or _NOBODY
+        if isinstance(self.outer, Level):
+            self.levels, self.tool = [self, *self.outer.levels], self.outer.tool
+
+    def __enter__(self) -> Self:
+        local.modes.observer = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        local.modes.observer, self.levels = self.outer, []
+
+    def has(self, x: Any) -> bool:
+        """Whether `x` stands for each example of this vmap."""
+        data = raw(x)
+        return type(data) is Examples and data.level is self
+
+    def enter(self, whole: Tensor) -> Tensor:
+        """A tensor for each example along the first axis of `whole`."""
+        one = Tensor._leaf(Examples(whole, self))
+        one._tracked = whole.requires_grad
+        return one
+
+    def leave(self, x: Any) -> Tensor:
+        """All examples of `x`, along a new first axis."""
+        with switch("observer", self.outer):
+            if self.has(x):
+                return self._hidden(x).copy()
+            return broadcast_to(as_tensor(x), (self.size, *shape_of(x))).copy()
+
+    def _hidden(self, x: Tensor) -> Any:
+        whole = x._data.whole
+        return whole.detach() if whole._tracked and not x._tracked else whole
+
+    def _example(self, x: Any, i: int) -> Any:
+        return self._hidden(x)[i] if self.has(x) else x
+
+    # The engine's hooks
+
+    def level_of(self, op: Op, inputs: Sequence[Any]) -> "Level | None":
+        """The innermost vmap over which `op` must be mapped, if there is one."""
+        for level in self.levels:
+            if any(map(level.has, inputs)):
+                return level
+            # After `seed(n)` in the mapped function, each example would draw the same numbers.
+            if isinstance(op, random.Draw) and level.generator is random.generator():
+                return level
+        return None
+
+    def run(self, op: Op, inputs: Sequence[Any], options: Mapping[str, Any]) -> Examples:
+        """`op` for each example."""
+
+        def apply(*inputs: Any, **options: Any) -> Any:
+            return Tensor._apply(op, inputs, options)
+
+        mapped = [self.has(x) for x in inputs]
+        with switch("observer", self.outer):
+            if op.batch is None:
+                examples = ([self._example(x, i) for x in inputs] for i in range(self.size))
+                return Examples(stack([apply(*one, **options) for one in examples]), self)
+            wholes = [self._hidden(x) if has else x for x, has in zip(inputs, mapped, strict=True)]
+            whole = as_tensor(op.batch(apply, wholes, mapped, self.size, **options))
+        if whole.shape[:1] != (self.size,):
+            raise ValueError(
+                f"the batching rule of op {op.name!r} must return {self.size} examples along the "
+                f"first axis, but it returned shape {whole.shape}"
+            )
+        return Examples(whole, self)
+
+    def for_each(self, rules: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        """`rules(*arguments)`, one example at a time: a user's rules may need plain arrays."""
+        level = next((x for x in self.levels if any(map(x.has, arguments))), None)
+        if level is None:
+            if not (local.modes.tracking or self.tool.records):
+                g, out, *inputs = map(raw, arguments)
+                arguments = [float(g) if type(out) is float else g, out, *inputs]
+            return rules(*arguments)
+        with switch("observer", level.outer):
+            examples = ([level._example(x, i) for x in arguments] for i in range(level.size))
+            columns = zip(*(self.for_each(rules, one) for one in examples), strict=True)
+            return [
+                None if parts[0] is None else level.enter(as_tensor(stack(parts)))
+                for parts in columns
+            ]
+
+    # The observer's hooks
+
+    def forward(
+        self,
+        op: Any,
+        inputs: Sequence[Any],
+        seen: Sequence[Any],
+        options: Mapping[str, Any],
+        result: Any,
+    ) -> None:
+        if not is_mapped(result):
+            self.tool.forward(op, inputs, seen, options, result)
+        elif site := getattr(_whole(result), "site", None):
+            result.site = site
+
+    def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
+        if self.tool is not _NOBODY:
+            self.tool.backward(_as_whole(node), position, _whole(upstream), _whole(contribution))
+
+    def summed(self, node: Any, gradient: Any) -> None:
+        if self.tool is not _NOBODY:
+            self.tool.summed(_as_whole(node), _whole(gradient))
+
+    def returned(self, scope: Scope, result: Any) -> None:
+        self.tool.returned(scope, trees.mapped(_whole, result))
+
+    def reads(self, tensor: Any, field: str) -> None:
+        if not is_mapped(tensor):
+            self.tool.reads(tensor, field)
+
+    def writes(self, tensor: Any, field: str) -> None:
+        if tensor.serial < self.start and field != "requires_grad":
+            raise RuntimeError(
+                f"a function under vmap changes the {field} of a tensor from outside it, which "
+                "each example would overwrite. Return the new value instead. For gradients, use "
+                "vmap(grad(f)); for a model with batch norm, call eval() first."
+            )
+        if not is_mapped(tensor):
+            self.tool.writes(tensor, field)
+
+    def escape(self, how: str, node: Any = None) -> None:
+        if how in _NOT_INSIDE:
+            raise RuntimeError(_NOT_INSIDE[how])
+        if is_mapped(node) and how != "printing":
+            raise TypeError(
+                f"{how} needs the value of a tensor, but inside vmap this one has a value for each "
+                "example. Choose with np.where in place of `if`, index a Tensor in place of an "
+                "array, and use functions that have a gradient."
+            )
+        self.tool.escape(how, _whole(node))
+
+    def setting(self, holder: Mapping[str, Any], key: str) -> Any:
+        return self.tool.setting(holder, key)
+
+
+_NOBODY = Observer()
+
+
+def _as_whole(node: Any) -> Any:
+    """The record of `node` with all examples in it, for a tool that looks at a sweep."""
+    if not is_mapped(node):
+        return node
+    inputs, seen = tuple(map(_whole, node.inputs)), tuple(map(_whole, node.seen))
+    twin = object.__new__(Tensor)._start(_whole(node._data), node.op, inputs, node.needed, seen)
+    twin.label = node.label
+    if hasattr(node, "site"):
+        twin.site = node.site
+    return twin

@@ -1,0 +1,111 @@
+"""Whole matrices of derivatives. Many rows share one sweep, which `vmap` maps over them."""
+
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from autograd.core.tensor import Tensor
+from autograd.core.value import Value
+from autograd.modes import local
+from autograd.ops.elementwise import where
+from autograd.ops.logic import isnan, require_within
+from autograd.ops.shape import astype, concatenate, reshape, stack
+from autograd.support.room import require_room
+from autograd.transforms.batch import Level
+from autograd.transforms.trace import Argnums, Function, Trace, handed_out, like, rebuilt, tracer
+
+__all__ = ["hessian", "jacobian"]
+
+_ENTRIES = 1 << 22  # that the gradients of one sweep may have: more would only leave the cache
+_OVERHEAD = {True: 48, False: 6}  # plain sweeps that a mapped one costs, for a Value and a Tensor
+
+
+def jacobian(f: Function, argnums: Argnums = 0) -> Function:
+    """All first derivatives of `f` by the argument(s) `argnums`: the result's axes, then theirs.
+
+    The work grows with the number of results or of arguments' entries, whichever is smaller.
+
+    >>> jacobian(lambda x: x * x)(np.array([1.0, 2.0]))
+    array([[2., 0.],
+           [0., 4.]])
+    """
+    traced = tracer(f, argnums)
+
+    def derivatives(*args: Any, **kwargs: Any) -> Any:
+        trace = traced(*args, **kwargs)
+        size, nodes = trace.root.size, trace.gives_nodes
+        require_room(
+            3 * size * sum(x.size * x.dtype.itemsize for x in trace.sources),  # rows, stack, result
+            f"a matrix of {size:,} × {sum(x.size for x in trace.sources):,} derivatives",
+            "Multiply by it without building it: hvp for a Hessian, jvp or vjp for a Jacobian.",
+        )
+        if not trace.root.shape:
+            blocks = [trace.pull(1.0, nodes)]
+        else:
+            matrices = _matrices(trace)
+            edges = pairwise(accumulate((y.size for y in trace.outputs), initial=0))
+            blocks = [
+                [_block(m[a:b], y, x) for m, x in zip(matrices, trace.sources, strict=True)]
+                for y, (a, b) in zip(trace.outputs, edges, strict=True)
+            ]
+        parts = (rebuilt(trace.point, (handed_out(x, nodes) for x in row)) for row in blocks)
+        return rebuilt(trace.result, parts)
+
+    return derivatives
+
+
+def hessian(f: Function, argnums: Argnums = 0) -> Function:
+    """All second derivatives of `f` by the argument(s) `argnums`: the Jacobian of its Jacobian."""
+    return jacobian(jacobian(f, argnums), argnums)
+
+
+def _block(rows: Any, y: Any, x: Any) -> Any:
+    """The derivatives of `y` by `x`, in their shape."""
+    block = reshape(rows, y.shape + x.shape)
+    return block.copy() if y.shape else like(x, block)
+
+
+def _matrices(trace: Trace) -> list[Any]:
+    """For each source, its gradient for each entry of the root, as the rows of a matrix."""
+    sizes, nodes = [x.size for x in trace.sources], trace.gives_nodes
+    # Forward mode differentiates the rules, and a user's are not known to allow that.
+    builtin = all(node.op is None or node.op.builtin for node in trace.graph)
+    if not builtin or not 0 < 2 * sum(sizes) < trace.root.size:
+        return _rows(trace, nodes)
+    (columns,) = _rows(trace.transposed(), nodes)
+    matrices = [columns[a:b].T for a, b in pairwise(accumulate(sizes, initial=0))]
+    try:  # a check, unlike an `if`, also works in vmap and compile
+        require_within(isnan(columns), 0, 0, "")
+    except ValueError:  # 0 * inf strikes other entries in reverse mode, as in sqrt(relu(x))
+        pairs = zip(matrices, _rows(trace, nodes), strict=True)
+        matrices = [where(isnan(forward), back, forward) for forward, back in pairs]
+    return [astype(m, x.dtype) for m, x in zip(matrices, trace.sources, strict=True)]
+
+
+def _rows(trace: Trace, nodes: bool) -> list[Any]:
+    """`_matrices` in reverse mode."""
+    root, graph, observer = trace.root, trace.graph, local.modes.observer
+    if not root.size:
+        return [Tensor(np.zeros((0, x.size), x.dtype)) for x in trace.sources]
+    step = min(root.size, _ENTRIES // sum(node.size for node in graph))
+    overhead = sum(_OVERHEAD[isinstance(node, Value)] for node in graph) / len(graph)
+
+    def units(start: int, count: int) -> Any:
+        count = min(count, root.size - start)
+        return np.eye(count, root.size, start, root.dtype).reshape(count, *root.shape)
+
+    def together(start: int) -> list[Any]:
+        weights = Tensor._leaf(units(start, step))
+        with Level(len(weights)) as level:
+            gradients = trace.pull(level.enter(weights), nodes)
+        return [level.leave(g) for g in gradients]
+
+    # A tool that looks at the sweep names an entry of one row.
+    if step < overhead or (observer is not None and not observer.records):
+        rows = [trace.pull(units(i, 1).reshape(root.shape), nodes) for i in range(root.size)]
+        wholes = map(stack, zip(*rows, strict=True))
+    else:
+        chunks = zip(*map(together, range(0, root.size, step)), strict=True)
+        wholes = (concatenate(parts) if parts[1:] else parts[0] for parts in chunks)  # type: ignore[assignment]
+    return [reshape(m, (root.size, x.size)) for m, x in zip(wholes, trace.sources, strict=True)]

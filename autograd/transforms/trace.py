@@ -1,0 +1,259 @@
+"""One call of a function, with the graph that its derivatives come from.
+
+Each call gives the function new nodes of its own, and sweeps only the paths that start at them.
+So nested calls cannot confuse their variables, and no `.grad` is touched.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from autograd.core.backward import sweep
+from autograd.core.node import Node, ancestors
+from autograd.core.tensor import Tensor, as_tensor
+from autograd.core.value import Value, as_value
+from autograd.modes import is_mapping, local, switch
+from autograd.ops.elementwise import identity
+from autograd.ops.operands import shape_of
+from autograd.ops.shape import astype, concatenate, operand
+from autograd.support import trees
+from autograd.support.site import GraphWarning, warn
+from autograd.transforms.batch import is_mapped
+
+# To a transform, a dataclass is a container.
+leaves = partial(trees.leaves, records=True)
+rebuilt = partial(trees.rebuilt, records=True)
+matching_leaves = partial(trees.matching_leaves, records=True)
+
+Function = Callable[..., Any]
+Argnums = int | Sequence[int]
+
+
+_CUT = (
+    "this transform was given plain arguments, so it returns plain numbers and arrays. But its "
+    "function also uses {}, and no gradient will get there through them. If one should, pass a "
+    "Tensor as an argument; if not, call the transform under no_grad()."
+)
+_BYPASSED = (
+    "the function reaches {} by another name, and not through its argument, so the derivative "
+    "comes out as 0. Compute with the argument: for a module, use nn.functional_call(module, "
+    "parameters, args). Or call backward() and read .grad."
+)
+
+
+def _named(nodes: Sequence[Any]) -> str:
+    """A few tracked nodes, in words."""
+    words = [
+        (repr(x.label) if x.label else f"a tracked {type(x).__name__}")
+        + (
+            f" of shape {x.shape}"
+            if x.shape or is_mapped(x)
+            else f" ({float(np.asarray(x._data)):g})"
+        )
+        for x in nodes[:3]
+    ]
+    return ", ".join(words) + (f" and {len(nodes) - 3} more" if nodes[3:] else "")
+
+
+def older_inputs(graph: Iterable[Node], since: int) -> list[Node]:
+    """The tracked inputs of these nodes that were made before the serial number `since`."""
+    inputs = (pair for node in graph for pair in zip(node.inputs, node.needed, strict=True))
+    return list({x: None for x, need in inputs if need and x.serial < since})
+
+
+def warn_of_cut(older: Sequence[Node]) -> None:
+    """Warn that plain results will pass no gradient on to these tracked nodes."""
+    if older and local.modes.tracking:
+        warn(_CUT.format(_named(older)), GraphWarning)
+
+
+class Trace:
+    """One call of `function(point)`, with the graph from the point to the result.
+
+    `context` has the other arguments. With `has_aux`, the function returns its result in a pair.
+    """
+
+    def __init__(
+        self,
+        function: Function,
+        point: Any,
+        context: Any = None,
+        has_past: bool | None = None,
+        has_aux: bool = False,
+    ) -> None:
+        self.point = point
+        self.gives_nodes = wants_nodes([*leaves(point), context])
+        self._own: set[Node] = set()
+        with switch("tracking", True), switch("differentiating", True):
+            self.sources = [identity(self._tracked(x)) for x in leaves(point)]
+            # The function gets nodes of its own, and so may assign to their entries.
+            self.result = function(rebuilt(point, map(identity, self.sources)))
+            if has_aux:
+                self.result, self._aux = _pair(self.result)
+            self.outputs = [identity(_as_node(y)) for y in leaves(self.result)]
+            if not self.outputs:
+                raise TypeError(f"cannot differentiate a function that returns {self.result!r}")
+            self.root = joined(self.outputs)
+        self._since = min((x.serial for x in (*self.sources, *self._own)), default=0)
+        self._has_past = self._look_behind() if has_past is None else has_past
+
+    @cached_property
+    def graph(self) -> list[Any]:
+        """The nodes that the call has made on the way to the root."""
+        return ancestors(self.root, self._since)
+
+    def _tracked(self, x: Any) -> Node:
+        if isinstance(x, Node) and x.requires_grad:
+            return x
+        is_number = isinstance(x, float | int | np.integer)
+        leaf = Value(x) if is_number else Tensor(x, requires_grad=True)
+        self._own.add(leaf)
+        return leaf
+
+    def _look_behind(self) -> bool:
+        """Whether the result depends on tracked nodes that the caller could differentiate by."""
+        sources = set(self.sources)
+        older = older_inputs((node for node in self.graph if node not in sources), self._since)
+        unused, reached = sources.difference(self.graph), set(older)
+        if bypassed := [
+            x.inputs[0] for x in self.sources if x in unused and x.inputs[0] in reached
+        ]:
+            warn(_BYPASSED.format(_named(bypassed)), GraphWarning)
+        elif not self.gives_nodes:
+            warn_of_cut(older)
+        return self._leads_out(self.graph)
+
+    def _leads_out(self, graph: list[Node]) -> bool:
+        return self.gives_nodes and any(
+            x.requires_grad and x not in self._own and (x.op is None or x.serial < self._since)
+            for node in graph
+            for x in (node, *node.inputs)
+            if isinstance(x, Node)
+        )
+
+    def _given(self, y: Any, has_past: bool) -> Any:
+        if has_past and local.modes.tracking:
+            return y.copy()
+        return handed_out(y.detach().copy() if y.shape else y.detach(), self.gives_nodes)
+
+    def value(self) -> Any:
+        """The function's result, as the caller gets it."""
+        return rebuilt(self.result, (self._given(y, self._has_past) for y in self.outputs))
+
+    def aux(self) -> Any:
+        """The second half of what the function returned, as the caller gets it."""
+
+        def given(y: Any) -> Any:
+            is_node = isinstance(y, Node)
+            return self._given(y, self._leads_out(ancestors(y, self._since))) if is_node else y
+
+        parts = leaves(self._aux)  # a tree without nodes stays the object that it is
+        has_nodes = any(isinstance(y, Node) for y in parts)
+        return rebuilt(self._aux, map(given, parts)) if has_nodes else self._aux
+
+    def transposed(self) -> "Trace":
+        """The trace of `pull`. That is linear, so its own pullback is the Jacobian itself."""
+        root = self.root
+        zeros = 0.0 if isinstance(root, Value) else np.zeros(root.shape, _float(root))
+        return Trace(lambda weights: self.pull(weights, True), zeros, has_past=self._has_past)
+
+    def pull(self, weights: Any, gives_nodes: bool) -> list[Any]:
+        """The gradient of sum(weights * root) for each source, as a node."""
+        tracked = self._has_past or (isinstance(weights, Node) and weights.requires_grad)
+        create_graph = gives_nodes and tracked and local.modes.tracking
+        if isinstance(self.root, Tensor) or is_mapped(weights):
+            weights = astype(as_tensor(weights), _float(self.root))
+        elif not isinstance(weights, Value):
+            weights = as_value(weights)
+        found = sweep(self.root, weights, sources=self.sources, create_graph=create_graph)
+        with switch("tracking", create_graph):
+            return [like(x, found.get(x)) for x in self.sources]
+
+    def pullback(self, cotangent: Any) -> Any:
+        """The gradient of sum(cotangent * result), as the caller gets it."""
+        parts = fitting(self.result, cotangent, "cotangent")
+        nodes = self.gives_nodes or wants_nodes(leaves(cotangent))
+        return rebuilt(self.point, (handed_out(g, nodes) for g in self.pull(joined(parts), nodes)))
+
+
+def wants_nodes(arguments: Any) -> bool:
+    """Whether a transform with these arguments gives nodes, and not plain numbers and arrays."""
+    inside = local.modes.differentiating or is_mapping()
+    return inside or any(isinstance(x, Node) for x in trees.leaves(arguments))
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """One part as it is, or the entries of several in one vector."""
+    return concatenate(parts, axis=None) if len(parts) > 1 else parts[0]
+
+
+def _pair(result: Any) -> Any:
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        got = type(result).__name__
+        raise TypeError(f"with has_aux, the function must return (value, aux), but it gave a {got}")
+    return result
+
+
+def _as_node(y: Any) -> Any:
+    return y if isinstance(y, Node) else Value(y) if isinstance(y, float | int) else Tensor(y)
+
+
+def _float(x: Any) -> Any:
+    return x.dtype if x.dtype.kind == "f" else np.float64
+
+
+def like(source: Any, gradient: Any) -> Any:
+    """A gradient as the same kind of node as its source; zeros where none arrived."""
+    if isinstance(source, Value) and not is_mapped(gradient):
+        return as_value(0.0 if gradient is None else gradient)
+    if gradient is None:
+        return Tensor(np.zeros(source.shape, source.dtype))
+    return astype(as_tensor(gradient), _float(source)).copy()  # sources may share one gradient
+
+
+def handed_out(node: Any, as_node: bool) -> Any:
+    """A result as it is, or as a plain number or array."""
+    if as_node or not isinstance(node, Node):
+        return node
+    return node.data if isinstance(node, Value) else node.numpy() if node.ndim else node.numpy()[()]
+
+
+def fitting(tree: Any, vector: Any, what: str) -> list[Any]:
+    """The leaves of `vector`, which must have the structure and the shapes of `tree`."""
+    parts = [operand(part) for part in matching_leaves(tree, vector, what)]
+    for x, part in zip(leaves(tree), parts, strict=True):
+        if shape_of(x) != part.shape:
+            raise ValueError(f"the {what} has shape {part.shape} where {shape_of(x)} is needed")
+    return parts
+
+
+def tracer(f: Function, argnums: Argnums, has_aux: bool = False) -> Callable[..., Trace]:
+    """A function with the arguments of `f` that traces it by those that `argnums` names."""
+    numbers = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+    if not callable(f):
+        raise TypeError(f"expected a function to differentiate, got a {type(f).__name__}")
+    if not numbers or not all(isinstance(n, int | np.integer) for n in numbers):
+        raise TypeError(
+            f"argnums must be an integer or a tuple of them, got {argnums!r}. "
+            "The point goes in a second call: grad(f)(x)."
+        )
+    several = isinstance(argnums, Sequence)
+
+    def trace(*args: Any, **kwargs: Any) -> Trace:
+        chosen = [n % len(args) for n in numbers if -len(args) <= n < len(args)]
+        if len(set(chosen)) != len(numbers):
+            raise TypeError(
+                f"argnums={argnums} must name different positional arguments, "
+                f"and {len(args)} were given"
+            )
+
+        def at(point: Any) -> Any:
+            moved = dict(zip(chosen, point if several else [point], strict=True))
+            return f(*[moved.get(i, x) for i, x in enumerate(args)], **kwargs)
+
+        point = tuple(args[i] for i in chosen)
+        return Trace(at, point if several else point[0], (args, kwargs), has_aux=has_aux)
+
+    return trace
