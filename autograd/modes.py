@@ -60,6 +60,9 @@ class Observer:
     def level_of(self, op: Any, inputs: Sequence[Any]) -> Any:
         """The running `vmap` that must map this op over its examples, or None."""
 
+    def lends(self, tensor: Any) -> Any:
+        """Return what `tensor.data` should give in place of the array, or None for the array."""
+
     def setting(self, holder: Mapping[str, Any], key: str) -> Any:
         """Return a number that may change from call to call, such as a learning rate."""
         return holder[key]

@@ -3,7 +3,11 @@
 import typing
 
 from autograd.jit.compiled import *
-from autograd.support import exports
+from autograd.jit.errors import *
+from autograd.support import exports, moved
 
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())
+
+# An optimiser whose rate came from a float argument holds a Number, and so does its pickle.
+moved.forward_old_modules({"autograd.jit.arguments": "autograd.jit.record.stand_ins"})

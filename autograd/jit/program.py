@@ -51,7 +51,7 @@ class Program:
 
         def same_constants(slots: Any) -> bool:
             return all(
-                frozen(self.constants.get(x)) == frozen(other.constants.get(x))
+                self.constants.get(x) is other.constants.get(x)  # equal ones are kept once
                 for x in slots
                 if isinstance(x, Slot)
             )

@@ -6,30 +6,37 @@ import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autograd.core.ownership import _ALONE as ALONE
 from autograd.core.tensor import Tensor
-from autograd.jit.arguments import is_container, result_tensor
-from autograd.jit.guards import Names
+from autograd.jit.audit import Audit
+from autograd.jit.guards.names import Names
 from autograd.jit.memory import Block, private, private_copy
 from autograd.jit.program import Program, Slot
-from autograd.jit.record import UNTOUCHED, Result
-from autograd.jit.recording import Recording
+from autograd.jit.record.arguments import is_tree, result_tensor
+from autograd.jit.record.recorder import UNTOUCHED, Result
+from autograd.jit.record.recording import Recording
 from autograd.ops import random
+from autograd.support import trees
 
 if TYPE_CHECKING:
     from autograd.jit.native.machine import Machine
 
-MISS = object()  # a guard does not hold
-FAILED = object()  # a step raised or gave another shape; nothing has been changed
 
-# What sys.getrefcount says of a local variable whose object has one other holder.
-_ALONE: int = Names().function(["box = [object()]", "x = box[0]", "return holders(x)"])((), {})
+class Signal:
+    """What a replay gives in place of a result. It has then changed nothing."""
 
 
-@dataclass
+MISS = Signal()  # a guard does not hold
+FAILED = Signal()  # a step raised or gave another shape
+DUE = Signal()  # the guards hold, but it is time to check them against a new recording
+
+
+@dataclass(eq=False)
 class Replay:
     """The lines of a replay: test the guards, load the inputs, run, and store the results.
 
@@ -44,12 +51,14 @@ class Replay:
     store: list[str]
     feed: list[str] | None = None
 
-    def function(self) -> Callable[[Any, Any], Any]:
-        """A function of `args` and `kwargs` that gives the step's result, MISS or FAILED."""
+    def __post_init__(self) -> None:
         names = self.recording.names
+        self.audit = Audit(self.recording.ran_users_code)
+        self.load[:0] = self.audit.lines(names, f"return {names.of(DUE)}")
         start = self._start(self.tests, [*self.load, *(self.feed or ())])
         result = _expression(self.recording.template, names)
-        return names.function([*start, *self._finish(), f"return {result}"])
+        # A function of `args` and `kwargs` that gives the step's result, or a Signal.
+        self.call = names.function([*start, *self._finish(), f"return {result}"])
 
     @cached_property
     def stream(self) -> Callable[[Any, Any], Iterator[Any]]:
@@ -111,11 +120,14 @@ def replay_on_numpy(recording: Recording, program: Program) -> Replay:
         run += [f"del s{x.number}" for x in done]
 
     # A result may be an argument or a view of one, which the caller is free to overwrite.
-    keep = [
-        f"r{i} = s{x.number} if s{x.number}.base is None and holders(s{x.number}) < {_ALONE} "
-        f"else {name(np.array)}(s{x.number})"
-        for i, x in enumerate(program.results)
-    ]
+    keep = [f"box = {name(SimpleNamespace)}()"]
+    for i, x in enumerate(program.results):
+        s, copy = f"s{x.number}", name(np.array)
+        if x.weak or x in program.results[i + 1 :]:
+            keep.append(f"r{i} = {copy}({s})")
+        else:
+            alone = f"box.x.base is None and holders(box.x) <= {ALONE}"
+            keep += [f"box.x, {s} = {s}, None", f"r{i} = box.x if {alone} else {copy}(box.x)"]
     store = []  # assignments only: Ctrl-C takes effect at a call, and must not split an update
     for cell in recording.cells:
         holder, grad = recording.holder(cell), cell.grad_after
@@ -156,13 +168,14 @@ def replay_natively(recording: Recording, machine: Machine) -> Replay:
         holder = recording.holder(cell)
         if cell.data_after is not UNTOUCHED:
             x, last = f"s{cell.data_before.number}", remembered()
+            data = f"{holder}._data"
             load += [
-                f"{x} = {holder}._data",
-                f"if {x} is not {last}() or holders({x}) > {_ALONE}:",
+                f"if {_held(data)} or {data} is not {last}():",
                 f"    if not ({recording.shape_guards[cell.data_before].test}): return {miss}",
-                f"    if type({x}.base) is not {name(Block)} or holders({x}) > {_ALONE}:",
-                f"        {x} = {holder}._data = {name(private_copy)}({x})",
-                f"    {last} = {name(weakref.ref)}({x})",
+                f"    if {_held(data)} or type({data}.base) is not {name(Block)}:",
+                f"        {data} = {name(private_copy)}({data})",
+                f"    {last} = {name(weakref.ref)}({data})",
+                f"{x} = {data}",
             ]
             targets[cell.data_after] = x
         elif cell.data_before is not UNTOUCHED:
@@ -177,11 +190,9 @@ def replay_natively(recording: Recording, machine: Machine) -> Replay:
             x = f"s{cell.grad_before.number}" if reads_grad else targets[cell.grad_after]
             fresh = f"{name(private)}({slot.shape}, {name(slot.dtype)})"
             load += [
-                f"{g} = {holder}._grad",
-                f"{x} = None if {g} is None else {g}._data",
-                f"if {x} is None or {x} is not {last}() or holders({x}) > {_ALONE}"
-                f" or holders({g}) > {_ALONE}:",
-                f"    {x} = {f'{name(private_copy)}({x})' if reads_grad else fresh}",
+                f"if {_held(f'{holder}._grad')} or ({g} := {holder}._grad) is None"
+                f" or {_held(f'{g}._data')} or ({x} := {g}._data) is not {last}():",
+                f"    {x} = {f'{name(private_copy)}({holder}._grad._data)' if reads_grad else fresh}",
                 f"    {g}, {last} = {name(Tensor._leaf)}({x}), {name(weakref.ref)}({x})",
             ]
             targets[cell.grad_after] = x
@@ -192,10 +203,13 @@ def replay_natively(recording: Recording, machine: Machine) -> Replay:
         if cell.grad_after is None:
             store.append(f"{holder}._grad = None")
 
-    for position in _returned(recording.template):
+    for position in [x.position for x in trees.leaves(recording.template) if type(x) is Result]:
         slot = program.results[position]
         load.append(f"r{position} = {name(np.empty)}({slot.shape}, {name(slot.dtype)})")
-    arrays = [f"s{x.number}" if isinstance(x, Slot) else targets[x] for x in machine.externals]
+    arrays = [
+        f"s{x.number}" if isinstance(x, Slot) else targets[x] if isinstance(x, int) else name(x)
+        for x in machine.externals
+    ]
     run = [f"arrays = ({', '.join([name(machine.arena), *arrays])},)"]
     run += [f"if {name(stage)}(arrays): raise ValueError" for stage in machine.stages]
     load[:0] = [f"global {', '.join(variables)}"] if variables else []
@@ -203,20 +217,18 @@ def replay_natively(recording: Recording, machine: Machine) -> Replay:
     return Replay(recording, program, tests, load, run, store, feed)
 
 
-def _returned(template: Any) -> list[int]:
-    if is_container(template):
-        items = template.values() if isinstance(template, dict) else template
-        return [position for item in items for position in _returned(item)]
-    return [template.position] if isinstance(template, Result) else []
+def _held(attribute: str) -> str:
+    """A test that others may hold an attribute's value. A tracer would upset a variable's count."""
+    return f"holders({attribute}) > {ALONE}"
 
 
 def _expression(template: Any, names: Names) -> str:
     if isinstance(template, Result):
         return f"{names.of(result_tensor)}(r{template.position})"
-    if isinstance(template, dict):
+    if type(template) is dict:
         pairs = (f"{names.literal(key)}: {_expression(x, names)}" for key, x in template.items())
         return f"{{{', '.join(pairs)}}}"
-    if is_container(template):
+    if is_tree(template):
         make = getattr(template, "_make", type(template))
         return f"{names.of(make)}([{', '.join(_expression(x, names) for x in template)}])"
     return names.literal(template)

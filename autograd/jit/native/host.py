@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
-import sys
 import threading
-from collections.abc import Callable
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
 from llvmlite import binding as llvm
 
+from autograd.jit.native.threads import thread_limit
+
 SCRATCH_BYTES = 1 << 19  # for each thread
-MOST_THREADS = 8
 _LLVM_LOCK = threading.Lock()
 
 
@@ -27,21 +26,13 @@ class Host:
     threads: int
 
 
-def _thread_limit() -> int:
-    """The cores that this process may use, within the limits that also hold for NumPy's BLAS."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    variables = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-    limits = [os.environ.get(name, "").partition(",")[0] for name in variables]
-    return min(cores or 1, MOST_THREADS, *(int(n) or 1 for n in limits if n.isdigit()))
-
-
 def _this_host() -> Host:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     has = llvm.get_host_cpu_features()
     vector_bytes = 64 if has.get("avx512f") else 32 if has.get("avx") else 16
     registers = 32 if has.get("avx512f") or not IS_X86 else 16
-    return Host(llvm.get_host_cpu_name(), has.flatten(), vector_bytes, registers, _thread_limit())
+    return Host(llvm.get_host_cpu_name(), has.flatten(), vector_bytes, registers, thread_limit())
 
 
 IS_X86 = llvm.get_process_triple().startswith("x86")
@@ -61,12 +52,15 @@ class Library:
             target = llvm.Target.from_triple(llvm.get_process_triple())
             machine = target.create_target_machine(HOST.cpu, HOST.features, opt=2, jit=True)
             self._engine: Any = llvm.create_mcjit_compiler(module, machine)
+            # The finalizer holds both, so no collector can free the context before the engine.
+            weakref.finalize(self, _close, self._engine, self._context).atexit = False
             self._engine.finalize_object()
 
     def address(self, function: str) -> int:
         """Where a function starts."""
         return int(self._engine.get_function_address(function))
 
-    def __del__(self, _exiting: Callable[[], bool] = sys.is_finalizing) -> None:
-        if hasattr(self, "_engine") and not _exiting():
-            self._engine.close()  # before the context that its module lives in
+
+def _close(engine: Any, context: Any) -> None:
+    engine.close()  # first, since its module lives in the context
+    context.close()

@@ -8,7 +8,9 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from autograd.jit.constants import LARGE
 from autograd.jit.memory import private
 from autograd.jit.native import kernels, loops
 from autograd.jit.native.fuse import Group, fused
@@ -20,7 +22,7 @@ from autograd.jit.native.tasks import Tasks
 from autograd.jit.native.tiles import Product, Transpose
 from autograd.jit.native.views import REDUCTIONS, Buffer, Task, View
 from autograd.jit.program import Program, Slot, Step
-from autograd.jit.record import Cell
+from autograd.jit.record.recorder import Cell
 from autograd.ops import elementwise
 
 _WORTH_THREADS = 25_000  # cycles; handing work to another core costs about a tenth of that
@@ -30,20 +32,23 @@ _BYTE = np.dtype(np.uint8)
 class Machine:
     """Call each of `stages` with a tuple: `arena`, then an array for each of `externals`.
 
-    An external is an input's slot or a result's position. A result that updates an input is
-    written over it. The float inputs go into `numbers` first. If a stage raises or gives a true
-    value, no input has been changed.
+    An external is an input's slot, a result's position, or a large constant itself. A result that
+    updates an input is written over it. The float inputs go into `numbers` first. If a stage raises
+    or gives a true value, no input has been changed.
     """
 
     def __init__(self, program: Program, cells: Sequence[Cell]) -> None:
         self.program = program
-        self.externals: list[Slot | int] = []
+        self.externals: list[Slot | int | NDArray[Any]] = []
         weak = [slot for slot in program.inputs if slot.weak]
         self.number_at = {slot: i for i, slot in enumerate(weak)}
         numbers = Buffer(len(weak), np.dtype(np.float64), fixed=True)
 
         tasks = Tasks()
-        views = {slot: tasks.constant(array) for slot, array in program.constants.items()}
+        views = {
+            slot: self._external(array, slot) if _is_bulky(array) else tasks.constant(array)
+            for slot, array in program.constants.items()
+        }
         for slot in program.inputs:
             is_number = slot in self.number_at
             views[slot] = (
@@ -78,7 +83,7 @@ class Machine:
                 self.stages += [self._numpy_stage(group[0]) for group, _ in run]
         self.description = _description(groups, calls)
 
-    def _external(self, key: Slot | int, slot: Slot) -> View:
+    def _external(self, key: Slot | int | NDArray[Any], slot: Slot) -> View:
         self.externals.append(key)
         view = View.new(slot.shape, slot.dtype)
         view.buffer.fixed, view.buffer.base = True, len(self.externals)
@@ -167,6 +172,16 @@ class Machine:
             return False
 
         return stage
+
+
+def _is_bulky(array: NDArray[Any]) -> bool:
+    """Whether a constant is large, and has no axis along which it could be kept once."""
+    axes = [axis for axis, length in enumerate(array.shape) if length > 1]
+    return array.nbytes > LARGE and not any(
+        np.array_equal(array.take(0, axis), array.take(-1, axis))
+        and (array == array.take([0], axis)).all()
+        for axis in axes
+    )
 
 
 def _flushed(tasks: Tasks, view: View) -> View:

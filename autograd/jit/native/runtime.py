@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 
 from autograd.jit.memory import private
 from autograd.jit.native.host import HOST, IS_X86, SCRATCH_BYTES, Library
+from autograd.jit.native.layout import ARRAY_DATA, TUPLE_ITEMS
+from autograd.jit.native.threads import allowed_now
 
 MOST_ARRAYS = 128  # of one kernel
 _ONE_ARGUMENT = 8  # METH_O
@@ -35,7 +37,8 @@ def _from_python(function: str) -> str:
 
 
 # The pool's words: 0 the chunks on offer (first << 32 | end), 8 the chunks that are done,
-# 16 to 19 the kernel, its arrays, units and chunks, 24 whether a caller holds the pool.
+# 16 to 19 the kernel, its arrays, units and chunks, 24 whether a caller holds the pool,
+# 32 how many threads may work.
 _SOURCE = f"""
 declare void {_PAUSE}
 
@@ -86,7 +89,11 @@ look:
   %longer = add i64 %idle, 1
   %next = select i1 %worked, i64 0, i64 %longer
   %tired = icmp ugt i64 %next, {_IDLE_ROUNDS}
-  br i1 %tired, label %sleep, label %look
+  %allowed.at = getelementptr i64, ptr %pool, i64 32
+  %allowed = load atomic i64, ptr %allowed.at monotonic, align 8
+  %spare = icmp uge i64 %number, %allowed
+  %rest = or i1 %tired, %spare
+  br i1 %rest, label %sleep, label %look
 sleep:
   ret void
 }}
@@ -129,7 +136,7 @@ finish:
 define i32 @run(ptr %table, ptr %tuple) nounwind {{
 entry:
   %arrays = alloca [{MOST_ARRAYS} x ptr]
-  %items = getelementptr i8, ptr %tuple, i64 {tuple.__basicsize__}
+  %items = getelementptr i8, ptr %tuple, i64 {TUPLE_ITEMS}
   %head = load {{i64, ptr, ptr}}, ptr %table
   %rows = extractvalue {{i64, ptr, ptr}} %head, 0
   %pool = extractvalue {{i64, ptr, ptr}} %head, 1
@@ -155,7 +162,7 @@ find:
   %offset = extractvalue {{i64, i64}} %place, 1
   %ndarray.at = getelementptr ptr, ptr %items, i64 %base
   %ndarray = load ptr, ptr %ndarray.at
-  %data.at = getelementptr i8, ptr %ndarray, i64 {object.__basicsize__}
+  %data.at = getelementptr i8, ptr %ndarray, i64 {ARRAY_DATA}
   %data = load ptr, ptr %data.at
   %array = getelementptr i8, ptr %data, i64 %offset
   %array.at = getelementptr ptr, ptr %arrays, i64 %i
@@ -184,7 +191,7 @@ finish:
 }}
 
 define ptr @method(ptr %ndarray, ptr %tuple) nounwind {{
-  %table.at = getelementptr i8, ptr %ndarray, i64 {object.__basicsize__}
+  %table.at = getelementptr i8, ptr %ndarray, i64 {ARRAY_DATA}
   %table = load ptr, ptr %table.at
   %thread = call ptr {_from_python("PyEval_SaveThread")}()
   %failed = call i32 @run(ptr %table, ptr %tuple)
@@ -221,8 +228,10 @@ class Runtime:
         bind = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, ctypes.py_object, pointer)
         self._bind = bind(("PyCFunction_NewEx", ctypes.pythonapi))
         self._serve = serve(self._library.address("serve"))
-        self._pool = private((32,), np.dtype(np.int64))
+        self._pool = private((40,), np.dtype(np.int64))
         self._bells: list[threading.Event] = []
+        self._threads = 0
+        self._hiring = threading.Lock()
 
     def table(self, rows: list[list[int]], scratch: NDArray[Any]) -> NDArray[np.int64]:
         """The table for some rows."""
@@ -234,17 +243,23 @@ class Runtime:
         run: Callable[[Any], int] = self._bind(ctypes.addressof(self._method), table, None)
         if not threaded:
             return run
-        while len(self._bells) < HOST.threads - 1:
-            self._bells.append(threading.Event())
-            threading.Thread(target=self._work, args=[len(self._bells)], daemon=True).start()
 
         def run_with_help(arrays: Any) -> int:
-            for bell in self._bells:
+            if (threads := allowed_now(HOST.threads)) != self._threads:
+                self._employ(threads)
+            for bell in self._bells[: threads - 1]:
                 if not bell.is_set():
                     bell.set()
             return run(arrays)
 
         return run_with_help
+
+    def _employ(self, threads: int) -> None:
+        with self._hiring:
+            self._threads = self._pool[32] = threads
+            while len(self._bells) < threads - 1:
+                self._bells.append(threading.Event())
+                threading.Thread(target=self._work, args=[len(self._bells)], daemon=True).start()
 
     def _work(self, number: int) -> None:
         bell, scratch = self._bells[number - 1], private((SCRATCH_BYTES,), np.dtype(np.uint8))

@@ -6,49 +6,68 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from autograd.jit.arguments import Arguments
-from autograd.jit.guards import Guard, Names
+from autograd.core.ownership import held_elsewhere
+from autograd.jit.errors import CompileError
+from autograd.jit.guards.names import Guard, Names
+from autograd.jit.guards.watch import Watch
 from autograd.jit.program import Slot, frozen
-from autograd.jit.record import UNTOUCHED, Cell, Recorder
-from autograd.jit.watch import SMALL_ARRAY, Watch
+from autograd.jit.record.arguments import Arguments, call_eagerly
+from autograd.jit.record.recorder import UNTOUCHED, Cell, Recorder
+from autograd.jit.record.type_tests import TypeTests
 from autograd.modes import local, switch
+from autograd.ops.random import generator
+
+# What code raises when it asks of a stand-in something that only an array or a float has.
+_MISUSES = AttributeError, RuntimeError, TypeError, ValueError
+
+
+def _misunderstanding(
+    error: BaseException | None, arguments: Arguments, watch: Watch
+) -> str | None:
+    """How the stand-ins may have led a call away from what the plain function does."""
+    if error is not None:
+        wrong = f"a Tensor in place of an array or a float gives {type(error).__name__}: {error}"
+        return wrong if isinstance(error, _MISUSES) else None
+    if arguments.overlap(watch.arrays):
+        return "it changes an argument in place, whose memory it also sees under another name"
+    if watch.compared and arguments.arrays:
+        return f"it tests whether something is the array {watch.compared}"
+    return None
 
 
 class Recording:
     """Calls `function` once, eagerly, and keeps all that a replay needs.
 
     `refusal` says why such a call can never be replayed. `unsettled` says what Python state the
-    call changed, which a first call may do and later ones may not.
+    call changed, which a first call may do and later ones may not. `bare` says that stand-ins
+    change what the function means, so that it has to be given the caller's own arguments.
     """
 
-    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+    def __init__(
+        self, function: Callable[..., Any], args: Any, kwargs: Any, as_numpy: bool = False
+    ) -> None:
         self.names = names = Names()
         arguments = Arguments(args, kwargs, names)
-        roots = {getattr(function, "__name__", "model"): function, **arguments.objects}
-        before = Watch(Names(), roots)
+        watch = Watch(names, function, arguments.objects)
         recorder = Recorder(arguments)
-        try:
-            with switch("observer", recorder):
-                returned = function(*arguments.args, **arguments.kwargs)
-        finally:
+        self.refusal: str | None = None
+        self.bare = False
+        self.returned, error = self._call(function, arguments, watch, recorder)
+        if self.refusal:
+            try:
+                self.returned = call_eagerly(function, args, kwargs, bare=True)
+            except AttributeError as second:  # it is written for Tensors, so the first one counts
+                raise (error or second) from None
+        else:
             if arguments.write_back():
                 recorder.refusal = recorder.refusal or "it changes an argument in place"
-        self.returned = recorder.finish(returned)
-        recorder.restore()
+            self.returned = recorder.finish(self.returned, wants_graph=not as_numpy)
+            recorder.restore()
 
         self.program, self.lines = recorder.program, recorder.lines
         self.sources, self.template = recorder.sources, recorder.template
         self.cells = list(recorder.cells.values())
-        roots |= {f"{type(x).__name__} {i}": x for i, x in enumerate(recorder.code.values())}
-        # Comparing an array's entries is affordable if the step works through as much anyway.
-        largest = max(SMALL_ARRAY, 8 * sum(x.nbytes for x in self.program.constants.values()))
-        after = Watch(names, roots, recorder.settings, before.grown(), largest)
-
-        stream = before.drawn_from()
-        drawn = stream and f"it draws from {stream}; use autograd.rand and its kin"
-        self.refusal: str | None = None
-        self.unsettled = before.change()
-
+        self.shapes, self.ran_users_code = arguments.shapes(), watch.ran_users_code
         tracking = local.modes.tracking
         self.signature = [
             Guard(f"local.modes.tracking is {tracking}", "no_grad() was entered or left"),
@@ -56,21 +75,54 @@ class Recording:
         ]
         self.guards = [
             *self.signature,
-            *after.guards,
+            *watch.lasting([(x.holder, x.key) for x in recorder.settings.values()]),
             *self._setting_guards(recorder),
-            *self._tensor_guards(arguments, after),
+            *self._tensor_guards(arguments, watch),
         ]
         self.shape_guards = {
-            slot: Guard(
-                f"{array}.shape == {slot.shape} and {array}.dtype == {names.of(slot.dtype)}",
-                "a tensor has another shape or dtype",
-            )
+            slot: Guard(names.laid_out(array, slot), "a tensor has another shape or dtype")
             for slot, array in self.arrays().items()
         }
-        self.refuse(recorder.refusal or drawn or after.refusal)
+        stream = watch.drawn_from()
+        drawn = stream and f"it draws from {stream}; use autograd.rand and its kin"
+        self.refuse(recorder.refusal or drawn or watch.refusal)
+        change = None if self.refusal else watch.change()
+        self.unsettled = watch.objection or (
+            change and f"each call changes Python state ({change})"
+        )
         if not self.unsettled:
             for setting in recorder.settings.values():
                 self.refuse(setting.change())  # it was put back, or its holder was made in the call
+
+    def _call(
+        self, function: Callable[..., Any], arguments: Arguments, watch: Watch, recorder: Recorder
+    ) -> tuple[Any, BaseException | None]:
+        """Run the call. If the stand-ins turn out to change its meaning, undo it and say why."""
+        draws = generator().bit_generator.state
+        returned = error = None
+        try:
+            with (
+                TypeTests() as tests,
+                switch("observer", recorder),
+                watch.over_call(tests.entering),
+            ):
+                returned = arguments.call(function)
+        except BaseException as raised:
+            error = raised
+        self.bare = tests.asked
+        reason = _misunderstanding(error, arguments, watch) if arguments.inputs else None
+        if reason and recorder.reversible and not (watch.drawn_from() or watch.change()):
+            recorder.undo()
+            watch.undo()
+            generator().bit_generator.state = draws
+            self.bare, self.refusal = True, reason
+        elif error is not None:
+            arguments.write_back()
+            recorder.restore()
+            raise error
+        elif reason:
+            raise CompileError(f"{reason}, and the call cannot be undone. Call the plain function.")
+        return returned, error
 
     def refuse(self, reason: str | None) -> None:
         """Keep calls with such arguments eager, whatever else changes, if there is a reason."""
@@ -78,9 +130,13 @@ class Recording:
 
     @cached_property
     def first_broken(self) -> Callable[[Any, Any], str | None]:
-        """A function that says why a call is not of this kind. Refusals must come before it."""
-        everything = [*self.guards, *self.shape_guards.values()]
-        return self.names.first_broken(self.signature if self.refusal else everything)
+        """A function that says why a call is not of this kind."""
+        return self.names.first_broken([*self.guards, *self.shape_guards.values()])
+
+    @cached_property
+    def first_broken_argument(self) -> Callable[[Any, Any], str | None]:
+        """A function that says why the arguments of a call are not of this kind."""
+        return self.names.first_broken(self.signature)
 
     def holder(self, cell: Cell) -> str:
         """An expression for the Tensor of a cell."""
@@ -131,13 +187,17 @@ class Recording:
         read = {id(cell.tensor) for cell in self.cells if cell.data_before is not UNTOUCHED}
         for label, tensor in watch.tensors.values():
             if id(tensor) not in read:
-                guards.append(Guard(f"{name(tensor)}.shape == {tensor.shape}", f"{label} changed"))
+                test = self.names.laid_out(name(tensor), tensor)
+                guards.append(Guard(test, f"{label} changed"))
         for cell in self.cells:
             holder = self.holder(cell)
             if id(cell.tensor) not in watch.tensors:
                 guards.append(
                     Guard(f"{holder}._tracked is {cell.tracked}", "requires_grad changed")
                 )
+            if cell.through_data:
+                test = f"{holder}._shared or not {name(held_elsewhere)}({holder})"
+                guards.append(Guard(test, "an array from .data is kept"))
             if cell.grad_before is None:
                 guards.append(Guard(f"{holder}._grad is None", "a .grad is no longer None"))
             elif cell.grad_before is not UNTOUCHED:
@@ -145,7 +205,7 @@ class Recording:
         return guards
 
     def disagreement(self, other: Recording) -> str | None:
-        """How two recordings of the same signature differ, if they do."""
+        """Where the programs of two recordings differ, if they do."""
         position = self.program.difference(other.program)
         ends = [(frozen(r.template), [cell.key() for cell in r.cells]) for r in (self, other)]
         if position is None and ends[0] == ends[1]:
@@ -153,4 +213,4 @@ class Recording:
         where = "what they return or update"
         if position is not None and position < len(self.lines):
             where = f"{self.program.steps[position].op.name} ({self.lines[position]})"
-        return f"two calls with the same signature differ in {where}"
+        return where

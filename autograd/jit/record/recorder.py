@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,16 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.node import Node, next_serial, topological_order
+from autograd.core.node import Node, next_serial, raw, topological_order
 from autograd.core.ownership import held_elsewhere
 from autograd.core.tensor import Tensor
-from autograd.jit.arguments import Arguments, Number, is_container, rebuilt, result_tensor
-from autograd.jit.guards import is_plain
+from autograd.jit.constants import kept, matches
+from autograd.jit.guards.bytecode import is_updating_data
+from autograd.jit.guards.names import is_plain
 from autograd.jit.program import Program, Slot, Step, frozen
-from autograd.modes import Observer, local
-from autograd.ops import index
+from autograd.jit.record.arguments import Arguments, mapped, result_tensor
+from autograd.jit.record.stand_ins import Array, Number, StandIn, marked
+from autograd.modes import Observer, local, switch
+from autograd.ops import elementwise, index
 from autograd.ops.op import Op
-from autograd.support.site import Site, user_line
+from autograd.support import trees
+from autograd.support.site import Site, is_library, user_line
 
 UNTOUCHED: Any = "untouched"
 
@@ -38,6 +43,7 @@ class Cell:
     data_after: Any = UNTOUCHED
     grad_before: Any = UNTOUCHED
     grad_after: Any = UNTOUCHED
+    through_data: bool = False  # it is updated as in `p.data -= step`
 
     def key(self) -> tuple[Any, ...]:
         """Equal for cells that play the same part in two recordings."""
@@ -78,16 +84,18 @@ class Recorder(Observer):
         self.sources: dict[Slot, str] = {}  # for the inputs that no cell holds: an expression
         self.cells: dict[int, Cell] = {}
         self.settings: dict[tuple[int, str], Setting] = {}
-        self.code: dict[int, Any] = {}  # the modules and the users' ops that took part
+        self.reversible = True  # whether `undo` can put back all that the call has changed
         self.template: Any = None
         self.refusal = arguments.refusal
         self._names = arguments.names
         self._paths = {id(t): path for path, t in reversed(arguments.tensors.items())}
         self._slots: dict[int, tuple[Slot, Callable[[], Any]]] = {}
+        self._constants: dict[int, Slot] = {}
+        self._before: list[tuple[Tensor, Any, Any, bool]] = []
         self._count = 0
         self._grads: dict[int, Tensor] = {}
         self._lent: list[tuple[Tensor, Any, Any]] = []
-        self._swept = self._stored = False
+        self._swept = self._stored = self._in_sweep = False
         self._start = next_serial()
         for path, tensor in arguments.inputs.items():
             self._grads[id(tensor)] = tensor  # like a gradient, it needs no cell of its own
@@ -114,11 +122,15 @@ class Recorder(Observer):
     def _slot(self, x: Any) -> Slot:
         """The slot of an array or a Number. One from outside the program is a constant."""
         slot, constants = self._known(x), self.program.constants
-        if slot is None or (slot in constants and frozen(constants[slot]) != frozen(x)):
-            if isinstance(x, Number):
-                self.refuse("a float argument of an earlier call is used")
-            slot = self._new(x)
-            constants[slot] = np.array(x._data if isinstance(x, Number) else x)
+        if slot is not None and slot not in constants:
+            return slot
+        if isinstance(x, Number):
+            self.refuse("a float argument of an earlier call is used")
+        array = np.asarray(raw(x))
+        if slot is None or not matches(array, constants[slot]):
+            copy = kept(array)
+            slot = self._constants[id(copy)] = self._constants.get(id(copy)) or self._new(x)
+            self._slots[id(x)], constants[slot] = (slot, weakref.ref(x)), copy
         return slot
 
     def _slot_of(self, tensor: Tensor) -> Slot:
@@ -134,6 +146,7 @@ class Recorder(Observer):
             return None
         if id(tensor) not in self.cells:
             self.cells[id(tensor)] = Cell(tensor, self._paths.get(id(tensor)), tensor._tracked)
+            self._before.append((tensor, None, tensor._grad, tensor._tracked))
             if tensor.op is not None:
                 self.refuse("it uses a tensor whose graph was built outside it")
         return self.cells[id(tensor)]
@@ -142,6 +155,7 @@ class Recorder(Observer):
         # Two tensors may share an array now and part later, so each gets an identity of its own.
         lent = not tensor._shared and held_elsewhere(tensor)
         array, tensor._data = tensor._data, tensor._data.view()
+        self._before.append((tensor, tensor._data, tensor._grad, tensor._tracked))
         if lent:
             self._lent.append((tensor, array, tensor._data))
         return self._input(tensor)
@@ -162,6 +176,7 @@ class Recorder(Observer):
     ) -> None:
         if not all(isinstance(x, Tensor) for x in (result, *inputs) if isinstance(x, Node)):
             self.refuse("it computes with Values, and only Tensors are compiled")
+            self.reversible = False
         if self.refusal:
             return
         slots = tuple(
@@ -173,16 +188,17 @@ class Recorder(Observer):
         varying = [x for x in slots if isinstance(x, Slot) and x not in self.program.constants]
         if op is index.gather and any(x.dtype == bool and x in varying for x in slots[1:]):
             self.refuse("indexing with a mask gives a shape that depends on the data; use where()")
-        if not op.builtin:
-            self.code[id(op)] = op
-        scope = local.modes.scope
-        while scope is not None:
-            self.code[id(scope.owner)] = scope.owner
-            scope = scope.parent
         if varying or not op.pure:  # otherwise the result is a constant, noted when it is used
             output = self._new(result if isinstance(result, Number) else seen[0])
             self.program.steps.append(Step(op, slots, dict(options), output))
-            self.lines.append(user_line())
+            self.lines.append(self._line())
+
+    def _line(self) -> Site:
+        """The user's line. It is slow to find, and stays the same throughout a sweep."""
+        sweeping = local.modes.sweeping
+        line = self.lines[-1] if sweeping and self._in_sweep else user_line()
+        self._in_sweep = sweeping
+        return line
 
     def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
         self._swept = True
@@ -215,6 +231,21 @@ class Recorder(Observer):
             if slot is None or slot in self.program.constants:
                 return
         self.refuse(how if node is None else f"a value is read by {how}")
+        if node is not None and not isinstance(node, StandIn):
+            self.reversible &= isinstance(node, Tensor) and how != ".data"
+
+    def lends(self, tensor: Tensor) -> Any:
+        """In `p.data -= lr * p.grad`, the array never leaves the statement, so a stand-in will do."""
+        frame = sys._getframe(2)
+        if self.refusal or is_library(frame) or not is_updating_data(frame):
+            return None
+        self.reads(tensor, "data")
+        if any(tensor is lent for lent, _, _ in self._lent):  # that array has to see the update
+            return None
+        if cell := self._cell(tensor):
+            cell.through_data = True
+        with switch("tracking", False):
+            return marked(Tensor._apply(elementwise.identity, (tensor,), {}), Array)
 
     def setting(self, holder: Mapping[str, Any], key: str) -> Any:
         def number(x: Any, source: str) -> Any:
@@ -242,18 +273,26 @@ class Recorder(Observer):
 
     # The end of the call
 
-    def finish(self, returned: Any) -> Any:
+    def finish(self, returned: Any, wants_graph: bool) -> Any:
         """Note what the call leaves behind, and give what it returns as a compiled call would."""
-        if self._keeps_graph(returned):
+        if wants_graph and any(map(self._keeps_graph, trees.leaves(returned))):
             self.refusal = self.refusal or (
                 "it returns a tracked tensor and never calls backward(), so the caller may need "
                 "the graph; compile the whole step, or call it under no_grad()"
             )
             return returned
-        self.template = self._template(returned)
+        self.template = mapped(self._template, returned)
         for cell in list(self.cells.values()):
             self._close(cell)
-        return _without_graph(returned)
+        return mapped(_without_graph, returned)
+
+    def undo(self) -> None:
+        """Give the tensors that outlive the call what they had before it."""
+        for tensor, data, grad, tracked in reversed(self._before):
+            tensor._grad, tensor._tracked = grad, tracked
+            if data is not None:
+                tensor._data, tensor._shared = data, True
+        self.restore()
 
     def restore(self) -> None:
         """Join each tensor again to the array that the user has kept from its `.data`."""
@@ -262,9 +301,6 @@ class Recorder(Observer):
                 tensor._data, tensor._shared = array, False
 
     def _keeps_graph(self, returned: Any) -> bool:
-        if is_container(returned):
-            items = returned.values() if isinstance(returned, dict) else returned
-            return any(map(self._keeps_graph, items))
         if self._stored or not isinstance(returned, Tensor) or returned.op is None:
             return False
         # A transform's result is tracked, though only back to leaves that the call itself made.
@@ -273,8 +309,6 @@ class Recorder(Observer):
         )
 
     def _template(self, x: Any) -> Any:
-        if is_container(x):
-            return rebuilt(x, lambda key, item: self._template(item))
         if isinstance(x, Tensor):
             return Result(self._result(x))
         if not is_plain(x):
@@ -298,6 +332,4 @@ class Recorder(Observer):
 
 
 def _without_graph(x: Any) -> Any:
-    if is_container(x):
-        return rebuilt(x, lambda key, item: _without_graph(item))
     return result_tensor(np.array(x._data)) if isinstance(x, Tensor) else x

@@ -1,7 +1,8 @@
-"""Guards: Python expressions that are true for as long as a recording still describes the step."""
+"""A guard is a Python expression. This is what it can name, and how it becomes a function."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import MethodType
@@ -15,7 +16,7 @@ from autograd.modes import local
 
 # What a guard raises when the thing that it looks at has gone.
 GONE = (AttributeError, LookupError, TypeError, ValueError)
-PLAIN = (str, bytes, int, float, complex, range, slice, np.generic, np.dtype)
+_PLAIN = {type(None), type(...), bool, int, float, complex, str, bytes, range, slice}
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,21 @@ class Guard:
 
 def is_plain(x: Any) -> bool:
     """Whether `x` can never change, so that an equal value will do in its place."""
-    return x is None or isinstance(x, PLAIN) or (type(x) is tuple and all(map(is_plain, x)))
+    kind = type(x)
+    if kind is tuple:
+        return all(map(is_plain, x))
+    return kind in _PLAIN or (issubclass(kind, np.generic | np.dtype) and kind is not np.void)
 
 
 def equal(a: Any, b: Any) -> bool:
     """Whether `a` can stand in for the plain value or bound method `b`."""
     return type(a) is type(b) and (a == b if type(b) is MethodType else frozen(a) == frozen(b))
+
+
+def same_items(now: Iterable[Any], before: Sequence[Any]) -> bool:
+    """Whether `now` gives the very objects of `before`, in order."""
+    now = list(now)
+    return len(now) == len(before) and all(map(operator.is_, now, before))
 
 
 class Names:
@@ -43,6 +53,7 @@ class Names:
         self.space: dict[str, Any] = {
             "GONE": GONE,
             "equal": equal,
+            "same_items": same_items,
             "local": local,
             "holders": holders,
         }
@@ -71,6 +82,11 @@ class Names:
         if is_plain(x) or type(x) is MethodType:
             return f"({expression} is {self.of(x)} or equal({expression}, {self.of(x)}))"
         return f"{expression} is {self.of(x)}"
+
+    def laid_out(self, expression: str, like: Any) -> str:
+        """A test that `expression` has the shape and the dtype of `like`."""
+        mine, dtype = f"{expression}.dtype", self.of(like.dtype)
+        return f"{expression}.shape == {like.shape} and ({mine} is {dtype} or {mine} == {dtype})"
 
     def function(self, body: Iterable[str]) -> Callable[[Any, Any], Any]:
         """A function of `args` and `kwargs` with the given lines."""

@@ -1,0 +1,56 @@
+"""The back ends: which one is used, and how each turns a program into replays."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from autograd.jit.errors import CompileWarning
+from autograd.jit.native import layout
+from autograd.jit.program import Program
+from autograd.jit.record.recorder import Cell
+from autograd.jit.record.recording import Recording
+from autograd.jit.replay import Replay, replay_natively, replay_on_numpy
+from autograd.support.site import warn
+
+
+class Built(NamedTuple):
+    """A program that is ready to run. Recordings with other guards can share it."""
+
+    replay: Callable[[Recording], Replay]
+    description: list[str]  # for `report()`
+
+
+def _on_numpy(program: Program, cells: Sequence[Cell]) -> Built:
+    return Built(
+        partial(replay_on_numpy, program=program), [f"{len(program.steps)} calls to NumPy"]
+    )
+
+
+def _natively(program: Program, cells: Sequence[Cell]) -> Built:
+    # llvmlite takes longer to import than the rest of the library.
+    from autograd.jit.native.machine import Machine
+
+    machine = Machine(program, cells)
+    return Built(partial(replay_natively, machine=machine), machine.description)
+
+
+BUILDERS = {"numpy": _on_numpy, "native": _natively}
+
+
+def chosen(backend: str) -> str:
+    """The key in `BUILDERS` that serves for the back end that the user has asked for."""
+    if backend not in ("auto", *BUILDERS):
+        raise ValueError(f"backend must be 'auto', 'numpy' or 'native', got {backend!r}")
+    if backend == "numpy":
+        return backend
+    if importlib.util.find_spec("llvmlite") is None:
+        if backend == "native":
+            raise ImportError("the native back end needs llvmlite: pip install llvmlite")
+        return "numpy"
+    if surprise := layout.surprise():
+        warn(f"the native back end is replaced by NumPy's, since {surprise}", CompileWarning)
+        return "numpy"
+    return "native"

@@ -1,0 +1,1 @@
+"""Guards: the tests that tell whether a recording still describes the step."""

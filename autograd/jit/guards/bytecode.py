@@ -1,0 +1,102 @@
+"""What a function's instructions can do with each of its variables.
+
+Code that only ever says `cfg.lr` cannot depend on the rest of `cfg`. That is the one conclusion
+drawn here: an instruction that is not understood counts as a use of the whole object.
+"""
+
+from __future__ import annotations
+
+import dis
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+# A use is the chain of attributes that is taken from a variable, such as ("opt", "step").
+Use = tuple[str, ...]
+WHOLE: Use = ()
+LENGTH, IDENTITY = "len()", "is"  # these may end a chain
+
+_ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD"}
+_GLOBALS = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"}
+_ONE_VARIABLE = {"LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF", "LOAD_GLOBAL"}
+_PADDING = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
+# These reach variables that no instruction names. `super()` does so with the first argument.
+_SEE_LOCALS = {"locals", "vars", "eval", "exec", "super"}
+
+
+class Uses(NamedTuple):
+    """How some code uses its globals, and its arguments and closure variables."""
+
+    globals: dict[str, set[Use]]
+    variables: dict[str, set[Use]]
+    imports: set[str]
+    words: set[str]  # its attribute names and its text constants
+
+
+@lru_cache(maxsize=1024)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return [i for i in dis.get_instructions(code) if i.opname not in _PADDING]
+
+
+@lru_cache(maxsize=4096)
+def uses_in(code: CodeType) -> Uses:
+    """The uses in `code`, with those that inner functions make of its variables."""
+    steps = _instructions(code)
+    texts = [x for c in code.co_consts for x in (c if isinstance(c, tuple | frozenset) else [c])]
+    uses = Uses(
+        defaultdict(set),
+        defaultdict(set),
+        {i.argval for i in steps if i.opname == "IMPORT_NAME"},
+        {*code.co_names, *(x for x in texts if isinstance(x, str))},
+    )
+    cells = {*code.co_cellvars, *code.co_freevars}
+    for at, step in enumerate(steps):
+        if step.opname in _GLOBALS:
+            uses.globals[step.argval].add(_use(steps, at))
+        elif "DEREF" in step.opname and (step.argval in code.co_freevars or "LOAD" in step.opname):
+            uses.variables[step.argval].add(_use(steps, at))
+        elif "LOAD_FAST" in step.opname:
+            for name, use in _fast_loads(steps, at):
+                if name not in cells:  # a cell is loaded only to be handed to an inner function
+                    uses.variables[name].add(use)
+    for inner in code.co_consts:
+        for name in inner.co_freevars if isinstance(inner, CodeType) else ():
+            uses.variables[name] |= uses_in(inner).variables.get(name, set())
+    if not _SEE_LOCALS.isdisjoint(uses.globals):
+        for name in (*code.co_varnames, *cells):
+            uses.variables[name].add(WHOLE)
+    return uses
+
+
+def _fast_loads(steps: Sequence[dis.Instruction], at: int) -> Iterator[tuple[str, Use]]:
+    """Since Python 3.13, one instruction may handle two variables."""
+    *first, last = steps[at].argval if isinstance(steps[at].argval, tuple) else [steps[at].argval]
+    if first and steps[at].opname.startswith("LOAD"):
+        yield first[0], WHOLE
+    yield last, _use(steps, at)
+
+
+def _use(steps: Sequence[dis.Instruction], at: int) -> Use:
+    if "LOAD" not in steps[at].opname:
+        return WHOLE
+    end = at + 1
+    while steps[end].opname in _ATTRIBUTES:
+        end += 1
+    chain = tuple(step.argval for step in steps[at + 1 : end])
+    before, after = steps[at - 1], steps[end]
+    if (before.opname, before.argval, after.opname, after.arg) == ("LOAD_GLOBAL", "len", "CALL", 1):
+        return (*chain, LENGTH)
+    if after.opname in _ONE_VARIABLE:
+        after = steps[end + 1]
+    return (*chain, IDENTITY) if after.opname == "IS_OP" else chain
+
+
+def is_updating_data(frame: FrameType) -> bool:
+    """Whether `frame` is in a statement that ends by assigning to some `.data`."""
+    for step in _instructions(frame.f_code):
+        ends = any(word in step.opname for word in ("STORE", "POP", "RETURN", "JUMP", "YIELD"))
+        if step.offset > frame.f_lasti and ends:
+            return (step.opname, step.argval) == ("STORE_ATTR", "data")
+    return False

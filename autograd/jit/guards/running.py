@@ -1,0 +1,70 @@
+"""Seeing which functions a call really runs, by whatever route, through Python's profile hook."""
+
+from __future__ import annotations
+
+import os
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+from autograd.core.arrays import run_users_op
+from autograd.support.site import package_of, user_line
+
+# What happens in these is a side effect, or happens once, and is no concern of a replay.
+_ASIDE = {"logging", "warnings", "_py_warnings", "importlib", "_frozen_importlib", "ipykernel"}
+_UNSEEDED = "it draws from a generator without a seed; use autograd.rand and its kin"
+
+
+@contextmanager
+def following(
+    entered: Callable[[FrameType], None], object_to: Callable[[str], None]
+) -> Iterator[None]:
+    """Call `entered` as each function is about to run for the first time in this block.
+
+    `object_to` is told of whatever makes the call unrepeatable, or hides a part of it.
+    """
+    seen: dict[int, tuple[Any, Any]] = {}
+    aside: FrameType | None = None  # nothing counts until this frame returns
+    outer: Any = sys.getprofile()
+    forward = outer if callable(outer) else None
+
+    def hook(frame: FrameType, event: str, argument: Any) -> None:
+        nonlocal aside
+        if forward is not None:
+            forward(frame, event, argument)
+        if aside is not None:
+            if frame is aside and event == "return":
+                aside = None
+        elif event == "call":
+            code = frame.f_code
+            known = seen.get(id(code))
+            if known is not None and known[1] is frame.f_globals:
+                return
+            # The forward function of a user's op is run anew by each replay.
+            if code is run_users_op.__code__ or package_of(frame) in _ASIDE:
+                aside = frame
+            elif code is threading.Thread.start.__code__:
+                object_to(f"it starts a thread ({user_line()})")
+            elif code is random.Random.seed.__code__:
+                if frame.f_locals["a"] is None:
+                    object_to(_UNSEEDED)
+            else:
+                seen[id(code)] = code, frame.f_globals
+                entered(frame)
+        elif argument is os.urandom and event == "c_call":
+            object_to(_UNSEEDED)
+
+    sys.setprofile(hook)
+    try:
+        yield
+    finally:
+        undisturbed = sys.getprofile() is hook and bool(seen)  # leaving this block is a call too
+        sys.setprofile(forward)
+        if outer is not forward and hasattr(outer, "enable"):  # cProfile, up to Python 3.11
+            outer.enable()
+        if not undisturbed:
+            object_to("a debugger or a profiler hides what it runs")

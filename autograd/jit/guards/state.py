@@ -1,0 +1,390 @@
+"""Guards on an object, and on all that it leads to, as it is now."""
+
+from __future__ import annotations
+
+import _thread
+import functools
+import gc
+import io
+import keyword
+import logging
+import os
+import pickle
+import random
+import weakref
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Collection
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+import numpy as np
+
+from autograd.core.node import Node
+from autograd.core.tensor import Tensor
+from autograd.jit.constants import LARGE, kept, matches
+from autograd.jit.guards.names import Guard, Names, is_plain
+from autograd.jit.guards.opaque import Pickled
+from autograd.jit.guards.origins import Origin, origin_of
+from autograd.modes import no_grad
+from autograd.ops.op import Op
+from autograd.support.site import package_of
+
+MOST_OBJECTS = 20_000
+_FEW = 16  # items; for more, one pass in C beats a test for each
+_SEQUENCES = list, deque, tuple, set, frozenset
+_VIEWS = type({}.keys()), type({}.values()), type({}.items()), MappingProxyType
+_HOLDERS = MethodType, staticmethod, classmethod, property, *_VIEWS  # they never let go
+_LAYOUTS = {object, SimpleNamespace, dict, defaultdict, OrderedDict, *_SEQUENCES}
+_STATELESS = Node, np.ufunc, type(np.sum), CodeType, GetSetDescriptorType, MemberDescriptorType
+_OUTSIDE = io.IOBase, type(os.environ), _thread.LockType, type(_thread.RLock())  # type: ignore[attr-defined]
+_CACHE = type(functools.cache(abs))
+
+
+class State:
+    """Collects guards. `refusal` names the first object that cannot be watched."""
+
+    def __init__(self, names: Names, own_package: str) -> None:
+        self.names = names
+        self.guards: dict[str, Guard] = {}  # by the expression that they test
+        self.tensors: dict[int, tuple[str, Tensor]] = {}
+        self.arrays: list[Any] = []
+        self.refusal: str | None = None
+        self.streams: list[tuple[str, Callable[[], Any], Any]] = []
+        # For each dict, the attributes of this library's objects that led to it, or None.
+        self.routes: dict[str, set[str | None]] = defaultdict(set)
+        self.entries: dict[
+            tuple[str, str], str
+        ] = {}  # the expression for each entry of a small dict
+        self.ran: dict[int, CodeType] = {}
+        self.waiting: dict[int, list[Callable[[], None]]] = defaultdict(list)
+        self._own_package = own_package
+        self._seen: dict[tuple[int, str | None], Any] = {}
+        self._queue: deque[tuple[str, Any, str | None]] = deque()
+
+    def origin(self, x: Any) -> Origin:
+        """Whose a frame, function, class or module is. The step's own package is the user's."""
+        package = package_of(x)
+        origin = origin_of(package)
+        return (
+            Origin.USER if origin is Origin.INSTALLED and package == self._own_package else origin
+        )
+
+    def guard(self, place: str, test: str, label: str) -> None:
+        """Watch the expression `place`. The first test counts: the call may change it for a while."""
+        self.guards.setdefault(place, Guard(test, f"{label} changed"))
+
+    def equals(self, place: str, x: Any, label: str) -> None:
+        """Watch that `place` gives something that is equal to `x`."""
+        self.guard(place, f"{place} == {self.names.literal(x)}", label)
+
+    def pin(self, place: str, x: Any, label: str) -> None:
+        """Watch that `place` gives `x` itself, or a plain value just like it."""
+        self.guard(place, self.names.same(place, x), label)
+
+    def sized(self, x: Any, label: str) -> None:
+        """Watch the length of a container."""
+        name = self.names.of(x)
+        self.guard(f"len({name})", f"len({name}) == {len(x)}" if x else f"not {name}", label)
+
+    def lacks(self, space: str, word: str, label: str) -> None:
+        """Watch that a name stays out of a dict."""
+        self.guard(f"{word!r} in {space}", f"{word!r} not in {space}", label)
+
+    def refuse(self, label: str, why: str) -> None:
+        """Note that something cannot be watched."""
+        self.refusal = self.refusal or f"it can reach {label}, {why}"
+
+    def when_run(self, code: CodeType, action: Callable[[], None]) -> None:
+        """Put off what matters only if `code` runs."""
+        if id(code) in self.ran:
+            action()
+        else:
+            self.waiting[id(code)].append(action)
+
+    def stream(self, label: str, state: Callable[[], Any]) -> None:
+        """Note a random generator. It is no matter if it moves between calls, but only in one."""
+        self.streams.append((label, state, pickle.dumps(state())))
+
+    def whole(self, label: str, x: Any, via: str | None = None) -> None:
+        """Watch all of `x`, once `settle` is called."""
+        if not is_plain(x):
+            self._queue.append((label, x, via))
+
+    def follow(self, place: str, label: str, x: Any, via: str | None = None) -> None:
+        """Watch that the expression `place` gives `x`, and all of `x`."""
+        self.pin(place, x, label)
+        self.whole(label, x, via)
+
+    def settle(self) -> None:
+        """Visit all that is due."""
+        while self._queue and not self.refusal:
+            label, x, via = self._queue.popleft()
+            key = id(x), via if issubclass(type(x), dict | list | tuple) else None
+            if key not in self._seen:
+                self._seen[key] = x
+                self._visit(label, x, via)
+            if len(self._seen) > MOST_OBJECTS:
+                root = label.partition(".")[0].partition("[")[0]
+                self.refuse(root, f"and more than {MOST_OBJECTS} objects are too many to watch")
+
+    def _visit(self, label: str, x: Any, via: str | None) -> None:
+        kind, name = type(x), self.names.of(x)
+        if issubclass(kind, Tensor):
+            self.tensors[id(x)] = label, x
+            self.pin(f"{name}._tracked", x._tracked, f"{label}.requires_grad")
+            if hasattr(x, "__dict__"):
+                self._attributes(label, x, via)
+        elif issubclass(kind, _STATELESS) or (issubclass(kind, Op) and x.builtin):
+            pass
+        elif kind in (np.ndarray, np.memmap) and x.dtype.kind != "T":
+            self._array(label, x)
+        elif kind is FunctionType:
+            self.function(x)
+        elif issubclass(kind, type):
+            self._class(x)
+        elif issubclass(kind, ModuleType):
+            if self.origin(x) is Origin.USER:
+                self.namespace(f"{label}.", vars(x))
+        elif kind in _HOLDERS:
+            for part in gc.get_referents(x):
+                self.whole(label, part, via)
+        elif kind in (BuiltinFunctionType, MethodWrapperType):
+            self.whole(label, x.__self__, via)
+        elif kind is functools.partial:
+            self.whole(label, (x.func, x.args, x.keywords), via)
+        elif kind is type(no_grad()):  # as a decorator, it starts anew for each call
+            self.whole(label, tuple(vars(x).get(part) for part in ("func", "args", "kwds")))
+        elif kind is _CACHE:
+            self._items(label, f"{self.names.of(_cached)}({name})", _cached(x), via)
+        elif kind is weakref.ref:
+            self.follow(f"{name}()", label, x(), via)
+        elif issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom):
+            self.stream(label, x.getstate)
+        elif kind.__module__.startswith("numpy.random"):
+            self.stream(label, lambda: _state_of_generator(x))
+        elif issubclass(kind, logging.Logger):
+            self.equals(f"{name}.getEffectiveLevel()", x.getEffectiveLevel(), label)
+        elif issubclass(kind, _OUTSIDE) and kind not in (io.StringIO, io.BytesIO):
+            pass
+        elif issubclass(kind, (dict, *_SEQUENCES)):
+            self._container(label, x, via)
+        elif hasattr(kind, "__next__"):
+            self.refuse(f"the iterator {label}", "and may take items from it")
+        elif self.is_open(kind):
+            self._attributes(label, x, via)
+        else:
+            self._opaque(label, x)
+
+    def is_open(self, kind: type) -> bool:
+        """Whether the state of an instance is its attributes, and their meaning is public."""
+        makers = [b for b in kind.__mro__ if type(vars(b).get("__new__")) is BuiltinFunctionType]
+        ours = self.origin(kind) in (Origin.USER, Origin.LIBRARY)
+        is_namespace = kind is SimpleNamespace or kind.__module__ == "argparse"
+        return (ours or is_namespace) and _LAYOUTS.issuperset(makers)
+
+    def _opaque(self, label: str, x: Any) -> None:
+        try:
+            state = Pickled(x)
+        except Exception:  # its own pickling code may raise anything
+            self.refuse(label, f"a {type(x).__name__} whose state cannot be watched")
+            return
+        self.guard(self.names.of(x), f"{self.names.of(state)}.holds()", label)
+        for part in state.met:
+            self.whole(label, part)
+
+    def _array(self, label: str, x: Any) -> None:
+        name, of = self.names.of(x), self.names.of
+        self.arrays.append(x)
+        if x.nbytes > LARGE and not x.dtype.hasobject:
+            self.guard(name, f"{of(matches)}({name}, {of(kept(x))})", f"the entries of {label}")
+            return
+        self.outline(label, x)
+        self.equals(f"{name}.tobytes()", x.tobytes(), f"the entries of {label}")
+        if x.dtype.hasobject:  # the bytes are addresses, which the list keeps from being reused
+            self.whole(label, tuple(self.names.space[of(x.ravel().tolist())]))
+
+    def outline(self, label: str, x: Any) -> None:
+        """Watch the shape and the dtype of an array."""
+        self.equals(f"{self.names.of(x)}.shape", x.shape, label)
+        self.pin(f"{self.names.of(x)}.dtype", x.dtype, label)
+
+    # Containers
+
+    def _container(self, label: str, x: Any, via: str | None) -> None:
+        kind, name = type(x), self.names.of(x)
+        if issubclass(kind, dict):
+            self._dict(label, x, via)
+        elif kind is list and len(x) <= _FEW:
+            self.sized(x, label)
+            for i, item in enumerate(x):
+                self.follow(f"{name}[{i}]", f"{label}[{i}]", item, via)
+        else:
+            base = next(base for base in _SEQUENCES if issubclass(kind, base))
+            place = f"{self.names.of(base)}.__iter__({name})"
+            fixed = base in (tuple, frozenset)
+            self._items(label, None if fixed else place, list(base.__iter__(x)), via)
+        if kind not in _LAYOUTS and self.origin(kind) is not Origin.LIBRARY:
+            self._attributes(label, x, via)
+
+    def _items(self, label: str, place: str | None, items: list[Any], via: str | None) -> None:
+        if place is not None:
+            self.guard(place, f"same_items({place}, {self.names.of(items)})", label)
+        for i, item in enumerate(items):
+            if not is_plain(item):
+                self.whole(f"{label}[{i}]", item, via)
+
+    def _dict(self, label: str, x: Any, via: str | None) -> None:
+        name, keys = self.names.of(x), list(x)
+        self.routes[name].add(via)
+        self.sized(x, label)
+        if len(x) > 1 or (x and type(x) not in _LAYOUTS):
+            self.equals(f"[*{name}]", keys, label)
+        self._items(f"the keys of {label}", None, keys, via)
+        self.whole(label, x.default_factory if isinstance(x, defaultdict) else None)
+        if len(x) > _FEW or type(x) not in _LAYOUTS:
+            self.routes[name].add(None)  # nothing but their list watches the keys
+            self._items(label, f"dict.values({name})", list(dict.values(x)), via)
+            return
+        for key, item in list(x.items()):
+            place = f"{name}[{self.names.literal(key)}]"
+            self.follow(place, f"{label}[{key!r}]" if is_plain(key) else f"{label}[...]", item, via)
+            if type(key) is str:
+                self.entries[name, key] = place
+
+    def namespace(self, prefix: str, space: dict[str, Any]) -> None:
+        """Watch every variable of a module."""
+        name, words = self.names.of(space), _variables(space)
+        label = f"the variables of {space.get('__name__')}"
+        self.equals(f"{self.names.of(_variables)}({name})", words, label)
+        for word in words:
+            self.follow(f"{name}[{word!r}]", f"{prefix}{word}", space[word])
+
+    # Objects, classes and functions
+
+    def place_of(self, x: Any, word: str) -> str:
+        """An expression for an entry of `vars(x)`, which runs no code of the user's."""
+        kind, name = type(x), self.names.of(x)
+        direct = word.isidentifier() and not keyword.iskeyword(word)
+        hidden = any(
+            hasattr(type(vars(base).get(word)), "__set__")
+            or type(vars(base).get("__getattribute__")) is FunctionType
+            for base in kind.__mro__[:-1]
+        )
+        return f"{name}.{word}" if direct and not hidden else f"{self.names.of(vars(x))}[{word!r}]"
+
+    def route(self, x: Any, word: str, via: str | None) -> str | None:
+        """The route to an attribute of `x`, given that to `x`."""
+        return word if any(self.origin(b) is Origin.LIBRARY for b in type(x).__mro__) else via
+
+    def kind_of(self, label: str, x: Any) -> None:
+        """Watch that `x` keeps its class, and the dict of its attributes."""
+        if self.origin(type(x)) is not Origin.LIBRARY and type(x).__dictoffset__:
+            self.pin(f"{self.names.of(x)}.__dict__", vars(x), label)
+        if self.origin(type(x)) is Origin.USER:
+            self.pin(f"type({self.names.of(x)})", type(x), label)
+
+    def _attributes(self, label: str, x: Any, via: str | None) -> None:
+        kind = type(x)
+        own = vars(x) if kind.__dictoffset__ else {}
+        if package_of(kind) == "autograd" and "__wrapped__" in own:  # a compiled function
+            self.whole(label, own["__wrapped__"])
+            return
+        self.kind_of(label, x)
+        self.whole(kind.__name__, kind)
+        if kind.__dictoffset__ and (len(own) < 2 or self.origin(kind) is Origin.LIBRARY):
+            self.sized(own, f"the attributes of {label}")
+        elif kind.__dictoffset__:
+            self.equals(f"[*{self.names.of(own)}]", [*own], f"the attributes of {label}")
+        for word, value in list(own.items()):
+            if word != "__compiled__":
+                where = f"{label}.{word}"
+                self.follow(self.place_of(x, word), where, value, self.route(x, word, via))
+        for base in () if issubclass(kind, Node) else kind.__mro__:
+            for word, slot in vars(base).items() if "__slots__" in vars(base) else ():
+                if type(slot) is MemberDescriptorType:
+                    self.whole(f"{label}.{word}", self.slot(f"{label}.{word}", x, slot), via)
+
+    def slot(self, label: str, x: Any, slot: Any) -> Any:
+        """Watch which object a slot of `x` holds, if any, and give it."""
+        value, of = _content(slot, x), self.names.of
+        self.pin(f"{of(_content)}({of(slot)}, {of(x)})", value, label)
+        return value
+
+    def _class(self, kind: type) -> None:
+        origin = self.origin(kind)
+        if origin not in (Origin.USER, Origin.LIBRARY) or package_of(kind) == "autograd":
+            return
+        for base in (*kind.__bases__, type(kind)):
+            self.whole(base.__name__, base)
+        space = self.names.of(vars(kind))
+        if origin is Origin.USER:  # a new method would hide the one that is inherited
+            self.equals(f"len({space})", len(vars(kind)), kind.__name__)
+        for word, value in list(vars(kind).items()):
+            label = f"{kind.__name__}.{word}"
+            if type(value) is FunctionType and origin is Origin.LIBRARY and word.startswith("_"):
+                self.whole(label, value if value.__closure__ else None)
+            elif type(value) is FunctionType:
+                place = f"{self.names.of(kind)}.{word}"
+                place = place if word.isidentifier() else f"{space}[{word!r}]"
+                action = functools.partial(self.follow, place, label, value)
+                self.when_run(value.__code__, action)
+            elif origin is Origin.LIBRARY or type(value) in _STATELESS or word == "_abc_impl":
+                pass
+            elif not word.startswith("__") or type(value) in _HOLDERS:
+                self.follow(f"{space}[{word!r}]", label, value)
+
+    def function(self, function: FunctionType) -> None:
+        """Watch what a function holds. Its code decides how much of that can matter."""
+        raise NotImplementedError
+
+    def contents(self, label: str, cell: CellType) -> Any:
+        """Watch which object a closure variable holds, if any, and give it."""
+        name, empty = self.names.of(cell), CellType()
+        if cell == empty:
+            self.equals(name, empty, label)
+            return None
+        self.pin(f"{name}.cell_contents", cell.cell_contents, label)
+        return cell.cell_contents
+
+
+def _variables(space: Collection[str]) -> list[str]:
+    return [word for word in space if not word.startswith("__") and word not in STAND_INS]
+
+
+STAND_INS = ("isinstance", "hasattr", "type")  # builtins that a recording shadows while it runs
+
+
+def _content(slot: Any, x: Any) -> Any:
+    try:
+        return slot.__get__(x)
+    except AttributeError:
+        return slot
+
+
+def _cached(function: Any) -> list[Any]:
+    """The results that a `functools.cache` holds, with the function itself."""
+    parts = [x for x in gc.get_referents(function) if x is not vars(function)]
+    return [y for x in parts for y in (x.values() if type(x) is dict else [x]) if _is_result(y)]
+
+
+def _is_result(x: Any) -> bool:
+    return type(x) is not object and not type(x).__name__.startswith("_lru")
+
+
+def _state_of_generator(x: Any) -> Any:
+    if isinstance(x, np.random.RandomState):
+        return x.get_state(legacy=False)
+    bits = getattr(x, "bit_generator", x)
+    return bits.state, getattr(getattr(bits, "seed_seq", None), "n_children_spawned", None)

@@ -1,0 +1,328 @@
+"""Finding the Python state that a call depends on, while it runs.
+
+As a function is first entered, each global and closure variable that it uses is watched: the whole
+object and all that it leads to, or just `cfg.lr` if the code can do nothing else with `cfg`.
+"""
+
+from __future__ import annotations
+
+import builtins
+import gc
+import importlib
+import inspect
+import pickle
+import random
+import sys
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from types import CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.guards.bytecode import IDENTITY, LENGTH, WHOLE, Use, uses_in
+from autograd.jit.guards.names import Guard, Names, is_plain
+from autograd.jit.guards.origins import Origin
+from autograd.jit.guards.running import following
+from autograd.jit.guards.state import STAND_INS, State
+from autograd.support import trees
+from autograd.support.site import is_library, package_of
+
+_OUTLINE = {(word,) for word in ("shape", "ndim", "size", "dtype", LENGTH, IDENTITY)}
+# Through these, code can reach any variable of the program.
+_BACK_DOORS = sys.modules, sys._getframe, inspect.currentframe, importlib.import_module, __import__
+_MISSING = object()
+
+
+class Watch(State):
+    """Guards on all that a call of `step` can read, as it was when the call first came to it."""
+
+    def __init__(self, names: Names, step: Any, arguments: Mapping[str, Any]) -> None:
+        super().__init__(names, package_of(_unwrapped(getattr(step, "__func__", step))))
+        self.objection: str | None = None  # why this call may be unlike the next
+        self.compared: str | None = None  # an array whose identity is tested
+        self.ran_users_code = False
+        self._words: set[str] = set()
+        self._inner_code: set[int] = set()
+        self._opened: set[int] = set()
+        self._done: set[tuple[int, frozenset[Use], str | None]] = set()
+        self._logs: list[tuple[str, Any, list[Any]]] = []
+        self.stream("random", random.getstate)
+        if "numpy.random" in sys.modules:
+            self.stream("np.random", partial(np.random.get_state, legacy=False))
+
+        label = getattr(step, "__name__", "model")
+        if type(step) is MethodType:
+            self._method("self", step.__self__, step.__func__, None)
+        else:
+            self.whole(label, step)
+        for path, x in arguments.items():
+            self.reach(path, x, _uses_of_argument(step, path))
+        self.settle()
+
+    @contextmanager
+    def over_call(self, entering_users_code: Callable[[FrameType], None]) -> Iterator[None]:
+        """Watch what the code that runs in this block can read."""
+
+        def entered(frame: FrameType) -> None:
+            self._enter(frame)
+            self.settle()
+            if self.origin(frame) is Origin.USER:
+                entering_users_code(frame)
+
+        def object_to(reason: str) -> None:
+            self.objection = self.objection or reason
+
+        with following(entered, object_to):
+            yield
+
+    def change(self) -> str | None:
+        """What the call has changed. Plain values that were added to a mere log do not count."""
+        for label, items, last in self._logs:
+            if not all(map(is_plain, _since(items, last))):
+                return f"{label} changed"
+        return self.names.first_broken(list(self.guards.values()))((), {})
+
+    def undo(self) -> None:
+        """Take back what the call has added to logs."""
+        for _, items, last in self._logs:
+            for _ in list(_since(items, last)):
+                items.pop()
+
+    def drawn_from(self) -> str | None:
+        """A generator other than the library's that the call has used."""
+        return next(
+            (label for label, now, before in self.streams if pickle.dumps(now()) != before), None
+        )
+
+    def lasting(self, settings: Collection[tuple[Any, str]]) -> list[Guard]:
+        """The guards for later calls. `settings` are entries of dicts that are program inputs.
+
+        Neither they nor the order of the keys matter in a dict that only this library looks into.
+        """
+        inner = {
+            name
+            for name, routes in self.routes.items()
+            if None not in routes and self._words.isdisjoint(routes)
+        }
+        free: set[str | None] = {f"[*{name}]" for name in inner}
+        for holder, key in settings:
+            if self.names.of(holder) in inner and key not in self._words:
+                free.add(self.entries.get((self.names.of(holder), key)))
+        return [guard for place, guard in self.guards.items() if place not in free]
+
+    # Code
+
+    def _enter(self, frame: FrameType) -> None:
+        code, origin = frame.f_code, self.origin(frame)
+        self.ran[id(code)] = code
+        for action in self.waiting.pop(id(code), ()):
+            action()
+        if origin is Origin.LIBRARY and frame.f_back and not is_library(frame.f_back):
+            if "setting" not in code.co_names:  # such as get_last_lr(), which hands one over
+                self._words.update(x for x in code.co_consts if type(x) is str)
+        elif origin is Origin.INSTALLED:
+            for word, uses in uses_in(code).globals.items():
+                if _is_data(frame.f_globals.get(word, _MISSING)):
+                    self._global(frame.f_globals, word, uses)
+        elif origin is Origin.USER:
+            self._enter_users(frame)
+
+    def _enter_users(self, frame: FrameType) -> None:
+        code, space, uses = frame.f_code, frame.f_globals, uses_in(frame.f_code)
+        self.ran_users_code = True
+        self._words |= uses.words
+        self._inner_code.update(id(x) for x in code.co_consts if isinstance(x, CodeType))
+        for word, ways in uses.globals.items():
+            self._global(space, word, ways)
+        if "globals" in uses.globals:
+            self.namespace("", space)
+        for word in uses.imports:
+            for path in (word, word.partition(".")[0], f"{space.get('__package__')}.{word}"):
+                self.whole(path, sys.modules.get(path.rstrip(".")))
+        self.settle()
+        is_function = code.co_flags & inspect.CO_NEWLOCALS
+        if is_function and id(code) not in self._opened and id(code) not in self._inner_code:
+            # It was called from some registry, and a frame does not tell which function it runs.
+            for holder in gc.get_referrers(code):
+                self.whole(code.co_name, holder if type(holder) is FunctionType else None)
+
+    def _global(self, space: dict[str, Any], word: str, uses: Collection[Use]) -> None:
+        name, value = self.names.of(space), space.get(word, _MISSING)
+        if value is _MISSING or (word in STAND_INS and is_library(value)):
+            self.lacks(name, word, word)
+            value = getattr(builtins, word, None)
+            if package_of(value) == "builtins" and value is not __import__:
+                return
+            name = self.names.of(vars(builtins))
+            self.pin(f"{name}.get({word!r})", value, word)
+        else:
+            self.pin(f"{name}[{word!r}]", value, word)
+        self.reach(word, value, uses)
+
+    def function(self, function: FunctionType) -> None:
+        if self.origin(function) is Origin.USER and "__wrapped__" not in vars(function):
+            self.whole(function.__name__, vars(function))
+        self.when_run(function.__code__, partial(self._open, function))
+
+    def _open(self, function: FunctionType) -> None:
+        code, origin, name = function.__code__, self.origin(function), self.names.of(function)
+        self._opened.add(id(code))
+        if origin is Origin.USER:
+            # IPython's autoreload gives a function new code in place.
+            self.pin(f"{name}.__code__", code, function.__name__)
+            for field in ("__defaults__", "__kwdefaults__"):
+                if value := getattr(function, field):
+                    self.follow(f"{name}.{field}", f"{function.__name__}.{field}", value)
+        for word, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if origin in (Origin.USER, Origin.LIBRARY):
+                uses = uses_in(code).variables.get(word, ())
+                self.reach(word, self.contents(word, cell), uses)
+                continue
+            # A decorator from anywhere may hold the user's function, or the settings given to it.
+            value = next(iter(gc.get_referents(cell)), None)
+            if callable(value) or (origin is Origin.INSTALLED and _is_data(value)):
+                self.whole(word, self.contents(word, cell))
+
+    # Uses
+
+    def reach(self, label: str, x: Any, uses: Collection[Use], via: str | None = None) -> None:
+        """Watch as much of `x` as these uses can see."""
+        kind, key = type(x), (id(x), frozenset(uses), via)
+        if is_plain(x) or not uses or key in self._done:
+            return
+        self._done.add(key)
+        if kind is np.ndarray and (IDENTITY,) in uses:
+            self.compared = label
+        if any(x is door for door in _BACK_DOORS):
+            self.refuse(label, "which leads to every variable of the program")
+        elif key[1] == {(IDENTITY,)}:
+            pass
+        elif kind is np.ndarray and all(use[:1] in _OUTLINE for use in uses):
+            self.outline(label, x)
+        elif kind in (list, deque) and key[1] == {("append",)}:
+            self._logs.append((label, x, [len(x), *([x[-1]] if x else [])]))
+        elif kind in (list, tuple, dict, deque) and key[1] == {(LENGTH,)}:
+            self.sized(x, label)
+        elif issubclass(kind, ModuleType | type) or self._has_attributes(kind):
+            by_word: dict[str, set[Use]] = defaultdict(set)
+            for use in uses:
+                if use in (WHOLE, (LENGTH,)) or use[0].startswith("__"):
+                    self.whole(label, x, via)
+                elif use != (IDENTITY,):
+                    by_word[use[0]].add(use[1:])
+            for word, rest in by_word.items():
+                if issubclass(kind, ModuleType):
+                    self._of_module(label, x, word, rest)
+                else:
+                    self._attribute(label, x, word, rest, via)
+        else:
+            self.whole(label, x, via)
+
+    def _has_attributes(self, kind: type) -> bool:
+        """Whether `x.a` is all that code sees of an `x` when it says so."""
+        special = package_of(kind) == "autograd" or issubclass(kind, dict | list | tuple)
+        intercepts = type(inspect.getattr_static(kind, "__getattribute__")) is FunctionType
+        return self.is_open(kind) and not (special or intercepts or hasattr(kind, "__next__"))
+
+    def _of_module(self, label: str, module: ModuleType, word: str, uses: set[Use]) -> None:
+        origin, where = self.origin(module), f"{label}.{word}"
+        if word not in vars(module) and origin is Origin.USER:
+            self.whole(label, module)
+            return
+        value = getattr(module, word, _MISSING)  # a library may load it on first use
+        if origin is Origin.PYTHON and not isinstance(value, ModuleType):
+            if is_plain(value) and word in vars(module):
+                self.pin(f"{self.names.of(module)}.{word}", value, where)
+            elif any(value is door for door in _BACK_DOORS):
+                self.reach(where, value, uses)
+        elif value is not _MISSING:
+            if word in vars(module):
+                self.pin(f"{self.names.of(module)}.{word}", value, where)
+            self.reach(where, value, uses)
+
+    def _attribute(self, label: str, x: Any, word: str, uses: set[Use], via: str | None) -> None:
+        is_class, where = isinstance(x, type), f"{label}.{word}"
+        kind: type = x if is_class else type(x)
+        if is_class and self.origin(kind) is Origin.PYTHON:
+            return
+        own = vars(x) if not is_class and kind.__dictoffset__ else None
+        bases = [base for base in kind.__mro__ if word in vars(base)]
+        shared = vars(bases[0])[word] if bases else _MISSING
+        if not is_class:
+            self.kind_of(label, x)
+        if own is not None and word in own and not hasattr(type(shared), "__set__"):
+            self.pin(self.place_of(x, word), own[word], where)
+            self.reach(where, own[word], uses, self.route(x, word, via))
+            return
+        if own is not None and word not in own:
+            self.lacks(self.names.of(own), word, where)
+        is_method = type(shared) is FunctionType or _unwrapped(shared) is not shared
+        if type(shared) is MemberDescriptorType and not is_class:
+            self.reach(where, self.slot(where, x, shared), uses, via)
+        elif bases and not hasattr(type(shared), "__get__"):
+            self.pin(f"{self.names.of(kind)}.{word}", shared, where)
+            self.reach(where, shared, uses, via)
+        elif not is_class and (type(shared) is property or (is_method and uses == {WHOLE})):
+            if self.origin(kind) is not Origin.LIBRARY or not word.startswith("_"):
+                self.pin(f"{self.names.of(kind)}.{word}", shared, where)
+            self._method(label, x, shared.fget if type(shared) is property else shared, via)
+        else:
+            self.whole(label, (x, shared if bases else None), via)
+
+    def _method(self, label: str, x: Any, method: Any, via: str | None) -> None:
+        """Watch as much of `x` as a method can see of its `self`."""
+        self.whole(label, method)
+        function = _unwrapped(method)
+        if type(function) is FunctionType and function.__code__.co_argcount:
+            code = function.__code__
+            self.when_run(
+                code, lambda: self.reach(label, x, _uses_of(code, code.co_varnames[0]), via)
+            )
+        else:
+            self.whole(label, x, via)
+
+
+def _uses_of(code: CodeType, variable: str) -> Collection[Use]:
+    return uses_in(code).variables.get(variable, ())
+
+
+def _unwrapped(function: Any) -> Any:
+    """A function without `no_grad()`, `scope()` and `compile`, which only hand arguments on."""
+    while type(function) is FunctionType and package_of(function) == "contextlib":
+        function = vars(function).get("__wrapped__")
+    if type(function).__module__ == "autograd.jit.compiled":
+        return _unwrapped(function.__wrapped__)
+    return function
+
+
+def _uses_of_argument(step: Any, path: str) -> Collection[Use]:
+    """The uses of the argument at `path`, if it has a parameter to itself."""
+    function = _unwrapped(step.__func__ if type(step) is MethodType else step)
+    if type(function) is FunctionType:
+        code = function.__code__
+        positional = code.co_varnames[type(step) is MethodType : code.co_argcount]
+        for i, word in enumerate(positional):
+            if path in (f"args[{i}]", f"kwargs[{word!r}]"):
+                return _uses_of(code, word)
+    return {WHOLE}
+
+
+def _since(items: Any, before: list[Any]) -> Iterator[Any]:
+    """What has been appended to a list or a deque, given its former length and last item."""
+    length, *last = before
+    for position, item in zip(range(len(items), 0, -1), reversed(items), strict=True):
+        if position <= length and last and item is last[0]:
+            return
+        yield item
+
+
+def _is_data(x: Any, depth: int = 3) -> bool:
+    """Whether `x` looks like a package's setting, as opposed to its machinery or its caches."""
+    if type(x) in (dict, list, tuple):
+        return (
+            depth > 0 and len(x) <= 64 and all(_is_data(y, depth - 1) for _, y in trees.branches(x))
+        )
+    return is_plain(x) or type(x) is np.ndarray

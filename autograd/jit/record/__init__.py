@@ -1,0 +1,1 @@
+"""Recording: one eager call of a step, noted as a program."""
