@@ -67,6 +67,9 @@ class Mutable(Node, TensorMethods):
     @property
     def data(self) -> NDArray[Any]:
         """The array. Writing to it changes the tensor, and no graph that is already built."""
+        observer = local.modes.observer
+        if observer is not None and (stand_in := observer.lends(self)) is not None:
+            return stand_in  # type: ignore[no-any-return]
         self._read(".data")
         return self._own_array()
 

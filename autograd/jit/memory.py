@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.ops.op import Shape
+from autograd.ops.operands import Shape
 
 ALIGNMENT = 64  # bytes: a cache line, and the widest vector
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.ops import index, logic
-from autograd.ops.op import Op, Shape
+from autograd.ops.op import Op
+from autograd.ops.operands import Shape
 
 
 @dataclass(frozen=True)

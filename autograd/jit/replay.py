@@ -54,7 +54,7 @@ class Replay:
     def __post_init__(self) -> None:
         names = self.recording.names
         self.audit = Audit(self.recording.ran_users_code)
-        self.load[:0] = self.audit.lines(names, f"return {names.of(DUE)}")
+        self.load[:0] = [*self.audit.lines(names, f"return {names.of(DUE)}"), *self._uses()]
         start = self._start(self.tests, [*self.load, *(self.feed or ())])
         result = _expression(self.recording.template, names)
         # A function of `args` and `kwargs` that gives the step's result, or a Signal.
@@ -75,6 +75,15 @@ class Replay:
         start = ["batches, args = args, args[0]", *self._start(self.tests, self.load)]
         loop = ["while batches:", *_indented(["args = batches[0]", *each])]
         return recording.names.function([*start, *loop])
+
+    def _uses(self) -> list[str]:
+        """Lines that warn, as an op would, of an input that lacks a write to a slice of it."""
+        holder = self.recording.holder
+        return [
+            f"if (a := {holder(cell)}._alias) is not None and a.current != a.memory.count: a.use()"
+            for cell in self.recording.cells
+            if cell.tracked or cell.path or cell.data_after is UNTOUCHED  # not an optimiser's own
+        ]
 
     def _start(self, tests: list[str], load: list[str]) -> list[str]:
         miss = f"return {self.recording.names.of(MISS)}"
@@ -189,10 +198,11 @@ def replay_natively(recording: Recording, machine: Machine) -> Replay:
             slot, last, g = program.results[cell.grad_after], remembered(), f"g{cell.grad_after}"
             x = f"s{cell.grad_before.number}" if reads_grad else targets[cell.grad_after]
             fresh = f"{name(private)}({slot.shape}, {name(slot.dtype)})"
+            fresh = f"{name(private_copy)}({holder}._grad._data)" if reads_grad else fresh
             load += [
                 f"if {_held(f'{holder}._grad')} or ({g} := {holder}._grad) is None"
                 f" or {_held(f'{g}._data')} or ({x} := {g}._data) is not {last}():",
-                f"    {x} = {f'{name(private_copy)}({holder}._grad._data)' if reads_grad else fresh}",
+                f"    {x} = {fresh}",
                 f"    {g}, {last} = {name(Tensor._leaf)}({x}), {name(weakref.ref)}({x})",
             ]
             targets[cell.grad_after] = x

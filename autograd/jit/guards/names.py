@@ -51,6 +51,7 @@ class Names:
 
     def __init__(self) -> None:
         self.space: dict[str, Any] = {
+            "__name__": __name__,
             "GONE": GONE,
             "equal": equal,
             "same_items": same_items,

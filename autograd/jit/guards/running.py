@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from autograd.core.arrays import run_users_op
+from autograd.core.contract import checked_output
 from autograd.support.site import package_of, user_line
 
 # What happens in these is a side effect, or happens once, and is no concern of a replay.
@@ -45,7 +45,7 @@ def following(
             if known is not None and known[1] is frame.f_globals:
                 return
             # The forward function of a user's op is run anew by each replay.
-            if code is run_users_op.__code__ or package_of(frame) in _ASIDE:
+            if code is checked_output.__code__ or package_of(frame) in _ASIDE:
                 aside = frame
             elif code is threading.Thread.start.__code__:
                 object_to(f"it starts a thread ({user_line()})")

@@ -42,13 +42,14 @@ from autograd.ops.op import Op
 from autograd.support.site import package_of
 
 MOST_OBJECTS = 20_000
+SHADOWED = "isinstance", "hasattr", "type"  # by a recording, for as long as it runs
 _FEW = 16  # items; for more, one pass in C beats a test for each
 _SEQUENCES = list, deque, tuple, set, frozenset
-_VIEWS = type({}.keys()), type({}.values()), type({}.items()), MappingProxyType
+_VIEWS: Any = type({}.keys()), type({}.values()), type({}.items()), MappingProxyType
 _HOLDERS = MethodType, staticmethod, classmethod, property, *_VIEWS  # they never let go
 _LAYOUTS = {object, SimpleNamespace, dict, defaultdict, OrderedDict, *_SEQUENCES}
 _STATELESS = Node, np.ufunc, type(np.sum), CodeType, GetSetDescriptorType, MemberDescriptorType
-_OUTSIDE = io.IOBase, type(os.environ), _thread.LockType, type(_thread.RLock())  # type: ignore[attr-defined]
+_OUTSIDE = io.IOBase, type(os.environ), _thread.LockType, type(_thread.RLock())
 _CACHE = type(functools.cache(abs))
 
 
@@ -82,7 +83,7 @@ class State:
         )
 
     def guard(self, place: str, test: str, label: str) -> None:
-        """Watch the expression `place`. The first test counts: the call may change it for a while."""
+        """Watch the expression `place`. The first test counts, since a call may borrow it."""
         self.guards.setdefault(place, Guard(test, f"{label} changed"))
 
     def equals(self, place: str, x: Any, label: str) -> None:
@@ -360,10 +361,7 @@ class State:
 
 
 def _variables(space: Collection[str]) -> list[str]:
-    return [word for word in space if not word.startswith("__") and word not in STAND_INS]
-
-
-STAND_INS = ("isinstance", "hasattr", "type")  # builtins that a recording shadows while it runs
+    return [word for word in space if not word.startswith("__") and word not in SHADOWED]
 
 
 def _content(slot: Any, x: Any) -> Any:

@@ -26,7 +26,7 @@ from autograd.jit.guards.bytecode import IDENTITY, LENGTH, WHOLE, Use, uses_in
 from autograd.jit.guards.names import Guard, Names, is_plain
 from autograd.jit.guards.origins import Origin
 from autograd.jit.guards.running import following
-from autograd.jit.guards.state import STAND_INS, State
+from autograd.jit.guards.state import SHADOWED, State
 from autograd.support import trees
 from autograd.support.site import is_library, package_of
 
@@ -84,6 +84,10 @@ class Watch(State):
             if not all(map(is_plain, _since(items, last))):
                 return f"{label} changed"
         return self.names.first_broken(list(self.guards.values()))((), {})
+
+    def is_untouched(self) -> bool:
+        """Whether it is certain that the call has changed nothing that `undo` cannot put back."""
+        return not (self.refusal or self.drawn_from() or self.change())
 
     def undo(self) -> None:
         """Take back what the call has added to logs."""
@@ -151,7 +155,9 @@ class Watch(State):
 
     def _global(self, space: dict[str, Any], word: str, uses: Collection[Use]) -> None:
         name, value = self.names.of(space), space.get(word, _MISSING)
-        if value is _MISSING or (word in STAND_INS and is_library(value)):
+        if word in SHADOWED and (value is _MISSING or is_library(value)):
+            return
+        if value is _MISSING:
             self.lacks(name, word, word)
             value = getattr(builtins, word, None)
             if package_of(value) == "builtins" and value is not __import__:

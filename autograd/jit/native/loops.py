@@ -13,7 +13,7 @@ from autograd.jit.native import maths
 from autograd.jit.native.emit import BOOL, Code, Dtype, Index, Pointer, Vector
 from autograd.jit.native.host import HOST
 from autograd.jit.native.views import REDUCTIONS, Buffer, Task, View, merged
-from autograd.ops.op import Shape
+from autograd.ops.operands import Shape
 
 _LONG_SUM = 512  # terms for each lane, beyond which float32 is added up in float64
 

@@ -13,7 +13,7 @@ from autograd.jit.native.tasks import BOOL, Tasks
 from autograd.jit.native.views import Task, View
 from autograd.jit.program import Slot, Step
 from autograd.ops import index
-from autograd.ops.op import Shape
+from autograd.ops.operands import Shape
 
 # Each takes the task list, the output's slot, the inputs and the options; None declines.
 Lowering = Callable[..., View | None]

@@ -15,7 +15,7 @@ import numpy as np
 from autograd.jit.native.tasks import Tasks
 from autograd.jit.native.views import View
 from autograd.jit.program import Slot
-from autograd.ops.op import Shape
+from autograd.ops.operands import Shape
 
 CHANNELS_LAST = (0, 2, 3, 1)
 _LARGEST_POOL = 16  # places in a window; each one is a task

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.jit.native.views import Buffer, Task, View
-from autograd.ops.op import Shape
+from autograd.ops.operands import Shape
 
 BOOL = np.dtype(np.bool_)
 _TILED_COPY = 256  # entries from which a transposing copy is done in register tiles

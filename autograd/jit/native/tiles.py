@@ -10,7 +10,7 @@ from typing import Any
 from autograd.jit.native.emit import Code, Dtype, Index, Pointer, Vector
 from autograd.jit.native.host import HOST, SCRATCH_BYTES
 from autograd.jit.native.views import Task, View, merged
-from autograd.ops.op import Shape
+from autograd.ops.operands import Shape
 
 _WORTH_SHARING = 1 << 20  # products, from which the rows are split up for the threads
 

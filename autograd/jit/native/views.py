@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.jit.program import Step
-from autograd.ops.op import Shape
+from autograd.ops.operands import Shape
 
 
 @dataclass(eq=False)

@@ -9,10 +9,15 @@ from typing import Any
 import numpy as np
 
 from autograd.core.node import COMPILED, Node
+from autograd.core.sharing import missed_write
 from autograd.core.tensor import Tensor
+from autograd.jit.errors import CompileWarning
 from autograd.jit.guards.names import Guard, Names, same_items
 from autograd.jit.record.stand_ins import Array, Number, marked, standing_in
 from autograd.support import trees
+from autograd.support.site import warn
+
+LOST_WRITE = "it writes to memory that an array shares with another, and a Tensor does not"
 
 
 def is_numeric(x: Any) -> bool:
@@ -108,6 +113,11 @@ class Arguments:
         """The paths of the arrays that the function has changed in place."""
         return [path for path, copy in self._copies.items() if self.inputs[path]._data is not copy]
 
+    def missed_write(self, returned: Any) -> bool:
+        """Whether an argument or a result lacks a write that was made to a slice of it."""
+        tensors = [*(self.inputs[path] for path in self.arrays), *trees.leaves(returned)]
+        return bool(self.arrays) and any(isinstance(x, Tensor) and missed_write(x) for x in tensors)
+
     def overlap(self, others: list[Any]) -> bool:
         """Whether an array that was changed shares memory with another, unlike its stand-in."""
         written, arrays = self.written(), self.arrays
@@ -160,9 +170,12 @@ def call_eagerly(function: Callable[..., Any], args: Any, kwargs: Any, bare: boo
         return mapped(_as_result, function(*args, **kwargs))
     arguments = Arguments(args, kwargs, Names())
     try:
-        return mapped(_without_number, arguments.call(function))
+        returned = arguments.call(function)
     finally:
         arguments.write_back()
+    if arguments.missed_write(returned) or arguments.overlap([]):
+        warn(f"this call may differ from the plain function's: {LOST_WRITE}", CompileWarning)
+    return mapped(_without_number, returned)
 
 
 def _as_result(x: Any) -> Any:
@@ -176,4 +189,4 @@ def _without_number(x: Any) -> Any:
 
 def as_array_result(x: Any) -> Any:
     """A result for `as_numpy=True`: an array, or one of NumPy's scalars."""
-    return x.numpy()[()] if isinstance(x, Node) else x
+    return np.array(x._read("as_numpy"))[()] if isinstance(x, Node) else x

@@ -84,7 +84,8 @@ class Recorder(Observer):
         self.sources: dict[Slot, str] = {}  # for the inputs that no cell holds: an expression
         self.cells: dict[int, Cell] = {}
         self.settings: dict[tuple[int, str], Setting] = {}
-        self.reversible = True  # whether `undo` can put back all that the call has changed
+        self.lost_write: Callable[[], None] | None = None  # called just before it is reported
+        self._reversible = True
         self.template: Any = None
         self.refusal = arguments.refusal
         self._names = arguments.names
@@ -176,7 +177,7 @@ class Recorder(Observer):
     ) -> None:
         if not all(isinstance(x, Tensor) for x in (result, *inputs) if isinstance(x, Node)):
             self.refuse("it computes with Values, and only Tensors are compiled")
-            self.reversible = False
+            self._reversible = False
         if self.refusal:
             return
         slots = tuple(
@@ -226,16 +227,18 @@ class Recorder(Observer):
             cell.grad_after = None  # `finish` looks at what is there in the end
 
     def escape(self, how: str, node: Any = None) -> None:
+        if self.lost_write and how.startswith("a write is lost"):
+            self.lost_write()
         if isinstance(node, Tensor) and not isinstance(node, Number) and node.serial > self._start:
             slot = self._known(node._data)
             if slot is None or slot in self.program.constants:
                 return
         self.refuse(how if node is None else f"a value is read by {how}")
         if node is not None and not isinstance(node, StandIn):
-            self.reversible &= isinstance(node, Tensor) and how != ".data"
+            self._reversible &= isinstance(node, Tensor) and how != ".data"
 
     def lends(self, tensor: Tensor) -> Any:
-        """In `p.data -= lr * p.grad`, the array never leaves the statement, so a stand-in will do."""
+        """In `p.data -= lr * p.grad`, no array leaves the statement, so a stand-in will do."""
         frame = sys._getframe(2)
         if self.refusal or is_library(frame) or not is_updating_data(frame):
             return None
@@ -285,6 +288,10 @@ class Recorder(Observer):
         for cell in list(self.cells.values()):
             self._close(cell)
         return mapped(_without_graph, returned)
+
+    def can_undo(self) -> bool:
+        """Whether `undo` can put back all that the call has done to nodes."""
+        return self._reversible and all(c.tensor.serial < self._start for c in self.cells.values())
 
     def undo(self) -> None:
         """Give the tensors that outlive the call what they had before it."""

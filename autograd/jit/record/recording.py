@@ -6,33 +6,15 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from autograd.core.backward import HOOKS
 from autograd.core.ownership import held_elsewhere
-from autograd.jit.errors import CompileError
 from autograd.jit.guards.names import Guard, Names
 from autograd.jit.guards.watch import Watch
 from autograd.jit.program import Slot, frozen
-from autograd.jit.record.arguments import Arguments, call_eagerly
+from autograd.jit.record.arguments import Arguments
 from autograd.jit.record.recorder import UNTOUCHED, Cell, Recorder
-from autograd.jit.record.type_tests import TypeTests
-from autograd.modes import local, switch
-from autograd.ops.random import generator
-
-# What code raises when it asks of a stand-in something that only an array or a float has.
-_MISUSES = AttributeError, RuntimeError, TypeError, ValueError
-
-
-def _misunderstanding(
-    error: BaseException | None, arguments: Arguments, watch: Watch
-) -> str | None:
-    """How the stand-ins may have led a call away from what the plain function does."""
-    if error is not None:
-        wrong = f"a Tensor in place of an array or a float gives {type(error).__name__}: {error}"
-        return wrong if isinstance(error, _MISUSES) else None
-    if arguments.overlap(watch.arrays):
-        return "it changes an argument in place, whose memory it also sees under another name"
-    if watch.compared and arguments.arrays:
-        return f"it tests whether something is the array {watch.compared}"
-    return None
+from autograd.jit.record.trial import Trial
+from autograd.modes import local
 
 
 class Recording:
@@ -50,18 +32,14 @@ class Recording:
         arguments = Arguments(args, kwargs, names)
         watch = Watch(names, function, arguments.objects)
         recorder = Recorder(arguments)
-        self.refusal: str | None = None
-        self.bare = False
-        self.returned, error = self._call(function, arguments, watch, recorder)
-        if self.refusal:
-            try:
-                self.returned = call_eagerly(function, args, kwargs, bare=True)
-            except AttributeError as second:  # it is written for Tensors, so the first one counts
-                raise (error or second) from None
+        trial = Trial(function, arguments, watch, recorder)
+        self.refusal, self.bare = trial.misunderstanding, trial.bare
+        if trial.undone:
+            self.returned = trial.again(args, kwargs)
         else:
             if arguments.write_back():
                 recorder.refusal = recorder.refusal or "it changes an argument in place"
-            self.returned = recorder.finish(self.returned, wants_graph=not as_numpy)
+            self.returned = recorder.finish(trial.returned, wants_graph=not as_numpy)
             recorder.restore()
 
         self.program, self.lines = recorder.program, recorder.lines
@@ -93,36 +71,6 @@ class Recording:
         if not self.unsettled:
             for setting in recorder.settings.values():
                 self.refuse(setting.change())  # it was put back, or its holder was made in the call
-
-    def _call(
-        self, function: Callable[..., Any], arguments: Arguments, watch: Watch, recorder: Recorder
-    ) -> tuple[Any, BaseException | None]:
-        """Run the call. If the stand-ins turn out to change its meaning, undo it and say why."""
-        draws = generator().bit_generator.state
-        returned = error = None
-        try:
-            with (
-                TypeTests() as tests,
-                switch("observer", recorder),
-                watch.over_call(tests.entering),
-            ):
-                returned = arguments.call(function)
-        except BaseException as raised:
-            error = raised
-        self.bare = tests.asked
-        reason = _misunderstanding(error, arguments, watch) if arguments.inputs else None
-        if reason and recorder.reversible and not (watch.drawn_from() or watch.change()):
-            recorder.undo()
-            watch.undo()
-            generator().bit_generator.state = draws
-            self.bare, self.refusal = True, reason
-        elif error is not None:
-            arguments.write_back()
-            recorder.restore()
-            raise error
-        elif reason:
-            raise CompileError(f"{reason}, and the call cannot be undone. Call the plain function.")
-        return returned, error
 
     def refuse(self, reason: str | None) -> None:
         """Keep calls with such arguments eager, whatever else changes, if there is a reason."""
@@ -183,6 +131,11 @@ class Recording:
                 Guard(f"({path}.op is None) is {tensor.op is None}", f"{path} has another graph"),
             ]
             earlier.append(path)
+
+        serials = {cell.tensor.serial for cell in self.cells if cell.path is None}
+        unhooked = [f"{name(HOOKS)}.keys().isdisjoint({name(serials)})"]
+        unhooked += [f"{path}.serial not in {name(HOOKS)}" for path in earlier]
+        guards.append(Guard(f"not {name(HOOKS)} or {' and '.join(unhooked)}", "a hook was added"))
 
         read = {id(cell.tensor) for cell in self.cells if cell.data_before is not UNTOUCHED}
         for label, tensor in watch.tensors.values():

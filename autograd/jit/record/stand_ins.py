@@ -20,7 +20,8 @@ from autograd.core.node import Node, raw
 from autograd.core.tensor import Tensor
 from autograd.modes import local
 from autograd.ops import elementwise, shape
-from autograd.ops.op import Op, like_numpy
+from autograd.ops.op import Op
+from autograd.ops.operands import like_numpy
 from autograd.support.site import is_library, package_of
 
 _KEEP_WEAK = frozenset(x for x in vars(elementwise).values() if isinstance(x, Op)) - {
@@ -82,7 +83,7 @@ class StandIn(Tensor):
             frame = frame.f_back
         return type(self) if is_library(frame) else type(self._example())
 
-    def __hash__(self) -> int:  # type: ignore[override]
+    def __hash__(self) -> int:
         by_identity = is_library(sys._getframe(1))  # the engine keeps nodes in sets
         return object.__hash__(self) if by_identity else hash(self._plain("hashing"))
 
@@ -125,7 +126,7 @@ class Truth(Array):
     def _example(self) -> Any:
         return False
 
-    def __invert__(self) -> Any:  # type: ignore[override]
+    def __invert__(self) -> Any:
         return -1 - self
 
 

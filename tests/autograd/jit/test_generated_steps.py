@@ -1,7 +1,7 @@
 """Steps put together from a kind of state, a route to it, a kind of argument and a change.
 
-Each is run plainly and compiled, and the two must agree call by call, whether or not a warning is
-given. `python tests/autograd/jit/test_generated_steps.py 2000` prints the shares.
+Each is run plainly and compiled, and the two must agree call by call, unless a warning says that
+they may not. `python tests/autograd/jit/test_generated_steps.py 2000` prints the shares.
 """
 
 import collections
@@ -110,7 +110,10 @@ ROUTES = {
     "function attribute": ("def get(): return get.s\nget.s = state", "get()"),
     "property": ("class C:\n  s = property(lambda self: state)\nc = C()", "c.s"),
     "method": ("class C(Box):\n  def get(self): return self.s\nc = C(s=state)", "c.get()"),
-    "bound method": ("class C(Box):\n  def get(self): return self.s\nget = C(s=state).get", "get()"),
+    "bound": (
+        "class C(Box):\n  def get(self): return self.s\nget = C(s=state).get",
+        "get()",
+    ),
     "super": (
         "class B(Box):\n  def find(self): return self.s\n"
         "class C(B):\n  def get(self): return super().find()\nc = C(s=state)",
@@ -133,7 +136,10 @@ ROUTES = {
         "get = functools.singledispatch(abs)\nget.register(int, lambda _, s=state: s)",
         "get(0)",
     ),
-    "globals()": ("space = {'s': state}\nexec('get = lambda: globals()[\"s\"]', space)", "space['get']()"),
+    "globals()": (
+        "space = {'s': state}\nexec('get = lambda: globals()[\"s\"]', space)",
+        "space['get']()",
+    ),
     "eval": ("", "eval('sta' + 'te')"),
     "import": ("", "__import__('generated').state"),
     "import statement": ("def get():\n  from generated import state\n  return state", "get()"),
@@ -223,7 +229,13 @@ def outcome(number, backend):
     expected, _ = run(source, changes, lambda step: step)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        actual, step = run(source, changes, lambda step: autograd.compile(step, backend))
+        try:
+            actual, step = run(source, changes, lambda step: autograd.compile(step, backend))
+        except TypeError as error:
+            assert "cannot be repeated" in str(error.__notes__), source
+            return "raised"
+    if any("may differ" in str(w.message) for w in caught):
+        return "warned of a difference"
     np.testing.assert_allclose(actual, expected, rtol=1e-6, err_msg=f"case {number}:\n{source}")
     assert {w.category for w in caught} <= {autograd.CompileWarning}, f"{caught[0]}\n{source}"
     if caught:

@@ -1,0 +1,91 @@
+"""Running a call with stand-ins, and taking it back if they have changed what it means."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from autograd.jit.guards.watch import Watch
+from autograd.jit.record.arguments import LOST_WRITE, Arguments, call_eagerly
+from autograd.jit.record.recorder import Recorder
+from autograd.jit.record.type_tests import TypeTests
+from autograd.modes import switch
+from autograd.ops.random import generator
+
+# What code raises when it asks of a stand-in something that only an array or a float has.
+_MISUSES = AttributeError, RuntimeError, TypeError, ValueError
+_NO_SECOND_TRY = (
+    "A compiled function gets Tensors for its arrays and floats. This call may have changed Python "
+    "state, so it cannot be repeated with the arguments as they were."
+)
+
+
+class _Abandoned(BaseException):
+    """Ends a call early, past any `except Exception` of the user's."""
+
+
+class Trial:
+    """Calls `function` under the recorder and the watch.
+
+    `misunderstanding` says how the stand-ins have led it away from the plain function, and `undone`
+    whether it was taken back. `bare` says that unrecorded calls must do without stand-ins.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], arguments: Arguments, watch: Watch, recorder: Recorder
+    ) -> None:
+        self._function, self._watch, self._recorder = function, watch, recorder
+        self.misunderstanding: str | None = None
+        self.returned: Any = None
+        self._abandoned = False
+        self._error: BaseException | None = None
+        draws, tests = generator().bit_generator.state, TypeTests()
+        if arguments.arrays:
+            recorder.lost_write = self._lost_write
+        try:
+            with tests, switch("observer", recorder), watch.over_call(tests.entering):
+                self.returned = arguments.call(function)
+        except _Abandoned:
+            pass
+        except BaseException as error:
+            suspect = isinstance(error, _MISUSES) and arguments.inputs
+            if not (suspect and self._can_undo()):
+                arguments.write_back()
+                recorder.restore()
+                if suspect:
+                    error.add_note(_NO_SECOND_TRY)
+                raise
+            self._error = error
+            self.misunderstanding = f"a Tensor in place of an array or a float gives {error!r}"
+        else:
+            if arguments.missed_write(self.returned) or arguments.overlap(watch.arrays):
+                self.misunderstanding = LOST_WRITE
+            elif watch.compared and arguments.arrays:
+                self.misunderstanding = f"it tests whether something is the array {watch.compared}"
+        finally:
+            recorder.lost_write = None
+
+        self.bare = tests.asked or self.misunderstanding is not None
+        self.undone = self.misunderstanding is not None and self._can_undo()
+        if self.undone:
+            recorder.undo()
+            watch.undo()
+            generator().bit_generator.state = draws
+        elif self.misunderstanding:
+            self.misunderstanding += ". This first call may differ from the plain function's"
+
+    def _can_undo(self) -> bool:
+        return self._abandoned or (self._recorder.can_undo() and self._watch.is_untouched())
+
+    def _lost_write(self) -> None:
+        self.misunderstanding = LOST_WRITE
+        if self._can_undo():
+            self._abandoned = True
+            raise _Abandoned
+
+    def again(self, args: Any, kwargs: Any) -> Any:
+        """Make the call that was undone, with the caller's own arguments."""
+        try:
+            return call_eagerly(self._function, args, kwargs, bare=True)
+        except AttributeError as second:  # it is written for Tensors, so the first error counts
+            raise (self._error or second) from None
