@@ -126,7 +126,7 @@ class Watch(State):
             action()
         if origin is Origin.LIBRARY and frame.f_back and not is_library(frame.f_back):
             if "setting" not in code.co_names:  # such as get_last_lr(), which hands one over
-                self._words.update(x for x in code.co_consts if type(x) is str)
+                self._words.update(_texts(code))
         elif origin is Origin.INSTALLED:
             for word, uses in uses_in(code).globals.items():
                 if _is_data(frame.f_globals.get(word, _MISSING)):
@@ -289,6 +289,11 @@ class Watch(State):
             )
         else:
             self.whole(label, x, via)
+
+
+def _texts(code: CodeType) -> Iterator[str]:
+    for x in code.co_consts:
+        yield from _texts(x) if isinstance(x, CodeType) else [x] if type(x) is str else ()
 
 
 def _uses_of(code: CodeType, variable: str) -> Collection[Use]:

@@ -73,6 +73,26 @@ class Setting:
         return None if same else f"it changes the setting {self.key!r}; set it between calls"
 
 
+class Loan:
+    """A tensor whose array the user has kept from `.data`. The recorded ops see a copy of it."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor, self._array = tensor, tensor._data
+        tensor._data = self._copy = self._array.copy()
+
+    def renew(self) -> bool:
+        """Copy the array again if it has been written to, and say whether it was so."""
+        stale = self._tensor._data is self._copy and self._copy.tobytes() != self._array.tobytes()
+        if stale:
+            self._tensor._data = self._copy = self._array.copy()
+        return stale
+
+    def end(self) -> None:
+        """Join the tensor to the array again, unless an update has parted them."""
+        if self._tensor._data is self._copy:
+            self._tensor._data, self._tensor._shared = self._array, False
+
+
 class Recorder(Observer):
     """Follows arrays by identity: each one is an input, the output of a step, or a constant."""
 
@@ -95,7 +115,7 @@ class Recorder(Observer):
         self._before: list[tuple[Tensor, Any, Any, bool]] = []
         self._count = 0
         self._grads: dict[int, Tensor] = {}
-        self._lent: list[tuple[Tensor, Any, Any]] = []
+        self._loans: dict[int, Loan] = {}
         self._swept = self._stored = self._in_sweep = False
         self._start = next_serial()
         for path, tensor in arguments.inputs.items():
@@ -154,11 +174,11 @@ class Recorder(Observer):
 
     def _own_input(self, tensor: Tensor) -> Slot:
         # Two tensors may share an array now and part later, so each gets an identity of its own.
-        lent = not tensor._shared and held_elsewhere(tensor)
-        array, tensor._data = tensor._data, tensor._data.view()
+        if self.records and not tensor._shared and held_elsewhere(tensor):
+            self._loans[id(tensor)] = Loan(tensor)
+        elif self.records:
+            tensor._data = tensor._data.view()
         self._before.append((tensor, tensor._data, tensor._grad, tensor._tracked))
-        if lent:
-            self._lent.append((tensor, array, tensor._data))
         return self._input(tensor)
 
     # The observer's hooks
@@ -205,6 +225,8 @@ class Recorder(Observer):
         self._swept = True
 
     def reads(self, tensor: Tensor, field: str) -> None:
+        if (loan := self._loans.get(id(tensor))) and loan.renew():
+            self.refuse("it writes to an array that was kept from .data")
         cell = self._cell(tensor)
         if cell is None:
             return
@@ -227,6 +249,9 @@ class Recorder(Observer):
             cell.grad_after = None  # `finish` looks at what is there in the end
 
     def escape(self, how: str, node: Any = None) -> None:
+        if how == ".data" and id(node) in self._loans:
+            self.restore()
+            self.records = False  # from here on, ops keep the arrays apart as they always do
         if self.lost_write and how.startswith("a write is lost"):
             self.lost_write()
         if isinstance(node, Tensor) and not isinstance(node, Number) and node.serial > self._start:
@@ -243,7 +268,7 @@ class Recorder(Observer):
         if self.refusal or is_library(frame) or not is_updating_data(frame):
             return None
         self.reads(tensor, "data")
-        if any(tensor is lent for lent, _, _ in self._lent):  # that array has to see the update
+        if id(tensor) in self._loans:  # that array has to see the update
             return None
         if cell := self._cell(tensor):
             cell.through_data = True
@@ -303,9 +328,8 @@ class Recorder(Observer):
 
     def restore(self) -> None:
         """Join each tensor again to the array that the user has kept from its `.data`."""
-        for tensor, array, view in self._lent:
-            if tensor._data is view:
-                tensor._data, tensor._shared = array, False
+        while self._loans:
+            self._loans.popitem()[1].end()
 
     def _keeps_graph(self, returned: Any) -> bool:
         if self._stored or not isinstance(returned, Tensor) or returned.op is None:

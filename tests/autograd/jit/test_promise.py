@@ -1,4 +1,4 @@
-"""The plain function's answer or a warning: arguments, hidden state, the net, threads and memory."""
+"""The plain function's answer or a warning: arguments, state, the net, threads and memory."""
 
 import cProfile
 import gc
@@ -245,7 +245,7 @@ def test_a_trainers_own_books_raise_no_alarm(backend):
                 self.optimizer.param_groups[0]["lr"] *= 0.9
 
     (trainer := Trainer()).fit()
-    assert "program 1" in trainer.step.report() and "again" not in trainer.step.report()
+    assert "program 1" in trainer.step.report() and "recorded again" not in trainer.step.report()
 
 
 def test_a_change_that_leaves_the_program_alone_uses_up_nothing(backend):
