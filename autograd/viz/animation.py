@@ -16,7 +16,7 @@ from autograd.core.node import Node
 from autograd.viz import text
 from autograd.viz.diagram import Arrow, Diagram
 from autograd.viz.dot import Writer
-from autograd.viz.folding import Folding
+from autograd.viz.folding import Folding, MaxNodes
 from autograd.viz.graph import Graph, is_scalar, uninterrupted
 
 __all__ = ["animate"]
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from autograd.viz.picture import PathLike
 
 Step = dict[str, Any]
-_SMALLEST_ZOOM = 0.55  # a picture that would shrink further scrolls sideways
+_SMALLEST_ZOOM = 0.65  # a picture whose numbers would shrink below 11 px scrolls sideways
 
 
 class Animation:
@@ -36,14 +36,14 @@ class Animation:
 
     def save(self, path: PathLike) -> str:
         """Write a page that needs nothing but a browser, and return its path."""
+        from autograd.viz.picture import write
+
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"an animation is saved as .html, got {str(path)!r}")
         if self._widget is None:
             raise RuntimeError(self._fallback)
         head = '<!DOCTYPE html>\n<meta charset="utf-8">\n<title>Backpropagation</title>\n'
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text(head + self._widget, encoding="utf-8")
-        return str(path)
+        return write(Path(path), (head + self._widget).encode())
 
     def _repr_html_(self) -> str | None:
         return self._widget
@@ -66,7 +66,7 @@ def animate(
     names: Mapping[Any, Any] | None = None,
     depth: int | None = None,
     expand: bool | str | Iterable[str] = False,
-    max_nodes: int | None = 60,
+    max_nodes: MaxNodes = "auto",
     rankdir: str | None = None,
     timeout: float | None = 30.0,
 ) -> Animation:

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import heapq
 import math
+import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from autograd.core.node import Node, raw, require_graph
 from autograd.viz import text
 from autograd.viz.diagram import Arrow, Box, Diagram, as_float
-from autograd.viz.explanation import Explanation, Path
+from autograd.viz.explanation import Equation, Explanation, Path
 from autograd.viz.folding import Folding
 from autograd.viz.graph import Graph, is_scalar, one_like, pull, uninterrupted
+from autograd.viz.trails import Search
 
 __all__ = ["explain"]
-
-
-class _Trail(NamedTuple):
-    """A path from the result, kept as its last arrow and the path before that."""
-
-    log_size: float
-    arrow: Arrow | None
-    before: _Trail | None
 
 
 @uninterrupted()
@@ -58,6 +51,7 @@ def explain(
       out = v₁ + x = 12
     """
     graph = Graph(node, names, "explain")
+    node = graph.root
     require_graph(wrt, "explain the gradient of")
     if not isinstance(max_paths, int | np.integer) or max_paths < 1:
         raise ValueError(f"max_paths must be a whole number from 1 up, got {max_paths!r}")
@@ -77,12 +71,13 @@ def explain(
 
     name = graph.names.of(wrt) or diagram.symbols.get(wrt, "wrt")
     symbols = {**diagram.symbols, wrt: name if entry is None else f"{name}{list(entry)}"}
-    boxes = {arrow.target for route in routes for arrow in route}
     equations = {
-        box.node: f"{diagram.equation(box)} = {text.brief(graph.values[box.node])}"
-        for box in diagram.boxes
-        if box in boxes and box.node is not None
+        box.node: _equation(diagram, box)
+        for box in {arrow.target: None for route in routes for arrow in route}
+        if box.node is not None
     }
+    order = {node: i for i, node in enumerate(graph.nodes)}
+    equations = dict(sorted(equations.items(), key=lambda pair: order[pair[0]]))
     notes = []
     if index is None and entry is not None:
         notes.append(f"This entry of {name} has the largest gradient; index= picks another.")
@@ -92,6 +87,27 @@ def explain(
             notes.append(f"Its .grad is {text.brief(stored)}, which is not from this pass alone.")
     derivative = (symbols[node], symbols[wrt])
     return Explanation(derivative, picked(total), paths, count, symbols, equations, notes)
+
+
+def _equation(diagram: Diagram, box: Box) -> Equation:
+    """The line for a box on a path, after those for the made-up symbols that it mentions."""
+    values, lines = diagram.graph.values, {}
+    for arrow in box.incoming:
+        for x in arrow.uses:
+            symbol = diagram.symbols.get(x)
+            if symbol and not diagram.is_named(x) and re.search(rf"\b{symbol}\b", box.formula):
+                lines[x] = " = ".join([symbol, *_in_known_terms(diagram, x), text.brief(values[x])])
+    assert box.node is not None
+    return Equation(f"{diagram.equation(box)} = {text.brief(values[box.node])}", lines)
+
+
+def _in_known_terms(diagram: Diagram, node: Node) -> list[str]:
+    """The formula of a node beside the paths, unless that would bring in more made-up symbols."""
+    box = diagram.box_of[node]
+    known = all(
+        x in diagram.symbols and diagram.is_named(x) for arrow in box.incoming for x in arrow.uses
+    )
+    return [box.formula] if known and box.formula and box.node is node else []
 
 
 def _entry(gradient: Any, index: Any) -> tuple[int, ...] | None:
@@ -113,7 +129,7 @@ def _opened(graph: Graph, gradients: Mapping[Node, Any], wrt: Node) -> Diagram:
     """A diagram that is opened just so far that each box has one result, and none hides `wrt`."""
     names: set[str] = set()
     while True:
-        diagram = Diagram(Folding(graph, {wrt}, expand=names), gradients, drawn=False)
+        diagram = Diagram(Folding(graph, {wrt}, expand=names, drawn=False), gradients, drawn=False)
         hiding = {
             box.fold.scope.name
             for box in diagram.boxes
@@ -132,38 +148,21 @@ def _largest_paths(diagram: Diagram, wrt: Node, most: int) -> tuple[float, list[
     for box in diagram.boxes:
         if any(arrow.source in downstream for arrow in box.incoming):
             downstream.add(box)
-    counts: dict[Box, float] = {top: 1.0}
-    trails = {top: [_Trail(0.0, None, None)]}
+    search = Search[Box, Arrow](most)
+    search.start(top)
     for box in reversed(diagram.boxes[:-1]):
         if box in downstream:
             arrows = [arrow for arrow in box.outgoing if arrow.size is not None]
-            counts[box] = sum(counts[arrow.target] for arrow in arrows)
-            longer = [
-                _Trail(trail.log_size + gain, arrow, trail)
-                for arrow in arrows
-                for gain in [_log_gain(diagram, arrow)]
-                for trail in trails[arrow.target]
-            ]
-            trails[box] = heapq.nlargest(most, longer, key=lambda trail: trail.log_size)
-    routes = []
-    for trail in trails[goal]:
-        route = []
-        while trail.arrow is not None and trail.before is not None:
-            route.append(trail.arrow)
-            trail = trail.before
-        routes.append(route[::-1])
-    return counts[goal], routes
+            search.reach(box, [(arrow.target, arrow, _gain(diagram, arrow)) for arrow in arrows])
+    return search.counts[goal], [trail.steps() for trail in search.trails[goal]]
 
 
-def _log_gain(diagram: Diagram, arrow: Arrow) -> float:
-    """The log of the factor by which an arrow scales the gradient; between tensors, its norm."""
+def _gain(diagram: Diagram, arrow: Arrow) -> float:
+    """The factor by which an arrow scales the gradient; between tensors, its norm."""
     assert arrow.size is not None and arrow.target.node is not None
     if arrow.local is not None:
-        gain = abs(arrow.local)
-    else:
-        gain = arrow.size / (text.norm(diagram.gradients[arrow.target.node]) or 1.0)
-    # A NaN or an infinity is what the user most wants to see, and a zero least.
-    return -1e9 if gain == 0 else math.log(gain) if gain < math.inf else 1e12
+        return abs(arrow.local)
+    return arrow.size / (text.norm(diagram.gradients[arrow.target.node]) or 1.0)
 
 
 def _path(diagram: Diagram, route: list[Arrow], picked: Any) -> Path:

@@ -14,10 +14,12 @@ import numpy as np
 
 from autograd.core.node import Node
 from autograd.modes import Scope
+from autograd.ops.elementwise import add
 from autograd.ops.index import gather
 from autograd.viz import text
 from autograd.viz.folding import Fold, Folding, Unit
-from autograd.viz.graph import Use, is_scalar, one_like, pull
+from autograd.viz.graph import Graph, Use, carries_gradient, is_scalar, one_like, pull
+from autograd.viz.merging import terms
 
 _MOST_OPERANDS = 6
 _MOST_PARALLEL = 3  # more arrows than this between two boxes are drawn as one
@@ -31,6 +33,7 @@ class Box:
     members: list[Node] = field(default_factory=list)
     incoming: list[Arrow] = field(default_factory=list)
     outgoing: list[Arrow] = field(default_factory=list)
+    results: list[Node] = field(default_factory=list)  # the members that matter outside
     node: Node | None = None
     home: Scope | None = None
     formula: str = ""
@@ -51,11 +54,7 @@ class Arrow:
     @property
     def tracked(self) -> bool:
         """Whether gradient can flow back along the arrow."""
-        return any(
-            user.needed[i] and user.op is not None and (user.op.vjp or user.op.rules[i])
-            for uses in self.uses.values()
-            for user, i in uses
-        )
+        return any(carries_gradient(use) for uses in self.uses.values() for use in uses)
 
 
 class Diagram:
@@ -67,6 +66,7 @@ class Diagram:
 
     def __init__(self, folding: Folding, gradients: Mapping[Node, Any], drawn: bool = True) -> None:
         self.graph, self.gradients, self.notes = folding.graph, gradients, folding.notes
+        self._rearranged = folding.rearranged
         self.box_of: dict[Node, Box] = {}
         boxes: dict[Unit, Box] = {}
         for node, unit in folding.units.items():
@@ -99,15 +99,32 @@ class Diagram:
 
     def formula(self, box: Box, write: Callable[[Node], str]) -> str:
         """The op or the sum in a box, with each node that it takes written by `write`."""
-        last = box.members[-1]
-        if len(box.members) > 1:
-            terms = [x for x in self._terms(box) if isinstance(x, Node) or x != 0]
-            return " + ".join(_written(terms, write)).replace("+ −", "− ")
-        if last.op is None or last.seen is None:
-            return ""
-        operands = _written(self.graph.operands[last], write)
-        name, ndim = text.printable(last.op.name), np.ndim(last.seen[1])
-        return text.formula(name, operands, last.options, ndim)
+
+        def primed(x: Node) -> str:
+            origin = self.origin(x, box)
+            return write(origin) if origin is x else f"{write(origin)}′"
+
+        return formula(self.graph, box.members[-1], self._operands(box), primed)
+
+    def origin(self, node: Node, box: Box) -> Node:
+        """What a node that `box` takes was before the box rearranged it."""
+        while node in self._rearranged and self.box_of[node] is box:
+            node = self.graph.operands[node][0]
+        return node
+
+    def rearranged(self, arrow: Arrow) -> Node | None:
+        """What becomes of the one node on an arrow into an op, if it is reshaped on the way."""
+        (user, _), *others = (use for uses in arrow.uses.values() for use in uses)
+        if others or arrow.target.fold or user not in self._rearranged:
+            return None
+        while self._rearranged[user] in self._rearranged:
+            user = self._rearranged[user]
+        return user
+
+    def _operands(self, box: Box) -> list[Any]:
+        *inner, last = box.members
+        partial = {x: last for x in inner if x not in self._rearranged}
+        return [x for x, _ in terms(self.graph, last, partial)] if last.op else []
 
     def _connect(self) -> list[Arrow]:
         between: dict[tuple[Box, Box], list[tuple[Node, Use]]] = {}
@@ -129,8 +146,9 @@ class Diagram:
         return arrows
 
     def _place(self, box: Box, homes: Mapping[Node, Scope | None]) -> None:
-        results = {x for arrow in box.outgoing for x in arrow.uses} or {self.graph.root}
-        box.node = results.pop() if len(results) == 1 else None
+        box.results = list(dict.fromkeys(x for arrow in box.outgoing for x in arrow.uses))
+        box.results += [x for x in box.members if x in self.graph.roots and x not in box.results]
+        box.node = box.results[0] if len(box.results) == 1 else None
         if box.fold is None:
             box.home = homes[box.members[-1]]
         elif box.fold.kind == "scope" and box.fold.scope is not None:
@@ -156,8 +174,8 @@ class Diagram:
     def _free_symbols(self, node: Node) -> Iterator[str]:
         is_mask = np.asarray(self.graph.values[node]).dtype.kind == "b"
         stem = "v" if node.requires_grad else "mask" if is_mask else "data"
-        if node is self.graph.root:
-            yield "out"
+        if node in self.graph.roots:
+            yield self.graph.roots[node]
         for n in self._numbers[stem]:
             yield stem if n == 1 and stem != "v" else stem + text.subscript(n)
 
@@ -166,19 +184,10 @@ class Diagram:
             self._describe_fold(box, box.fold)
             return
         box.formula = self.formula(box, self._namer(box))
-        if len(box.members) >= _MOST_OPERANDS:
-            terms = sum(isinstance(x, Node) or x != 0 for x in self._terms(box))
-            box.details = [f"sum of {text.counted(terms, 'term')}"]
-
-    def _terms(self, box: Box) -> Iterator[Any]:
-        """The terms of a chain of additions, from left to right."""
-        stack = [box.members[-1]]
-        while stack:
-            x = stack.pop()
-            if isinstance(x, Node) and self.box_of[x] is box:
-                stack.extend(reversed(self.graph.operands[x]))
-            else:
-                yield x
+        operands = self._operands(box)
+        if box.members[-1].op is add and len(operands) > _MOST_OPERANDS:
+            count = sum(isinstance(x, Node) or x != 0 for x in operands)
+            box.details = [f"sum of {text.counted(count, 'term')}"]
 
     def _describe_fold(self, box: Box, fold: Fold) -> None:
         names, scope = self.graph.names, fold.scope
@@ -192,7 +201,8 @@ class Diagram:
             named = list(itertools.islice(filter(None, map(names.of, box.members)), 2))
             box.details = [", ".join([*named, "…"])] if named else []
         elif fold.kind == "leaves":
-            box.formula, box.details = names.size(scope), [names.heading(scope)]
+            count = sum(np.size(self.graph.values[x]) for x in box.members if x.requires_grad)
+            box.formula, box.details = text.counted(count, "parameter"), [names.heading(scope)]
         else:
             inputs = [x for arrow in box.incoming for x in arrow.uses]
             arguments = [x for x in inputs if not names.is_state(x)] if scope.owner else inputs
@@ -204,8 +214,7 @@ class Diagram:
             size = names.size(scope) or ("" if scope.folded else text.counted(ops.total(), "op"))
             box.details = [line for line in (heading, size) if line and line != "1 op"]
         if box.node is None and fold.kind == "scope":
-            results = {x for arrow in box.outgoing for x in arrow.uses}
-            box.details.append(text.counted(len(results), "output"))
+            box.details.append(text.counted(len(box.results), "output"))
 
     def _find_contributions(self, drawn: bool) -> None:
         if not self.gradients:
@@ -252,6 +261,18 @@ class Diagram:
             return
         for arrow, slope in zip(direct, slopes, strict=True):
             arrow.local = None if slope is None else as_float(slope)
+
+
+def formula(graph: Graph, node: Node, operands: list[Any], write: Callable[[Node], str]) -> str:
+    """The op of a node, or the sum that it ends, with each operand node written by `write`."""
+    if node.op is None:
+        return ""
+    if node.op is add and len(operands) > 2:
+        addends = [x for x in operands if isinstance(x, Node) or x != 0]
+        return " + ".join(_written(addends, write)).replace("+ −", "− ")
+    first = graph.operands[node][0]
+    ndim = np.ndim(graph.values[first]) if isinstance(first, Node) else 0
+    return text.formula(text.printable(node.op.name), _written(operands, write), node.options, ndim)
 
 
 def as_float(data: Any) -> float:

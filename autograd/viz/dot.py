@@ -16,6 +16,7 @@ from autograd.viz.diagram import Arrow, Box, Diagram, as_float
 from autograd.viz.graph import is_finite, is_scalar
 from autograd.viz.labels import (
     ALARM,
+    CAUTION,
     GRADIENT,
     INK,
     MARK,
@@ -27,7 +28,7 @@ from autograd.viz.labels import (
     table,
 )
 
-_ROLES = {  # fill and outline
+ROLES = {  # fill and outline
     "parameter": ("#dbeafe", "#2563eb"),
     "input": ("#dcfce7", "#16a34a"),
     "data": ("#f1f5f9", "#64748b"),
@@ -36,8 +37,8 @@ _ROLES = {  # fill and outline
     "result": ("#fef3c7", "#b45309"),
 }
 _FRAME_FILLS = ("#f8fafc", "#eef2f7")
-_ARROW = "#8492a8"
-_FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # all of one width, so text fits everywhere
+ARROW = "#8492a8"
+FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # all of one width, so text fits everywhere
 _PORTS = {"LR": ("e", "w"), "RL": ("w", "e"), "TB": ("s", "n"), "BT": ("n", "s")}
 _COLUMNS_ON_A_PAGE = 8
 _MOST_CROSSING_LABELS = 12
@@ -64,6 +65,7 @@ class Writer:
                     inner = node.op.name if node.op else self.graph.names.of(node) or "input"
                     words = f"{text.printable(inner)}: {words}"
                 self.banners.setdefault(box, []).append((words, colour))
+        self.unexplained = {} if tagged else self._mark_unexplained()
         self.has_marks = bool(marked)
         self.has_modules = any(scope and scope.owner is not None for scope in self.graph.depths)
         self.ranks: dict[Box, int] = {}  # counted back from the result
@@ -71,9 +73,11 @@ class Writer:
             self.ranks[box] = max((self.ranks[a.target] + 1 for a in box.outgoing), default=0)
         # Between layers of folded neurons there is no room for a number on each arrow.
         crowded = [a for a in diagram.arrows if a.target.fold and len(a.source.outgoing) > 1]
-        self.dense = sum(a.local is not None for a in crowded) > _MOST_CROSSING_LABELS and all(
+        self.crowded = sum(a.local is not None for a in crowded) > _MOST_CROSSING_LABELS
+        self.dense = self.crowded and all(
             self.ranks[a.source] == self.ranks[a.target] + 1 for a in diagram.arrows
         )
+        self.contents = self._contents()
         sizes = [arrow.size for arrow in diagram.arrows if arrow.size and arrow.size < math.inf]
         self.largest = max(sizes, default=1.0)
 
@@ -85,35 +89,35 @@ class Writer:
         layout: dict[str, Any] = {"rankdir": rankdir, "ranksep": 0.32}
         boxes, arrows = self.diagram.boxes, self.diagram.arrows
         is_tree = all(x.home is None and len({a.target for a in x.outgoing}) < 2 for x in boxes)
-        if is_tree or self.dense:
+        if is_tree:
             layout["ordering"] = "in"  # here the order of the operands costs no crossings
         if self.dense:
-            layout |= {"splines": "line", "ranksep": 0.9}
-        if len(arrows) >= _QUICK_LAYOUT_FROM:
+            layout |= {"splines": "line", "ranksep": 0.9, "newrank": "true"}
+        if _QUICK_LAYOUT_FROM <= len(arrows) and not (self.dense and len(boxes) <= 60):
             # Long arrows from a shared weight make the exact placement take minutes.
             layout |= {"nslimit": 1, "mclimit": 0.3}
-        if len(arrows) >= 2 * _QUICK_LAYOUT_FROM:
+        if len(arrows) >= 2 * _QUICK_LAYOUT_FROM and not self.dense:
             layout["splines"] = "line"
         # Straight arrows to the centre of a box would cut through its neighbours.
         ports = _PORTS[rankdir] if self.dense else (None, None)
         lengths = self._lengths() if rankdir in ("TB", "BT") else {}
         lines = [
-            "graph" + _list(
-                **layout, bgcolor="#ffffff", pad=0.2, nodesep=0.25, fontname=_FONT,
+            "graph" + attributes(
+                **layout, bgcolor="#ffffff", pad=0.2, nodesep=0.25, fontname=FONT,
                 fontsize=11,
             ),
-            "node" + _list(
+            "node" + attributes(
                 shape="box", style="rounded,filled", margin="0.11,0.09", penwidth=1.2,
-                fontname=_FONT, fontsize=13,
+                fontname=FONT, fontsize=13,
             ),
-            "edge" + _list(
-                color=_ARROW, fontname=_FONT, fontsize=11, tailport=ports[0], headport=ports[1]
+            "edge" + attributes(
+                color=ARROW, fontname=FONT, fontsize=11, tailport=ports[0], headport=ports[1]
             ),
-            *self._nested_boxes(),
+            *self._nested_boxes(rankdir),
             *(self._arrow(i, arrow, lengths.get(arrow)) for i, arrow in enumerate(arrows)),
         ]  # fmt: skip
         if not self.tagged:
-            lines.append("graph" + _list(label=f"<{self._key()}>", labelloc="b"))
+            lines.append("graph" + attributes(label=f"<{self._key()}>", labelloc="b"))
         return [f"\t{line}\n" for line in lines]
 
     def _direction(self) -> str:
@@ -140,7 +144,8 @@ class Writer:
             if self.graph.common_scope([arrow.source.home, box.home]) is not box.home
         }
 
-    def _nested_boxes(self) -> Iterator[str]:
+    def _contents(self) -> dict[Scope | None, list[Box | Scope]]:
+        """The boxes and the frames that lie directly in each frame."""
         contents: dict[Scope | None, list[Box | Scope]] = {None: []}
         for box in self.diagram.boxes:
             item: Box | Scope = box
@@ -149,7 +154,21 @@ class Writer:
                 contents[home] = [item]
                 item, home = home, home.parent
             contents[home].append(item)
+        return contents
 
+    def _is_row(self, frame: Scope) -> bool:
+        """Whether a frame is full of modules that work side by side, as a layer's neurons do."""
+        for item in self.contents[frame]:
+            call = item if isinstance(item, Scope) else item.fold and item.fold.scope
+            while isinstance(item, Scope):
+                item = self.contents[item][-1]
+            users = [arrow.target.home for arrow in item.outgoing]
+            if not call or any(self.graph.common_scope([x, frame]) is frame for x in users):
+                return False
+        return True
+
+    def _nested_boxes(self, rankdir: str) -> Iterator[str]:
+        contents = self.contents
         frames, level = 0, 0
         stack: list[Box | Scope | None] = [*reversed(contents[None])]  # None ends a frame
         while stack:
@@ -165,6 +184,10 @@ class Writer:
                 stack.append(contents[top][0])  # a frame around a lone relu says nothing
             else:
                 yield f"subgraph cluster_{frames} {{ graph{self._frame(top, level)}"
+                shut = [self.ids[x] for x in contents[top] if isinstance(x, Box)]
+                if len(shut) > 1 and not self.dense and self._is_row(top):
+                    shut = shut[::-1] if "R" in rankdir else shut  # on its side, dot mirrors it
+                    yield f"{{ rank=same; {' -> '.join(shut)}{attributes(style='invis')} }}"
                 frames, level = frames + 1, level + 1
                 stack += [None, *reversed(contents[top])]
 
@@ -172,14 +195,15 @@ class Writer:
         heading, size = self.graph.names.heading(scope), self.graph.names.size(scope)
         label = span(heading, "#334155", 12, bold=True)
         label += span(f"   {size}", MUTED, 12) if size else ""
-        return _list(
+        return attributes(
             label=f"<{label}>", labelloc="t", labeljust="l", style="rounded,filled",
             fillcolor=_FRAME_FILLS[level % 2], color="#c3cddb", margin=10,
+            comment="row" if self.dense and self._is_row(scope) else "frame",  # see rows.py
         )  # fmt: skip
 
     def _role(self, box: Box) -> str:
         last = box.members[-1]
-        if last is self.graph.root:
+        if any(x in self.graph.roots for x in box.results):
             return "result"
         if box.fold is not None and box.fold.kind != "leaves":
             return "folded"
@@ -192,22 +216,19 @@ class Writer:
 
     def _box(self, box: Box) -> str:
         role = self._role(box)
-        fill, outline = _ROLES[role]
+        fill, outline = ROLES[role]
         rows = [cell(self._title(box)), *(cell(span(line, MUTED, 11)) for line in box.details)]
         if box.node is not None:
             gradient = self.diagram.gradients.get(box.node)
-            rows += numbers(self.graph.values[box.node], gradient, self.tagged)
-        results = {x for arrow in box.outgoing for x in arrow.uses} or {self.graph.root}
-        if not all(
-            is_finite(self.graph.values[x]) and is_finite(self.diagram.gradients.get(x, 0.0))
-            for x in results
-        ):
+            masked = box.node in self.graph.masked
+            rows += numbers(self.graph.values[box.node], gradient, self.tagged, masked)
+        if not all(self.graph.is_sound(x, self.diagram.gradients) for x in box.results):
             fill, outline = "#fef2f2", ALARM
         banners = list(dict.fromkeys(self.banners.get(box, ())))
         if len(banners) > 4:
             banners[3:] = [(f"and {len(banners) - 3:,} more", MARK)]
         rows += [banner(words, colour) for words, colour in banners]
-        return self.ids[box] + _list(
+        return self.ids[box] + attributes(
             label=f"<{table([[row] for row in rows], cellpadding=1)}>",
             id=self.ids[box],
             ordering="in" if self._has_parameters(box) else None,
@@ -232,21 +253,24 @@ class Writer:
     def _arrow(self, i: int, arrow: Arrow, length: int | None) -> str:
         cells = []
         if len(arrow.uses) > 1:
-            cells.append(cell(span(text.counted(len(arrow.uses), "value"), MUTED, 10)))
+            cells.append(cell(span(text.counted(len(arrow.uses), "value"), MUTED)))
         elif arrow.source.node is None and (x := next(iter(arrow.uses))) in self.diagram.symbols:
             cells.append(cell(span(self.diagram.symbols[x], MUTED, bold=True)))
-        if arrow.local is not None and not (self.dense and arrow.target.fold):
+        if (changed := self.diagram.rearranged(arrow)) is not None:
+            cells.append(cell(span(f"′ {text.shape(self.graph.values[changed])}", MUTED)))
+        if arrow.local is not None and not (self.crowded and arrow.target.fold):
             colour = GRADIENT if is_finite(arrow.local) else ALARM
             slope = span(f"× {text.number(arrow.local)}", colour)
             cells.append(cell(slope, href="local" if self.tagged else None))
         size = arrow.size or 0.0
         width = 1 + 2.6 * math.sqrt(size / self.largest) if is_finite(size) else 2.5
         label = table([[one] for one in cells], cellpadding=2) if cells else None
-        return f"{self.ids[arrow.source]} -> {self.ids[arrow.target]}" + _list(
+        return f"{self.ids[arrow.source]} -> {self.ids[arrow.target]}" + attributes(
             id=f"e{i}",
             minlen=length,
             weight=4 if len(arrow.source.outgoing) == 1 else None,  # keeps a branch by its user
-            label=label and f"<{label}>",
+            # A straight arrow does not pass the spot that the layout keeps for a `label`.
+            **{"xlabel" if self.dense else "label": label and f"<{label}>"},
             penwidth=f"{width:.2f}",
             arrowsize=f"{0.7 / width**0.3:.2f}",  # Graphviz scales the head with the line
             color=None if is_finite(size) else ALARM,
@@ -257,8 +281,14 @@ class Writer:
         diagram, root = self.diagram, self.graph.root
         legend = []
         if diagram.gradients:
-            seed = diagram.gradients[root]
-            is_loss = is_scalar(seed) and as_float(seed) == 1
+            # With several results, the gradient is that of the one that nothing else used.
+            ends = [
+                x for x in self.graph.roots if x in diagram.gradients and not self.graph.uses[x]
+            ]
+            root = ends[0] if ends else root
+            seed = diagram.gradients.get(root, 0.0)
+            is_loss = len(ends) == 1 and is_scalar(seed) and as_float(seed) == 1
+            is_loss = is_loss and root in diagram.symbols
             meaning = f"∂{diagram.symbols[root]}/∂node" if is_loss else "the node's .grad"
             legend.append(f"∇ = {meaning}; wider arrows carry more gradient")
         elif not self.has_marks:  # a marked picture, such as gradcheck's, is about something else
@@ -266,43 +296,46 @@ class Writer:
         if any(arrow.local is not None for arrow in diagram.arrows):
             legend.append("× on an arrow is the local derivative")
         lines = ["; ".join(legend)]
-        if odd := [diagram.symbols[x] for x in self._unexplained()]:
-            lines.append(
-                f"∇ of {_few(odd)} is not from this pass alone: was .grad reset in between?"
-            )
+        if any(diagram.rearranged(arrow) is not None for arrow in diagram.arrows):
+            lines.append("′ is a tensor reshaped or transposed, to the shape on its arrow.")
         if changed := [diagram.symbols[x] for x in self.graph.changed if x in diagram.symbols]:
             lines.append(f"The data of {_few(changed)} changed between uses: the first is shown.")
         if diagram.notes:
             lines.append(f"{len(self.graph.nodes):,} nodes. Folded: {'; '.join(diagram.notes)}.")
-            lines.append("To see more, use depth=, expand= or max_nodes=.")
-        rows = [[cell(span(line, MUTED))] for line in lines]
+            lines.append("To see more, use expand= or depth=, or explore() in place of draw().")
+        rows = [[cell(span(line, MUTED, 12))] for line in lines]
+        if odd := self.unexplained:
+            warning = f"∇ of {_few(odd)} is not from this pass alone: was .grad reset in between?"
+            rows.insert(0, [cell(span(warning, CAUTION, 13, bold=True))])
         return table([[cell("", height=8)], *rows], cellpadding=1)
 
-    @np.errstate(all="ignore")
-    def _unexplained(self) -> list[Node]:
-        """The nodes whose `.grad` is not the sum of what their arrows carry."""
-        found = []
-        for box in self.diagram.boxes:
-            parts = [arrow.contribution for arrow in box.outgoing if arrow.contribution is not None]
-            if parts and box.node is not None and box.node in self.diagram.gradients:
-                stored = np.asarray(self.diagram.gradients[box.node])
-                if stored.shape != np.shape(parts[0]):
-                    continue
-                tolerance = np.finfo(stored.dtype).eps ** 0.4 * sum(map(text.norm, parts))
-                if text.norm(stored - sum(parts)) > tolerance:
-                    found.append(box.node)
-        return found
+    def _mark_unexplained(self) -> list[str]:
+        """Put a banner on each box with a `.grad` that this pass does not explain, and name them."""
+        diagram, graph = self.diagram, self.graph
+        leaves = [x for x in graph.nodes if x.op is None]
+        shown = [box.node for box in diagram.boxes if box.node is not None]
+        found = graph.unexplained(diagram.gradients, dict.fromkeys([*leaves, *shown]))
+        for node, total in found.items():
+            box = diagram.box_of[node]
+            if box.node is not node:
+                words = "holds a ∇ that is not from this pass alone"
+            elif is_scalar(total):
+                words = f"this pass gave ∇ {text.number(total)}"
+            else:
+                words = "∇ is not from this pass alone"
+            self.banners.setdefault(box, []).append((words, CAUTION))
+        return [graph.names.of(x) or diagram.symbols.get(x, "an input") for x in found]
 
 
 def _few(names: list[str]) -> str:
     return ", ".join([*names[:3], "…"] if len(names) > 3 else names)
 
 
-def _list(**attributes: Any) -> str:
+def attributes(**settings: Any) -> str:
     """A DOT attribute list. Users' text never comes here but inside an HTML-like label."""
     pairs = (
-        f"{key}={x}" if key == "label" else f'{key}="{x}"'
-        for key, x in attributes.items()
+        f"{key}={x}" if key.endswith("label") else f'{key}="{x}"'
+        for key, x in settings.items()
         if x is not None
     )
     return f" [{' '.join(pairs)}]"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from autograd.core.node import Node
 from autograd.viz.diagram import Diagram
 from autograd.viz.dot import Writer
-from autograd.viz.folding import Folding
-from autograd.viz.graph import Graph, uninterrupted
+from autograd.viz.folding import Folding, MaxNodes
+from autograd.viz.graph import Graph, Results, uninterrupted
 
 __all__ = ["draw"]
 
@@ -19,24 +19,25 @@ if TYPE_CHECKING:
 
 @uninterrupted()
 def draw(
-    node: Node,
+    node: Results,
     path: PathLike | None = None,
     *,
     names: Mapping[Any, Any] | None = None,
     depth: int | None = None,
     expand: bool | str | Iterable[str] = False,
-    max_nodes: int | None = 60,
+    max_nodes: MaxNodes = "auto",
     marked: Mapping[Node, str] | None = None,
     rankdir: str | None = None,
     timeout: float | None = 30.0,
 ) -> Picture:
     """The graph behind `node` as a `graphviz.Digraph`, with gradients if `backward()` has run.
 
-    `path` also writes it as .svg, .png, .pdf or .dot. `names`, such as `locals()`, names nodes
-    without a label. `depth` levels of modules and scopes are opened; `expand` opens more by name,
-    or with True every loss and other composed function. Above `max_nodes` boxes the picture folds
-    by itself. `marked` puts texts on nodes. `rankdir` is "LR" or "TB", and `timeout` limits the
-    layout, in seconds.
+    `node` may be a list or a dict of results. `path` also writes the picture as .svg, .png, .pdf
+    or .dot. `names`, such as `locals()`, names nodes without a label. `depth` levels of modules
+    and scopes are opened; `expand` opens more by name, or with True every box. Above `max_nodes`
+    boxes the picture folds by itself: "auto" is 60, or 150 for what `depth` and `expand` ask to
+    see. `marked` puts texts on nodes. `rankdir` is "LR" or "TB", and `timeout` limits the layout,
+    in seconds.
 
     >>> from autograd import Value
     >>> x = Value(3.0, label="x")
@@ -50,7 +51,7 @@ def draw(
     if path is not None:
         check_suffix(path)
     graph = Graph(node, names, "draw")
-    marked = _checked_marks({} if marked is None else marked, graph)
+    marked = graph.checked_marks(marked)
     gradients = graph.stored_gradients()
     troubles = graph.first_troubles(gradients)
     folding = Folding(graph, {**marked, **troubles}.keys(), depth, expand, max_nodes)
@@ -59,12 +60,3 @@ def draw(
     if path is not None:
         picture.save(path)
     return picture
-
-
-def _checked_marks(marked: Mapping[Node, str], graph: Graph) -> Mapping[Node, str]:
-    if not isinstance(marked, Mapping) or not all(isinstance(x, Node) for x in marked):
-        raise TypeError("marked must map nodes to texts, as in marked={z: 'look here'}")
-    for node, words in marked.items():
-        if node not in graph.values:
-            raise ValueError(f"the node marked {words!r} is not part of the graph that is drawn")
-    return marked

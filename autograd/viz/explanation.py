@@ -14,7 +14,6 @@ from autograd.core.node import Node
 from autograd.viz import text
 
 _ENDS = 4  # factors that are written at each end of a long path
-_MOST_EQUATIONS = 14
 
 
 class Path(NamedTuple):
@@ -26,6 +25,13 @@ class Path(NamedTuple):
     nodes: list[Node]
     factors: list[float | None]
     contribution: Any
+
+
+class Equation(NamedTuple):
+    """The `line` that defines a node, and those for the nodes that it `mentions`."""
+
+    line: str
+    mentions: Mapping[Node, str]
 
 
 class Explanation:
@@ -41,7 +47,7 @@ class Explanation:
         paths: list[Path],
         path_count: float,
         symbols: Mapping[Node, str],
-        equations: Mapping[Node, str],
+        equations: Mapping[Node, Equation],
         notes: Sequence[str],
     ) -> None:
         self.gradient, self.paths, self.path_count = gradient, paths, float(path_count)
@@ -54,9 +60,11 @@ class Explanation:
                 "The result was not computed from it, or the graph is cut on the way."
             )
         used = {x for path in paths for pair in _ends(path) if pair for x in pair}
-        self._equations = [equation for x, equation in equations.items() if x in used]
-        if len(self._equations) > _MOST_EQUATIONS:
-            self._equations[_MOST_EQUATIONS // 2 : -_MOST_EQUATIONS // 2] = ["…"]
+        lines: dict[Node, str] = {}
+        for x, equation in equations.items():
+            if x in used:
+                lines = {**lines, **equation.mentions, **lines, x: equation.line}
+        self._equations = list(lines.values())
 
     def _symbolic(self, path: Path, fraction: Callable[[str, str], str], gap: str) -> Iterator[str]:
         for pair in _ends(path) or [(path.nodes[0], path.nodes[0])]:
@@ -81,7 +89,7 @@ class Explanation:
         parts = [path.contribution for path in self.paths]
         if self._others:
             parts.append(self.rest)
-            yield f"{_paths(self._others, 'more path')} together", text.brief(self.rest)
+            yield f"{counted_paths(self._others, 'more path')} together", text.brief(self.rest)
         if len(parts) > 1:
             terms = " + ".join([text.brief(parts[0]), *map(text.factor, parts[1:])])
             total = text.brief(self.gradient)
@@ -90,7 +98,7 @@ class Explanation:
     def _headline(self) -> str:
         if self.path_count <= 1:
             return "along one path:" if self.paths else "since no path leads there."
-        return f"the sum over {_paths(self.path_count, 'path')}:"
+        return f"the sum over {counted_paths(self.path_count, 'path')}:"
 
     def __repr__(self) -> str:
         def fraction(top: str, bottom: str) -> str:
@@ -132,7 +140,8 @@ def _ends(path: Path) -> list[tuple[Node, Node] | None]:
     return [*pairwise(path.nodes[: _ENDS + 1]), None, *pairwise(path.nodes[-_ENDS - 1 :])]
 
 
-def _paths(count: float, word: str) -> str:
+def counted_paths(count: float, word: str) -> str:
+    """As in "12 paths" and "3.4e51 paths"."""
     if count < 1e12:
         return text.counted(int(count), word)
     return f"{'more than 1e308' if count == math.inf else text.number(count)} {word}s"

@@ -1,22 +1,25 @@
-"""Which nodes share a box: chains of additions, folded scopes and the middle of a long graph."""
+"""Which nodes share a box: those of a shut scope, and the middle of a long graph."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any, Literal
 
-import numpy as np
-
 from autograd.core.node import Node
 from autograd.modes import Scope
-from autograd.ops.elementwise import add
-from autograd.ops.op import shape_of
-from autograd.viz.graph import Graph
+from autograd.viz.graph import Graph, is_scalar
+from autograd.viz.homes import Homes
+from autograd.viz.merging import partial_sums, rearrangements
+from autograd.viz.names import module_call
 from autograd.viz.text import counted
 
+MaxNodes = int | Literal["auto"] | None
+_USUAL, _ON_REQUEST = 60, 150  # boxes: unasked, and for what `depth` and `expand` ask to see
+_TALLEST = 24  # rows of tensors, in a picture that picks its own depth
 _MOST_PINNED = 4  # marked nodes that stay in view when the middle of a graph is folded
 
 
@@ -36,6 +39,7 @@ class Folding:
     """Decides on `units`, the box of each node, and says in `notes` what it folded unasked.
 
     `homes` holds the scope in which each node is drawn. `pinned` nodes are not merged into sums.
+    If the graph is to be `drawn`, the nodes that are only `rearranged` join their users.
     """
 
     def __init__(
@@ -44,103 +48,156 @@ class Folding:
         pinned: Set[Node],
         depth: int | None = None,
         expand: bool | str | Iterable[str] = False,
-        max_nodes: int | None = None,
+        max_nodes: MaxNodes = None,
+        drawn: bool = True,
     ) -> None:
         _check_count("depth", depth, 0)
-        _check_count("max_nodes", max_nodes, 10)
+        if max_nodes != "auto":
+            _check_count("max_nodes", max_nodes, 10)
         self.graph, self.pinned, self.notes = graph, pinned, list[str]()
-        has_data = len(graph.depths) > 1 and not all(x.requires_grad for x in graph.nodes)
-        self._inputs = self._model_inputs() if has_data else set()
-        self.homes = {node: self._home(node) for node in graph.nodes}
-        self._expand_all = expand is True
-        self._opened = set() if isinstance(expand, bool) else self._named_scopes(expand)
-        self._sums = self._chains_of_additions()
+        self.homes = Homes(graph)
+        self._scopes = list(filter(None, graph.depths))
+        self._numbers = {scope: i for i, scope in enumerate(self._scopes)}
+        self._sums = partial_sums(graph, pinned)
+        self.rearranged = rearrangements(graph, pinned) if drawn else {}
+        self._asked = [] if isinstance(expand, bool) else self._named_scopes(expand)
         deepest = max(graph.depths.values())
-        self.units = self._fold_scopes(deepest if depth is None else depth)
-        if max_nodes is None or self._fits(self.units, max_nodes):
+        opened = self._down_to(deepest if depth is None else depth, also_folded=expand is True)
+        if max_nodes is None and not drawn:
+            self.units = self._fold(opened | _with_parents(self._asked))
             return
-        if depth is None and deepest:
-            depth = self._best_depth(deepest, max_nodes)
-            if depth < deepest:
-                self.units = self._fold_scopes(depth)
-                self.notes.append(f"modules and scopes to depth={depth}")
-        if not self._fits(self.units, max_nodes):
-            self._fold_middle(max_nodes)
+        self._choose(opened, depth, expand is True, max_nodes)
 
-    def _home(self, node: Node) -> Scope | None:
+    def _choose(
+        self, wanted: set[Scope], depth: int | None, expand_all: bool, max_nodes: MaxNodes
+    ) -> None:
+        """Open what is wanted if that fits. If not, open the usual picture as far as fits."""
+        if max_nodes is None:
+            self.units = self._fold(wanted | _with_parents(self._deeper(self._asked, wanted)))
+            return
+        limit, room = (_USUAL, _ON_REQUEST) if max_nodes == "auto" else (max_nodes, max_nodes)
+        if depth is not None and self._fits(self._fold(wanted), room):
+            base, limit = wanted, room
+        elif (best := self._best_depth(limit)) is None and not expand_all and depth is None:
+            base = wanted
+        else:
+            level = max(self.graph.depths.values()) if best is None else best
+            base = self._down_to(level if depth is None else min(level, depth))
+            if depth is not None:
+                self._asked += sorted(wanted - base, key=self._place_by_depth)
+            elif expand_all and self._fits(self._fold(wanted), limit):
+                base = wanted
+            elif expand_all:
+                self._asked = self._shut(base)
+            if base is not wanted and best is not None:
+                self.notes.append(f"modules and scopes to depth={level}")
+        self._asked = self._deeper(self._asked, base)
+        if depth is None and not expand_all:
+            base = base - self._feeding_layers(base)
+        self.units = self._fold(base | _with_parents(self._asked))
+        if not self._fits(self.units, limit) and self._asked:
+            self.units, limit = self._open_what_fits(base, room), room
+        if not self._fits(self.units, limit):
+            self._fold_middle(limit)
+        self._bring_parameters_home()
+
+    def _bring_parameters_home(self) -> None:
+        """Where only one call of a module is open, its parameters are drawn in that frame."""
         graph = self.graph
-        if node.op is not None or not graph.uses[node]:
-            return node.scope
-        if len(graph.depths) == 1:
-            return None
-        users = [user for user, _ in graph.uses[node]]
-        around = graph.common_scope([user.scope for user in users])
-        if graph.names.is_state(node):
-            while around is not None and id(node) not in graph.names.held_by(around.owner):
-                around = around.parent
-            return around
-        home = graph.common_scope([around, node.scope])
-        if not node.requires_grad and (graph.names.of(node) or node in self._inputs):
-            # A layer or a loss only converted this data: it came from the caller.
-            while home is not None and (home.owner is not None or home.folded):
-                home = home.parent
-        return home
+        for node, unit in self.units.items():
+            if unit is node and graph.names.is_state(node):
+                users = [user for user, _ in graph.uses[node] if isinstance(self.units[user], Node)]
+                call = module_call(graph.common_scope([user.scope for user in users] or [None]))
+                if call is not None and id(node) in graph.names.held_by(call.owner):
+                    self.homes[node] = call
 
-    def _model_inputs(self) -> set[Node]:
-        """The data that meets parameters before any other data has, unlike a mask or a target."""
-        graph, inputs, fixed = self.graph, set[Node](), set[Node]()
-        for node in graph.nodes:
-            operands = [x for x in graph.operands.get(node, ()) if isinstance(x, Node)]
-            if graph.names.is_state(node) or (operands and fixed.issuperset(operands)):
-                fixed.add(node)
-            elif all(x in fixed or not x.requires_grad for x in operands):
-                # Zeros that come after the input are the start of a recurrence.
-                inputs.update([x for x in operands if not inputs or np.any(graph.values[x])])
-        return inputs
+    def _feeding_layers(self, base: set[Scope]) -> set[Scope]:
+        """The frames from whose many boxes arrows would run all through what is asked for."""
+        asked, kept = set(self._asked), _with_parents(self._asked)
+        feeding = {
+            x.scope
+            for node, operands in self.graph.operands.items()
+            if node.scope in asked
+            for x in operands
+            if isinstance(x, Node) and x.op is not None and x.scope not in base
+        }
+        frames = Counter(scope.parent for scope in feeding if scope)
+        return {frame for frame, count in frames.items() if frame and count > 3} - kept
 
-    def _named_scopes(self, expand: str | Iterable[str]) -> set[Scope]:
-        """The scopes that `expand` names, and those around them."""
+    def _open_what_fits(self, base: set[Scope], limit: int) -> Units:
+        """Of the scopes asked for: the first call of each module, and of those the first few."""
+        firsts = {id(scope.owner or scope): scope for scope in reversed(self._asked)}
+        asked = [scope for scope in self._asked if firsts[id(scope.owner or scope)] is scope]
+        if len(asked) < len(self._asked):
+            calls = _with_parents(self._asked) - _with_parents(asked)
+            base = {scope for scope in base if scope not in calls}
+            self.notes = ["all but the first call of what is expanded"]
+        # A long loop will lose its middle, so it takes no room from the others.
+        lengths = Counter(node.scope for node in self.graph.operands if node not in self._sums)
+        long = [scope for scope in asked if lengths[scope] > limit][:2]
+        short = [scope for scope in asked if lengths[scope] <= limit]
+
+        def too_many(count: int) -> bool:
+            return not self._fits(self._fold(base | _with_parents(short[: count + 1])), limit)
+
+        shown = short[: bisect_right(range(len(short)), False, key=too_many)] + long or asked[:1]
+        if shut := len(asked) - len(shown):
+            self.notes.append(f"{counted(shut, 'scope')} for which there is no room")
+        self._asked = shown
+        return self._fold(base | _with_parents(shown))
+
+    def _place_by_depth(self, scope: Scope) -> tuple[int, int]:
+        return self.graph.depths[scope], self._numbers[scope]
+
+    def _named_scopes(self, expand: str | Iterable[str]) -> list[Scope]:
+        """The scopes that `expand` names: by their class, their path, or the list they are in."""
         known: dict[str, list[Scope]] = {}
-        for scope in filter(None, self.graph.depths):
-            for name in (scope.name, self.graph.names.path(scope) or scope.name):
+        for scope in self._scopes:
+            for name in [scope.name, *sorted(self.graph.names.paths(scope))]:
                 known.setdefault(name, []).append(scope)
-        opened = set()
+        named = []
         for name in [expand] if isinstance(expand, str) else expand:
-            if name not in known:
+            entries = [key for key in known if key.rpartition(".")[0] == name]
+            if name not in known and not entries:
                 listed = ", ".join(map(repr, islice(known, 30))) or "none"
                 raise ValueError(f"cannot expand {name!r}; the scopes of this graph are: {listed}")
-            inner: Scope | None
-            for inner in known[name]:
-                while inner is not None and inner not in opened:
-                    opened.add(inner)
-                    inner = inner.parent
+            named += known.get(name) or [scope for key in entries for scope in known[key]]
+        return list(dict.fromkeys(named))
+
+    def _down_to(self, depth: int, also_folded: bool = False) -> set[Scope]:
+        """The scopes that are open at a depth."""
+        opened = set[Scope]()
+        for scope in self._scopes:
+            in_view = scope.parent is None or scope.parent in opened
+            if in_view and self.graph.depths[scope] <= depth and (also_folded or not scope.folded):
+                opened.add(scope)
         return opened
 
-    def _chains_of_additions(self) -> Units:
-        """For each partial sum of no interest of its own, the addition that ends its chain."""
-        graph, ends = self.graph, Units()
-        for node in reversed(graph.nodes):
-            if node.op is add and len(graph.uses[node]) == 1:
-                user = graph.uses[node][0][0]
-                if (
-                    user.op is add
-                    and user.scope is node.scope
-                    and _shape(graph.values[user]) == _shape(graph.values[node])
-                    and node not in self.pinned
-                    and not graph.names.of(node)
-                ):
-                    ends[node] = ends.get(user, user)
-        return ends
+    def _shut(self, opened: Set[Scope]) -> list[Scope]:
+        """The scopes that are boxes."""
+        return [s for s in self._scopes if s not in opened and (not s.parent or s.parent in opened)]
 
-    def _fold_scopes(self, depth: int) -> Units:
+    def _deeper(self, asked: list[Scope], opened: Set[Scope]) -> list[Scope]:
+        """To expand a scope that is open already is to open the boxes in it."""
+        around = {scope for scope in asked if scope in opened}
+        for scope in self._scopes:
+            if scope in opened and scope.parent in around:
+                around.add(scope)
+        inner = [scope for scope in self._shut(opened) if scope.parent in around]
+        return list(dict.fromkeys([scope for scope in asked if scope not in opened] + inner))
+
+    def _fold(self, opened: Set[Scope]) -> Units:
         folds: dict[Scope | None, Fold] = {}
-        for scope in filter(None, self.graph.depths):
-            shut = self.graph.depths[scope] > depth or (scope.folded and not self._expand_all)
+        for scope in self._scopes:
             if scope.parent in folds:
                 folds[scope] = folds[scope.parent]
-            elif shut and scope not in self._opened:
+            elif scope not in opened:
                 folds[scope] = Fold("scope", scope)
-        units = {x: folds.get(home) or self._sums.get(x, x) for x, home in self.homes.items()}
+        homes, sums = self.homes, self._sums
+        units: Units = {x: folds.get(homes[x]) or sums.get(x, x) for x in self.graph.nodes}
+        for node, user in self.rearranged.items():  # each user comes before what it uses
+            if units[node] is node:
+                units[node] = units[user]
         if folds:
             self._heap_shared_parameters(units)
         return units
@@ -153,8 +210,8 @@ class Folding:
                 calls = dict.fromkeys([units[user] for user, _ in self.graph.uses[node]])
                 scopes = [call.scope if isinstance(call, Fold) else None for call in calls]
                 if scopes and all(s and id(node) in names.held_by(s.owner) for s in scopes):
-                    assert scopes[0] is not None
-                    units[node] = heaps.setdefault(id(scopes[0].owner), Fold("leaves", scopes[0]))
+                    widest = min(filter(None, scopes), key=self._place_by_depth)
+                    units[node] = heaps.setdefault(id(widest.owner), Fold("leaves", widest))
 
     def _fits(self, units: Units, limit: int) -> bool:
         if len(set(units.values())) > limit:
@@ -168,19 +225,38 @@ class Folding:
                 if isinstance(x, Node) and units[x] is not target:
                     yield units[x], target
 
-    def _best_depth(self, deepest: int, limit: int) -> int:
-        """The greatest depth that fits, unless that leaves next to nothing to see."""
-        too_deep = bisect_right(
-            range(deepest), False, key=lambda depth: not self._fits(self._fold_scopes(depth), limit)
-        )
-        depth = max(too_deep - 1, 0)
-        if depth == 0 and len({target for _, target in self._links(self._fold_scopes(0))}) < 3:
-            return 1
-        return depth
+    def _is_tall(self, units: Units) -> bool:
+        """Whether a chain of boxes for tensors, each as high as a table, goes on for pages."""
+        if all(map(is_scalar, self.graph.values.values())):
+            return False
+        rows: dict[Unit, int] = {}
+        for source, target in self._links(units):
+            rows[target] = max(rows.get(target, 0), rows.get(source, 0) + 1)
+        return max(rows.values(), default=0) > _TALLEST
+
+    def _best_depth(self, limit: int) -> int | None:
+        """The greatest depth that fits, unless that leaves next to nothing to see. None: any."""
+
+        def too_deep(depth: int) -> bool:
+            units = self._fold(self._down_to(depth))
+            if not self._fits(units, limit):
+                return True
+            return limit <= _USUAL and self._is_tall(units) and boxes(depth - 1) >= 6
+
+        def boxes(depth: int) -> int:
+            return len({target for _, target in self._links(self._fold(self._down_to(depth)))})
+
+        deepest = max(self.graph.depths.values())
+        if not deepest or not too_deep(deepest):
+            return None
+        depth = max(bisect_right(range(deepest), False, key=too_deep) - 1, 0)
+        depth += depth == 0 and boxes(0) < 3
+        return depth if depth < deepest else None
 
     def _fold_middle(self, limit: int) -> None:
         """Keep the first and last ops and the leaves that matter most, and fold the rest."""
-        links: dict[Unit, dict[Unit, None]] = {}
+        links: dict[Unit, dict[Unit, None]] = {self.units[root]: {} for root in self.graph.roots}
+        ends = list(links)
         for source, target in self._links(self.units):
             links.setdefault(target, {})[source] = None
         heights: dict[Node, int] = {}
@@ -192,11 +268,11 @@ class Folding:
             target: sorted(found, key=lambda x: -tallest.get(x, 0)) if len(found) > 1 else [*found]
             for target, found in links.items()
         }
-        order = _depth_first(self.units[self.graph.root], sources)
+        order = _depth_first(ends, sources)
         ops = [unit for unit in order if unit in sources]
         pinned = [self.units[node] for node in islice(self.pinned, _MOST_PINNED)]
         room = max(limit // 10, 1)
-        kept = {*ops[:room], *ops[-room:], *pinned}
+        kept = {*self._ends_of_frames(ops, room, limit // 2), *pinned, *ends[-room:]}
         merged: dict[Unit, Fold] = {}
         # A stretch of a topological order can become one box without making a cycle.
         for keep, stretch in groupby(ops, kept.__contains__):
@@ -217,10 +293,34 @@ class Folding:
             self.notes.append(counted(len(hidden), "input"))
         self.units = {node: merged.get(unit, unit) for node, unit in self.units.items()}
 
+    def _ends_of_frames(self, ops: list[Unit], room: int, most: int) -> list[Unit]:
+        """What stays in view: both ends of all frames, or of those asked for, or of the graph."""
+        if self._asked:
+            frames: dict[Scope | None, list[Unit]] = {}
+            for op in ops:
+                home = op.scope if isinstance(op, Node) else op.scope and op.scope.parent
+                frames.setdefault(home, []).append(op)
+            for chosen in (frames.values(), [frames.get(scope, []) for scope in self._asked]):
+                kept = {op for frame in [ops, *chosen] for op in frame[:room] + frame[-room:]}
+                if len(kept) <= most:
+                    return list(kept)
+        return ops[:room] + ops[-room:]
 
-def _depth_first(root: Unit, sources: dict[Unit, list[Unit]]) -> list[Unit]:
+
+def _with_parents(scopes: Iterable[Scope]) -> set[Scope]:
+    found = set[Scope]()
+    scope: Scope | None
+    for scope in scopes:
+        while scope is not None and scope not in found:
+            found.add(scope)
+            scope = scope.parent
+    return found
+
+
+def _depth_first(roots: list[Unit], sources: dict[Unit, list[Unit]]) -> list[Unit]:
     """A topological order in which each op comes just before it is needed."""
-    order, seen, stack = [], {root}, [(root, iter(sources.get(root, ())))]
+    order: list[Unit] = []
+    seen, stack = set[Unit](), [(roots[0], iter(roots))]
     while stack:
         for source in stack[-1][1]:
             if source not in seen:
@@ -229,11 +329,7 @@ def _depth_first(root: Unit, sources: dict[Unit, list[Unit]]) -> list[Unit]:
                 break
         else:
             order.append(stack.pop()[0])
-    return order
-
-
-def _shape(data: Any) -> tuple[int, ...]:
-    return () if type(data) is float else shape_of(data)
+    return order[:-1]
 
 
 def _check_count(name: str, count: Any, least: int) -> None:

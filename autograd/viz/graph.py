@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import gc
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,11 @@ from autograd.core.node import NO_OPTIONS, Node, raw, require_graph, topological
 from autograd.core.tensor import Tensor
 from autograd.modes import Scope, switch
 from autograd.ops.op import Op
+from autograd.support import trees
 from autograd.viz.names import Names
+from autograd.viz.text import norm, printable
 
+Results = Node | Sequence[Node] | Mapping[Any, Node]
 Use = tuple[Node, int]  # a node and the position of one of its inputs
 
 
@@ -24,32 +29,36 @@ class Graph:
     """`nodes` in topological order, with their `values`, `operands`, `uses` and `names`.
 
     An operand is a node or a number: bare arrays become untracked nodes, and unnamed untracked
-    scalars become numbers. `depths` holds every scope, each after its parent.
+    scalars become numbers. `depths` holds every scope, each after its parent. `roots` holds the
+    results, each with the symbol that it gets if it has no name, and `root` is the last one made.
     """
 
-    def __init__(self, root: Any, names: Mapping[Any, Any] | None, action: str) -> None:
-        if isinstance(root, float):
-            raise TypeError(
-                f"cannot {action} a float, which has no graph. Start from a Value; a .grad is "
-                "one after backward(create_graph=True)."
-            )
-        require_graph(root, action)
-        order = topological_order(root)
-        self.root: Node = root
+    def __init__(self, results: Any, names: Mapping[Any, Any] | None, action: str) -> None:
+        self.roots: dict[Node, str] = {}
+        for symbol, result in _results(results, "" if isinstance(results, dict) else "out"):
+            _require_result(result, action, symbol if result is not results else "")
+            self.roots.setdefault(result, symbol)
+        if not self.roots:
+            raise ValueError(f"there is nothing to {action}: no result was given")
+        order = topological_order(_joined(list(self.roots), [None] * len(self.roots)))[:-1]
+        self.root: Node = order[-1]
         self.depths: dict[Scope | None, int] = {None: 0}
         for node in order:
             if node.scope not in self.depths:
                 self._enter(node.scope)
         self.names = Names(filter(None, self.depths), names)
+        if isinstance(results, dict):
+            self.names.given.update({id(x): symbol for x, symbol in self.roots.items()})
         self.values: dict[Node, Any] = {}
         self.operands: dict[Node, list[Any]] = {}
-        self.uses: dict[Node, list[Use]] = {root: []}
+        self.uses: dict[Node, list[Use]] = {root: [] for root in self.roots}
         self.changed: dict[Node, None] = {}  # the nodes that got new data between two uses
         self._arrays: dict[int, Node] = {}
         for node in order:
             if node.op is not None:
                 self._read(node)
-        self.values.setdefault(root, raw(root))
+        for root in self.roots:
+            self.values.setdefault(root, raw(root))
         self.nodes = list(self.values)
 
     def _enter(self, scope: Scope | None) -> None:
@@ -99,13 +108,18 @@ class Graph:
         return common
 
     def stored_gradients(self) -> dict[Node, Any]:
-        """Each `.grad`, provided that a backward pass has come through the root."""
-        if self.root._grad is None:
+        """Each `.grad`, provided that a backward pass has come through a result."""
+        if all(root._grad is None for root in self.roots):
             return {}
         return {x: raw(x._grad) for x in self.nodes if x._grad is not None}
 
     def fresh_gradients(self, action: str) -> dict[Node, Any]:
         """What `backward()` would find, leaving every `.grad` alone."""
+        if len(self.roots) > 1:
+            raise TypeError(
+                f"cannot {action} several results: a gradient starts from one number. Pick one, "
+                "or add them up."
+            )
         value = self.values[self.root]
         if np.size(value) != 1:
             raise ValueError(
@@ -116,13 +130,43 @@ class Graph:
             gradients = sweep(self.root, one_like(value))
         return {x: g for x, g in gradients.items() if g is not None}
 
+    def unexplained(self, gradients: Mapping[Node, Any], nodes: Iterable[Node]) -> dict[Node, Any]:
+        """Those of `nodes` whose gradient is not the sum of what their uses hand back, with it."""
+        nodes = [x for x in nodes if x in gradients and x not in self.roots]
+        found = {}
+        for x, total in zip(nodes, pull(gradients, [self.uses[x] for x in nodes]), strict=True):
+            if total is not None and np.shape(total) == np.shape(gradients[x]):
+                stored = np.asarray(gradients[x])
+                with np.errstate(all="ignore"):
+                    if norm(stored - total) > np.finfo(stored.dtype).eps ** 0.4 * norm(total):
+                        found[x] = total
+        return found
+
+    @cached_property
+    def masked(self) -> set[Node]:
+        """The nodes with no other flaw than a −∞ that was put in on purpose, as by a causal mask."""
+        found = set[Node]()
+        for node, data in self.values.items():
+            if not is_finite(data) and np.max(np.asarray(data)) < math.inf:
+                operands = self.operands.get(node, ())
+                if not node.requires_grad or any(
+                    x in found if isinstance(x, Node) else x == -math.inf for x in operands
+                ):
+                    found.add(node)
+        return found if found.isdisjoint(self.roots) else set()  # a mask is gone by the end
+
+    def is_sound(self, node: Node, gradients: Mapping[Node, Any]) -> bool:
+        """Whether a node's value and gradient are free of NaN, and of any infinity but a mask's."""
+        value_is_sound = is_finite(self.values[node]) or node in self.masked
+        return value_is_sound and is_finite(gradients.get(node, 0.0))
+
     def first_troubles(self, gradients: Mapping[Node, Any]) -> dict[Node, str]:
         """The nodes where infinity and NaN first appear, on the way forward and on the way back."""
         backward = {x: gradients[x] for x in reversed(self.nodes) if x in gradients}
         found: dict[str, Node] = {}
         for ending, arrays in (("", self.values), (" gradient", backward)):
             for node, data in arrays.items():
-                if not is_finite(data):
+                if not is_finite(data) and (ending or node not in self.masked):
                     kind = "NaN" if np.isnan(data).any() else "infinite" if ending else "infinity"
                     found.setdefault(f"first {kind}{ending}", node)
             if "first NaN" in found:  # the gradients only suffer from it
@@ -131,6 +175,49 @@ class Graph:
         for text, node in found.items():
             troubles[node] = f"{troubles[node]}, {text}" if node in troubles else text
         return troubles
+
+    def checked_marks(self, marked: Mapping[Node, str] | None) -> Mapping[Node, str]:
+        """The user's texts for nodes, provided that those are in this graph."""
+        marked = {} if marked is None else marked
+        if not isinstance(marked, Mapping) or not all(isinstance(x, Node) for x in marked):
+            raise TypeError("marked must map nodes to texts, as in marked={z: 'look here'}")
+        for node, words in marked.items():
+            if node not in self.values:
+                raise ValueError(
+                    f"the node marked {words!r} is not part of the graph that is drawn"
+                )
+        return marked
+
+
+def _results(tree: Any, symbol: str) -> Iterator[tuple[str, Any]]:
+    if not trees.is_container(tree):
+        yield printable(symbol), tree
+        return
+    for key, branch in trees.branches(tree):
+        if branch is not None:
+            yield from _results(branch, f"{symbol}[{key}]" if symbol else str(key))
+
+
+def _require_result(result: Any, action: str, which: str) -> None:
+    try:
+        if isinstance(result, float):
+            raise TypeError(
+                f"cannot {action} a float, which has no graph. Start from a Value; a .grad is "
+                "one after backward(create_graph=True)."
+            )
+        require_graph(result, action)
+    except (TypeError, RuntimeError) as error:
+        if which:
+            error.add_note(f"This is about the result {which!r}.")
+        raise
+
+
+def _joined(nodes: Sequence[Node], gradients: Sequence[Any]) -> Node:
+    """A node above `nodes`, which hands them these gradients."""
+    top, start = Node._leaf(None), Op("start", float, vjp=lambda *_: list(gradients))
+    seen = (1.0, *(x.seen[0] if x.seen else None for x in nodes))
+    top._link(start, tuple(nodes), (True,) * len(nodes), seen, NO_OPTIONS)
+    return top
 
 
 @contextmanager
@@ -143,6 +230,12 @@ def uninterrupted() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+def carries_gradient(use: Use) -> bool:
+    """Whether gradient can flow back through a use."""
+    user, i = use
+    return bool(user.op and user.needed[i] and (user.op.vjp or user.op.rules[i]))
 
 
 def is_finite(data: Any) -> bool:
@@ -170,22 +263,19 @@ def pull(upstream: Mapping[Node, Any], bundles: Sequence[Sequence[Use]]) -> list
     inputs: dict[Node, list[Any]] = {}
     for end, bundle in zip(ends, bundles, strict=True):
         for user, position in bundle:
+            if user.seen is None:
+                topological_order(user)  # raises, and says that the graph has been freed since
             if user.needed[position] and upstream.get(user) is not None:
                 if user not in inputs:
                     inputs[user] = [None] * len(user.inputs)
                 inputs[user][position] = end
-    copies, seen = [], []
-    for user, ins in inputs.items():
+    # In the order of the real sweep, each sum is rounded as it was there.
+    users, copies = sorted(inputs, key=attrgetter("serial")), []
+    for user in users:
         assert user.op is not None and user.seen is not None
-        copy = Node._leaf(None)
-        copy._link(
-            user.op, tuple(ins), tuple([x is not None for x in ins]), user.seen, user.options
-        )
+        copy, ins = Node._leaf(None), tuple(inputs[user])
+        copy._link(user.op, ins, tuple([x is not None for x in ins]), user.seen, user.options)
         copies.append(copy)
-        seen.append(user.seen[0])
-    top = Node._leaf(None)
-    start = Op("start", float, vjp=lambda *_: [upstream[user] for user in inputs])
-    top._link(start, tuple(copies), (True,) * len(copies), (1.0, *seen), NO_OPTIONS)
     with switch("observer", None):
-        gradients = sweep(top, 1.0)
+        gradients = sweep(_joined(copies, [upstream[user] for user in users]), 1.0)
     return [gradients.get(end) for end in ends]

@@ -11,8 +11,10 @@ import numpy as np
 
 from autograd.viz import text
 from autograd.viz.graph import is_finite
+from autograd.viz.summary import summary
 
 INK, MUTED, GRADIENT, ALARM, MARK = "#0f172a", "#566479", "#b93d0b", "#dc2626", "#a21caf"
+CAUTION = "#a16207"
 _VALUE_TINT, _GRADIENT_TINT = (147, 181, 240), (253, 186, 128)
 _MOST_ROWS, _MOST_COLUMNS = 10, 6
 _BINS, _BAR_HEIGHT = 11, 14
@@ -48,10 +50,18 @@ def banner(words: str, colour: str) -> str:
     return cell(span(words, "#ffffff", 11, bold=True), bgcolor=colour, cellpadding=3)
 
 
-def numbers(value: Any, gradient: Any, tagged: bool) -> list[str]:
+def shows_entries(shape: tuple[int, ...]) -> bool:
+    """Whether a tensor is small enough to be written out."""
+    if len(shape) < 2:
+        return math.prod(shape) <= _MOST_ROWS
+    return math.prod(shape[:-1]) <= _MOST_ROWS and shape[-1] <= _MOST_COLUMNS
+
+
+def numbers(value: Any, gradient: Any, tagged: bool, masked: bool) -> list[str]:
     """The cells, one below the other, that show a value and its gradient (which may be None).
 
     With `tagged`, each part is a link to "value" or "gradient", by which it can be found in SVG.
+    If the value is `masked`, its −∞ are no cause for alarm.
     """
     parts = [(np.asarray(value), INK, _VALUE_TINT, "value" if tagged else None)]
     if gradient is not None:
@@ -64,12 +74,12 @@ def numbers(value: Any, gradient: Any, tagged: bool) -> list[str]:
     if math.prod(shape) == 1:
         return [cell(_scalar(data, colour), href=tag) for data, colour, _, tag in parts]
 
+    if not shows_entries(shape):
+        return [cell(_statistics(parts, masked))]
     if len(shape) == 1 and shape[0] > _MOST_COLUMNS:
         shape = (*shape, 1)
-    if math.prod(shape[:-1]) > _MOST_ROWS or shape[-1] > _MOST_COLUMNS:
-        return [cell(_statistics(parts))]
     grids = [
-        cell(_grid(data.reshape(shape), colour, tint), href=tag)
+        cell(_grid(data.reshape(shape), colour, tint, masked and colour == INK), href=tag)
         for data, colour, tint, tag in parts
     ]
     if gradient is None:
@@ -85,7 +95,7 @@ def _scalar(data: Any, colour: str) -> str:
     return span(words, colour) if is_finite(data) else span(words, ALARM, bold=True)
 
 
-def _grid(data: Any, colour: str, tint: tuple[int, int, int]) -> str:
+def _grid(data: Any, colour: str, tint: tuple[int, int, int], masked: bool) -> str:
     """Every entry, shaded by its size. The matrices of a stack are set apart by a gap."""
     sizes = np.abs(data.astype(np.float64))
     peak = float(sizes[np.isfinite(sizes)].max(initial=0)) or 1.0
@@ -100,6 +110,8 @@ def _grid(data: Any, colour: str, tint: tuple[int, int, int]) -> str:
             if math.isfinite(x):
                 ink = "#7c2d12" if colour == GRADIENT else colour
                 content, fill = span(words, ink, 11), _shade(tint, abs(x) / peak)
+            elif masked:
+                content, fill = span(words, MUTED, 11), "#e2e8f0"
             else:
                 content, fill = span(words, "#ffffff", 11, bold=True), ALARM
             row.append(cell(content, bgcolor=fill, width=width))
@@ -112,45 +124,32 @@ def _shade(tint: tuple[int, int, int], strength: float) -> str:
     return "#" + "".join(f"{round(255 + (channel - 255) * share):02x}" for channel in tint)
 
 
-@np.errstate(all="ignore")
-def _statistics(parts: list[tuple[Any, str, tuple[int, int, int], str | None]]) -> str:
-    """A row for the value and one for the gradient. NaN and infinity are counted apart."""
-    headings = ("", "mean", "std", "min", "max", "zeros", "")
-    rows = [[cell(span(word, MUTED, 9) if word else "") for word in headings]]
+def _statistics(
+    parts: list[tuple[Any, str, tuple[int, int, int], str | None]], masked: bool
+) -> str:
+    """A row for the value and one for the gradient."""
+    rows = []
     for data, colour, tint, tag in parts:
-        finite = data[np.isfinite(data)].astype(np.float64)
-        peak = np.abs(finite).max(initial=0) or 1.0
-        scaled = finite / peak  # so that squares neither overflow nor vanish
-        figures = ["–"] * 4
-        if finite.size:
-            found = scaled.mean() * peak, scaled.std() * peak, finite.min(), finite.max()
-            figures = [text.number(x, 3) for x in found]
-        words = ["∇" if colour == GRADIENT else "", *figures, _share(data == 0)]
+        figures, counts, flaws = summary(data, _BINS)
+        headings = [cell(span(word, MUTED, 11) if word else "") for word in ("", *figures, "")]
+        words = ["∇" if colour == GRADIENT else "", *figures.values()]
         row = [cell(span(f" {word} ", colour, 11) if word else "", href=tag) for word in words]
-        rows.append([*row, cell(_histogram(scaled, tint), href=tag)])
-        if finite.size < data.size:
-            counts = {"NaN": np.isnan(data).sum(), "infinite": np.isinf(data).sum()}
-            alarm = ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n)
-            content = span(f"{alarm} of {data.size:,}", ALARM, 11, bold=True)
+        rows.append([*row, cell(_histogram(counts, tint), href=tag)])
+        if flaws:
+            calm = masked and colour == INK
+            flaws = flaws.replace("infinite", "masked") if calm else flaws
+            content = span(flaws, MUTED if calm else ALARM, 11, bold=not calm)
             rows.append([cell(content, colspan=len(headings), href=tag)])
-    return table(rows, cellpadding=2)
+    return table([headings, *rows], cellpadding=2)
 
 
-def _share(mask: Any) -> str:
-    """A percentage that is 0 or 100 only if that is exact."""
-    share = 100 * float(mask.mean())
-    return "<1%" if 0 < share < 1 else ">99%" if 99 < share < 100 else f"{share:.0f}%"
-
-
-def _histogram(entries: Any, tint: tuple[int, int, int]) -> str:
+def _histogram(counts: list[int], tint: tuple[int, int, int]) -> str:
     """Bars from the smallest entry to the largest."""
-    if not entries.size:
+    if not counts:
         return ""
-    spread = np.ptp(entries) or 1.0
-    counts, _ = np.histogram((entries - entries.min()) / spread, _BINS, (0, 1))
     bars = []
     for count in counts:
-        height = math.ceil(_BAR_HEIGHT * count / counts.max())
+        height = math.ceil(_BAR_HEIGHT * count / max(counts))
         size = {"fixedsize": "true", "width": 4, "height": height}
         bar = (
             table([[cell("")]], bgcolor=_shade(tint, 1.25), valign="bottom", **size)

@@ -11,6 +11,7 @@ import numpy as np
 
 from autograd.core.node import Node, raw
 from autograd.modes import Scope
+from autograd.support import trees
 from autograd.viz.text import counted, printable
 
 _LONGEST_SETTINGS = 36
@@ -28,21 +29,22 @@ class Names:
             raise TypeError(
                 f"names must map names to nodes, as locals() does; got a {type(given).__name__}"
             )
-        self._given: dict[int, str] = {}
+        self.given: dict[int, str] = {}
         self._paths: dict[int, str] = {}  # of modules, parameters and buffers
+        self._prefixes: dict[int, str] = {}  # the variable with which a module's path starts
         self._held: dict[int, dict[int, str]] = {}
         self._labels = Counter[str]()
         self._counts: dict[int, int] = {}
         self._arrays: dict[tuple[int, ...], list[tuple[str, Any]]] = {}
         variables = list(_variables(given or {}))
         for name, thing in variables:
-            self._given.setdefault(id(thing), printable(name))
+            self.given.setdefault(id(thing), printable(name))
             is_data = isinstance(thing, Node) and not thing.requires_grad
             if (is_data or isinstance(thing, np.ndarray)) and thing.ndim and "[" not in name:
                 self._arrays.setdefault(thing.shape, []).append((printable(name), raw(thing)))
         for scope in scopes:  # outer ones come first, so paths start at the outermost module
             if scope.owner is not None and id(scope.owner) not in self._paths:
-                self._walk(scope.owner, self._given.get(id(scope.owner), ""))
+                self._walk(scope.owner, self.given.get(id(scope.owner), ""))
         for name, thing in variables:
             if hasattr(type(thing), "named_parameters") and id(thing) not in self._paths:
                 self._walk(thing, printable(name))
@@ -58,6 +60,7 @@ class Names:
                 if id(child) not in self._paths:
                     self._paths[id(child)] = _joined(self._paths[id(module)], printable(name))
                     modules.append(child)
+        self._prefixes.update(dict.fromkeys(map(id, modules), prefix))
 
     def held_by(self, module: Any) -> dict[int, str]:
         """The name within `module` of each of its parameters and buffers, by `id`."""
@@ -85,11 +88,11 @@ class Names:
                 return path
         if label.strip():
             return label
-        if key in self._given or node.requires_grad:
-            return self._given.get(key, "")
-        if node.scope is not None and id(raw(node)) not in self._given:
-            self._given[key] = self._original_of(raw(node))
-        return self._given.get(key) or self._given.get(id(raw(node)), "")
+        if key in self.given or node.requires_grad:
+            return self.given.get(key, "")
+        if node.scope is not None and id(raw(node)) not in self.given:
+            self.given[key] = self._original_of(np.asarray(raw(node)))
+        return self.given.get(key) or self.given.get(id(raw(node)), "")
 
     @np.errstate(all="ignore")
     def _original_of(self, data: Any) -> str:
@@ -105,21 +108,36 @@ class Names:
         """Where the module of a scope sits in the model, as in "layer1.0.conv1"."""
         return self._paths.get(id(scope.owner), "")
 
-    def heading(self, scope: Scope) -> str:
-        """As in "hidden: Linear(2, 3)"."""
+    def paths(self, scope: Scope) -> set[str]:
+        """The path with and without the name of the model's variable."""
+        path, prefix = self.path(scope), self._prefixes.get(id(scope.owner), "")
+        return {path, path.removeprefix(prefix).removeprefix(".")} - {""}
+
+    def kind(self, scope: Scope) -> str:
+        """As in "Linear(2, 3)"."""
         settings = printable(_OBVIOUS.sub("", getattr(scope.owner, "extra_repr", str)()))
         if len(settings) > _LONGEST_SETTINGS:
             cuts = [m.start() for m in re.finditer(r", \w+=", settings)]
             cut = max((i for i in cuts if i <= _LONGEST_SETTINGS), default=0)
             settings = f"{settings[:cut]}, …" if cut else f"{settings[:_LONGEST_SETTINGS]}…"
-        heading = printable(scope.name) + (f"({settings})" if settings else "")
-        return f"{self.path(scope)}: {heading}" if self.path(scope) else heading
+        return printable(scope.name) + (f"({settings})" if settings else "")
+
+    def heading(self, scope: Scope) -> str:
+        """As in "hidden: Linear(2, 3)"."""
+        return ": ".join(filter(None, [self.path(scope), self.kind(scope)]))
 
     def size(self, scope: Scope) -> str:
         """As in "9 parameters"; "" for a scope without any."""
         self.held_by(scope.owner)
         count = self._counts[id(scope.owner)]
         return counted(count, "parameter") if count else ""
+
+
+def module_call(scope: Scope | None) -> Scope | None:
+    """The innermost call of a module that is `scope` or lies around it."""
+    while scope is not None and scope.owner is None:
+        scope = scope.parent
+    return scope
 
 
 def _listed(module: Any, method: str) -> list[tuple[str, Any]]:
@@ -144,7 +162,7 @@ def _variables(given: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
         level = [
             (f"{name}[{key}]", entry)
             for name, thing in level
-            if isinstance(thing, list | tuple | dict)
-            for key, entry in (thing.items() if isinstance(thing, dict) else enumerate(thing))
-            if isinstance(entry, Node | np.ndarray | list | tuple | dict)
+            if trees.is_container(thing)
+            for key, entry in trees.branches(thing)
+            if isinstance(entry, Node | np.ndarray) or trees.is_container(entry)
         ]

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import base64
 import importlib.util
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import graphviz
+
+from autograd.support.files import write_whole
+from autograd.support.site import warn
+from autograd.viz import rows, titles
 
 PathLike = str | os.PathLike[str]
 _IMAGES, _SOURCES = (".svg", ".png", ".pdf"), (".dot", ".gv")
@@ -23,6 +27,7 @@ _INSTALL = (
     "extra), or install Graphviz: `apt install graphviz`, `brew install graphviz`."
 )
 _NOT_LOADED = 3
+_CELL = 900  # pixels: the width of a notebook on a laptop
 # pygraphviz ignores signals during layout, so only a process of its own can be stopped.
 _CHILD = f"""
 import sys
@@ -43,9 +48,11 @@ class NoRenderer(RuntimeError):
 class Picture(graphviz.Digraph):  # type: ignore[misc]
     """What `draw` returns. It shows itself in a notebook, and `save` writes it to a file."""
 
+    filename: PathLike
+    directory: PathLike
+
     def __init__(self, *arguments: Any, timeout: float | None = 30.0, **options: Any) -> None:
-        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
-            raise ValueError(f"timeout must be None or seconds above 0, got {timeout!r}")
+        check_timeout(timeout)
         super().__init__(*arguments, **options)
         self.timeout = timeout
 
@@ -61,7 +68,10 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
         format, source = (format or self.format).lower(), self.source
         if format == "png":
             source = source.replace("{", "{ dpi=144;", 1)  # sharp on a slide
-        image = _lay_out(source, engine or self.engine, format, self.timeout, quiet)
+        engine = engine or self.engine
+        if engine == "dot":
+            source, engine = self._tidied(source)
+        image = lay_out(source, engine, format, self.timeout, quiet)
         if format == "svg":
             fitted = b'<svg style="max-width:100%;height:auto" '
             image = image.replace(b"<svg ", fitted, 1)
@@ -69,24 +79,42 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
             image = re.sub(rb"<text (?!xml:space)", b'<text xml:space="preserve" ', image)
         return image if encoding is None else image.decode(encoding)
 
+    def _tidied(self, source: str) -> tuple[str, str]:
+        """The source and the engine for a picture without the flaws of a trial layout."""
+
+        def trial(text: str) -> Any:
+            return json.loads(lay_out(text, "dot", "json0", self.timeout), strict=False)
+
+        if rows.MARK in source:
+            return rows.in_order(source, trial(source)), "nop"
+        return titles.cleared(source, trial), "dot"
+
     def save(
-        self, filename: PathLike | None = None, directory: PathLike | None = None, **options: Any
+        self,
+        filename: PathLike | None = None,
+        directory: PathLike | None = None,
+        *,
+        skip_existing: bool = False,
     ) -> str:
         """Write SVG, PNG, PDF or DOT, by the ending of the name. Return the path written.
 
         Where nothing can render, the DOT text goes beside the wanted file, with a warning.
+        `directory` and `skip_existing` are those of `graphviz.Digraph.save`.
         """
         if filename is not None:
             check_suffix(filename)
         if filename is None or Path(filename).suffix.lower() in _SOURCES:
-            return str(super().save(filename, directory=directory, **options))
+            self.filename, self.directory = filename or self.filename, directory or self.directory
+            if not (skip_existing and os.path.exists(self.filepath)):
+                write(Path(self.filepath), self.source.encode(self.encoding))
+            return str(self.filepath)
         path = Path(directory or self.directory, filename)
         try:
             content = self.pipe(path.suffix[1:])
         except NoRenderer as error:
             path, content = path.with_suffix(".dot"), self.source.encode()
-            warnings.warn(f"{error} The DOT text is in {path}.", stacklevel=2)
-        return _write(path, content)
+            warn(f"{error} The DOT text is in {path}.")
+        return write(path, content)
 
     def render(
         self,
@@ -108,9 +136,9 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
         format = format or self.format
         source = Path(directory or self.directory, filename or self.filename)
         if not cleanup:
-            _write(source, self.source.encode())
+            write(source, self.source.encode())
         path = Path(directory or "", outfile) if outfile else Path(f"{source}.{format}")
-        _write(path, self.pipe(format, engine=engine, quiet=quiet))
+        write(path, self.pipe(format, engine=engine, quiet=quiet))
         if view or quiet_view:
             graphviz.view(path, quiet=quiet_view)
         return str(path)
@@ -134,9 +162,21 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
 
 
 def image_tag(svg: bytes) -> str:
-    """An HTML image that holds the picture and shrinks to the width of the page."""
+    """An HTML image that shrinks to the page, or scrolls if it is too wide to be read like that."""
     address = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-    return f'<img alt="a computation graph" style="max-width:100%;height:auto" src="{address}">'
+    points = re.search(rb'<svg [^>]*?width="([\d.]+)pt"', svg)
+    legible = round(float(points[1]) if points else 0)  # in pixels, so that 11 pt become 11 px
+    style = "max-width:100%;height:auto" + (f";min-width:{legible}px" if legible > _CELL else "")
+    image = f'<img alt="a computation graph" style="{style}" src="{address}">'
+    return (
+        image if legible <= _CELL else f'<div style="overflow:auto;max-height:720px">{image}</div>'
+    )
+
+
+def check_timeout(timeout: float | None) -> None:
+    """Refuse a time limit that no layout could keep."""
+    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+        raise ValueError(f"timeout must be None or seconds above 0, got {timeout!r}")
 
 
 def check_suffix(path: PathLike) -> None:
@@ -145,13 +185,17 @@ def check_suffix(path: PathLike) -> None:
         raise ValueError(f"the path must end in {', '.join(_IMAGES + _SOURCES)}; got {str(path)!r}")
 
 
-def _write(path: Path, content: bytes) -> str:
+def write(path: Path, content: bytes) -> str:
+    """Write a file whole or not at all, in a folder that need not exist yet."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+    write_whole(path, content)
     return str(path)
 
 
-def _lay_out(source: str, engine: str, format: str, timeout: float | None, quiet: bool) -> bytes:
+def lay_out(
+    source: str, engine: str, format: str, timeout: float | None, quiet: bool = True
+) -> bytes:
+    """What Graphviz makes of DOT text."""
     if program := shutil.which("dot"):
         command = [program, f"-K{engine}", f"-T{format}"]
     elif importlib.util.find_spec("pygraphviz"):

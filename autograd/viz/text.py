@@ -28,7 +28,7 @@ def number(x: Any, digits: int = 4) -> str:
     >>> [number(x) for x in (0.25, -3e-9, 12345.0, float("nan"))]
     ['0.25', '−3e-9', '12345', 'NaN']
     """
-    x = np.asarray(x).item()
+    x = x if type(x) is float else np.asarray(x).item()
     if isinstance(x, int):
         return str(x).replace("-", "−")
     if math.isnan(x):
@@ -38,7 +38,8 @@ def number(x: Any, digits: int = 4) -> str:
     elif 10**digits <= abs(x) < 1e6:
         size = f"{abs(x):.0f}"
     else:
-        size = re.sub(r"e\+?(-?)0*", r"e\1", f"{abs(x):.{digits}g}")
+        size, _, exponent = f"{abs(x):.{digits}g}".partition("e")
+        size += exponent and f"e{int(exponent)}"
     return f"−{size}" if x < 0 else size
 
 

@@ -103,8 +103,9 @@ for (const widget of document.querySelectorAll(".glassgrad-steps")) {
     });
   }
   widget.addEventListener("keydown", (event) => {
+    const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
     const pressesButton = event.key === " " && event.target.tagName === "BUTTON";
-    if (!keys[event.key] || pressesButton || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (!keys[event.key] || pressesButton || modified) return; // all other keys are the notebook's
     event.preventDefault();
     event.stopPropagation();
     actions[keys[event.key]]();

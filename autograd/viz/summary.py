@@ -1,0 +1,43 @@
+"""A large array in a few figures."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.viz import text
+
+
+class Summary(NamedTuple):
+    """`figures` by name and a histogram's `counts`, of the finite entries; `flaws` tells the rest."""
+
+    figures: dict[str, str]
+    counts: list[int]
+    flaws: str
+
+
+@np.errstate(all="ignore")
+def summary(data: Any, bins: int) -> Summary:
+    """The mean, spread, range and share of zeros. The bins go from the least entry to the most."""
+    finite = data[np.isfinite(data)].astype(np.float64)
+    figures, counts = dict.fromkeys(("mean", "std", "min", "max"), "–"), []
+    if finite.size:
+        least, most = finite.min(), finite.max()
+        peak = max(-least, most) or 1.0
+        scaled = finite / peak  # so that squares neither overflow nor vanish
+        found = scaled.mean() * peak, scaled.std() * peak, least, most
+        figures = {name: text.number(x, 3) for name, x in zip(figures, found, strict=True)}
+        spread = most / peak - least / peak or 1.0
+        counts = np.histogram((scaled - least / peak) / spread, bins, (0, 1))[0].tolist()
+    flaws = ""
+    if finite.size < data.size:
+        kinds = {"NaN": np.isnan(data).sum(), "infinite": np.isinf(data).sum()}
+        flaws = ", ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n) + f" of {data.size:,}"
+    return Summary(figures | {"zeros": _share(data == 0)}, counts, flaws)
+
+
+def _share(mask: Any) -> str:
+    """A percentage that is 0 or 100 only if that is exact."""
+    share = 100 * float(mask.mean())
+    return "<1%" if 0 < share < 1 else ">99%" if 99 < share < 100 else f"{share:.0f}%"
