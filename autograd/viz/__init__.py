@@ -6,6 +6,8 @@ from autograd.support import exports
 from autograd.viz.animation import *
 from autograd.viz.chain_rule import *
 from autograd.viz.drawing import *
+from autograd.viz.explorer.exploring import *
+from autograd.viz.explorer.lines import *
 
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

@@ -1,0 +1,1 @@
+"""`explore`: a graph of any size, one module at a time."""

@@ -1,0 +1,199 @@
+"""All that the browser can ask about a graph, as records under keys.
+
+"start" is the first, "p3" the view of a place, "l2" a layout, "n7" a node's panel, "m7" its
+mention in another panel, "t9" one step of a path and "names" the index. A widget asks for them one
+by one, and a page holds them all.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from autograd.core.node import Node
+from autograd.viz import text
+from autograd.viz.explorer import layout
+from autograd.viz.explorer.flow import Flow
+from autograd.viz.explorer.panels import Panels
+from autograd.viz.explorer.places import Part, Place, Places
+from autograd.viz.explorer.symbols import Symbols
+from autograd.viz.explorer.views import View
+from autograd.viz.graph import Graph, is_scalar
+from autograd.viz.homes import Homes
+
+Records = dict[str, Any]
+_MOST_JUMPS = 4
+
+
+class Atlas:
+    """A graph with its gradients, cut into views. It works out only what is asked for."""
+
+    def __init__(self, graph: Graph, marked: Mapping[Node, str], timeout: float | None) -> None:
+        self.graph, self.timeout = graph, timeout
+        self.gradients, self.caption = _gradients(graph)
+        self.marks: dict[Node, list[tuple[str, str]]] = {}
+        for kind, texts in (("mark", marked), ("alarm", graph.first_troubles(self.gradients))):
+            for node, words in texts.items():
+                self.marks.setdefault(node, []).append((text.printable(words), kind))
+        self.places = Places(graph, self.marks.keys())
+        self.symbols, self.homes = Symbols(self.places), Homes(graph)
+        self.flow = Flow(graph, self.gradients, self.places.sums)
+        self.panels = Panels(self)
+        self.has_modules = any(scope and scope.owner is not None for scope in graph.depths)
+        self.unexplained: dict[Node, Any] = {}
+        self._checked: set[Node] = set()
+        self._numbers = {x: i for i, x in enumerate(graph.nodes)}
+        self._norms: dict[Node, float] = {}
+        self._layouts: dict[str, tuple[str, Any]] = {}
+
+    def answer(self, key: str) -> Records:
+        """The record under `key`, and those that it refers to."""
+        if key == "names":
+            return {key: self._index()}
+        if key[0] == "p":
+            return self._view(self.places.all[int(key[1:])])
+        return self.panels.records([self.graph.nodes[int(key[1:])]], cells=4096)
+
+    def everything(self) -> Records:
+        """Every record, with heat maps the coarser the more of them there are."""
+        graph, records = self.graph, self.overview | self.answer("names")
+        nodes = [x for x in graph.nodes if x not in self.places.sums]
+        self.check_leaves(x for x in nodes if x.op is None)
+        self.flow.find_slopes(use for x in nodes for use in graph.uses[x])
+        todo = [self.places.top]
+        for place in todo:  # the list grows as it is read
+            todo += [part for part in self.places.parts(place) if isinstance(part, Place)]
+            records |= self._view(place)
+        arrays = sum(not is_scalar(graph.values[x]) for x in nodes)
+        return records | self.panels.records(nodes, min(max(10**6 // (arrays + 1), 64), 4096))
+
+    @cached_property
+    def overview(self) -> Records:
+        """The records with which the browser starts."""
+        jumps = {mark: self.key(x) for x, marks in reversed(self.marks.items()) for mark in marks}
+        start = {
+            "caption": f"{text.counted(len(self.graph.nodes), 'node')}. {self.caption}",
+            "jumps": [[*mark, key] for mark, key in reversed(jumps.items())][:_MOST_JUMPS],
+            "gradients": bool(self.gradients),
+        }
+        return {"start": start} | self._view(self.places.top)
+
+    def _view(self, place: Place) -> Records:
+        view, trail, layouts = View(self, place), list[list[str]](), {}
+        for rankdir in ("TB", "LR") if view.arrows else ("TB",):
+            source = layout.source(view.boxes, view.arrows, rankdir)
+            if source not in self._layouts:
+                found = layout.laid_out(source, view.arrows, self.timeout) | {"rankdir": rankdir}
+                self._layouts[source] = f"l{len(self._layouts)}", found
+            layouts.update([self._layouts[source]])
+        around: Place | None = place
+        while around is not None:
+            trail.append([f"p{around.number}", around.title])
+            around = around.parent
+        heading = ""
+        if place.kind == "scope" and place.scope is not None:
+            names = self.graph.names
+            heading = ", ".join(filter(None, [names.heading(place.scope), names.size(place.scope)]))
+        record = {"trail": trail[::-1], "note": ". ".join(filter(None, [heading, view.note]))}
+        record |= {"boxes": view.boxes, "arrows": view.arrows, "layouts": [*layouts]}
+        return {f"p{place.number}": record} | layouts
+
+    def _index(self) -> list[list[str]]:
+        """Name, kind and key of what can be searched for: of namesakes, the first."""
+        names, places, found = self.graph.names, self.places, dict[tuple[str, str], str]()
+        for place in [x for x in places.all if x.kind == "scope"]:
+            if (scope := place.scope) is not None:
+                entry = names.path(scope) or text.printable(scope.name), names.kind(scope)
+                if scope.owner is None:
+                    entry = entry[0], self.symbols.where(places.ops[place.start])
+                if entry not in found:
+                    way = list(places.way_to(place.start, place.end))
+                    found[entry] = f"p{(place if place in way else way[-1]).number}"
+                    if place.end - place.start == 1 and place not in way:
+                        found[entry] = self.key(places.ops[place.start])
+        for x in self.graph.nodes:
+            if name := names.of(x) or self.graph.roots.get(x):
+                value = self.graph.values[x]
+                found.setdefault((name, "" if is_scalar(value) else text.shape(value)), self.key(x))
+        for x in places.ops:
+            if x.op is not None:
+                found.setdefault((text.printable(x.op.name), self.symbols.where(x)), self.key(x))
+        return [[*entry, key] for entry, key in found.items()]
+
+    def key(self, node: Node, kind: str = "n") -> str:
+        """Under which the browser asks for a node."""
+        return f"{kind}{self._numbers[node]}"
+
+    @cached_property
+    def _last_uses(self) -> Any:
+        position, uses, user = self.places.position, self.graph.uses, self.flow.user
+        return np.array([
+            len(position) if x in self.graph.roots else max([position[user(u)] for u in uses[x]])
+            for x in self.places.ops
+        ])  # fmt: skip
+
+    def results(self, part: Part) -> list[Node]:
+        """The nodes of a part that are used outside it."""
+        start, end = self.places.span(part)
+        return [
+            self.places.ops[start + i] for i in np.flatnonzero(self._last_uses[start:end] >= end)
+        ]
+
+    def leaves(self, op: Node, place: Place) -> bool:
+        """Whether an op's result is used outside `place`."""
+        return bool(self._last_uses[self.places.position[op]] >= place.end)
+
+    def lies_in(self, node: Node, place: Place) -> bool:
+        """Whether one gets to a node by opening `place`."""
+        home = self.symbols.home(node)
+        return place.start <= home.start and home.end <= place.end and home is not place.parent
+
+    def check_leaves(self, leaves: Iterable[Node]) -> None:
+        """Note in `unexplained` those whose `.grad` holds more than this graph gives them."""
+        new = [x for x in leaves if x not in self._checked]
+        self._checked.update(new)
+        self.unexplained |= self.graph.unexplained(self.gradients, new)
+
+    def numbers(self, node: Node) -> tuple[str, str]:
+        """A number and its gradient, or an array's shape and the size of its gradient."""
+        value, gradient = self.graph.values[node], self.gradients.get(node)
+        if is_scalar(value):
+            return text.number(value), "" if gradient is None else text.number(gradient)
+        return text.shape(
+            value
+        ), "" if gradient is None else f"rms {text.number(self.rms([node]), 2)}"
+
+    def rms(self, nodes: list[Node]) -> float | None:
+        """The root mean square of the entries of the nodes' gradients, if they have any."""
+        nodes = [x for x in nodes if x in self.gradients]
+        for x in nodes:
+            if x not in self._norms:
+                self._norms[x] = text.norm(self.gradients[x])
+        count = sum(1 if type(g) is float else np.size(g) for g in map(self.gradients.get, nodes))
+        return math.hypot(*(self._norms[x] for x in nodes)) / math.sqrt(count) if count else None
+
+    def size(self, nodes: list[Node]) -> float | str | None:
+        """The `rms` as a power of ten, for the colour scale, or "zero" or "bad"."""
+        if (rms := self.rms(nodes)) is None:
+            return None
+        return "zero" if rms == 0 else round(math.log10(rms), 1) if rms < math.inf else "bad"
+
+
+def _gradients(graph: Graph) -> tuple[dict[Node, Any], str]:
+    """The gradients to show, and a line that says which they are."""
+    if stored := graph.stored_gradients():
+        # Views are made later, when an optimiser may have written to the leaves' arrays.
+        copies = {
+            x: np.array(g) for x, g in stored.items() if x.op is None and type(g) is not float
+        }
+        return stored | copies, "∇ is each node's .grad."
+    if len(graph.roots) > 1 or not is_scalar(graph.values[graph.root]):
+        return {}, "No gradients yet: call backward()."
+    try:
+        return graph.fresh_gradients("explore"), "∇ is what backward() would give."
+    except Exception as error:
+        return {}, f"No gradients: backward() raises {text.printable(repr(error))}."

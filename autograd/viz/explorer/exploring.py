@@ -1,0 +1,61 @@
+"""`explore`: a graph to walk through."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from autograd.core.node import Node
+from autograd.viz.explorer.page import Explorer, check_suffix
+from autograd.viz.graph import Graph, Results, uninterrupted
+
+__all__ = ["explore"]
+
+if TYPE_CHECKING:
+    from autograd.viz.picture import PathLike
+
+
+@uninterrupted()
+def explore(
+    node: Results,
+    path: PathLike | None = None,
+    *,
+    names: Mapping[Any, Any] | None = None,
+    marked: Mapping[Node, str] | None = None,
+    timeout: float | None = 30.0,
+) -> Explorer:
+    """A widget in which to open the modules of a graph and look at any value and gradient.
+
+    `node` is a result, a list or a dict of results, or a report of `gradcheck`. With a `path` that
+    ends in .html, a page is written that needs no kernel and no network. `names`, such as
+    `locals()`, names nodes without a label. `marked` puts texts on nodes, each with a button that
+    jumps there. `timeout` limits the layout of each view, in seconds.
+
+    >>> from autograd import Value
+    >>> explore(Value(3.0, label="x") * 2)
+    <explorer of a graph; .save('graph.html') writes it>
+    """
+    from autograd.viz.explorer.atlas import Atlas  # graphviz and anywidget are slow to import
+    from autograd.viz.picture import check_timeout
+
+    if hasattr(type(node), "explore"):  # a report knows its graph, and what to mark in it
+        report: Any = node
+        if marked is not None:
+            raise TypeError("a report brings its own marks, so marked= cannot be given with one")
+        found: Explorer = report.explore(path, names=names, timeout=timeout)
+        return found
+    check_timeout(timeout)
+    if path is not None:
+        check_suffix(path)
+    graph = Graph(node, names, "explore")
+    atlas = Atlas(graph, graph.checked_marks(marked), timeout)
+    if path is None and importlib.util.find_spec("anywidget"):
+        from autograd.viz.explorer.widget import Widget
+
+        return Widget(atlas)
+    if path is None:
+        return Explorer(atlas, "A still of the overview. The widget needs `pip install anywidget`.")
+    explorer = Explorer(atlas, "A still of the overview. Open the page in a browser to explore.")
+    explorer.save(path)
+    return explorer
