@@ -11,6 +11,7 @@ import numpy as np
 
 from autograd import viz
 from autograd.core.node import Node
+from autograd.viz.explorer.page import Explorer
 from autograd.viz.picture import Picture
 
 __all__ = ["GradcheckError"]
@@ -133,6 +134,15 @@ class Report:
 
     def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Picture:
         """The function's graph, with the faults marked. It takes the options of `draw`."""
+        root, marked = self._marked_graph()
+        return viz.draw(root, path, marked=marked, **options)
+
+    def explore(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Explorer:
+        """The same graph to walk through, with a button that jumps to each fault."""
+        root, marked = self._marked_graph()
+        return viz.explore(root, path, marked=marked, **options)
+
+    def _marked_graph(self) -> tuple[Node, dict[Node, str]]:
         if self._root is None:
             raise RuntimeError(
                 "there is no graph to draw: the function's result is no tracked Value or Tensor"
@@ -142,7 +152,7 @@ class Report:
             for fault in self.faults
             for node in fault.nodes
         }
-        return viz.draw(self._root, path, marked=marked, **options)
+        return self._root, marked
 
     def _summary(self) -> str:
         if self.faults:

@@ -51,9 +51,6 @@ class Node(Operand):
         self.serial = next_serial()  # a node is always made after its inputs
         return self
 
-    def _link(self, *record: Any) -> None:
-        self._start(self._data, *record)
-
     @classmethod
     def _leaf(cls, data: Any) -> Self:
         """A node around `data` itself, with no copy and no checks."""

@@ -93,7 +93,7 @@ class Writer:
             layout["ordering"] = "in"  # here the order of the operands costs no crossings
         if self.dense:
             layout |= {"splines": "line", "ranksep": 0.9, "newrank": "true"}
-        if _QUICK_LAYOUT_FROM <= len(arrows) and not (self.dense and len(boxes) <= 60):
+        if len(arrows) >= _QUICK_LAYOUT_FROM and not (self.dense and len(boxes) <= 60):
             # Long arrows from a shared weight make the exact placement take minutes.
             layout |= {"nslimit": 1, "mclimit": 0.3}
         if len(arrows) >= 2 * _QUICK_LAYOUT_FROM and not self.dense:
@@ -310,7 +310,7 @@ class Writer:
         return table([[cell("", height=8)], *rows], cellpadding=1)
 
     def _mark_unexplained(self) -> list[str]:
-        """Put a banner on each box with a `.grad` that this pass does not explain, and name them."""
+        """Put a banner on each box with a `.grad` that this pass does not explain. Name them."""
         diagram, graph = self.diagram, self.graph
         leaves = [x for x in graph.nodes if x.op is None]
         shown = [box.node for box in diagram.boxes if box.node is not None]

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.backward import sweep
-from autograd.core.node import NO_OPTIONS, Node, raw, require_graph, topological_order
+from autograd.core.backward import HOOKS, sweep
+from autograd.core.node import Node, raw, require_graph, topological_order
 from autograd.core.tensor import Tensor
 from autograd.modes import Scope, switch
 from autograd.ops.op import Op
@@ -133,6 +133,7 @@ class Graph:
     def unexplained(self, gradients: Mapping[Node, Any], nodes: Iterable[Node]) -> dict[Node, Any]:
         """Those of `nodes` whose gradient is not the sum of what their uses hand back, with it."""
         nodes = [x for x in nodes if x in gradients and x not in self.roots]
+        nodes = [x for x in nodes if x.serial not in HOOKS]  # a hook may change it on purpose
         found = {}
         for x, total in zip(nodes, pull(gradients, [self.uses[x] for x in nodes]), strict=True):
             if total is not None and np.shape(total) == np.shape(gradients[x]):
@@ -144,7 +145,7 @@ class Graph:
 
     @cached_property
     def masked(self) -> set[Node]:
-        """The nodes with no other flaw than a −∞ that was put in on purpose, as by a causal mask."""
+        """The nodes whose only flaw is a −∞ that was put in on purpose, as by a causal mask."""
         found = set[Node]()
         for node, data in self.values.items():
             if not is_finite(data) and np.max(np.asarray(data)) < math.inf:
@@ -214,10 +215,9 @@ def _require_result(result: Any, action: str, which: str) -> None:
 
 def _joined(nodes: Sequence[Node], gradients: Sequence[Any]) -> Node:
     """A node above `nodes`, which hands them these gradients."""
-    top, start = Node._leaf(None), Op("start", float, vjp=lambda *_: list(gradients))
+    start = Op("start", float, vjp=lambda *_: list(gradients))
     seen = (1.0, *(x.seen[0] if x.seen else None for x in nodes))
-    top._link(start, tuple(nodes), (True,) * len(nodes), seen, NO_OPTIONS)
-    return top
+    return object.__new__(Node)._start(None, start, tuple(nodes), (True,) * len(nodes), seen)
 
 
 @contextmanager
@@ -273,9 +273,9 @@ def pull(upstream: Mapping[Node, Any], bundles: Sequence[Sequence[Use]]) -> list
     users, copies = sorted(inputs, key=attrgetter("serial")), []
     for user in users:
         assert user.op is not None and user.seen is not None
-        copy, ins = Node._leaf(None), tuple(inputs[user])
-        copy._link(user.op, ins, tuple([x is not None for x in ins]), user.seen, user.options)
-        copies.append(copy)
+        ins, copy = tuple(inputs[user]), object.__new__(Node)
+        needed = tuple([x is not None for x in ins])
+        copies.append(copy._start(None, user.op, ins, needed, user.seen, user.options))
     with switch("observer", None):
         gradients = sweep(_joined(copies, [upstream[user] for user in users]), 1.0)
     return [gradients.get(end) for end in ends]

@@ -52,8 +52,9 @@ class Homes(dict[Node, Scope | None]):
             elif not tracked:
                 # Zeros that come after the input are the start of a recurrence.
                 inputs.update([x for x in operands if not inputs or np.any(graph.values[x])])
-            elif call := module_call(node.scope):
-                if any(graph.common_scope([x.scope, call]) is not call for x in tracked):
-                    fed.add(call)
+            elif (call := module_call(node.scope)) and any(
+                graph.common_scope([x.scope, call]) is not call for x in tracked
+            ):
+                fed.add(call)
         # What such a call makes is its own, as are the running statistics of a normalisation.
         return {x for x in inputs if module_call(x.scope) not in fed}

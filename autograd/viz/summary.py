@@ -10,7 +10,7 @@ from autograd.viz import text
 
 
 class Summary(NamedTuple):
-    """`figures` by name and a histogram's `counts`, of the finite entries; `flaws` tells the rest."""
+    """`figures` and a histogram's `counts`, of the finite entries; `flaws` tells the rest."""
 
     figures: dict[str, str]
     counts: list[int]

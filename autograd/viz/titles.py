@@ -1,4 +1,4 @@
-"""Moving the titles of frames out of the way of arrows, which Graphviz routes straight over them."""
+"""Moving the titles of frames away from arrows, which Graphviz routes straight over them."""
 
 from __future__ import annotations
 

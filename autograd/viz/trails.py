@@ -32,7 +32,7 @@ class Trail(Generic[Point, Step]):
 
 
 class Search(Generic[Point, Step]):
-    """`counts` of the paths to each point that has been reached, and the `most` largest `trails`."""
+    """`counts` of the paths to each point reached so far, and the `most` largest `trails`."""
 
     def __init__(self, most: int) -> None:
         self.most = most

@@ -16,11 +16,10 @@ def record_lines() -> Iterator[None]:
 
     Ops do not look for it unasked, because that takes longer than a small op itself.
 
-    >>> from autograd import Value
+    >>> from autograd import Value, explore
     >>> with record_lines():
     ...     y = Value(3.0) * 2
-    >>> y.site.line
-    2
+    >>> explorer = explore(y)
     """
     if local.modes.observer is not None:  # gradcheck and detect_anomaly note the lines themselves
         yield

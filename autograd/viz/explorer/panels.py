@@ -33,7 +33,7 @@ class Panels:
         self._forwards: dict[type, str] = {}
 
     def records(self, nodes: list[Node], cells: int) -> Records:
-        """The panels of these nodes, with heat maps of `cells` cells, and all that they refer to."""
+        """The panels of these nodes, with heat maps of `cells` cells, and all they refer to."""
         self.atlas.check_leaves(x for x in nodes if x.op is None)
         self.flow.find_paths(nodes)
         records: Records = {}
@@ -52,7 +52,8 @@ class Panels:
             panel["masked"] = node in self.graph.masked
         notes = list(atlas.marks.get(node, ()))
         if node in atlas.unexplained:
-            gave = f"{'' if is_scalar(value) else 'a norm of '}{text.number(amount(atlas.unexplained[node]))}"
+            gave = text.number(amount(atlas.unexplained[node]))
+            gave = gave if is_scalar(value) else f"a norm of {gave}"
             notes.append((f"This pass gave {gave}. Was .grad reset before it?", "caution"))
         if node in self.graph.changed:
             notes.append(("Its data changed between uses: the first is shown.", "caution"))
