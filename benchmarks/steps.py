@@ -31,7 +31,7 @@ def contender(engine: str, work: Workload) -> Iterator[Any]:
             loss = step(*batch)
         float(loss)  # JAX may not have finished yet
         each = (time.perf_counter() - start) / count
-        count = max(3, int(ROUND_SECONDS / each))
+        count = max(1 if each > ROUND_SECONDS else 3, int(ROUND_SECONDS / each))
         yield each, peak_megabytes()
 
 
@@ -57,7 +57,11 @@ def measure(work: Workload, peers: list[str]) -> None:
     by_library = [[e for e in peers if e.startswith("jax")], ["torch eager"]]
     print(f"  native: {ratio('native', peers)}, the fastest peer", end="; ")
     print("; ".join(ratio("native", candidates) for candidates in by_library))
-    print(f"  eager:  {ratio('eager', ['torch eager'])}", flush=True)
+    print(f"  eager:  {ratio('eager', ['torch eager'])}")
+    peaks = {e: results[e][-1][1] for e in engines}
+    least = min(peaks["torch eager"], peaks["torch fused"])
+    shares = (f"{e.split()[1]} {peaks[e] / least:.2f}×" for e in OURS)
+    print(f"  peak memory, against PyTorch's: {', '.join(shares)}", flush=True)
 
 
 def main(names: list[str], with_inductor: bool = False) -> None:

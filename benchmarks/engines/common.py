@@ -7,9 +7,11 @@ from typing import Any
 from benchmarks.workloads import Workload
 
 
-def build(nn: Any, work: Workload) -> Any:
-    """The model, from our `nn` or from PyTorch's."""
+def build(nn: Any, work: Workload, gpt: Any = None) -> Any:
+    """The model, from our `nn` or from PyTorch's, which needs to be given a class for a GPT."""
     *body, outputs = work.sizes
+    if work.kind == "gpt":
+        return (gpt or nn.GPT)(outputs, work.extent, *body)
     layers = []
     if work.kind == "mlp":
         for a, b in pairwise(body):
@@ -37,7 +39,8 @@ def training_step(nn: Any, work: Workload, model: Any, optimizer: Any) -> Callab
 
     def step(x: Any, y: Any) -> Any:
         optimizer.zero_grad()
-        loss = criterion(model(x), y)
+        scores = model(x)
+        loss = criterion(scores.reshape(len(y), -1) if work.kind == "gpt" else scores, y)
         loss.backward()
         optimizer.step()
         return loss

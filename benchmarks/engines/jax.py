@@ -37,12 +37,34 @@ def _gru(work: Workload, weights: list[Any], x: Any) -> Any:
     return jax.lax.scan(cell, start, x.swapaxes(0, 1) @ w_in + b_in)[0]
 
 
+def _norm(x: Any, gain: Any, bias: Any) -> Any:
+    return jax.nn.standardize(x, epsilon=1e-5) * gain + bias
+
+
+def _gpt(work: Workload, weights: list[Any], tokens: Any) -> Any:
+    (layers, heads, width, _), (wte, wpe, *rest) = work.sizes, weights
+    x, allowed = wte.T[tokens] + wpe.T, jnp.tri(work.extent, dtype=bool)
+    for i in range(layers):
+        g1, b1, w_qkv, b_qkv, w_out, b_out, g2, b2, w_up, b_up, w_down, b_down = rest[12 * i :][:12]
+        parts = jnp.split(_norm(x, g1, b1) @ w_qkv + b_qkv, 3, -1)
+        q, k, v = (part.reshape(*tokens.shape, heads, -1).swapaxes(1, 2) for part in parts)
+        scores = jnp.where(allowed, q @ k.mT * (width // heads) ** -0.5, -jnp.inf)
+        x += (jax.nn.softmax(scores) @ v).swapaxes(1, 2).reshape(x.shape) @ w_out + b_out
+        x += jax.nn.gelu(_norm(x, g2, b2) @ w_up + b_up) @ w_down + b_down
+    return _norm(x, *rest[-2:]).reshape(-1, width) @ wte
+
+
 def prepare(work: Workload, variant: str) -> tuple[Any, Any]:
     jax.config.update("jax_cpu_enable_async_dispatch", variant == "async")
-    body = {"mlp": _mlp, "cnn": _cnn, "gru": _gru}[work.kind]
+
+    def scores(weights: list[Any], x: Any) -> Any:
+        if work.kind == "gpt":
+            return _gpt(work, weights, x)
+        body = {"mlp": _mlp, "cnn": _cnn, "gru": _gru}[work.kind]
+        return body(work, weights[:-2], x) @ weights[-2] + weights[-1]
 
     def loss(weights: list[Any], x: Any, y: Any) -> Any:
-        z = body(work, weights[:-2], x) @ weights[-2] + weights[-1]
+        z = scores(weights, x)
         if work.sizes[-1] == 1:
             return (jax.nn.softplus(z) - y * z).mean()
         return -(jax.nn.log_softmax(z) * jax.nn.one_hot(y, z.shape[1])).sum(1).mean()
@@ -50,7 +72,9 @@ def prepare(work: Workload, variant: str) -> tuple[Any, Any]:
     def update(state: Any, x: Any, y: Any) -> tuple[Any, Any]:
         weights, *moments = state
         value, grads = jax.value_and_grad(loss)(weights, x, y)
-        if work.optimizer == "Adam":
+        if work.optimizer == "AdamW":
+            weights = jax.tree.map(lambda w: w * (1 - 0.01 * work.rate), weights)
+        if work.optimizer != "SGD":
             m, v, t = moments
             m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, m, grads)
             v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, v, grads)
@@ -61,7 +85,7 @@ def prepare(work: Workload, variant: str) -> tuple[Any, Any]:
 
     weights = [jnp.array(w.transpose(2, 3, 1, 0) if w.ndim == 4 else w.T) for w in work.weights()]
     state: Any = (weights,)
-    if work.optimizer == "Adam":
+    if work.optimizer != "SGD":
         state += (*(jax.tree.map(jnp.zeros_like, weights) for _ in "mv"), jnp.zeros(()))
     jitted = jax.jit(update, donate_argnums=0)
 
