@@ -21,6 +21,7 @@ __all__ = [
     "normal_",
     "ones_",
     "orthogonal_",
+    "trunc_normal_",
     "uniform_",
     "xavier_normal_",
     "xavier_uniform_",
@@ -73,6 +74,20 @@ def uniform_(tensor: T, a: float = 0.0, b: float = 1.0) -> T:
 def normal_(tensor: T, mean: float = 0.0, std: float = 1.0) -> T:
     """Draw from a normal distribution."""
     return _fill(tensor, extend.generator().normal(mean, std, tensor.shape))
+
+
+def trunc_normal_(
+    tensor: T, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
+) -> T:
+    """Fill `tensor` from the normal distribution with `mean` and `std`, cut off at `a` and `b`."""
+    from statistics import NormalDist  # slow to import
+
+    normal = NormalDist(mean, std)
+    low, high = normal.cdf(a), normal.cdf(b)
+    if not low < high:
+        raise ValueError(f"a normal with mean {mean} and std {std} has no draws from {a} to {b}")
+    shares = extend.generator().uniform(low, high, tensor.shape).clip(1e-300, 1 - 1e-16)
+    return _fill(tensor, np.vectorize(normal.inv_cdf, [float])(shares).clip(a, b))
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:

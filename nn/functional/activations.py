@@ -1,4 +1,7 @@
-"""Activation functions. Those that work entry by entry also take a Value."""
+"""Activation functions. Those that work entry by entry also take a Value.
+
+`inplace` saves memory in PyTorch. Here it is accepted, and the input is always left as it was.
+"""
 
 # mypy: no-warn-return-any
 
@@ -7,15 +10,15 @@ from typing import Any
 
 import autograd
 from autograd import Tensor, Value, where
-from nn.functional.common import floats, folded
+from nn.functional.common import cast_like, floats, folded, shape_error
 
 __all__ = [
-    "elu", "gelu", "hard_threshold", "leaky_relu", "log_softmax", "logsigmoid", "relu", "sigmoid",
-    "silu", "softmax", "softplus", "tanh",
+    "elu", "gelu", "hard_threshold", "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu",
+    "relu", "relu6", "selu", "sigmoid", "silu", "softmax", "softplus", "tanh",
 ]  # fmt: skip
 
 
-def relu(input: Any) -> Tensor | Value:
+def relu(input: Any, inplace: bool = False) -> Tensor | Value:
     """max(x, 0)."""
     return floats(input).relu()
 
@@ -53,14 +56,14 @@ def hard_threshold(input: Any, threshold: float = 0.0) -> Tensor | Value:
 
 
 @folded
-def leaky_relu(input: Any, negative_slope: float = 0.01) -> Tensor | Value:
+def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False) -> Tensor | Value:
     """x where it is positive, else negative_slope · x."""
     x = floats(input)
     return where(x > 0, x, negative_slope * x)
 
 
 @folded
-def elu(input: Any, alpha: float = 1.0) -> Tensor | Value:
+def elu(input: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor | Value:
     """x where it is positive, else alpha · (exp(x) - 1)."""
     x = floats(input)
     return where(x > 0, x, alpha * x.clip(max=0).expm1())  # the clip keeps exp from overflowing
@@ -78,10 +81,40 @@ def gelu(input: Any, approximate: str = "none") -> Tensor | Value:
 
 
 @folded
-def silu(input: Any) -> Tensor | Value:
+def silu(input: Any, inplace: bool = False) -> Tensor | Value:
     """x · sigmoid(x)."""
     x = floats(input)
     return x * x.sigmoid()
+
+
+@folded
+def relu6(input: Any, inplace: bool = False) -> Tensor | Value:
+    """`input`, kept between 0 and 6. `inplace` changes nothing."""
+    x = floats(input)
+    return where(x >= 6, 6.0, x.relu())
+
+
+@folded
+def selu(input: Any, inplace: bool = False) -> Tensor | Value:
+    """An ELU of `input`, scaled to keep mean 0 and variance 1. `inplace` changes nothing."""
+    return 1.0507009873554805 * elu(input, 1.6732632423543772)
+
+
+@folded
+def mish(input: Any, inplace: bool = False) -> Tensor | Value:
+    """x · tanh(softplus(x)), for x in `input`. `inplace` changes nothing."""
+    x = floats(input)
+    return x * x.softplus().tanh()
+
+
+@folded
+def prelu(input: Any, weight: Any) -> Tensor:
+    """`leaky_relu` of `input` with the slopes in `weight`: one, or one for each channel."""
+    slopes = floats(weight)
+    x = cast_like(input, slopes)
+    if slopes.size != 1 and x.shape[1:2] != slopes.shape:
+        raise shape_error(f"PReLU({slopes.size})", f"(batch, {slopes.size}, ...)", x)
+    return where(x > 0, x, slopes.reshape((-1, *[1] * (x.ndim - 2)) if x.ndim else ()) * x)
 
 
 def softmax(input: Any, dim: int = -1) -> Tensor:

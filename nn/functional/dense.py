@@ -9,7 +9,7 @@ import numpy as np
 from autograd import Tensor, extend, rand, where
 from nn.functional.common import cast_like, floats, folded, probability, shape_error
 
-__all__ = ["dropout", "embedding", "linear", "one_hot"]
+__all__ = ["dropout", "dropout2d", "embedding", "linear", "one_hot"]
 
 
 def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
@@ -34,12 +34,14 @@ def _indices(input: Any, count: int, what: str) -> Any:
     return given.astype(np.int64)
 
 
-def one_hot(tensor: Any, num_classes: int) -> Tensor:
-    """Labels as rows of integers with a single 1.
+def one_hot(tensor: Any, num_classes: int = -1) -> Tensor:
+    """Labels as rows of integers with a single 1; by default, as long as the largest needs.
 
     >>> one_hot([2, 0], 3).tolist()
     [[0, 0, 1], [1, 0, 0]]
     """
+    if num_classes == -1:
+        num_classes = int(extend.as_tensor(tensor).max()) + 1
     labels = _indices(tensor, num_classes, "one_hot")
     return (labels.reshape(*labels.shape, 1) == np.arange(num_classes)).astype(np.int64)
 
@@ -57,11 +59,28 @@ def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Tensor
 
 
 @folded
-def dropout(input: Any, p: float = 0.5, training: bool = True) -> Tensor:
+def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Set each entry to 0 with probability `p`, and scale the rest to keep the mean."""
-    x, p = extend.as_tensor(floats(input)), probability("the dropout probability", p)
+    x = extend.as_tensor(floats(input))
+    return _dropped(x, x.shape, p, training)
+
+
+@folded
+def dropout2d(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """In `training`, set each whole channel (axis 1) of `input` to 0 with probability `p`.
+
+    The rest is scaled to keep the mean. `inplace` changes nothing.
+    """
+    x = extend.as_tensor(floats(input))
+    if x.ndim not in (3, 4):
+        raise shape_error("Dropout2d", "(batch, channels, height, width)", x)
+    return _dropped(x, (*x.shape[:2], *[1] * (x.ndim - 2)), p, training)
+
+
+def _dropped(x: Tensor, shape: tuple[int, ...], p: float, training: bool) -> Tensor:
+    p = probability("the dropout probability", p)
     if not training or p == 0:
         return x
     # The draws have one dtype for all inputs, so that a seed gives one mask in every precision.
-    kept = rand(x.shape, dtype=np.float32) >= p
+    kept = rand(shape, dtype=np.float32) >= p
     return x * (kept.astype(x.dtype) * (1 / (1 - p) if p < 1 else 0.0))

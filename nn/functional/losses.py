@@ -12,7 +12,8 @@ from nn.functional.common import cast_like, floats, folded, narrowed, probabilit
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "hinge_loss",
-    "huber_loss", "l1_loss", "mse_loss", "nll_loss", "perceptron_loss", "zero_one_loss",
+    "huber_loss", "l1_loss", "mse_loss", "nll_loss", "perceptron_loss", "smooth_l1_loss",
+    "zero_one_loss",
 ]  # fmt: skip
 
 
@@ -23,7 +24,8 @@ def check_reduction(reduction: str) -> str:
     return reduction
 
 
-def _reduced(losses: Any, reduction: str) -> Any:
+def reduced(losses: Any, reduction: str) -> Tensor:
+    """The mean or the sum of the losses, or for "none" all of them."""
     if reduction == "mean":
         return losses.mean()
     return losses.sum() if check_reduction(reduction) == "sum" else losses
@@ -34,7 +36,7 @@ def _pairs_with(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
     return a == b or a == (*b, 1) or b == (*a, 1)
 
 
-def _paired(input: Any, target: Any) -> tuple[Any, Any]:
+def paired(input: Any, target: Any) -> tuple[Any, Any]:
     """The prediction, and the target in its shape and dtype.
 
     Broadcasting (n, 1) against (n,) would compare every row with every other, and still train.
@@ -78,15 +80,15 @@ def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     >>> mse_loss([[1.0], [2.0]], [1.0, 4.0]).item()
     2.0
     """
-    y, t = _paired(input, target)
-    return _reduced((y - t).square(), reduction)
+    y, t = paired(input, target)
+    return reduced((y - t).square(), reduction)
 
 
 @folded
 def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     """|y - t|."""
-    y, t = _paired(input, target)
-    return _reduced(abs(y - t), reduction)
+    y, t = paired(input, target)
+    return reduced(abs(y - t), reduction)
 
 
 @folded
@@ -94,18 +96,30 @@ def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 
     """(y - t)² / 2 up to an error of `delta`, and a straight line from there on."""
     if not delta > 0:
         raise ValueError(f"delta must be positive, got {delta}")
-    y, t = _paired(input, target)
+    y, t = paired(input, target)
     error = y - t
     capped = error.clip(-delta, delta)
-    return _reduced(capped * (error - 0.5 * capped), reduction)
+    return reduced(capped * (error - 0.5 * capped), reduction)
+
+
+@folded
+def smooth_l1_loss(
+    input: Any, target: Any, *, reduction: str = "mean", beta: float = 1.0
+) -> Tensor:
+    """`huber_loss` of `input` and `target` by `reduction`, with the delta `beta` and over it."""
+    if beta == 0:
+        return l1_loss(input, target, reduction=reduction)
+    if not beta > 0:
+        raise ValueError(f"beta must not be negative, got {beta}")
+    return huber_loss(input, target, reduction, beta) / beta
 
 
 # Two classes
 
 
-def _signed(input: Any, target: Any) -> tuple[Any, Any]:
+def signed(input: Any, target: Any) -> tuple[Any, Any]:
     """The scores, and targets of ±1 or of 0 and 1 as ±1."""
-    z, t = _paired(input, target)
+    z, t = paired(input, target)
     t = extend.peek(t)
     message = "this loss takes targets of -1 and 1, or of 0 and 1, but got {}"
     extend.require_within(t * (abs(t) != 1), 0, 0, message)
@@ -115,16 +129,16 @@ def _signed(input: Any, target: Any) -> tuple[Any, Any]:
 @folded
 def hinge_loss(input: Any, target: Any, *, margin: float = 1.0, reduction: str = "mean") -> Tensor:
     """max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1."""
-    z, t = _signed(input, target)
-    return _reduced((margin - z * t).relu(), reduction)
+    z, t = signed(input, target)
+    return reduced((margin - z * t).relu(), reduction)
 
 
 @folded
 def perceptron_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     """-t · z where t · z ≤ 0, else 0. A score of 0 counts as wrong, so zero weights can move."""
-    z, t = _signed(input, target)
+    z, t = signed(input, target)
     agreement = z * t
-    return _reduced(where(agreement > 0, 0.0, 0.0 - agreement), reduction)
+    return reduced(where(agreement > 0, 0.0, 0.0 - agreement), reduction)
 
 
 @folded
@@ -136,12 +150,12 @@ def zero_one_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor
     """
     z, target = extend.as_tensor(floats(input)), extend.as_tensor(target)
     if _pairs_with(z.shape, target.shape):
-        z, t = _signed(z, target)
-        return _reduced(abs(z.sign().relu() - (t > 0)), reduction)
+        z, t = signed(z, target)
+        return reduced(abs(z.sign().relu() - (t > 0)), reduction)
     labels, _, axis = _labels(z, target, None)
     wrong = z.argmax(axis, keepdims=True) != labels
     # The zero term ties the result to the graph, so that backward() can show the zero slope.
-    return _reduced((0 * z.sign().sum(axis, keepdims=True) + wrong).sum(axis), reduction)
+    return reduced((0 * z.sign().sum(axis, keepdims=True) + wrong).sum(axis), reduction)
 
 
 def _require_binary(t: Any) -> None:
@@ -154,7 +168,7 @@ def _is_finite(z: Any) -> bool:
     return isinstance(data, np.ndarray) and math.isfinite(np.vdot(data, data))
 
 
-def _times(share: Any, x: Any) -> Any:
+def times(share: Any, x: Any) -> Any:
     """share · x, in which 0 · ∞ counts as 0."""
     counts = share != 0
     return share * where(counts | x.isfinite() if share.requires_grad else counts, x, 0.0)
@@ -174,12 +188,12 @@ def binary_cross_entropy(
 
     A saturated sigmoid passes no gradient: `binary_cross_entropy_with_logits` has no such fault.
     """
-    y, t = _paired(input, target)
+    y, t = paired(input, target)
     _require_binary(t)
     message = "expected probabilities, but got {}. For scores, use binary_cross_entropy_with_logits"
     extend.require_within(y, 0, 1, message)
     losses = -(t * _floored_log(y)) - (1 - t) * _floored_log(1 - y)
-    return _reduced(losses if weight is None else losses * _weights(weight, y), reduction)
+    return reduced(losses if weight is None else losses * _weights(weight, y), reduction)
 
 
 @folded
@@ -191,17 +205,17 @@ def binary_cross_entropy_with_logits(
     >>> binary_cross_entropy_with_logits([-200.0], [1]).item()
     200.0
     """
-    z, t = _paired(input, target)
+    z, t = paired(input, target)
     _require_binary(t)
     if pos_weight is not None:
         positive = _weights(pos_weight, z, "pos_weight") * t
-        losses = _times(positive, (-z).softplus()) + _times(1 - t, z.softplus())
+        losses = times(positive, (-z).softplus()) + times(1 - t, z.softplus())
     elif _is_finite(z):
         losses = z.softplus() - t * z
     else:  # the same, with the part of the softplus that grows without bound taken out of it
         above = (z > 0).astype(z.dtype)
-        losses = ((1 - 2 * above) * z).softplus() + _times(above - t, z)
-    return _reduced(losses if weight is None else losses * _weights(weight, z), reduction)
+        losses = ((1 - 2 * above) * z).softplus() + times(above - t, z)
+    return reduced(losses if weight is None else losses * _weights(weight, z), reduction)
 
 
 # Many classes
@@ -264,7 +278,7 @@ def _picked(
         terms = (1 - smoothing) * terms + smoothing * spread
     if reduction == "mean":
         return narrowed(widened(terms).sum() / -widened(shares).sum(), terms)
-    return _reduced(-terms.sum(axis), reduction)
+    return reduced(-terms.sum(axis), reduction)
 
 
 @folded
@@ -318,4 +332,4 @@ def cross_entropy(
     if weight is not None:
         t = t * _class_weights(weight, z, axis)
     log_y = where((t == 0) & (log_y == -math.inf), 0.0, log_y)  # 0 · log 0 counts as 0
-    return _reduced(-(t * log_y).sum(axis), reduction)
+    return reduced(-(t * log_y).sum(axis), reduction)

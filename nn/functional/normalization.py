@@ -6,10 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from autograd import Tensor, extend
-from nn.functional.common import cast_like, floats, folded, narrowed, shape_error, widened
+import numpy as np
 
-__all__ = ["batch_norm", "layer_norm"]
+from autograd import Tensor, extend
+from nn.functional.common import cast_like, floats, folded, narrowed, positive, shape_error, widened
+
+__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm"]
 
 
 def _input(input: Any, *state: Any) -> Any:
@@ -51,10 +53,7 @@ def batch_norm(
     if not all(r is None or isinstance(r, Tensor) for r in (running_mean, running_var)):
         raise TypeError("the running statistics must be Tensors, so that they can be updated")
     x = _input(input, weight, running_mean)
-    for vector in (running_mean, running_var, weight, bias):
-        if x.ndim < 2 or (vector is not None and len(vector) != x.shape[1]):
-            channels = "channels" if vector is None else len(vector)
-            raise shape_error("batch_norm", f"(batch, {channels}, ...)", x)
+    _require_channels("batch_norm", x, running_mean, running_var, weight, bias)
     axes, per_channel = (0, *range(2, x.ndim)), (1, -1, *[1] * (x.ndim - 2))
     if training:
         n = math.prod(x.shape[axis] for axis in axes)
@@ -73,8 +72,7 @@ def batch_norm(
         variance = widened(running_var).reshape(per_channel)
     # The two factors are joined while they are still small, which saves a pass over the batch.
     gain = 1 if weight is None else cast_like(weight, x).reshape(per_channel)
-    out = deviation * (gain / (variance + eps).sqrt())
-    return narrowed(out if bias is None else out + cast_like(bias, x).reshape(per_channel), x)
+    return _rescaled(deviation * (gain / (variance + eps).sqrt()), None, bias, x)
 
 
 @folded
@@ -86,16 +84,94 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each example over its last axes, which have the shape `normalized_shape`."""
-    shape = (
-        tuple(normalized_shape) if isinstance(normalized_shape, Sequence) else (normalized_shape,)
-    )
     x = _input(input, weight)
-    if x.shape[-len(shape) :] != shape:
-        raise shape_error(f"LayerNorm({shape})", f"(..., {', '.join(map(str, shape))})", x)
-    for name, vector in {"weight": weight, "bias": bias}.items():
-        if vector is not None and (given := cast_like(vector, x).shape) != shape:
-            raise ValueError(f"LayerNorm({shape}) needs a {name} of that shape, but got {given}")
-    _, deviation, variance = _moments(x, tuple(range(-len(shape), 0)))
+    _, deviation, variance = _moments(x, _last_axes("LayerNorm", x, normalized_shape, weight, bias))
     out = deviation / (variance + eps).sqrt()
     out = out if weight is None else out * cast_like(weight, x)
     return narrowed(out if bias is None else out + cast_like(bias, x), x)
+
+
+@folded
+def rms_norm(
+    input: Any, normalized_shape: int | Sequence[int], weight: Any = None, eps: float | None = None
+) -> Tensor:
+    """x / √(mean(x²) + `eps`) · `weight`, over the last axes of `input`: its `normalized_shape`.
+
+    By default, `eps` is the precision of the floats that it is computed in.
+    """
+    x = _input(input, weight)
+    wide, axes = widened(x), _last_axes("RMSNorm", x, normalized_shape, weight, None)
+    eps = float(np.finfo(wide.dtype).eps) if eps is None else eps
+    out = wide / (wide.square().mean(axes, keepdims=True) + eps).sqrt()
+    return narrowed(out if weight is None else out * cast_like(weight, x), x)
+
+
+def _last_axes(name: str, x: Any, lengths: Any, weight: Any, bias: Any) -> tuple[int, ...]:
+    """The last axes of `x`, once they and the parameters are found to have these lengths."""
+    shape = tuple(lengths) if isinstance(lengths, Sequence) else (lengths,)
+    if x.shape[-len(shape) :] != shape:
+        raise shape_error(f"{name}({shape})", f"(..., {', '.join(map(str, shape))})", x)
+    for kind, vector in {"weight": weight, "bias": bias}.items():
+        if vector is not None and (given := cast_like(vector, x).shape) != shape:
+            raise ValueError(f"{name}({shape}) needs a {kind} of that shape, but got {given}")
+    return tuple(range(-len(shape), 0))
+
+
+@folded
+def group_norm(
+    input: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
+) -> Tensor:
+    """Normalise each example of `input` within each of `num_groups` groups of channels (axis 1).
+
+    `eps` is added to the variance. `weight` and `bias` have an entry for each channel.
+    """
+    x = _input(input, weight)
+    _require_channels("group_norm", x, weight, bias)
+    if x.shape[1] % positive("num_groups", num_groups):
+        raise ValueError(f"{num_groups} groups must divide the channels (axis 1) of {x.shape}")
+    groups = x.reshape(len(x), num_groups, math.prod(x.shape[1:]) // num_groups)
+    _, deviation, variance = _moments(groups, (2,))
+    return _rescaled((deviation / (variance + eps).sqrt()).reshape(x.shape), weight, bias, x)
+
+
+@folded
+def instance_norm(
+    input: Any,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Any = None,
+    bias: Any = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel (axis 1) of each example of `input` by itself.
+
+    `eps` is added to the variance, and `weight` and `bias` have an entry for each channel. Any
+    `running_mean` and `running_var` move towards the examples' mean statistics by the share
+    `momentum`. Without `use_input_stats`, they are used in place of an example's own.
+    """
+    if not use_input_stats:
+        return batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
+    x = _input(input, weight, running_mean)
+    _require_channels("instance_norm", x, running_mean, running_var, weight, bias)
+    if (n := math.prod(x.shape[2:])) < 2:
+        raise shape_error("instance_norm", "(batch, channels, ...) with several pixels", x)
+    mean, deviation, variance = _moments(x, tuple(range(2, x.ndim)))
+    _follow(running_mean, mean.detach().mean(0), momentum)
+    _follow(running_var, variance.detach().mean(0) * (n / (n - 1)), momentum)
+    return _rescaled(deviation / (variance + eps).sqrt(), weight, bias, x)
+
+
+def _require_channels(name: str, x: Any, *vectors: Any) -> None:
+    for vector in vectors:
+        if x.ndim < 2 or (vector is not None and len(vector) != x.shape[1]):
+            channels = "channels" if vector is None else len(vector)
+            raise shape_error(name, f"(batch, {channels}, ...)", x)
+
+
+def _rescaled(out: Any, weight: Any, bias: Any, x: Any) -> Tensor:
+    """The normalised `x`, with each channel's weight and bias."""
+    per_channel = (1, -1, *[1] * (x.ndim - 2))
+    out = out if weight is None else out * cast_like(weight, x).reshape(per_channel)
+    return narrowed(out if bias is None else out + cast_like(bias, x).reshape(per_channel), x)

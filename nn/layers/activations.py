@@ -6,13 +6,31 @@ import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from numpy.typing import DTypeLike
+
 from autograd import Tensor, Value
 from nn import functional as F
-from nn.module import Module
+from nn.functional.common import positive
+from nn.module import Module, Parameter
 
 __all__ = [
-    "ELU", "GELU", "HardThreshold", "Identity", "LeakyReLU", "LogSigmoid", "LogSoftmax", "ReLU",
-    "SiLU", "Sigmoid", "Softmax", "Softplus", "Tanh",
+    "ELU",
+    "GELU",
+    "SELU",
+    "HardThreshold",
+    "Identity",
+    "LeakyReLU",
+    "LogSigmoid",
+    "LogSoftmax",
+    "Mish",
+    "PReLU",
+    "ReLU",
+    "ReLU6",
+    "SiLU",
+    "Sigmoid",
+    "Softmax",
+    "Softplus",
+    "Tanh",
 ]  # fmt: skip
 
 T = TypeVar("T")
@@ -20,13 +38,23 @@ Activation = str | Callable[..., Any]
 
 
 class Identity(Module):
-    """Passes its input on."""
+    """Passes its input on. It ignores its arguments, so that it can stand in for any layer."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        pass
 
     def forward(self, x: T) -> T:
         return x
 
 
-class ReLU(Module):
+class _InPlace(Module):
+    """An activation that takes PyTorch's `inplace`. The input is always left as it was."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        pass
+
+
+class ReLU(_InPlace):
     """max(x, 0)."""
 
     def forward(self, x: Any) -> Tensor | Value:
@@ -47,11 +75,57 @@ class Tanh(Module):
         return F.tanh(x)
 
 
-class SiLU(Module):
+class SiLU(_InPlace):
     """x · sigmoid(x)."""
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.silu(x)
+
+
+class ReLU6(_InPlace):
+    """x, kept between 0 and 6. `inplace` changes nothing."""
+
+    def forward(self, x: Any) -> Tensor | Value:
+        return F.relu6(x)
+
+
+class SELU(_InPlace):
+    """An ELU that is scaled to keep mean 0 and variance 1. `inplace` changes nothing."""
+
+    def forward(self, x: Any) -> Tensor | Value:
+        return F.selu(x)
+
+
+class Mish(_InPlace):
+    """x · tanh(softplus(x)). `inplace` changes nothing."""
+
+    def forward(self, x: Any) -> Tensor | Value:
+        return F.mish(x)
+
+
+class PReLU(Module):
+    """A leaky ReLU that learns `num_parameters` slopes: one, or one for each channel.
+
+    They start at `init`, on `device` and in `dtype`.
+    """
+
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        *,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.num_parameters = positive("num_parameters", num_parameters)
+        self.weight = Parameter([init] * num_parameters, dtype=dtype, label="weight")
+        self.to(device=device)
+
+    def forward(self, x: Any) -> Tensor:
+        return F.prelu(x, self.weight)
+
+    def extra_repr(self) -> str:
+        return f"num_parameters={self.num_parameters}"
 
 
 class LogSigmoid(Module):
@@ -65,7 +139,7 @@ class _Adjustable(Module):
     """An activation whose attributes are its settings."""
 
     def extra_repr(self) -> str:
-        return ", ".join(f"{k}={v!r}" for k, v in vars(self).items() if k != "training")
+        return ", ".join(f"{k}={v!r}" for k, v in vars(self).items() if k not in dir(Module))
 
 
 class HardThreshold(_Adjustable):
@@ -81,7 +155,7 @@ class HardThreshold(_Adjustable):
 class LeakyReLU(_Adjustable):
     """x where it is positive, else negative_slope · x."""
 
-    def __init__(self, negative_slope: float = 0.01) -> None:
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         self.negative_slope = negative_slope
 
     def forward(self, x: Any) -> Tensor | Value:
@@ -91,7 +165,7 @@ class LeakyReLU(_Adjustable):
 class ELU(_Adjustable):
     """x where it is positive, else alpha · (exp(x) - 1)."""
 
-    def __init__(self, alpha: float = 1.0) -> None:
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         self.alpha = alpha
 
     def forward(self, x: Any) -> Tensor | Value:

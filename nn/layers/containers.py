@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from autograd import Tensor, extend
 from nn.functional.common import cast_like
-from nn.module import Module
+from nn.module import Module, Parameter
 
-__all__ = ["ModuleDict", "ModuleList", "Residual", "Sequential"]
+__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Residual", "Sequential"]
 
 Layer = Callable[..., Any]
 
@@ -133,6 +133,82 @@ class ModuleDict(_Container):
     def items(self) -> list[tuple[str, Any]]:
         """The names with their modules."""
         return self._parts()
+
+
+class _Parameters(Module):
+    """Its parameters are attributes, so they are found and named like any others."""
+
+    def _set(self, name: str, value: Any) -> None:
+        if hasattr(type(self), name):
+            raise ValueError(
+                f"a parameter cannot be named {name!r}, which {type(self).__name__} uses"
+            )
+        setattr(self, name, value if isinstance(value, Parameter) else Parameter(value))
+
+    def _held(self) -> dict[str, Any]:
+        # `functional_call` may have put plain tensors in the parameters' places.
+        return {name: x for name, x in vars(self).items() if isinstance(x, Tensor)}
+
+    def __len__(self) -> int:
+        return len(self._held())
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}: {x.shape}" for name, x in self._held().items())
+
+
+class ParameterList(_Parameters):
+    """A list of parameters, made of `values`. A plain list of Parameters works as well."""
+
+    def __init__(self, values: Iterable[Any] | None = None) -> None:
+        self.extend(() if values is None else values)
+
+    def append(self, value: Any) -> Self:
+        """Add `value` at the end."""
+        return self.extend([value])
+
+    def extend(self, values: Iterable[Any]) -> Self:
+        """Add `values` at the end."""
+        for number, value in enumerate(list(values), len(self)):
+            self._set(str(number), value)
+        return self
+
+    def __iter__(self) -> Iterator[Parameter]:
+        return iter(self._held().values())
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return ParameterList(list(self)[index]) if isinstance(index, slice) else list(self)[index]
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        self._set(str(range(len(self))[index]), value)
+
+
+class ParameterDict(_Parameters):
+    """Parameters by name, made of `parameters`. A plain dict of Parameters works as well."""
+
+    def __init__(self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]] = ()) -> None:
+        for name, value in dict(parameters).items():
+            self[name] = value
+
+    def __getitem__(self, name: str) -> Parameter:
+        return self._held()[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._set(name, value)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._held())
+
+    def keys(self) -> list[str]:
+        """The names."""
+        return list(self)
+
+    def values(self) -> list[Parameter]:
+        """The parameters."""
+        return list(self._held().values())
+
+    def items(self) -> list[tuple[str, Parameter]]:
+        """The names with their parameters."""
+        return list(self._held().items())
 
 
 class Residual(Module):

@@ -5,7 +5,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,7 +18,7 @@ from nn.layers.activations import Activation, make_activation
 from nn.layers.containers import Sequential
 from nn.module import Module, Parameter
 
-__all__ = ["MLP", "Dropout", "Embedding", "Flatten", "Linear", "Unflatten"]
+__all__ = ["MLP", "Dropout", "Dropout2d", "Embedding", "Flatten", "Linear", "Unflatten"]
 
 
 def blank(label: str, shape: Sequence[int], dtype: DTypeLike | None) -> Parameter:
@@ -48,6 +48,7 @@ class Linear(Module):
         out_features: int,
         bias: bool = True,
         *,
+        device: Any = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.in_features = positive("in_features", in_features)
@@ -55,6 +56,7 @@ class Linear(Module):
         self.weight = blank("weight", (out_features, in_features), dtype)
         self.bias = blank("bias", (out_features,), dtype) if bias else None
         self.reset_parameters()
+        self.to(device=device)
 
     def reset_parameters(self) -> None:
         """Draw new initial values."""
@@ -81,6 +83,7 @@ class Embedding(Module):
         embedding_dim: int,
         padding_idx: int | None = None,
         *,
+        device: Any = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.num_embeddings = positive("num_embeddings", num_embeddings)
@@ -90,12 +93,25 @@ class Embedding(Module):
         self.padding_idx = padding_idx
         self.weight = blank("weight", (num_embeddings, embedding_dim), dtype)
         self.reset_parameters()
+        self.to(device=device)
 
     def reset_parameters(self) -> None:
         """Draw new initial values."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
             self.weight.data[self.padding_idx] = 0
+
+    @classmethod
+    def from_pretrained(
+        cls, embeddings: Any, freeze: bool = True, padding_idx: int | None = None
+    ) -> Self:
+        """A table of `embeddings`, trained unless `freeze`, except for the row `padding_idx`."""
+        weight = Parameter(embeddings, not freeze, label="weight")
+        if weight.ndim != 2:
+            raise ValueError(f"embeddings must be a matrix, but has shape {weight.shape}")
+        layer = cls(weight.shape[0], weight.shape[1], padding_idx)
+        layer.weight = weight
+        return layer
 
     def forward(self, indices: Any) -> Tensor:
         return F.embedding(indices, self.weight, self.padding_idx)
@@ -108,7 +124,7 @@ class Embedding(Module):
 class Dropout(Module):
     """In training, sets each entry to 0 with probability `p` and scales up the rest."""
 
-    def __init__(self, p: float = 0.5) -> None:
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         self.p = probability("the dropout probability", p)
 
     def forward(self, x: Any) -> Tensor:
@@ -116,6 +132,13 @@ class Dropout(Module):
 
     def extra_repr(self) -> str:
         return f"p={self.p}"
+
+
+class Dropout2d(Dropout):
+    """`Dropout` of whole channels (axis 1) with probability `p`. `inplace` changes nothing."""
+
+    def forward(self, x: Any) -> Tensor:
+        return F.dropout2d(x, self.p, self.training)
 
 
 class Flatten(Module):
@@ -178,6 +201,7 @@ class MLP(Sequential):
         *,
         output_activation: Activation | None = None,
         bias: bool = True,
+        device: Any = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         if np.ndim(sizes) != 1 or len(sizes) < 2:
@@ -192,3 +216,4 @@ class MLP(Sequential):
         self.append(Linear(self.sizes[-2], self.sizes[-1], bias, dtype=dtype))
         if output_activation is not None:
             self.append(make_activation(output_activation))
+        self.to(device=device)

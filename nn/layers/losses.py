@@ -11,8 +11,9 @@ from nn.functional.losses import check_reduction
 from nn.module import Module
 
 __all__ = [
-    "BCELoss", "BCEWithLogitsLoss", "CrossEntropyLoss", "HingeLoss", "HuberLoss", "L1Loss",
-    "MSELoss", "NLLLoss", "PerceptronLoss", "ZeroOneLoss",
+    "BCELoss", "BCEWithLogitsLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "GaussianNLLLoss",
+    "HingeLoss", "HuberLoss", "KLDivLoss", "L1Loss", "MSELoss", "MarginRankingLoss", "NLLLoss",
+    "PerceptronLoss", "PoissonNLLLoss", "SmoothL1Loss", "TripletMarginLoss", "ZeroOneLoss",
 ]  # fmt: skip
 
 
@@ -20,12 +21,14 @@ class _Loss(Module):
     """Calls `_function` with the prediction, the target and the settings."""
 
     _function: ClassVar[Callable[..., Any]]
+    _more_reductions: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, *, reduction: str = "mean") -> None:
         self._keep(reduction=reduction)
 
     def _keep(self, **settings: Any) -> None:
-        check_reduction(settings["reduction"])
+        if settings["reduction"] not in self._more_reductions:
+            check_reduction(settings["reduction"])
         self._settings = tuple(settings)
         for name, setting in settings.items():
             if name.endswith("weight"):
@@ -34,8 +37,11 @@ class _Loss(Module):
                 setattr(self, name, setting)
 
     def forward(self, input: Any, target: Any) -> Tensor:
+        return self._of(input, target)
+
+    def _of(self, *tensors: Any) -> Tensor:
         settings = {name: getattr(self, name) for name in self._settings}
-        return type(self)._function(input, target, **settings)
+        return type(self)._function(*tensors, **settings)
 
     def extra_repr(self) -> str:
         plain = [name for name in self._settings if name not in self._buffer_names]
@@ -134,3 +140,85 @@ class CrossEntropyLoss(_Loss):
             reduction=reduction,
             label_smoothing=label_smoothing,
         )
+
+
+class SmoothL1Loss(_Loss):
+    """(y - t)² / (2 `beta`) up to an error of `beta`, then slope 1; reduced by `reduction`."""
+
+    _function = F.smooth_l1_loss
+
+    def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
+        self._keep(reduction=reduction, beta=beta)
+
+
+class KLDivLoss(_Loss):
+    """`functional.kl_div`, with its `reduction` and `log_target`."""
+
+    _function = F.kl_div
+    _more_reductions = ("batchmean",)
+
+    def __init__(self, *, reduction: str = "mean", log_target: bool = False) -> None:
+        self._keep(reduction=reduction, log_target=log_target)
+
+
+class PoissonNLLLoss(_Loss):
+    """`functional.poisson_nll_loss`, with its `log_input`, `eps` and `reduction`."""
+
+    _function = F.poisson_nll_loss
+
+    def __init__(
+        self, log_input: bool = True, *, eps: float = 1e-8, reduction: str = "mean"
+    ) -> None:
+        self._keep(log_input=log_input, eps=eps, reduction=reduction)
+
+
+class GaussianNLLLoss(_Loss):
+    """`functional.gaussian_nll_loss`, with its `full`, `eps` and `reduction`."""
+
+    _function = F.gaussian_nll_loss
+
+    def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
+        self._keep(full=full, eps=eps, reduction=reduction)
+
+    def forward(self, input: Any, target: Any, var: Any) -> Tensor:  # type: ignore[override]
+        return self._of(input, target, var)
+
+
+class _PairLoss(_Loss):
+    def __init__(self, margin: float = 0.0, *, reduction: str = "mean") -> None:
+        self._keep(margin=margin, reduction=reduction)
+
+    def forward(self, input1: Any, input2: Any, target: Any) -> Tensor:  # type: ignore[override]
+        return self._of(input1, input2, target)
+
+
+class MarginRankingLoss(_PairLoss):
+    """`functional.margin_ranking_loss`, with its `margin` and `reduction`."""
+
+    _function = F.margin_ranking_loss
+
+
+class CosineEmbeddingLoss(_PairLoss):
+    """`functional.cosine_embedding_loss`, with its `margin` and `reduction`."""
+
+    _function = F.cosine_embedding_loss
+
+
+class TripletMarginLoss(_Loss):
+    """`functional.triplet_margin_loss`, with its `margin`, `p`, `eps`, `swap` and `reduction`."""
+
+    _function = F.triplet_margin_loss
+
+    def __init__(
+        self,
+        margin: float = 1.0,
+        p: float = 2.0,
+        eps: float = 1e-6,
+        swap: bool = False,
+        *,
+        reduction: str = "mean",
+    ) -> None:
+        self._keep(margin=margin, p=p, eps=eps, swap=swap, reduction=reduction)
+
+    def forward(self, anchor: Any, positive: Any, negative: Any) -> Tensor:  # type: ignore[override]
+        return self._of(anchor, positive, negative)

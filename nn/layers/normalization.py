@@ -15,7 +15,7 @@ from nn.functional.common import positive, probability, shape_error
 from nn.layers.dense import blank
 from nn.module import Module, Parameter
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "LayerNorm"]
+__all__ = ["BatchNorm1d", "BatchNorm2d", "GroupNorm", "InstanceNorm2d", "LayerNorm", "RMSNorm"]
 
 
 class _Normalization(Module):
@@ -30,7 +30,9 @@ class _Normalization(Module):
             init.zeros_(self.bias)
 
 
-class _BatchNorm(_Normalization):
+class _PerChannel(_Normalization):
+    """The settings, parameters and running statistics of batch and instance norms."""
+
     _layouts: ClassVar[dict[int, str]]  # the shapes that are taken, by their number of axes
     running_mean: Tensor | None
     running_var: Tensor | None
@@ -44,6 +46,7 @@ class _BatchNorm(_Normalization):
         affine: bool = True,
         track_running_stats: bool = True,
         *,
+        device: Any = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.num_features = positive("num_features", num_features)
@@ -57,6 +60,7 @@ class _BatchNorm(_Normalization):
         for name, start in buffers.items():
             self.register_buffer(name, Tensor(start, label=name) if track_running_stats else None)
         self.reset_parameters()
+        self.to(device=device)
 
     def reset_parameters(self) -> None:
         """Go back to weight 1 and bias 0, and forget the running statistics."""
@@ -64,11 +68,23 @@ class _BatchNorm(_Normalization):
         for name, buffer in self.named_buffers():
             init.constant_(buffer, 1 if name == "running_var" else 0)
 
-    def forward(self, x: Any) -> Tensor:
+    def _checked(self, x: Any) -> Tensor:
         x = extend.as_tensor(x)
         if x.ndim not in self._layouts or x.shape[1] != self.num_features:
             expected = " or ".join(self._layouts.values()).format(c=self.num_features)
             raise shape_error(f"{type(self).__name__}({self.num_features})", expected, x)
+        return x
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, "
+            f"affine={self.affine}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class _BatchNorm(_PerChannel):
+    def forward(self, x: Any) -> Tensor:
+        x = self._checked(x)
         counter, momentum = self.num_batches_tracked, self.momentum
         if counter is None or (self.training and not self.track_running_stats):
             return F.batch_norm(x, None, None, self.weight, self.bias, True, eps=self.eps)
@@ -79,12 +95,6 @@ class _BatchNorm(_Normalization):
         out = F.batch_norm(x, *state, True, 1 / count if momentum is None else momentum, self.eps)
         extend.assign(counter, count)
         return out
-
-    def extra_repr(self) -> str:
-        return (
-            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, "
-            f"affine={self.affine}, track_running_stats={self.track_running_stats}"
-        )
 
 
 class BatchNorm1d(_BatchNorm):
@@ -102,6 +112,71 @@ class BatchNorm2d(_BatchNorm):
     _layouts: ClassVar = {4: "(batch, {c}, height, width)"}
 
 
+class InstanceNorm2d(_PerChannel):
+    """Normalises each of the `num_features` channels of each image by itself.
+
+    `eps` is added to the variance, and `affine` gives each channel a weight and a bias. With
+    `track_running_stats`, `eval()` switches to statistics that have followed the images' by the
+    share `momentum`. The tensors are made on `device`, in `dtype`.
+    """
+
+    _layouts: ClassVar = {4: "(batch, {c}, height, width)"}
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        *,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        settings = eps, momentum, affine, track_running_stats
+        super().__init__(num_features, *settings, device=device, dtype=dtype)
+
+    def forward(self, x: Any) -> Tensor:
+        x = extend.as_tensor(x)
+        images = self._checked(x[None] if x.ndim == 3 else x)
+        state = self.running_mean, self.running_var, self.weight, self.bias
+        own = self.training or not self.track_running_stats
+        return F.instance_norm(images, *state, own, self.momentum or 0, self.eps).reshape(x.shape)
+
+
+class GroupNorm(_Normalization):
+    """Normalises each example within `num_groups` equal groups of its `num_channels` channels.
+
+    `eps` is added to the variance. `affine` gives each channel a weight and a bias, which are
+    made on `device`, in `dtype`.
+    """
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        *,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        if positive("num_channels", num_channels) % positive("num_groups", num_groups):
+            raise ValueError(f"{num_groups} groups must divide the {num_channels} channels")
+        self.num_groups, self.num_channels = num_groups, num_channels
+        self.eps, self.affine = eps, affine
+        self.weight = blank("weight", (num_channels,), dtype) if affine else None
+        self.bias = blank("bias", (num_channels,), dtype) if affine else None
+        self.reset_parameters()
+        self.to(device=device)
+
+    def forward(self, x: Any) -> Tensor:
+        return F.group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        return f"{self.num_groups}, {self.num_channels}, eps={self.eps}, affine={self.affine}"
+
+
 class LayerNorm(_Normalization):
     """Normalises each example over its last axes, alike in training and after `eval()`.
 
@@ -116,6 +191,7 @@ class LayerNorm(_Normalization):
         elementwise_affine: bool = True,
         bias: bool = True,
         *,
+        device: Any = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         shape = tuple(positive("normalized_shape", n) for n in np.atleast_1d(normalized_shape))
@@ -123,6 +199,7 @@ class LayerNorm(_Normalization):
         self.weight = blank("weight", shape, dtype) if elementwise_affine else None
         self.bias = blank("bias", shape, dtype) if elementwise_affine and bias else None
         self.reset_parameters()
+        self.to(device=device)
 
     def forward(self, x: Any) -> Tensor:
         return F.layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
@@ -130,3 +207,33 @@ class LayerNorm(_Normalization):
     def extra_repr(self) -> str:
         affine = f"elementwise_affine={self.elementwise_affine}"
         return f"{self.normalized_shape}, eps={self.eps}, {affine}"
+
+
+class RMSNorm(_Normalization):
+    """Divides each example by its root mean square over the last axes, its `normalized_shape`.
+
+    `eps` is added to the mean square; by default it is the precision of the floats. With
+    `elementwise_affine` each entry has a weight, which is made on `device`, in `dtype`.
+    """
+
+    bias = None
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        *,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        shape = tuple(positive("normalized_shape", n) for n in np.atleast_1d(normalized_shape))
+        self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
+        self.weight = blank("weight", shape, dtype) if elementwise_affine else None
+        self.reset_parameters()
+        self.to(device=device)
+
+    def forward(self, x: Any) -> Tensor:
+        return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
+
+    extra_repr = LayerNorm.extra_repr

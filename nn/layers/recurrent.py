@@ -2,17 +2,20 @@
 
 # mypy: no-warn-return-any
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd import Tensor, concatenate, split, stack, zeros
+from autograd import concatenate, split, stack
 from autograd.extend import linear
 from nn import functional as F
 from nn.functional.common import cast_like, positive, probability, shape_error
 from nn.layers.dense import blank, draw_parameters
 from nn.module import Module
+from nn.utils.rnn import PackedSequence
 
 __all__ = ["GRU", "LSTM", "RNN"]
 
@@ -36,6 +39,7 @@ class _Recurrent(Module):
         dropout: float = 0.0,
         bidirectional: bool = False,
         *,
+        device: Any = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.input_size = positive("input_size", input_size)
@@ -56,6 +60,7 @@ class _Recurrent(Module):
                     name = f"{kind}_l{layer}{direction}"
                     setattr(self, name, blank(name, shape, dtype))
         self.reset_parameters()
+        self.to(device=device)
 
     def reset_parameters(self) -> None:
         """Draw new initial values."""
@@ -75,7 +80,9 @@ class _Recurrent(Module):
         """The state after each step of `x`, which has the shape (steps, batch, features)."""
         raise NotImplementedError
 
-    def forward(self, input: Any, hx: Any = None) -> tuple[Tensor, Any]:
+    def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+        if isinstance(input, PackedSequence):
+            return self._on_packed(input, hx)
         x = cast_like(input, self._parameters_of(0, "")[0])
         batched = x.ndim == 3
         swapped = batched and self.batch_first
@@ -84,33 +91,74 @@ class _Recurrent(Module):
             raise shape_error(self._name(), f"({axes}, {self.input_size})", x)
         if swapped:
             x = x.swapaxes(0, 1)
-        starts = iter(self._starts(hx, x))
+        starts = self._starts(hx, x.shape[1:-1], x)
         x = x.reshape(len(x), x.shape[1] if batched else 1, self.input_size)
-
-        ends = []
-        for layer in range(self.num_layers):
-            if layer and self.dropout:
-                x = F.dropout(x, self.dropout, self.training)
-            outputs = []
-            for reverse in self._directions():
-                parameters = self._parameters_of(layer, reverse)
-                states = list(self._unroll(x[::-1] if reverse else x, next(starts), *parameters))
-                ends.append(states[-1])
-                outputs.append(stack([h for h, *_ in (states[::-1] if reverse else states)]))
-            x = concatenate(outputs, axis=-1) if self.bidirectional else outputs[0]
-
-        last = [stack(part) for part in zip(*ends, strict=True)]
+        (x,), last = self._through([x], starts)
         if not batched:
             x, last = x[:, 0], [part[:, 0] for part in last]
         return x.swapaxes(0, 1) if swapped else x, last[0] if len(last) == 1 else tuple(last)
 
-    def _starts(self, hx: Any, x: Any) -> list[State]:
+    def _on_packed(self, packed: PackedSequence, hx: Any) -> tuple[PackedSequence, Any]:
+        x, sizes = (
+            cast_like(packed.data, self._parameters_of(0, "")[0]),
+            packed.batch_sizes.tolist(),
+        )
+        if x.shape[1:] != (self.input_size,):
+            raise shape_error(self._name(), f"(packed steps, {self.input_size})", x)
+        starts = self._starts(hx, (sizes[0],), x)
+        if packed.sorted_indices is not None:
+            starts = [tuple(part[packed.sorted_indices] for part in state) for state in starts]
+        blocks, row = [], 0
+        for batch, steps in Counter(sizes).items():
+            blocks.append(x[row : row + steps * batch].reshape(steps, batch, self.input_size))
+            row += steps * batch
+        blocks, last = self._through(blocks, starts)
+        if packed.unsorted_indices is not None:
+            last = [part[:, packed.unsorted_indices] for part in last]
+        x = concatenate([block.reshape(-1, block.shape[-1]) for block in blocks])
+        return packed._replace(data=x), last[0] if len(last) == 1 else tuple(last)
+
+    def _through(self, blocks: list[Any], starts: list[State]) -> tuple[list[Any], list[Any]]:
+        """The top layer's outputs, and the last states of all layers and directions.
+
+        The input comes in blocks of shape (steps, batch, features), one after the other in time.
+        A new block starts, with a smaller batch, wherever some sequences have ended.
+        """
+        ends: list[State] = []
+        for layer in range(self.num_layers):
+            if layer and self.dropout:
+                blocks = [F.dropout(x, self.dropout, self.training) for x in blocks]
+            outputs = []
+            for direction in self._directions():
+                output, end = self._along(blocks, starts[len(ends)], layer, direction)
+                outputs.append(output)
+                ends.append(end)
+            both = zip(*outputs, strict=True)
+            blocks = [concatenate(pair, -1) for pair in both] if self.bidirectional else outputs[0]
+        return blocks, [stack(part) for part in zip(*ends, strict=True)]
+
+    def _along(
+        self, blocks: list[Any], state: State, layer: int, reverse: str
+    ) -> tuple[list[Any], State]:
+        """One layer's outputs in one direction, and its last state."""
+        outputs, order = [], -1 if reverse else 1
+        for x in blocks[::order]:
+            n = x.shape[1]
+            all_run = n == len(state[0])
+            running = state if all_run else tuple(part[:n] for part in state)
+            parameters = self._parameters_of(layer, reverse)
+            states = list(self._unroll(x[::-1] if reverse else x, running, *parameters))
+            outputs.append(stack([h for h, *_ in states[::order]]))
+            pairs = zip(states[-1], state, strict=True)
+            state = tuple(new if all_run else concatenate([new, old[n:]]) for new, old in pairs)
+        return outputs[::order], state
+
+    def _starts(self, hx: Any, batch: tuple[int, ...], x: Any) -> list[State]:
         """The initial state of each layer and direction, with a batch axis."""
         cells, names = self.num_layers * len(self._directions()), self._state_names
-        batch = x.shape[1:-1]
         matrix = (*(batch or (1,)), self.hidden_size)
         if hx is None:
-            return [(zeros(matrix, dtype=x.dtype),) * len(names)] * cells
+            return [(np.zeros(matrix, x.dtype),) * len(names)] * cells
         if len(names) > 1 and not (isinstance(hx, tuple | list) and len(hx) == len(names)):
             raise TypeError(f"{self._name()} takes its initial state as a pair (h, c)")
         parts = [cast_like(part, x) for part in (hx if len(names) > 1 else [hx])]
@@ -138,6 +186,13 @@ class _Recurrent(Module):
         return ", ".join([str(self.input_size), str(self.hidden_size), *changed])
 
 
+def check_nonlinearity(nonlinearity: str) -> str:
+    """The name of a plain recurrent cell's activation, checked."""
+    if nonlinearity not in ("tanh", "relu"):
+        raise ValueError(f"nonlinearity must be 'tanh' or 'relu', got {nonlinearity!r}")
+    return nonlinearity
+
+
 def _joined(b_ih: Any, b_hh: Any) -> Any:
     return None if b_ih is None else b_ih + b_hh
 
@@ -150,7 +205,8 @@ class RNN(_Recurrent):
 
     The input has the shape (steps, batch, input_size), or with `batch_first` its first two axes
     swapped. `layer(x)` or `layer(x, h)` returns the top layer's h at every step, and the last h
-    of each layer and direction.
+    of each layer and direction. A `PackedSequence` gives a packed output, and each sequence's own
+    last h.
 
     >>> import numpy as np
     >>> outputs, last = RNN(3, 8, batch_first=True)(np.zeros((5, 20, 3)))
@@ -169,13 +225,12 @@ class RNN(_Recurrent):
         dropout: float = 0.0,
         bidirectional: bool = False,
         *,
+        device: Any = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        if nonlinearity not in ("tanh", "relu"):
-            raise ValueError(f"nonlinearity must be 'tanh' or 'relu', got {nonlinearity!r}")
-        self.nonlinearity = nonlinearity
+        self.nonlinearity = check_nonlinearity(nonlinearity)
         layout = bias, batch_first, dropout, bidirectional
-        super().__init__(input_size, hidden_size, num_layers, *layout, dtype=dtype)
+        super().__init__(input_size, hidden_size, num_layers, *layout, device=device, dtype=dtype)
 
     def _unroll(
         self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
@@ -200,7 +255,7 @@ class GRU(_Recurrent):
     ) -> Iterator[State]:
         (h,) = state
         if b_ih is None:
-            b_ih = b_hh = zeros(len(w_hh), dtype=w_hh.dtype)
+            b_ih = b_hh = np.zeros(len(w_hh), w_hh.dtype)
         w_r, w_z, w_n = split(w_ih, 3)
         u_r, u_z, u_n = split(w_hh, 3)
         b_r, b_z, b_n = split(b_ih, 3)

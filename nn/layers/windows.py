@@ -37,6 +37,7 @@ class _Convolution(Module):
         groups: int = 1,
         bias: bool = True,
         *,
+        device: Any = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.in_channels = positive("in_channels", in_channels)
@@ -55,6 +56,7 @@ class _Convolution(Module):
         self.weight = blank("weight", (a, b // groups, *self.kernel_size), dtype)
         self.bias = blank("bias", (out_channels,), dtype) if bias else None
         self.reset_parameters()
+        self.to(device=device)
 
     def reset_parameters(self) -> None:
         """Draw new initial values."""
@@ -119,10 +121,13 @@ class ConvTranspose2d(_Convolution):
         bias: bool = True,
         dilation: Size = 1,
         *,
+        device: Any = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         window = stride, per_axis("padding", padding, 2, least=0), dilation, groups
-        super().__init__(in_channels, out_channels, kernel_size, *window, bias, dtype=dtype)
+        super().__init__(
+            in_channels, out_channels, kernel_size, *window, bias, device=device, dtype=dtype
+        )
         self.output_padding = per_axis("output_padding", output_padding, 2, least=0)
 
     def forward(self, x: Any) -> Tensor:

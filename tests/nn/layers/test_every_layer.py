@@ -87,6 +87,22 @@ CASES = [
     case("LayerNorm", (2, 3, 4), 4),
     case("LayerNorm", (2, 3, 4), (3, 4), bias=False),
     case("LayerNorm", (4,), 4, elementwise_affine=False),
+    *(case(name, (3, 4), False) for name in ["ReLU6", "SELU", "Mish"]),
+    case("PReLU", (3,)),
+    case("PReLU", (2, 3, 2), 3, 0.1),
+    case("RMSNorm", (2, 3, 4), 4),
+    case("RMSNorm", (2, 3, 4), (3, 4), 0.1, False),
+    case("GroupNorm", (2, 4, 3), 2, 4),
+    case("GroupNorm", (3, 4), 1, 4, affine=False, device="cpu"),
+    case("InstanceNorm2d", (2, 3, 2), 2),
+    case("InstanceNorm2d", (3, 2, 2, 3), 2, affine=True, track_running_stats=True),
+    case("Upsample", (2, 2, 2, 3), scale_factor=2),
+    case("Upsample", (1, 2, 3, 3), (4, 2), mode="bilinear"),
+    case("ZeroPad2d", (1, 2, 2, 3), (1, 0, 2, 1)),
+    case("ReflectionPad2d", (1, 2, 2, 3), 1),
+    case("RNNCell", (4, 2), 2, 3, True, "relu"),
+    case("GRUCell", (2,), 2, 3, False),
+    case("LSTMCell", (4, 2), 2, 3),
     case("RNN", (3, 2, 2), 2, 3, 1, "relu"),
     *(
         variant
@@ -118,7 +134,7 @@ def assert_close(ours, theirs, tolerance=1e-10):
 
 
 def test_no_layer_is_missing_from_the_table():
-    tested_apart = {"Dropout", "HardThreshold", "MLP", "Residual", "Sequential"}
+    tested_apart = {"Dropout", "Dropout2d", "HardThreshold", "MLP", "Residual", "Sequential"}
     layers = {name for name in nn.layers.__all__ if not name.endswith(("Loss", "List", "Dict"))}
     tested_apart |= {*nn.layers.attention.__all__, *nn.layers.transformer.__all__}
     assert layers - tested_apart == {case.name for case in CASES}

@@ -254,6 +254,9 @@ def test_layer_norm_does_not_broadcast_its_weight():
     ("layer", "shape"),
     [
         (nn.LayerNorm(2), (1, 2)),
+        (nn.RMSNorm(2), (1, 2)),
+        (nn.GroupNorm(1, 2), (1, 2)),
+        (nn.InstanceNorm2d(1), (1, 1, 1, 2)),
         (nn.BatchNorm1d(1, track_running_stats=False), (2, 1)),
     ],
     ids=str,

@@ -1,0 +1,127 @@
+"""Making sequences and images larger or smaller: by a border, or by interpolation."""
+
+# mypy: no-warn-return-any
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import autograd
+from autograd import Tensor, extend
+from nn.functional.common import floats, folded, shape_error
+from nn.functional.windows import Size, adaptive_avg_pool1d, adaptive_avg_pool2d, per_axis
+
+__all__ = ["interpolate", "pad"]
+
+_BORDERS = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+# How many axes each mode works on, after the batch and the channels.
+_RANKS = {
+    **dict.fromkeys(["nearest", "nearest-exact"], (1, 2, 3)),
+    **{"linear": (1,), "bilinear": (2,), "trilinear": (3,), "bicubic": (2,), "area": (1, 2)},
+}
+
+
+@folded
+def pad(
+    input: Any, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """`input` with a border. `pad` has the widths before and after each axis, last axis first.
+
+    A negative width cuts entries off. The `mode` is "constant", which fills with `value` (0 by
+    default), "reflect", "replicate" or "circular".
+
+    >>> pad([[1, 2, 3]], (2, -1)).tolist()
+    [[0, 0, 1, 2]]
+    """
+    x = extend.as_tensor(input)
+    if mode not in _BORDERS:
+        raise ValueError(f"mode must be one of {', '.join(_BORDERS)}, got {mode!r}")
+    if np.ndim(pad) != 1 or len(pad) % 2 or len(pad) > 2 * x.ndim:
+        raise ValueError(f"pad needs two widths for each of the last axes of {x.shape}, got {pad}")
+    widths = np.reshape([*pad, *[0] * (2 * x.ndim - len(pad))], (-1, 2))[::-1]
+    most = np.array(x.shape) - (mode == "reflect")
+    too_wide = mode in ("reflect", "circular") and (widths.max(1) > most.clip(0)).any()
+    if too_wide or (widths.sum(1) + x.shape < 0).any():
+        raise ValueError(f"an input of shape {x.shape} is too small for the {mode} padding {pad}")
+    if mode == "circular":  # what is cut off is not repeated on the other side
+        x, widths = _cut(x, widths), widths.clip(0)
+    return _cut(autograd.pad(x, widths.clip(0), _BORDERS[mode], constant_values=value or 0), widths)
+
+
+def _cut(x: Tensor, widths: Any) -> Tensor:
+    key = [slice(-a, n + b) for n, (a, b) in zip(x.shape, widths.clip(max=0).tolist(), strict=True)]
+    return x[*key] if (widths < 0).any() else x
+
+
+@folded
+def interpolate(
+    input: Any,
+    size: Size | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """`input`, of shape (batch, channels, ...), resampled to `size` or by `scale_factor`.
+
+    The `mode` is "nearest", "nearest-exact", "area", or by the number of axes "linear", "bilinear",
+    "bicubic" or "trilinear". With `align_corners`, these four keep the corner pixels' values;
+    otherwise the outer edges of the pixels stay in place.
+
+    >>> interpolate([[[0.0, 4.0]]], size=5, mode="linear", align_corners=True).tolist()
+    [[[0.0, 1.0, 2.0, 3.0, 4.0]]]
+    """
+    if mode not in _RANKS:
+        raise ValueError(f"mode must be one of {', '.join(_RANKS)}, got {mode!r}")
+    x = extend.as_tensor(input if "nearest" in mode else floats(input))
+    rank = x.ndim - 2
+    if rank not in _RANKS[mode] or not all(x.shape[2:]):
+        expected = f"(batch, channels) and {' or '.join(map(str, _RANKS[mode]))} more axes"
+        raise shape_error(f"interpolate(mode={mode!r})", expected, x)
+    if align_corners is not None and ("nearest" in mode or mode == "area"):
+        raise ValueError(f"align_corners has no meaning in mode {mode!r}")
+    if (size is None) == (scale_factor is None):
+        raise ValueError("give either size or scale_factor")
+    if scale_factor is not None:
+        if np.shape(scale_factor) not in ((), (rank,)):
+            raise ValueError(f"scale_factor is one number or {rank} of them, got {scale_factor}")
+        factors = np.broadcast_to(scale_factor, rank).tolist()
+        size = [math.floor(n * factor) for n, factor in zip(x.shape[2:], factors, strict=True)]
+    sizes = per_axis("the new size", size, rank)
+    if mode == "area":
+        return (adaptive_avg_pool1d if rank == 1 else adaptive_avg_pool2d)(x, sizes)
+    for axis, count in enumerate(sizes, 2):
+        step = x.shape[axis] / count if scale_factor is None else 1 / factors[axis - 2]
+        x = _resampled(x, axis, count, step, mode, bool(align_corners))
+    return x
+
+
+def _resampled(x: Any, axis: int, count: int, step: float, mode: str, aligned: bool) -> Tensor:
+    """`count` samples along an axis, `step` old pixels apart."""
+    n, new = x.shape[axis], np.arange(count)
+    if "nearest" in mode:
+        if count % n == 0 and step == n / count:
+            return x.repeat(count // n, axis)
+        # In float32 as in PyTorch, since the rounding decides on which side of an edge one lands.
+        places = (new + 0.5 * (mode != "nearest")).astype(np.float32) * np.float32(step)
+        return x.take(places.astype(np.intp).clip(0, n - 1), axis)
+    places = np.linspace(0, n - 1, count) if aligned else (new + 0.5) * step - 0.5
+    reach, kernel = (2, _cubic) if mode == "bicubic" else (1, _tent)
+    terms = []
+    for offset in range(1 - reach, 1 + reach):
+        source = np.floor(places).astype(np.intp) + offset
+        weight = (
+            kernel(abs(places - source)).astype(x.dtype).reshape(-1, *[1] * (x.ndim - axis - 1))
+        )
+        terms.append(x.take(source.clip(0, n - 1), axis) * weight)
+    return sum(terms[1:], terms[0])
+
+
+def _tent(d: Any) -> Any:
+    return 1 - d
+
+
+def _cubic(d: Any, a: float = -0.75) -> Any:
+    """Keys's cubic kernel at the distances `d`, which are at most 2."""
+    return np.where(d <= 1, (a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d**3 - 5 * d**2 + 8 * d - 4))

@@ -1,0 +1,109 @@
+"""One step of each recurrent layer, for loops of your own."""
+
+# mypy: no-warn-return-any
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from autograd import Tensor
+from nn.functional.common import cast_like, positive, shape_error
+from nn.layers.dense import blank, draw_parameters
+from nn.layers.recurrent import GRU, LSTM, RNN, check_nonlinearity
+from nn.module import Module
+
+__all__ = ["GRUCell", "LSTMCell", "RNNCell"]
+
+
+class _Cell(Module):
+    _folded = True
+    _layer: ClassVar[Any]  # the layer whose formula this is
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        *,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.input_size = positive("input_size", input_size)
+        self.hidden_size = positive("hidden_size", hidden_size)
+        rows = self._layer._gates * hidden_size
+        self.weight_ih = blank("weight_ih", (rows, input_size), dtype)
+        self.weight_hh = blank("weight_hh", (rows, hidden_size), dtype)
+        self.bias_ih = blank("bias_ih", (rows,), dtype) if bias else None
+        self.bias_hh = blank("bias_hh", (rows,), dtype) if bias else None
+        self.reset_parameters()
+        self.to(device=device)
+
+    def reset_parameters(self) -> None:
+        """Draw new initial values."""
+        draw_parameters(self, self.hidden_size)
+
+    def _step(self, input: Any, hx: Any) -> tuple[Tensor, ...]:
+        x, name = cast_like(input, self.weight_ih), f"{type(self).__name__}({self.extra_repr()})"
+        if x.ndim not in (1, 2) or x.shape[-1] != self.input_size:
+            raise shape_error(name, f"(batch, {self.input_size})", x)
+        shape, count = (*x.shape[:-1], self.hidden_size), len(self._layer._state_names)
+        if hx is None:
+            hx = [np.zeros(shape, x.dtype)] * count
+        elif not isinstance(hx, tuple | list) or len(hx) != count:
+            raise TypeError(f"{name} takes its state as a pair (h, c)")
+        state = [cast_like(part, x) for part in hx]
+        if wrong := [part.shape for part in state if part.shape != shape]:
+            raise ValueError(f"{name} expects a state of shape {shape}, but got {wrong[0]}")
+        steps = x.reshape(1, -1, self.input_size)
+        before = tuple(part.reshape(steps.shape[1], self.hidden_size) for part in state)
+        parameters = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
+        (after,) = self._layer._unroll(self, steps, before, *parameters)
+        return tuple(part.reshape(shape) for part in after)
+
+    def extra_repr(self) -> str:
+        return f"{self.input_size}, {self.hidden_size}"
+
+
+class RNNCell(_Cell):
+    """One step of `RNN`, from `input_size` features to a state of `hidden_size`.
+
+    `cell(x)` or `cell(x, h)` gives the next h. `bias` gives it biases, and the `nonlinearity` is
+    "tanh" or "relu". The parameters are made on `device`, in `dtype`.
+    """
+
+    _layer = RNN
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        *,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.nonlinearity = check_nonlinearity(nonlinearity)
+        super().__init__(input_size, hidden_size, bias, device=device, dtype=dtype)
+
+    def forward(self, input: Any, hx: Any = None) -> Tensor:
+        return self._step(input, None if hx is None else [hx])[0]
+
+
+class GRUCell(_Cell):
+    """One step of `GRU`, made and called like `RNNCell`."""
+
+    _layer = GRU
+
+    def forward(self, input: Any, hx: Any = None) -> Tensor:
+        return self._step(input, None if hx is None else [hx])[0]
+
+
+class LSTMCell(_Cell):
+    """One step of `LSTM`, made and called like `RNNCell`, but its state is a pair (h, c)."""
+
+    _layer = LSTM
+
+    def forward(self, input: Any, hx: Any = None) -> tuple[Tensor, ...]:
+        return self._step(input, hx)

@@ -1,0 +1,57 @@
+"""Layers that make sequences and images larger."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from autograd import Tensor
+from nn import functional as F
+from nn.functional.windows import Size
+from nn.module import Module
+
+__all__ = ["ReflectionPad2d", "Upsample", "ZeroPad2d"]
+
+
+class Upsample(Module):
+    """`functional.interpolate`, with its `size` or `scale_factor`, `mode` and `align_corners`."""
+
+    def __init__(
+        self,
+        size: Size | None = None,
+        scale_factor: float | Sequence[float] | None = None,
+        mode: str = "nearest",
+        align_corners: bool | None = None,
+    ) -> None:
+        self.size, self.scale_factor = size, scale_factor
+        self.mode, self.align_corners = mode, align_corners
+
+    def forward(self, x: Any) -> Tensor:
+        return F.interpolate(x, self.size, self.scale_factor, self.mode, self.align_corners)
+
+    def extra_repr(self) -> str:
+        target = f"scale_factor={self.scale_factor}" if self.size is None else f"size={self.size}"
+        return f"{target}, mode={self.mode!r}"
+
+
+class _Pad2d(Module):
+    _mode: ClassVar[str]
+
+    def __init__(self, padding: Size) -> None:
+        self.padding = tuple(padding) if isinstance(padding, Sequence) else (padding,) * 4
+
+    def forward(self, x: Any) -> Tensor:
+        return F.pad(x, self.padding, self._mode)
+
+    def extra_repr(self) -> str:
+        return str(self.padding)
+
+
+class ZeroPad2d(_Pad2d):
+    """A border of zeros around images. `padding` is one width, or (left, right, top, bottom)."""
+
+    _mode = "constant"
+
+
+class ReflectionPad2d(_Pad2d):
+    """A mirrored border around images. `padding` is one width, or (left, right, top, bottom)."""
+
+    _mode = "reflect"

@@ -1,0 +1,298 @@
+"""Data sets, and loaders that shuffle their examples and join them into batches."""
+
+# mypy: no-warn-return-any
+
+from __future__ import annotations
+
+import bisect
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, islice, pairwise
+from types import GenericAlias
+from typing import Any
+
+import numpy as np
+
+from autograd import Tensor, extend, stack
+from nn.functional.common import positive
+
+__all__ = [
+    "ConcatDataset", "DataLoader", "Dataset", "IterableDataset", "RandomSampler",
+    "SequentialSampler", "Subset", "SubsetRandomSampler", "TensorDataset",
+    "WeightedRandomSampler", "default_collate", "random_split",
+]  # fmt: skip
+
+
+class Dataset:
+    """Examples by number. A subclass defines `__getitem__` and `__len__`."""
+
+    __class_getitem__: Any = classmethod(GenericAlias)
+
+    def __getitem__(self, index: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} needs a __getitem__ method")
+
+    def __add__(self, other: Dataset) -> ConcatDataset:
+        return ConcatDataset([self, other])
+
+
+class IterableDataset(Dataset):
+    """Examples that come one after the other. A subclass defines `__iter__`."""
+
+    def __iter__(self) -> Iterator[Any]:
+        raise NotImplementedError(f"{type(self).__name__} needs an __iter__ method")
+
+
+class TensorDataset(Dataset):
+    """Example i is the tuple of row i of each of `tensors`, which may also be arrays or tables."""
+
+    def __init__(self, *tensors: Any) -> None:
+        self.tensors = tuple(map(extend.as_tensor, tensors))
+        if len({x.shape[:1] for x in self.tensors}) != 1 or not self.tensors[0].ndim:
+            shapes = [x.shape for x in self.tensors]
+            raise ValueError(f"the tensors need a row for each example, but have shapes {shapes}")
+
+    def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
+        return tuple(x[index] for x in self.tensors)
+
+    def __len__(self) -> int:
+        return len(self.tensors[0])
+
+
+class Subset(Dataset):
+    """The examples of `dataset` at `indices`."""
+
+    def __init__(self, dataset: Any, indices: Iterable[int]) -> None:
+        self.dataset, self.indices = dataset, [*map(operator.index, indices)]
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, list):
+            return self.dataset[[self.indices[i] for i in index]]
+        return self.dataset[self.indices[index]]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class ConcatDataset(Dataset):
+    """The examples of all `datasets`, one set after the other."""
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = list(datasets)
+        self._starts = [0, *accumulate(map(len, self.datasets))]
+
+    def __getitem__(self, index: int) -> Any:
+        index = range(len(self))[index]
+        part = bisect.bisect_right(self._starts, index) - 1
+        return self.datasets[part][index - self._starts[part]]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+
+def random_split(dataset: Any, lengths: Sequence[float], generator: Any = None) -> list[Subset]:
+    """Deal the examples of `dataset` out at random, by `generator` if one is given.
+
+    `lengths` are numbers of examples, or shares that add up to 1.
+
+    >>> [len(part) for part in random_split(range(10), [0.75, 0.25])]
+    [8, 2]
+    """
+    n, counts = len(dataset), [int(length) for length in lengths]
+    if math.isclose(sum(lengths), 1):
+        counts = [math.floor(n * share) for share in lengths]
+        for i in range(n - sum(counts)):
+            counts[i % len(counts)] += 1
+    if sum(counts) != n or min(counts) < 0:
+        raise ValueError(f"lengths must add up to the {n} examples, or to 1, but are {lengths}")
+    order = _stream(generator).permutation(n).tolist()
+    return [Subset(dataset, order[a:b]) for a, b in pairwise([0, *accumulate(counts)])]
+
+
+def _stream(generator: Any) -> np.random.Generator:
+    """NumPy's generator behind an `autograd.Generator`; for None, the one that `seed` sets."""
+    if generator is None:
+        return extend.generator()
+    return np.random.default_rng(getattr(generator, "stream", generator))
+
+
+class SequentialSampler:
+    """The indices of `data_source`, in order."""
+
+    def __init__(self, data_source: Any) -> None:
+        self.data_source = data_source
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self.data_source)
+
+
+class RandomSampler:
+    """`num_samples` indices of `data_source`, by default as many as it has, in random order.
+
+    With `replacement` each is drawn anew; without, none comes again before all have come.
+    `generator` takes the place of the stream that `seed` sets.
+    """
+
+    def __init__(
+        self,
+        data_source: Any,
+        replacement: bool = False,
+        num_samples: int | None = None,
+        generator: Any = None,
+    ) -> None:
+        self.data_source, self.replacement, self.generator = data_source, replacement, generator
+        self.num_samples = None if num_samples is None else positive("num_samples", num_samples)
+
+    def __iter__(self) -> Iterator[int]:
+        n, stream = len(self.data_source), _stream(self.generator)
+        if self.replacement:
+            return iter(stream.integers(0, n, len(self)).tolist())
+        rounds = [stream.permutation(n).tolist() for _ in range(0, len(self), n or 1)]
+        return islice((i for order in rounds for i in order), len(self))
+
+    def __len__(self) -> int:
+        return self.num_samples or len(self.data_source)
+
+
+class SubsetRandomSampler(RandomSampler):
+    """The given `indices` in random order, by `generator` if one is given."""
+
+    def __init__(self, indices: Iterable[int], generator: Any = None) -> None:
+        super().__init__([*map(operator.index, indices)], generator=generator)
+
+    def __iter__(self) -> Iterator[int]:
+        return (self.data_source[i] for i in super().__iter__())
+
+
+class WeightedRandomSampler(RandomSampler):
+    """`num_samples` indices, drawn in proportion to `weights`, by `generator` if one is given.
+
+    Without `replacement`, none is drawn twice.
+    """
+
+    def __init__(
+        self, weights: Any, num_samples: int, replacement: bool = True, generator: Any = None
+    ) -> None:
+        self.weights = extend.as_tensor(weights).numpy().astype(np.float64)
+        if self.weights.ndim != 1 or not ((self.weights >= 0).all() and self.weights.any()):
+            raise ValueError("weights is a list of numbers that are not negative, and not all 0")
+        super().__init__(self.weights, replacement, num_samples, generator)
+
+    def __iter__(self) -> Iterator[int]:
+        p = self.weights / self.weights.sum()
+        return iter(_stream(self.generator).choice(len(p), len(self), self.replacement, p).tolist())
+
+
+def default_collate(batch: Sequence[Any]) -> Any:
+    """Join the examples in `batch`: numbers and arrays into a Tensor, containers part by part.
+
+    >>> default_collate([(1.0, "a"), (2.0, "b")])
+    [Tensor([1., 2.]), ('a', 'b')]
+    """
+    first = batch[0]
+    if isinstance(first, str | bytes):
+        return batch
+    if isinstance(first, Mapping):
+        return {key: default_collate([example[key] for example in batch]) for key in first}
+    nested = isinstance(first, tuple | list)
+    if len(sizes := {len(x) if nested else np.shape(x) for x in batch}) > 1:
+        raise ValueError(
+            f"the examples of a batch must have one size, but have {', '.join(map(str, sizes))}. "
+            "Pass a collate_fn that pads them, for instance with nn.utils.rnn.pad_sequence."
+        )
+    if nested:
+        parts = [default_collate(part) for part in zip(*batch, strict=True)]
+        return type(first)(*parts) if hasattr(first, "_fields") else parts
+    return stack(batch) if isinstance(first, Tensor) else Tensor(batch)
+
+
+class DataLoader:
+    """The examples of `dataset` in batches of `batch_size`, anew for each loop over it.
+
+    `shuffle` draws a new order each time, by `generator` or as `seed` sets it; a `sampler` gives
+    the indices itself, and a `batch_sampler` a list of them for each batch. `collate_fn` joins a
+    list of examples, by default as `default_collate` does. `drop_last` leaves out a short last
+    batch, and a `batch_size` of None gives single examples. Examples are read in this process, so
+    `num_workers`, `persistent_workers` and `pin_memory` change nothing.
+
+    >>> [x.tolist() for x, y in DataLoader(TensorDataset([1, 2, 3], [0, 1, 0]), batch_size=2)]
+    [[1, 2], [3]]
+    """
+
+    __class_getitem__: Any = classmethod(GenericAlias)
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        batch_sampler: Any = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        *,
+        generator: Any = None,
+        persistent_workers: bool = False,
+    ) -> None:
+        if hasattr(dataset, "columns"):
+            raise TypeError("a table is indexed by column: pass TensorDataset(table) for its rows")
+        orders = bool(shuffle) + (sampler is not None) + (batch_sampler is not None)
+        if orders > 1 or (batch_sampler is not None and (batch_size != 1 or drop_last)):
+            raise ValueError(
+                "give only one of shuffle, sampler and batch_sampler; the last also takes the "
+                "place of batch_size and drop_last"
+            )
+        if isinstance(dataset, IterableDataset) or not hasattr(dataset, "__getitem__"):
+            if orders:
+                raise ValueError("an iterable data set has no indices to shuffle or to sample")
+        elif sampler is None:
+            random = RandomSampler(dataset, generator=generator)
+            sampler = random if shuffle else SequentialSampler(dataset)
+        self.dataset, self.sampler, self.batch_sampler = dataset, sampler, batch_sampler
+        self.batch_size = None if batch_size is None else positive("batch_size", batch_size)
+        self.collate_fn, self.drop_last = collate_fn, drop_last
+
+    def __iter__(self) -> Iterator[Any]:
+        dataset = getattr(self.dataset, "iloc", self.dataset)  # a Series is indexed by label
+        if self.batch_size is None:
+            examples = dataset if self.sampler is None else (dataset[i] for i in self.sampler)
+            return map(self.collate_fn or _converted, examples)
+        if self.sampler is None:
+            return map(self.collate_fn or default_collate, self._groups(dataset))
+        groups = self._groups(self.sampler) if self.batch_sampler is None else self.batch_sampler
+        if self.collate_fn is None and _takes_many(dataset):
+            return (list(dataset[list(group)]) for group in groups)
+        return ((self.collate_fn or default_collate)([dataset[i] for i in g]) for g in groups)
+
+    def _groups(self, items: Iterable[Any]) -> Iterator[list[Any]]:
+        rest = iter(items)
+        while group := list(islice(rest, self.batch_size)):
+            if len(group) == self.batch_size or not self.drop_last:
+                yield group
+
+    def __len__(self) -> int:
+        if self.batch_sampler is not None:
+            return len(self.batch_sampler)
+        batches = len(self.dataset if self.sampler is None else self.sampler) / (
+            self.batch_size or 1
+        )
+        return math.floor(batches) if self.drop_last else math.ceil(batches)
+
+
+def _takes_many(dataset: Any) -> bool:
+    """Whether one look-up by a list of indices gives the batch. A subclass may not allow that."""
+    return (
+        _takes_many(dataset.dataset) if type(dataset) is Subset else type(dataset) is TensorDataset
+    )
+
+
+def _converted(example: Any) -> Any:
+    def convert(x: Any) -> Any:
+        return Tensor(x) if isinstance(x, np.ndarray | np.number) else x
+
+    return extend.trees.mapped(convert, example)
