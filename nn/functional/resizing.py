@@ -100,6 +100,10 @@ def interpolate(
 def _resampled(x: Any, axis: int, count: int, step: float, mode: str, aligned: bool) -> Tensor:
     """`count` samples along an axis, `step` old pixels apart."""
     n, new = x.shape[axis], np.arange(count)
+    if mode == "nearest" and count in (n, 2 * n):  # PyTorch then disregards the exact factor
+        step = n / count
+    elif "linear" in mode and count == n:
+        return x.copy()
     if "nearest" in mode:
         if count % n == 0 and step == n / count:
             return x.repeat(count // n, axis)

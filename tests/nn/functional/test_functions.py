@@ -89,7 +89,6 @@ def test_interpolation_is_pytorchs_at_every_size(mode):
     targets = [{"size": (n, 2 * n + 1)} for n in range(1, 30)]
     targets += [{"scale_factor": f} for f in (0.6, 1.0, 1.3, 2, 2.1, (1.5, 3))]
     for n in (2, 3, 7, 14):
-        # Two channels, as PyTorch has another kernel for one, which rounds some sizes otherwise.
         x = rng.normal(size=(1, 2, n, n + 1)).astype(np.float32)
         for target in targets:
             for corners in [None] if "nearest" in mode else [False, True]:

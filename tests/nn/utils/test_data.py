@@ -45,7 +45,7 @@ def test_samplers_batches_and_streams():
             return ((np.ones(2), i) for i in range(5))
 
     assert labels(DataLoader(Stream(), 2)) == [[0, 1], [2, 3], [4]]
-    assert labels(DataLoader(Stream(), None)) == [0, 1, 2, 3, 4]
+    assert [y for _, y in DataLoader(Stream(), None)] == [0, 1, 2, 3, 4]
     assert labels(DataLoader(ROWS, batch_sampler=[[3, 1], [0]])) == [[3, 1], [0]]
     short = DataLoader(ROWS, 2, sampler=data.SubsetRandomSampler([5, 6, 7]), drop_last=True)
     assert len(short) == 1 and set(labels(short)[0]) < {5, 6, 7}
