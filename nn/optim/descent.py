@@ -23,10 +23,19 @@ def _penalised(g: Any, w: Any, group: Group) -> Any:
     return g + setting(group, "weight_decay") * w if group["weight_decay"] != 0 else g
 
 
-def _divided(x: Any, number: Any) -> Any:
-    """x / number in the dtype of x, for a number that comes from the float64 count of steps."""
-    factor = 1 / number
-    return x * (factor.astype(x.dtype) if isinstance(factor, Tensor) else factor)
+def _like(w: Any, number: Any) -> Any:
+    """A number that comes from the float64 count of steps, in a form that does not widen `w`."""
+    return number.astype(w.dtype) if isinstance(number, Tensor) else number
+
+
+def _scaled_step(w: Any, rate: Any, g: Any, squares: Any, eps: Any) -> Any:
+    """w − rate · g / (√squares + eps). In one line, it would fill four arrays in place of one."""
+    step = np.sqrt(squares)
+    step += eps
+    step = np.divide(g, step, out=step) if isinstance(step, np.ndarray) else g / step
+    step *= -rate
+    step += w
+    return step
 
 
 class SGD(Optimizer):
@@ -81,7 +90,7 @@ class SGD(Optimizer):
             g = where(t == 1, g, (1 - setting(group, "dampening")) * g)
         momentum = setting(group, "momentum")
         v = state["momentum_buffer"] = momentum * state["momentum_buffer"] + g
-        return w - lr * (g + momentum * v if group["nesterov"] else v)
+        return w + (-lr * (g + momentum * v if group["nesterov"] else v))
 
 
 class Adagrad(Optimizer):
@@ -121,8 +130,8 @@ class Adagrad(Optimizer):
         if group["initial_accumulator_value"] != 0:
             state["sum"] = where(t == 1, setting(group, "initial_accumulator_value"), state["sum"])
         squares = state["sum"] = state["sum"] + g * g
-        slowing = 1 + (t - 1) * setting(group, "lr_decay")
-        return w - _divided(lr * g, slowing) / (np.sqrt(squares) + eps)
+        rate = lr / (1 + (t - 1) * setting(group, "lr_decay"))
+        return _scaled_step(w, _like(w, rate), g, squares, eps)
 
 
 class RMSprop(Optimizer):
@@ -172,11 +181,11 @@ class RMSprop(Optimizer):
         if group["centered"]:
             m = state["grad_avg"] = alpha * state["grad_avg"] + (1 - alpha) * g
             v = np.maximum(v - m * m, 0)  # rounding takes a steady gradient's variance below 0
-        step = g / (np.sqrt(v) + eps)
-        if group["momentum"] != 0:
-            momentum = setting(group, "momentum")
-            step = state["momentum_buffer"] = momentum * state["momentum_buffer"] + step
-        return w - lr * step
+        if group["momentum"] == 0:
+            return _scaled_step(w, lr, g, v, eps)
+        momentum, step = setting(group, "momentum"), g / (np.sqrt(v) + eps)
+        step = state["momentum_buffer"] = momentum * state["momentum_buffer"] + step
+        return w + (-lr * step)
 
 
 class Adam(Optimizer):
@@ -221,16 +230,20 @@ class Adam(Optimizer):
 
 
 def _adam(w: Any, g: Any, state: State, group: Group) -> Any:
-    """Algorithm 1 of Kingma and Ba, "Adam: a method for stochastic optimization"."""
+    """Algorithm 1 of Kingma and Ba, "Adam: a method for stochastic optimization".
+
+    As at the end of their section 2, the bias corrections are made on the rate and on eps, and not
+    on the arrays: this equals w − lr · m̂ / (√v̂ + eps).
+    """
     lr, (beta1, beta2), eps = setting(group, "lr"), setting(group, "betas"), setting(group, "eps")
     t = state["step"] = state["step"] + 1
     m = state["exp_avg"] = beta1 * state["exp_avg"] + (1 - beta1) * g
     v = state["exp_avg_sq"] = beta2 * state["exp_avg_sq"] + (1 - beta2) * g * g
     if group["amsgrad"]:
         v = state["max_exp_avg_sq"] = np.maximum(state["max_exp_avg_sq"], v)
-    m_hat = _divided(m, 1 - beta1**t)
-    v_hat = _divided(v, 1 - beta2**t)
-    return w - lr * m_hat / (np.sqrt(v_hat) + eps)
+    root = (1 - beta2**t) ** 0.5
+    lr_t, eps_hat = lr * root / (1 - beta1**t), eps * root
+    return _scaled_step(w, _like(w, lr_t), m, v, _like(w, eps_hat))
 
 
 class AdamW(Adam):

@@ -38,13 +38,13 @@ class _Draft(State):
     p: Tensor
 
     def __missing__(self, key: str) -> Any:
-        if key not in self.kept:
+        if (tensor := self.kept.get(key)) is None:
             # State without a count, such as that of PyTorch's SGD, is past its first step.
             count = np.float64(bool(self.kept))
             start = count if key == "step" else np.zeros(self.p.shape, state_dtype(self.p))
-            self.kept[key] = constant(start)
-        value = peek(self.kept[key])
-        return float(value) if key == "step" and not isinstance(value, Tensor) else value
+            tensor = self.kept[key] = constant(start)
+        value = peek(tensor)
+        return value.item() if key == "step" and type(value) is np.ndarray else value
 
 
 def updates(
@@ -60,10 +60,12 @@ def updates(
         w, g = w.astype(state_dtype(p)), g.astype(state_dtype(p))
     draft.p, draft.kept = p, kept
     pending = [(p, formula(w, g, draft, group))]
-    if isinstance(t := draft.get("step"), float):
+    if not draft:
+        return pending
+    if type(t := draft.get("step")) is float:
         if t % 128 == 0:
             draft.update({key: _flushed(value) for key, value in draft.items()})
-        draft["step"] = np.float64(t)
+        draft["step"] = np.array(t)
     for key, value in draft.items():
         pending.append((kept[key], value))
     return pending
