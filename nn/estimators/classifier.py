@@ -12,6 +12,7 @@ from nn.estimators.examples import Examples
 from nn.estimators.inputs import Array, Rows
 from nn.estimators.learner import Learner
 from nn.training.batches import warn_of_near_duplicates
+from nn.training.spellings import folded
 
 
 class Classifier(Learner):
@@ -162,6 +163,11 @@ class Classifier(Learner):
             labels = inputs.labels(y, len(predicted))
         if isinstance(labels[0], str) != isinstance(predicted[0], str):
             raise ValueError(f"y holds {labels.tolist()[0]!r}, but the classes are {self.classes_}")
+        if isinstance(labels[0], str):
+            known = {folded(label): label for label in self.classes_.tolist()}
+            for label in sorted(set(labels.tolist()) - set(self.classes_.tolist())):
+                if folded(label) in known:
+                    warn_of_near_duplicates([known[folded(label)], label])
         return accuracy(predicted, labels, inputs.row_weights(sample_weight, len(labels)))
 
     @only_if("_require_incremental")

@@ -10,7 +10,7 @@ import numpy as np
 from nn.estimators.estimator import Estimator
 from nn.estimators.inputs import Array
 from nn.estimators.tables import categories, layout, quantities
-from nn.estimators.tables.columns import Column, columns_of, find
+from nn.estimators.tables.columns import Column, columns_of, find, rereadable
 from nn.estimators.tables.notation import NOTATIONS, OPTION, Preference
 from nn.estimators.tables.reports import TableWarning
 from nn.estimators.tables.tally import Tally
@@ -122,6 +122,7 @@ class TableEncoder(Estimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """`fit` on `X`, then `transform` it. `y` is not used."""
+        X = rereadable(X)
         return self.fit(X).transform(X)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:

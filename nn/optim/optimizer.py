@@ -36,12 +36,17 @@ def distinct_tensors(parameters: Any) -> list[Tensor]:
         raise TypeError("a set of parameters has no fixed order: pass a list")
     if hasattr(parameters, "parameters"):
         raise TypeError("expected parameters, not a module: pass model.parameters()")
-    tensors = list(parameters)
+    tensors = [p[1] if _is_named(p) else p for p in parameters]
     for p in tensors:
         if not isinstance(p, Tensor):
             cure = ". Update Values with `p.data -= lr * p.grad`" if isinstance(p, Value) else ""
             raise TypeError(f"parameters must be Tensors, not {type(p).__name__}{cure}")
     return list(dict.fromkeys(tensors))
+
+
+def _is_named(entry: Any) -> bool:
+    """Whether it is an entry of `named_parameters()`."""
+    return isinstance(entry, tuple) and len(entry) == 2 and isinstance(entry[0], str)
 
 
 def _plain(setting: Any) -> Any:

@@ -61,6 +61,11 @@ def _indices(y: Any, classes: list[str]) -> Array:
 
 def as_numbers(name: str, data: Any) -> Array:
     """Users' rows as an array, or an error that calls them `name`."""
+    if hasattr(data, "toarray"):
+        raise TypeError(
+            f"{name} is sparse: pass {name}.toarray(), or an iterable of dense batches. The "
+            "estimators, such as nn.MLPClassifier, take it as it is."
+        )
     try:
         array = as_array(data.numpy() if isinstance(data, Tensor) else data)
     except (TypeError, ValueError) as error:

@@ -71,6 +71,7 @@ def fit(
         One that counts batches, such as OneCycleLR, is stepped after each batch.
     validation: `(X, y)`, an iterable of batches, or the fraction of the rows to hold out.
     metrics: "accuracy" or functions `(output, y)` of arrays, in a list, or a dict that names them.
+        One whose first parameter is `y_true`, as in scikit-learn, is given `(y, output)`.
     patience: stop after this many epochs without a lower validation loss (or training loss, if
         there is no validation), and end with the best weights. An `EarlyStopping` carries its
         count from call to call.

@@ -5,6 +5,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -198,5 +199,13 @@ def named_metrics(metrics: Metrics | None, loss: Loss) -> dict[str, Metric]:
             raise ValueError(f"a metric is 'accuracy' or a function(output, y), got {metric!r}")
         if name in named or name == "loss" or name.startswith("val_"):
             raise ValueError(f"the name {name!r} is taken: pass metrics as a dict with other names")
-        named[name] = metric
+        named[name] = _output_first(metric)
     return named
+
+
+def _output_first(metric: Metric) -> Metric:
+    """scikit-learn's and Keras's metrics take the targets first, and call them `y_true`."""
+    with suppress(ValueError):  # some builtins have no signature
+        if next(iter(inspect.signature(metric).parameters), None) == "y_true":
+            return lambda output, y: metric(y, output)
+    return metric

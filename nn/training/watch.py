@@ -19,6 +19,7 @@ from nn.training.stopping import EarlyStopping
 __all__ = ["DivergenceError"]
 
 MOST_GROWTH = 1000.0  # a loss this many times the first one has diverged
+LARGE_START = 1e3  # a first loss above this points to targets that are far from 1 in size
 SATURATED = 1e4  # scores this large leave a sigmoid or a softmax without any slope
 
 
@@ -148,6 +149,8 @@ class DivergenceWatch:
                 f"The loss is {first} with the starting weights too, so the rate is not the cause. "
                 "autograd.detect_anomaly() names the op."
             )
+        if first > LARGE_START:
+            scale += f". The loss began at {first:.4g}, so any large targets need scaling too"
         return f"Try a smaller learning rate than {rates}, and {scale}."
 
 

@@ -12,11 +12,13 @@ from nn.estimators.inputs import Array, binary_codes
 from nn.estimators.tables.columns import Cell, Column, spelling
 from nn.estimators.tables.notation import GAP_WORDS
 from nn.estimators.tables.reports import report, shown
+from nn.estimators.tables.slips import find_slips
 from nn.estimators.tables.tally import Tally
 from nn.training.spellings import folded, tidied
 
 MOST_ONE_HOT = 1000  # more categories than this are nearly always identifiers or free text
 _WITH_A_UNIT = re.compile(r"[-+(]?[$€£¥₹]? ?[-+]?\d[\d.,:' ]* ?([%$€£¥₹)]|°?[^\W\d]{0,3})")
+_MONTH = re.compile(r"(19|20)\d\d[-/](0[1-9]|1[0-2])")
 
 
 def _caseless(cell: Cell) -> str:
@@ -70,6 +72,12 @@ def learn(
         )
     if alike := [g for g in _grouped(counts, _skeleton) if len({*map(_caseless, g)}) > 1]:
         report(name, f"has near-duplicate categories, which are kept apart: {shown(alike)}")
+    elif not listed and (slips := find_slips(counts)):
+        report(
+            name,
+            f"has rare categories that look like slips for common ones, and are kept apart: "
+            f"{shown([*slips.items()])}. If they are meant, list the column in categorical.",
+        )
     if not listed:
         _report_doubts(name, counts, tally.coded)
     categories = sorted(counts, key=lambda cell: (isinstance(cell, str), cell))
@@ -105,11 +113,12 @@ def _report_doubts(name: Any, counts: Counter[Any], declared: bool) -> None:
     if words and not (declared or blanks) and codes > 0.9 * counts.total():
         report(name, f"holds codes, but also {shown(words)}: leave out titles and headers. {sure}")
     amounts = [text for text in texts if not text.isdecimal() and _WITH_A_UNIT.fullmatch(text)]
+    amounts += filter(_MONTH.fullmatch, texts)
     if not declared and len(amounts) > max(12, len(counts) * 3 / 4):
         report(
             name,
             f"is taken as {len(counts)} categories, but they look like amounts or times: "
-            f"{shown(amounts[:3])}. Write them as plain numbers. {sure}",
+            f"{shown(amounts[:3])}. Write them as plain numbers or whole dates. {sure}",
         )
     elif len(counts) >= 20 and 2 * len(counts) > counts.total():
         report(

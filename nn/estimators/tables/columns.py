@@ -1,8 +1,9 @@
 """Any table as named columns of plain cells: text, numbers and booleans."""
 
 import datetime
+import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -15,8 +16,16 @@ from nn.training.spellings import folded, tidied
 Cell = str | float | None
 
 
+def rereadable(X: Any) -> Any:
+    """`X`, with the rows of an iterator such as a `csv.DictReader` gathered in a list."""
+    return list(X) if isinstance(X, Iterator) and not hasattr(X, "readline") else X
+
+
 def columns_of(X: Any) -> dict[Any, Any]:
     """The columns of a table, under their names or else their positions."""
+    if isinstance(X, str | os.PathLike) or hasattr(X, "readline"):
+        raise TypeError("X must be a table, not a file or its name: read it with pandas or csv")
+    X = rereadable(X)
     refuse_sparse(X, "X")  # one kind of sparse matrix is a dict
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         names = dict.fromkeys(name for row in X for name in row)

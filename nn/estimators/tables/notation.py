@@ -22,7 +22,7 @@ OPTION = {"numbers": "decimal", "dates": "date_order"}
 GAP_WORDS = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
 
 _SIGNS = str.maketrans("−–－．，’", "---.,'")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?!\d)")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '_])\d{3}(?:\1\d{3})*(?!\d)")
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
@@ -40,6 +40,8 @@ def _as_number(text: str) -> dict[str, float]:
         digits = text
         if grouped and grouped[1] != mark:
             digits = grouped[0].replace(grouped[1], "") + text[grouped.end() :]
+        if "_" in digits:  # Python would read the code 3_5 as 35
+            continue
         with suppress(ValueError):
             if other not in digits and math.isfinite(value := float(digits.replace(mark, "."))):
                 values[mark] = value

@@ -34,6 +34,11 @@ class Moments:
         known = ~np.isnan(values)
         if not known.any():
             return cls()
+        if (largest := np.abs(values[known]).max()) > 1e150:
+            raise ValueError(
+                f"column {name!r} holds a number of size {largest:g}, whose square overflows. If "
+                "it stands for a gap, list it in missing_values."
+            )
         # Sorted and merged, the same numbers round the same way however they were written.
         x, index = np.unique(values[known], return_inverse=True)
         times = np.bincount(index, None if repeats is None else repeats[known])

@@ -279,3 +279,15 @@ def test_a_linear_model_learns_each_label_against_the_rest(ours, theirs, tmp_pat
 def test_what_cannot_go_with_several_labels_is_named(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X[15:], y[15:])
+
+
+def test_scoring_labels_in_another_spelling_gets_a_word():
+    model = nn.LogisticRegression().fit([[0], [1]], ["No", "Yes"])
+    with pytest.warns(UserWarning, match="'Yes' and 'yes '"):
+        assert model.score([[0], [1]], ["No", "yes "]) == 0.5
+
+
+def test_divergence_on_large_targets_names_them():
+    X = np.random.default_rng(0).normal(size=(200, 5))
+    with pytest.raises(nn.DivergenceError, match="large targets"):
+        nn.MLPRegressor(8, solver="sgd", random_state=0).fit(X, 1e5 + X[:, 0])

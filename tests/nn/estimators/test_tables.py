@@ -239,3 +239,37 @@ def test_an_encoder_of_release_0_1_keeps_its_columns(suffix):
         assert_array_equal(encoder.transform(extra["X"]), extra["inputs"])
     assert encoder.get_feature_names_out().tolist() == extra["names"]
     assert sklearn.clone(encoder).get_params()["decimal"] is None
+
+
+@pytest.mark.parametrize(
+    "slip",
+    ["Adlie", "Adelei", "<b>Adelie</b>", "**Adelie**", "\x1b[32mAdelie\x1b[0m", "Adelie\nmore"],
+)
+def test_a_rare_slip_for_a_common_category_is_reported(slip):
+    table = {"x": ["Adelie", "Gentoo"] * 20 + [slip]}
+    with pytest.warns(nn.TableWarning, match="column 'x'.*slips.*'Adelie'"):
+        nn.TableEncoder().fit(table)
+    assert nn.TableEncoder(categorical="x").fit_transform(table).shape == (41, 3)
+
+
+@pytest.mark.parametrize(
+    "cells", [["male"] * 50 + ["female"], ["room 101"] * 50 + ["room 102"], ["Iran", "Iraq"] * 30]
+)
+def test_categories_that_are_merely_alike_are_no_slips(cells):
+    assert nn.TableEncoder().fit_transform({"x": cells}).shape == (len(cells), 1)
+
+
+def test_rows_may_come_from_an_iterator_but_not_from_a_file():
+    rows = csv.DictReader(io.StringIO("a,b\n1,3_5\n3,35_0\n"))
+    assert nn.TableEncoder().fit_transform(rows).tolist() == [[-1, 1], [1, 0]]
+    for file in "table.csv", io.StringIO("a\n1\n"):
+        with pytest.raises(TypeError, match="not a file"):
+            nn.TableEncoder().fit_transform(file)
+
+
+def test_months_and_numbers_whose_squares_overflow_get_a_word():
+    months = [f"{year}-{month:02}" for year in (2023, 2024) for month in range(1, 13)]
+    with pytest.warns(nn.TableWarning, match="whole dates"):
+        nn.TableEncoder().fit({"x": months * 5})
+    with pytest.raises(ValueError, match=r"column 'x'.*1e\+200.*missing_values"):
+        nn.TableEncoder().fit({"x": [1.0, 2.0, -1e200]})

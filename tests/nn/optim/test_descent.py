@@ -286,3 +286,9 @@ def test_importing_allocates_no_large_block(pytestconfig):
     )
     peak = subprocess.check_output([sys.executable, "-c", code], cwd=pytestconfig.rootpath)
     assert int(peak) < 1 << 24
+
+
+def test_named_parameters_serve_as_parameters():
+    layer = nn.Linear(2, 1)
+    params = nn.optim.SGD(layer.named_parameters()).param_groups[0]["params"]
+    assert list(map(id, params)) == [id(layer.weight), id(layer.bias)]

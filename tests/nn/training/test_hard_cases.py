@@ -141,3 +141,18 @@ def test_one_label_in_two_spellings_is_pointed_out_at_the_users_line():
     with pytest.warns(UserWarning, match="'Adelie' and 'adelie'") as caught:
         descend(linear(), y=["Adelie"] * 39 + ["adelie"])
     assert caught[0].filename == __file__
+
+
+def test_a_metric_of_scikit_learn_gets_the_targets_first():
+    from sklearn.metrics import r2_score
+
+    X, model = np.linspace(0, 1, 20)[:, None], nn.Linear(1, 1)
+    history = nn.fit(model, X, 3 * X, loss=F.mse_loss, epochs=1, metrics=r2_score)
+    assert history["r2_score"] == [pytest.approx(r2_score(3 * X, model(X).numpy()))]
+
+
+def test_sparse_rows_are_named():
+    from scipy.sparse import eye
+
+    with pytest.raises(TypeError, match=r"X is sparse: pass X.toarray\(\)"):
+        nn.fit(nn.Linear(3, 3), eye(3).tocsr(), loss=F.mse_loss, epochs=1)
