@@ -10,6 +10,7 @@ from nn import scalar as scalar
 from nn import utils as utils
 from nn.layers import *
 from nn.module import *
+from nn.stateless import *
 
 if typing.TYPE_CHECKING:
     from nn import datasets as datasets

@@ -8,33 +8,34 @@ from autograd.ops import decompositions, matrices
 from autograd.ops.arrange import argsort, flip, pad, take_along_axis, triu
 from autograd.ops.elementwise import absolute, where
 from autograd.ops.matrices import flipped
+from autograd.ops.operands import Result
 from autograd.ops.shape import concatenate, operand
 
 __all__ = ["cholesky", "det", "eigh", "eigvalsh", "expm", "qr", "slogdet", "svd", "svdvals"]
 
 
 class SlogdetResult(NamedTuple):
-    sign: Any
-    logabsdet: Any
+    sign: Result
+    logabsdet: Result
 
 
 class EighResult(NamedTuple):
-    eigenvalues: Any
-    eigenvectors: Any
+    eigenvalues: Result
+    eigenvectors: Result
 
 
 class SVDResult(NamedTuple):
-    U: Any
-    S: Any
-    Vh: Any
+    U: Result
+    S: Result
+    Vh: Result
 
 
 class QRResult(NamedTuple):
-    Q: Any
-    R: Any
+    Q: Result
+    R: Result
 
 
-def det(a: Any) -> Any:
+def det(a: Any) -> Result:
     """The determinant. Its derivatives are right at singular matrices too."""
     return matrices.determinant(operand(a))
 
@@ -45,7 +46,7 @@ def slogdet(a: Any) -> SlogdetResult:
     return SlogdetResult(matrices.determinant_sign(a), matrices.log_determinant(a))
 
 
-def cholesky(a: Any, *, upper: bool = False) -> Any:
+def cholesky(a: Any, *, upper: bool = False) -> Result:
     """The lower triangular `L` with `L @ L.T == a`.
 
     `a` stands for a symmetric matrix, so its gradient is symmetric, as in PyTorch and JAX.
@@ -54,7 +55,7 @@ def cholesky(a: Any, *, upper: bool = False) -> Any:
     return flipped(matrices.triangular_root(flipped(a))) if upper else matrices.triangular_root(a)
 
 
-def eigvalsh(a: Any, UPLO: str = "L") -> Any:
+def eigvalsh(a: Any, UPLO: str = "L") -> Result:
     """The eigenvalues of a symmetric matrix, smallest first. The gradient is symmetric."""
     return matrices.eigenvalues(operand(a), UPLO=UPLO)
 
@@ -64,14 +65,14 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
     return EighResult(eigvalsh(a, UPLO), matrices.eigenvectors(operand(a), UPLO=UPLO))
 
 
-def svdvals(a: Any) -> Any:
+def svdvals(a: Any) -> Result:
     """The singular values, largest first."""
     return matrices.singular_values(operand(a))
 
 
 def svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
-) -> Any:
+) -> "SVDResult | Result":
     """`U`, `S` and `Vh` with `U * S @ Vh == a`, or only `S` if not `compute_uv`.
 
     `full_matrices` fills `U` and `Vh` up to squares.
@@ -93,7 +94,7 @@ def svd(
     return SVDResult(u, svdvals(a), flipped(v))
 
 
-def qr(a: Any, mode: str = "reduced") -> Any:
+def qr(a: Any, mode: str = "reduced") -> "QRResult | Result":
     """`Q` with orthonormal columns, and the upper triangular `R`, with `Q @ R == a`.
 
     The `mode` "complete" fills `Q` up to a square; "r" gives only `R`. The
@@ -118,6 +119,6 @@ def _filled_up(basis: Any, a: Any, name: str) -> Any:
     return concatenate([basis, decompositions.complement(a, of=name)], -1)
 
 
-def expm(A: Any) -> Any:
+def expm(A: Any) -> Result:
     """The exponential of the square matrix `A`, as in `scipy.linalg`."""
     return decompositions.exponential(operand(A))

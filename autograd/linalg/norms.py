@@ -11,7 +11,7 @@ from autograd.linalg.systems import inv
 from autograd.modes import no_grad
 from autograd.ops import reduce
 from autograd.ops.elementwise import absolute, divide, gate, nonzero, power, where
-from autograd.ops.operands import shape_of
+from autograd.ops.operands import Result, shape_of
 from autograd.ops.order import as_lines
 from autograd.ops.reduce import axes_of, kept
 from autograd.ops.shape import Axes, astype, moveaxis, operand
@@ -20,7 +20,7 @@ from autograd.ops.statistics import length
 __all__ = ["cond", "matrix_norm", "norm", "vector_norm"]
 
 
-def norm(x: Any, ord: Any = None, axis: Axes | None = None, keepdims: bool = False) -> Any:
+def norm(x: Any, ord: Any = None, axis: Axes | None = None, keepdims: bool = False) -> Result:
     """A vector or matrix norm; by default, the root of the sum of squares. At 0 the gradient is 0.
 
     >>> from autograd import Tensor
@@ -41,7 +41,9 @@ def norm(x: Any, ord: Any = None, axis: Axes | None = None, keepdims: bool = Fal
     return kept(result, x, axes) if keepdims else result
 
 
-def vector_norm(x: Any, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2) -> Any:
+def vector_norm(
+    x: Any, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
+) -> Result:
     """The norm of order `ord` of the entries along `axis`, or of all, taken as one vector.
 
     `keepdims` keeps those axes, at length 1.
@@ -52,12 +54,12 @@ def vector_norm(x: Any, *, axis: Axes | None = None, keepdims: bool = False, ord
     return kept(result, x, axes) if keepdims else result
 
 
-def matrix_norm(x: Any, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+def matrix_norm(x: Any, *, keepdims: bool = False, ord: Any = "fro") -> Result:
     """The norm of order `ord` of each matrix in `x`. `keepdims` keeps its axes, at length 1."""
     return norm(x, ord, (-2, -1), keepdims)
 
 
-def cond(x: Any, p: Any = None) -> Any:
+def cond(x: Any, p: Any = None) -> Result:
     """The condition number of `x` in the matrix norm of order `p`; by default, 2."""
     if p not in (None, 2, -2):
         return matrix_norm(x, ord=p) * matrix_norm(inv(x), ord=p)

@@ -10,18 +10,19 @@ from autograd.ops.arrange import tril
 from autograd.ops.elementwise import where
 from autograd.ops.logic import isfinite, require_within
 from autograd.ops.matrices import flipped
+from autograd.ops.operands import Result
 from autograd.ops.shape import astype, operand
 
 __all__ = ["cho_factor", "cho_solve", "inv", "lstsq", "pinv", "solve", "solve_triangular"]
 
 
-def solve(a: Any, b: Any) -> Any:
+def solve(a: Any, b: Any) -> Result:
     """The `x` for which `a @ x` is `b`, a vector or a matrix."""
     a, b = operand(a), operand(b)
     return matrices.solved(a, b[:, None])[..., 0] if b.ndim == 1 else matrices.solved(a, b)
 
 
-def inv(a: Any) -> Any:
+def inv(a: Any) -> Result:
     """The inverse of a matrix."""
     return matrices.inverse(operand(a))
 
@@ -34,7 +35,7 @@ def solve_triangular(
     unit_diagonal: bool = False,
     *,
     check_finite: bool = True,
-) -> Any:
+) -> Result:
     """`solve` for the upper triangle of `a`, or the `lower` one, as in `scipy.linalg`.
 
     With `trans` 1 or "T", the triangle is transposed. `unit_diagonal` reads its diagonal as ones.
@@ -55,12 +56,12 @@ def solve_triangular(
     return x[..., 0] if b.ndim == 1 else x
 
 
-def cho_factor(a: Any, lower: bool = False) -> tuple[Any, bool]:
+def cho_factor(a: Any, lower: bool = False) -> tuple[Result, bool]:
     """The upper Cholesky factor of `a`, or the `lower` one, in the form that `cho_solve` takes."""
     return cholesky(a, upper=not lower), lower
 
 
-def cho_solve(c_and_lower: tuple[Any, bool], b: Any, *, check_finite: bool = True) -> Any:
+def cho_solve(c_and_lower: tuple[Any, bool], b: Any, *, check_finite: bool = True) -> Result:
     """`solve` for the matrix that has the Cholesky factor `c`, as in `scipy.linalg`.
 
     `c_and_lower` is the factor, and whether it is the lower one. `check_finite` raises if the
@@ -75,7 +76,7 @@ def cho_solve(c_and_lower: tuple[Any, bool], b: Any, *, check_finite: bool = Tru
     return x[..., 0] if b.ndim == 1 else x
 
 
-def pinv(a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: Any = ...) -> Any:
+def pinv(a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: Any = ...) -> Result:
     """The pseudo-inverse of `a`. Singular values up to `rcond` times the largest count as 0.
 
     By default that is 1e-15. `rtol` is another name for it, with `None` for the rounding error.
@@ -91,7 +92,7 @@ def pinv(a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: A
     return decompositions.pseudo_inverse(a, cutoff=1e-15 if rcond is None else float(rcond))
 
 
-def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, Any]:
+def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Result, Result, Result, Result]:
     """The shortest `x` that minimises the length of `a @ x - b`, a vector or each column.
 
     The results are `x`, the sums of the squared residuals, the rank and the singular values. As in

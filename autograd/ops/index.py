@@ -14,7 +14,7 @@ import numpy as np
 from autograd.modes import local
 from autograd.ops.batching import Examples, Mapped, lined_up, spread
 from autograd.ops.drafts import Draft, with_entries
-from autograd.ops.elementwise import gate
+from autograd.ops.elementwise import gate, where
 from autograd.ops.op import Op, Primitive, View
 from autograd.ops.operands import Operand, Result, Shape, dtype_of, shape_of
 from autograd.ops.shape import astype, broadcast_to, hollow, moveaxis, operand, reshape
@@ -224,7 +224,7 @@ def _scatter_batch(
 def _put_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, key: Key) -> Any:
     x, values = spread(inputs[:2], mapped[:2], size)
     place = _place(key, inputs[2:], mapped[2:], x.ndim - 1, np.arange(size))
-    values = place.for_batch(values) if shape_of(inputs[1]) else inputs[1]
+    values = inputs[1] if type(inputs[1]) is float else place.for_batch(values)
     return op(x, values, *place.arrays, key=place.key)
 
 
@@ -263,6 +263,8 @@ class At:
 
     def set(self, values: Any) -> Result:
         """A copy with `values` in this place. Where an index repeats, the last value stays."""
+        if (mask := self._mask_of_each_example()) is not None and not shape_of(values):
+            return where(mask, At(self._x)._fitted(values), self._x)
         return put(self._x, self._fitted(values), *self._arrays, key=self._key)
 
     def add(self, values: Any) -> Result:
@@ -271,6 +273,15 @@ class At:
         if not self._arrays:  # nothing repeats, and this way costs only as much as the place
             return put(x, gather(x, key=key) + values, key=key)
         return x + Patch(Piece(values, key, self._arrays), shape_of(x)).whole()
+
+    def _mask_of_each_example(self) -> Any:
+        """The place as a mask that broadcasts, if it is one mask that `vmap` maps."""
+        mask, shape = self._arrays[0] if self._key == (ARRAY,) else None, shape_of(self._x)
+        if type(getattr(mask, "_data", None)) is not Examples or dtype_of(mask).kind != "b":
+            return None
+        if (given := shape_of(mask)) != shape[: len(given)]:
+            raise IndexError(f"a mask of shape {given} does not fit shape {shape}")
+        return reshape(mask, given + (1,) * (len(shape) - len(given)))
 
     def _fitted(self, values: Any) -> Any:
         dtype, values = dtype_of(self._x), operand(values)

@@ -8,7 +8,8 @@ import numpy as np
 from autograd.ops.arrange import tril
 from autograd.ops.batching import as_columns, broadcasting
 from autograd.ops.elementwise import gate, select
-from autograd.ops.op import Op, Primitive, quiet, shape_of
+from autograd.ops.op import Op, Primitive
+from autograd.ops.operands import quiet, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
 from autograd.ops.statistics import product_of_others
 

@@ -131,7 +131,8 @@ def _as_channels(x: Any) -> Any:
 
 def _filter_batch(op: Any, inputs: Any, mapped: Mapped, count: int, /, **how: Any) -> Any:
     x, w = inputs
-    if not mapped[1]:
+    if not mapped[1] or not count:  # without examples, any one filter gives the shape
+        (x,), w = spread([x], mapped[:1], count), w.sum(0) if mapped[1] else w
         return folded(lambda x: op(x, w, **how), [x], [True], count)
     x, w = spread(inputs, mapped, count)
     how["groups"] *= count
@@ -140,7 +141,10 @@ def _filter_batch(op: Any, inputs: Any, mapped: Mapped, count: int, /, **how: An
 
 
 def _weight_batch(op: Any, inputs: Any, mapped: Mapped, size: int, groups: int, **how: Any) -> Any:
-    out = op(*map(_as_channels, spread(inputs, mapped, size)), groups=size * groups, **how)
+    inputs = spread(inputs, mapped, size)
+    if not size:
+        return op(*(x.sum(0) for x in inputs), groups=groups, **how)[None][:0]
+    out = op(*map(_as_channels, inputs), groups=size * groups, **how)
     return out.reshape(size, -1, *out.shape[1:])
 
 

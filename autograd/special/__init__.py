@@ -28,7 +28,7 @@ from autograd.ops.elementwise import (
     softplus,
 )
 from autograd.ops.logic import isfinite, isinf, require_within
-from autograd.ops.operands import packed, shape_of
+from autograd.ops.operands import Result, packed, shape_of
 from autograd.ops.shape import Axes, broadcast_to, operand, reshape
 from autograd.ops.special import (
     beta,
@@ -82,40 +82,40 @@ __all__ = [
 psi, jn, yn = digamma, jv, yv
 
 
-def polygamma(n: int, x: Any) -> Any:
+def polygamma(n: int, x: Any) -> Result:
     """The `n`th derivative of `digamma` at `x`. `n` is one integer that is not negative."""
     if shape_of(n) or n < 0 or n != int(n):
         raise ValueError(f"the order of polygamma must be one integer from 0 on, got {n!r}")
     return special.polygamma(x, n=int(n))
 
 
-def loggamma(x: Any) -> Any:
+def loggamma(x: Any) -> Result:
     """log(gamma(x)) for `x` from 0 on, and NaN below."""
     x = packed(x)
     return gammaln(select(x >= 0, x, math.nan))
 
 
-def gammasgn(x: Any) -> Any:
+def gammasgn(x: Any) -> Result:
     """The sign of gamma(x), which `gammaln` drops."""
     x = packed(x)
     # Left of 0, the signs repeat with period 2, so gamma is asked where it has not vanished.
     return sign(gamma(select(x < -2, remainder(x, 2) - 4.0, x)))
 
 
-def multigammaln(a: Any, d: int) -> Any:
+def multigammaln(a: Any, d: int) -> Result:
     """The logarithm of the gamma function of dimension `d`, at `a` above (d - 1) / 2."""
     a, d = packed(a), operator.index(d)
     require_within(a > (d - 1) / 2, 1, 1, f"multigammaln needs a > (d - 1) / 2 = {(d - 1) / 2}")
     return sum(gammaln(a - j / 2) for j in range(d)) + d * (d - 1) / 4 * math.log(math.pi)
 
 
-def factorial(n: Any) -> Any:
+def factorial(n: Any) -> Result:
     """gamma(n + 1), and 0 where `n` is negative."""
     n = packed(n)
     return select(n < 0, 0.0, gamma(select(n < 0, 0.0, n) + 1.0))
 
 
-def erfcx(x: Any) -> Any:
+def erfcx(x: Any) -> Result:
     """exp(x²) erfc(x), which neither overflows nor vanishes for large `x`."""
     return special.erfcx(x, n=0)
 
@@ -125,20 +125,20 @@ def _not_above_zero(x: Any) -> Any:
     return select(x > 0, -1.0 * x, x)
 
 
-def expit(x: Any) -> Any:
+def expit(x: Any) -> Result:
     """The logistic function of `x`, 1 / (1 + exp(-x))."""
     x = packed(x)
     small = sigmoid(_not_above_zero(x))
     return select(x > 0, 1 - small, small)
 
 
-def log_expit(x: Any) -> Any:
+def log_expit(x: Any) -> Result:
     """log(expit(x)), exact also where `x` is far from 0."""
     x = packed(x)
     return select(x > 0, 0.0, x) - softplus(_not_above_zero(x))
 
 
-def logit(p: Any) -> Any:
+def logit(p: Any) -> Result:
     """The inverse of `expit`: log(p / (1 - p))."""
     p = packed(p)
     middle = absolute(p - 0.5) < 0.2  # the two logarithms cancel there
@@ -146,12 +146,12 @@ def logit(p: Any) -> Any:
     return select(middle, log1p(excess) - log1p(-excess), log(outer) - log1p(-outer))
 
 
-def softmax(x: Any, axis: Axes | None = None) -> Any:
+def softmax(x: Any, axis: Axes | None = None) -> Result:
     """exp(x), scaled to add up to 1 along `axis`; by default, over all entries."""
     return reduce.softmax(operand(x), axis)
 
 
-def log_softmax(x: Any, axis: Axes | None = None) -> Any:
+def log_softmax(x: Any, axis: Axes | None = None) -> Result:
     """log(softmax(x)) along `axis`; by default, over all entries."""
     return reduce.log_softmax(operand(x), axis)
 
@@ -162,7 +162,7 @@ def logsumexp(
     b: Any = None,
     keepdims: bool = False,
     return_sign: bool = False,
-) -> Any:
+) -> "Result | tuple[Result, Result]":
     """log(sum(b * exp(a))) along `axis`, without overflow. `keepdims` keeps the summed axes.
 
     A negative sum gives NaN. With `return_sign`, the result is the logarithm of the sum's size,

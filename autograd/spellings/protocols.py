@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from autograd.modes import local
+from autograd.modes import is_mapping, local
 from autograd.ops.drafts import Draft
 from autograd.ops.op import Op
 from autograd.ops.operands import Operand, dtype_of, shape_of
 from autograd.ops.shape import astype, operand, reshape
 from autograd.spellings.numpy_names import FUNCTIONS, QUERIES, SCIPY
+from autograd.spellings.numpy_queries import FOR_EACH_EXAMPLE
 from autograd.spellings.refusals import cure_for, scipy_function
 from autograd.support import trees
 
@@ -163,6 +164,8 @@ def _on_arrays(
     function: Any, arguments: Sequence[Any], options: Mapping[str, Any], use: str, cure: str
 ) -> Any:
     """Let NumPy itself do the work on copies of the data, if no gradient is lost by that."""
+    if function in FOR_EACH_EXAMPLE and is_mapping():
+        return FOR_EACH_EXAMPLE[function](*arguments, **options)
 
     def plain(x: Any) -> Any:
         if not isinstance(x, Operand):

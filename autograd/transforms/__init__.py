@@ -1,10 +1,11 @@
-"""Functions from functions: their derivatives."""
+"""Functions from functions: their derivatives, and the same over a batch or a sequence."""
 
 import typing
 
 from autograd.support import exports
 from autograd.transforms.derivatives import *
 from autograd.transforms.jacobians import *
+from autograd.transforms.loops import *
 from autograd.transforms.mapping import *
 
 if not typing.TYPE_CHECKING:

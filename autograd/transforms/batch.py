@@ -6,7 +6,7 @@ two graphs. A transform inside the vmap sweeps that of one example, which keeps 
 the examples apart; a transform outside it, and `compile`, see only that of the whole batch.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from autograd.core.node import Node, next_serial, raw
@@ -83,8 +83,16 @@ class Level(Observer):
         whole = x._data.whole
         return whole.detach() if whole._tracked and not x._tracked else whole
 
-    def _example(self, x: Any, i: int) -> Any:
-        return self._hidden(x)[i] if self.has(x) else x
+    def _each(self, inputs: Sequence[Any]) -> Iterator[list[Any]]:
+        """The inputs of each example. An empty batch gets one of zeros, to tell the shapes."""
+        for i in range(self.size):
+            yield [self._hidden(x)[i] if self.has(x) else x for x in inputs]
+        if not self.size:
+            yield [self._hidden(x).sum(0, x.dtype) if self.has(x) else x for x in inputs]
+
+    def _stacked(self, results: Sequence[Any]) -> Tensor:
+        whole = as_tensor(stack(results))
+        return whole if self.size else whole[:0]
 
     # The engine's hooks
 
@@ -107,8 +115,8 @@ class Level(Observer):
         mapped = [self.has(x) for x in inputs]
         with switch("observer", self.outer):
             if op.batch is None:
-                examples = ([self._example(x, i) for x in inputs] for i in range(self.size))
-                return Examples(stack([apply(*one, **options) for one in examples]), self)
+                results = [apply(*one, **options) for one in self._each(inputs)]
+                return Examples(self._stacked(results), self)
             wholes = [self._hidden(x) if has else x for x, has in zip(inputs, mapped, strict=True)]
             whole = as_tensor(op.batch(apply, wholes, mapped, self.size, **options))
         if whole.shape[:1] != (self.size,):
@@ -127,12 +135,8 @@ class Level(Observer):
                 arguments = [float(g) if type(out) is float else g, out, *inputs]
             return rules(*arguments)
         with switch("observer", level.outer):
-            examples = ([level._example(x, i) for x in arguments] for i in range(level.size))
-            columns = zip(*(self.for_each(rules, one) for one in examples), strict=True)
-            return [
-                None if parts[0] is None else level.enter(as_tensor(stack(parts)))
-                for parts in columns
-            ]
+            columns = zip(*(self.for_each(rules, x) for x in level._each(arguments)), strict=True)
+            return [None if x[0] is None else level.enter(level._stacked(x)) for x in columns]
 
     # The observer's hooks
 
@@ -180,8 +184,8 @@ class Level(Observer):
         if is_mapped(node) and how != "printing":
             raise TypeError(
                 f"{how} needs the value of a tensor, but inside vmap this one has a value for each "
-                "example. Choose with np.where in place of `if`, index a Tensor in place of an "
-                "array, and use functions that have a gradient."
+                "example. Use np.where for `if`, np.stack for np.array([a, b]), Tensor(a)[i] for "
+                "a[i], and functions that have a gradient."
             )
         self.tool.escape(how, _whole(node))
 

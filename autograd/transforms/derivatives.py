@@ -1,5 +1,6 @@
 """Derivatives of functions: gradients, and the products of Jacobians and Hessians with vectors."""
 
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -22,7 +23,9 @@ from autograd.transforms.trace import (
 __all__ = ["grad", "hvp", "jvp", "value_and_grad", "vjp"]
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def value_and_grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
     """Like `grad`, but the new function returns what `f` returns, and then the gradient."""
     traced = tracer(f, argnums, has_aux)
 
@@ -64,7 +67,7 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     return gradient
 
 
-def vjp(f: Function, *primals: Any) -> tuple[Any, Function]:
+def vjp(f: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """`f(*primals)`, and a function that turns a gradient of it into one for each primal.
 
     >>> value, pullback = vjp(lambda a, b: a * b, 2.0, 3.0)

@@ -1,28 +1,26 @@
-"""`vmap` and `scan`: a function of one example over a batch, and of one step over a sequence."""
+"""`vmap`: a function of one example, over a batch."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from autograd.core.node import Node, ancestors
-from autograd.core.tensor import Tensor, as_tensor
-from autograd.ops.operands import dtype_of, shape_of
-from autograd.ops.shape import moveaxis, stack
+from autograd.core.tensor import as_tensor
+from autograd.ops.operands import shape_of
+from autograd.ops.shape import moveaxis
 from autograd.support import trees
 from autograd.transforms.batch import Level
 from autograd.transforms.trace import (
     Function,
     handed_out,
     leaves,
-    matching_leaves,
     older_inputs,
     rebuilt,
     wants_nodes,
     warn_of_cut,
 )
 
-__all__ = ["scan", "vmap"]
+__all__ = ["vmap"]
 
 
 def vmap(
@@ -98,64 +96,3 @@ def _left(level: Level, y: Any, axis: int | None) -> Any:
             raise ValueError("out_axes is None for a result that differs between the examples")
         return y
     return moveaxis(level.leave(y), 0, axis) if axis else level.leave(y)
-
-
-def scan(
-    f: Callable[[Any, Any], tuple[Any, Any]],
-    init: Any,
-    xs: Any = None,
-    length: int | None = None,
-    reverse: bool = False,
-) -> tuple[Any, Any]:
-    """Run `carry, y = f(carry, x)` for each `x` along the first axis of `xs`, from `init` on.
-
-    The results are the last carry and the stacked `y`s. Each of these can be nested, and the carry
-    must keep its structure and shapes. Without `xs`, `f` gets `None`, `length` times. `reverse`
-    starts at the last `x`; each `y` still stands where its `x` does.
-
-    >>> scan(lambda total, x: (total + x, total), 0.0, np.array([1.0, 2.0, 3.0]))
-    (np.float64(6.0), array([0., 1., 3.]))
-    """
-    sequences = [x if isinstance(x, Node) else np.asarray(x) for x in leaves(xs)]
-    if not all(x.shape for x in sequences):
-        raise ValueError("scan needs a first axis in each part of xs: pass arrays, not lists")
-    lengths = {len(x) for x in sequences} | (set() if length is None else {length})
-    if len(lengths) != 1 or min(lengths) < 0:
-        raise ValueError(
-            f"scan needs one number of steps, but xs and length give {sorted(lengths)}"
-        )
-
-    def step(carry: Any, parts: list[Any]) -> tuple[Any, Any]:
-        # `f` gets copies, so that a `+=` in it reaches neither the caller's data nor an earlier y.
-        result = f(_copied(carry), _copied(rebuilt(xs, parts)))
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise TypeError(f"scan needs f to return (carry, y), got a {type(result).__name__}")
-        _parts_like(init, result[0], "carry that f returns")
-        return result[0], result[1]
-
-    carry, ys, steps = init, [], range(lengths.pop())
-    for i in reversed(steps) if reverse else steps:
-        carry, y = step(carry, [x[i] for x in sequences])
-        ys.append(y)
-    if not ys:  # only a call can tell the shapes
-        _, y = step(carry, [np.zeros(x.shape[1:], x.dtype) for x in sequences])
-        return carry, rebuilt(y, (np.zeros((0, *shape_of(x)), dtype_of(x)) for x in leaves(y)))
-    rows = [_parts_like(ys[0], y, "y of each step") for y in (reversed(ys) if reverse else ys)]
-    return carry, rebuilt(ys[0], map(stack, zip(*rows, strict=True)))
-
-
-def _copied(tree: Any) -> Any:
-    return rebuilt(
-        tree, (x.copy() if isinstance(x, Tensor | np.ndarray) else x for x in leaves(tree))
-    )
-
-
-def _parts_like(tree: Any, other: Any, what: str) -> list[Any]:
-    """The leaves of `other`, which must have the structure and the shapes of `tree`."""
-    parts = matching_leaves(tree, other, what)
-    if len(leaves(other)) != len(parts):
-        raise ValueError(f"the {what} has {len(leaves(other))} parts where {len(parts)} are needed")
-    for x, part in zip(leaves(tree), parts, strict=True):
-        if shape_of(x) != shape_of(part):
-            raise ValueError(f"the {what} has shape {shape_of(part)} where {shape_of(x)} is needed")
-    return parts

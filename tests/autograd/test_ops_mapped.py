@@ -111,11 +111,10 @@ def test_tall_and_wide_jacobians_equal_their_rows(case):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("backend", ["numpy"])
 @each_case
-def test_a_compiled_vmap_equals_the_eager_one(case, backend):
+def test_a_compiled_vmap_equals_the_eager_one(case):
     rng, f = np.random.default_rng(0), vmap(value_and_gradients(case))
-    compiled = autograd.compile(f, backend=backend, strict=True)
+    compiled = autograd.compile(f, backend="numpy", strict=True)
     for _ in range(3):
         tensors = [*map(Tensor, batch(case, rng, (0,) * len(case.shapes), 2)[1])]
         for ours, eager in zip(compiled(*tensors), f(*tensors), strict=True):

@@ -238,6 +238,7 @@ INDEXING = [
     case("set", lambda m, x, v: m.set_at(x, (slice(1, None), 0), v), "3b,2"),
     case("set-arrays", lambda m, x, v: m.set_at(x, [2, 0], v), "3b,b"),
     case("set-nodes", lambda m, x, v: m.set_at(x, m.argsort(v), v), "3,3", real, apart),
+    case("set-entry", lambda m, x, v: m.set_at(x, m.argmax(x), v.sum()), "3,b", apart, real),
     case("add_at", lambda m, x, v: m.add_at(x, [1, 1, 0], v), "2b,3b"),
 ]
 

@@ -1,5 +1,6 @@
 import math
 from collections import namedtuple
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -102,6 +103,47 @@ def test_jacobians_of_trees_agree_with_the_products():
     assert hessian(lambda a, b: a * a * b, (0, 1))(2.0, 3.0) == ((6, 4), (4, 0))
 
 
+def test_a_tall_jacobian_costs_a_sweep_for_each_column_and_keeps_nan_in_its_place():
+    t = np.linspace(-1, 1, 200_000)  # the rows of reverse mode would take hours
+    J = jacobian(lambda p: p[0] * np.exp(p[1] * t))(np.array([2.0, 0.5]))
+    assert_allclose(J, np.stack([np.exp(t / 2), 2 * t * np.exp(t / 2)], 1))
+    t = np.linspace(-1, 1, 10)
+    J = jacobian(lambda a: np.sqrt(ag.relu(a * t)))(np.array(1.0))
+    assert_allclose(J, np.sqrt(np.maximum(t, 0)) / 2)
+
+
+def test_aux_is_handed_on_and_not_differentiated():
+    def f(x):
+        return (x**2).sum(), {"doubled": 2 * x, "note": "text"}
+
+    slope, aux = grad(f, has_aux=True)(POINT)
+    assert_array_equal(slope, 2 * POINT)
+    assert_array_equal(aux["doubled"], 2 * POINT, strict=True)
+    (value, aux), slope = value_and_grad(f, has_aux=True)(POINT)
+    assert (value, aux["note"]) == ((POINT**2).sum(), "text")
+    assert_array_equal(grad(lambda x: grad(f, has_aux=True)(x)[1]["doubled"].sum())(POINT), 2)
+
+
+def test_a_dataclass_has_a_gradient_of_its_own_kind():
+    @dataclass(frozen=True)
+    class Curve:
+        weights: np.ndarray
+        height: float
+        degree: int = 3
+        name: str = "cubic"
+        scale: float = field(default=2.0, metadata={"static": True})
+
+        def __post_init__(self):
+            assert self.height > 0
+
+    def f(c):
+        return c.scale * sum(c.weights[i] ** c.degree for i in range(c.degree)) - c.height
+
+    slope = grad(f)(Curve(POINT[:3], 1))
+    assert_allclose(slope.weights, 6 * POINT[:3] ** 2)
+    assert (type(slope), slope.height, slope.degree, slope.scale) == (Curve, -1, 3, 2)
+
+
 def test_the_function_may_update_its_argument():
     def f(x):
         x -= x.mean()
@@ -116,6 +158,7 @@ def test_the_function_may_update_its_argument():
         (lambda: grad(math.exp)(1.0), "np.exp"),
         (lambda: grad(np.exp)(POINT), r"shape \(5,\).*jacobian"),
         (lambda: grad(lambda x: (x, x))(1.0), "tuple"),
+        (lambda: grad(np.exp, has_aux=True)(1.0), r"\(value, aux\)"),
         (lambda: grad(lambda x: None)(1.0), "None"),
         (lambda: grad(np.exp, 1)(1.0), "argnums=1"),
         (lambda: grad(np.add, (0, -2))(1.0, 1.0), "different"),

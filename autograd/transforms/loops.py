@@ -1,0 +1,98 @@
+"""`scan`: a function of one step, over a sequence.
+
+`scan` takes the nesting off its arguments and makes a `Loop`, which holds all that is to be known
+of the computation. `Loop.run` is the only place that repeats the step.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from autograd.core.node import Node
+from autograd.core.tensor import Tensor
+from autograd.ops.operands import dtype_of, shape_of
+from autograd.ops.shape import stack
+from autograd.transforms.trace import leaves, matching_leaves, rebuilt
+
+__all__ = ["scan"]
+
+Carry = TypeVar("Carry")
+Parts = Sequence[Any]  # numbers, arrays and nodes, without any nesting
+
+
+@dataclass(frozen=True)
+class Loop:
+    """`carry, y = step(carry, x)`, `length` times. Each part has the same shape in every step."""
+
+    step: Callable[[Parts, Parts], tuple[Parts, Parts]]
+    init: Parts
+    xs: Parts  # each has `length` rows
+    length: int
+    reverse: bool
+
+    def run(self) -> tuple[Parts, Parts]:
+        """The last carry, and each part of `y` with a row for each step."""
+        if not self.length:  # only a call can tell the shapes
+            _, y = self.step(self.init, [np.zeros(x.shape[1:], x.dtype) for x in self.xs])
+            return self.init, [np.zeros((0, *shape_of(x)), dtype_of(x)) for x in y]
+        carry, ys, order = self.init, [], -1 if self.reverse else 1
+        for i in range(self.length)[::order]:
+            carry, y = self.step(carry, [x[i] for x in self.xs])
+            ys.append(y)
+        return carry, [stack(column) for column in zip(*ys[::order], strict=True)]
+
+
+def scan(
+    f: Callable[[Carry, Any], tuple[Carry, Any]],
+    init: Carry,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+) -> tuple[Carry, Any]:
+    """Run `carry, y = f(carry, x)` for each `x` along the first axis of `xs`, from `init` on.
+
+    The results are the last carry and the stacked `y`s. Each of these can be nested, and the carry
+    must keep its structure and shapes. Without `xs`, `f` gets `None`, `length` times. `reverse`
+    starts at the last `x`; each `y` still stands where its `x` does.
+
+    >>> scan(lambda total, x: (total + x, total), 0.0, np.array([1.0, 2.0, 3.0]))
+    (np.float64(6.0), array([0., 1., 3.]))
+    """
+    sequences = [x if isinstance(x, Node) else np.asarray(x) for x in leaves(xs)]
+    if not all(x.shape for x in sequences):
+        raise ValueError("scan needs a first axis in each part of xs: pass arrays, not lists")
+    lengths = {len(x) for x in sequences} | (set() if length is None else {length})
+    if len(lengths) != 1 or min(lengths) < 0:
+        found = f"xs and length give {sorted(lengths)}" if lengths else "has neither xs nor length"
+        raise ValueError(f"scan needs one number of steps, but {found}")
+    first_y: list[Any] = []
+
+    def step(carry: Parts, x: Parts) -> tuple[Parts, Parts]:
+        result = f(rebuilt(init, map(_own, carry)), rebuilt(xs, map(_own, x)))
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise TypeError(f"scan needs f to return (carry, y), got a {type(result).__name__}")
+        if not first_y:
+            first_y.append(result[1])
+        carry = _parts_like(init, result[0], "carry that f returns")
+        return carry, _parts_like(first_y[0], result[1], "y of each step")
+
+    carry, ys = Loop(step, leaves(init), sequences, lengths.pop(), reverse).run()
+    return rebuilt(init, carry), rebuilt(first_y[0], ys)
+
+
+def _own(x: Any) -> Any:
+    """A copy, so that a `+=` in the step reaches neither the caller's data nor an earlier `y`."""
+    return x.copy() if isinstance(x, Tensor | np.ndarray) else x
+
+
+def _parts_like(tree: Any, other: Any, what: str) -> list[Any]:
+    """The leaves of `other`, which must have the structure and the shapes of `tree`."""
+    parts = matching_leaves(tree, other, what)
+    if len(leaves(other)) != len(parts):
+        raise ValueError(f"the {what} has {len(leaves(other))} parts where {len(parts)} are needed")
+    for x, part in zip(leaves(tree), parts, strict=True):
+        if shape_of(x) != shape_of(part):
+            raise ValueError(f"the {what} has shape {shape_of(part)} where {shape_of(x)} is needed")
+    return parts

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import autograd as ag
+import nn
+from autograd import Tensor, grad, vmap
+
+
+class Odd(nn.Module):
+    """Weights in containers, tied, and reached through a closure and through `parameters()`."""
+
+    def __init__(self):
+        self.first, self.second = nn.Linear(3, 3), nn.Linear(3, 3)
+        self.second.weight = self.first.weight
+        self.more = {"pair": (nn.Parameter([1.0, 2.0, 3.0]), [nn.Parameter(0.5)])}
+        self.last = lambda x: self.second(x)
+
+    def forward(self, x, power=2):
+        scale, (shift,) = self.more["pair"]
+        penalty = sum((p**power).sum() for p in self.parameters())
+        return self.last(self.first(x).tanh() * scale + shift) + penalty
+
+
+MODELS = {
+    "odd": (Odd, (3,)),
+    "convolutional": (
+        lambda: nn.Sequential(
+            nn.Conv2d(2, 4, 3, padding=1, groups=2), nn.BatchNorm2d(4), nn.MaxPool2d(2)
+        ),
+        (2, 4, 4),
+    ),
+    "recurrent": (lambda: nn.LSTM(2, 3, batch_first=True), (3, 2)),
+    "transformer": (lambda: nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), (3, 4)),
+    "language": (lambda: nn.Sequential(nn.Embedding(5, 4), nn.LayerNorm(4), nn.GELU()), (3,)),
+}
+
+
+def loss_of(out):
+    return np.sin(out[0] if isinstance(out, tuple) else out).sum()
+
+
+def weights_of(model):
+    return {name: p.numpy() for name, p in model.named_parameters()}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_per_example_gradients_equal_a_backward_for_each(name):
+    make, shape = MODELS[name]
+    model, other = make().double().eval(), make().double().eval()
+    before, rng = model.parameters(), np.random.default_rng(0)
+    xs = rng.integers(5, size=(3, *shape)) if name == "language" else rng.normal(size=(3, *shape))
+
+    def loss(weights, x):
+        return loss_of(nn.functional_call(model, weights, x[None]))
+
+    slopes = vmap(grad(loss), (None, 0))(weights_of(other), xs)
+    for i, x in enumerate(xs):
+        other.zero_grad()
+        loss_of(other(x[None])).backward()
+        for key, p in other.named_parameters():
+            assert_allclose(slopes[key][i], p.grad.numpy(), atol=1e-12)
+    assert all(a is b and a.grad is None for a, b in zip(before, model.parameters(), strict=True))
+
+
+def test_an_ensemble_runs_at_once():
+    models, x = [Odd().double() for _ in range(3)], Tensor([[0.1, 0.2, 0.3]])
+    stacked = {k: np.stack([weights_of(m)[k] for m in models]) for k in weights_of(models[0])}
+    out = vmap(lambda w: nn.functional_call(models[0], w, (x,), {"power": 4}))(stacked)
+    assert_allclose(out, [m(x, power=4).numpy() for m in models])
+
+
+def test_each_example_has_its_own_dropout():
+    out = vmap(nn.Dropout(0.5))(np.ones((4, 64)))
+    assert len(np.unique(out, axis=0)) == 4
+
+
+def test_given_buffers_are_updated_in_place_of_the_modules():
+    norm, mean = nn.BatchNorm1d(2, momentum=1.0), ag.zeros(2)
+    nn.functional_call(norm, ({}, {"running_mean": mean}), Tensor([[1.0, 2.0], [3.0, 6.0]]))
+    assert (mean.tolist(), norm.running_mean.tolist()) == ([2, 4], [0, 0])
+
+
+def test_it_compiles():
+    model, x = nn.Linear(2, 1), Tensor([3.0, 4.0])
+    slope = grad(lambda weights: nn.functional_call(model, weights, x).sum() ** 2)
+    fast = ag.compile(slope, "numpy", strict=True)
+    for scale in range(4):
+        weights = {"weight": Tensor([[scale, 0.0]]), "bias": Tensor([1.0])}
+        assert_array_equal(fast(weights)["bias"], [2 * (3 * scale + 1)])
+
+
+@pytest.mark.parametrize(
+    ("weights", "x", "cause"),
+    [
+        ({"first.wieght": 0}, np.ones(3), "'first.wieght'.*first.weight"),
+        ({"first.bias": np.ones(2)}, np.ones(3), r"\(3,\).*\(2,\)"),
+        ({"first.weight": np.eye(3), "second.weight": np.eye(3)}, np.ones(3), "one tensor"),
+        ([np.ones(3)], np.ones(3), "by name"),
+        ({"first.bias": np.ones(3), "more.pair.0": np.ones(3)}, np.ones(2), "Linear"),
+    ],
+)
+def test_mistakes_are_named_and_the_module_stays_whole(weights, x, cause):
+    model = Odd()
+    before = model.parameters()
+    with pytest.raises((TypeError, ValueError), match=cause):
+        nn.functional_call(model, weights, x)
+    assert list(map(id, model.parameters())) == list(map(id, before))
