@@ -84,6 +84,7 @@ def fit(
     Ctrl-C ends the run after a whole step, with a warning, and returns the history so far. In
     a loop over fits it raises KeyboardInterrupt. Each `.grad` is left as it was found.
     """
+    refuse_pytorchs(model=model, loss=loss, optimizer=optimizer, scheduler=scheduler)
     optimizer = optimizer_for(model, optimizer, scheduler)
     for name, hook in {"penalty": penalty, "callback": callback, "after_step": after_step}.items():
         if hook is not None and not callable(hook):
@@ -195,6 +196,14 @@ def fit(
         history.best_epoch = stopping.restore(model)
     report_interruption(history)
     return history
+
+
+def refuse_pytorchs(**parts: object) -> None:
+    """Its classes have our names, so any later error would say "expected Tensor, not Tensor"."""
+    for name, part in parts.items():
+        origins = [getattr(x, "__module__", None) for x in (part, *type(part).__mro__)]
+        if any(str(origin).partition(".")[0] == "torch" for origin in origins):
+            raise TypeError(f"the {name} is PyTorch's: use the one of that name from this nn")
 
 
 def step_epoch(scheduler: Any, loss: float) -> None:

@@ -416,3 +416,17 @@ def test_optimisers_are_not_mixed_up(path):
         nn.load(path, model, optimizer=parts["optimizer"][::-1])
     with pytest.raises(ValueError, match="with 2 as `optimizer=`, and is now given 1"):
         nn.load(path, model, optimizer=parts["optimizer"][0])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
+def test_a_picture_that_does_not_fit_on_the_disk_leaves_the_old_one(tmp_path):
+    path = tmp_path / "graph.dot"
+    path.write_text("old")
+    program = SAVE_UNDER_A_LIMIT.replace("100_000", "100").replace(
+        "nn.save(nn.Linear(500, 500), sys.argv[1])",
+        "import autograd; autograd.draw(nn.Linear(1, 1)([1.0]), sys.argv[1])",
+    )
+    command = [sys.executable, "-B", "-c", program, path, "SIG_IGN"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=FILES.parents[2])
+    assert "OSError" in result.stderr and list(tmp_path.iterdir()) == [path]
+    assert path.read_text() == "old"

@@ -18,7 +18,10 @@ from nn.training.spellings import folded, tidied
 
 MOST_ONE_HOT = 1000  # more categories than this are nearly always identifiers or free text
 _WITH_A_UNIT = re.compile(r"[-+(]?[$€£¥₹]? ?[-+]?\d[\d.,:' ]* ?([%$€£¥₹)]|°?[^\W\d]{0,3})")
-_MONTH = re.compile(r"(19|20)\d\d[-/](0[1-9]|1[0-2])")
+# Months, and dates in other languages: 2024-03, Mar 2024, 1. März 2024, 1 de mayo de 2024
+_LIKE_A_DATE = re.compile(
+    r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(\d\d?[-. ]+(de )?)?[^\W\d]{3,10}[-., ]+(de )?(19|20)\d\d"
+)
 
 
 def _caseless(cell: Cell) -> str:
@@ -113,12 +116,12 @@ def _report_doubts(name: Any, counts: Counter[Any], declared: bool) -> None:
     if words and not (declared or blanks) and codes > 0.9 * counts.total():
         report(name, f"holds codes, but also {shown(words)}: leave out titles and headers. {sure}")
     amounts = [text for text in texts if not text.isdecimal() and _WITH_A_UNIT.fullmatch(text)]
-    amounts += filter(_MONTH.fullmatch, texts)
+    amounts += filter(_LIKE_A_DATE.fullmatch, texts)
     if not declared and len(amounts) > max(12, len(counts) * 3 / 4):
         report(
             name,
             f"is taken as {len(counts)} categories, but they look like amounts or times: "
-            f"{shown(amounts[:3])}. Write them as plain numbers or whole dates. {sure}",
+            f"{shown(amounts[:3])}. Write them as plain numbers or ISO dates. {sure}",
         )
     elif len(counts) >= 20 and 2 * len(counts) > counts.total():
         report(

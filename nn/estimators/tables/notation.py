@@ -27,7 +27,8 @@ _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
     r"(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?(?P<c>\d{1,4})"
-    r"(?:(?:t|,? )(?P<hour>\d{1,2})(?P<rest>:\d\d[-+:.\dz]*) ?(?P<half>[ap]m)?(?: ?utc)?)?"
+    r"(?:(?:t|,? )(?P<hour>\d{1,2})(?P<rest>:\d\d[-+:.\dz]*) ?(?P<half>[ap]m)?"
+    r" ?(?:utc|gmt)?(?P<zone>[-+]\d\d:?\d\d)?)?"
 )
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, None)}
@@ -66,7 +67,7 @@ def _as_date(text: str) -> dict[str, float]:
     hour = int(date["hour"] or 0)
     if date["half"]:
         hour = hour % 12 + 12 * (date["half"] == "pm")
-    clock, values = f"{hour:02}{date['rest'] or ''}".upper(), {}
+    clock, values = f"{hour:02}{date['rest'] or ''}{date['zone'] or ''}".upper(), {}
     for order, (year, month, day) in orders.items():
         if len(year) == 2:  # the century as POSIX has it
             year = ("19" if year >= "69" else "20") + year

@@ -13,6 +13,7 @@ from nn.estimators.tables.reports import report
 from nn.estimators.tables.tally import Moments, Tally, require_finite
 
 _NAMES_AN_IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?id)|.*[a-z]I[Dd]")
+_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
 def learn(name: Any, tally: Tally, preference: Preference, standardize: bool) -> dict[str, Any]:
@@ -24,6 +25,14 @@ def learn(name: Any, tally: Tally, preference: Preference, standardize: bool) ->
             name,
             f"looks like an identifier, with whole numbers from {moments.low:.0f} to "
             f"{moments.high:.0f}. It is taken as a quantity: drop it if it only numbers the rows.",
+        )
+    elif moments.whole and all(
+        _PACKED_DATE.fullmatch(f"{x:.0f}") for x in (moments.low, moments.high)
+    ):
+        report(
+            name,
+            f"is taken as numbers, but {moments.low:.0f} and {moments.high:.0f} look like dates. "
+            "If they are, write them with hyphens, or a new year counts as 8,870 days.",
         )
     mean, spread = moments.mean, math.sqrt(moments.squares / moments.count)
     if spread <= 8 * np.finfo(float).eps * abs(mean):  # constant, but for rounding

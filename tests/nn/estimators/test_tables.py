@@ -267,9 +267,16 @@ def test_rows_may_come_from_an_iterator_but_not_from_a_file():
             nn.TableEncoder().fit_transform(file)
 
 
-def test_months_and_numbers_whose_squares_overflow_get_a_word():
+def test_unread_dates_and_numbers_whose_squares_overflow_get_a_word():
     months = [f"{year}-{month:02}" for year in (2023, 2024) for month in range(1, 13)]
-    with pytest.warns(nn.TableWarning, match="whole dates"):
-        nn.TableEncoder().fit({"x": months * 5})
+    for cells in months, [f"{day}. März 2024" for day in range(1, 20)], [20231231, 20240101]:
+        with pytest.warns(nn.TableWarning, match=r"column 'x'.*dates"):
+            nn.TableEncoder().fit({"x": cells * 5})
     with pytest.raises(ValueError, match=r"column 'x'.*1e\+200.*missing_values"):
         nn.TableEncoder().fit({"x": [1.0, 2.0, -1e200]})
+
+
+def test_a_time_zone_counts_however_it_is_written():
+    times = ["06:00Z", "07:00+01:00", "08:00:00 +0200", "1:00 AM GMT-0500"]
+    days = nn.TableEncoder(standardize=False).fit_transform([[f"1970-01-01 {t}"] for t in times])
+    assert days.tolist() == [[0.25]] * 4

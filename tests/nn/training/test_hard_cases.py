@@ -156,3 +156,15 @@ def test_sparse_rows_are_named():
 
     with pytest.raises(TypeError, match=r"X is sparse: pass X.toarray\(\)"):
         nn.fit(nn.Linear(3, 3), eye(3).tocsr(), loss=F.mse_loss, epochs=1)
+
+
+@pytest.mark.full
+def test_a_part_from_pytorch_is_named():
+    torch = pytest.importorskip("torch")
+    for model, loss, name in [
+        (torch.nn.Linear(1, 1), F.mse_loss, "model"),
+        (nn.Linear(1, 1), torch.nn.MSELoss(), "loss"),
+        (nn.Linear(1, 1), torch.nn.functional.mse_loss, "loss"),
+    ]:
+        with pytest.raises(TypeError, match=f"the {name} is PyTorch's"):
+            nn.fit(model, [[1.0]], loss=loss, epochs=1)
