@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import signal
 
@@ -8,6 +9,8 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 import pytest
 
 import autograd
+
+collect_ignore = [] if importlib.util.find_spec("distributed") else ["nn/dask", "tests/nn/dask"]
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ from nn.estimators.inputs import Array, Rows
 from nn.estimators.learner import Learner
 from nn.training.batches import warn_of_near_duplicates
 from nn.training.spellings import folded
+from nn.training.spread import on_dask
 
 
 class Classifier(Learner):
@@ -123,12 +124,14 @@ class Classifier(Learner):
     def _score(self, examples: Examples) -> float:
         return accuracy(self._choose(examples.X), examples.y, examples.weights)
 
+    @on_dask("predict")
     def decision_function(self, X: Any) -> Array:
         """A score for each row of `X` and each class; with two classes, the second one's lead."""
         scores = self._class_scores(self._features(X))
         is_binary = len(self.classes_) == 2 and not self._multilabel
         return scores[:, 1] - scores[:, 0] if is_binary else scores
 
+    @on_dask("predict")
     def predict(self, X: Any) -> Array:
         """The label of each row of `X`; after a `y` with several columns, 0 or 1 for each."""
         chosen = self._choose(self._features(X))
@@ -142,6 +145,7 @@ class Classifier(Learner):
             )
 
     @only_if("_require_probabilities")
+    @on_dask("predict")
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba(X)`, exact also where that rounds to 0."""
         z = Tensor(self._class_scores(self._features(X)))
@@ -154,6 +158,7 @@ class Classifier(Learner):
         probabilities: Array = np.exp(self.predict_log_proba(X))
         return probabilities
 
+    @on_dask("accuracy")
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy: the share of the rows of `X`, by `sample_weight`, that get their `y`."""
         predicted = self.predict(X)

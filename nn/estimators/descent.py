@@ -45,13 +45,14 @@ class Descent:
         self.learner, self.partial = learner, partial
         self.training, self.held_out = examples, None
         if learner.early_stopping:
-            held = self._rows_to_hold_out(examples)
-            self.training, self.held_out = examples[~held], examples[held]
+            if partial:
+                raise ValueError(
+                    "partial_fit makes one epoch, so it cannot use early_stopping=True"
+                )
+            self.training, self.held_out = self._split(examples)
 
-    def _rows_to_hold_out(self, examples: Examples) -> Any:
-        """A mask with some rows of each class."""
-        if self.partial:
-            raise ValueError("partial_fit makes one epoch, so it cannot use early_stopping=True")
+    def _split(self, examples: Examples) -> tuple[Examples, Examples]:
+        """The rows to train on, and some rows of each class to validate on."""
         order, share = (
             extend.generator().permutation(len(examples)),
             self.learner.validation_fraction,
@@ -61,12 +62,21 @@ class Descent:
         for kind in np.unique(kinds):
             rows = order[kinds == kind]
             held[rows[: min(math.ceil(share * len(rows)), len(rows) - 1)]] = True
-        if held.sum() < 2:
+        self._require_held(int(held.sum()), len(examples))
+        return examples[~held], examples[held]
+
+    def _require_held(self, held: int, rows: int) -> None:
+        if held < 2:
             raise ValueError(
-                f"early stopping needs at least 2 rows to validate on, but {len(examples)} rows "
-                f"and validation_fraction={share} give {held.sum()}"
+                f"early stopping needs at least 2 rows to validate on, but {rows} rows and "
+                f"validation_fraction={self.learner.validation_fraction} give {held}"
             )
-        return held
+
+    def _score(self, examples: Examples) -> float:
+        return self.learner._score(examples)
+
+    def _compile(self) -> Any:
+        return self.learner.compile
 
     def _rate(self, epoch: int, seen: int) -> float:
         """The rate for an epoch, counted from 1, that starts after `seen` examples."""
@@ -116,7 +126,7 @@ class Descent:
             by_loss = -history["loss"][-1] if scheduled else None  # L-BFGS has its own test
             score, finished = judge() if judge else (by_loss, False)
             if held_out is not None:
-                scores.append(score := learner._score(held_out))
+                scores.append(score := self._score(held_out))
             kept = None if held_out is None else learner.module_
             stalled = score is not None and stopping.step(-score, kept)
             if adaptive and stalled and optimizer.param_groups[0]["lr"] > SMALLEST_RATE:
@@ -129,7 +139,7 @@ class Descent:
         # Without a callback, `fit` knows that the run will last, and compiles from the start.
         may_stall = scheduled and learner.tol is not None and patience < epochs
         watched = judge or held_out or may_stall or learner.learning_rate != "constant"
-        model, X, compile = learner.module_, training.X, learner.compile
+        model, X, compile = learner.module_, training.X, self._compile()
         if isinstance(X, SparseRows):  # no two batches have the same graph
             model, X, compile = ByRowNumber(model, X), np.arange(len(X)), False
         history = fit(

@@ -16,6 +16,7 @@ from nn.estimators.tables.reports import TableWarning
 from nn.estimators.tables.tally import Tally
 from nn.storage import register
 from nn.training.spellings import tidied
+from nn.training.spread import on_dask
 
 __all__ = ["TableEncoder", "TableWarning"]
 
@@ -76,20 +77,17 @@ class TableEncoder(Estimator):
     ) -> None:
         self._store(locals())
 
+    @on_dask("fit_encoder")
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the kind of each column of `X`, and its scale or categories. `y` is not used."""
-        self._require_choice("encoding", ("onehot", "binary"))
-        self._require_choice("handle_unknown", ("warn", "ignore", "error"))
-        self._require_choice("standardize", (True, False))
-        self._require_choice("case_sensitive", (None, True, False))
-        for kind, option in OPTION.items():
-            self._require_choice(option, (None, *NOTATIONS[kind]))
+        self._check_params()
         table = self._columns(columns_of(X))
         listed = self._listed(list(table))
         layout.report_separators(table)
         layout.report_rows(table.values())
         return self._learn({k: Tally.of(k, column, k in listed) for k, column in table.items()})
 
+    @on_dask("transform")
     def transform(self, X: Any) -> Array:
         """The inputs for each row of `X`, as float64, or in the container that `set_output` names.
 
@@ -147,6 +145,14 @@ class TableEncoder(Estimator):
                 raise ValueError(f"transform must be one of {OUTPUTS} or None; got {transform!r}")
             self._sklearn_output_config = {"transform": transform}  # the name that `clone` copies
         return self
+
+    def _check_params(self) -> None:
+        self._require_choice("encoding", ("onehot", "binary"))
+        self._require_choice("handle_unknown", ("warn", "ignore", "error"))
+        self._require_choice("standardize", (True, False))
+        self._require_choice("case_sensitive", (None, True, False))
+        for kind, option in OPTION.items():
+            self._require_choice(option, (None, *NOTATIONS[kind]))
 
     def _columns(self, table: dict[Any, Any]) -> dict[Any, Column]:
         return {key: Column(data, _as_list(self.missing_values)) for key, data in table.items()}

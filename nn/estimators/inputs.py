@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from autograd import Tensor
 from nn.estimators.sparse import SparseRows
+from nn.training.spread import refuse_dask
 
 Array = NDArray[Any]
 Rows = Array | SparseRows
@@ -126,6 +127,7 @@ def _sparse_features(X: Any) -> Rows:
 
 def features(X: Any) -> Rows:
     """`X` as finite floats, a row for each example."""
+    refuse_dask(X)
     if hasattr(X, "tocsr"):
         return _sparse_features(X)
     array = dense(X, "X")

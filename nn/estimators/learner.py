@@ -20,8 +20,10 @@ from nn.estimators.parameters import explained
 from nn.estimators.sparse import SparseRows
 from nn.layers import Linear
 from nn.module import Module
+from nn.training.spread import on_dask
 
 ROWS_AT_ONCE = 2048  # in prediction, so that a large table needs little memory
+WEIGHTLESS = "with these class and sample weights, every row weighs zero"
 
 
 class Learner(Estimator):
@@ -136,6 +138,7 @@ class Learner(Estimator):
         self._report()
         return self
 
+    @on_dask("fit_learner")
     def _fit(
         self,
         X: Any,
@@ -144,7 +147,9 @@ class Learner(Estimator):
         partial: bool,
         classes: Any = None,
         start: tuple[Any, Any] = (None, None),
+        teach: Callable[[], None] | None = None,
     ) -> Self:
+        """With `teach`, which does the training, `X` and `y` only give the columns and classes."""
         self._check_params()
         resume = self.__sklearn_is_fitted__() and (partial or self.warm_start)
         data = self._features(X) if resume else inputs.features(X)
@@ -163,14 +168,19 @@ class Learner(Estimator):
                     self._design, self._moments = design, {}
                     self.module_ = self._build(data.dtype).eval()
                 self._start_from(*start)
-                examples = self._examples(data, y, sample_weight)
-                counted = examples.weights > 0
-                if counted.any():
-                    self._train(examples if counted.all() else examples[counted], partial)
-                elif not partial:
-                    raise ValueError("with these class and sample weights, every row weighs zero")
+                if teach is None:
+                    self._teach(self._examples(data, y, sample_weight), partial)
+                else:
+                    teach()
             self.module_.zero_grad()  # a gradient of the old weights would add to the next one
         return self
+
+    def _teach(self, examples: Examples, partial: bool) -> None:
+        counted = examples.weights > 0
+        if counted.any():
+            self._train(examples if counted.all() else examples[counted], partial)
+        elif not partial:
+            raise ValueError(WEIGHTLESS)
 
     def set_fit_request(self, **requests: routing.Request) -> Self:
         """With scikit-learn's metadata routing on, say what a pipeline or a search passes to `fit`.

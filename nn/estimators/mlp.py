@@ -18,6 +18,7 @@ from nn.estimators.learner import Learner, start_at
 from nn.layers import MLP
 from nn.layers.activations import Activation
 from nn.storage import register
+from nn.training.spread import on_dask
 
 __all__ = ["MLPClassifier", "MLPRegressor"]
 
@@ -296,14 +297,15 @@ class MLPRegressor(Network):
         y, weights = examples.y.astype(np.float64), examples.weights
         errors = weights @ (y - self._outputs(examples.X)) ** 2
         spread = weights @ (y - np.average(y, 0, weights)) ** 2
-        varies = (y != y[0]).any(0) & (spread > 0)
-        return float(np.where(varies, 1 - errors / np.where(varies, spread, 1), errors == 0).mean())
+        return explained_share(errors, spread, (y != y[0]).any(0))
 
+    @on_dask("predict")
     def predict(self, X: Any) -> Array:
         """A number for each row of `X`, or a row of them if there are several targets."""
         outputs = self._outputs(self._features(X))
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
+    @on_dask("r_squared")
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on `X`: the explained share of the variance of `y`, by `sample_weight`.
 
@@ -315,3 +317,9 @@ class MLPRegressor(Network):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """One more epoch, on the rows `X` with the targets `y` and the factors `sample_weight`."""
         return self._fit(X, y, sample_weight, True)
+
+
+def explained_share(errors: Array, spread: Array, varies: Array) -> float:
+    """R², from each target's summed squares: of its errors, and of its deviations from the mean."""
+    varies = varies & (spread > 0)
+    return float(np.where(varies, 1 - errors / np.where(varies, spread, 1), errors == 0).mean())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -57,9 +57,11 @@ def report_solver(learner: Learner) -> None:
 class Solver:
     """One call of `fit` or `partial_fit` with the learner's `solver`."""
 
+    _descent = Descent
+
     def __init__(self, learner: Learner, examples: Examples, partial: bool) -> None:
         self.learner, self.partial = learner, partial
-        self.descent = Descent(learner, examples, partial)
+        self.descent = self._descent(learner, examples, partial)
         self.training = training = self.descent.training
         self.stepwise = learner.solver != "lbfgs"
         size = 200 if learner.batch_size == "auto" else learner.batch_size
@@ -75,6 +77,12 @@ class Solver:
     @no_grad()
     def _measure(self, module: Module | None = None) -> float:
         return float(self._loss(module).item())
+
+    def _objective(self) -> tuple[criteria.Criterion, Any, Any]:
+        return self.learner._objective(self.training)
+
+    def _size_of_scores(self) -> float:
+        return float(np.abs(self.learner._outputs(self.training.X[:SAMPLE])).mean())
 
     def _optimizer(self) -> Optimizer:
         learner = self.learner
@@ -109,7 +117,7 @@ class Solver:
         is_fresh = not (learner.loss_curve_ or self.partial)
         if self.stepwise and is_fresh and hasattr(learner, "predict_proba"):
             watch = DivergenceWatch(learner.module_, optimizer, measure=self._measure)
-        criterion, targets, weights = learner._objective(self.training)
+        criterion, targets, weights = self._objective()
         if self.emphasis != 1:
             criterion = functools.partial(criteria.scaled, criterion, self.emphasis)
         history = self.descent.run(
@@ -122,8 +130,7 @@ class Solver:
             penalty=learner._penalty(self.penalised / self.emphasis),
         )
         if watch is not None and history.epochs > 1:
-            size = float(np.abs(learner._outputs(self.training.X[:SAMPLE])).mean())
-            watch.limit_scores(learner.n_iter_, learner.loss_, size)
+            watch.limit_scores(learner.n_iter_, learner.loss_, self._size_of_scores())
         if self.partial and learner.loss_curve_:
             self._limit_growth_over_calls(optimizer)
         if self.stepwise or learner.warm_start:  # L-BFGS's memory is 40 times the weights

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from autograd import Tensor
 from autograd.extend import as_array, generator, warn
 from nn.training.spellings import near_duplicates
+from nn.training.spread import refuse_dask
 
 Array = NDArray[Any]
 NAMES = ("X", "y", "sample_weight")
@@ -92,6 +93,7 @@ class Dataset:
     @classmethod
     def of(cls, given: Sequence[Any], dtype: Any, classes: list[str] | None = None) -> Self:
         """Check `(X,)`, `(X, y)` or `(X, y, sample_weight)`. Arrays are not copied."""
+        refuse_dask(given[0])
         if classes is not None:
             given = [given[0], _indices(given[1], classes), *given[2:]]
         arrays = [as_numbers(name, data) for name, data in zip(NAMES, given, strict=False)]

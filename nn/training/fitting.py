@@ -14,6 +14,7 @@ from nn.training.interrupts import report_interruption
 from nn.training.loop import Auto, gradients_kept, mode, require_count, run_epochs
 from nn.training.objective import Loss, Metrics, Objective, named_metrics
 from nn.training.sources import sources
+from nn.training.spread import Remote, on_dask
 from nn.training.steps import eager_or_compiled, quasi_newton
 from nn.training.stopping import EarlyStopping
 from nn.training.streams import is_stream
@@ -24,6 +25,7 @@ __all__ = ["fit"]
 AfterStep = Callable[[float, Array], object]
 
 
+@on_dask("fit")
 def fit(
     model: Module,
     X: Any,
@@ -58,7 +60,8 @@ def fit(
     True
 
     X, y: rows and their targets; or, with no y, an iterable of batches `(X, y)`, such as a
-        DataLoader, which is read anew in each epoch.
+        DataLoader, which is read anew in each epoch. The rows of a Dask collection stay where
+        they are.
     loss: a function or a module `(output, y)`.
     epochs: the most passes over the data.
     optimizer: Adam at its default rate if there is none.
@@ -101,27 +104,32 @@ def fit(
     if batch_size != "auto" and is_stream(X):
         raise TypeError("the batches of an iterable have their own size: leave out batch_size")
 
-    history = History()
-    history.classes = None if y is None else text_classes(y)
-    objective, measures = Objective(model, loss, history.classes), named_metrics(metrics, loss)
-    batches, in_order, held_out = sources(
-        model,
-        X,
-        y,
-        sample_weight,
-        validation,
-        classes=history.classes,
-        size=(None if lbfgs else 32) if batch_size == "auto" else batch_size,
-        shuffle=shuffle,
-        summed=objective.reduction == "sum",
-    )
+    history, measures = History(), named_metrics(metrics, loss)
+    parameters = list(dict.fromkeys([*model.parameters(), *optimizer._parameters()]))
+    size = (None if lbfgs else 32) if batch_size == "auto" else batch_size
+    if isinstance(X, Remote):
+        history.classes = X.classes
+        objective, (batches, in_order, held_out) = X.plan(model, loss, parameters, size, shuffle)
+    else:
+        history.classes = None if y is None else text_classes(y)
+        objective = Objective(model, loss, history.classes)
+        batches, in_order, held_out = sources(
+            model,
+            X,
+            y,
+            sample_weight,
+            validation,
+            classes=history.classes,
+            size=size,
+            shuffle=shuffle,
+            summed=objective.reduction == "sum",
+        )
     for source, passes in (batches, epochs + bool(measures)), (held_out, epochs):
         if source is not None and passes > 1 and not source.repeatable:
             raise TypeError(
                 "an iterator can be read only once, but each epoch reads the batches anew, and so "
                 "do metrics. Pass a DataLoader, a list, or an object whose __iter__ starts over."
             )
-    parameters = list(dict.fromkeys([*model.parameters(), *optimizer._parameters()]))
     # L-BFGS steps from outside, and `compile` must not see its memory, which always changes.
     update = None if lbfgs else optimizer.step
 

@@ -157,21 +157,31 @@ class Objective:
 
 def _accuracy(output: Array, y: Array, *, loss: Loss) -> float:
     """The share of right classes; where a row can have several labels or none, of right outputs."""
+    return float(_hits(output, y, loss, _threshold(output, y, loss)).mean())
+
+
+def _threshold(output: Array, y: Array, loss: Loss) -> float | None:
+    """Above what an output says yes. None where the outputs are the scores of classes."""
     name = _library_name(loss)
-    if output.ndim == 1 or output.shape[1] == 1 or _several_labels(output, y, name):
-        if y.min() < -1 or y.max() > 1:
-            raise ValueError(
-                "accuracy compares a single output with targets of 0 and 1, or of -1 and 1, but "
-                f"y runs from {y.min():g} to {y.max():g}"
-            )
-        # Outputs that are held against 0 and 1 change class at ½, and scores at 0.
-        direct = name in COMPARE_DIRECTLY if name else output.min() >= 0 and output.max() <= 1
-        threshold = 0.5 if direct and y.min() >= 0 else 0.0
-        return float(np.mean((output.ravel() > threshold) == (y.ravel() > 0.5)))
+    if not (output.ndim == 1 or output.shape[1] == 1 or _several_labels(output, y, name)):
+        return None
+    if y.min() < -1 or y.max() > 1:
+        raise ValueError(
+            "accuracy compares a single output with targets of 0 and 1, or of -1 and 1, but "
+            f"y runs from {y.min():g} to {y.max():g}"
+        )
+    # Outputs that are held against 0 and 1 change class at ½, and scores at 0.
+    direct = name in COMPARE_DIRECTLY if name else output.min() >= 0 and output.max() <= 1
+    return 0.5 if direct and y.min() >= 0 else 0.0
+
+
+def _hits(output: Array, y: Array, loss: Loss, threshold: float | None) -> Array:
+    """For each answer that counts, whether it is right."""
+    if threshold is not None:
+        return np.equal(output.ravel() > threshold, y.ravel() > 0.5)
     predicted = output.argmax(axis=1)
     labels = y.argmax(axis=1) if y.shape == output.shape else y.reshape(predicted.shape)
-    ignored = _setting(loss, "ignore_index", -100)
-    return float(np.mean(predicted == labels, where=labels != ignored))
+    return np.asarray(predicted == labels)[labels != _setting(loss, "ignore_index", -100)]
 
 
 def _several_labels(output: Array, y: Array, loss: str | None) -> bool:
