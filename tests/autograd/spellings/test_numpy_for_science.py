@@ -12,7 +12,7 @@ import scipy.stats
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
-from autograd import GraphWarning, Tensor, Value, grad, linalg, vjp
+from autograd import GraphWarning, Tensor, Value, grad, linalg, vjp, vmap
 from autograd.support import trees
 
 X = np.array([[0.3, -1.2, 2.1, 0.9], [1.4, 0.7, -0.6, -2.3], [-0.45, 1.9, 1.15, 0.15]])
@@ -135,6 +135,14 @@ def test_values_are_numpys_and_gradients_are_true(f):
     weights, step = rng.normal(size=value.shape), rng.normal(size=X.shape) * 1e-6
     change = weights @ (flat(X + step) - flat(X - step)) / 2
     assert_allclose((pullback(weights)[0] * step).sum(), change, 1e-6, 1e-13)
+
+
+@pytest.mark.full
+@each(FIXED + WINDOWS)
+def test_vmap_equals_numpy_in_a_loop(f):
+    batch = np.stack([X, X * 1.07, X - 0.03 * X**2])
+    for ours, *loop in zip(*map(trees.leaves, (vmap(f)(batch), *map(f, batch))), strict=True):
+        assert_allclose(ours, np.stack(loop), 1e-10, 1e-12, strict=True)
 
 
 @each(FIXED + WINDOWS)

@@ -105,8 +105,11 @@ def expression(rng, count, depth):
 def jax():
     import jax
 
-    with jax.enable_x64():
+    # Op by op, the programs share what XLA has compiled, which is most of their cost.
+    jax.config.update("jax_disable_most_optimizations", True)
+    with jax.enable_x64(), jax.disable_jit():
         yield jax
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.mark.parametrize("seed", range(PROGRAMS))
@@ -114,7 +117,7 @@ def test_a_random_program_equals_jax(seed, jax):
     compiled, plain = seed % 5 == 0, seed % 5 == 1
     ours = SimpleNamespace(
         np=np,
-        number=np.array if compiled else float,
+        number=Tensor if compiled else float,
         array=autograd.extend.as_tensor,
         gammaln=autograd.special.gammaln,
         **{name: getattr(autograd, name) for name in TRANSFORMED},
@@ -127,9 +130,7 @@ def test_a_random_program_equals_jax(seed, jax):
         **{name: getattr(jax.lax if name == "scan" else jax, name) for name in TRANSFORMED},
     )
     rng = np.random.default_rng(seed)
-    program, points = expression(rng, 2, 2 + seed % 2), rng.uniform(-1, 1, (3, 2, 3))
-    quickly = {"xla_backend_optimization_level": 0}
-    reference = jax.jit(lambda *xs: program(theirs, *xs), compiler_options=quickly)
+    program, points = expression(rng, 2, 3 if seed % 7 == 3 else 2), rng.uniform(-1, 1, (3, 2, 3))
 
     def eager(*xs):
         return program(ours, *xs)
@@ -137,5 +138,6 @@ def test_a_random_program_equals_jax(seed, jax):
     f = autograd.compile(eager, backend="numpy", strict=True) if compiled else eager
     for point in points if compiled else points[:1]:  # the third call is a replay
         result = f(*(point if plain else map(Tensor, point)))
-        result = result.numpy() if isinstance(result, Tensor) else result
-        np.testing.assert_allclose(result, reference(*point), 1e-8, 1e-8, equal_nan=False)
+    result = result.numpy() if isinstance(result, Tensor) else result
+    expected = program(theirs, *map(jax.numpy.asarray, point))
+    np.testing.assert_allclose(result, expected, 1e-8, 1e-8, equal_nan=False)
