@@ -90,6 +90,13 @@ CLAIMS = {
         "'runs eagerly' in str(caught[0].message)",
         "np.mean(model(X).numpy().argmax(axis=1) == y) > 0.97",
     ],
+    "12": [
+        "np.all(height((points + 1e-3 * slopes).T) > height(points.T))",
+        "set(np.argsort(pull)[-5:]) == set(wrong)",
+        "abs(sensitivity[24:]).max() > abs(sensitivity[:24]).max()",
+        "abs(r.std() - 0.1) < 0.01 and np.all(abs(rates - truth) < 2 * errors)",
+        "np.all(high / low < np.exp(4 * 0.1))",
+    ],
 }
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

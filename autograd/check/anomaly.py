@@ -8,7 +8,8 @@ import numpy as np
 
 from autograd.core.node import Node, raw
 from autograd.modes import Observer, local, observing
-from autograd.ops.op import Op, shape_of
+from autograd.ops.op import Op
+from autograd.ops.operands import shape_of
 from autograd.support.site import user_line
 
 __all__ = ["detect_anomaly"]

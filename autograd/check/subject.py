@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from autograd.check.slopes import EPS, Line
 from autograd.core.node import raw
-from autograd.ops.op import dtype_of, shape_of
+from autograd.ops.operands import dtype_of, shape_of
 
 Array = NDArray[Any]
 Point = Sequence[Array]

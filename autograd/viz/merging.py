@@ -7,7 +7,7 @@ from typing import Any
 
 from autograd.core.node import Node
 from autograd.ops.elementwise import add
-from autograd.ops.op import shape_of
+from autograd.ops.operands import shape_of
 from autograd.viz.graph import Graph, Use
 from autograd.viz.labels import shows_entries
 

@@ -20,7 +20,8 @@ from autograd.check.subject import Array, Point, Pullback, as_data_of, flat, is_
 from autograd.core.arrays import as_array
 from autograd.core.node import Node, raw
 from autograd.core.tensor import Tensor
-from autograd.ops.op import Op, dtype_of
+from autograd.ops.op import Op
+from autograd.ops.operands import dtype_of
 from autograd.support import trees
 from autograd.support.site import GraphWarning, Site
 

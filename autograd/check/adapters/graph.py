@@ -28,7 +28,8 @@ from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.modes import switch
 from autograd.ops import matrices
-from autograd.ops.op import Op, dtype_of, like_numpy
+from autograd.ops.op import Op
+from autograd.ops.operands import dtype_of, like_numpy
 from autograd.support import trees
 
 # These read one triangle of a matrix that stands for a symmetric one, and give a symmetric

@@ -24,7 +24,7 @@ from autograd.core.node import Node, next_serial
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.modes import switch
-from autograd.ops.op import dtype_of
+from autograd.ops.operands import dtype_of
 from autograd.support import trees
 
 
