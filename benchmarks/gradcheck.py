@@ -1,10 +1,10 @@
-"""Count the misses and the false alarms of `gradcheck`, beside those of PyTorch's checker.
+"""Count the misses and the false alarms of `gradcheck`, beside those of other checkers.
 
     python -m benchmarks gradcheck
 
-PyTorch's checker gets the very same functions and faults: each is wrapped in a
-`torch.autograd.Function` whose forward and backward are ours, and checked in float64 with the
-default settings.
+The others get the very same functions and faults, with float64 inputs and their default settings.
+For PyTorch's, a function on our Tensors is wrapped in a `torch.autograd.Function` whose forward and
+backward are ours.
 """
 
 import time
@@ -16,6 +16,7 @@ import numpy as np
 import autograd
 import nn
 from autograd import Op, Tensor, gradcheck
+from tests.autograd.check.layers import KINDS, SORTS, formula_of, right_chain
 from tests.autograd.check.mutation import (
     FAULTS,
     cases_by_op,
@@ -53,6 +54,79 @@ def table(*rows):
     for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):
         print("| " + " | ".join(map(str, row)) + " |")
     print(flush=True)
+
+
+def scipy_accepts(f, derivative, inputs):
+    """`check_grad` gives a distance and no verdict. This allows 1e-5 of the gradient's length."""
+    from scipy.optimize import check_grad
+
+    def apart(vector):
+        parts = np.split(vector, np.cumsum([x.size for x in inputs])[:-1])
+        return [part.reshape(x.shape) for part, x in zip(parts, inputs, strict=True)]
+
+    def joined(vector):
+        parts = zip(derivative(*apart(vector)), inputs, strict=True)
+        return np.hstack([d.reshape(*d.shape[: d.ndim - x.ndim], -1) for d, x in parts])
+
+    point = np.concatenate(inputs, axis=None)
+    distance = check_grad(lambda vector: f(*apart(vector)), joined, point)
+    return distance <= 1e-5 * np.linalg.norm(joined(point))
+
+
+def scipy_on_formula(chain, inputs):
+    return scipy_accepts(*formula_of(chain), inputs)
+
+
+def scipy_on_pair(chain, inputs):
+    return scipy_accepts(chain.loss, chain.gradient, inputs)
+
+
+def torch_on_chain(chain, inputs):
+    import torch
+
+    tensors = [torch.tensor(x, requires_grad=True) for x in inputs]
+    return torch.autograd.gradcheck(chain.in_torch(), tensors, raise_exception=False)
+
+
+def jax_on_chain(chain, inputs):
+    import jax
+    from jax.test_util import check_grads
+
+    with jax.enable_x64(True):
+        try:
+            check_grads(chain.in_jax(), [*map(jax.numpy.asarray, inputs)], 1, modes=["rev"])
+        except AssertionError:
+            return False
+    return True
+
+
+PEERS = {
+    "expected=": ("scipy.optimize.check_grad", scipy_on_formula),
+    "backward=": ("scipy.optimize.check_grad", scipy_on_pair),
+    "PyTorch": ("torch.autograd.gradcheck", torch_on_chain),
+    "JAX": ("jax.test_util.check_grads", jax_on_chain),
+}
+
+
+def other_code(kinds=tuple(KINDS), faulty=120, right=200):
+    """Chains of layers with backward passes derived by hand, in each kind of code."""
+    rows = []
+    for name in kinds:
+        kind, (peer, accepts) = KINDS[name], PEERS[name]
+        ours, theirs = Counter(), Counter()
+        for chain in [*kind.faulty(faulty), *map(right_chain, range(right))]:
+            report = kind.check(chain)
+            accepted = bool(accepts(chain, [x.astype(np.float64) for x in chain.inputs]))
+            if chain.fault:
+                ours.update(caught=report.verdict == "fail", blamed=kind.blames(report, chain))
+                theirs.update(caught=not accepted)
+            else:
+                ours[chain.sort] += bool(report)
+                theirs[chain.sort] += accepted
+        rows.append([name, "gradcheck", ours["caught"], ours["blamed"], *map(ours.get, SORTS)])
+        rows.append(["", peer, theirs["caught"], "–", *map(theirs.get, SORTS)])
+    passes = [f"pass of {right // len(SORTS)}: {sort}" for sort in SORTS]
+    table(["code", "checker", f"caught of {faulty}", "blamed rightly", *passes], *rows)
 
 
 def planted_faults():
@@ -137,6 +211,7 @@ def large_model():
 def main():
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "gradcheck: inconclusive")
+        other_code()
         planted_faults()
         right_functions()
         hard_cases()

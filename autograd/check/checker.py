@@ -1,5 +1,6 @@
 """`gradcheck`: it picks the adapter for the user's kind of code, and holds the inquiry."""
 
+import functools
 import math
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,7 @@ from autograd.check.adapters.foreign import Foreign, recorded
 from autograd.check.adapters.jax import JaxProgram, is_jaxs
 from autograd.check.adapters.pytorch import TorchProgram, is_pytorchs
 from autograd.check.adapters.sandbox import Sandbox, sandboxed
-from autograd.check.adapters.variables import on_arrays, on_nodes
+from autograd.check.adapters.variables import holds_arrays, on_arrays, on_nodes
 from autograd.check.compare import Settings
 from autograd.check.inquiry import Inquiry
 from autograd.check.program import Program
@@ -43,7 +44,9 @@ def gradcheck(
     - `order`: 2 adds second derivatives.
     - `raise_on_failure`: whether a wrong gradient raises `GradcheckError`, or gives a false report.
     - `params`: a module, list or dict to check, in place of every tracked leaf that `f` uses.
+      With `expected` or `backward`, they may be NumPy arrays that `f` reads, as a layer's weights.
     - `expected`: a gradient or Jacobian derived by hand, or a function of the inputs that gives it.
+      True says that `f` returns `(value, gradient)`, as `jac=True` does in SciPy.
     - `backward`: `backward(dout, cache)` gives the inputs' gradients, and `f` gives `(out, cache)`.
     - `step`: the longest step to take, in place of a search.
     - `rtol`, `atol`: the difference allowed on top of the estimated numerical error.
@@ -73,11 +76,10 @@ def gradcheck(
         raise ValueError(f"rtol and atol must be finite and not negative, got {rtol} and {atol}")
     if backward is not None and not callable(backward):
         raise TypeError(f"backward must be a function of (dout, cache), got {backward!r}")
-    if backward is not None and (expected is not None or params is not None or order == 2):
-        raise ValueError(
-            "backward= checks first derivatives by the inputs: it goes with none of expected=, "
-            "params= and order=2"
-        )
+    if backward is not None and (expected is not None or order == 2):
+        raise ValueError("backward= checks first derivatives: it goes with no expected= or order=2")
+    if expected is True:
+        f, expected = _part(f, 0), _part(f, 1)
 
     with quiet.muted(), sandboxed() as sandbox:
         code = _Code(f, inputs, params, sandbox)
@@ -95,6 +97,22 @@ def gradcheck(
     if report.verdict == "inconclusive":
         warn(str(report), RuntimeWarning)
     return report
+
+
+def _part(f: Callable[..., Any], index: int) -> Callable[..., Any]:
+    """One half of a function that returns its value and its gradient."""
+
+    @functools.wraps(f, updated=())
+    def part(*inputs: Any) -> Any:
+        result = f(*inputs)
+        if not isinstance(result, tuple | list) or len(result) < 2:
+            raise TypeError(
+                "with expected=True, the function must return (value, gradient), but it returned "
+                f"a {type(result).__name__}"
+            )
+        return result[1:] if index and len(result) > 2 else result[index]
+
+    return part
 
 
 def _worth_checking(program: Program) -> Program:
@@ -133,21 +151,38 @@ class _Code:
         return on_nodes(self.f, self.inputs, self.params, self.sandbox)
 
     def without_graph(self) -> Program:
-        return self.foreign(True) if self.foreign else on_arrays(self.f, self.inputs, self.sandbox)
+        if self.foreign is not None:
+            return self.foreign(True)
+        return on_arrays(self.f, self.inputs, self.params, self.sandbox)
 
     def programs(self, expected: Any, backward: Any, order: int) -> list[Program]:
         """What there is to check: a graph, a gradient derived by hand, or both."""
         if backward is not None:
+            if self.params is not None and not holds_arrays(self.params):
+                raise TypeError("with backward=, params= takes NumPy arrays, in a list or a dict")
             return [Pair(self.without_graph(), backward)]
         if expected is None:
             try:
                 return [self.with_graph()]
             except Exception as error:
+                if self.foreign is None and self.params is None and "jax" in _packages(error):
+                    # JAX's users pass NumPy's arrays as freely as its own.
+                    return [recorded(lambda wide: JaxProgram(self.f, self.inputs, wide))]
                 if self.foreign is None and _is_about_types(error):
                     error.add_note(_OTHER_CODE)
+                if len(self.inputs) == 1 and isinstance(self.inputs[0], tuple):
+                    error.add_note("gradcheck passes a tuple on whole. Did you mean (f, *inputs)?")
                 raise
-        plain = self._plain() if self.params is None and order == 1 else None
-        if plain is None:
+        plain = self._plain() if self.params is None or holds_arrays(self.params) else None
+        if plain is not None and order == 2:
+            try:
+                self.with_graph()
+            except Exception as error:
+                raise ValueError(
+                    "order=2 needs a graph, and this function builds none. Check a Hessian as the "
+                    "Jacobian of the gradient: gradcheck(gradient, x, expected=hessian)."
+                ) from error
+        if plain is None or order == 2:
             graph = _worth_checking(self.with_graph())
             return [graph, Formula(graph, expected, witness=graph)]
         return self._beside(plain, expected)
@@ -185,11 +220,17 @@ class _Code:
 
 _OTHER_CODE = (
     "gradcheck calls this function with Tensors. For code on plain arrays, give its gradient as "
-    "expected= or backward=. For PyTorch or JAX, pass that library's arrays as the inputs."
+    "expected= or backward=. For PyTorch, pass its tensors as the inputs."
 )
 
 
 def _is_about_types(error: Exception) -> bool:
     """Whether a function failed inside a library that does not know our Tensors."""
-    packages = {package_of(frame) for frame, _ in traceback.walk_tb(error.__traceback__)}
-    return bool(packages & {"scipy", "sklearn", "torch", "jax"}) or "Tensor" in str(error)
+    return bool(_packages(error) & {"scipy", "sklearn", "torch"}) or "Tensor" in str(error)
+
+
+def _packages(error: Exception) -> set[str]:
+    """The packages that an error passed through. JAX drops its own frames, and leaves a note."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    noted = any("JAX" in note for note in getattr(error, "__notes__", ()))
+    return {*map(package_of, frames), *["jax"] * noted}

@@ -39,8 +39,10 @@ class Inquiry:
         if skipped and not (whole and not _off(whole) and not _off(second)):
             skipped = self._check_ops(skipped, len(skipped))
         for key, fault in self.ops.faults.items():
-            behind = program.behind(self.ops.feeds[key])
-            behind = _off(whole) or _off(second) if behind is None else behind
+            behind: Iterable[int] | None = program.behind(self.ops.feeds[key])
+            if behind is None:  # the library does not tell, so go by what was measured
+                measured = whole and (second or self.order == 1)
+                behind = _off(whole) or _off(second) or ([] if measured else range(len(self.names)))
             fault.affected = [self.names[i] for i in behind]
             report.faults.append(fault)
         report.faults += program.other_faults(measured=whole is not None)

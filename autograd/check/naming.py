@@ -83,11 +83,12 @@ def named_leaves(name: str, tree: Any) -> Iterator[tuple[str, Any]]:
 
 def visible(f: Callable[..., Any]) -> dict[str, Any]:
     """The variables from outside that a function's code names."""
-    try:
-        closure = inspect.getclosurevars(f)
-    except (TypeError, ValueError):  # only Python functions have a closure
-        return {}
-    return {**closure.globals, **closure.nonlocals}
+    found: dict[str, Any] = {}
+    for function in (getattr(f, "__wrapped__", f), f):
+        with suppress(TypeError, ValueError):  # only Python functions have a closure
+            closure = inspect.getclosurevars(function)
+            found |= {**closure.globals, **closure.nonlocals}
+    return found
 
 
 def is_module(x: Any) -> bool:

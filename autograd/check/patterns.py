@@ -87,7 +87,8 @@ class _Evidence:
             return 0.0
         factor = self.worst.analytic / self.worst.numeric
         # One number is always some multiple of another: only a round factor says anything.
-        telling = np.count_nonzero(self.truth) > 1 or any(
+        points = self.subject.point[self.i].ravel()[self.entries][self.truth != 0]
+        telling = np.unique(points).size > 1 or any(
             math.isclose(x, float(f"{x:.5g}"), rel_tol=1e-8) for x in (factor, 1 / factor)
         )
         return factor if telling else 0.0
@@ -97,9 +98,12 @@ class _Evidence:
         small = 0 < self.gap < SMALL * self.size
         x = self.subject.point[self.i].ravel()[self.entries]
         forms = {"": np.ones_like(x), f" * {self.name}": x, f" * sign({self.name})": np.sign(x)}
-        for text, form in forms.items() if len(x) > 2 and self.gap else ():
+        # With several outputs, the size of the term would depend on their random weights.
+        telling = len(x) > 2 and self.gap and self.subject.weights.size == 1
+        for text, form in forms.items() if telling else ():
             times = float(form @ self.gaps / (form @ form))
             if np.abs(self.gaps - times * form).max() <= self.gap / (100 if small else 10_000):
+                times /= float(self.subject.weights[0])
                 start = "a small term" if small else "one term"
                 term = f"{'+-'[times < 0]} {abs(times):.3g}{text}"
                 return f"{start} is off: the gradient is the true one {term}"

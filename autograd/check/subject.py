@@ -177,8 +177,9 @@ class Subject:
         # Rounding an input or an output moves the result by its gradient times its last digit.
         sizes = [length(g * x) for g, x in zip(analytic, self.point, strict=True)]
         size = length([length(self.weights * self.base), *sizes])
-        scatter, eps = self._roughness()
-        hidden = SINGLE if scatter > 1e6 * EPS * size else EPS  # as after a cast to float32
+        scatter, steepness, eps = self._roughness()
+        # A cast to float32 shows as scatter. At a minimum, only the slopes nearby give it a scale.
+        hidden = SINGLE if scatter > 1e6 * EPS * max(size, steepness) else EPS
         return Sweep(
             analytic,
             noise=max(2 * EPS * size, eps * size / 2, scatter),
@@ -186,8 +187,8 @@ class Subject:
             resolution=max(eps, hidden),
         )
 
-    def _roughness(self) -> tuple[float, float]:
-        """The round-off that shows along a few tiny steps, and the epsilon of the outputs.
+    def _roughness(self) -> tuple[float, float, float]:
+        """The round-off and the slope that show along a few tiny steps, and the outputs' epsilon.
 
         Fourth differences cancel what is smooth (Moré and Wild, "Estimating computational
         noise"), and their median is deaf to a kink on the way.
@@ -198,12 +199,14 @@ class Subject:
             for i, x in enumerate(self.point)
         }
         changes = [self.moved(way, 3e-7 * k) for k in range(1, 12)]
-        rough = np.abs(np.diff([self.weights @ change for change in changes], 4))
+        totals = [self.weights @ change for change in changes]
+        rough = np.abs(np.diff(totals, 4))
         scatter = float(np.median(rough)) if np.isfinite(rough).all() else 0.0
         # A Python float may have come from a float32, whose 24 bits it then fills.
         digits = np.frexp((self.base + changes[-1])[self.finite])[0]
         narrow = not (digits * 2**24 % 1).any() and (digits * 2**12 % 1).any()
-        return scatter, max(epsilon(self.shapes), SINGLE if narrow else EPS)
+        steepness = float(np.median(np.abs(np.diff(totals)))) / 3e-7
+        return scatter, steepness, max(epsilon(self.shapes), SINGLE if narrow else EPS)
 
     @property
     def analytic(self) -> list[Array]:

@@ -15,7 +15,7 @@ from autograd.check.compare import Probe
 from autograd.check.naming import argument_names, definition, parameter_names, raised_at
 from autograd.check.program import Findings, Program
 from autograd.check.report import Fault, listing
-from autograd.check.subject import Array, Point, Pullback, flat
+from autograd.check.subject import Array, Point, Pullback, flat, is_symmetric
 from autograd.core.node import Node
 from autograd.support import trees
 
@@ -30,7 +30,7 @@ class ByHand(Program):
         self.symmetric = [k for k, i in enumerate(self.chosen) if i in host.symmetric]
         self._around = host.point
         rest = [v for i, v in enumerate(host.variables) if i not in chosen]
-        names = listing([variable.name for variable in rest if variable.argument is not None])
+        names = listing([variable.name for variable in rest])
         self.notes = [
             *host.notes,
             *[f"not checked, as no gradient is given: {names}"] * bool(names),
@@ -40,12 +40,25 @@ class ByHand(Program):
         moved = dict(zip(self.chosen, point, strict=True))
         return [moved.get(i, x) for i, x in enumerate(self._around)]
 
+    def guesses(self, i: int) -> dict[str, Array]:
+        if not is_symmetric(self.point[i]):
+            return {}
+        claim, name = self.analytic[i], self.variables[i].name
+        both = claim + claim.swapaxes(-1, -2) - claim * np.eye(claim.shape[-1])
+        return {
+            f"it is right for symmetric changes, but the function reads only the {side} triangle. "
+            f"Let it start with {name} = ({name} + {name}.T) / 2": triangle(both)
+            for side, triangle in (("lower", np.tril), ("upper", np.triu))
+        }
+
     def _explain_flat(self, i: int, fault: Fault, probe: Probe) -> None:
         if probe.slopes is not None and probe.slopes.flat and not probe.slopes.plateaus:
             way = np.full(self.point[i].shape, 1e-3)
             if not self.moved({i: way * np.arange(1, way.size + 1).reshape(way.shape)}, 1.0).any():
                 name = self.variables[i].name
-                fault.cause = f"the function's value does not change with its argument {name}"
+                fault.cause = f"the function's value does not change with {name}"
+                if self.variables[i].argument is not None:
+                    fault.cause += ". If it reads that array from elsewhere, pass it in params="
 
 
 class Formula(ByHand):
@@ -95,6 +108,8 @@ class Formula(ByHand):
             name, x, wanted = self.host.variables[i].name, self.host.point[i], self._layouts(i)[0]
             need = f", so its Jacobian has shape {wanted}, outputs first" if self.jacobian else ""
             hint = " Is it transposed?" if same_layout(shape[::-1], wanted) else ""
+            if len(self.shapes) > 1 and np.size(self.shapes[0]) == 1:
+                hint += " If the function returns (value, gradient), pass expected=True."
             notes = "".join(f" Note: {note}." for note in self.host.notes)
             raise ValueError(
                 f"{self.claimed} of {name} has shape {shape}, "
@@ -116,6 +131,8 @@ class Formula(ByHand):
             product = np.where(weights != 0, weights * np.ravel(claim), 0)
         elif hasattr(claim, "tocsr"):
             product = claim.reshape(weights.size, x.size).tocsr()[used].T @ weights[used]
+        elif hasattr(claim, "rmatvec"):
+            product = claim.rmatvec(weights)
         else:
             product = weights[used] @ claim.reshape(weights.size, x.size)[used]
         dtype = claim.dtype if claim.dtype.kind == "f" else np.float64
@@ -123,9 +140,11 @@ class Formula(ByHand):
 
     def guesses(self, i: int) -> dict[str, Array]:
         claim = self._at_point[self.chosen[i]]
-        if not self.jacobian or claim.shape != (self.base.size, self.base.size):
-            return {}
-        return {"the Jacobian is transposed": self._times(self.weights, self.chosen[i], claim.T)}
+        guesses = super().guesses(i)
+        if self.jacobian and claim.shape == (self.base.size, self.base.size):
+            transposed = self._times(self.weights, self.chosen[i], claim.T)
+            guesses["the Jacobian is transposed"] = transposed
+        return guesses
 
     def explain(self, i: int, fault: Fault, probe: Probe, findings: Findings, kind: str) -> bool:
         name = self.variables[i].name

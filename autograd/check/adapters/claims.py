@@ -45,10 +45,13 @@ def matched(given: Any, program: Program, fits: Fits, who: str) -> Claims:
 def _readings(given: Any, program: Program, fits: Fits, who: str) -> Iterator[Claims | None]:
     everything = list(range(len(program.variables)))
     inputs = [i for i in everything if program.variables[i].argument is not None] or everything
-    whole = None
+    whole = array = None
     with suppress(TypeError, ValueError):  # it is ragged, or holds a dict or None
-        whole = {inputs[0]: _as_claim(given)}
-    if len(inputs) == 1 and not (isinstance(given, tuple) and len(given) == 1):
+        array = _as_claim(given)
+        whole = _assigned([((), array)], program, inputs, fits, who)
+    # A list of rows is one matrix, as solve_ivp's `jac(t, y)` may give.
+    rows = is_numbers(given) and isinstance(given[0], list)
+    if rows or (len(everything) == 1 and not (isinstance(given, tuple) and len(given) == 1)):
         yield whole
     if isinstance(given, dict):
         yield _by_name(list(_parts(given)), program, everything, who)
@@ -65,10 +68,18 @@ def _readings(given: Any, program: Program, fits: Fits, who: str) -> Iterator[Cl
     parts = [part for k, branch in enumerate(branches) for part in _parts(branch, (k,))]
     yield _assigned(parts, program, inputs, fits, who)
     yield whole
+    if inputs != everything:
+        yield _assigned(parts, program, everything, fits, who)
+    if isinstance(array, np.ndarray) and array.ndim and 1 < array.shape[-1] <= len(inputs):
+        # A column for each of the last arguments, as curve_fit's `jac(t, a, b)` gives.
+        last = inputs[-array.shape[-1] :]
+        if all(program.point[i].ndim == 0 for i in last):
+            yield dict(zip(last, np.moveaxis(array, -1, 0), strict=True))
 
 
 def _as_claim(x: Any) -> Any:
-    return x if hasattr(x, "tocsr") else np.array(as_array(x))  # SciPy's sparse matrices stay so
+    """An array; SciPy's sparse matrices and linear operators stay as they are."""
+    return x if hasattr(x, "tocsr") or hasattr(x, "rmatvec") else np.array(as_array(x))
 
 
 def _parts(x: Any, keys: tuple[Any, ...] = ()) -> Iterator[Part]:

@@ -21,7 +21,9 @@ class Borrowed:
         return sys.modules.get(self._name) is not None
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # tools ask any object for its `__wrapped__` and the like
+        if (
+            name.startswith("__") or not self
+        ):  # tools ask any object for its `__wrapped__` and the like
             raise AttributeError(name)
         return getattr(sys.modules[self._name], name)
 
@@ -43,8 +45,8 @@ class Foreign(Program):
             fault.cause = KINKS_ADD_UP
         elif probe.slopes is not None and probe.slopes.error < 1e-3 * probe.miss:
             fault.cause = (
-                f"no custom rule is wrong. Look for {self.ways_out}, or for ops that sit on their "
-                "kinks here, as in relu(x) - relu(-x) at 0"
+                f"no rule that was run alone is wrong. Look for {self.ways_out}, or for ops that "
+                "sit on their kinks here, as in relu(x) - relu(-x) at 0"
             )
         return bool(fault.cause)
 

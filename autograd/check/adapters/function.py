@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -83,8 +84,19 @@ def _own(x: Any) -> Any:
 class OnArrays(Sandboxed):
     """A function that is given plain arrays. It has values, and leaves the gradient to others."""
 
+    held: Mapping[Node, Array] = MappingProxyType({})  # the user's, which `f` reads by itself
+
     def call(self, f: Callable[..., Any], point: Point) -> Any:
-        return self.on_arrays(f, point)
+        try:
+            self._lend(point)
+            return trees.mapped(_own, self.on_arrays(f, point))
+        finally:
+            self._lend(self.point)
+
+    def _lend(self, point: Point) -> None:
+        for leaf, x in zip(self.leaves, point, strict=True):
+            if leaf in self.held:
+                self.held[leaf][...] = x
 
     def needs_graph(self) -> bool:
         with quiet.heard():

@@ -1,9 +1,11 @@
 """A JAX function, and each `custom_vjp` and `custom_jvp` that it calls."""
 
 import inspect
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -81,7 +83,7 @@ class _Differentiable(Subject):
     def _lifted(self, point: Point) -> list[Any]:
         own = [jax.numpy.result_type(self._leaves[i]) for i in self._chosen]
         dtypes = [np.float64] * len(own) if self.wide else own
-        return [jax.numpy.asarray(np.array(x, t)) for x, t in zip(point, dtypes, strict=True)]
+        return list(jax.device_put([*map(np.array, point, dtypes)]))
 
     def _arguments(self, xs: Sequence[Any]) -> Any:
         moved = dict(zip(self._chosen, xs, strict=True))
@@ -93,9 +95,21 @@ class _Differentiable(Subject):
     def _function(self, xs: Sequence[Any]) -> list[Any]:
         return _floats(self.f(*self._arguments(xs)))
 
+    @cached_property
+    def _fast(self) -> Callable[[Sequence[Any]], list[Any]]:
+        """The function, compiled if that pays. Without `jit`, JAX compiles a loop at each call."""
+        xs = self._lifted(self.point)
+        plain = flat(map(_as_array, self._function(xs)))
+        with suppress(Exception):  # it may branch on its data
+            compiled: Any = jax.jit(self._function)
+            if self.whole or re.search(r"\b(scan|while|cond)\[", str(compiled.trace(xs).jaxpr)):
+                same = np.allclose(flat(map(_as_array, compiled(xs))), plain, 1e-5, 0, True)
+                return compiled if same else self._function  # jit would freeze random draws
+        return self._function
+
     def outputs(self, point: Point) -> list[Any]:
         with self._precision():
-            return [*map(_as_array, self._function(self._lifted(point)))]
+            return [*map(_as_array, self._fast(self._lifted(point)))]
 
     def pullback(self, point: Point) -> Pullback:
         with self._precision():
@@ -170,7 +184,7 @@ class JaxProgram(_Differentiable, Foreign):
 def _tap(leaves: Sequence[Any], heard: Callable[[list[int], Sequence[Any]], None]) -> None:
     """If some of the arrays are being differentiated, tell `heard` which, and the value of all.
 
-    They may be tracers of `vmap` or `checkpoint`, so the values have to come by a callback.
+    If they are tracers of `vmap` or `checkpoint`, the values have to come by a callback.
     """
 
     def rule(values: Sequence[Any], tangents: Sequence[Any]) -> tuple[tuple[()], tuple[()]]:
@@ -178,7 +192,9 @@ def _tap(leaves: Sequence[Any], heard: Callable[[list[int], Sequence[Any]], None
         moving = [
             i for i, t in enumerate(tangents) if not isinstance(t, zero) and _is_float(values[i])
         ]
-        if moving:
+        if moving and not any(isinstance(x, jax.core.Tracer) for x in values):
+            heard(moving, values)
+        elif moving:
             jax.debug.callback(lambda *xs: heard(moving, xs), *values)
         return (), ()
 

@@ -45,7 +45,10 @@ class Sandbox(Observer):
         self.modules: dict[int, tuple[Any, dict[str, Any]]] = {}
         self.generator = copy.deepcopy(random.generator())
         self.draws = self.generator.bit_generator.state
-        self.numpys_draws = np.random.get_state(legacy=False)
+        self.numpys_draws: Any = np.random.get_state(legacy=False)
+        state = self.numpys_draws["state"]
+        if "key" in state:  # NumPy reads these 624 numbers one by one, which is faster in a list
+            state["key"] = state["key"].tolist()
         self.cuts: list[Cut] = []
         self.noting = False  # whether to note lines and cuts, which takes time
 

@@ -11,7 +11,7 @@ from autograd.support import trees
 
 torch = Borrowed("torch")
 
-Listener = Callable[[Any, Sequence[Any], Any], None]  # gets a function, its tensors and its result
+Listener = Callable[[Any, Sequence[Any], dict[str, Any]], Any]  # makes a call, and takes note
 
 
 def is_tensor(x: Any) -> bool:
@@ -20,6 +20,11 @@ def is_tensor(x: Any) -> bool:
 
 def is_float(x: Any) -> bool:
     return is_tensor(x) and x.is_floating_point()
+
+
+def is_transformed(x: Any) -> bool:
+    """Whether `x` is a stand-in of `torch.func`'s, which means nothing outside its transform."""
+    return is_tensor(x) and torch.func.debug_unwrap(x, recurse=False) is not x
 
 
 @cache
@@ -67,9 +72,10 @@ class TorchSandbox:
         """Give a leaf other data, or a copy of its own, and no `.grad`, until the call is over."""
         if id(x) not in self._lent:
             self._lent.add(id(x))
-            self._undo.callback(_put_back, x, x.data, x.grad, x.requires_grad)
-            x.grad = None
-            x.data = self.widened(x.data).clone() if data is None else data
+            with torch._C._DisableFuncTorch():  # a transform forbids `.data` even of other tensors
+                self._undo.callback(_put_back, x, x.data, x.grad, x.requires_grad)
+                x.grad = None
+                x.data = self.widened(x.data).clone() if data is None else data
 
     def _save(self, module: Any) -> None:
         # Buffers, parameters and children are entries of dicts among the module's attributes.
@@ -133,16 +139,14 @@ class TorchSandbox:
         if self.wide and f in (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16):
             f = torch.Tensor.double
         args, kwargs = trees.mapped(self.stand_in, (args, kwargs))
-        result = f(*args, **kwargs)
+        result = f(*args, **kwargs) if self.listener is None else self.listener(f, args, kwargs)
         self.made(result)
-        if self.listener is not None:
-            self.listener(f, [x for x in trees.leaves((args, kwargs)) if is_tensor(x)], result)
         return result
 
     def stand_in(self, x: Any) -> Any:
         if isinstance(x, torch.dtype):
             return torch.float64 if self.wide and x.is_floating_point else x
-        if not isinstance(x, torch.Tensor):
+        if not isinstance(x, torch.Tensor) or is_transformed(x):
             return x
         if self._made is not None and id(x) not in self._made and id(x) not in self._lent:
             if x.grad_fn is None:

@@ -112,7 +112,8 @@ def listed(params: Any, kind: type, name: str = "") -> Iterator[tuple[str, Any]]
     else:
         raise TypeError(
             "params must be a module, or a list or dict of Values and Tensors, but it holds a "
-            f"{type(params).__name__}. Pass plain numbers and arrays as inputs."
+            f"{type(params).__name__}. Pass plain numbers and arrays as inputs, or give the "
+            "arrays' gradients by expected= or backward=."
         )
 
 
@@ -190,15 +191,30 @@ def on_nodes(
     return function if function.variables else attempt(integers=True)
 
 
+def holds_arrays(params: Any) -> bool:
+    """Whether `params=` names NumPy's arrays."""
+    return any(isinstance(x, np.ndarray) for x in trees.leaves(params))
+
+
 def on_arrays(
-    f: Callable[..., Any], inputs: Sequence[Any], sandbox: Sandbox, integers: bool = False
+    f: Callable[..., Any], inputs: Sequence[Any], params: Any, sandbox: Sandbox
 ) -> OnArrays:
-    """`f` on plain arrays. It has not been called yet."""
+    """`f` on plain arrays, and on those in `params` that it reads. It has not been called yet."""
     _protect(f, inputs, sandbox)
-    arguments, variables, notes = _taken_apart(f, inputs, integers)
-    if not variables and not integers:
-        return on_arrays(f, inputs, sandbox, integers=True)
+    arguments, variables, notes = _taken_apart(f, inputs, integers=False)
+    if not variables and params is None:
+        arguments, variables, notes = _taken_apart(f, inputs, integers=True)
+    held = {}
+    for number, (name, x) in enumerate(() if params is None else listed(params, np.ndarray)):
+        name = name or known_names(f, []).get(id(x), f"parameter {number}")
+        if x.dtype != np.float64 or not x.flags.writeable:
+            raise TypeError(
+                f"an array in params= is moved in place, so it must be a writable float64 array, "
+                f"but {name} is {x.dtype if x.flags.writeable else 'read-only'}"
+            )
+        held[leaf := as_leaf(x)] = x
+        variables[leaf] = Variable(name, None)
     sandbox.start = next_serial()
     function = OnArrays(f, arguments, variables, sandbox)
-    function.notes = notes
+    function.notes, function.held = notes, held
     return function

@@ -1,0 +1,51 @@
+"""Each kind of code: a seeded share of what `python -m benchmarks gradcheck` counts."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from tests.autograd.check.layers import KINDS, right_chain
+
+SHARES = [
+    ("expected=", 1),
+    ("backward=", 1),
+    pytest.param("expected=", 20, marks=pytest.mark.full),
+    pytest.param("backward=", 20, marks=pytest.mark.full),
+    pytest.param("PyTorch", 12, marks=pytest.mark.full),
+    pytest.param("JAX", 4, marks=pytest.mark.full),
+]
+
+
+def kind_of(name):
+    if name in ("PyTorch", "JAX"):
+        pytest.importorskip({"PyTorch": "torch", "JAX": "jax"}[name])
+    return KINDS[name]
+
+
+@pytest.mark.parametrize(("name", "count"), SHARES)
+def test_a_planted_fault_is_blamed_on_the_right_place(name, count):
+    kind = kind_of(name)
+    for chain in kind.faulty(count):
+        report = kind.check(chain)
+        assert kind.blames(report, chain), report
+
+
+@pytest.mark.parametrize(("name", "count"), SHARES)
+def test_right_functions_pass(name, count):
+    kind = kind_of(name)
+    for chain in map(right_chain, range(count)):
+        assert kind.check(chain)
+
+
+@pytest.mark.full
+def test_the_manuals_example_tests_pass(tmp_path):
+    kind_of("PyTorch"), kind_of("JAX")
+    page = (Path(__file__).parents[3] / "docs" / "gradcheck.md").read_text("utf-8")
+    script = tmp_path / "page.py"
+    script.write_text("\n".join(re.findall(r"^```py\w*\n(.*?)^```", page, re.S | re.M)), "utf-8")
+    tests = [f for name, f in runpy.run_path(str(script)).items() if name.startswith("test_")]
+    assert len(tests) == len(KINDS)
+    for test in tests:
+        test()
