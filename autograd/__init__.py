@@ -21,6 +21,8 @@ from autograd.ops.random import *
 from autograd.ops.reduce import *
 from autograd.ops.shape import *
 from autograd.ops.statistics import *
+from autograd.pytorch import *
+from autograd.pytorch import table as _table
 from autograd.support import exports, moved
 from autograd.support.site import *
 from autograd.transforms import *
@@ -34,6 +36,9 @@ else:
     __getattr__, __dir__ = exports.lazy_names(
         globals(), ["jit", "viz", "check"], modules=["linalg", "special"]
     )
+    __getattr__ = _table.with_attributes(__getattr__)
+
+_table.install(globals())
 
 moved.forward_old_modules(
     {

@@ -14,6 +14,9 @@ from autograd.ops import random
 from autograd.ops.logic import require_within
 from autograd.ops.products import linear
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
+from autograd.pytorch.hooks import RemovableHandle, register_hook
+from autograd.pytorch.table import OFFERED
+from autograd.pytorch.tensors import destination
 from autograd.support import trees
 from autograd.support.exports import lazy_names, public_names
 from autograd.support.files import write_whole
@@ -22,6 +25,7 @@ from autograd.support.site import is_library, user_line, warn
 
 __all__ = [
     "Observer",
+    "RemovableHandle",
     "as_array",
     "as_tensor",
     "assign",
@@ -30,6 +34,8 @@ __all__ = [
     "conv2d",
     "conv2d_input",
     "convert",
+    "destination",
+    "escape",
     "forward_old_modules",
     "generator",
     "is_library",
@@ -39,8 +45,10 @@ __all__ = [
     "max_pool2d",
     "moved",
     "observing",
+    "offer",
     "peek",
     "public_names",
+    "register_hook",
     "require_within",
     "setting",
     "trees",
@@ -130,3 +138,8 @@ def generator() -> "np.random.Generator":
     """The current generator, for shuffling, initial weights and checkpoints. Not compilable."""
     escape("the generator is used directly")
     return random.generator()
+
+
+def offer(names: Mapping[str, Callable[[], Any]]) -> None:
+    """Let `autograd.name` be what a function returns, as PyTorch's users expect `torch.optim`."""
+    OFFERED.update(names)

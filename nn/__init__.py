@@ -1,5 +1,7 @@
 """Layers, losses, optimisers and models. Every gradient here comes from the graph."""
 
+import importlib
+import sys
 import typing
 
 from autograd import extend
@@ -14,6 +16,7 @@ from nn.stateless import *
 
 if typing.TYPE_CHECKING:
     from nn import datasets as datasets
+    from nn import distributions as distributions
     from nn import plot as plot
     from nn.estimators import *
     from nn.models import *
@@ -25,8 +28,29 @@ else:
     __getattr__, __dir__ = extend.lazy_names(
         globals(),
         ["training", "models", "estimators", "storage"],
-        modules=["datasets", "functional", "init", "optim", "plot", "scalar", "utils"],
+        modules=[
+            "datasets",
+            "distributions",
+            "functional",
+            "init",
+            "optim",
+            "plot",
+            "scalar",
+            "utils",
+        ],
     )
+
+# With `import autograd as torch`, these stand where PyTorch has them.
+extend.offer(
+    {
+        "nn": lambda: sys.modules[__name__],
+        "optim": lambda: optim,
+        "utils": lambda: utils,
+        "distributions": lambda: importlib.import_module("nn.distributions"),
+        "save": lambda: importlib.import_module("nn.storage.objects").save,
+        "load": lambda: importlib.import_module("nn.storage.objects").load,
+    }
+)
 
 extend.forward_old_modules(
     {

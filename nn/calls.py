@@ -1,4 +1,4 @@
-"""What happens around a module's `forward`: its hooks, and word of where something went wrong."""
+"""Word of where in a model something went wrong."""
 
 from __future__ import annotations
 

@@ -40,6 +40,9 @@ def _is_slice(tensor: Tensor) -> bool:
 
 
 def _fill(tensor: T, values: Any) -> T:
+    if type(tensor) is np.ndarray:  # such as layer.weight.data
+        tensor[...] = values
+        return tensor
     if not isinstance(tensor, Tensor):
         raise TypeError(f"expected a tensor such as layer.weight, got {type(tensor).__name__}")
     if tensor.op is not None or _is_slice(tensor):

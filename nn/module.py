@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from autograd import Tensor, extend
 from nn import calls
+from nn.hooks import Hookable
 from nn.summary import Summary, summarize
 
 __all__ = ["Module", "Parameter"]
@@ -55,7 +56,7 @@ class Mismatch(NamedTuple):
     unexpected_keys: list[str]
 
 
-class Module:
+class Module(Hookable):
     """A function with parameters. Subclass it, set attributes and write `forward`.
 
     Nothing is registered: parameters and inner modules are found among the attributes, also
@@ -77,14 +78,10 @@ class Module:
     _transient_names: tuple[str, ...] = ()
     _folded: ClassVar[bool] = False  # whether drawings show a call as a single box
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
-        """The computation. Call the module itself, which also names the nodes that it makes."""
-        raise NotImplementedError(f"{type(self).__name__} needs a forward() method")
-
     def __call__(self, *inputs: Any, **options: Any) -> Any:
-        name = type(self).__name__
+        name, forward = type(self).__name__, self._hooked if self._hooks else self.forward
         try:
-            return extend.call_in_scope(name, self, self._folded, self.forward, *inputs, **options)
+            return extend.call_in_scope(name, self, self._folded, forward, *inputs, **options)
         except (ValueError, IndexError) as error:
             calls.name_the_place(error, self)
             raise
@@ -121,7 +118,20 @@ class Module:
         """Set an inner module under a computed name."""
         setattr(self, name, module)
 
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Set the parameter `param` under a computed `name`."""
+        if not isinstance(param, Parameter | None):
+            raise TypeError(f"{name!r} must be a Parameter or None, got a {type(param).__name__}")
+        setattr(self, name, param)
+
     # Finding things
+
+    def get_submodule(self, target: str) -> Module:
+        """The module with the dotted name `target`."""
+        for prefix, module, _ in self._walk(repeats=True):
+            if prefix[:-1] == target:
+                return module
+        raise AttributeError(f"{type(self).__name__} has no module named {target!r}")
 
     def _members(self) -> tuple[list[tuple[str, Parameter]], list[tuple[str, Module]]]:
         """This module's own parameters and children, in the order in which they were set."""
@@ -153,12 +163,16 @@ class Module:
         visit("", self)
         return found
 
-    def named_parameters(self) -> Listing[tuple[str, Parameter]]:
-        """Every parameter with its dotted name. One that is shared comes once."""
+    def named_parameters(self, *, recurse: bool = True) -> Listing[tuple[str, Parameter]]:
+        """`parameters(recurse)`, each with its dotted name."""
+        if not recurse:
+            return _unique(self._members()[0])
         return _unique((prefix + name, p) for prefix, _, own in self._walk() for name, p in own)
 
-    def parameters(self) -> Listing[Parameter]:
-        """Every parameter, frozen ones included. One that is shared comes once."""
+    def parameters(self, recurse: bool = True) -> Listing[Parameter]:
+        """Every parameter once, frozen ones included; without `recurse`, not the inner modules'."""
+        if not recurse:
+            return Listing(p for _, p in _unique(self._members()[0]))
         return Listing({id(p): p for _, _, own in self._walk() for _, p in own}.values())
 
     def named_buffers(self) -> Listing[tuple[str, Tensor]]:
@@ -237,20 +251,32 @@ class Module:
         """Undo `freeze()`."""
         return self.requires_grad_(True)
 
-    def to(self, dtype: DTypeLike | None = None, *, device: Any = None) -> Self:
-        """Convert the float parameters and buffers in place, so optimisers keep hold of them."""
-        if isinstance(dtype, str) and dtype not in np.sctypeDict:
-            dtype, device = None, dtype
-        if device not in (None, "cpu"):
-            raise TypeError(f"to() takes a float dtype, got {device!r}. There are no devices.")
-        if dtype is None:
-            return self
-        if np.dtype(dtype).kind != "f":
+    def to(
+        self, dtype: Any = None, *more: Any, device: Any = None, non_blocking: bool = False
+    ) -> Self:
+        """Convert parameters and buffers in place, so optimisers keep hold of them.
+
+        It takes a float `dtype`, a `device`, or both in any order. `non_blocking` has no effect.
+        """
+        dtype, device = extend.destination((dtype, *more), None, device)
+        if dtype is not None and np.dtype(dtype).kind != "f":
             raise TypeError(f"parameters must be floats, got the dtype {np.dtype(dtype)}")
-        for tensor in (*self.parameters(), *self.buffers()):
-            if tensor.dtype.kind == "f":
-                extend.convert(tensor, dtype)
+        if dtype is not None or device is not None:
+            for tensor in (*Module.parameters(self), *Module.buffers(self)):
+                extend.convert(tensor, dtype if tensor.dtype.kind == "f" else None, device)
         return self
+
+    def cpu(self) -> Self:
+        """`to("cpu")`."""
+        return self.to("cpu")
+
+    def cuda(self) -> Self:
+        """`to("cuda")`."""
+        return self.to("cuda")
+
+    def half(self) -> Self:
+        """`to(np.float16)`."""
+        return self.to(np.float16)
 
     def float(self) -> Self:
         """`to(np.float32)`."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from autograd.core.devices import moved
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.ops import random
 from autograd.ops.op import Op
@@ -22,43 +23,70 @@ def _shape(lengths: tuple[Any, ...]) -> Shape:
     return as_shape(lengths[0] if len(lengths) == 1 else lengths)
 
 
-def zeros(*shape: Any, dtype: DTypeLike | None = None, requires_grad: bool = False) -> Tensor:
+def _device_of(x: Any, device: Any) -> Any:
+    return x.device if device is None and isinstance(x, Tensor) else device
+
+
+def zeros(
+    *shape: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """A tensor of zeros: `zeros(2, 3)` or `zeros((2, 3))`."""
-    return Tensor(np.zeros(_shape(shape), dtype), requires_grad, dtype)
+    return Tensor(np.zeros(_shape(shape), dtype), requires_grad, dtype, device=device)
 
 
-def ones(*shape: Any, dtype: DTypeLike | None = None, requires_grad: bool = False) -> Tensor:
+def ones(
+    *shape: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """A tensor of ones: `ones(2, 3)` or `ones((2, 3))`."""
-    return Tensor(np.ones(_shape(shape), dtype), requires_grad, dtype)
+    return Tensor(np.ones(_shape(shape), dtype), requires_grad, dtype, device=device)
 
 
-def zeros_like(x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False) -> Tensor:
+def zeros_like(
+    x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """Zeros with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return zeros(shape_of(x), dtype=dtype, requires_grad=requires_grad)
+    return zeros(
+        shape_of(x), dtype=dtype, requires_grad=requires_grad, device=_device_of(x, device)
+    )
 
 
-def ones_like(x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False) -> Tensor:
+def ones_like(
+    x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """Ones with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return ones(shape_of(x), dtype=dtype, requires_grad=requires_grad)
+    return ones(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=_device_of(x, device))
 
 
 def full(
-    shape: Any, fill_value: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False
+    shape: Any,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    requires_grad: bool = False,
+    device: Any = None,
 ) -> Tensor:
     """A tensor with `fill_value` throughout. A tracked `fill_value` keeps its gradient."""
     value = as_tensor(fill_value)
     filled: Tensor = broadcast_to(value if dtype is None else astype(value, dtype), shape).copy()
-    return filled if filled.requires_grad else Tensor(filled, requires_grad, dtype)
+    filled = moved(filled, device)
+    return filled if filled.requires_grad else Tensor(filled, requires_grad, dtype, device=device)
 
 
 def full_like(
-    x: Any, fill_value: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False
+    x: Any,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    requires_grad: bool = False,
+    device: Any = None,
 ) -> Tensor:
     """`fill_value`, with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return full(shape_of(x), fill_value, dtype, requires_grad=requires_grad)
+    return full(
+        shape_of(x), fill_value, dtype, requires_grad=requires_grad, device=_device_of(x, device)
+    )
 
 
 def eye(
@@ -68,14 +96,17 @@ def eye(
     dtype: DTypeLike = np.float64,
     *,
     requires_grad: bool = False,
+    device: Any = None,
 ) -> Tensor:
     """A matrix with ones on its `k`th diagonal."""
-    return Tensor(np.eye(N, M, k), requires_grad, dtype)
+    return Tensor(np.eye(N, M, k), requires_grad, dtype, device=device)
 
 
-def arange(*bounds: Any, dtype: DTypeLike | None = None, requires_grad: bool = False) -> Tensor:
+def arange(
+    *bounds: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """Evenly spaced numbers: `arange(stop)`, `arange(start, stop)` or with a step as well."""
-    return Tensor(np.arange(*bounds, dtype=dtype), requires_grad, dtype)
+    return Tensor(np.arange(*bounds, dtype=dtype), requires_grad, dtype, device=device)
 
 
 def linspace(
@@ -86,53 +117,78 @@ def linspace(
     *,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
+    device: Any = None,
 ) -> Tensor:
     """`num` evenly spaced numbers from `start` to `stop`. Tracked ends keep their gradient."""
     if not holds_node((start, stop)):
-        return Tensor(np.linspace(start, stop, num, endpoint, dtype=dtype), requires_grad, dtype)
+        return Tensor(
+            np.linspace(start, stop, num, endpoint, dtype=dtype),
+            requires_grad,
+            dtype,
+            device=device,
+        )
     span = stop - start
     share = np.linspace(0, 1, num, endpoint).reshape(-1, *[1] * span.ndim)
     points: Tensor = start + span * share.astype(np.result_type(span.dtype, 1.0))
     points = points if dtype is None else astype(points, dtype)
-    return points if points.requires_grad else Tensor(points, requires_grad, dtype)
+    points = moved(points, device)
+    return points if points.requires_grad else Tensor(points, requires_grad, dtype, device=device)
 
 
-def _drawn(op: Op, requires_grad: bool = False, **options: Any) -> Tensor:
-    tensor: Tensor = Tensor._apply(op, (), options)
+def _drawn(op: Op, device: Any, requires_grad: bool = False, **options: Any) -> Tensor:
+    tensor: Tensor = moved(Tensor._apply(op, (), options), device)
     return tensor.requires_grad_(requires_grad)
 
 
-def rand(*shape: Any, dtype: DTypeLike = np.float64, requires_grad: bool = False) -> Tensor:
+def rand(
+    *shape: Any, dtype: DTypeLike = np.float64, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """Uniform draws from [0, 1)."""
-    return _drawn(random.uniform, requires_grad, shape=_shape(shape), dtype=np.dtype(dtype))
+    return _drawn(random.uniform, device, requires_grad, shape=_shape(shape), dtype=np.dtype(dtype))
 
 
-def randn(*shape: Any, dtype: DTypeLike = np.float64, requires_grad: bool = False) -> Tensor:
+def randn(
+    *shape: Any, dtype: DTypeLike = np.float64, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """Draws from the standard normal distribution."""
-    return _drawn(random.normal, requires_grad, shape=_shape(shape), dtype=np.dtype(dtype))
+    return _drawn(random.normal, device, requires_grad, shape=_shape(shape), dtype=np.dtype(dtype))
 
 
-def rand_like(x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False) -> Tensor:
+def rand_like(
+    x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """`rand`, with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return rand(shape_of(x), dtype=dtype, requires_grad=requires_grad)
+    return rand(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=_device_of(x, device))
 
 
-def randn_like(x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False) -> Tensor:
+def randn_like(
+    x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """`randn`, with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return randn(shape_of(x), dtype=dtype, requires_grad=requires_grad)
+    return randn(
+        shape_of(x), dtype=dtype, requires_grad=requires_grad, device=_device_of(x, device)
+    )
 
 
-def randint(low: int, high: int | None = None, size: Any = ()) -> Tensor:
+def randint(
+    low: int,
+    high: int | None = None,
+    size: Any = (),
+    *,
+    dtype: DTypeLike = np.int64,
+    device: Any = None,
+) -> Tensor:
     """Integers from `low` up to, but without, `high`; with one bound, from 0 up to that."""
     low, high = (0, low) if high is None else (low, high)
-    return _drawn(random.integers, low=low, high=high, shape=as_shape(size))
+    drawn = _drawn(random.integers, device, low=low, high=high, shape=as_shape(size))
+    return astype(drawn, dtype)
 
 
-def randperm(n: int) -> Tensor:
+def randperm(n: int, *, device: Any = None) -> Tensor:
     """The integers below `n` in random order."""
-    return _drawn(random.permutation, n=n)
+    return _drawn(random.permutation, device, n=n)
 
 
 def _like(make: Any) -> Any:
@@ -140,7 +196,9 @@ def _like(make: Any) -> Any:
 
     def function(x: Any, dtype: DTypeLike | None = None, *, shape: Any = None) -> Any:
         return make(
-            shape_of(x) if shape is None else shape, dtype=dtype_of(x) if dtype is None else dtype
+            shape_of(x) if shape is None else shape,
+            dtype=dtype_of(x) if dtype is None else dtype,
+            device=_device_of(x, None),
         )
 
     return function

@@ -14,6 +14,7 @@ from autograd.core.backward import backward
 from autograd.core.contract import as_output, check_call, checked_output
 from autograd.core.mutable import Mutable
 from autograd.core.node import Node, raw, require_graph
+from autograd.core.widening import warn_of_widening
 from autograd.modes import escape, local, switch
 from autograd.ops.drafts import Draft
 from autograd.ops.elementwise import identity
@@ -116,6 +117,8 @@ class Tensor(Mutable):
         result = object.__new__(Tensor)
         if tracked and out.dtype.kind == "f":
             result._start(out, op, inputs, tuple(needed), (out, *data), options)
+            if modes.scope is not None and False in needed and out.itemsize == 8:
+                warn_of_widening(op, data, needed)
         else:
             result._start(out)
         if viewing and not modes.sweeping and isinstance(inputs[0], Tensor):

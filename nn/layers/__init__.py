@@ -8,6 +8,7 @@ from nn.layers.attention import *
 from nn.layers.cells import *
 from nn.layers.containers import *
 from nn.layers.dense import *
+from nn.layers.lazy import *
 from nn.layers.losses import *
 from nn.layers.normalization import *
 from nn.layers.recurrent import *

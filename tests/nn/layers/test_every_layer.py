@@ -137,6 +137,7 @@ def test_no_layer_is_missing_from_the_table():
     tested_apart = {"Dropout", "Dropout2d", "HardThreshold", "MLP", "Residual", "Sequential"}
     layers = {name for name in nn.layers.__all__ if not name.endswith(("Loss", "List", "Dict"))}
     tested_apart |= {*nn.layers.attention.__all__, *nn.layers.transformer.__all__}
+    tested_apart |= {*nn.layers.lazy.__all__}
     assert layers - tested_apart == {case.name for case in CASES}
 
 

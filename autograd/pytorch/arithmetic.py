@@ -1,0 +1,144 @@
+"""PyTorch's names for entrywise functions and products. Each is also a method."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd import linalg, special
+from autograd.core.tensor import as_tensor
+from autograd.ops import elementwise, logic, products, reduce
+from autograd.ops.operands import Result, shape_of
+
+__all__ = [
+    "acos", "addcdiv", "addcmul", "addmm", "allclose", "asin", "atan", "atan2", "atanh", "bmm",
+    "cdist", "clamp", "clamp_max", "clamp_min", "det", "div", "eq", "equal", "ge", "gt", "inverse",
+    "isclose", "le", "lerp", "lgamma", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logit", "lt", "mm", "mul", "mv", "nan_to_num", "ne", "neg", "rsqrt", "sub", "trunc",
+]  # fmt: skip
+
+acos, asin, atan = elementwise.arccos, elementwise.arcsin, elementwise.arctan
+atan2, atanh = elementwise.arctan2, elementwise.arctanh
+mul, neg, pow = elementwise.multiply, elementwise.negative, elementwise.power
+eq, ne, logical_not = logic.equal, logic.not_equal, logic.logical_not
+lt, le, gt, ge = logic.less, logic.less_equal, logic.greater, logic.greater_equal
+det, inverse, lgamma, logit = linalg.det, linalg.inv, special.gammaln, special.logit
+clamp = elementwise.clip
+
+
+def add(input: Any, other: Any, *, alpha: float = 1) -> Result:
+    """`input + alpha * other`."""
+    return elementwise.add(input, other if alpha == 1 else alpha * other)
+
+
+def sub(input: Any, other: Any, *, alpha: float = 1) -> Result:
+    """`input - alpha * other`."""
+    return elementwise.subtract(input, other if alpha == 1 else alpha * other)
+
+
+def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Result:
+    """`input / other`, rounded down if `rounding_mode` is "floor", or towards 0 if "trunc"."""
+    if rounding_mode is None:
+        return elementwise.divide(input, other)
+    if rounding_mode not in ("floor", "trunc"):
+        raise ValueError(f"rounding_mode must be None, 'floor' or 'trunc', got {rounding_mode!r}")
+    down = elementwise.floor_divide(input, other)
+    return down if rounding_mode == "floor" else down + ((down < 0) & (input % other != 0))
+
+
+def trunc(input: Any) -> Result:
+    """`input` rounded towards 0."""
+    return elementwise.sign(input) * (abs(input) // 1)
+
+
+def rsqrt(input: Any) -> Result:
+    """`1 / sqrt(input)`."""
+    return 1 / elementwise.sqrt(input)
+
+
+def clamp_min(input: Any, min: Any) -> Result:
+    """`input`, raised to `min` where it is below."""
+    return clamp(input, min, None)
+
+
+def clamp_max(input: Any, max: Any) -> Result:
+    """`input`, lowered to `max` where it is above."""
+    return clamp(input, None, max)
+
+
+def lerp(input: Any, end: Any, weight: Any) -> Result:
+    """The point that lies the share `weight` of the way from `input` to `end`."""
+    return input + weight * (end - input)
+
+
+def addcmul(input: Any, tensor1: Any, tensor2: Any, *, value: float = 1) -> Result:
+    """`input + value * tensor1 * tensor2`."""
+    return input + value * tensor1 * tensor2
+
+
+def addcdiv(input: Any, tensor1: Any, tensor2: Any, *, value: float = 1) -> Result:
+    """`input + value * tensor1 / tensor2`."""
+    return input + value * tensor1 / tensor2
+
+
+def nan_to_num(input: Any, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Result:
+    """`input` with `nan` for NaN, and `posinf` and `neginf` or the largest floats for infinity."""
+    return np.nan_to_num(as_tensor(input), nan=nan, posinf=posinf, neginf=neginf)
+
+
+def _logical(op: Any, word: str) -> Callable[[Any, Any], Result]:
+    def function(input: Any, other: Any) -> Result:
+        return op(logic.as_mask(input), logic.as_mask(other))
+
+    function.__doc__ = (
+        f"Booleans: `input` {word} `other`, entry by entry. All but 0 counts as True."
+    )
+    return function
+
+
+logical_and = _logical(logic.bitwise_and, "and")
+logical_or = _logical(logic.bitwise_or, "or")
+logical_xor = _logical(logic.bitwise_xor, "xor")
+
+
+def isclose(
+    input: Any, other: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Result:
+    """Where |input - other| <= atol + rtol * |other|. NaN is close to NaN only if `equal_nan`."""
+    return as_tensor(np.isclose(as_tensor(input), other, rtol, atol, equal_nan))
+
+
+def allclose(
+    input: Any, other: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose(input, other, rtol, atol, equal_nan)` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+def equal(input: Any, other: Any) -> bool:
+    """Whether `input` and `other` have the same shape and entries."""
+    return shape_of(input) == shape_of(other) and bool(reduce.all(eq(input, other)))
+
+
+def _product(name: str, *ranks: int) -> Callable[[Any, Any], Result]:
+    def function(input: Any, other: Any) -> Result:
+        a, b = shape_of(input), shape_of(other)
+        if (len(a), len(b)) != ranks or a[:-2] != b[:-2]:
+            raise ValueError(f"{name} cannot take the shapes {a} and {b}: matmul broadcasts")
+        return products.matmul(input, other)
+
+    function.__doc__ = f"`input @ other`, for tensors with {ranks[0]} and {ranks[1]} axes."
+    return function
+
+
+mv, mm, bmm = _product("mv", 2, 1), _product("mm", 2, 2), _product("bmm", 3, 3)
+
+
+def addmm(input: Any, mat1: Any, mat2: Any, *, beta: float = 1, alpha: float = 1) -> Result:
+    """`beta * input + alpha * (mat1 @ mat2)`."""
+    return beta * input + alpha * mm(mat1, mat2)
+
+
+def cdist(x1: Any, x2: Any, p: float = 2.0) -> Result:
+    """The distance from each row of `x1` to each row of `x2`, in the `p`-norm."""
+    return linalg.vector_norm(x1[..., :, None, :] - x2[..., None, :, :], axis=-1, ord=p)

@@ -1,0 +1,182 @@
+"""The table of PyTorch's spellings: which become methods, and which names of the package."""
+
+import functools
+import importlib
+import math
+from collections.abc import Callable
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from autograd import linalg, transforms
+from autograd.core import creation, devices
+from autograd.core.node import require_graph
+from autograd.core.tensor import Tensor
+from autograd.ops import elementwise
+from autograd.pytorch import (
+    arithmetic,
+    calculus,
+    hooks,
+    in_place,
+    reductions,
+    sampling,
+    shapes,
+    shared,
+    tensors,
+)
+
+_IN_PLACE = (
+    "abs", "add", "addcdiv", "addcmul", "ceil", "clamp", "clamp_max", "clamp_min", "clip", "cos",
+    "div", "exp", "floor", "index_add", "lerp", "log", "masked_fill", "mul", "neg", "pow", "relu",
+    "round", "scatter", "scatter_add", "sigmoid", "sign", "sin", "sqrt", "sub", "tanh", "tril",
+    "triu",
+)  # fmt: skip
+
+
+def _method(function: Callable[..., Any], doc: str | None = None) -> Callable[..., Any]:
+    """A function or an Op as a method, under the docstring `doc`."""
+    if doc is None and isinstance(function, FunctionType):
+        return function
+
+    def method(self: Tensor, *arguments: Any, **options: Any) -> Any:
+        return function(self, *arguments, **options)
+
+    method.__doc__ = doc or f"{getattr(function, 'name', '')}(self, ...), entry by entry."
+    if doc is not None:
+        vars(method)["__wrapped__"] = function  # which has the signature
+    return method
+
+
+def _methods() -> dict[str, Any]:
+    """What a Tensor gains."""
+    to = tensors.to
+    table: dict[str, Any] = {
+        name: _method(getattr(module, name))
+        for module in (shapes, arithmetic, reductions)
+        for name in module.__all__
+        if name not in ("cat", "cdist", "meshgrid", "nonzero")
+    }
+    table |= {name: make(getattr(Tensor, name)) for name, make in shared.METHODS.items()}
+    table |= {name: getattr(shapes, name) for name in ("view", "view_as", "expand", "expand_as")}
+    table |= {
+        "t": shapes.t,
+        "unfold": shapes.unfold,
+        "reshape_as": shapes.view_as,
+        "add": arithmetic.add,
+        "clone": tensors.clone,
+        "numel": tensors.numel,
+        "nelement": tensors.numel,
+        "to": to,
+        "multinomial": sampling.multinomial,
+        "bernoulli": sampling.bernoulli,
+        "register_hook": hooks.register_hook,
+        "size": property(tensors.size),
+        "device": property(
+            lambda self: tensors.device(devices.device_of(self._data)),
+            doc='Where the data lies: "cpu" or "cuda".',
+        ),
+        "is_cuda": property(lambda self: self.device != "cpu", doc="Whether it is on a GPU."),
+        "is_leaf": property(lambda self: self.op is None, doc="Whether no tracked op made it."),
+        "grad_fn": property(lambda self: self.op, doc="The op that made it, or None for a leaf."),
+        "new_tensor": tensors.new(tensors.tensor),
+        "new_empty": tensors.new(tensors.empty),
+    }
+    table |= {f"new_{x}": tensors.new(getattr(creation, x)) for x in ("zeros", "ones", "full")}
+    brief: dict[str, tuple[Callable[..., Any], str]] = {
+        "dim": (lambda self: self.ndim, "The number of axes."),
+        "ndimension": (lambda self: self.ndim, "The number of axes."),
+        "element_size": (lambda self: self.dtype.itemsize, "The bytes that one entry takes."),
+        "is_floating_point": (lambda self: self.dtype.kind == "f", "Whether it holds floats."),
+        "contiguous": (lambda self: self, "The tensor itself: any tensor can take any shape."),
+        "cpu": (lambda self: to(self, "cpu"), "The tensor on the CPU."),
+        "cuda": (lambda self, non_blocking=False: to(self, "cuda"), "The tensor on the GPU."),
+        "type": (lambda self, dtype: to(self, dtype=np.dtype(dtype)), "The tensor in `dtype`."),
+        "type_as": (
+            lambda self, other: to(self, other),
+            "The tensor, converted to be like `other`.",
+        ),
+        "where": (
+            lambda self, condition, other: elementwise.where(condition, self, other),
+            "The tensor where `condition` holds, else `other`.",
+        ),
+        "retain_grad": (
+            lambda self: require_graph(self, "keep the gradient of"),
+            "Do nothing, since every tracked tensor keeps its gradient.",
+        ),
+    }
+    table |= {name: _method(*row) for name, row in brief.items()}
+    for name, dtype in tensors.CASTS.items():
+        table[name] = _method(functools.partial(_cast, np.dtype(dtype)), f"The tensor as {dtype}.")
+    for name in _IN_PLACE:
+        table[f"{name}_"] = in_place.in_place(name, table.get(name) or getattr(Tensor, name))
+    for name in ("squeeze", "unsqueeze", "t"):
+        table[f"{name}_"] = in_place.reshaping(name, getattr(shapes, name))
+    for name in ("copy_", "fill_", "fill_diagonal_", "normal_", "uniform_", "bernoulli_"):
+        table[name] = getattr(in_place, name)
+    return table
+
+
+def _cast(dtype: Any, self: Tensor) -> Any:
+    return tensors.to(self, dtype=dtype)
+
+
+def _detect_anomaly() -> Any:
+    return importlib.import_module("autograd.check").detect_anomaly()
+
+
+def _namespaces() -> dict[str, Any]:
+    """Names that `from autograd import *` must not bring, as `float` would hide Python's."""
+    functional = SimpleNamespace(jacobian=calculus.jacobian, hessian=calculus.hessian)
+    names = {x: getattr(calculus, x) for x in ("Function", "backward", "grad", "gradcheck")}
+    func = {x: getattr(transforms, x) for x in ("grad", "hessian", "jvp", "vmap")}
+    jacobians = dict.fromkeys(["jacrev", "jacfwd"], transforms.jacobian)
+    return {
+        **tensors.DTYPES,
+        **{name: np.dtype(dtype) for name, dtype in tensors.CASTS.items()},
+        **{name: getattr(math, name) for name in ("pi", "e", "inf", "nan")},
+        "pow": arithmetic.pow,
+        "t": shapes.t,
+        "dtype": np.dtype,
+        "finfo": np.finfo,
+        "iinfo": np.iinfo,
+        "autograd": SimpleNamespace(**names, functional=functional, detect_anomaly=_detect_anomaly),
+        "func": SimpleNamespace(**func, **jacobians),
+        "backends": SimpleNamespace(
+            mps=SimpleNamespace(is_available=lambda: False), cudnn=SimpleNamespace()
+        ),
+    }
+
+
+ATTRIBUTES = _namespaces()
+OFFERED: dict[str, Callable[[], Any]] = {}  # what other packages add, made on first use
+
+
+def install(package: dict[str, Any]) -> None:
+    """Give Tensor its methods, and the functions in `package` PyTorch's arguments."""
+    for name, method in _methods().items():
+        setattr(Tensor, name, method)
+    for name, make in shared.FUNCTIONS.items():
+        package[name] = make(package[name])
+    for name in ("rand", "randn", "randint", "randperm", "rand_like", "randn_like"):
+        package[name] = sampling.with_generator(package[name])
+    for name, function in package.items():
+        made_here = hasattr(function, "__wrapped__") or "<" in getattr(function, "__qualname__", "")
+        if isinstance(function, FunctionType) and made_here and name[0] != "_":
+            function.__module__ = package["__name__"]  # pickles find a function by its name
+            function.__name__ = function.__qualname__ = name
+    for name in ("norm", "vector_norm"):
+        ours = shared.with_words(getattr(linalg, name), {"dim": "axis", "keepdim": "keepdims"})
+        ours.__module__ = linalg.__name__
+        setattr(linalg, name, ours)
+
+
+def with_attributes(lookup: Callable[[str], Any]) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which also knows the names that are not in its `__all__`."""
+
+    def attribute(name: str) -> Any:
+        if name in OFFERED:
+            return OFFERED[name]()
+        return ATTRIBUTES[name] if name in ATTRIBUTES else lookup(name)
+
+    return attribute

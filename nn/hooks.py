@@ -1,0 +1,165 @@
+"""Hooks on modules: functions that see, and may replace, what goes in and out of a call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import autograd
+from autograd import Tensor, extend
+from autograd.extend import RemovableHandle
+
+Hook = Callable[..., Any]
+
+
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    when: str
+    function: Hook
+    with_kwargs: bool
+
+
+class Hookable:
+    """The part of a Module that has hooks. They fire on every call, in the order of registering."""
+
+    _hooks: tuple[_Entry, ...] = ()  # replaced and never changed, so that `compile` notices
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """The computation. Call the module itself, which also names the nodes that it makes."""
+        raise NotImplementedError(f"{type(self).__name__} needs a forward() method")
+
+    def register_forward_pre_hook(
+        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args)` before `forward`, and return a handle with `remove()`.
+
+        A result other than None replaces the arguments. `with_kwargs` makes it `hook(module, args,
+        kwargs)`, which may return both. `prepend` puts it before the other hooks.
+        """
+        return self._register(_Entry("before", hook, with_kwargs), prepend)
+
+    def register_forward_hook(
+        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args, output)` after `forward`, and return a handle with `remove()`.
+
+        A result other than None replaces the output. `with_kwargs` makes it `hook(module, args,
+        kwargs, output)`. `prepend` puts it before the other hooks.
+        """
+        return self._register(_Entry("after", hook, with_kwargs), prepend)
+
+    def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_output)` when the sweep gets here, and return a handle.
+
+        A result other than None replaces that tuple. `prepend` puts it before the other hooks.
+        """
+        return self._register(_Entry("entering", hook, False), prepend)
+
+    def register_full_backward_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` in the sweep, and return a handle.
+
+        The tuples have a gradient or None for each positional argument and each output. A result
+        other than None replaces `grad_input`. `prepend` puts it before the other hooks.
+        """
+        return self._register(_Entry("leaving", hook, False), prepend)
+
+    def _register(self, entry: _Entry, prepend: bool) -> RemovableHandle:
+        if not callable(entry.function):
+            raise TypeError(f"a hook is a function, got a {type(entry.function).__name__}")
+        extend.escape("a hook is registered")
+        self._hooks = (entry, *self._hooks) if prepend else (*self._hooks, entry)
+        return RemovableHandle(partial(self._unregister, entry))
+
+    def _unregister(self, entry: _Entry) -> None:
+        self._hooks = tuple(other for other in self._hooks if other is not entry)
+
+    def _hooked(self, /, *args: Any, **kwargs: Any) -> Any:
+        """`forward`, with the hooks around it."""
+        extend.escape("a hook fires")  # a program of ops would leave it out
+        before, after, entering, leaving = (
+            [entry for entry in self._hooks if entry.when == when]
+            for when in ("before", "after", "entering", "leaving")
+        )
+        for entry in before:
+            new = entry.function(self, args, *[kwargs] * entry.with_kwargs)
+            if new is not None and entry.with_kwargs:
+                args, kwargs = new
+            elif new is not None:
+                args = new if isinstance(new, tuple) else (new,)
+        backward = _Backward(self, entering, leaving, args) if entering or leaving else None
+        if backward and leaving:
+            args = _watched(args, backward.leave)
+        output = self.forward(*args, **kwargs)
+        for entry in after:
+            new = entry.function(self, args, *[kwargs] * entry.with_kwargs, output)
+            output = output if new is None else new
+        if backward is None:
+            return output
+        if not isinstance(output, tuple):
+            return _watched((output,), backward.enter)[0]
+        return getattr(output, "_make", tuple)(_watched(output, backward.enter))
+
+
+class _Backward:
+    """The backward hooks of one call."""
+
+    def __init__(
+        self, module: Hookable, entering: list[_Entry], leaving: list[_Entry], args: Sequence[Any]
+    ) -> None:
+        self.module, self.entering, self.leaving = module, entering, leaving
+        self.count, self.has_inputs = len(args), any(map(_is_tracked, args))
+        self.grad_output: tuple[Any, ...] = ()
+
+    def enter(self, grad_output: tuple[Any, ...]) -> tuple[Any, ...]:
+        for entry in self.entering:
+            grad_output = _replaced(grad_output, entry.function(self.module, grad_output))
+        self.grad_output = grad_output
+        if not self.has_inputs:  # the sweep will never get to them
+            self.leave((None,) * self.count)
+        return grad_output
+
+    def leave(self, grad_input: tuple[Any, ...]) -> tuple[Any, ...]:
+        for entry in self.leaving:
+            new = entry.function(self.module, grad_input, self.grad_output)
+            grad_input = _replaced(grad_input, new)
+        return grad_input
+
+
+def _replaced(old: tuple[Any, ...], new: Any) -> tuple[Any, ...]:
+    if new is None:
+        return old
+    if not isinstance(new, tuple | list) or len(new) != len(old):
+        raise TypeError(f"this backward hook must return None or a tuple of {len(old)} gradient(s)")
+    for was, now in zip(old, new, strict=True):
+        if was is not None and getattr(now, "shape", None) != was.shape:
+            raise ValueError(
+                f"a backward hook must replace a gradient of shape {was.shape} in kind"
+            )
+    return tuple(new)
+
+
+def _is_tracked(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.requires_grad and autograd.is_grad_enabled()
+
+
+def _watched(values: Sequence[Any], hook: Hook) -> tuple[Any, ...]:
+    """`values`, led through one node, so that `hook` gets all their gradients in one call."""
+    tracked = {i: (x.shape, x.dtype, x.size) for i, x in enumerate(values) if _is_tracked(x)}
+    if not tracked:
+        return tuple(values)
+    count = len(values)
+
+    def parts(joint: Tensor, others: Sequence[Any]) -> tuple[Any, ...]:
+        found, start = list(others), 0
+        for i, (shape, dtype, size) in tracked.items():
+            found[i], start = joint[start : start + size].reshape(shape).astype(dtype), start + size
+        return tuple(found)
+
+    def joined(parts: Sequence[Any]) -> Any:
+        return autograd.concatenate([parts[i] for i in tracked], None)
+
+    joint = joined(values)
+    extend.register_hook(joint, lambda g: joined(hook(parts(g, [None] * count))))
+    return parts(joint, values)
