@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core import sharing
 from autograd.core.arrays import as_array
 from autograd.core.devices import moved
 from autograd.core.mutable import warn_of_cut
@@ -38,6 +39,7 @@ __all__ = [
     "escape",
     "forward_old_modules",
     "generator",
+    "instead_of",
     "is_library",
     "lazy_names",
     "linear",
@@ -114,6 +116,14 @@ def convert(tensor: Tensor, dtype: Any, device: Any = None) -> None:
         gradient = tensor.grad
         tensor._bind(new)
         tensor.grad = gradient
+
+
+def instead_of(input: Any, result: Any, inplace: bool) -> Any:
+    """`result`. If PyTorch would have written it `inplace`, a later use of `input` warns."""
+    if inplace and isinstance(input, Tensor) and input.ndim and result is not input:
+        cure = "inplace=True leaves the input as it is here: use the result, or leave inplace out."
+        sharing.replace(input, result, cure)
+    return result
 
 
 def setting(holder: Mapping[str, Any], key: str) -> Any:

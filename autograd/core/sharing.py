@@ -206,11 +206,11 @@ def wrote(tensor: Any, key: Any = ..., values: Any = None, cure: str = SLICE) ->
         source.current = memory.count  # the end of `t[i] += v`, which puts a slice back
 
 
-def replace(old: Any, new: Any) -> None:
+def replace(old: Any, new: Any, cure: str = NEW_NODE) -> None:
     """Note that `new` is what NumPy would have made of `old` in place."""
     new._alias = alias_of(old)
     old._alias = copy.copy(new._alias)
-    wrote(new, cure=NEW_NODE)
+    wrote(new, cure=cure)
 
 
 def missed_write(tensor: Any) -> bool:

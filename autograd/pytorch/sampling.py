@@ -10,7 +10,7 @@ import numpy as np
 from autograd.core.creation import rand, randn
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import escape, switch
-from autograd.ops import logic, random
+from autograd.ops import logic, order, random
 from autograd.ops.operands import dtype_of, shape_of
 from autograd.pytorch.reductions import topk
 
@@ -79,15 +79,7 @@ def multinomial(input: Any, num_samples: int, replacement: bool = False) -> Tens
     edges = weights.cumsum(-1)
     edges = edges / edges[..., -1:]
     points = rand(*weights.shape[:-1], num_samples, device=weights.device)
-    found: Tensor
-    if num_samples == 1:
-        found = (edges <= points).sum(-1, keepdims=True)
-    elif weights.ndim == 1:
-        found = as_tensor(np.searchsorted(edges, points, "right"))
-    else:
-        found = Tensor._stack(
-            [np.searchsorted(*row, "right") for row in zip(edges, points, strict=True)]
-        )
+    found: Tensor = order.search(edges, points, side="right")
     return found
 
 

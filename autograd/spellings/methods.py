@@ -55,6 +55,12 @@ class ArrayMethods(Operators):
         """`self @ other`."""
         return products.matmul(self, other)
 
+    def sort(
+        self, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> Result:
+        """A sorted copy."""
+        return arrange.sort(self, axis, kind, stable=stable)
+
     def nonzero(self) -> Any:
         """The positions of the entries that are not 0, as an array for each axis."""
         return np.nonzero(self)
@@ -86,7 +92,6 @@ class ArrayMethods(Operators):
     broadcast_to = shapes.broadcast_to
     take = extras.np_take
     take_along_axis = arrange.take_along_axis
-    sort = arrange.sort
     argsort = arrange.argsort
     split = arrange.split
     tile = arrange.tile

@@ -1,6 +1,6 @@
 """Activation functions. Those that work entry by entry also take a Value.
 
-`inplace` saves memory in PyTorch. Here it is accepted, and the input is always left as it was.
+`inplace` saves memory in PyTorch. Here the input stays as it was, and a later use of it warns.
 """
 
 # mypy: no-warn-return-any
@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 import autograd
-from autograd import Tensor, Value, where
+from autograd import Tensor, Value, extend, where
 from nn.functional.common import cast_like, floats, folded, shape_error
 
 __all__ = [
@@ -19,8 +19,8 @@ __all__ = [
 
 
 def relu(input: Any, inplace: bool = False) -> Tensor | Value:
-    """max(x, 0)."""
-    return floats(input).relu()
+    """max(x, 0). `inplace` leaves `input` as it is, so a later use of that warns."""
+    return extend.instead_of(input, floats(input).relu(), inplace)
 
 
 def sigmoid(input: Any) -> Tensor | Value:
@@ -59,14 +59,15 @@ def hard_threshold(input: Any, threshold: float = 0.0) -> Tensor | Value:
 def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False) -> Tensor | Value:
     """x where it is positive, else negative_slope · x."""
     x = floats(input)
-    return where(x > 0, x, negative_slope * x)
+    return extend.instead_of(input, where(x > 0, x, negative_slope * x), inplace)
 
 
 @folded
 def elu(input: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor | Value:
     """x where it is positive, else alpha · (exp(x) - 1)."""
     x = floats(input)
-    return where(x > 0, x, alpha * x.clip(max=0).expm1())  # the clip keeps exp from overflowing
+    below = alpha * x.clip(max=0).expm1()  # the clip keeps exp from overflowing
+    return extend.instead_of(input, where(x > 0, x, below), inplace)
 
 
 @folded
@@ -84,27 +85,27 @@ def gelu(input: Any, approximate: str = "none") -> Tensor | Value:
 def silu(input: Any, inplace: bool = False) -> Tensor | Value:
     """x · sigmoid(x)."""
     x = floats(input)
-    return x * x.sigmoid()
+    return extend.instead_of(input, x * x.sigmoid(), inplace)
 
 
 @folded
 def relu6(input: Any, inplace: bool = False) -> Tensor | Value:
-    """`input`, kept between 0 and 6. `inplace` changes nothing."""
+    """`input`, kept between 0 and 6. `inplace` is as in `relu`."""
     x = floats(input)
-    return where(x >= 6, 6.0, x.relu())
+    return extend.instead_of(input, where(x >= 6, 6.0, x.relu()), inplace)
 
 
 @folded
 def selu(input: Any, inplace: bool = False) -> Tensor | Value:
-    """An ELU of `input`, scaled to keep mean 0 and variance 1. `inplace` changes nothing."""
-    return 1.0507009873554805 * elu(input, 1.6732632423543772)
+    """An ELU of `input`, scaled to keep mean 0 and variance 1. `inplace` is as in `relu`."""
+    return extend.instead_of(input, 1.0507009873554805 * elu(input, 1.6732632423543772), inplace)
 
 
 @folded
 def mish(input: Any, inplace: bool = False) -> Tensor | Value:
-    """x · tanh(softplus(x)), for x in `input`. `inplace` changes nothing."""
+    """x · tanh(softplus(x)), for x in `input`. `inplace` is as in `relu`."""
     x = floats(input)
-    return x * x.softplus().tanh()
+    return extend.instead_of(input, x * x.softplus().tanh(), inplace)
 
 
 @folded

@@ -62,19 +62,21 @@ def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Tensor
 def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Set each entry to 0 with probability `p`, and scale the rest to keep the mean."""
     x = extend.as_tensor(floats(input))
-    return _dropped(x, x.shape, p, training)
+    return extend.instead_of(input, _dropped(x, x.shape, p, training), inplace)
 
 
 @folded
 def dropout2d(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """In `training`, set each whole channel (axis 1) of `input` to 0 with probability `p`.
 
-    The rest is scaled to keep the mean. `inplace` changes nothing.
+    The rest is scaled to keep the mean. `inplace` is as in `relu`.
     """
     x = extend.as_tensor(floats(input))
     if x.ndim not in (3, 4):
         raise shape_error("Dropout2d", "(batch, channels, height, width)", x)
-    return _dropped(x, (*x.shape[:2], *[1] * (x.ndim - 2)), p, training)
+    return extend.instead_of(
+        input, _dropped(x, (*x.shape[:2], *[1] * (x.ndim - 2)), p, training), inplace
+    )
 
 
 def _dropped(x: Tensor, shape: tuple[int, ...], p: float, training: bool) -> Tensor:

@@ -1,4 +1,4 @@
-"""Making sequences and images larger or smaller: by a border, or by interpolation."""
+"""Making sequences and images larger or smaller: by a border, by interpolation, or as patches."""
 
 # mypy: no-warn-return-any
 
@@ -13,7 +13,7 @@ from autograd import Tensor, extend
 from nn.functional.common import floats, folded, shape_error
 from nn.functional.windows import Size, adaptive_avg_pool1d, adaptive_avg_pool2d, per_axis
 
-__all__ = ["interpolate", "pad"]
+__all__ = ["interpolate", "pad", "unfold"]
 
 _BORDERS = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 # How many axes each mode works on, after the batch and the channels.
@@ -53,6 +53,26 @@ def pad(
 def _cut(x: Tensor, widths: Any) -> Tensor:
     key = [slice(-a, n + b) for n, (a, b) in zip(x.shape, widths.clip(max=0).tolist(), strict=True)]
     return x[*key] if (widths < 0).any() else x
+
+
+@folded
+def unfold(
+    input: Any, kernel_size: Size, dilation: Size = 1, padding: Size = 0, stride: Size = 1
+) -> Tensor:
+    """The patches of the images `input` as columns: (batch, channels · kernel entries, patches).
+
+    They are those that `conv2d` sees with this `kernel_size`, `dilation`, `padding` and `stride`.
+    """
+    x: Any = extend.as_tensor(input)
+    if x.ndim not in (3, 4):
+        raise shape_error("unfold", "(batch, channels, height, width)", x)
+    down, across = per_axis("padding", padding, 2, least=0)
+    x = pad(x, (across, across, down, down))
+    given = {"kernel_size": kernel_size, "dilation": dilation, "stride": stride}
+    settings = zip(*(per_axis(name, size, 2) for name, size in given.items()), strict=True)
+    for axis, (size, gap, step) in enumerate(settings, x.ndim - 2):
+        x = x.unfold(axis, gap * (size - 1) + 1, step)[..., ::gap]
+    return x.moveaxis((-2, -1), (-4, -3)).flatten(-5, -3).flatten(-2)
 
 
 @folded

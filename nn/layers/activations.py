@@ -48,17 +48,19 @@ class Identity(Module):
 
 
 class _InPlace(Module):
-    """An activation that takes PyTorch's `inplace`. The input is always left as it was."""
+    """An activation that takes PyTorch's `inplace`. The input stays, and a later use warns."""
+
+    inplace = False  # for pickles that lack it
 
     def __init__(self, inplace: bool = False) -> None:
-        pass
+        self.inplace = inplace
 
 
 class ReLU(_InPlace):
     """max(x, 0)."""
 
     def forward(self, x: Any) -> Tensor | Value:
-        return F.relu(x)
+        return F.relu(x, self.inplace)
 
 
 class Sigmoid(Module):
@@ -79,28 +81,28 @@ class SiLU(_InPlace):
     """x · sigmoid(x)."""
 
     def forward(self, x: Any) -> Tensor | Value:
-        return F.silu(x)
+        return F.silu(x, self.inplace)
 
 
 class ReLU6(_InPlace):
-    """x, kept between 0 and 6. `inplace` changes nothing."""
+    """x, kept between 0 and 6. `inplace` is as in `F.relu`."""
 
     def forward(self, x: Any) -> Tensor | Value:
-        return F.relu6(x)
+        return F.relu6(x, self.inplace)
 
 
 class SELU(_InPlace):
-    """An ELU that is scaled to keep mean 0 and variance 1. `inplace` changes nothing."""
+    """An ELU that is scaled to keep mean 0 and variance 1. `inplace` is as in `F.relu`."""
 
     def forward(self, x: Any) -> Tensor | Value:
-        return F.selu(x)
+        return F.selu(x, self.inplace)
 
 
 class Mish(_InPlace):
-    """x · tanh(softplus(x)). `inplace` changes nothing."""
+    """x · tanh(softplus(x)). `inplace` is as in `F.relu`."""
 
     def forward(self, x: Any) -> Tensor | Value:
-        return F.mish(x)
+        return F.mish(x, self.inplace)
 
 
 class PReLU(Module):
@@ -156,20 +158,22 @@ class LeakyReLU(_Adjustable):
     """x where it is positive, else negative_slope · x."""
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        super().__init__(inplace)
         self.negative_slope = negative_slope
 
     def forward(self, x: Any) -> Tensor | Value:
-        return F.leaky_relu(x, self.negative_slope)
+        return F.leaky_relu(x, self.negative_slope, self.inplace)
 
 
 class ELU(_Adjustable):
     """x where it is positive, else alpha · (exp(x) - 1)."""
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
         self.alpha = alpha
 
     def forward(self, x: Any) -> Tensor | Value:
-        return F.elu(x, self.alpha)
+        return F.elu(x, self.alpha, self.inplace)
 
 
 class GELU(_Adjustable):

@@ -124,21 +124,24 @@ class Embedding(Module):
 class Dropout(Module):
     """In training, sets each entry to 0 with probability `p` and scales up the rest."""
 
+    inplace = False  # for pickles that lack it
+
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        self.inplace = inplace
         self.p = probability("the dropout probability", p)
 
     def forward(self, x: Any) -> Tensor:
-        return F.dropout(x, self.p, self.training)
+        return F.dropout(x, self.p, self.training, self.inplace)
 
     def extra_repr(self) -> str:
         return f"p={self.p}"
 
 
 class Dropout2d(Dropout):
-    """`Dropout` of whole channels (axis 1) with probability `p`. `inplace` changes nothing."""
+    """`Dropout` of whole channels (axis 1) with probability `p`. `inplace` is as in `F.relu`."""
 
     def forward(self, x: Any) -> Tensor:
-        return F.dropout2d(x, self.p, self.training)
+        return F.dropout2d(x, self.p, self.training, self.inplace)
 
 
 class Flatten(Module):

@@ -15,7 +15,7 @@ from autograd.extend import setting
 from nn.optim.optimizer import Optimizer
 from nn.optim.running import Group, State
 
-__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "RMSprop"]
+__all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "RMSprop"]
 
 
 def _penalised(g: Any, w: Any, group: Group) -> Any:
@@ -132,6 +132,36 @@ class Adagrad(Optimizer):
         squares = state["sum"] = state["sum"] + g * g
         rate = lr / (1 + (t - 1) * setting(group, "lr_decay"))
         return _scaled_step(w, _like(w, rate), g, squares, eps)
+
+
+class Adadelta(Optimizer):
+    """Descent that scales each gradient by the size of past steps over that of past gradients.
+
+    params: tensors, or groups of them with settings of their own.
+    lr: the factor of each step.
+    rho: the share of the two running mean squares that carries over.
+    eps: added under both roots. It sets the size of the first steps.
+    weight_decay: the factor of a penalty ½|w|².
+    """
+
+    _state_keys = ("square_avg", "acc_delta")
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0.0,
+    ) -> None:
+        super().__init__(params, {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay})
+
+    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+        rho, eps, g = setting(group, "rho"), setting(group, "eps"), _penalised(g, w, group)
+        squares = state["square_avg"] = rho * state["square_avg"] + (1 - rho) * g * g
+        delta = np.sqrt((state["acc_delta"] + eps) / (squares + eps)) * g
+        state["acc_delta"] = rho * state["acc_delta"] + (1 - rho) * delta * delta
+        return w - setting(group, "lr") * delta
 
 
 class RMSprop(Optimizer):

@@ -23,6 +23,7 @@ CASES = [
     ("Adam", {"lr": 0.05, "betas": (0.8, 0.9), "eps": 1e-3, "weight_decay": 0.1, "amsgrad": True}),
     ("Adam", {"lr": 0.05, "betas": (0.0, 0.9)}),
     ("AdamW", {"lr": 0.05}),
+    ("Adadelta", {"rho": 0.8, "weight_decay": 0.1}),
     ("Adagrad", {}),
     ("Adagrad", {"lr_decay": 0.1, "weight_decay": 0.1, "initial_accumulator_value": 0.5}),
 ]
