@@ -73,7 +73,8 @@ def _is_swap(x: Any, *axes: Any) -> bool:
     """Whether the method `transpose` is given two axes that are not all there are."""
     if len(axes) != 2:
         return False
-    if x.ndim == 2 and axes[0] in (0, -2) and axes[1] in (1, -1):
+    is_typed = type(axes[0]) is int  # NumPy's integers come from a computed order
+    if is_typed and x.ndim == 2 and axes[0] in (0, -2) and axes[1] in (1, -1):
         warn(
             f"transpose{axes} leaves a matrix as it is, since NumPy takes the arguments for the "
             f"new order of the axes. For PyTorch's meaning write .T or .swapaxes{axes}.",

@@ -50,10 +50,11 @@ class Identity(Module):
 class _InPlace(Module):
     """An activation that takes PyTorch's `inplace`. The input stays, and a later use warns."""
 
-    inplace = False  # for pickles that lack it
+    inplace = False
 
     def __init__(self, inplace: bool = False) -> None:
-        self.inplace = inplace
+        if inplace:  # only then is it a setting to show
+            self.inplace = True
 
 
 class ReLU(_InPlace):
@@ -154,7 +155,7 @@ class HardThreshold(_Adjustable):
         return F.hard_threshold(x, self.threshold)
 
 
-class LeakyReLU(_Adjustable):
+class LeakyReLU(_Adjustable, _InPlace):
     """x where it is positive, else negative_slope · x."""
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
@@ -165,7 +166,7 @@ class LeakyReLU(_Adjustable):
         return F.leaky_relu(x, self.negative_slope, self.inplace)
 
 
-class ELU(_Adjustable):
+class ELU(_Adjustable, _InPlace):
     """x where it is positive, else alpha · (exp(x) - 1)."""
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:

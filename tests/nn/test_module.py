@@ -108,9 +108,10 @@ def test_conversion_keeps_the_objects_and_the_integer_buffers():
     assert weight.grad.dtype == model(X).dtype == np.float64
     assert [b.dtype for b in model.buffers()] == [np.float64, np.float64, np.int64]
     assert model.to("float32")(X).dtype == np.float32
-    for wrong in (int, "cuda"):
-        with pytest.raises(TypeError, match="float"):
-            model.to(wrong)
+    with pytest.raises(TypeError, match="float"):
+        model.to(int)
+    with pytest.raises(ValueError, match="tpu"):
+        model.to("tpu")
 
 
 def test_a_parameter_or_a_buffer_is_not_lost_by_assignment():
