@@ -1,42 +1,50 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo test test-full test-rest lint bench lab notebooks pictures
+.PHONY: demo test test-full test-rest test-colab lint bench lab notebooks pictures
 
-demo: .venv/has-fast .venv/has-viz
+demo: $(VENV)/has-fast $(VENV)/has-viz
 	$(BIN)/python -m nn.demo demo-output
 
-test: .venv/has-test
+test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n auto -m "not full"
 
 test-full: test test-rest
 
 # What test-full adds: the comparisons with PyTorch, the browser and the slow tests.
-test-rest: .venv/has-test-full
+# timm comes without torchvision, which does not load beside this PyTorch and is not needed.
+test-rest: $(VENV)/has-test-full
+	$(BIN)/python -m pip install --quiet --no-deps timm
 	$(BIN)/python -m pytest -q -n auto -m full
 
-lint: .venv/has-test
+# The notebook features, under the IPython that Colab pins.
+test-colab: $(VENV)/has-test
+	$(BIN)/python -m pip install --quiet --upgrade --target $(VENV)/colab ipython==7.34.0
+	PYTHONPATH=$(abspath $(VENV))/colab $(BIN)/python -m pytest -q tests/test_ipython.py
+
+lint: $(VENV)/has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/has-fast .venv/has-peers
+bench: $(VENV)/has-fast $(VENV)/has-peers
 	$(BIN)/python -m benchmarks $(ONLY)
 
-lab: .venv/has-notebooks
+lab: $(VENV)/has-notebooks
 	$(BIN)/jupyter lab notebooks
 
-notebooks: .venv/has-notebooks
+notebooks: $(VENV)/has-notebooks
 	$(BIN)/python tools/notebooks.py
 
-pictures: .venv/has-test-full
+pictures: $(VENV)/has-test-full
 	$(BIN)/python tools/pictures.py
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
 # One stamp for each installed extra.
-.venv/has-%: pyproject.toml | $(BIN)/python
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
