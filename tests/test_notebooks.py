@@ -97,6 +97,13 @@ CLAIMS = {
         "abs(r.std() - 0.1) < 0.01 and np.all(abs(rates - truth) < 2 * errors)",
         "np.all(high / low < np.exp(4 * 0.1))",
     ],
+    "13": [
+        "'precision loss' in stalled.message and np.allclose(fitted.x, [3, 1.2], atol=0.1)",
+        "formula.faults[0].difference.endswith('1 of the 2 entries: p[1]')",
+        "'backward gives 0,' in pair.faults[0].entry and measured[0, 1] < 0",
+        "in_torch.culprits == ['Swish'] and 'head.weight' not in in_torch.affected",
+        "in_jax.culprits == ['log1pexp'] and slopes[20] == 0.5",
+    ],
 }
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

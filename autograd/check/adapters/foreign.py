@@ -25,7 +25,8 @@ class Borrowed:
             name.startswith("__") or not self
         ):  # tools ask any object for its `__wrapped__` and the like
             raise AttributeError(name)
-        return getattr(sys.modules[self._name], name)
+        vars(self)[name] = found = getattr(sys.modules[self._name], name)
+        return found
 
 
 class Foreign(Program):

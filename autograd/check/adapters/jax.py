@@ -81,15 +81,22 @@ class _Differentiable(Subject):
         return jax.enable_x64(True) if self.wide else ExitStack()
 
     def _lifted(self, point: Point) -> list[Any]:
+        """A point as JAX's arrays. Making one takes time, and a step mostly moves only one."""
+        places = zip(point, self.point, self._unmoved, strict=True)
+        return [old if x is at else jax.device_put(np.array(x, old.dtype)) for x, at, old in places]
+
+    @cached_property
+    def _unmoved(self) -> list[Any]:
         own = [jax.numpy.result_type(self._leaves[i]) for i in self._chosen]
         dtypes = [np.float64] * len(own) if self.wide else own
-        return list(jax.device_put([*map(np.array, point, dtypes)]))
+        return list(jax.device_put([*map(np.array, self.point, dtypes)]))
 
     def _arguments(self, xs: Sequence[Any]) -> Any:
         moved = dict(zip(self._chosen, xs, strict=True))
         leaves = [moved.get(i, x) for i, x in enumerate(self._leaves)]
         if self.wide:
-            leaves = [x.astype(np.float64) if _is_float(x) else x for x in leaves]
+            narrow = [_is_float(x) and x.dtype != np.float64 for x in leaves]
+            leaves = [x.astype(np.float64) if n else x for x, n in zip(leaves, narrow, strict=True)]
         return jax.tree.unflatten(self._tree, leaves)
 
     def _function(self, xs: Sequence[Any]) -> list[Any]:

@@ -136,12 +136,19 @@ class TorchSandbox:
 
     def dispatch(self, f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Run one function of PyTorch's on what stands in for its arguments."""
-        if self.wide and f in (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16):
+        if self.wide and getattr(f, "__name__", "") in ("float", "half", "bfloat16"):
             f = torch.Tensor.double
-        args, kwargs = trees.mapped(self.stand_in, (args, kwargs))
+        if kwargs or self._made is not None or not all(map(self._is_ready, args)):
+            args, kwargs = trees.mapped(self.stand_in, (args, kwargs))
         result = f(*args, **kwargs) if self.listener is None else self.listener(f, args, kwargs)
         self.made(result)
         return result
+
+    def _is_ready(self, x: Any) -> bool:
+        """Whether `x` is plainly its own stand-in, as most arguments are."""
+        if isinstance(x, torch.Tensor):
+            return x.dtype is torch.float64 and id(x) not in self.results
+        return type(x) in (int, float, bool)
 
     def stand_in(self, x: Any) -> Any:
         if isinstance(x, torch.dtype):

@@ -129,6 +129,7 @@ class Chain:
     weights: np.ndarray  # fold the result into a loss
     fault: str = ""
     place: tuple = ()  # the layer with the fault, and its input
+    size: float = 0.0  # of the fault, as a share of the largest slope
 
     @cached_property
     def slots(self):
@@ -276,9 +277,10 @@ def faulty_chains(count, anywhere):
             for c in (chain, faulty)
         )
         seed += 1
-        if np.abs(right - wrong).max() > 1e-6 * np.abs(right).max():
+        size = np.abs(right - wrong).max() / np.abs(right).max()
+        if size > 1e-6:
             count -= 1
-            yield faulty
+            yield replace(faulty, size=size)
 
 
 # The four kinds of code: how each is checked, and whether a report blames the right place.
