@@ -28,8 +28,15 @@ def _like(w: Any, number: Any) -> Any:
     return number.astype(w.dtype) if isinstance(number, Tensor) else number
 
 
+def _step(w: Any, rate: Any, direction: Any) -> Any:
+    """w − rate · direction, which fills one array in place of two."""
+    step = direction * -rate
+    step += w
+    return step
+
+
 def _scaled_step(w: Any, rate: Any, g: Any, squares: Any, eps: Any) -> Any:
-    """w − rate · g / (√squares + eps). In one line, it would fill four arrays in place of one."""
+    """w − rate · g / (√squares + eps), which fills one array in place of four."""
     step = np.sqrt(squares)
     step += eps
     step = np.divide(g, step, out=step) if isinstance(step, np.ndarray) else g / step
@@ -84,13 +91,13 @@ class SGD(Optimizer):
     def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
         lr, g = setting(group, "lr"), _penalised(g, w, group)
         if group["momentum"] == 0:
-            return w + (-lr * g)  # as a sum, NumPy does it in the memory of the product
+            return _step(w, lr, g)
         if group["dampening"] != 0:
             t = state["step"] = state["step"] + 1
             g = where(t == 1, g, (1 - setting(group, "dampening")) * g)
         momentum = setting(group, "momentum")
         v = state["momentum_buffer"] = momentum * state["momentum_buffer"] + g
-        return w + (-lr * (g + momentum * v if group["nesterov"] else v))
+        return _step(w, lr, g + momentum * v if group["nesterov"] else v)
 
 
 class Adagrad(Optimizer):
@@ -215,7 +222,7 @@ class RMSprop(Optimizer):
             return _scaled_step(w, lr, g, v, eps)
         momentum, step = setting(group, "momentum"), g / (np.sqrt(v) + eps)
         step = state["momentum_buffer"] = momentum * state["momentum_buffer"] + step
-        return w + (-lr * step)
+        return _step(w, lr, step)
 
 
 class Adam(Optimizer):

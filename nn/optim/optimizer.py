@@ -128,13 +128,7 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. Returns the result of `closure`, if given."""
         loss = None if closure is None else closure()
-        pending: list[tuple[Tensor, Any]] = []
-        for group in self.param_groups:
-            for p in group["params"]:
-                grad = p.grad
-                if grad is not None and p.requires_grad:
-                    pending += updates(self._update, p, grad, self.state[p], group)
-        assign_all(pending)
+        assign_all(updates(self._update, self.param_groups, self.state))
         return loss
 
     def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:

@@ -1,4 +1,4 @@
-"""What a formula needs around it to run for one parameter: its state, its precision, its speed."""
+"""What a formula needs around it to run: each parameter's state, the precision, the speed."""
 
 import functools
 from collections.abc import Callable
@@ -49,25 +49,27 @@ class _Draft(State):
 
 def updates(
     formula: Callable[[Any, Any, State, Group], Any],
-    p: Tensor,
-    grad: Tensor,
-    kept: State,
-    group: Group,
+    groups: list[Group],
+    states: dict[Tensor, State],
 ) -> list[tuple[Tensor, Any]]:
-    """`p` and the tensors that are `kept` as its state, each with its next value."""
-    w, g, draft = peek(p), peek(grad), _Draft()
-    if w.dtype.itemsize < 4:
-        w, g = w.astype(state_dtype(p)), g.astype(state_dtype(p))
-    draft.p, draft.kept = p, kept
-    pending = [(p, formula(w, g, draft, group))]
-    if not draft:
-        return pending
-    if type(t := draft.get("step")) is float:
-        if t % 128 == 0:
-            draft.update({key: _flushed(value) for key, value in draft.items()})
-        draft["step"] = np.array(t)
-    for key, value in draft.items():
-        pending.append((kept[key], value))
+    """Each parameter that has a gradient, and each tensor of its state, with its next value."""
+    pending, draft = [], _Draft()
+    for group in groups:
+        for p in group["params"]:
+            if (grad := p.grad) is None or not p.requires_grad:
+                continue
+            w, g, kept = peek(p), peek(grad), states[p]
+            if w.dtype.itemsize < 4:
+                w, g = w.astype(state_dtype(p)), g.astype(state_dtype(p))
+            draft.p, draft.kept = p, kept
+            pending.append((p, formula(w, g, draft, group)))
+            if "step" in draft and type(t := draft["step"]) is float:
+                if t % 128 == 0:
+                    draft.update({key: _flushed(value) for key, value in draft.items()})
+                draft["step"] = np.array(t)
+            while draft:
+                key, value = draft.popitem()
+                pending.append((kept[key], value))
     return pending
 
 

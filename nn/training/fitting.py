@@ -136,7 +136,7 @@ def fit(
     def step(*batch: Tensor) -> Tensor:
         for p in parameters:
             p.grad = None
-        total = objective.backward(batch, penalty)
+        total = objective.add_gradient(batch, penalty)
         if max_grad_norm is not None:
             clip_grad_norm_(parameters, max_grad_norm)
         if update is not None:

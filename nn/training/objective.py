@@ -99,7 +99,7 @@ class Objective:
             loss = loss.sum() if self.reduction == "sum" else loss.mean()
         return loss.mean() if loss.shape else loss
 
-    def backward(self, batch: Sequence[Tensor], penalty: Callable[[], Tensor] | None) -> Tensor:
+    def add_gradient(self, batch: Sequence[Tensor], penalty: Callable[[], Tensor] | None) -> Tensor:
         """Add the gradient of the batch's loss to each `.grad`, and return that loss."""
         total = self(*batch) if penalty is None else self(*batch) + penalty()
         total.backward(retain_graph=False)

@@ -116,10 +116,8 @@ def test_float32_stays_float32(name, settings):
     parameters = fresh(np.float32)
     optimizer = getattr(optim, name)(parameters, **{**settings, "lr": np.float64(0.01)})
     train(parameters, optimizer, 2)
-    for p in parameters:
-        state, group = optimizer.state[p], optimizer.param_groups[0]
-        for tensor, new in running.updates(optimizer._update, p, p.grad, state, group):
-            assert new.dtype == tensor.dtype
+    for tensor, new in running.updates(optimizer._update, optimizer.param_groups, optimizer.state):
+        assert new.dtype == tensor.dtype
 
 
 @cases
