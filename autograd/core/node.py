@@ -10,8 +10,7 @@ from typing import Any, Self
 from autograd.modes import Scope, escape, local
 from autograd.ops.elementwise import identity
 from autograd.ops.op import Op
-from autograd.ops.operands import NO_OPTIONS as NO_OPTIONS
-from autograd.ops.operands import Operand
+from autograd.ops.operands import NO_OPTIONS, Operand
 
 __all__ = ["topological_order"]
 

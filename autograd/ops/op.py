@@ -6,15 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from autograd.ops.batching import broadcasting
-from autograd.ops.operands import Operand as Operand
-from autograd.ops.operands import Shape as Shape
-from autograd.ops.operands import dtype_of as dtype_of
-from autograd.ops.operands import like_numpy as like_numpy
-from autograd.ops.operands import node_in as node_in
-from autograd.ops.operands import packed as packed
-from autograd.ops.operands import quiet as quiet
-from autograd.ops.operands import shape_of as shape_of
-from autograd.ops.operands import without_domain_errors as without_domain_errors
+from autograd.ops.operands import Operand, packed
 
 __all__ = ["Op"]
 
