@@ -125,6 +125,8 @@ class Writer:
         shown = [self.graph.values[box.node] for box in self.diagram.boxes if box.node is not None]
         if not all(map(is_scalar, shown)):
             return "TB"
+        if self.dense:
+            return "LR"  # going down, a fan of arrows would leave no free corner for a title
         widths = Counter(self.ranks.values())
         return "LR" if len(widths) <= max(_COLUMNS_ON_A_PAGE, 0.7 * max(widths.values())) else "TB"
 

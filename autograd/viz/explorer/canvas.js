@@ -1,12 +1,12 @@
 // One view: its boxes and arrows, panning, zooming, and the colours of the gradients' sizes.
 
 const LEAST_ZOOM = 0.85; // at which a view opens: its 13 px are still 11
-const RAMP = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]]; // viridis
+const STOPS = 4; // from cold to hot; the style sheet has them for each theme
 
 function rampColour(share) {
-  const at = clamp(share, 0, 0.999) * (RAMP.length - 1);
-  const [low, high] = RAMP.slice(Math.floor(at));
-  return `rgb(${low.map((x, i) => Math.round(x + (high[i] - x) * (at % 1)))})`;
+  const at = clamp(share, 0, 0.999) * (STOPS - 1);
+  const low = Math.floor(at);
+  return `color-mix(in oklab, var(--heat${low}), var(--heat${low + 1}) ${Math.round(100 * (at - low))}%)`;
 }
 
 class Canvas {
@@ -164,14 +164,14 @@ class Canvas {
     const known = this.view.boxes.flatMap((box) => box.sizes).filter(Number.isFinite);
     const most = Math.ceil(known.length ? Math.max(...known) : 0);
     const least = Math.min(Math.floor(Math.min(...known)), most - 4);
-    const shade = (size) => ({ zero: "#000", bad: "#dc2626" })[size] ?? rampColour((size - least) / (most - least));
+    const shade = (size) => ({ zero: "var(--zero)", bad: "var(--bad)" })[size] ?? rampColour((size - least) / (most - least));
     const strip = (colours) => `linear-gradient(to right, ${[colours[0], ...colours].join()})`;
     this.view.boxes.forEach((box, i) => {
       const colours = box.sizes.filter((size) => size !== null).map(shade);
       this.buttons[i].style.setProperty("--size", colours.length ? strip(colours) : "none");
     });
     const power = (n) => `1e${n}`.replace("-", "−");
-    const bar = html("i", { style: `background:${strip([0, 0.25, 0.5, 0.75, 1].map(rampColour))}` });
+    const bar = html("i", { style: `background:${strip([0, 1 / 3, 2 / 3, 1].map(rampColour))}` });
     this.legend.replaceChildren(`rms of ∇: ${power(least)}`, bar, power(most), html("i", { class: "gx-zero" }), "0");
   }
 }

@@ -74,7 +74,11 @@ class Panels:
         if key not in records:
             home = symbols.home(node)
             title = symbols.name(node) if node.op is None else symbols.equation(node, home)
-            records[key] = [title, symbols.where(node), f"p{home.number}"]
+            where, around = [symbols.where(node)], home
+            while node.op is not None and around.parent is not None:
+                where += [around.title] * (around.kind == "turn")  # which example, or which step
+                around = around.parent
+            records[key] = [title, " ".join(filter(None, where)), f"p{home.number}"]
         return key
 
     def _chain_rule(self, node: Node, records: Records) -> list[list[str]]:

@@ -190,6 +190,8 @@ class Places:
                 or main.scope.folded
             ):
                 break
+            if sum(self._word(part) == self._word(main) for part in parts) > 1:
+                break  # one layer among its like is not the model
             inner = self._with_repeats(main)
             is_most = len(parts) <= 4 and 3 * (main.end - main.start) > total
             if not (len(inner) == 1 or is_most) or len(parts) + len(inner) - 1 > _OVERVIEW:

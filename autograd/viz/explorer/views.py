@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 _MOST_APART = 3  # inputs of a folded box that keep boxes of their own; an op may have more
 _MOST_LISTED = 200
+_KEYWORDS = re.compile(r"(, |(?<=\())\w+=.*")  # of a module's settings: shown once it is open
 
 
 @dataclass(eq=False, slots=True)
@@ -126,12 +128,12 @@ class View:
         if isinstance(source, Bundle):
             nodes, role = source.nodes, self._role(source.nodes[0])
             title = text.counted(len(nodes), "parameter" if role == "parameter" else "input")
-            names = [self._source_name(x) for x in nodes[:_MOST_LISTED]]
+            names = [self._member_name(x) for x in nodes[:_MOST_LISTED]]
             members = [
                 [self.atlas.key(x), name, *self.atlas.numbers(x)]
                 for x, name in zip(nodes, names, strict=False)
             ]
-            box = {"title": title, "note": f"{names[0]} … {self._source_name(nodes[-1])}"}
+            box = {"title": title, "note": f"{names[0]} … {self._member_name(nodes[-1])}"}
             more = len(nodes) - len(members)
             return (
                 box | {"role": role, "members": members, "more": more} | self._state(nodes, nodes)
@@ -146,6 +148,10 @@ class View:
     def _source_name(self, node: Node) -> str:
         return self.symbols.symbol(node, self.place) or "input"
 
+    def _member_name(self, node: Node) -> str:
+        origin = ".".join(self.symbols.where(node).split(".")[-2:])
+        return self.symbols.symbol(node, self.place) or origin or "input"
+
     def _part_box(self, part: Part) -> Record:
         results = self.atlas.results(part)
         is_end = any(x in self.graph.roots for x in results)
@@ -157,7 +163,7 @@ class View:
         parts, names = self.places.parts(part), self.graph.names
         notes = [part.note or text.counted(part.end - part.start, "op")]
         if part.kind == "scope" and part.scope is not None and part.scope.owner is not None:
-            kind = part.note or names.kind(part.scope)
+            kind = part.note or _KEYWORDS.sub(")", names.kind(part.scope)).removesuffix("()")
             notes = [kind if kind != part.title.partition("#")[0] else names.size(part.scope)]
         elif (
             part.kind == "repeat" and isinstance(first := parts[0], Place) and first.kind == "scope"

@@ -51,13 +51,18 @@ function inColumns(flow, cuts) {
   for (const [least, most] of extents) lefts.push(lefts.at(-1) + most - least + GUTTER);
   const moved = ([x, y], k = column(y)) => [x - extents[k][0] + lefts[k], y - (cuts[k - 1] ?? 0) + inset];
 
-  const lanes = cuts.map(() => 0);
+  // Arrows that go round together keep their order, so that they do not cross.
+  const lanes = cuts.map((at) => {
+    const across = (line) => line.find(([, y]) => y >= at)[0];
+    return flow.lines.filter((line) => line[0][1] < at && at <= line.at(-1)[1]).sort((a, b) => across(b) - across(a));
+  });
   const lines = flow.lines.map((line) => line.flatMap((point, i) => {
     const detour = [];
     for (let k = column(line[Math.max(i - 1, 0)][1]); k < column(point[1]); k += 1) {
       const [x, y] = moved([point[0], cuts[k]], k);
-      const lane = LANE * lanes[k]++;
-      const [down, across, up] = [y + lane, lefts[k + 1] - GUTTER + 10 + lane, inset - 14 - lane];
+      const lane = LANE * Math.max(lanes[k].indexOf(line), 0);
+      const above = LANE * (lanes[k].length - 1) - lane;
+      const [down, across, up] = [y + lane, lefts[k + 1] - GUTTER + 10 + lane, inset - 14 - above];
       const [back] = moved([point[0], cuts[k]], k + 1);
       detour.push([x, down], [across, down], [across, up], [back, up]);
     }
