@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from autograd import Value, scope
+from benchmarks.lab import chromium
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -116,3 +117,21 @@ def tangle():
         return nodes[-1], nodes
 
     return make
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    page, faults = browser.new_page(viewport={"width": 800, "height": 600}), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda r: r.url.startswith("file:") or faults.append(r.url))
+    yield page
+    page.close()
+    assert not faults

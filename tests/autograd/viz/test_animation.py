@@ -1,17 +1,11 @@
 """`animate`: its steps as text, and the widget in a real browser."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
 
 from autograd import Tensor, Value, animate, draw
-
-FLAGS = [
-    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync",
-]  # fmt: skip
 
 
 def fan_out(label="x"):
@@ -58,25 +52,6 @@ def test_bad_arguments_are_named():
         animate(fan_out(), "steps.gif")
     with pytest.raises(ValueError, match=r"\.sum\(\)"):
         animate(Tensor([1.0, 2.0], requires_grad=True) * 2)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    page, faults = browser.new_page(viewport={"width": 800, "height": 600}), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda r: r.url.startswith("file:") or faults.append(r.url))
-    yield page
-    page.close()
-    assert not faults
 
 
 def opened(page, path, node):
