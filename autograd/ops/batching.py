@@ -19,12 +19,13 @@ Mapped = Sequence[bool]
 class Examples(NDArrayOperatorsMixin):
     """The data of a tensor inside `vmap`. It has the shape of one example, and holds them all."""
 
-    __slots__ = ("dtype", "level", "ndim", "shape", "size", "whole")
+    __slots__ = ("dtype", "itemsize", "level", "ndim", "shape", "size", "whole")
 
     def __init__(self, whole: Any, level: Any) -> None:
         self.whole, self.level = whole, level  # a Tensor with the examples first, and their vmap
         self.shape, self.dtype = whole.shape[1:], whole.dtype
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
+        self.itemsize = self.dtype.itemsize
 
     def view(self) -> "Examples":
         return self

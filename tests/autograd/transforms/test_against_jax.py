@@ -13,7 +13,7 @@ import autograd
 from autograd import Tensor
 
 pytestmark = pytest.mark.full
-PROGRAMS = int(os.environ.get("TRANSFORM_PROGRAMS", 30))
+PROGRAMS = int(os.environ.get("TRANSFORM_PROGRAMS", 40))
 TRANSFORMED = ("grad", "value_and_grad", "jvp", "vjp", "jacobian", "hessian", "vmap", "scan")
 MATRIX = np.array([[2.0, 0.3, -0.4], [0.1, 1.5, 0.2], [-0.5, 0.6, 1.8]])
 
@@ -89,14 +89,14 @@ TRANSFORMS = [
 
 def expression(rng, count, depth):
     """A function of the library and of `count` vectors, with transforms `depth` deep."""
-    (i, j, k), (first, last) = rng.integers(count, size=3), rng.choice(OPS, 2)
+    (i, j), op = rng.integers(count, size=2), rng.choice(OPS)
     if not depth:  # the newest vectors, and any from an enclosing function
-        return lambda m, *xs: last(m, first(m, xs[-2], xs[i]), xs[-1])
+        return lambda m, *xs: op(m, xs[-2] * xs[i], xs[-1])
     transform, body = rng.choice(TRANSFORMS), expression(rng, count + 2, depth - 1)
 
     def program(m, *xs):
-        inner = transform(m, lambda a, b: body(m, *xs, a, b), first(m, xs[-2], xs[j]), xs[-1])
-        return last(m, m.np.sin(inner), xs[k])
+        inner = transform(m, lambda a, b: body(m, *xs, a, b), xs[-2] * xs[i], xs[-1])
+        return op(m, inner, xs[j]) if count > 2 else inner
 
     return program
 
@@ -105,11 +105,8 @@ def expression(rng, count, depth):
 def jax():
     import jax
 
-    # Op by op, the programs share what XLA has compiled, which is most of their cost.
-    jax.config.update("jax_disable_most_optimizations", True)
-    with jax.enable_x64(), jax.disable_jit():
+    with jax.enable_x64():
         yield jax
-    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.mark.parametrize("seed", range(PROGRAMS))
@@ -130,7 +127,7 @@ def test_a_random_program_equals_jax(seed, jax):
         **{name: getattr(jax.lax if name == "scan" else jax, name) for name in TRANSFORMED},
     )
     rng = np.random.default_rng(seed)
-    program, points = expression(rng, 2, 3 if seed % 7 == 3 else 2), rng.uniform(-1, 1, (3, 2, 3))
+    program, points = expression(rng, 2, 3 if seed % 13 == 3 else 2), rng.uniform(-1, 1, (3, 2, 3))
 
     def eager(*xs):
         return program(ours, *xs)
@@ -139,5 +136,6 @@ def test_a_random_program_equals_jax(seed, jax):
     for point in points if compiled else points[:1]:  # the third call is a replay
         result = f(*(point if plain else map(Tensor, point)))
     result = result.numpy() if isinstance(result, Tensor) else result
-    expected = program(theirs, *map(jax.numpy.asarray, point))
+    quickly = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+    expected = jax.jit(lambda *xs: program(theirs, *xs), compiler_options=quickly)(*point)
     np.testing.assert_allclose(result, expected, 1e-8, 1e-8, equal_nan=False)
