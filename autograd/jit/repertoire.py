@@ -12,7 +12,7 @@ from autograd.jit.errors import CompileError, CompileWarning
 from autograd.jit.guards.names import Names
 from autograd.jit.program import simplified
 from autograd.jit.record.arguments import Arguments, call_eagerly
-from autograd.jit.record.recording import Recording
+from autograd.jit.record.recording import ANOTHER_ANSWER, Recording
 from autograd.jit.replay import DUE, Replay
 from autograd.support.site import warn
 
@@ -97,6 +97,8 @@ class Repertoire:
     def _record(self, args: Any, kwargs: Any, first: Recording | None, change: str | None) -> Any:
         """Record a call. `first` is an earlier recording whose guards hold for it."""
         recording, returned = self._recorded(args, kwargs)
+        if recording.refusal is ANOTHER_ANSWER and self._shapes:
+            recording.refusal += ". Earlier calls may differ from the plain function's"
         self._shapes.append(recording.shapes)
         self._unsettled = self._unsettled + 1 if recording.unsettled else 0
         if self._unsettled > MOST_UNSETTLED:
@@ -119,8 +121,8 @@ class Repertoire:
                 self.replays = [self._unproved, *self.replays[: MOST_REPLAYS - 1]]
         return returned
 
-    def _recorded(self, args: Any, kwargs: Any) -> tuple[Recording, Any]:
-        recording = Recording(self._function, args, kwargs, self._as_numpy)
+    def _recorded(self, args: Any, kwargs: Any, closely: bool = True) -> tuple[Recording, Any]:
+        recording = Recording(self._function, args, kwargs, self._as_numpy, closely)
         returned, recording.returned = recording.returned, None
         return recording, returned
 
@@ -128,7 +130,8 @@ class Repertoire:
         """Run a call that `replay` fits, but has answered with a signal."""
         if signal is not DUE:
             return self._once("an op raised, or gave another shape", args, kwargs)
-        recording, returned = self._recorded(args, kwargs)
+        # The watch also answers type tests, so a step that makes some cannot do without it.
+        recording, returned = self._recorded(args, kwargs, closely=replay.recording.bare)
         replay.audit.passed()
         self._notes["ran eagerly: to check the program against a new recording"] += 1
         if where := recording.refusal or recording.disagreement(replay.recording):

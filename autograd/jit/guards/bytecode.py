@@ -10,8 +10,9 @@ import dis
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # A use is the chain of attributes that is taken from a variable, such as ("opt", "step").
 Use = tuple[str, ...]
@@ -33,6 +34,7 @@ class Uses(NamedTuple):
     variables: dict[str, set[Use]]
     imports: set[str]
     words: set[str]  # its attribute names and its text constants
+    identities: set[Any]  # the right sides of its `is` tests: True, False, or `...` for a variable
 
 
 @lru_cache(maxsize=1024)
@@ -50,6 +52,7 @@ def uses_in(code: CodeType) -> Uses:
         defaultdict(set),
         {i.argval for i in steps if i.opname == "IMPORT_NAME"},
         {*code.co_names, *(x for x in texts if isinstance(x, str))},
+        {_right_side(a) for a, b in pairwise(steps) if b.opname == "IS_OP"} - {None},
     )
     cells = {*code.co_cellvars, *code.co_freevars}
     for at, step in enumerate(steps):
@@ -68,6 +71,12 @@ def uses_in(code: CodeType) -> Uses:
         for name in (*code.co_varnames, *cells):
             uses.variables[name].add(WHOLE)
     return uses
+
+
+def _right_side(step: dis.Instruction) -> Any:
+    if "CONST" not in step.opname:
+        return ...
+    return step.argval if type(step.argval) is bool else None
 
 
 def _fast_loads(steps: Sequence[dis.Instruction], at: int) -> Iterator[tuple[str, Use]]:

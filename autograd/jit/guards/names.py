@@ -15,7 +15,7 @@ from autograd.jit.program import frozen
 from autograd.modes import local
 
 # What a guard raises when the thing that it looks at has gone.
-GONE = (AttributeError, LookupError, TypeError, ValueError)
+GONE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _PLAIN = {type(None), type(...), bool, int, float, complex, str, bytes, range, slice}
 
 
@@ -65,6 +65,10 @@ class Names:
         if id(x) not in self._by_id:
             self._by_id[id(x)] = self.variable(x)
         return self._by_id[id(x)]
+
+    def identities(self) -> set[int]:
+        """The id of each object that has a name so far."""
+        return set(self._by_id)
 
     def variable(self, x: Any) -> str:
         """A new name, which starts out as `x`."""

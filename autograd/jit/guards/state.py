@@ -42,7 +42,7 @@ from autograd.ops.op import Op
 from autograd.support.site import package_of
 
 MOST_OBJECTS = 20_000
-SHADOWED = "isinstance", "hasattr", "type"  # by a recording, for as long as it runs
+SHADOWED = "isinstance", "hasattr", "getattr", "type", "id"  # for as long as a recording runs
 _FEW = 16  # items; for more, one pass in C beats a test for each
 _SEQUENCES = list, deque, tuple, set, frozenset
 _VIEWS: Any = type({}.keys()), type({}.values()), type({}.items()), MappingProxyType
@@ -250,10 +250,13 @@ class State:
         name, keys = self.names.of(x), list(x)
         self.routes[name].add(via)
         self.sized(x, label)
-        if len(x) > 1 or (x and type(x) not in _LAYOUTS):
+        if any(type(key) is not str for key in keys):  # 1, 1.0 and True are equal
+            self.guard(f"[*{name}]", f"same_items({name}, {self.names.of(keys)})", label)
+        elif len(x) > 1 or (x and type(x) not in _LAYOUTS):
             self.equals(f"[*{name}]", keys, label)
         self._items(f"the keys of {label}", None, keys, via)
-        self.whole(label, x.default_factory if isinstance(x, defaultdict) else None)
+        if isinstance(x, defaultdict):
+            self.follow(f"{name}.default_factory", label, x.default_factory)
         if len(x) > _FEW or type(x) not in _LAYOUTS:
             self.routes[name].add(None)  # nothing but their list watches the keys
             self._items(label, f"dict.values({name})", list(dict.values(x)), via)
@@ -293,7 +296,7 @@ class State:
         """Watch that `x` keeps its class, and the dict of its attributes."""
         if self.origin(type(x)) is not Origin.LIBRARY and type(x).__dictoffset__:
             self.pin(f"{self.names.of(x)}.__dict__", vars(x), label)
-        if self.origin(type(x)) is Origin.USER:
+        if self.origin(type(x)) is Origin.USER or callable(x):
             self.pin(f"type({self.names.of(x)})", type(x), label)
 
     def _attributes(self, label: str, x: Any, via: str | None) -> None:

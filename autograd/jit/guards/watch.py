@@ -12,16 +12,26 @@ import importlib
 import inspect
 import pickle
 import random
+import re
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
-from types import CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import (
+    CodeType,
+    FrameType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
 
+from autograd.core.tensor import Tensor
 from autograd.jit.guards.bytecode import IDENTITY, LENGTH, WHOLE, Use, uses_in
 from autograd.jit.guards.names import Guard, Names, is_plain
 from autograd.jit.guards.origins import Origin
@@ -33,17 +43,23 @@ from autograd.support.site import is_library, package_of
 _OUTLINE = {(word,) for word in ("shape", "ndim", "size", "dtype", LENGTH, IDENTITY)}
 # Through these, code can reach any variable of the program.
 _BACK_DOORS = sys.modules, sys._getframe, inspect.currentframe, importlib.import_module, __import__
+_FRAME_FIELDS = {"f_globals", "f_locals"}
+_BACK_DOOR_FIELDS = {*_FRAME_FIELDS, "__globals__", "__subclasses__"}
+# Calls into these leave no trace, so a step that makes no others can be run a second time.
+_PURE = {"abc", "collections", "contextlib", "copy", "enum", "functools", "numbers", "numpy"}
 _MISSING = object()
 
 
 class Watch(State):
     """Guards on all that a call of `step` can read, as it was when the call first came to it."""
 
-    def __init__(self, names: Names, step: Any, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, names: Names, step: Any, arguments: Mapping[str, Any], awake: bool) -> None:
         super().__init__(names, package_of(_unwrapped(getattr(step, "__func__", step))))
         self.objection: str | None = None  # why this call may be unlike the next
-        self.compared: str | None = None  # an array whose identity is tested
         self.ran_users_code = False
+        self.identities: set[Any] = set()  # see `Uses`
+        self._awake, self._acted, self._reads_frames = awake, False, False
+        self._texts: list[tuple[dict[str, Any], set[str]]] = []
         self._words: set[str] = set()
         self._inner_code: set[int] = set()
         self._opened: set[int] = set()
@@ -75,7 +91,10 @@ class Watch(State):
         def object_to(reason: str) -> None:
             self.objection = self.objection or reason
 
-        with following(entered, object_to):
+        def side_effect() -> None:
+            self._acted = True
+
+        with following(entered, object_to, side_effect) if self._awake else nullcontext():
             yield
 
     def change(self) -> str | None:
@@ -87,7 +106,11 @@ class Watch(State):
 
     def is_untouched(self) -> bool:
         """Whether it is certain that the call has changed nothing that `undo` cannot put back."""
-        return not (self.refusal or self.drawn_from() or self.change())
+        return self._awake and not (self.refusal or self.drawn_from() or self.change())
+
+    def has_side_effects(self) -> bool:
+        """Whether anyone might notice if the call were made twice."""
+        return self._acted or bool(self._logs)
 
     def undo(self) -> None:
         """Take back what the call has added to logs."""
@@ -124,6 +147,9 @@ class Watch(State):
         self.ran[id(code)] = code
         for action in self.waiting.pop(id(code), ()):
             action()
+        if origin in (Origin.INSTALLED, Origin.PYTHON) and package_of(frame) not in _PURE:
+            caller = frame.f_back
+            self._acted |= caller is not None and self.origin(caller) is Origin.USER
         if origin is Origin.LIBRARY and frame.f_back and not is_library(frame.f_back):
             if "setting" not in code.co_names:  # such as get_last_lr(), which hands one over
                 self._words.update(_texts(code))
@@ -131,13 +157,25 @@ class Watch(State):
             for word, uses in uses_in(code).globals.items():
                 if _is_data(frame.f_globals.get(word, _MISSING)):
                     self._global(frame.f_globals, word, uses)
+            self._reads_frames |= not _FRAME_FIELDS.isdisjoint(code.co_names)
         elif origin is Origin.USER:
             self._enter_users(frame)
+        while self._reads_frames and self._texts:  # as in `table.query("age > @limit")`
+            space, texts = self._texts.pop()
+            for word in space.keys() & re.findall(r"\w+", " ".join(texts)):
+                self._global(space, word, {WHOLE})
 
     def _enter_users(self, frame: FrameType) -> None:
         code, space, uses = frame.f_code, frame.f_globals, uses_in(frame.f_code)
         self.ran_users_code = True
+        self.identities |= uses.identities
         self._words |= uses.words
+        self._texts.append((space, uses.words - {*code.co_names}))
+        for word in sorted(uses.words):
+            if word in _BACK_DOOR_FIELDS:
+                self.refuse(word, "which leads to every variable of the program")
+            elif type(method := inspect.getattr_static(Tensor, word, None)) is FunctionType:
+                self.pin(f"{self.names.of(Tensor)}.{word}", method, f"Tensor.{word}")
         self._inner_code.update(id(x) for x in code.co_consts if isinstance(x, CodeType))
         for word, ways in uses.globals.items():
             self._global(space, word, ways)
@@ -169,7 +207,7 @@ class Watch(State):
         self.reach(word, value, uses)
 
     def function(self, function: FunctionType) -> None:
-        if self.origin(function) is Origin.USER and "__wrapped__" not in vars(function):
+        if self.origin(function) is Origin.USER:
             self.whole(function.__name__, vars(function))
         self.when_run(function.__code__, partial(self._open, function))
 
@@ -200,8 +238,6 @@ class Watch(State):
         if is_plain(x) or not uses or key in self._done:
             return
         self._done.add(key)
-        if kind is np.ndarray and (IDENTITY,) in uses:
-            self.compared = label
         if any(x is door for door in _BACK_DOORS):
             self.refuse(label, "which leads to every variable of the program")
         elif key[1] == {(IDENTITY,)}:
@@ -226,6 +262,16 @@ class Watch(State):
                     self._attribute(label, x, word, rest, via)
         else:
             self.whole(label, x, via)
+            for word in {use[0] for use in uses if use}:
+                self._field(f"{label}.{word}", x, word)
+
+    def _field(self, label: str, x: Any, word: str) -> None:
+        """Watch an attribute that is no part of an object's state, such as a function's name."""
+        found = inspect.getattr_static(x, word, _MISSING)
+        if type(found) in (MemberDescriptorType, GetSetDescriptorType) or is_plain(found):
+            value = getattr(x, word, _MISSING)
+            if is_plain(value) or word == "base":
+                self.follow(f"{self.names.of(x)}.{word}", label, value)
 
     def _has_attributes(self, kind: type) -> bool:
         """Whether `x.a` is all that code sees of an `x` when it says so."""
@@ -240,9 +286,9 @@ class Watch(State):
             return
         value = getattr(module, word, _MISSING)  # a library may load it on first use
         if origin is Origin.PYTHON and not isinstance(value, ModuleType):
-            if is_plain(value) and word in vars(module):
+            if word in vars(module):
                 self.pin(f"{self.names.of(module)}.{word}", value, where)
-            elif any(value is door for door in _BACK_DOORS):
+            if _is_data(value) or any(value is door for door in _BACK_DOORS):
                 self.reach(where, value, uses)
         elif value is not _MISSING:
             if word in vars(module):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from itertools import combinations
 from typing import Any
@@ -13,7 +14,7 @@ from autograd.core.sharing import missed_write
 from autograd.core.tensor import Tensor
 from autograd.jit.errors import CompileWarning
 from autograd.jit.guards.names import Guard, Names, same_items
-from autograd.jit.record.stand_ins import Array, Number, marked, standing_in
+from autograd.jit.record.stand_ins import Array, Doings, Number, marked, standing_in
 from autograd.support import trees
 from autograd.support.site import warn
 
@@ -50,7 +51,9 @@ class Arguments:
         self.tensors: dict[str, Tensor] = {}
         self.objects: dict[str, Any] = {}  # known by identity, and watched like a global
         self.refusal: str | None = None
+        self.doings = Doings()
         self._copies: dict[str, Any] = {}
+        self._originals: dict[str, tuple[Any, bool]] = {}  # and whether the function gets another
         self._containers: list[tuple[Any, Any, Any]] = []
         self.args = self._enter(args, "args")
         self.kwargs = self._enter(kwargs, "kwargs")
@@ -66,6 +69,7 @@ class Arguments:
             guard(self.names.laid_out(path, x), "shape or dtype")
             self.arrays[path], self._copies[path] = x, np.array(x)
             self.inputs[path] = Tensor._leaf(self._copies[path])
+            self._originals[path] = x, True
             return self.inputs[path]
         if (type(x) is float or issubclass(type(x), np.floating)) and not in_list:  # else data
             guard(f"type({path}) is {name(type(x))}", "type")
@@ -84,6 +88,8 @@ class Arguments:
             )
             copy = x if same_items(_items(entered), _items(x)) else trees.remade(entered, _item)
             self._containers.append((x, copy, entered))
+            if path != "kwargs" and not isinstance(x, tuple):
+                self._originals[path] = x, copy is not x
             return copy
         if isinstance(x, Tensor) and not isinstance(x, Number):
             guard(f"type({path}) is {name(type(x))}", "type")
@@ -104,7 +110,7 @@ class Arguments:
 
     def call(self, function: Callable[..., Any]) -> Any:
         """Call `function` with the stand-ins."""
-        with standing_in():
+        with standing_in(self.doings):
             for path in self.arrays:
                 marked(self.inputs[path], Array)
             return function(*self.args, **self.kwargs)
@@ -116,7 +122,36 @@ class Arguments:
     def missed_write(self, returned: Any) -> bool:
         """Whether an argument or a result lacks a write that was made to a slice of it."""
         tensors = [*(self.inputs[path] for path in self.arrays), *trees.leaves(returned)]
+        if any(array.tobytes() != before for array, before in self.doings.lent):
+            return True
         return bool(self.arrays) and any(isinstance(x, Tensor) and missed_write(x) for x in tensors)
+
+    def split(self, known: set[int]) -> bool:
+        """Whether a list or a dict was changed in its copy, and has a second, `known` name."""
+        return any(
+            copy is not original and id(original) in known and _has_changed(copy, before)
+            for original, copy, before in self._containers
+        )
+
+    def twin(self, known: set[int]) -> str | None:
+        """An argument that is another one, or a `known` object, while its stand-in is not."""
+        counts = Counter(id(x) for x, _ in self._originals.values())
+        twins = known | {identity for identity, count in counts.items() if count > 1}
+        return next(
+            (path for path, (x, stood) in self._originals.items() if stood and id(x) in twins), None
+        )
+
+    def identity_guards(self, known: set[int]) -> list[Guard]:
+        """Guards for a function that may ask which object an argument is."""
+        name, paths = self.names.of, self._originals
+        tests = [
+            f"{path} is {name(x)}" if id(x) in known else f"id({path}) not in {name(known)}"
+            for path, (x, _) in paths.items()
+        ]
+        tests += [
+            f"({a} is {b}) is {paths[a][0] is paths[b][0]}" for a, b in combinations(paths, 2)
+        ]
+        return [Guard(test, "an argument is another object than was expected") for test in tests]
 
     def overlap(self, others: list[Any]) -> bool:
         """Whether an array that was changed shares memory with another, unlike its stand-in."""

@@ -22,6 +22,7 @@ from autograd.jit.record.stand_ins import Array, Number, StandIn, marked
 from autograd.modes import Observer, local, switch
 from autograd.ops import elementwise, index
 from autograd.ops.op import Op
+from autograd.ops.random import generator
 from autograd.support import trees
 from autograd.support.site import Site, is_library, user_line
 
@@ -105,7 +106,7 @@ class Recorder(Observer):
         self.cells: dict[int, Cell] = {}
         self.settings: dict[tuple[int, str], Setting] = {}
         self.lost_write: Callable[[], None] | None = None  # called just before it is reported
-        self._reversible = True
+        self._reversible, self.borrowed = True, False
         self.template: Any = None
         self.refusal = arguments.refusal
         self._names = arguments.names
@@ -117,7 +118,8 @@ class Recorder(Observer):
         self._grads: dict[int, Tensor] = {}
         self._loans: dict[int, Loan] = {}
         self._swept = self._stored = self._in_sweep = False
-        self._start = next_serial()
+        self._start, self._draws = next_serial(), generator().bit_generator.state
+        self._errors = _raised_errors()
         for path, tensor in arguments.inputs.items():
             self._grads[id(tensor)] = tensor  # like a gradient, it needs no cell of its own
             self.sources[self._input(tensor)] = path
@@ -139,6 +141,11 @@ class Recorder(Observer):
     def _known(self, x: Any) -> Slot | None:
         slot, alive = self._slots.get(id(x), (None, lambda: None))
         return slot if alive() is x else None
+
+    def fallible(self, arguments: Arguments) -> dict[Slot, Any]:
+        """The numbers for which Python's operator may raise, with that operator."""
+        slots = ((self._known(x), function) for x, function in arguments.doings.fallible)
+        return {slot: function for slot, function in slots if slot is not None}
 
     def _slot(self, x: Any) -> Slot:
         """The slot of an array or a Number. One from outside the program is a constant."""
@@ -175,7 +182,7 @@ class Recorder(Observer):
     def _own_input(self, tensor: Tensor) -> Slot:
         # Two tensors may share an array now and part later, so each gets an identity of its own.
         if self.records and not tensor._shared and held_elsewhere(tensor):
-            self._loans[id(tensor)] = Loan(tensor)
+            self._loans[id(tensor)], self.borrowed = Loan(tensor), True
         elif self.records:
             tensor._data = tensor._data.view()
         self._before.append((tensor, tensor._data, tensor._grad, tensor._tracked))
@@ -198,6 +205,8 @@ class Recorder(Observer):
         if not all(isinstance(x, Tensor) for x in (result, *inputs) if isinstance(x, Node)):
             self.refuse("it computes with Values, and only Tensors are compiled")
             self._reversible = False
+        if not local.modes.sweeping and _raised_errors() > self._errors:
+            self.refuse("it has NumPy raise errors, which is a branch on the data")
         if self.refusal:
             return
         slots = tuple(
@@ -318,8 +327,13 @@ class Recorder(Observer):
         """Whether `undo` can put back all that the call has done to nodes."""
         return self._reversible and all(c.tensor.serial < self._start for c in self.cells.values())
 
+    def changed_tensors(self) -> list[Tensor]:
+        """The tensors that `undo` may change."""
+        return list({id(tensor): tensor for tensor, *_ in self._before}.values())
+
     def undo(self) -> None:
-        """Give the tensors that outlive the call what they had before it."""
+        """Give the tensors that outlive the call, and the generator, what they had before it."""
+        generator().bit_generator.state = self._draws
         for tensor, data, grad, tracked in reversed(self._before):
             tensor._grad, tensor._tracked = grad, tracked
             if data is not None:
@@ -360,6 +374,10 @@ class Recorder(Observer):
             self.refusal = self.refusal or "it leaves a graph on a .grad (create_graph=True)"
         unchanged = self._slot_of(grad) == cell.grad_before
         cell.grad_after = UNTOUCHED if unchanged else self._result(grad)
+
+
+def _raised_errors() -> set[str]:
+    return {kind for kind, response in np.geterr().items() if response == "raise"}
 
 
 def _without_graph(x: Any) -> Any:

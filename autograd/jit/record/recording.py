@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from autograd.core.backward import HOOKS
@@ -11,10 +11,14 @@ from autograd.core.ownership import held_elsewhere
 from autograd.jit.guards.names import Guard, Names
 from autograd.jit.guards.watch import Watch
 from autograd.jit.program import Slot, frozen
-from autograd.jit.record.arguments import Arguments
+from autograd.jit.record.arguments import Arguments, call_eagerly
+from autograd.jit.record.arithmetic import arithmetic_guards
 from autograd.jit.record.recorder import UNTOUCHED, Cell, Recorder
+from autograd.jit.record.second_opinion import AGREES, second_opinion
 from autograd.jit.record.trial import Trial
 from autograd.modes import local
+
+ANOTHER_ANSWER = "it gives another answer with Tensors in place of its arrays and floats"
 
 
 class Recording:
@@ -23,21 +27,28 @@ class Recording:
     `refusal` says why such a call can never be replayed. `unsettled` says what Python state the
     call changed, which a first call may do and later ones may not. `bare` says that stand-ins
     change what the function means, so that it has to be given the caller's own arguments.
+    A call that is not watched `closely` is much quicker, and gives a program but no true guards.
     """
 
     def __init__(
-        self, function: Callable[..., Any], args: Any, kwargs: Any, as_numpy: bool = False
+        self,
+        function: Callable[..., Any],
+        args: Any,
+        kwargs: Any,
+        as_numpy: bool = False,
+        closely: bool = True,
     ) -> None:
         self.names = names = Names()
         arguments = Arguments(args, kwargs, names)
-        watch = Watch(names, function, arguments.objects)
+        watch = Watch(names, function, arguments.objects, closely)
         recorder = Recorder(arguments)
         trial = Trial(function, arguments, watch, recorder)
         self.refusal, self.bare = trial.misunderstanding, trial.bare
+        written = not trial.undone and arguments.write_back()
         if trial.undone:
             self.returned = trial.again(args, kwargs)
         else:
-            if arguments.write_back():
+            if written:
                 recorder.refusal = recorder.refusal or "it changes an argument in place"
             self.returned = recorder.finish(trial.returned, wants_graph=not as_numpy)
             recorder.restore()
@@ -51,6 +62,11 @@ class Recording:
             Guard(f"local.modes.tracking is {tracking}", "no_grad() was entered or left"),
             *arguments.guards,
         ]
+        if ... in watch.identities and not self.refusal:
+            self.signature += arguments.identity_guards(names.identities())
+        if not (self.refusal or recorder.refusal):
+            fallible = recorder.fallible(arguments)
+            self.signature += arithmetic_guards(self.program, self.sources, fallible, names)
         self.guards = [
             *self.signature,
             *watch.lasting([(x.holder, x.key) for x in recorder.settings.values()]),
@@ -71,6 +87,20 @@ class Recording:
         if not self.unsettled:
             for setting in recorder.settings.values():
                 self.refuse(setting.change())  # it was put back, or its holder was made in the call
+        repeatable = recorder.can_undo() and not (recorder.borrowed or watch.has_side_effects())
+        if (
+            arguments.inputs
+            and watch.ran_users_code
+            and repeatable
+            and not (trial.misunderstanding or written)
+        ):
+            self._ask_again(partial(call_eagerly, function, args, kwargs, True), watch, recorder)
+
+    def _ask_again(self, plainly: Callable[[], Any], watch: Watch, recorder: Recorder) -> None:
+        if watch.is_untouched() and not self.unsettled:
+            plain = second_opinion(plainly, self.returned, recorder)
+            if plain is not AGREES:
+                self.returned, self.bare, self.refusal = plain, True, ANOTHER_ANSWER
 
     def refuse(self, reason: str | None) -> None:
         """Keep calls with such arguments eager, whatever else changes, if there is a reason."""

@@ -6,11 +6,13 @@ a type test or a print as the array or the number would.
 
 from __future__ import annotations
 
+import operator
 import sys
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Self
 
@@ -33,31 +35,43 @@ _ARITHMETIC = frozenset(getattr(elementwise, name) for name in _OPERATORS.split(
 _set_class = vars(object)["__class__"].__set__
 
 
+@dataclass
+class Doings:
+    """What the stand-ins of one call have been used for."""
+
+    compared: bool = False  # a `Truth` was made
+    made: list[weakref.ref[Tensor]] = field(default_factory=list)
+    lent: list[tuple[Any, bytes]] = field(default_factory=list)  # to `np.asarray`, with its bytes
+    fallible: list[tuple[Number, Callable[[Any, Any], Any]]] = field(default_factory=list)
+
+
 class _Call(threading.local):
-    made: list[weakref.ref[Tensor]] | None = None
+    doings: Doings | None = None
+    for_numpy = False  # one of NumPy's functions has asked for the ops that run now
 
 
 _call = _Call()
 
 
 @contextmanager
-def standing_in() -> Iterator[None]:
+def standing_in(doings: Doings) -> Iterator[None]:
     """A block at whose end each `Array` that was made in it becomes an ordinary Tensor."""
-    outer, _call.made = _call.made, []
+    outer, _call.doings = _call.doings, doings
     try:
         yield
     finally:
-        made, _call.made = _call.made, outer
-        for reference in made:
+        _call.doings = outer
+        for reference in doings.made:
             if (tensor := reference()) is not None:
                 _set_class(tensor, Tensor)
 
 
 def marked(tensor: Tensor, kind: type[Array]) -> Tensor:
     """Make a new Tensor a stand-in, for as long as the call lasts."""
-    if _call.made is not None:
+    if _call.doings is not None:
         _set_class(tensor, kind)
-        _call.made.append(weakref.ref(tensor))
+        _call.doings.compared |= kind is Truth
+        _call.doings.made.append(weakref.ref(tensor))
     return tensor
 
 
@@ -93,17 +107,26 @@ class StandIn(Tensor):
     def __str__(self) -> str:
         return str(self._plain("printing"))
 
+    def __array_ufunc__(self, *arguments: Any, **options: Any) -> Any:
+        with _for_numpy():
+            return super().__array_ufunc__(*arguments, **options)
+
+    def __array_function__(self, *arguments: Any, **options: Any) -> Any:
+        with _for_numpy():
+            return super().__array_function__(*arguments, **options)
+
     @classmethod
     def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
         if any(isinstance(x, Node) and not isinstance(x, StandIn) for x in inputs):
             return Tensor._apply(op, inputs, options)
         has_truth = any(type(x) is Truth for x in inputs)
         scalars = all(type(x) in (Number, Truth, float, int, bool) or _is_numpys(x) for x in inputs)
-        if scalars and op in (_ARITHMETIC if has_truth else _KEEP_WEAK):
+        as_numbers = op in _ARITHMETIC and not _call.for_numpy if has_truth else op in _KEEP_WEAK
+        if scalars and as_numbers:
             return Number._computed(op, inputs, options)
         if local.modes.sweeping or _is_for_a_layer(sys._getframe(1)):
             return Tensor._apply(op, inputs, options)
-        is_pythons = scalars and not any(_is_numpys(_example(x)) for x in inputs)
+        is_pythons = scalars and not _call.for_numpy and all(map(_is_pythons, inputs))
         result = Tensor._apply(op, tuple(_as_numpy_takes(x, inputs) for x in inputs), options)
         is_truth = is_pythons and result.dtype == bool and not result.shape
         return marked(result, Truth if is_truth else Array)
@@ -117,8 +140,44 @@ class Array(StandIn):
     def _example(self) -> Any:
         return np.zeros(1, self.dtype) if self.shape else self.dtype.type()
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        array = super().__array__(dtype, copy)
+        if _call.doings is not None and not copy and self.shape and array.dtype == self.dtype:
+            _call.doings.lent.append((array, array.tobytes()))  # NumPy would give the array itself
+        return array
 
-class Truth(Array):
+
+def _fallible(name: str) -> tuple[Any, Any]:
+    """An operator and its reflection, which raise where they do for Python's floats."""
+    function = getattr(operator, name)
+
+    def method(name: str, order: int) -> Any:
+        def checked(self: Any, other: Any) -> Any:
+            operands, doings = (self, other)[::order], _call.doings
+            if is_library(sys._getframe(1)) or not all(map(_is_pythons, operands)):
+                return getattr(Tensor, name)(self, other)
+            float(function(*(float(raw(x)) for x in operands)))  # a complex number is a TypeError
+            result = getattr(Tensor, name)(self, other)
+            if doings and (function is operator.pow or isinstance(operands[1], StandIn)):
+                doings.fallible.append((result, function))
+            return result
+
+        return checked
+
+    return method(f"__{name}__", 1), method(f"__r{name}__", -1)
+
+
+class _Scalar(StandIn):
+    """One of Python's own numbers."""
+
+    __slots__ = ()
+    __truediv__, __rtruediv__ = _fallible("truediv")
+    __floordiv__, __rfloordiv__ = _fallible("floordiv")
+    __mod__, __rmod__ = _fallible("mod")
+    __pow__, __rpow__ = _fallible("pow")
+
+
+class Truth(_Scalar, Array):
     """The `bool` from a comparison of floats. In arithmetic it is 0 or 1, unlike NumPy's."""
 
     __slots__ = ()
@@ -130,7 +189,7 @@ class Truth(Array):
         return -1 - self
 
 
-class Number(StandIn):
+class Number(_Scalar):
     """A number that may differ from call to call. Like Python's, it never widens float32.
 
     It is held as a float. `kind` is the type that it has in the plain function.
@@ -157,7 +216,7 @@ class Number(StandIn):
             inputs = tuple(x * 1.0 if type(x) is Truth else x for x in inputs)
         data = [raw(x) for x in inputs]
         result = cls._leaf(float(like_numpy(op.forward, data, options)))
-        if any(map(_is_numpys, examples)):
+        if _call.for_numpy or any(map(_is_numpys, examples)):
             result.kind = np.result_type(*examples, 1.0).type
         elif float not in map(type, examples) and op in _ARITHMETIC - {elementwise.divide}:
             result.kind = int
@@ -172,9 +231,27 @@ class Number(StandIn):
     def _update(self, op: Op, other: Any) -> Any:
         return op(self, other)
 
+    def __itruediv__(self, other: Any) -> Any:
+        return NotImplemented  # as for a float: Python then takes the plain operator
+
+    __ifloordiv__ = __imod__ = __ipow__ = __itruediv__
+
 
 def _example(x: Any) -> Any:
     return x._example() if isinstance(x, StandIn) else x
+
+
+@contextmanager
+def _for_numpy() -> Iterator[None]:
+    outer, _call.for_numpy = _call.for_numpy, True
+    try:
+        yield
+    finally:
+        _call.for_numpy = outer
+
+
+def _is_pythons(x: Any) -> bool:
+    return type(_example(x)) in (float, int, bool)
 
 
 def _is_numpys(x: Any) -> bool:

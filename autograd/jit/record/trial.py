@@ -10,7 +10,6 @@ from autograd.jit.record.arguments import LOST_WRITE, Arguments, call_eagerly
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.type_tests import TypeTests
 from autograd.modes import switch
-from autograd.ops.random import generator
 
 # What code raises when it asks of a stand-in something that only an array or a float has.
 _MISUSES = AttributeError, RuntimeError, TypeError, ValueError
@@ -39,7 +38,7 @@ class Trial:
         self.returned: Any = None
         self._abandoned = False
         self._error: BaseException | None = None
-        draws, tests = generator().bit_generator.state, TypeTests()
+        tests = TypeTests()
         if arguments.arrays:
             recorder.lost_write = self._lost_write
         try:
@@ -58,10 +57,14 @@ class Trial:
             self._error = error
             self.misunderstanding = f"a Tensor in place of an array or a float gives {error!r}"
         else:
-            if arguments.missed_write(self.returned) or arguments.overlap(watch.arrays):
+            known = watch.names.identities()
+            lost = arguments.missed_write(self.returned) or arguments.split(known)
+            if lost or arguments.overlap(watch.arrays):
                 self.misunderstanding = LOST_WRITE
-            elif watch.compared and arguments.arrays:
-                self.misunderstanding = f"it tests whether something is the array {watch.compared}"
+            elif ... in watch.identities and (twin := arguments.twin(known)):
+                self.misunderstanding = f"it uses `is`, and {twin} has a second name"
+            elif arguments.doings.compared and watch.identities - {...}:
+                self.misunderstanding = "it uses `is True` or `is False`, and compares a float"
         finally:
             recorder.lost_write = None
 
@@ -70,7 +73,6 @@ class Trial:
         if self.undone:
             recorder.undo()
             watch.undo()
-            generator().bit_generator.state = draws
         elif self.misunderstanding:
             self.misunderstanding += ". This first call may differ from the plain function's"
 

@@ -1,4 +1,4 @@
-"""`isinstance(X, Tensor)`, `type(X)` and `hasattr(X, "grad")`, for a stand-in `X`.
+"""`isinstance(X, Tensor)`, `type(X)`, `hasattr(X, "grad")` and their kin, for a stand-in `X`.
 
 An object has no say in these. So while a call is recorded, each module of the user's that runs such
 a test has the builtin shadowed by one that answers as in the plain function.
@@ -48,7 +48,21 @@ class _Type(type, metaclass=_LikeType):
     pass
 
 
+def _getattr(x: Any, word: str, *default: Any) -> Any:
+    if default and issubclass(type(x), StandIn) and not hasattr(_meant(x), word):
+        return default[0]
+    return getattr(x, word, *default)
+
+
+def _id(x: Any) -> int:
+    if issubclass(type(x), StandIn):
+        raise TypeError("id() of an argument, or of what is computed from one, cannot be recorded")
+    return id(x)
+
+
 _SHADOWS = {
+    "getattr": _getattr,
+    "id": _id,
     "isinstance": lambda x, kinds: isinstance(_meant(x), kinds),
     "hasattr": lambda x, word: hasattr(_meant(x), word),
     "type": _Type,
