@@ -46,7 +46,7 @@ class Repertoire:
         self._shapes: deque[tuple[Any, ...]] = deque(maxlen=MOST_NEW_SHAPES)
         self._unproved: Replay | None = None
         self._fruitless = 0  # calls that found no replay, since a new one last proved useful
-        self._next_attempt = self._unsettled = self._new_shapes = 0
+        self._next_attempt = self._unsettled = self._new_shapes = self._hooked = 0
         self._notes: Counter[str] = Counter()
         self._warned = False
 
@@ -60,6 +60,9 @@ class Repertoire:
         self.latest = None
         for known in self._refused:
             if known.refusal and not known.first_broken_argument(args, kwargs):
+                if known.refusal.startswith("a hook") and self._is_time_to_retry():
+                    self._refused.remove(known)  # hooks come and go
+                    break
                 return self._eagerly(known.refusal, args, kwargs, known.bare)
         if self._unproved and self._unproved.audit.calls:
             self._unproved, self._fruitless, self._next_attempt = None, 0, 0
@@ -86,6 +89,11 @@ class Repertoire:
         if change:
             self._notes[f"recorded again: {change}"] += 1
         return self._record(args, kwargs, None, change)
+
+    def _is_time_to_retry(self) -> bool:
+        """True at the 4th time of asking, the 8th, the 16th and so on."""
+        self._hooked += 1
+        return self._hooked >= 4 and self._hooked.bit_count() == 1
 
     def _is_new_shape(self, args: Any, kwargs: Any) -> bool:
         shapes = Arguments(args, kwargs, Names()).shapes()

@@ -15,10 +15,14 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 # A use is the chain of attributes that is taken from a variable, such as ("opt", "step").
+# An item with a constant text for its key is a link too: `cfg["lr"]` is ("[lr",).
 Use = tuple[str, ...]
 WHOLE: Use = ()
 LENGTH, IDENTITY = "len()", "is"  # these may end a chain
+ITEM = "["
 
+_SUBSCRIPTS = {("BINARY_SUBSCR", ""), ("BINARY_OP", "[]")}
+_CONSTANTS = {"LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"}
 _ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD"}
 _GLOBALS = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"}
 _ONE_VARIABLE = {"LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF", "LOAD_GLOBAL"}
@@ -90,16 +94,64 @@ def _fast_loads(steps: Sequence[dis.Instruction], at: int) -> Iterator[tuple[str
 def _use(steps: Sequence[dis.Instruction], at: int) -> Use:
     if "LOAD" not in steps[at].opname:
         return WHOLE
-    end = at + 1
-    while steps[end].opname in _ATTRIBUTES:
-        end += 1
-    chain = tuple(step.argval for step in steps[at + 1 : end])
+    chain, end = _chain(steps, at + 1)
     before, after = steps[at - 1], steps[end]
     if (before.opname, before.argval, after.opname, after.arg) == ("LOAD_GLOBAL", "len", "CALL", 1):
         return (*chain, LENGTH)
     if after.opname in _ONE_VARIABLE:
         after = steps[end + 1]
     return (*chain, IDENTITY) if after.opname == "IS_OP" else chain
+
+
+def _chain(steps: Sequence[dis.Instruction], at: int) -> tuple[Use, int]:
+    """The attributes and items that are taken from `at` on, and the position after them."""
+    chain: list[str] = []
+    while True:
+        step = steps[at]
+        if step.opname in _ATTRIBUTES:
+            if step.argval == "get" and _ends_call(steps, at + 1, 1):
+                chain.append(ITEM + steps[at + 1].argval)
+                return tuple(chain), at  # nothing more is concluded about the result
+            chain.append(step.argval)
+            at += 1
+        elif _is_text(step) and (steps[at + 1].opname, steps[at + 1].argrepr) in _SUBSCRIPTS:
+            chain.append(ITEM + step.argval)
+            at += 2
+        else:
+            return tuple(chain), at
+
+
+def _is_text(step: dis.Instruction) -> bool:
+    return step.opname == "LOAD_CONST" and type(step.argval) is str
+
+
+def _ends_call(steps: Sequence[dis.Instruction], at: int, position: int) -> int | None:
+    """Where a call ends whose argument at `position` is a text, with at most a default after it."""
+    if _is_text(steps[at]):
+        has_default = steps[at + 1].opname in _CONSTANTS | _ONE_VARIABLE
+        call = steps[at + 1 + has_default]
+        if (call.opname, call.arg) == ("CALL", position + has_default):
+            return at + 2 + has_default
+    return None
+
+
+def computes_names(code: CodeType) -> bool:
+    """Whether `code` may ask for an attribute whose name it does not spell."""
+    steps = _instructions(code)
+    for at, step in enumerate(steps):
+        if step.opname == "MATCH_CLASS":
+            return True
+        if "CONST" not in step.opname and step.argval in ("getattr", "setattr"):
+            simple = step.opname == "LOAD_GLOBAL" and steps[at + 1].opname in _ONE_VARIABLE
+            if not (simple and _ends_call(steps, _chain(steps, at + 2)[1], 2)):
+                return True
+    return False
+
+
+def texts_in(code: CodeType) -> Iterator[str]:
+    """The text constants of `code` and of its inner functions."""
+    for x in code.co_consts:
+        yield from texts_in(x) if isinstance(x, CodeType) else [x] if type(x) is str else ()
 
 
 def is_updating_data(frame: FrameType) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import abc
 import functools
 import gc
 import io
@@ -34,6 +35,7 @@ import numpy as np
 from autograd.core.node import Node
 from autograd.core.tensor import Tensor
 from autograd.jit.constants import LARGE, kept, matches
+from autograd.jit.guards.dormant import BY_NAME, REFLECTION, WALKED, Dormant, is_record
 from autograd.jit.guards.names import Guard, Names, is_plain
 from autograd.jit.guards.opaque import Pickled
 from autograd.jit.guards.origins import Origin, origin_of
@@ -70,6 +72,7 @@ class State:
         ] = {}  # the expression for each entry of a small dict
         self.ran: dict[int, CodeType] = {}
         self.waiting: dict[int, list[Callable[[], None]]] = defaultdict(list)
+        self.dormant = Dormant()
         self._own_package = own_package
         self._seen: dict[tuple[int, str | None], Any] = {}
         self._queue: deque[tuple[str, Any, str | None]] = deque()
@@ -142,6 +145,8 @@ class State:
 
     def _visit(self, label: str, x: Any, via: str | None) -> None:
         kind, name = type(x), self.names.of(x)
+        if (x if kind in (type, BuiltinFunctionType) else kind).__name__ in REFLECTION | BY_NAME:
+            self.dormant.wake()
         if issubclass(kind, Tensor):
             self.tensors[id(x)] = label, x
             self.pin(f"{name}._tracked", x._tracked, f"{label}.requires_grad")
@@ -311,14 +316,28 @@ class State:
             self.sized(own, f"the attributes of {label}")
         elif kind.__dictoffset__:
             self.equals(f"[*{self.names.of(own)}]", [*own], f"the attributes of {label}")
-        for word, value in list(own.items()):
-            if word != "__compiled__":
-                where = f"{label}.{word}"
-                self.follow(self.place_of(x, word), where, value, self.route(x, word, via))
+        origins = {self.origin(base) for base in kind.__mro__[:-1] if base is not abc.ABC}
+        is_users = self.origin(kind) is Origin.USER and origins <= {Origin.USER, Origin.LIBRARY}
+        bases = [f"class {base.__name__}" for base in kind.__mro__]
+        for word in [word for word in own if word != "__compiled__"]:
+            watch = functools.partial(self._own, f"{label}.{word}", x, word, via)
+            if not is_users:
+                watch()
+                continue
+            self.dormant.until([word, *bases], watch)
+            if Origin.LIBRARY in origins:
+                self.dormant.until([WALKED], functools.partial(watch, walked=True))
         for base in () if issubclass(kind, Node) else kind.__mro__:
             for word, slot in vars(base).items() if "__slots__" in vars(base) else ():
                 if type(slot) is MemberDescriptorType:
                     self.whole(f"{label}.{word}", self.slot(f"{label}.{word}", x, slot), via)
+
+    def _own(self, label: str, x: Any, word: str, via: str | None, walked: bool = False) -> None:
+        place, value = self.place_of(x, word), vars(x).get(word)
+        if walked and is_record(value):
+            self.guard(f"walk of {place}", f"{self.names.of(is_record)}({place})", label)
+        else:
+            self.follow(place, label, value, self.route(x, word, via))
 
     def slot(self, label: str, x: Any, slot: Any) -> Any:
         """Watch which object a slot of `x` holds, if any, and give it."""

@@ -32,7 +32,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.tensor import Tensor
-from autograd.jit.guards.bytecode import IDENTITY, LENGTH, WHOLE, Use, uses_in
+from autograd.jit.guards.bytecode import IDENTITY, ITEM, LENGTH, WHOLE, Use, texts_in, uses_in
 from autograd.jit.guards.names import Guard, Names, is_plain
 from autograd.jit.guards.origins import Origin
 from autograd.jit.guards.running import following
@@ -47,6 +47,8 @@ _FRAME_FIELDS = {"f_globals", "f_locals"}
 _BACK_DOOR_FIELDS = {*_FRAME_FIELDS, "__globals__", "__subclasses__"}
 # Calls into these leave no trace, so a step that makes no others can be run a second time.
 _PURE = {"abc", "collections", "contextlib", "copy", "enum", "functools", "numbers", "numpy"}
+# These serve the library too, and never look through the attributes of users' objects.
+_KNOWN = {"contextlib", "functools", "numpy", "threading", "weakref"}
 _MISSING = object()
 
 
@@ -145,6 +147,7 @@ class Watch(State):
     def _enter(self, frame: FrameType) -> None:
         code, origin = frame.f_code, self.origin(frame)
         self.ran[id(code)] = code
+        self.dormant.entering(code, origin is Origin.LIBRARY or package_of(frame) in _KNOWN)
         for action in self.waiting.pop(id(code), ()):
             action()
         if origin in (Origin.INSTALLED, Origin.PYTHON) and package_of(frame) not in _PURE:
@@ -152,7 +155,7 @@ class Watch(State):
             self._acted |= caller is not None and self.origin(caller) is Origin.USER
         if origin is Origin.LIBRARY and frame.f_back and not is_library(frame.f_back):
             if "setting" not in code.co_names:  # such as get_last_lr(), which hands one over
-                self._words.update(_texts(code))
+                self._words.update(texts_in(code))
         elif origin is Origin.INSTALLED:
             for word, uses in uses_in(code).globals.items():
                 if _is_data(frame.f_globals.get(word, _MISSING)):
@@ -248,10 +251,13 @@ class Watch(State):
             self._logs.append((label, x, [len(x), *([x[-1]] if x else [])]))
         elif kind in (list, tuple, dict, deque) and key[1] == {(LENGTH,)}:
             self.sized(x, label)
+        elif kind is dict and all(use and use[0].startswith(ITEM) for use in uses):
+            for word in sorted({use[0] for use in uses}):
+                self._entry(label, x, word[1:], {use[1:] for use in uses if use[0] == word}, via)
         elif issubclass(kind, ModuleType | type) or self._has_attributes(kind):
             by_word: dict[str, set[Use]] = defaultdict(set)
             for use in uses:
-                if use in (WHOLE, (LENGTH,)) or use[0].startswith("__"):
+                if use in (WHOLE, (LENGTH,)) or use[0].startswith(("__", ITEM)):
                     self.whole(label, x, via)
                 elif use != (IDENTITY,):
                     by_word[use[0]].add(use[1:])
@@ -265,6 +271,14 @@ class Watch(State):
             for word in {use[0] for use in uses if use}:
                 self._field(f"{label}.{word}", x, word)
 
+    def _entry(self, label: str, x: Any, key: str, uses: set[Use], via: str | None) -> None:
+        name, where = self.names.of(x), f"{label}[{key!r}]"
+        if key in x:
+            self.pin(f"{name}[{key!r}]", x[key], where)
+            self.reach(where, x[key], uses, via)
+        else:
+            self.lacks(name, key, where)
+
     def _field(self, label: str, x: Any, word: str) -> None:
         """Watch an attribute that is no part of an object's state, such as a function's name."""
         found = inspect.getattr_static(x, word, _MISSING)
@@ -275,7 +289,7 @@ class Watch(State):
 
     def _has_attributes(self, kind: type) -> bool:
         """Whether `x.a` is all that code sees of an `x` when it says so."""
-        special = package_of(kind) == "autograd" or issubclass(kind, dict | list | tuple)
+        special = package_of(kind) == "autograd" or issubclass(kind, Tensor | dict | list | tuple)
         intercepts = type(inspect.getattr_static(kind, "__getattribute__")) is FunctionType
         return self.is_open(kind) and not (special or intercepts or hasattr(kind, "__next__"))
 
@@ -335,11 +349,6 @@ class Watch(State):
             )
         else:
             self.whole(label, x, via)
-
-
-def _texts(code: CodeType) -> Iterator[str]:
-    for x in code.co_consts:
-        yield from _texts(x) if isinstance(x, CodeType) else [x] if type(x) is str else ()
 
 
 def _uses_of(code: CodeType, variable: str) -> Collection[Use]:

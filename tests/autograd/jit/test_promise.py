@@ -265,19 +265,26 @@ def test_a_write_to_a_slice_between_calls_is_reported(backend):
         step()
 
 
-def test_a_hook_that_is_added_later_fires(backend, monkeypatch):
-    w, fired = Tensor(X, requires_grad=True), []
-
-    def hook(g):
-        autograd.modes.escape("a hook fires")
-        return fired.append(1) or g
-
-    step = autograd.compile(lambda: (w * w).sum().backward(), backend)
-    results(step)
-    monkeypatch.setitem(sys.modules["autograd.core.backward"].HOOKS, w.serial, hook)
+@pytest.mark.parametrize(
+    "register",
+    [
+        lambda layer: layer.weight.register_hook,
+        lambda layer: layer.register_forward_hook,
+        lambda layer: layer.register_forward_pre_hook,
+        lambda layer: layer.register_full_backward_hook,
+    ],
+)
+def test_a_hook_fires_on_every_call_until_it_is_removed(register):
+    (plain, layer), fired = trainer(), []
+    results(step := autograd.compile(plain, "numpy"), X)
+    handle = register(layer)(lambda *_: fired.append(1))
     with pytest.warns(CompileWarning, match="hook"):
-        results(step)
-    assert len(fired) == 6
+        results(step, X)
+    handle.remove()
+    results(step, X)
+    report = step.report()
+    results(step, X)
+    assert len(fired) == 6 and step.report() == report  # no call is eager any more
 
 
 # The net

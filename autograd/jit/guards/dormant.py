@@ -1,0 +1,72 @@
+"""Attributes that need no guard, because no code that has run is able to read them.
+
+A trainer's `self.history` may change between calls. Code reads an attribute by spelling its name,
+or through one of Python's means of reflection, and either is seen before that code runs.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from autograd.core.tensor import Tensor
+from autograd.jit.guards.bytecode import computes_names, texts_in
+from autograd.jit.guards.names import is_plain
+
+REFLECTION = frozenset(
+    {"vars", "dir", "eval", "exec", "format", "format_map", "attrgetter", "methodcaller"}
+    | {"dump", "dumps", "get_referents", "__dict__", "__getattribute__", "__getstate__"}
+    | {"__reduce__", "__reduce_ex__", "__setattr__"}
+)
+BY_NAME = frozenset({"getattr", "setattr"})
+WALKED = "vars"  # a module has looked through its attributes for parameters and children
+
+
+class Dormant:
+    """Actions that wait until one of their words has come up in the code that runs."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+        self._waiting: dict[str, list[Callable[[], None]]] | None = defaultdict(list)
+
+    def until(self, words: Iterable[str], action: Callable[[], None]) -> None:
+        """Put `action` off, if there is a reason to. It may be taken more than once."""
+        for word in words:
+            if self._waiting is None or word in self._said:
+                action()
+                return
+            self._waiting[word].append(action)
+
+    def entering(self, code: CodeType, is_known: bool) -> None:
+        """Note code that is about to run. If it `is_known`, it reflects only on its own `self`."""
+        if self._waiting is None:
+            return
+        if not is_known and (not REFLECTION.isdisjoint(code.co_names) or computes_names(code)):
+            self.wake()
+            return
+        words = {*code.co_names, *texts_in(code)}
+        if not BY_NAME.isdisjoint(code.co_names):
+            words.add(f"class {code.co_qualname.partition('.')[0]}")
+        self._said |= words
+        for action in [a for word in sorted(words) for a in self._waiting.pop(word, ())]:
+            action()
+
+    def wake(self) -> None:
+        """Take every action, now and from now on."""
+        waiting, self._waiting = self._waiting or {}, None
+        for actions in waiting.values():
+            for action in actions:
+                action()
+
+
+def is_record(x: Any, depth: int = 4) -> bool:
+    """Whether `x` is data in which a module's walk would find nothing."""
+    if type(x) in (list, tuple, dict):
+        items = x.values() if type(x) is dict else x
+        flat = {float, int, str, Tensor}.issuperset(map(type, items))
+        return flat or (depth > 0 and all(is_record(item, depth - 1) for item in items))
+    return type(x) in (np.ndarray, Tensor) or is_plain(x)
