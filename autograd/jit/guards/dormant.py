@@ -49,7 +49,7 @@ class Dormant:
             self.wake()
             return
         words = {*code.co_names, *texts_in(code)}
-        if not BY_NAME.isdisjoint(code.co_names):
+        if is_known and not BY_NAME.isdisjoint(code.co_names):
             words.add(f"class {code.co_qualname.partition('.')[0]}")
         self._said |= words
         for action in [a for word in sorted(words) for a in self._waiting.pop(word, ())]:
