@@ -63,6 +63,7 @@ def reference(m, **functions):
         softmax=lambda x, axis: m.exp(x) / m.sum(m.exp(x), axis, keepdims=True),
         log_softmax=lambda x, axis: x - m.log(m.sum(m.exp(x), axis, keepdims=True)),
         gate=lambda x, mask: m.where(mask, x, 0 * x),
+        numpys_median=m.median,
         linear=lambda x, w, b: x @ w.T + b,
         cofactors=lambda a: m.linalg.det(a) * m.linalg.inv(a).T,
         singular_vectors=lambda a: m.vstack(
@@ -158,6 +159,7 @@ def test_numpy_names_and_methods_are_the_same_functions(case):
     arrays = case.arrays(np.random.default_rng(2))
     expected = case.function(*map(Tensor, arrays)).numpy()
     methods = {name: method(name) for name in autograd.__all__ if hasattr(Tensor, name)}
+    methods.pop("where", None)  # PyTorch's x.where(mask, y) has another order
     for names in (vars(np), methods):
         m = SimpleNamespace(**{**vars(OURS), **names})
         out = case.formula(m, *(Tensor(x, requires_grad=True) for x in arrays))

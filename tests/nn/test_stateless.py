@@ -101,7 +101,7 @@ def test_it_compiles():
     ],
 )
 def test_mistakes_are_named_and_the_module_stays_whole(weights, x, cause):
-    model = Odd()
+    model = Odd().double()
     before = model.parameters()
     with pytest.raises((TypeError, ValueError), match=cause):
         nn.functional_call(model, weights, x)
