@@ -7,6 +7,7 @@ function becomes which method, and `shared.py` settles the names that NumPy has 
 import typing
 
 from autograd.pytorch.arithmetic import *
+from autograd.pytorch.borrowed import *
 from autograd.pytorch.calculus import *
 from autograd.pytorch.reductions import *
 from autograd.pytorch.sampling import *

@@ -115,6 +115,14 @@ def allclose(
     return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
+def assert_close(actual: Any, expected: Any, *, rtol: float = 1.3e-6, atol: float = 1e-5) -> None:
+    """Raise `AssertionError` unless the two have one shape and are close."""
+    a, b = as_tensor(actual).numpy(), as_tensor(expected).numpy()
+    if a.shape != b.shape:
+        raise AssertionError(f"the shapes {a.shape} and {b.shape} differ")
+    np.testing.assert_allclose(a, b, rtol, atol, equal_nan=False)
+
+
 def equal(input: Any, other: Any) -> bool:
     """Whether `input` and `other` have the same shape and entries."""
     return shape_of(input) == shape_of(other) and bool(reduce.all(eq(input, other)))

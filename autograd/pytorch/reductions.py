@@ -101,6 +101,12 @@ def median(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
     return _at(input, elementwise.where(has_nan, last, middle), dim, keepdim)
 
 
+def _axes_and_correction(dim: Any, unbiased: bool, correction: float | None) -> tuple[Any, float]:
+    if isinstance(dim, bool):  # as in t.std(False)
+        dim, unbiased = None, dim
+    return dim, int(unbiased) if correction is None else correction
+
+
 def var(
     input: Any,
     dim: Axes | None = None,
@@ -110,7 +116,7 @@ def var(
     correction: float | None = None,
 ) -> Result:
     """The variance, divided by n - 1 unless `unbiased` or `correction` says otherwise."""
-    ddof = int(unbiased) if correction is None else correction
+    dim, ddof = _axes_and_correction(dim, unbiased, correction)
     return statistics.var(input, dim, ddof=ddof, keepdims=keepdim)
 
 
@@ -123,7 +129,7 @@ def std(
     correction: float | None = None,
 ) -> Result:
     """The root of `var`."""
-    ddof = int(unbiased) if correction is None else correction
+    dim, ddof = _axes_and_correction(dim, unbiased, correction)
     return statistics.std(input, dim, ddof=ddof, keepdims=keepdim)
 
 

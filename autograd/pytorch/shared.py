@@ -41,7 +41,7 @@ def with_words(ours: Function, words: Mapping[str, str]) -> Function:
 def either(ours: Function, theirs: Function, only_theirs: Function | None = None) -> Function:
     """`ours`, or `theirs` given a keyword that `ours` lacks or if `only_theirs(*arguments)`."""
     own = inspect.signature(ours).parameters.keys()
-    words = (inspect.signature(theirs).parameters.keys() - own) - {"input"}
+    words = inspect.signature(theirs).parameters.keys() - own - {"input"}
     numpys = {axis: dim for dim, axis in _DIM.items()}  # which PyTorch takes too
 
     @functools.wraps(ours)
@@ -60,6 +60,10 @@ def _is_integer(x: Any) -> bool:
 def _flag_is_third(*arguments: Any) -> bool:
     """As in `t.sum(1, True)`, where NumPy has a dtype."""
     return len(arguments) > 2 and type(arguments[2]) is bool
+
+
+def _has_flag(*arguments: Any) -> bool:
+    return bool in map(type, arguments)
 
 
 def _is_pair(*arguments: Any) -> bool:
@@ -135,6 +139,11 @@ def _where(ours: Function) -> Function:
     return function
 
 
+def _spreading(ours: Function) -> Function:
+    """A method that takes `f(0, 1)` for `f((0, 1))`."""
+    return either(ours, lambda input, *numbers: ours(input, numbers), lambda *given: len(given) > 2)
+
+
 def _named(**words: str) -> Callable[[Function], Function]:
     return functools.partial(with_words, words=words)
 
@@ -145,8 +154,8 @@ def _or(theirs: Function, only_theirs: Function | None = None) -> Callable[[Func
 
 # For each name, what to make of the function or the method that has it.
 BOTH: dict[str, Callable[[Function], Function]] = {
-    **dict.fromkeys(["sum", "mean", "prod"], _reduction),
-    **dict.fromkeys(["any", "all", "argmax", "argmin", "logsumexp"], _named(**_DIM)),
+    **dict.fromkeys(["sum", "mean", "prod", "any", "all"], _reduction),
+    **dict.fromkeys(["argmax", "argmin", "logsumexp"], _reduction),
     **dict.fromkeys(["softmax", "log_softmax", "cumsum", "cumprod", "diff"], _named(dim="axis")),
     **dict.fromkeys(["tril", "triu", "diag"], _named(diagonal="k")),
     "diagonal": _named(dim1="axis1", dim2="axis2"),
@@ -155,8 +164,8 @@ BOTH: dict[str, Callable[[Function], Function]] = {
     "tensordot": _named(dims="axes"),
     "max": _or(reductions.max, _is_pair),
     "min": _or(reductions.min, _is_pair),
-    "var": _or(reductions.var, _flag_is_third),
-    "std": _or(reductions.std, _flag_is_third),
+    "var": _or(reductions.var, _has_flag),
+    "std": _or(reductions.std, _has_flag),
     "norm": _or(reductions.norm),
     "sort": _or(reductions.sort, _flag_is_third),
     "argsort": _or(reductions.argsort, _flag_is_third),
@@ -181,4 +190,6 @@ METHODS: dict[str, Callable[[Function], Function]] = {
     "repeat": _or(shapes.repeat, _is_tiling),
     "flatten": _or(shapes.flatten, lambda x, start="C", *_: _is_integer(start)),
     "nonzero": _or(shapes.nonzero),
+    "flip": lambda ours: _spreading(BOTH["flip"](ours)),
+    "tile": lambda ours: _spreading(with_words(ours, {"dims": "reps"})),
 }

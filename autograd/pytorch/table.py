@@ -16,6 +16,7 @@ from autograd.core.tensor import Tensor
 from autograd.ops import elementwise
 from autograd.pytorch import (
     arithmetic,
+    borrowed,
     calculus,
     hooks,
     in_place,
@@ -26,6 +27,10 @@ from autograd.pytorch import (
     tensors,
 )
 
+_NO_METHODS = (
+    "bucketize", "cat", "cdist", "column_stack", "concat", "isin", "meshgrid", "nonzero",
+    "searchsorted", "std_mean", "var_mean",
+)  # fmt: skip
 _IN_PLACE = (
     "abs", "add", "addcdiv", "addcmul", "ceil", "clamp", "clamp_max", "clamp_min", "clip", "cos",
     "div", "exp", "floor", "index_add", "lerp", "log", "masked_fill", "mul", "neg", "pow", "relu",
@@ -53,9 +58,9 @@ def _methods() -> dict[str, Any]:
     to = tensors.to
     table: dict[str, Any] = {
         name: _method(getattr(module, name))
-        for module in (shapes, arithmetic, reductions)
+        for module in (shapes, arithmetic, reductions, borrowed)
         for name in module.__all__
-        if name not in ("cat", "cdist", "meshgrid", "nonzero")
+        if name not in _NO_METHODS
     }
     table |= {name: make(getattr(Tensor, name)) for name, make in shared.METHODS.items()}
     table |= {name: getattr(shapes, name) for name in ("view", "view_as", "expand", "expand_as")}
@@ -89,6 +94,10 @@ def _methods() -> dict[str, Any]:
         "element_size": (lambda self: self.dtype.itemsize, "The bytes that one entry takes."),
         "is_floating_point": (lambda self: self.dtype.kind == "f", "Whether it holds floats."),
         "contiguous": (lambda self: self, "The tensor itself: any tensor can take any shape."),
+        "is_contiguous": (
+            lambda self: self._data.flags.c_contiguous,
+            "Whether it is in row order.",
+        ),
         "cpu": (lambda self: to(self, "cpu"), "The tensor on the CPU."),
         "cuda": (lambda self, non_blocking=False: to(self, "cuda"), "The tensor on the GPU."),
         "type": (lambda self, dtype: to(self, dtype=np.dtype(dtype)), "The tensor in `dtype`."),
@@ -129,6 +138,9 @@ def _namespaces() -> dict[str, Any]:
     """Names that `from autograd import *` must not bring, as `float` would hide Python's."""
     functional = SimpleNamespace(jacobian=calculus.jacobian, hessian=calculus.hessian)
     names = {x: getattr(calculus, x) for x in ("Function", "backward", "grad", "gradcheck")}
+    names["Variable"] = lambda data, requires_grad=False: data.detach().requires_grad_(
+        requires_grad
+    )
     func = {x: getattr(transforms, x) for x in ("grad", "hessian", "jvp", "vmap")}
     jacobians = dict.fromkeys(["jacrev", "jacfwd"], transforms.jacobian)
     return {
@@ -138,6 +150,9 @@ def _namespaces() -> dict[str, Any]:
         "pow": arithmetic.pow,
         "t": shapes.t,
         "dtype": np.dtype,
+        "random": SimpleNamespace(manual_seed=sampling.manual_seed),
+        "set_printoptions": np.set_printoptions,
+        "testing": SimpleNamespace(assert_close=arithmetic.assert_close),
         "finfo": np.finfo,
         "iinfo": np.iinfo,
         "autograd": SimpleNamespace(**names, functional=functional, detect_anomaly=_detect_anomaly),

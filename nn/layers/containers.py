@@ -122,6 +122,11 @@ class ModuleDict(_Container):
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
 
+    def update(self, modules: Mapping[str, Layer]) -> None:
+        """Set each of `modules` under its name."""
+        for name, module in dict(modules).items():
+            self[name] = module
+
     def keys(self) -> list[str]:
         """The names."""
         return [name for name, _ in self._parts()]

@@ -1,0 +1,90 @@
+"""PyTorch's functions that are NumPy's but for their words, and small ones made of others."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.core.tensor import as_tensor
+from autograd.ops import arrange, elementwise, order, reduce
+from autograd.ops.operands import Result
+from autograd.pytorch import reductions, shapes
+
+__all__ = [
+    "argwhere", "bucketize", "column_stack", "concat", "cross", "diag_embed", "dist", "fliplr",
+    "flipud", "floor_divide", "fmod", "inner", "isin", "kron", "nanmean", "nansum", "quantile",
+    "remainder", "searchsorted", "std_mean", "take_along_dim", "tensor_split", "var_mean",
+]  # fmt: skip
+
+
+def _numpys(name: str) -> Callable[..., Result]:
+    def function(input: Any, *arguments: Any, **options: Any) -> Result:
+        words = {"dim": "axis", "keepdim": "keepdims"}
+        options = {words.get(key, key): x for key, x in options.items()}
+        return as_tensor(getattr(np, name)(input, *arguments, **options))
+
+    function.__doc__ = f"`np.{name}` of `input` as a Tensor. It also takes `dim` and `keepdim`."
+    return function
+
+
+argwhere, column_stack, isin = _numpys("argwhere"), _numpys("column_stack"), _numpys("isin")
+fliplr, flipud, fmod = _numpys("fliplr"), _numpys("flipud"), _numpys("fmod")
+inner, kron, quantile = _numpys("inner"), _numpys("kron"), _numpys("quantile")
+nanmean, nansum = _numpys("nanmean"), _numpys("nansum")
+remainder, floor_divide, concat = elementwise.remainder, elementwise.floor_divide, shapes.cat
+
+
+def cross(input: Any, other: Any, dim: int | None = None) -> Result:
+    """The cross products of `input` and `other` along `dim`, or the first axis of length 3."""
+    return np.cross(as_tensor(input), other, axis=input.shape.index(3) if dim is None else dim)
+
+
+def diag_embed(input: Any) -> Result:
+    """A diagonal matrix for each vector on the last axis of `input`."""
+    return elementwise.where(np.eye(input.shape[-1], dtype=bool), input[..., None], 0)
+
+
+def dist(input: Any, other: Any, p: float = 2) -> Result:
+    """The `p`-norm of `input - other`."""
+    return reductions.norm(input - other, p)
+
+
+def searchsorted(sorted_sequence: Any, input: Any, *, right: bool = False) -> Result:
+    """Where `input` would go in `sorted_sequence`: before equal entries, or if `right` after."""
+    values = as_tensor(input)
+    rows = values if np.ndim(sorted_sequence) > 1 else values.reshape(-1)
+    found = order.search(as_tensor(sorted_sequence), rows, side="right" if right else "left")
+    return found.reshape(values.shape)
+
+
+def bucketize(input: Any, boundaries: Any, *, right: bool = False) -> Result:
+    """`searchsorted(boundaries, input, right=right)`."""
+    return searchsorted(boundaries, input, right=right)
+
+
+def take_along_dim(input: Any, indices: Any, dim: int | None = None) -> Result:
+    """From each line of `input` along `dim`, the entries that the same line of `indices` names."""
+    return arrange.take_along_axis(input, indices.reshape(-1) if dim is None else indices, dim)
+
+
+def tensor_split(input: Any, indices_or_sections: Any, dim: int = 0) -> tuple[Result, ...]:
+    """`input` cut along `dim`, at the places or into the number of parts `indices_or_sections`."""
+    return tuple(np.array_split(as_tensor(input), indices_or_sections, dim))
+
+
+def var_mean(
+    input: Any, dim: Any = None, *, keepdim: bool = False, **how: Any
+) -> tuple[Result, Result]:
+    """The variance of `input` along `dim`, as `var(dim=dim, keepdim=keepdim)`, and its mean."""
+    return reductions.var(input, dim, keepdim=keepdim, **how), reduce.mean(
+        input, dim, keepdims=keepdim
+    )
+
+
+def std_mean(
+    input: Any, dim: Any = None, *, keepdim: bool = False, **how: Any
+) -> tuple[Result, Result]:
+    """The deviation of `input` along `dim`, as `std(dim=dim, keepdim=keepdim)`, and its mean."""
+    return reductions.std(input, dim, keepdim=keepdim, **how), reduce.mean(
+        input, dim, keepdims=keepdim
+    )
