@@ -110,7 +110,8 @@ class Cluster:
             futures = self.client.get(graph, [tasks[i].key for i in mine], sync=False, **wish)
             self._futures += futures
             kept.update(zip(mine, futures, strict=True))
-        wait(list(kept.values()))
+        with self.client.as_current():
+            wait(list(kept.values()))
         for _, future in sorted(kept.items()):
             if future.status == "error":
                 raise future.exception()
