@@ -6,7 +6,17 @@ import sys
 from benchmarks import steps
 from benchmarks.workloads import WORKLOADS
 
-SECTIONS = ("steps", "values", "fit", "footprint", "gradcheck", "accuracy", "jacobians", "explore")
+SECTIONS = (
+    "steps",
+    "values",
+    "fit",
+    "footprint",
+    "gradcheck",
+    "accuracy",
+    "jacobians",
+    "explore",
+    "dask",
+)
 
 
 def main(words: list[str]) -> None:

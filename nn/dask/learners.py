@@ -165,14 +165,19 @@ class Remote:
             twin.module_ = Linear(1, 1, dtype=learner._dtype)
         count = len(twin.classes_) if few.y.ndim == 1 else 1
         choice, held = Choice(twin, np.ones(count)), np.zeros((len(data.X), count), int)
-        census = self._census(choice, held)
+        class_weight = getattr(learner, "class_weight", None)
+        self.is_weighted = class_weight is not None or data.weights[0] is not None
+        if self.is_weighted or learner.early_stopping:
+            census = self._census(choice, held)
+        else:  # only the totals matter, which saves a pass
+            census = np.zeros((len(data.X), 2, count))
+            census[:, :, 0] = np.array(data.lengths)[:, None]
         if not census[:, 1].any():
             raise ValueError(scores.NO_WEIGHT)
-        if (class_weight := getattr(learner, "class_weight", None)) is not None:
+        if class_weight is not None:
             sums = census[:, 1].sum(0)
             factors = inputs.class_weights(class_weight, twin.classes_, np.arange(count), sums)
             choice, census = choice._replace(factors=factors), census * (factors > 0)
-        self.is_weighted = class_weight is not None or data.weights[0] is not None
         self._become(choice, held, census)
 
     def _census(self, choice: Choice, held: Array) -> Array:

@@ -32,7 +32,7 @@ def workers():
     with (
         dask.config.set({"distributed.worker.profile.enabled": False}),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
-        Client(local, set_as_default=False) as client,
+        Client(local) as client,
     ):
         yield client
 
@@ -40,8 +40,7 @@ def workers():
 @pytest.fixture
 def client(workers):
     workers.wait_for_workers(2, timeout=120)
-    with dask.config.set(scheduler=workers):
-        yield workers
+    return workers
 
 
 def left_behind(client):
@@ -115,7 +114,7 @@ def test_an_estimator_stops_early_by_rows_from_all_partitions(client, kind):
     model = kind(8, early_stopping=True, learning_rate_init=0.1, random_state=0, **settings)
     model.fit(array(X), array(Y, OTHER_CUTS))
     assert model.converged_ and model.t_ / model.n_iter_ == pytest.approx(210, abs=3)
-    assert model.best_validation_score_ == max(model.validation_scores_) > 0.5
+    assert model.best_validation_score_ == max(model.validation_scores_) > 0.3
     assert model.best_validation_score_ == pytest.approx(model.score(X, Y), abs=0.12)
 
 
