@@ -17,7 +17,8 @@ _heard: list[list[warnings.WarningMessage]] = []  # a list for each check that i
 def muted() -> Iterator[None]:
     """Drop all warnings, except those of the last call that was `heard`, which come at the end."""
     with _turn:
-        _heard.append(kept := [])
+        kept: list[warnings.WarningMessage] = []
+        _heard.append(kept)
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 yield

@@ -255,11 +255,12 @@ class OneFunction(TorchSubject):
         def contents(tensors: Sequence[Any]) -> list[bytes]:
             return [as_numpy(x).tobytes() for x in tensors]
 
+        upstream = self.upstream(self.weights)  # which may take a call of its own
         with self.call.sandbox.running(weights=False):
             leaves, args = self._arguments(self.point)
             inputs = [args[i] for i in self.positions]
             outputs = self._apply(args)
-            sent = [*map(like, outputs, self.upstream(self.weights))]
+            sent = [*map(like, outputs, upstream)]
             before = contents([*sent, *inputs])
             pull_back(outputs, sent, leaves)
             after = contents([*sent, *inputs])

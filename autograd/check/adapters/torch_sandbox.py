@@ -55,6 +55,7 @@ class TorchSandbox:
         self._made: dict[int, Any] | None = None  # all that is newer, while exploring
         self._lent: set[int] = set()
         self._undo = ExitStack()
+        self._running = False
 
     def widened(self, x: Any) -> Any:
         return x.double() if self.wide and x.is_floating_point() else x
@@ -85,7 +86,10 @@ class TorchSandbox:
     @contextmanager
     def running(self, lent: Sequence[tuple[Any, Any]] = (), weights: bool = True) -> Iterator[None]:
         """One call. The leaves in `lent` hold the data beside them, and are tracked."""
+        assert not self._running, "the outer call's mode would widen what an inner one puts back"
         with ExitStack() as self._undo:
+            self._running = True
+            self._undo.callback(setattr, self, "_running", False)
             self._lent = set()
             tensors = [*self.leaves.values(), *(x for x, _ in lent)]
             gpus = {x.device for x in tensors if x.is_cuda}
