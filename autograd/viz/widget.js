@@ -103,6 +103,7 @@ for (const widget of document.querySelectorAll(".glassgrad-steps")) {
     });
   }
   widget.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") widget.closest(".jp-Cell")?.focus({ preventScroll: true });
     const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
     const pressesButton = event.key === " " && event.target.tagName === "BUTTON";
     if (!keys[event.key] || pressesButton || modified) return; // all other keys are the notebook's

@@ -120,11 +120,12 @@ class Explorer {
     this.panel.hidden = true;
   }
 
-  // Only these keys are taken. All others, and any with a modifier, are the notebook's.
+  // Only these keys are taken. All others are the notebook's, and Escape hands it these too.
   press(event) {
     if (!isPlain(event)) return;
     const { canvas } = this;
     const [typing, reading] = [event.target === this.search.input, this.panel.contains(event.target)];
+    if (event.key === "Escape") this.element.closest(".jp-Cell")?.focus({ preventScroll: true });
     const move = (dx, dy) => !reading && (() => canvas.move(dx, dy));
     const action = !typing && {
       ArrowLeft: move(-1, 0), ArrowRight: move(1, 0), ArrowUp: move(0, -1), ArrowDown: move(0, 1),

@@ -33,11 +33,12 @@ def source(boxes: list[Record], arrows: list[list[Any]], rankdir: str) -> str:
     """DOT text, which is the same for views that differ only in their numbers."""
     measures = sizes(boxes)
     packed = len(arrows) <= len(boxes) - 4  # in separate pieces, which go on a grid
-    gap = 0.3
+    gap, beside = 0.3, 0.17
     if any(label for _, _, label, _ in arrows):
         # Graphviz keeps no room for labels in pieces that it packs, so there the ranks stand back.
         gap = 0.2 if not packed else 0.5 if rankdir == "TB" else 1.4
-    lines = [f"rankdir={rankdir} nodesep=0.17 ranksep={gap}"]
+        beside = 0.45 if packed and rankdir == "TB" else beside
+    lines = [f"rankdir={rankdir} nodesep={beside} ranksep={gap}"]
     if packed:
         if not arrows:
             measures = [max(measures)[:1] + size[1:] for size in measures]
@@ -76,7 +77,9 @@ def laid_out(source: str, arrows: list[list[Any]], timeout: float | None) -> Rec
     for tail, head, words, _ in arrows:
         if words and (curve := curves[tail, head])["label"] is None:
             (x0, y0), *_, (x1, y1) = curve["points"]
-            curve["label"] = [(2 * x0 + x1) // 3, (2 * y0 + y1) // 3]
+            # Going down, arrows into one box converge, and have more room near their start.
+            share = 0.5 if "rankdir=LR" in source else 0.35
+            curve["label"] = [round(x0 + share * (x1 - x0)), round(y0 + share * (y1 - y0))]
     return {
         "boxes": [boxes[i] for i in range(len(boxes))],
         "arrows": [curves[tail, head] for tail, head, *_ in arrows],
