@@ -18,7 +18,7 @@ OFFLINE = [
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
 ]  # fmt: skip
-_PATIENCE = 300  # seconds; only a failure waits that long
+_PATIENCE = 120  # seconds; only a failure waits that long
 _NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
 _KERNEL = {"name": "python3", "display_name": "Python 3"}
 

@@ -1,0 +1,117 @@
+"""The page that `explore` writes, in a real browser that may load nothing else."""
+
+import numpy as np
+import pytest
+
+import nn
+from autograd import Op, Tensor, Value, explore, gradcheck, scope
+from benchmarks.explore import box
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def show(node, **options):
+        explore(node, tmp_path / "graph.html", **options)
+        page.goto((tmp_path / "graph.html").as_uri())
+        page.wait_for_selector(".gx-box")
+
+    return show
+
+
+def trail(page):
+    return page.locator(".gx-trail button").all_inner_texts()
+
+
+def deep():
+    model = nn.Sequential(*(nn.MLP([4, 4, 4], "sigmoid") for _ in range(8)))
+    (loss := model(np.ones((2, 4))).sum()).backward()
+    return loss
+
+
+def test_keys_open_search_and_close(page, show):
+    show(deep())
+    page.keyboard.press("ArrowDown")
+    assert "MLP × 8" in page.inner_text(":focus")
+    page.keyboard.press("Enter")
+    assert trail(page) == ["overview", "MLP × 8"]
+    page.keyboard.type("/5.2.bias\n")
+    assert page.inner_text(".gx-panel h2") == "5.2.bias"
+    assert "bias" in page.inner_text(".gx-selected") and len(trail(page)) == 4
+    for _ in range(4):
+        page.keyboard.press("Backspace")
+    assert trail(page) == ["overview"] and "MLP × 8" in page.inner_text(":focus")
+
+
+def test_zoom_pan_and_fit(page, show):
+    show(deep())
+    first = box(page, "MLP × 8")
+    before = first.bounding_box()
+    page.keyboard.type("+++++")
+    zoomed = first.bounding_box()
+    assert zoomed["width"] == pytest.approx(before["width"] * 1.25**5, rel=0.01)
+    page.mouse.move(400, 300)
+    page.mouse.down()
+    page.mouse.move(400, 270, steps=3)
+    page.mouse.up()
+    assert first.bounding_box()["y"] == pytest.approx(zoomed["y"] - 30, abs=1)
+    assert trail(page) == ["overview"]  # a drag is no click
+    page.click("text=Fit")
+    assert first.bounding_box() == before
+
+
+def test_colours_tell_a_small_gradient_from_a_large_one(page, show):
+    x = Value(1.0, label="x")
+    show((x * 1e-9).sin() + Value(1.0, label="y"))
+    page.click("text=Colour by gradient")
+    small, large = (
+        box(page, name).evaluate("x => getComputedStyle(x).backgroundImage") for name in "xy"
+    )
+    assert "gradient" in small and "gradient" in large and small != large
+    assert "1e−9" in page.inner_text(".gx-legend")
+
+
+def test_one_click_leads_to_the_first_nan(page, show):
+    t = Tensor([4.0, -1.0], requires_grad=True, label="t")
+    with scope("outer"), scope("inner", folded=True), np.errstate(invalid="ignore"):
+        out = (t * 2).sqrt().exp()
+    show(out.sum())
+    page.click(".gx-jump:has-text('first NaN')")
+    assert "sqrt" in page.inner_text(".gx-panel h2") and trail(page)[-1] == "inner"
+
+
+def test_one_click_leads_to_the_op_that_gradcheck_blamed(page, show):
+    cube = Op("cube", lambda x: x**3, lambda g, out, x: g * 2 * x**2)
+    point = np.array([0.3, 0.7])
+    show(gradcheck(lambda x: np.tanh(cube(x)).sum(), point, raise_on_failure=False))
+    page.click(".gx-jump")
+    assert "cube" in page.inner_text(".gx-panel h2")
+
+
+def test_labels_stay_text(page, show):
+    label = "</script><img src=x> $a \\N \"'&lt;"
+    x = Value(3.0, label=label)
+    with scope(label, folded=True):
+        out = (x * x).sin()
+    show(out, marked={x: label})
+    page.click(".gx-jump")
+    assert page.inner_text(".gx-panel h2") == label == trail(page)[-1]
+    page.fill("input", "<img")
+    assert label in page.inner_text("[role=option]")
+    assert page.locator("img").count() == 0
+
+
+def test_no_box_covers_the_factor_on_an_arrow(page, show):
+    xs = [Value(i + 0.5) for i in range(6)]
+    show([x * Value(-0.123) for x in xs])
+    boxes, labels = (
+        [x.bounding_box() for x in page.locator(kind).all()] for kind in (".gx-box", ".gx-slope")
+    )
+    assert len(labels) == 12
+    for a in labels:
+        for b in [*boxes, *(x for x in labels if x is not a)]:
+            assert any(
+                a[at] + a[size] <= b[at] + 2 or b[at] + b[size] <= a[at] + 2
+                for at, size in (("x", "width"), ("y", "height"))
+            )
