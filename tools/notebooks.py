@@ -25,7 +25,12 @@ def execute(notebook: NotebookNode) -> None:
     kernels = KernelSpecManager(kernel_dirs=[])
     manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=kernels)
     client = NotebookClient(
-        notebook, manager, timeout=600, record_timing=False, coalesce_streams=True
+        notebook,
+        manager,
+        timeout=600,
+        record_timing=False,
+        coalesce_streams=True,
+        store_widget_state=False,
     )
     with tempfile.TemporaryDirectory() as folder:
         if os.name == "posix":  # sockets in a private folder, where TCP ports could collide
@@ -37,6 +42,9 @@ def execute(notebook: NotebookNode) -> None:
             "TQDM_DISABLE": "1",  # whether a progress bar appears depends on the clock
         }
         client.execute(cwd=folder, env=environment, cleanup_kc=True)
+    for cell in notebook.cells:
+        for output in cell.get("outputs", ()):  # a widget dies with its kernel, but not its still
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     notebook.metadata.language_info = {"name": "python"}  # without this interpreter's version
 
 

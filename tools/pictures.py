@@ -1,12 +1,11 @@
-"""Regenerate docs/pictures/ by running the code of docs/drawing.md.
+"""Regenerate docs/pictures/ by running the code of docs/drawing.md and docs/explore.md.
 
-The film of the widget needs playwright, and chromium on PATH.
+The films of the widgets need playwright, and chromium on PATH.
 """
 
 import contextlib
 import io
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,17 +13,27 @@ from pathlib import Path
 
 from PIL import Image
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks.explore import box
+from benchmarks.lab import ROOT, chromium
+
+Frame = tuple[Image.Image, int]  # and for how many milliseconds it stands
+DOCS = ROOT / "docs"
 RENAMED = {"graph.png": "readme.png"}
-OFFLINE = [
-    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync",
-]  # fmt: skip
+TOUR = ["Block × 6", "h.3", "attn", "c_attn", "weight"]
+POINTER = """(box) => {
+    const ring = document.body.appendChild(document.createElement("div"));
+    const { right, top, height } = box.getBoundingClientRect();
+    ring.id = "pointer";
+    ring.style = `position: fixed; left: ${right - 34}px; top: ${top + height / 2 - 15}px;
+        width: 24px; height: 24px; border: 3px solid #dc2626; border-radius: 50%`;
+}"""
 
 
-def run_examples(folder: Path) -> None:
+def run_examples(name: str, folder: Path) -> None:
     """Run the page's blocks in order; they write their files into `folder`."""
-    page = (DOCS / "drawing.md").read_text(encoding="utf-8")
+    page = (DOCS / name).read_text(encoding="utf-8")
     namespace: dict[str, object] = {}
     with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
         for block in re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
@@ -36,31 +45,47 @@ def with_palette(image: Image.Image) -> Image.Image:
     return image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
 
 
-def frames(widget: Path) -> Iterator[Image.Image]:
-    """A screenshot of each step of a saved animation."""
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or sys.exit("steps.gif needs chromium on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        page = browser.new_page(viewport={"width": 1100, "height": 700})
-        page.goto(widget.as_uri())
-        for _ in range(int(page.get_attribute("input", "max") or 0) + 1):
-            shot = page.locator(".glassgrad-steps").screenshot()
-            yield Image.open(io.BytesIO(shot)).convert("RGB")
-            page.keyboard.press("ArrowRight")
+def screenshot(target) -> Image.Image:
+    return Image.open(io.BytesIO(target.screenshot())).convert("RGB")
 
 
-def save_film(shots: list[Image.Image], path: Path) -> None:
+def steps(browser, widget: Path) -> Iterator[Frame]:
+    """Each step of a saved animation."""
+    page = browser.new_page(viewport={"width": 1100, "height": 700})
+    page.goto(widget.as_uri())
+    for _ in range(int(page.get_attribute("input", "max") or 0) + 1):
+        yield screenshot(page.locator(".glassgrad-steps")), 1500
+        page.keyboard.press("ArrowRight")
+
+
+def tour(browser, explorer: Path) -> Iterator[Frame]:
+    """A saved explorer, with a ring on each thing before it is clicked."""
+    page = browser.new_page(viewport={"width": 900, "height": 560})
+    page.goto(explorer.as_uri())
+    page.click(".gx-remark")  # takes the focus, and its outline, off the first box
+    colours = page.get_by_text("Colour by gradient")
+    for target in [*(box(page, x) for x in TOUR[:3]), colours, *(box(page, x) for x in TOUR[3:])]:
+        yield screenshot(page), 1400
+        target.evaluate(POINTER)
+        yield screenshot(page), 700
+        page.locator("#pointer").evaluate("ring => ring.remove()")
+        target.click()
+    yield screenshot(page), 3000
+    page.locator(".gx-panel").evaluate("panel => panel.scrollBy(0, 400)")
+    yield screenshot(page), 0
+
+
+def save_film(frames: list[Frame], path: Path) -> None:
     """One palette serves all frames, so that each stores only what has changed."""
+    shots, pauses = zip(*frames, strict=True)
     width, height = shots[0].size
-    ends = Image.new("RGB", (width, 2 * height))
-    ends.paste(shots[0], (0, 0))
-    ends.paste(shots[-1], (0, height))
-    palette = ends.quantize(96, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    samples = shots[::2]
+    strip = Image.new("RGB", (width, len(samples) * height))
+    for i, shot in enumerate(samples):
+        strip.paste(shot, (0, i * height))
+    palette = strip.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=1)
     first, *rest = (shot.quantize(palette=palette, dither=Image.Dither.NONE) for shot in shots)
-    pauses = [1500] * len(rest) + [4000]
-    first.save(path, save_all=True, append_images=rest, duration=pauses, loop=0)
+    first.save(path, save_all=True, append_images=rest, duration=[*pauses[:-1], 4000], loop=0)
 
 
 def main() -> None:
@@ -68,11 +93,14 @@ def main() -> None:
     target.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        run_examples(folder)
+        run_examples("drawing.md", folder)
+        run_examples("explore.md", folder)
         for path in folder.glob("*.png"):
             with Image.open(path) as image:
                 with_palette(image).save(target / RENAMED.get(path.name, path.name), optimize=True)
-        save_film(list(frames(folder / "steps.html")), target / "steps.gif")
+        with chromium() as browser:
+            save_film(list(steps(browser, folder / "steps.html")), target / "steps.gif")
+            save_film(list(tour(browser, folder / "gpt.html")), target / "explore.gif")
     for path in sorted(target.iterdir()):
         print(f"{path.name}: {path.stat().st_size / 1000:.0f} kB")
 
