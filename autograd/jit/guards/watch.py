@@ -147,7 +147,8 @@ class Watch(State):
     def _enter(self, frame: FrameType) -> None:
         code, origin = frame.f_code, self.origin(frame)
         self.ran[id(code)] = code
-        self.dormant.entering(code, origin is Origin.LIBRARY or package_of(frame) in _KNOWN)
+        if not str(frame.f_globals.get("__name__")).startswith("autograd.jit"):
+            self.dormant.entering(code, origin is Origin.LIBRARY or package_of(frame) in _KNOWN)
         for action in self.waiting.pop(id(code), ()):
             action()
         if origin in (Origin.INSTALLED, Origin.PYTHON) and package_of(frame) not in _PURE:

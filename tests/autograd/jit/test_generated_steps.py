@@ -231,9 +231,11 @@ def run(source, changes, wrap):
 def outcome(number, backend):
     """What became of a case. It raises if any number differs from the plain function's."""
     source, changes = case(number)
-    expected, _ = run(source, changes, lambda step: step)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of `~True`
+        expected, _ = run(source, changes, lambda step: step)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.simplefilter("ignore", DeprecationWarning)
         try:
             actual, step = run(source, changes, lambda step: autograd.compile(step, backend))
         except TypeError as error:
