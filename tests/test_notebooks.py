@@ -93,7 +93,7 @@ CLAIMS = {
     "12": [
         "np.all(height((points + 1e-3 * slopes).T) > height(points.T))",
         "set(np.argsort(pull)[-5:]) == set(wrong)",
-        "abs(sensitivity[24:]).max() > abs(sensitivity[:24]).max()",
+        "abs(sensitivity[24:, 0] * truth).max() > 1.5 * abs(sensitivity[:24, 0] * truth).max()",
         "abs(r.std() - 0.1) < 0.01 and np.all(abs(rates - truth) < 2 * errors)",
         "np.all(high / low < np.exp(4 * 0.1))",
     ],
