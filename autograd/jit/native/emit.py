@@ -18,6 +18,11 @@ Dtype = np.dtype[Any]
 BOOL = np.dtype(np.bool_)
 
 
+def parts(length: int, most: int) -> int:
+    """How many parts of at most `most` it takes to cover `length`."""
+    return -(-length // most)
+
+
 def scalar_type(dtype: Dtype, in_memory: bool = False) -> str:
     """LLVM's name for a dtype. A boolean is a bit in a register and a byte in memory."""
     if dtype.kind == "f":
@@ -97,14 +102,20 @@ class Code:
         self._start(after)
         return results
 
-    def if_less(self, a: Index, b: Index, body: Callable[[], Any]) -> None:
+    def if_less(
+        self, a: Index, b: Index, body: Callable[[], Any], otherwise: Callable[[], Any] = tuple
+    ) -> None:
         """Run `body` if a < b."""
-        then, after = self._name(), self._name()
+        if isinstance(a, int) and isinstance(b, int):
+            (body if a < b else otherwise)()
+            return
+        then, other, after = self._name(), self._name(), self._name()
         test = self.emit(f"icmp slt i64 {a}, {b}")
-        self.lines.append(f"br i1 {test}, label %{then}, label %{after}")
-        self._start(then)
-        body()
-        self.lines.append(f"br label %{after}")
+        self.lines.append(f"br i1 {test}, label %{then}, label %{other}")
+        for block, branch in ((then, body), (other, otherwise)):
+            self._start(block)
+            branch()
+            self.lines.append(f"br label %{after}")
         self._start(after)
 
     def blocks(
@@ -134,8 +145,26 @@ class Code:
         self.if_less(full, stop, lambda: body(full, rest))
         return []
 
-    def smaller(self, a: Index, b: Index) -> str:
+    def plus(self, a: Index, b: Index) -> Index:
+        known = isinstance(a, int) and isinstance(b, int)
+        return int(a) + int(b) if known else self.emit(f"add nsw i64 {a}, {b}")
+
+    def minus(self, a: Index, b: Index) -> Index:
+        return self.plus(a, self.times(b, -1))
+
+    def times(self, a: Index, n: int) -> Index:
+        return a * n if isinstance(a, int) else self.emit(f"mul nsw i64 {a}, {n}")
+
+    def smaller(self, a: Index, b: Index) -> Index:
+        if isinstance(a, int) and isinstance(b, int):
+            return min(a, b)
         return self.call("i64", "llvm.smin.i64", f"i64 {a}", f"i64 {b}")
+
+    def span(self, i: Index, size: int, length: int) -> tuple[Index, Index]:
+        """Where part `i` starts and stops, if `length` things are cut into parts of `size`."""
+        start = self.times(i, size)
+        stop = self.plus(start, size)
+        return start, self.smaller(stop, length) if length % size else stop
 
     def digits(self, number: Index, lengths: Sequence[int]) -> list[Index]:
         """The position in an array of the given shape that has this flat number."""
@@ -177,9 +206,20 @@ class Pointer:
         """`i * stride` entries further on."""
         if i == 0 or stride == 0:
             return self
-        skip = i * stride if isinstance(i, int) else self.code.emit(f"mul nsw i64 {i}, {stride}")
+        skip = i if stride == 1 else self.code.times(i, stride)
         name = self.code.emit(f"getelementptr {self._kind}, ptr {self.name}, i64 {skip}")
         return Pointer(self.code, name, self.dtype)
+
+    def moved(self, position: Sequence[Index], strides: Sequence[int]) -> Pointer:
+        """The entry at a position on the first few axes."""
+        for i, stride in zip(position, strides, strict=False):
+            self = self.at(i, stride)
+        return self
+
+    def prefetch(self, near: bool = False) -> None:
+        """Start to bring this entry into the second-level cache, or the first. It cannot fault."""
+        how = "i32 0", f"i32 {2 + near}", "i32 1"
+        self.code.call("void", "llvm.prefetch.p0", f"ptr {self.name}", *how)
 
     @property
     def _kind(self) -> str:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
-from autograd.jit.native.views import REDUCTIONS, Buffer, Task
+from autograd.jit.native.epilogues import with_epilogues
+from autograd.jit.native.recompute import recomputed
+from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task
 
-Group = list[Task]
 MOST_TASKS = 48
 MOST_ARRAYS = 12  # beyond this a loop runs out of registers and of the cache's read-ahead
 _LARGE = 1 << 15
@@ -15,7 +16,7 @@ _LARGE = 1 << 15
 
 def fused(tasks: list[Task], results: Collection[Buffer]) -> list[Group]:
     """The tasks that matter, in groups that can run in the order given."""
-    return _hoisted(_sunk(tasks, results))
+    return with_epilogues(recomputed(_hoisted(_sunk(tasks, results)), results), results)
 
 
 def _sunk(tasks: list[Task], results: Collection[Buffer]) -> list[Group]:
@@ -24,7 +25,7 @@ def _sunk(tasks: list[Task], results: Collection[Buffer]) -> list[Group]:
     first_reader: dict[Buffer, int] = {}
     for task in reversed(tasks):
         at = first_reader.get(task.out.buffer)
-        if at is None and task.out.buffer not in results and task.kind not in ("check", "numpy"):
+        if at is None and task.out.buffer not in results and not task.has_effect:
             continue
         if at is not None and not task.piece and _can_share([task], groups[at]):
             groups[at].insert(0, task)

@@ -11,7 +11,7 @@ from llvmlite import binding as llvm
 
 from autograd.jit.native.threads import thread_limit
 
-SCRATCH_BYTES = 1 << 19  # for each thread
+SCRATCH_BYTES = 1 << 20  # for each thread
 _LLVM_LOCK = threading.Lock()
 
 

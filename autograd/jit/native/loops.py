@@ -15,6 +15,8 @@ from autograd.jit.native.host import HOST
 from autograd.jit.native.views import REDUCTIONS, Buffer, Task, View, merged
 from autograd.ops.operands import Shape
 
+_TURNS = 4
+_LONG_LOOP = 1 << 15  # entries, from which a loop is worth more code
 _LONG_SUM = 512  # terms for each lane, beyond which float32 is added up in float64
 
 
@@ -54,7 +56,7 @@ class Loop:
 
     def emit(self, code: Code) -> None:
         arrays = code.arguments(self.dtypes)
-        steady = self._values(code, arrays, {}, None)
+        steady = self.steady(code, arrays)
         reductions = [store for store in self.stores if store[2]]
         summed = [axis for axis, reduced in enumerate(self.reduced) if reduced]
 
@@ -77,11 +79,7 @@ class Loop:
             return code.blocks(self.shape[axis], width, body, carried, span)
 
         def entry(at: list[Pointer], count: int, *totals: Vector) -> list[Vector]:
-            values = self._values(code, at, steady, count)
-            for array, value, reduction in self.stores:
-                if reduction is None:
-                    at[array].store(values[value], count, self.strides[array][-1])
-            results = []
+            values, results = self.entry(code, at, steady, count), []
             for total, (_, value, reduction) in zip(totals, reductions, strict=True):
                 new = maths.COMBINE[str(reduction)](total, values[value].to(total.dtype))
                 results.append(
@@ -98,6 +96,20 @@ class Loop:
                 at[array].store(total.to(self.dtypes[array]), count, self.strides[array][-1])
 
         walk(self._kept, arrays, self.lanes, kept_entry, (), ("%start", "%stop"))
+
+    def steady(self, code: Code, arrays: Sequence[Pointer]) -> dict[int, Vector]:
+        """The values that are the same for all entries."""
+        return self._values(code, arrays, {}, None)
+
+    def entry(
+        self, code: Code, at: Sequence[Pointer], steady: dict[int, Vector], count: int
+    ) -> dict[int, Vector]:
+        """Compute one vector of entries, and store what is not reduced."""
+        values = self._values(code, at, steady, count)
+        for array, value, reduction in self.stores:
+            if reduction is None:
+                at[array].store(values[value], count, self.strides[array][-1])
+        return values
 
     def _values(
         self, code: Code, at: Sequence[Pointer], steady: dict[int, Vector], count: int | None
@@ -140,9 +152,11 @@ def _across_lanes(x: Vector, combine: Any) -> Vector:
     return x
 
 
-def describe(group: Sequence[Task], stored: Collection[Buffer]) -> tuple[Loop, list[View]]:
-    """The loop for a group, and the views to call it with. Only `stored` buffers are written."""
-    views: list[View] = []
+def translated(
+    group: Sequence[Task], stored: Collection[Buffer], first: Sequence[View] = ()
+) -> tuple[tuple[Any, ...], tuple[Any, ...], list[View]]:
+    """The body, the stores and the arrays of a loop. Only `stored` buffers are written."""
+    views = list(first)
     lines: dict[tuple[Any, ...], int] = {}
     made: dict[View, int] = {}
     stores = []
@@ -167,7 +181,23 @@ def describe(group: Sequence[Task], stored: Collection[Buffer]) -> tuple[Loop, l
         made[task.out] = inputs[0] if reduction else line(task.kind, *inputs)
         if task.out.buffer in stored:
             stores.append((array(task.out), made[task.out], reduction))
+    return tuple(lines), tuple(stores), views
 
+
+def lanes_for(group: Sequence[Task], shape: Shape) -> int:
+    """The entries that a loop over this shape should take at once."""
+    arrays = [x for task in group for x in (task.out, *task.views) if any(x.strides)]
+    lanes = HOST.vector_bytes // (8 if any(x.dtype.itemsize == 8 for x in arrays) else 4)
+    # In a long formula each instruction waits for the last, unless several vectors take turns.
+    turns = _TURNS * HOST.registers // 32
+    is_long = any(maths.COSTS.get(task.kind, 1) in range(20, 100) for task in group)
+    is_large = math.prod(shape) >= _LONG_LOOP and shape[-1] >= turns * lanes
+    return lanes * turns if is_long and is_large else lanes
+
+
+def describe(group: Sequence[Task], stored: Collection[Buffer]) -> tuple[Loop, list[View]]:
+    """The loop for a group, and the views to call it with."""
+    body, stores, views = translated(group, stored)
     # Follow the memory order that most of the arrays have, so that vectors are contiguous.
     whole = [x.order for x in views if not x.is_repeated] or [x.order for x in views]
     order = max(whole[::-1], key=whole.count)
@@ -178,12 +208,9 @@ def describe(group: Sequence[Task], stored: Collection[Buffer]) -> tuple[Loop, l
     if not shape:
         shape, reduced, strides = (1,), (False,), [(0,)] * len(views)
 
-    wide = any(
-        x.dtype.itemsize == 8 for task in group for x in (task.out, *task.views) if any(x.strides)
-    )
-    lanes = HOST.vector_bytes // (8 if wide else 4)
-    if any(reduced) and not reduced[-1] and len(lines) < 8:
+    lanes = lanes_for(group, shape)
+    if any(reduced) and not reduced[-1] and len(body) < 8 and lanes * 4 <= HOST.vector_bytes:
         lanes *= 4 if shape[-1] % (4 * lanes) == 0 else 1  # several sums at once, down the rows
     lanes = min(lanes, 1 << (shape[-1] - 1).bit_length())
     dtypes = tuple(x.dtype for x in views)
-    return Loop(shape, reduced, dtypes, tuple(strides), tuple(lines), tuple(stores), lanes), views
+    return Loop(shape, reduced, dtypes, tuple(strides), body, stores, lanes), views

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from autograd.jit.native import lower_products, lower_windows
+from autograd.jit.native import indexing, lower_products, lower_windows
 from autograd.jit.native.tasks import BOOL, Tasks
 from autograd.jit.native.views import Task, View
 from autograd.jit.program import Slot, Step
@@ -18,7 +19,6 @@ from autograd.ops.operands import Shape
 # Each takes the task list, the output's slot, the inputs and the options; None declines.
 Lowering = Callable[..., View | None]
 DTYPES = frozenset(map(np.dtype, ["?", "u1", "i1", "i2", "i4", "i8", "f4", "f8"]))
-FLAG = np.dtype(np.int32)
 _FEW = 64  # up to this many entries, a call to the C library for each beats a trip to NumPy
 
 
@@ -104,9 +104,7 @@ def _within(tasks: Tasks, out: Slot, x: View, low: float, high: float, message: 
         tasks.test(kind, x, bound, dtype=np.result_type(x.dtype, 0.0))
         for kind, bound in (("greater_equal", low), ("less_equal", high))
     )
-    outside = tasks.test("logical_not", tasks.test("bitwise_and", above, below))
-    flag = tasks.reduce("max", outside, tuple(range(len(x.shape))), FLAG)
-    tasks.tasks.append(Task("check", View.new((), FLAG), (flag,), FLAG))
+    tasks.check(tasks.test("logical_not", tasks.test("bitwise_and", above, below)))
     return tasks.constant(np.array(True))
 
 
@@ -167,17 +165,27 @@ def _stack(tasks: Tasks, out: Slot, *parts: Any, axis: int) -> View:
     return result
 
 
-def _scatter(tasks: Tasks, out: Slot, *parts: Any, keys: Any, shape: Shape) -> View | None:
-    if any(index.ARRAY in key for key in keys) or out.dtype == BOOL:
+def _index(tasks: Tasks, out: Slot, x: View, *arrays: Any, key: Any) -> View | None:
+    if not indexing.are_integers(arrays):
+        return None
+    return indexing.gather(tasks, x, key, arrays, out.shape) if arrays else x[key]
+
+
+def _scatter(tasks: Tasks, out: Slot, *inputs: Any, keys: Any, shape: Shape) -> View | None:
+    rest = iter(inputs)
+    pieces = [(key, next(rest), [*islice(rest, key.count(index.ARRAY))]) for key in keys]
+    if out.dtype == BOOL or not all(indexing.are_integers(arrays) for _, _, arrays in pieces):
         return None
     hits = np.zeros(shape, np.int32)
-    for key in keys:
-        hits[key] += 1
+    for key, _, arrays in pieces:
+        hits[... if arrays else key] += 2 if arrays else 1  # an array may hit any place twice
     result = View.new(out.shape, out.dtype)
     if not hits.all() or hits.max() > 1:
         tasks.fill(result, 0)
-    for key, part in zip(keys, parts, strict=True):
-        if hits[key].max() > 1:
+    for key, part, arrays in pieces:
+        if arrays:
+            indexing.scatter(tasks, "accumulate", result, key, arrays, part)
+        elif hits[key].max() > 1:
             tasks.write("add", result[key], result[key], part)
         else:
             tasks.fill(result[key], part)
@@ -185,11 +193,14 @@ def _scatter(tasks: Tasks, out: Slot, *parts: Any, keys: Any, shape: Shape) -> V
 
 
 def _set(tasks: Tasks, out: Slot, x: View, values: Any, *arrays: Any, key: Any) -> View | None:
-    if arrays:
+    if not indexing.are_integers(arrays):
         return None
     result = View.new(out.shape, out.dtype)
     tasks.fill(result, x)
-    tasks.fill(result[key], values)
+    if arrays:
+        indexing.scatter(tasks, "put", result, key, arrays, values)
+    else:
+        tasks.fill(result[key], values)
     return result
 
 
@@ -198,7 +209,7 @@ LOWERINGS: dict[str, Lowering] = {
     "reshape": lambda tasks, out, x, shape: tasks.reshape(x, out.shape),
     "transpose": lambda tasks, out, x, axes: x.transposed(axes),
     "broadcast_to": lambda tasks, out, x, shape: x.broadcast(out.shape),
-    "index": lambda tasks, out, x, *arrays, key: None if arrays else x[key],
+    "index": _index,
     "astype": _astype,
     "power": _power,
     "isnan": lambda tasks, out, x: tasks.test("not_equal", x, x),

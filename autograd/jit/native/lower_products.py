@@ -6,14 +6,13 @@ import math
 
 import numpy as np
 
-from autograd.jit.native.host import HOST
+from autograd.jit.native.host import HOST, IS_X86
 from autograd.jit.native.tasks import Tasks
 from autograd.jit.native.views import View
 from autograd.jit.program import Slot
 
-# The native kernel takes a whole column panel through the cache at once, and BLAS blocks further.
-LONGEST_SUM = 2048
-MOST_PRODUCTS = 1 << 30
+# Beyond this, a product is left to BLAS, which may have more threads or a matrix unit.
+MOST_PRODUCTS = 1 << (34 if IS_X86 else 30)
 _SMALL = 1 << 14  # entries of a matrix that stays in the first-level cache or close to it
 
 
@@ -23,10 +22,7 @@ def matmul(tasks: Tasks, out: Slot, a: View, b: View) -> View | None:
     (m, k), n = a.shape[-2:], b.shape[-1]
     products = math.prod(out.shape) * k
     thin = 1 in (m, k, n)
-    long = k > LONGEST_SUM and (k * min(n, 64) > LONGEST_SUM * 64 or a.strides[-1] != 1)
-    if out.dtype.kind != "f" or products > MOST_PRODUCTS or (long and products > 1 << 20):
-        return None
-    if thin and products > 1 << 22:
+    if out.dtype.kind != "f" or products > (1 << 22 if thin else MOST_PRODUCTS):
         return None
     a, b = tasks.cast(a, out.dtype), tasks.cast(b, out.dtype)
     if thin:  # a loop, which can fuse with its neighbours
@@ -43,12 +39,10 @@ def matmul(tasks: Tasks, out: Slot, a: View, b: View) -> View | None:
         turned = matmul(tasks, Slot(-1, (n, m), out.dtype), _swapped(b), _swapped(a))
         return turned and _swapped(turned)
 
-    # The kernel reads rows of b as vectors. It turns a large b over itself, panel by panel.
-    if b.strides[-1] != 1 and (b.strides[-2] != 1 or k * n <= _SMALL or long):
+    # The kernel reads rows of b as vectors. It turns b over itself, but a small matrix may well be
+    # used again, as in a recurrent layer.
+    if b.strides[-1] != 1 and (b.strides[-2] != 1 or b.size <= _SMALL):
         b = tasks.laid_out(b)
-    # Walking down a column of a large matrix would use one line of the cache over and over.
-    if a.strides[-1] > 1 and m * k > _SMALL and n > 64:
-        a = tasks.laid_out(a)
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     result, space = View.new((*batch, m, n), out.dtype), (*batch, m, n, k)
     tasks.dot(

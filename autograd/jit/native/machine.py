@@ -13,19 +13,30 @@ from numpy.typing import NDArray
 from autograd.jit.constants import LARGE
 from autograd.jit.memory import private
 from autograd.jit.native import kernels, loops
-from autograd.jit.native.fuse import Group, fused
+from autograd.jit.native.fuse import fused
 from autograd.jit.native.host import HOST, SCRATCH_BYTES
+from autograd.jit.native.indexing import Rows
 from autograd.jit.native.lower import DTYPES, lower
 from autograd.jit.native.placement import place, rounded_bytes
+from autograd.jit.native.products import Product
 from autograd.jit.native.runtime import runtime
 from autograd.jit.native.tasks import Tasks
-from autograd.jit.native.tiles import Product, Transpose
-from autograd.jit.native.views import REDUCTIONS, Buffer, Task, View
+from autograd.jit.native.transposes import Transpose
+from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task, View
 from autograd.jit.program import Program, Slot, Step
 from autograd.jit.record.recorder import Cell
 from autograd.ops import elementwise
 
 _WORTH_THREADS = 25_000  # cycles; handing work to another core costs about a tenth of that
+_NAMES = {
+    "dot": "product over {}",
+    "transpose": "transposing copy of {}",
+    "gather": "gather of {}",
+    "put": "indexed write of {}",
+    "accumulate": "indexed sum of {}",
+    "draw": "random draw of {}",
+    "check": "range check",
+}
 _BYTE = np.dtype(np.uint8)
 
 
@@ -205,7 +216,7 @@ def _is_blas(task: Task) -> bool:
 
 def _reads(group: Group) -> list[View]:
     """What a group takes from memory, and not from its own registers."""
-    made = {task.out for task in group if not task.piece}
+    made = {task.result for task in group if not task.piece}
     return [x for task in group for x in task.views if x not in made]
 
 
@@ -220,8 +231,12 @@ def _describe(group: Group, stored: set[Buffer]) -> tuple[Any, list[View]]:
     task = group[0]
     if task.is_loop:
         return loops.describe(group, stored)
-    if task.kind in ("dot", "transpose"):
-        return (Product if task.kind == "dot" else Transpose).describe(task)
+    if task.kind == "dot":
+        return Product.describe(group, stored)
+    if task.kind == "transpose":
+        return Transpose.describe(task)
+    if task.kind in ("gather", "put", "accumulate"):
+        return Rows.describe(task)
     return None, task.views if task.kind == "check" else [task.out, *task.views]
 
 
@@ -242,8 +257,8 @@ def _description(groups: list[Group], calls: list[tuple[Any, list[View]]]) -> li
             kinds = [t.kind for t in (task, *rest) if t.kind != "flush"] or ["copy"]
             line = f"{'fused' if rest else 'loop'} over {shape}: {', '.join(kinds)}"
         else:
-            names = {"dot": f"product over {shape}", "transpose": f"transposing copy of {shape}"}
-            line = names.get(task.kind, "range check")
+            line = _NAMES[task.kind].format(shape)
+            line += f", then {', '.join(t.kind for t in rest if t.kind != 'flush')}" if rest else ""
         lines[line + (" (threaded)" if kernel and _chunks(kernel) > 1 else "")] += 1
     distinct = len({kernel for kernel, _ in calls} - {None})
     head = f"{len(calls)} calls, {distinct} distinct native kernels"

@@ -56,9 +56,12 @@ def _scaled(x: Vector, n: Vector) -> Vector:
 
 
 def exp(x: Vector) -> Vector:
-    limit = 1.2 * math.log(np.finfo(x.dtype).max)
-    n, p = _split(_clamped(x, -limit, limit))
-    return _scaled(p + 1, n)
+    info = np.finfo(x.dtype)
+    # A product that underflows takes a hundred cycles, and masked scores are all of that kind.
+    vanishes = x < (info.minexp - info.nmant - 1) * math.log(2)
+    limit = 1.2 * math.log(info.max)
+    n, p = _split(vanishes.choose(0, (x > limit).choose(limit, x)))
+    return vanishes.choose(0, _scaled(p + 1, n))
 
 
 def _moderate_expm1(x: Vector) -> Vector:

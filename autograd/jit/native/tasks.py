@@ -13,6 +13,7 @@ from autograd.jit.native.views import Buffer, Task, View
 from autograd.ops.operands import Shape
 
 BOOL = np.dtype(np.bool_)
+_FLAG = np.dtype(np.int32)
 _TILED_COPY = 256  # entries from which a transposing copy is done in register tiles
 _LONG_REDUCTION = 1 << 16
 
@@ -120,6 +121,11 @@ class Tasks:
         kind = kind if math.prod(shape) < x.size else "copy"
         self.write(kind, out.broadcast(x.shape), x, piece=False)
         return out
+
+    def check(self, wrong: View) -> None:
+        """Stop the program if any entry is true."""
+        flag = self.reduce("max", wrong, tuple(range(len(wrong.shape))), _FLAG)
+        self.tasks.append(Task("check", View.new((), _FLAG), (flag,), _FLAG))
 
     def dot(self, out: View, a: View, b: View, summed_axes: int) -> None:
         """out = Σ a · b over views with the axes (*outer, rows, columns, *summed)."""

@@ -1,259 +1,244 @@
-"""The kernels that work on a tile of vectors in registers: products and transposing copies."""
+"""The code of a product, as `products` has planned it.
+
+While a tile is computed, what comes next is fetched, so that the wait for memory is hidden.
+"""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-from autograd.jit.native.emit import Code, Dtype, Index, Pointer, Vector
-from autograd.jit.native.host import HOST, SCRATCH_BYTES
-from autograd.jit.native.views import Task, View, merged
+from autograd.jit.memory import ALIGNMENT
+from autograd.jit.native.emit import Code, Index, Pointer, Vector, parts
+from autograd.jit.native.transposes import turn_over
 from autograd.ops.operands import Shape
 
-_WORTH_SHARING = 1 << 20  # products, from which the rows are split up for the threads
+if TYPE_CHECKING:
+    from autograd.jit.native.products import Product
+
+_BURST = 8  # terms between two turns of fetching ahead
+_BUNDLE = 8  # strips of a that are packed at once
+Fetch = Callable[[Index], None]  # takes the number of the turn
 
 
-def _moved(at: Pointer, position: list[Index], strides: Shape) -> Pointer:
-    for i, stride in zip(position, strides, strict=False):
-        at = at.at(i, stride)
-    return at
+class Unit:
+    """One band of rows and one block of columns. `i` numbers a strip, `j` a panel, `k` a term."""
 
+    def __init__(self, p: Product, code: Code, arrays: list[Pointer], number: Index) -> None:
+        self.p, self.code, self.row = p, code, len(p.outer)
+        *position, band, self.block = code.digits(number, p.grid)
+        self.strips = code.span(band, p.spans[0], parts(p.rows, p.height))
+        self.panels = code.span(self.block, p.spans[1], parts(p.columns, p.panel))
+        self.a, self.b = arrays[0].moved(position, p.a), arrays[1].moved(position, p.b)
+        self.out = arrays[-1].moved(position, p.out) if p.keeps_out else None
+        strides = p.epilogue.strides[1:] if p.epilogue else ()
+        self.others = [(arrays[2 + n].moved(position, s), *s[-2:]) for n, s in enumerate(strides)]
 
-def _turn_over(
-    source: Pointer, gap: int, rows: int, columns: int, target: Pointer, target_gap: int, lanes: int
-) -> None:
-    """Copy a tile of `rows` by `columns`, each at most `lanes`, so that rows become columns."""
-    zero = source.code.constant(0, source.dtype, lanes)
-    tile = [source.at(i, gap).load(lanes, columns) if i < rows else zero for i in range(lanes)]
-    half = lanes // 2
-    low = [lane for i in range(half) for lane in (i, lanes + i)]
-    high = [half + lane for lane in low]
-    for _ in range(lanes.bit_length() - 1):  # log₂(lanes) perfect shuffles make a transpose
-        tile = [tile[i].shuffle(tile[half + i], part) for i in range(half) for part in (low, high)]
-    for i in range(columns):
-        target.at(i, target_gap).store(tile[i], rows)
+        # Scratch memory holds a block of b, a bundle of a, and a strip of the output.
+        self.a_lanes = 1 << (p.height - 1).bit_length()
+        self.a_strip = (p.depth + 2) * self.a_lanes  # so that strips start in different cache sets
+        self.packed_b = Pointer(code, "%scratch", p.dtype)
+        self.packed_a = self.packed_b.at(p.depth * p.width * p.packs_b)
+        self.staged = self.packed_a.at(_BUNDLE * self.a_strip * p.packs_a)
 
+    def emit(self) -> None:
+        p, code = self.p, self.code
 
-@dataclass(frozen=True)
-class Transpose:
-    """A copy between arrays whose fastest axes differ. Those two axes come last."""
+        def one_round(number: Index) -> None:
+            self.round, self.terms = number, code.span(number, p.depth, p.terms)
+            if p.packs_b:
+                code.blocks(p.columns, p.panel, self._pack_b, span=self.panels)
+            code.loop(*self.strips, self._strip)
 
-    shape: Shape
-    source: Shape
-    target: Shape
-    dtype: Dtype
+        code.loop(0, p.rounds, one_round)
 
-    @staticmethod
-    def describe(task: Task) -> tuple[Transpose, list[View]]:
-        views = [task.inputs[0], task.out]
-        walked = [x.transposed(task.out.order) for x in views]
-        shape, strides = merged(walked[0].shape, [x.strides for x in walked])
-        last = [strides[1].index(1), strides[0].index(1)]
-        order = [axis for axis in range(len(shape)) if axis not in last] + last
-        shape, source, target = (tuple(x[axis] for axis in order) for x in (shape, *strides))
-        return Transpose(shape, source, target, task.dtype), views
-
-    @property
-    def lanes(self) -> int:
-        return HOST.vector_bytes // self.dtype.itemsize
-
-    @property
-    def units(self) -> int:
-        return math.prod(self.shape[:-2]) if self.shape[:-2] else -(-self.shape[-1] // self.lanes)
-
-    @property
-    def cycles(self) -> float:
-        return math.prod(self.shape) / 2
-
-    def emit(self, code: Code) -> None:
-        source, target = code.arguments([self.dtype] * 2)
-        *outer, rows, columns = self.shape
-        lanes, gap, target_gap = self.lanes, self.source[-2], self.target[-1]
-
-        def matrix(source: Pointer, target: Pointer, span: Any) -> None:
-            def strip(j: Index, width: int) -> None:
-                def tile(i: Index, height: int) -> None:
-                    start = source.at(j, lanes).at(i, lanes * gap)
-                    end = target.at(j, lanes * target_gap).at(i, lanes)
-                    _turn_over(start, gap, height, width, end, target_gap, lanes)
-
-                code.blocks(rows, lanes, tile)
-
-            code.blocks(columns, lanes, strip, span=span)
-
-        def unit(number: Index) -> None:
-            position = code.digits(number, outer)
-            matrix(
-                _moved(source, position, self.source), _moved(target, position, self.target), None
-            )
-
-        if outer:
-            code.loop("%start", "%stop", unit)
-        else:
-            matrix(source, target, ("%start", "%stop"))
-
-
-@dataclass(frozen=True)
-class Product:
-    """out = Σ a · b over the axes (*outer, rows, columns, *summed), for matmul and convolutions.
-
-    A tile of the output stays in registers while the summed axes go by. For each term, one row of
-    b is loaded as vectors, and multiplied by one entry of a for each row of the tile.
-    """
-
-    outer: Shape
-    rows: int
-    columns: int
-    summed: Shape
-    out: Shape  # the strides of each array along all these axes
-    a: Shape
-    b: Shape
-    dtype: Dtype
-
-    @staticmethod
-    def describe(task: Task) -> tuple[Product, list[View]]:
-        views = [task.out, *task.inputs]
-        shape, at = task.out.shape, len(task.out.shape) - task.summed_axes - 1
-        front, before = merged(shape[:at], [x.strides[:at] for x in views])
-        if not front or before[2][-1]:  # the rows of a tile have to share b
-            front, before = (*front, 1), tuple((*x, 0) for x in before)
-        summed, after = merged(shape[at + 1 :], [x.strides[at + 1 :] for x in views])
-        across = [x.strides[at] if shape[at] > 1 else 1 for x in views]
-        out, a, b = ((*x, y, *z) for x, y, z in zip(before, across, after, strict=True))
-        return Product(front[:-1], front[-1], shape[at], summed, out, a, b, task.dtype), views
-
-    @cached_property
-    def lanes(self) -> int:
-        return HOST.vector_bytes // self.dtype.itemsize
-
-    @cached_property
-    def panel(self) -> int:
-        """The columns of a tile."""
-        vectors = -(-self.columns // self.lanes)
-        panels = -(-vectors // (HOST.registers // 8))
-        return self.lanes * -(-vectors // panels)
-
-    @cached_property
-    def height(self) -> int:
-        """The rows of a tile: as many as have registers, or a few less that divide evenly."""
-        vectors = self.panel // self.lanes
-        most = min(self.rows, 14, (HOST.registers - vectors - 1) // vectors)
-        enough = most if self._products > 16 * _WORTH_SHARING else min(most, -(-8 // vectors) + 1)
-        tiles = -(-self.rows // most)
-        level = -(-self.rows // tiles)  # so that the last tile is not much lower than the others
-        return next((n for n in range(most, enough - 1, -1) if self.rows % n == 0), level)
-
-    @cached_property
-    def _products(self) -> int:
-        return math.prod((*self.outer, self.rows, self.columns, *self.summed))
-
-    @cached_property
-    def _grid(self) -> Shape:
-        """The independent parts: the outer axes, the panels, and a few bands of rows."""
-        panels, tiles = -(-self.columns // self.panel), -(-self.rows // self.height)
-        wanted = 2 * HOST.threads if self._products > _WORTH_SHARING and HOST.threads > 1 else 1
-        bands = min(tiles, -(-wanted // (panels * math.prod(self.outer))))
-        return *self.outer, panels, -(-tiles // -(-tiles // bands))
-
-    @property
-    def units(self) -> int:
-        return math.prod(self._grid)
-
-    @property
-    def cycles(self) -> float:
-        return self._products / self.columns * -(-self.columns // self.lanes) / 2
-
-    @cached_property
-    def _packs(self) -> bool:
-        """Whether each panel of b is first copied to scratch memory, as contiguous rows."""
-        across, *down = self.b[len(self.outer) + 1 :]
-        if len(down) != 1 or self.summed[0] * self.panel * self.dtype.itemsize > SCRATCH_BYTES:
-            assert across == 1
-            return False
-        far_apart = abs(down[0]) * self.dtype.itemsize >= 1024
-        return across != 1 or (far_apart and self.summed[0] >= 64 and self.rows >= 4 * self.height)
-
-    def emit(self, code: Code) -> None:
-        arrays = code.arguments([self.dtype] * 3)
-        row, column = len(self.outer), len(self.outer) + 1
-        tiles = -(-self.rows // self.height)
-        band = -(-tiles // self._grid[-1])
-
-        def unit(number: Index) -> None:
-            *position, j, part = code.digits(number, self._grid)
-            out, a, b = (
-                _moved(at, position, strides)
-                for at, strides in zip(arrays, (self.out, self.a, self.b), strict=True)
-            )
-            first = code.emit(f"mul i64 {part}, {band}")
-            span = first, code.smaller(code.emit(f"add i64 {first}, {band}"), tiles)
-
-            def panel(j: Index, width: int) -> None:
-                rows_of_b, down = b.at(j, self.panel * self.b[column]), self.b[column + 1 :]
-                if self._packs:
-                    rows_of_b, down = self._packed(code, rows_of_b, width), (self.panel,)
-
-                def tile(i: Index, height: int) -> None:
-                    corner = out.at(j, self.panel).at(i, self.height * self.out[row])
-                    rows_of_a = a.at(i, self.height * self.a[row])
-                    self._tile(code, corner, rows_of_a, rows_of_b, down, height, width)
-
-                code.blocks(self.rows, self.height, tile, span=span if self._grid[-1] > 1 else None)
-
-            code.blocks(self.columns, self.panel, panel, span=(j, code.emit(f"add i64 {j}, 1")))
-
-        code.loop("%start", "%stop", unit)
+    def _in_last_round(self, body: Callable[[], Any]) -> None:
+        self.code.if_less(self.p.rounds - 2, self.round, body)
 
     def _counts(self, width: int) -> list[int]:
         """The lanes in use in each vector of a row."""
-        return [min(self.lanes, width - start) for start in range(0, width, self.lanes)]
+        return [min(self.p.lanes, width - start) for start in range(0, width, self.p.lanes)]
 
-    def _packed(self, code: Code, b: Pointer, width: int) -> Pointer:
-        scratch, lanes = Pointer(code, "%scratch", self.dtype), self.lanes
-        across, down = self.b[-2:]
-
-        def copy_row(k: Index) -> None:
-            for j, count in enumerate(self._counts(width)):
-                row = b.at(k, down).at(j, lanes).load(lanes, count)
-                scratch.at(k, self.panel).at(j, lanes).store(row)
-
-        def turn_strip(j: Index, count: int) -> None:
-            def turn(k: Index, terms: int) -> None:
-                source = b.at(j, lanes * across).at(k, lanes)
-                target = scratch.at(j, lanes).at(k, lanes * self.panel)
-                _turn_over(source, across, count, terms, target, self.panel, lanes)
-
-            code.blocks(self.summed[0], lanes, turn)
-
-        if across == 1:
-            code.loop(0, self.summed[0], copy_row)
+    def _strip(self, i: Index) -> None:
+        p, code = self.p, self.code
+        if self.out:
+            out, gap = self.out.at(i, p.height * p.out[self.row]), p.out[self.row]
         else:
-            code.blocks(width, lanes, turn_strip)
-        return scratch
+            out, gap = self.staged.at(self.panels[0], -p.panel), p.width
+        a, steps = self.a.at(i, p.height * p.a[self.row]), p.a[self.row :]
+        if p.packs_a:
+            a, steps = self._packed_a(i), (1, 0, self.a_lanes)
 
-    def _tile(
-        self, code: Code, out: Pointer, a: Pointer, b: Pointer, down: Shape, height: int, width: int
-    ) -> None:
-        row, counts, lanes = len(self.outer), self._counts(width), self.lanes
+        def tiles(i: Index, height: int) -> None:
+            def tile(j: Index, width: int) -> None:
+                ahead = self._ahead(i, j, height, width)
+                totals = self._totals(a, steps, self._panel_of_b(j), height, width, ahead)
+                self._store(totals, out.at(j, p.panel), gap, width)
 
-        def add_terms(axis: int, a: Pointer, b: Pointer, totals: Any) -> list[Vector]:
-            if axis < len(self.summed):
-                step = self.a[row + 2 + axis]
+            code.blocks(p.columns, p.panel, tile, span=self.panels)
 
-                def body(k: Index, *totals: Vector) -> list[Vector]:
-                    return add_terms(axis + 1, a.at(k, step), b.at(k, down[axis]), totals)
+        code.blocks(p.rows, p.height, tiles, span=(i, code.plus(i, 1)))
+        if p.epilogue:
+            self._in_last_round(lambda: self._epilogue(i, out, gap))
 
-                return code.loop(0, self.summed[axis], body, totals)
-            vectors = [b.at(j, lanes).load(lanes, count) for j, count in enumerate(counts)]
+    def _totals(
+        self, a: Pointer, steps: Shape, b: Pointer, height: int, width: int, ahead: list[Fetch]
+    ) -> list[Vector]:
+        """The sums of one tile, row by row."""
+        p, code, counts = self.p, self.code, self._counts(width)
+        down = (p.panel,) if p.packs_b else p.b[self.row + 2 :]
+
+        def add(axis: int, a: Pointer, b: Pointer, totals: Any, span: Any = None) -> list[Vector]:
+            def term(k: Index, *totals: Vector) -> list[Vector]:
+                return add(axis + 1, a.at(k, steps[2 + axis]), b.at(k, down[axis]), totals)
+
+            if axis < len(p.summed):
+                start, stop = span or (0, p.summed[axis])
+                return code.loop(start, stop, term, totals)
+            vectors = [b.at(v, p.lanes).load(p.lanes, count) for v, count in enumerate(counts)]
+            for v in range(len(counts) if ahead and p.depth * p.width > 1 << 12 else 0):
+                b.at(_BURST * down[0] + v * p.lanes).prefetch(near=True)
             remaining, results = iter(totals), []
             for i in range(height):
-                entry = a.at(i, self.a[row]).load(lanes, stride=0)
+                entry = a.at(i, steps[0]).load(p.lanes, stride=0)
                 results += [entry.times_plus(vector, next(remaining)) for vector in vectors]
             return results
 
-        zeros = [code.constant(0, self.dtype, lanes)] * (height * len(counts))
-        for n, total in enumerate(add_terms(0, a, b, zeros)):
-            i, j = divmod(n, len(counts))
-            out.at(i * self.out[row] + j * lanes).store(total, counts[j])
+        def burst(turn: Index, *totals: Vector) -> list[Vector]:
+            for fetch in ahead:
+                fetch(turn)
+            start = code.plus(self.terms[0], code.times(turn, _BURST))
+            stop = code.plus(start, _BURST)
+            is_ragged = p.terms % _BURST or p.depth % _BURST
+            stop = code.smaller(stop, self.terms[1]) if is_ragged else stop
+            return add(0, a, b, totals, (start, stop))
+
+        zeros = [code.constant(0, p.dtype, p.lanes)] * (height * len(counts))
+        if not ahead:
+            return add(0, a, b, zeros, self.terms if len(p.summed) == 1 else None)
+        terms = code.plus(code.minus(self.terms[1], self.terms[0]), _BURST - 1)
+        return code.loop(0, code.emit(f"udiv i64 {terms}, {_BURST}"), burst, zeros)
+
+    def _store(self, totals: list[Vector], out: Pointer, gap: int, width: int) -> None:
+        counts, lanes = self._counts(width), self.p.lanes
+
+        def store(adding: bool) -> None:
+            for n, total in enumerate(totals):
+                i, v = divmod(n, len(counts))
+                place = out.at(i * gap + v * lanes)
+                place.store(total + place.load(lanes, counts[v]) if adding else total, counts[v])
+
+        self.code.if_less(self.round, 1, lambda: store(False), lambda: store(True))
+
+    def _epilogue(self, i: Index, out: Pointer, gap: int) -> None:
+        p, code, loop = self.p, self.code, self.p.epilogue
+        assert loop is not None
+        top, bottom = code.span(i, p.height, p.rows)
+        arrays = [(out.at(top, -gap), gap, 1), *self.others]
+        steady = loop.steady(code, [x for x, _, _ in arrays])
+        vectors = code.span(self.block, p.width // loop.lanes, parts(p.columns, loop.lanes))
+
+        def row(r: Index) -> None:
+            def vector(v: Index, count: int) -> None:
+                at = [x.at(r, down).at(v, across * loop.lanes) for x, down, across in arrays]
+                loop.entry(code, at, steady, count)
+
+            code.blocks(p.columns, loop.lanes, vector, span=vectors)
+
+        code.loop(top, bottom, row)
+
+    # Packing. These pointers are to where term 0 would be, so that `k` needs no adjusting.
+
+    def _panel_of_b(self, j: Index) -> Pointer:
+        p = self.p
+        if not p.packs_b:
+            return self.b.at(j, p.panel)
+        place = self.code.minus(j, self.panels[0])
+        return self.packed_b.at(place, p.depth * p.panel).at(self.terms[0], -p.panel)
+
+    def _pack_b(self, j: Index, width: int) -> None:
+        p, code, lanes = self.p, self.code, self.p.lanes
+        across, down = p.b[-2:]
+        b, packed = self.b.at(j, p.panel * across), self._panel_of_b(j)
+
+        def copy_row(k: Index) -> None:
+            for v, count in enumerate(self._counts(width)):
+                source = b.at(k, down).at(v, lanes)
+                source.at(2 * _BURST, down).prefetch()
+                packed.at(k, p.panel).at(v, lanes).store(source.load(lanes, count))
+
+        def turn_columns(v: Index, count: int) -> None:
+            def turn(k: Index, terms: int) -> None:
+                source = b.at(v, lanes * across).at(k, lanes)
+                target = packed.at(v, lanes).at(k, lanes * p.panel)
+                for column in range(count if p.is_far(p.rows) else 0):
+                    source.at(lanes + column, across).prefetch()
+                turn_over(source, across, count, terms, target, p.panel, lanes)
+
+            span = code.span(self.round, parts(p.depth, lanes), parts(p.terms, lanes))
+            code.blocks(p.terms, lanes, turn, span=span)
+
+        if across == 1:
+            code.loop(*self.terms, copy_row)
+        else:
+            code.blocks(width, lanes, turn_columns)
+
+    def _in_bundle(self, i: Index) -> Index:
+        return self.code.emit(f"urem i64 {self.code.minus(i, self.strips[0])}, {_BUNDLE}")
+
+    def _packed_a(self, i: Index) -> Pointer:
+        """Strip `i`. The first of a bundle packs them all, so that each line is read once."""
+        p, code, place = self.p, self.code, self._in_bundle(i)
+        packed = self.packed_a.at(self.terms[0], -self.a_lanes)
+
+        def copy_term(k: Index) -> None:
+            def copy(strip: Index, height: int) -> None:
+                entries = self.a.at(k, p.a[-1]).at(strip, p.height).load(self.a_lanes, height)
+                packed.at(k, self.a_lanes).at(code.minus(strip, i), self.a_strip).store(entries)
+
+            bundle = i, code.smaller(code.plus(i, _BUNDLE), self.strips[1])
+            code.blocks(p.rows, p.height, copy, span=bundle)
+
+        code.if_less(place, 1, lambda: code.loop(*self.terms, copy_term))
+        return packed.at(place, self.a_strip)
+
+    def _ahead(self, i: Index, j: Index, height: int, width: int) -> list[Fetch]:
+        """What a tile fetches: its own part of each output, and a share of the next rows of a."""
+        p, code, fetches = self.p, self.code, []
+        turns = parts(p.depth, _BURST)
+
+        def of_tile(x: Pointer, down: int) -> Fetch:
+            return _fetcher(x.at(i, p.height * down).at(j, p.panel), height, down, width, turns)
+
+        if p.is_far(p.terms):
+            late = [of_tile(*self.others[n][:2]) for n in p.whole]
+            fetches += [lambda turn: self._in_last_round(lambda: [fetch(turn) for fetch in late])]
+            fetches += [of_tile(self.out, p.out[self.row])] if self.out else []
+        down, along = p.a[self.row], p.a[-1]
+        if p.is_far(p.columns) and (along == 1 or p.packs_a):
+            strips, place = (_BUNDLE, self._in_bundle(i)) if p.packs_a else (1, 0)
+            a = self.a.at(code.minus(i, place), p.height * down).at(self.terms[0], along)
+            shape = (p.depth, along, strips * p.height) if p.packs_a else (p.height, down, p.depth)
+            of_a = _fetcher(a.at(strips * p.height * down), *shape, strips * p.spans[1] * turns)
+            tiles = code.plus(code.times(place, p.spans[1]), code.minus(j, self.panels[0]))
+            before = code.times(tiles, turns)
+            fetches.append(lambda turn: of_a(code.plus(before, turn)))
+        return fetches if turns >= 4 else []
+
+
+def _fetcher(corner: Pointer, rows: int, gap: int, width: int, turns: int) -> Fetch:
+    """Brings a rectangle into the cache, in at most `turns` turns."""
+    code, line = corner.code, ALIGNMENT // corner.dtype.itemsize
+    lines = parts(width, line)
+    across = min(lines, parts(rows * lines, turns))  # the lines and the rows of one turn
+    across = next(n for n in range(across, lines + 1) if lines % n == 0)
+    down = parts(rows, turns)
+
+    def some(turn: Index) -> None:
+        row, column = code.digits(turn, (parts(rows, down), lines // across))
+        first = corner.at(row, down * gap).at(column, across * line)
+        for i in range(down):
+            for j in range(across):
+                first.at(i * gap + j * line).prefetch()
+
+    return lambda turn: code.if_less(turn, parts(rows, down) * lines // across, lambda: some(turn))

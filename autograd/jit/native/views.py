@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,6 +56,11 @@ class View:
         return tuple(
             sorted(range(len(self.shape)), key=lambda i: -abs(self.strides[i] or math.inf))
         )
+
+    @property
+    def place(self) -> tuple[Any, ...]:
+        """Equal for views of the same memory, such as an input and the result that replaces it."""
+        return self.buffer.base or self.buffer, self.offset, self.strides
 
     @property
     def is_repeated(self) -> bool:
@@ -143,6 +148,7 @@ def merged(
 
 
 REDUCTIONS = ("sum", "max", "min")
+_NOT_LOOPS = "dot", "transpose", "gather", "put", "accumulate", "draw", "check", "numpy"
 
 
 @dataclass(eq=False)
@@ -150,8 +156,8 @@ class Task:
     """`out = kind(*inputs)`, over views of one shape and Python numbers.
 
     Where `out` repeats along an axis, that axis is reduced. The kinds that are not loops are
-    "dot" and "transpose", which have kernels of their own, "check", which stops the program if
-    its input is not 0, and "numpy", which runs `step` and keeps each view's own shape.
+    those with kernels of their own, "check", which stops the program if its input is not 0, and
+    "numpy", which runs `step` and keeps each view's own shape.
     """
 
     kind: str
@@ -164,9 +170,27 @@ class Task:
 
     @property
     def is_loop(self) -> bool:
-        return self.kind not in ("dot", "transpose", "check", "numpy")
+        return self.kind not in _NOT_LOOPS
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether it has to run even if nothing reads its result."""
+        return self.kind in ("draw", "check", "numpy")
+
+    @property
+    def result(self) -> View:
+        """`out`, without the axes that a product sums over."""
+        return self.out[..., *[0] * self.summed_axes] if self.summed_axes else self.out
 
     @property
     def views(self) -> list[View]:
         """The inputs that are arrays."""
         return [x for x in self.inputs if isinstance(x, View)]
+
+    def reading(self, others: Mapping[View, View]) -> Task:
+        """This task, with some of its inputs exchanged."""
+        inputs = (others.get(x, x) if isinstance(x, View) else x for x in self.inputs)
+        return replace(self, inputs=tuple(inputs))
+
+
+Group = list[Task]  # what one call of a kernel does

@@ -16,3 +16,4 @@ def any_host(request, monkeypatch):
         monkeypatch.setattr(HOST, name, value)
     monkeypatch.setattr(kernels, "_built", {})
     monkeypatch.setattr(machine, "_WORTH_THREADS", 50)
+    return request.param[0]

@@ -1,11 +1,15 @@
 """Products, windows, copies and sums of awkward shapes, against the eager ops."""
 
+import re
+
 import numpy as np
 import pytest
 
 import autograd
 from autograd import Tensor
+from autograd.jit.native import epilogues, kernels, loops, lower_products, products, recompute
 from nn import functional as F
+from nn.functional.attention import join_heads, split_heads
 
 
 def check(function, *shapes, dtype=np.float32, native=True, levels=None):
@@ -84,8 +88,60 @@ def test_random_shapes_on_any_host(kind, seed, any_host):
     kind(seed)
 
 
-def test_a_long_product_goes_to_blas():
-    assert "BLAS" in check(lambda a, b: a.T @ b, (5000, 70), (5000, 80))
+def test_a_huge_product_goes_to_blas(monkeypatch):
+    monkeypatch.setattr(lower_products, "MOST_PRODUCTS", 1000)
+    assert "BLAS" in check(lambda a, b: a.T @ b, (50, 7), (50, 8))
+
+
+def test_a_long_product_is_summed_in_blocks():
+    assert "BLAS" not in check(lambda a, b: a.T @ b, (1001, 70), (1001, 150))
+
+
+@pytest.fixture
+def small_caches(monkeypatch):
+    """Thresholds so low that small arrays take the paths of large ones."""
+    limits = {"_BLOCK_BYTES": 1 << 14, "_DEPTH": 64, "_CACHED": 64, "_WORTH_SHARING": 100}
+    for name, value in limits.items():
+        monkeypatch.setattr(products, name, value)
+    monkeypatch.setattr(epilogues, "_WORTH_IT", 1)
+    monkeypatch.setattr(recompute, "_BEYOND_CACHE", 16)
+    monkeypatch.setattr(loops, "_LONG_LOOP", 16)
+    monkeypatch.setattr(kernels, "_built", {})
+
+
+def random_layers(seed):
+    rng = np.random.default_rng(seed)
+    rows, n, wide = rng.choice([16, 33, 64, 70, 131, 200], 3).tolist()
+
+    def layers(x, up, bias, down):
+        hidden = F.gelu(F.linear(F.layer_norm(x, n), up / n**0.5, bias), "tanh")
+        return (x + hidden @ down / wide**0.5).swapaxes(0, 1)
+
+    shapes = (2, rows, n), (wide, n), (wide,), (wide, n)
+    return check(layers, *shapes, dtype=np.float64 if seed % 3 == 0 else np.float32)
+
+
+def random_attention(seed):
+    rng = np.random.default_rng(seed)
+    heads, steps, features = (int(rng.choice(x)) for x in ([1, 3], [16, 37, 64], [16, 20, 32]))
+
+    def attention(x):
+        q, k, v = (split_heads(part, heads) for part in autograd.split(x, 3, -1))
+        return join_heads(F.scaled_dot_product_attention(q, k, v, is_causal=seed % 4 > 0))
+
+    dtype = np.float64 if seed % 3 == 0 else np.float32
+    check(attention, (2, steps, 3 * heads * features), dtype=dtype)
+
+
+def test_an_activation_runs_inside_the_product_and_again_in_the_backward_pass(small_caches):
+    assert len(re.findall(r"product.*then.*tanh", random_layers(1))) == 2
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", [*KINDS[:2], random_layers, random_attention])
+def test_the_paths_of_large_arrays_on_any_host(kind, seed, any_host, small_caches):
+    kind(seed + any_host)
 
 
 def test_a_long_float32_sum_does_not_drift():

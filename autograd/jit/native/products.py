@@ -1,0 +1,187 @@
+"""The kernel for matrix products and convolutions: how the work is cut up. `tiles` has the code.
+
+A tile of the output stays in registers while the terms go by. For each term, one row of b is
+loaded as vectors, and multiplied by one entry of a for each row of the tile. Around that, as in
+Goto and van de Geijn's "Anatomy of high-performance matrix multiplication":
+
+    for each block of b, which is packed into the second-level cache,
+        for each strip of a, as high as a tile,
+            for each panel of the block, as wide as a tile: add to that tile of the output
+            after the last terms, run the epilogue on the strip of the output
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from autograd.jit.native import loops
+from autograd.jit.native.emit import Code, Dtype, parts
+from autograd.jit.native.host import HOST
+from autograd.jit.native.tiles import Unit
+from autograd.jit.native.views import Buffer, Group, View, merged
+from autograd.ops.operands import Shape
+
+_BLOCK_BYTES = 400 << 10  # of b; it shares the second-level cache with what streams through
+_DEPTH = 384  # the most terms of a block
+_WIDTH = 1024  # the most columns of a block
+_CACHED = 1 << 15  # entries of an array that is likely to be in the cache already
+_WORTH_SHARING = 1 << 20  # products, from which the work is split up for the threads
+_VV = 8
+
+
+def _level(length: int, most: int) -> int:
+    """The size of the fewest parts of at most `most`, if the last is to be much like the others."""
+    return parts(length, parts(length, most))
+
+
+@dataclass(frozen=True)
+class Product:
+    """out = Σ a · b over the axes (*outer, rows, columns, *summed), and then the `epilogue`.
+
+    The epilogue's axes are (*outer, rows, columns), and its first array is `out`.
+    """
+
+    outer: Shape
+    rows: int
+    columns: int
+    summed: Shape
+    out: Shape  # the strides of each array along all these axes
+    a: Shape
+    b: Shape
+    dtype: Dtype
+    epilogue: loops.Loop | None = None
+    whole: tuple[int, ...] = ()  # the epilogue's other arrays that are as large as `out`
+    keeps_out: bool = True  # otherwise only the epilogue wants it
+
+    @staticmethod
+    def describe(group: Group, stored: Collection[Buffer]) -> tuple[Product, list[View]]:
+        task, *rest = group
+        views = [task.out, *task.inputs]
+        shape, at = task.out.shape, len(task.out.shape) - task.summed_axes - 1
+        body, stores, others = loops.translated(rest, stored, [task.result])
+        front, before = merged(shape[:at], [x.strides[:at] for x in (*views, *others)])
+        if not front or before[2][-1]:  # the rows of a tile have to share b
+            front, before = (*front, 1), tuple((*x, 0) for x in before)
+        summed, after = merged(shape[at + 1 :], [x.strides[at + 1 :] for x in views])
+        across = [x.strides[at] if shape[at] > 1 else 1 for x in views]
+        out, a, b = ((*x, y, *z) for x, y, z in zip(before[:3], across, after, strict=True))
+        product = Product(front[:-1], front[-1], shape[at], summed, out, a, b, task.dtype)
+        if rest:
+            space, dtypes = (*front, shape[at]), tuple(x.dtype for x in others)
+            strides = tuple((*s, x.strides[at]) for s, x in zip(before[3:], others, strict=True))
+            lanes = math.gcd(loops.lanes_for(rest, space), product.width)
+            places = {x.place: i for i, x in enumerate(others[1:]) if not x.is_repeated}
+            product = replace(
+                product,
+                epilogue=loops.Loop(space, (), dtypes, strides, body, stores, lanes),
+                whole=tuple(places.values()),
+                keeps_out=task.out.buffer in stored or product.rounds > 1,
+            )
+        return product, [*task.inputs, *others[1:], *[task.out] * product.keeps_out]
+
+    # The tile
+
+    @cached_property
+    def lanes(self) -> int:
+        return HOST.vector_bytes // self.dtype.itemsize
+
+    @cached_property
+    def panel(self) -> int:
+        """The columns of a tile."""
+        return self.lanes * _level(parts(self.columns, self.lanes), HOST.registers // _VV)
+
+    @cached_property
+    def height(self) -> int:
+        """The rows of a tile: as many as have registers, or a few less that divide evenly."""
+        vectors = self.panel // self.lanes
+        most = min(self.rows, 14, (HOST.registers - vectors - 1) // vectors)
+        enough = most if self.products > 16 * _WORTH_SHARING else min(most, parts(8, vectors) + 1)
+        even = (n for n in range(most, enough - 1, -1) if self.rows % n == 0)
+        return next(even, _level(self.rows, most))
+
+    # The block
+
+    @cached_property
+    def terms(self) -> int:
+        return math.prod(self.summed)
+
+    @cached_property
+    def products(self) -> int:
+        return math.prod(self.outer) * self.rows * self.columns * self.terms
+
+    @cached_property
+    def depth(self) -> int:
+        """The terms of a block. Those of a convolution, on several axes, are never split."""
+        if len(self.summed) != 1 or self.terms <= _DEPTH:
+            return self.terms
+        most = _DEPTH if self.a[-1] == 1 else _DEPTH // 2  # each term of a may be on a new page
+        return self.lanes * _level(parts(self.terms, self.lanes), most // self.lanes)
+
+    @property
+    def rounds(self) -> int:
+        return parts(self.terms, self.depth)
+
+    @cached_property
+    def spans(self) -> tuple[int, int]:
+        """The strips and the panels in one unit of work."""
+        strips, panels = parts(self.rows, self.height), parts(self.columns, self.panel)
+        fitting = min(_WIDTH, _BLOCK_BYTES // (self.depth * self.dtype.itemsize))
+        blocks = parts(panels, max(1, fitting // self.panel))
+        wanted = parts(HOST.threads, math.prod(self.outer)) if self.products > _WORTH_SHARING else 1
+        # Threads that share out the rows each pack all of b. Otherwise they each read all of a.
+        if blocks > 1 or self.columns > self.rows:
+            blocks = parts(panels, parts(panels, parts(blocks, wanted) * wanted))
+        bands = wanted // math.gcd(wanted, blocks) if blocks < 4 * wanted else 1
+        return parts(strips, bands), parts(panels, blocks)
+
+    @property
+    def width(self) -> int:
+        """The columns of a block."""
+        return self.spans[1] * self.panel
+
+    @cached_property
+    def grid(self) -> Shape:
+        """The independent parts: the outer axes, bands of rows and blocks of columns."""
+        bands = parts(self.rows, self.spans[0] * self.height)
+        return *self.outer, bands, parts(self.columns, self.width)
+
+    # The way from memory
+
+    @cached_property
+    def packs_b(self) -> bool:
+        """Whether a block of b is first copied to scratch memory, panel after panel."""
+        across, *down = self.b[len(self.outer) + 1 :]
+        if len(down) != 1 or across != 1:
+            assert across == 1 or len(down) == 1
+            return across != 1
+        spread = abs(down[0]) > self.panel and self.depth * abs(down[0]) > _CACHED // 4
+        return spread and self.rows >= 4 * self.height
+
+    @cached_property
+    def packs_a(self) -> bool:
+        """Whether a is copied too: down a column, all its terms would want the same cache set."""
+        far_apart = len(self.summed) == 1 and self.depth * abs(self.a[-1]) > _CACHED // 4
+        return far_apart and self.a[len(self.outer)] == 1
+
+    def is_far(self, absent: int) -> bool:
+        """Whether to fetch ahead from the array that lacks the axis of this length."""
+        return len(self.summed) == 1 and self.products // absent > _CACHED
+
+    # As a kernel
+
+    @property
+    def units(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def cycles(self) -> float:
+        multiplying = self.products / self.columns * parts(self.columns, self.lanes) / 2
+        return multiplying + (self.epilogue.cycles if self.epilogue else 0)
+
+    def emit(self, code: Code) -> None:
+        others = self.epilogue.dtypes[1:] if self.epilogue else ()
+        arrays = code.arguments([self.dtype, self.dtype, *others, *[self.dtype] * self.keeps_out])
+        code.loop("%start", "%stop", lambda number: Unit(self, code, arrays, number).emit())
