@@ -4,6 +4,7 @@ import signal
 
 # Tests run on every core at once, so BLAS threads would only get in each other's way.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("GLASSGRAD_CACHE", "")  # nothing is left in the home folder
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 import pytest

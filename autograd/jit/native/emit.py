@@ -118,6 +118,19 @@ class Code:
             self.lines.append(f"br label %{after}")
         self._start(after)
 
+    def unless(self, rare: Vector, usual: Vector, special: Callable[[], Vector]) -> Vector:
+        """`usual`, except in the `rare` lanes. `special` runs only if there are some."""
+        bits = self.emit(f"bitcast {rare} to i{rare.lanes}")
+        test = self.emit(f"icmp ne i{rare.lanes} {bits}, 0")
+        before, then, after = self._block, self._name(), self._name()
+        self.lines.append(f"br i1 {test}, label %{then}, label %{after}")
+        self._start(then)
+        mixed, last = rare.choose(special(), usual), self._block
+        self.lines.append(f"br label %{after}")
+        self._start(after)
+        phi = f"phi {usual.type} [{usual.name}, %{before}], [{mixed.name}, %{last}]"
+        return usual.named(self.emit(phi))
+
     def blocks(
         self,
         length: int,

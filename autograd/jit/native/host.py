@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
-import weakref
 from dataclasses import dataclass
 from typing import Any
 
+import llvmlite
 from llvmlite import binding as llvm
 
+from autograd.jit.native import disk
 from autograd.jit.native.threads import thread_limit
 
 SCRATCH_BYTES = 1 << 20  # for each thread
@@ -43,17 +45,16 @@ class Library:
     """Machine code, which stays in memory for as long as this object is held."""
 
     def __init__(self, source: str) -> None:
+        triple = llvm.get_process_triple()
+        versions = llvmlite.__version__, llvm.llvm_version_info
         with _LLVM_LOCK:
-            # A context keeps every constant that it has seen, so each library has its own. An
-            # engine owns its target machine and frees it, so that cannot be shared either.
-            self._context = llvm.create_context()
-            module = llvm.parse_assembly(source, self._context)
-            module.verify()
-            target = llvm.Target.from_triple(llvm.get_process_triple())
+            # An engine owns its target machine and frees it, so that cannot be shared.
+            target = llvm.Target.from_triple(triple)
             machine = target.create_target_machine(HOST.cpu, HOST.features, opt=2, jit=True)
-            self._engine: Any = llvm.create_mcjit_compiler(module, machine)
-            # The finalizer holds both, so no collector can free the context before the engine.
-            weakref.finalize(self, _close, self._engine, self._context).atexit = False
+            description = f"{versions} {triple} {HOST.cpu} {HOST.features}\n{source}"
+            self._code = disk.cached(description, lambda: _translated(source, machine))
+            self._engine: Any = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(self._code))
             self._engine.finalize_object()
 
     def address(self, function: str) -> int:
@@ -61,6 +62,15 @@ class Library:
         return int(self._engine.get_function_address(function))
 
 
-def _close(engine: Any, context: Any) -> None:
-    engine.close()  # first, since its module lives in the context
-    context.close()
+def _translated(source: str, machine: Any) -> bytes:
+    """An object file."""
+    # A context keeps every constant that it has seen, so each module has its own.
+    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        return bytes(machine.emit_object(module))
+
+
+def provide(function: str, library: ctypes.CDLL) -> None:
+    """Let native code call a function of a shared library by its name."""
+    llvm.add_symbol(function, ctypes.cast(library[function], ctypes.c_void_p).value)

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from autograd.jit.native import indexing, lower_products, lower_windows
+from autograd.jit.native import draws, indexing, lower_products, lower_windows, maths
 from autograd.jit.native.tasks import BOOL, Tasks
 from autograd.jit.native.views import Task, View
 from autograd.jit.program import Slot, Step
 from autograd.ops import index
 from autograd.ops.operands import Shape
+from autograd.ops.random import Draw
 
 # Each takes the task list, the output's slot, the inputs and the options; None declines.
 Lowering = Callable[..., View | None]
 DTYPES = frozenset(map(np.dtype, ["?", "u1", "i1", "i2", "i4", "i8", "f4", "f8"]))
-_FEW = 64  # up to this many entries, a call to the C library for each beats a trip to NumPy
+_FEW = 256  # up to this many entries, a call to the C library for each beats a trip to NumPy
 
 
 def lower(tasks: Tasks, step: Step, inputs: list[Any]) -> View:
@@ -33,6 +34,10 @@ def lower(tasks: Tasks, step: Step, inputs: list[Any]) -> View:
             result = _compare(tasks, step, inputs)
         elif name in ELEMENTWISE:
             result = _elementwise(tasks, name, out, inputs)
+        elif name in maths.FROM_LIBM:
+            result = _from_libm(tasks, name, out, *inputs)
+        elif isinstance(step.op, Draw):
+            result = draws.lower(tasks, step)
         elif name in LOWERINGS:
             result = LOWERINGS[name](tasks, out, *inputs, **step.options)
     if result is None:
@@ -52,6 +57,7 @@ ELEMENTWISE = {
     **dict.fromkeys(["bitwise_and", "bitwise_or", "bitwise_xor", "invert"], "iub"),
     **dict.fromkeys(["divide", "reciprocal", "sqrt", "floor", "ceil", "exp", "expm1"], "f"),
     **dict.fromkeys(["log", "log1p", "tanh", "sigmoid", "softplus", "erf"], "f"),
+    **dict.fromkeys(["sin", "cos", "tan"], "f"),
     "logical_not": "b",
 }
 
@@ -84,7 +90,12 @@ def _power(tasks: Tasks, out: Slot, a: Any, b: Any) -> View | None:
         for _ in range(int(b) - 1):
             result = tasks.map("multiply", result, a)
         return result
-    return tasks.map("power", a, b, dtype=out.dtype) if math.prod(out.shape) <= _FEW else None
+    return _from_libm(tasks, "power", out, a, b)
+
+
+def _from_libm(tasks: Tasks, name: str, out: Slot, *inputs: Any) -> View | None:
+    fits = out.dtype.kind == "f" and math.prod(out.shape) <= _FEW
+    return tasks.map(name, *inputs, dtype=out.dtype) if fits else None
 
 
 def _astype(tasks: Tasks, out: Slot, x: View, dtype: Any) -> View | None:

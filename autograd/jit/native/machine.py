@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from autograd.jit.constants import LARGE
 from autograd.jit.memory import private
-from autograd.jit.native import kernels, loops
+from autograd.jit.native import draws, kernels, loops
 from autograd.jit.native.fuse import fused
 from autograd.jit.native.host import HOST, SCRATCH_BYTES
 from autograd.jit.native.indexing import Rows
@@ -84,6 +84,7 @@ class Machine:
 
         self._addresses, self._libraries = kernels.build(k for k, _ in calls if k is not None)
         self._scratch = private((SCRATCH_BYTES,), _BYTE)
+        self._generator = tasks.generator.over(self.arena).data
         self.stages: list[Callable[[Any], Any]] = []
         for native, run in groupby(
             zip(groups, calls, strict=True), lambda x: x[0][0].kind != "numpy"
@@ -159,7 +160,9 @@ class Machine:
             places = [(x.buffer.base, x.buffer.start + x.offset * x.dtype.itemsize) for x in views]
             rows.append([*head, len(views), *(word for pair in places for word in pair)])
         table = runtime().table(rows, self._scratch)
-        return runtime().runner(table, threaded=any(row[2] > 1 for row in rows))
+        stage = runtime().runner(table, threaded=any(row[2] > 1 for row in rows))
+        is_random = any(isinstance(kernel, draws.Draw) for kernel, _ in calls)
+        return draws.drawing(stage, self._generator) if is_random else stage
 
     def _numpy_stage(self, task: Task) -> Callable[[Any], Any]:
         step = task.step
@@ -237,6 +240,8 @@ def _describe(group: Group, stored: set[Buffer]) -> tuple[Any, list[View]]:
         return Transpose.describe(task)
     if task.kind in ("gather", "put", "accumulate"):
         return Rows.describe(task)
+    if task.kind == "draw":
+        return draws.Draw.describe(task)
     return None, task.views if task.kind == "check" else [task.out, *task.views]
 
 
@@ -251,7 +256,7 @@ def _description(groups: list[Group], calls: list[tuple[Any, list[View]]]) -> li
     lines: Counter[str] = Counter()
     for (task, *rest), (kernel, _) in zip(groups, calls, strict=True):
         shape = "×".join(map(str, task.out.shape)) or "a scalar"
-        if task.step is not None:
+        if task.kind == "numpy" and task.step is not None:
             line = f"{'BLAS' if _is_blas(task) else 'NumPy'}: {task.step.op.name}, giving {shape}"
         elif task.is_loop:
             kinds = [t.kind for t in (task, *rest) if t.kind != "flush"] or ["copy"]

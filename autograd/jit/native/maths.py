@@ -9,15 +9,19 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from autograd.jit.native.emit import Vector, scalar_type
+from autograd.jit.native.emit import Index, Vector
 
 # ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
 LN2_HIGH = 355 / 512
 LN2_LOW = -2.1219444005469058277e-4
+# π/2 in parts of 33 bits, whose products with any whole number up to a million are exact.
+HALF_PI = 1.5707963267341256, 6.077100506303966e-11, 2.0222662487111665e-21, 8.4784276603689e-32
+_DOUBLE = np.dtype(np.float64)
 
 
 def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
@@ -129,19 +133,67 @@ def flushed(x: Vector) -> Vector:
     return (absolute(x) < float(np.finfo(x.dtype).smallest_normal)).choose(0, x)
 
 
-def _from_libm(name: str) -> Callable[..., Vector]:
-    def function(*inputs: Vector) -> Vector:
-        x, code = inputs[0], inputs[0].code
-        kind, result = scalar_type(x.dtype), x.like(0)
-        for lane in range(x.lanes):
-            entries = [f"{kind} {code.emit(f'extractelement {y}, i64 {lane}')}" for y in inputs]
-            entry = code.call(kind, name + "f" * (x.dtype.itemsize == 4), *entries)
-            result = x.named(code.emit(f"insertelement {result}, {kind} {entry}, i64 {lane}"))
-        return result
+def _from_libm(name: str, *inputs: Vector) -> Vector:
+    """A function of the C library, lane by lane, in double precision."""
+    wide = [x.to(_DOUBLE) for x in inputs]
+    code, zeros = wide[0].code, wide[0].like(0)
 
-    return function
+    def one(lane: Index, result: Vector) -> list[Vector]:
+        entries = [f"double {code.emit(f'extractelement {x}, i64 {lane}')}" for x in wide]
+        entry = code.call("double", name, *entries)
+        return [result.named(code.emit(f"insertelement {result}, double {entry}, i64 {lane}"))]
+
+    return code.loop(0, zeros.lanes, one, [zeros])[0].to(inputs[0].dtype)
 
 
+def _trigonometric(name: str, x: Vector) -> Vector:
+    """sin, cos or tan, from those of r = x - n π/2, which is small."""
+    wide = x.to(_DOUBLE)
+    shift = wide.like(1.5 * 2.0**52)
+    shifted = wide.times_plus(2 / math.pi, shift)
+    n, quadrant = shifted - shift, shifted.bits().to(np.dtype(f"i{x.dtype.itemsize}"))
+    for part in HALF_PI[: x.dtype.itemsize // 4 + 2]:
+        wide = n.times_plus(-part, wide)
+    r, last = wide.to(x.dtype), 11 if x.dtype.itemsize == 4 else 19
+    square, series = r * r, [(-1) ** (k // 2) / math.factorial(k) for k in range(last)]
+    sine = x.equals(0).choose(x, (r * square).times_plus(_polynomial(square, series[3::2]), r))
+    cosine = _polynomial(square, series[::2])
+    quadrant = quadrant + 1 if name == "cos" else quadrant
+    is_odd = (quadrant & 1).differs(0)
+    if name == "tan":
+        result = is_odd.choose(-cosine, sine) / is_odd.choose(sine, cosine)
+    else:
+        size = is_odd.choose(cosine, sine)
+        result = (quadrant & 2).differs(0).choose(-size, size)
+    return x.code.unless(absolute(x) > 1e6, result, lambda: _from_libm(name, x))
+
+
+@cache
+def _log_erfc() -> list[float]:
+    """The coefficients of a polynomial in t that is log erfc(2.5 + 1.5 t), for |t| ≤ 1."""
+    t = np.polynomial.chebyshev.chebpts1(10)
+    values = [math.log(math.erfc(2.5 + 1.5 * point)) for point in t]
+    # The last bits depend on LAPACK, and would make the same code look new to the disk cache.
+    return [round(float(c), 12) for c in np.polynomial.polynomial.polyfit(t, values, len(t) - 1)]
+
+
+def erf(x: Vector) -> Vector:
+    if x.dtype == _DOUBLE:
+        return _from_libm("erf", x)
+    size = _clamped(absolute(x), 0, 4)
+    series = [
+        2 / math.sqrt(math.pi) * (-1) ** k / math.factorial(k) / (2 * k + 1) for k in range(11)
+    ]
+    near = size * _polynomial(size * size, series)
+    n, p = _split(_polynomial(size.times_plus(1 / 1.5, -2.5 / 1.5), _log_erfc()))
+    return (size < 1).choose(near, 1 - (p + 1) * _two_to(n, x)).intrinsic("copysign", x)
+
+
+# The ops that only the C library computes, with its names for them.
+FROM_LIBM = {
+    **{name: name for name in ("sinh", "cosh", "log2", "log10", "hypot")},
+    **{f"arc{x}": f"a{x}" for x in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "copy": lambda x: x,
     "flush": flushed,
@@ -168,8 +220,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tanh": tanh,
     "sigmoid": sigmoid,
     "softplus": lambda x: relu(x) + log1p(exp(-absolute(x))),
-    "erf": _from_libm("erf"),
-    "power": _from_libm("pow"),
+    "erf": erf,
+    **{name: partial(_trigonometric, name) for name in ("sin", "cos", "tan")},
+    **{op: partial(_from_libm, name) for op, name in (FROM_LIBM | {"power": "pow"}).items()},
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
@@ -190,5 +243,6 @@ COMBINE = {"sum": operator.add, "max": maximum, "min": minimum}
 COSTS = {
     **dict.fromkeys(("divide", "reciprocal", "sqrt"), 8),
     **dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sigmoid"), 30),
-    **{"softplus": 60, "erf": 600, "power": 600},
+    **dict.fromkeys(("softplus", "erf", "sin", "cos", "tan"), 60),
+    **dict.fromkeys((*FROM_LIBM, "power"), 600),
 }

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.jit.memory import private
-from autograd.jit.native.host import HOST, IS_X86, SCRATCH_BYTES, Library
+from autograd.jit.native.host import HOST, IS_X86, SCRATCH_BYTES, Library, provide
 from autograd.jit.native.layout import ARRAY_DATA, TUPLE_ITEMS
 from autograd.jit.native.threads import allowed_now
 
@@ -30,17 +30,14 @@ _IDLE_ROUNDS = 30_000  # about a millisecond of waiting for work, before a worke
 _PAUSE = "@llvm.x86.sse2.pause()" if IS_X86 else "@llvm.donothing()"
 
 
-def _from_python(function: str) -> str:
-    """The address of a function of Python's stable C interface."""
-    address = ctypes.cast(getattr(ctypes.pythonapi, function), ctypes.c_void_p).value
-    return f"inttoptr (i64 {address} to ptr)"
-
-
 # The pool's words: 0 the chunks on offer (first << 32 | end), 8 the chunks that are done,
 # 16 to 19 the kernel, its arrays, units and chunks, 24 whether a caller holds the pool,
 # 32 how many threads may work.
 _SOURCE = f"""
 declare void {_PAUSE}
+declare ptr @PyEval_SaveThread()
+declare void @PyEval_RestoreThread(ptr)
+declare ptr @PyBool_FromLong(i64)
 
 define i1 @take(ptr %pool, ptr %scratch, i1 %from_end) nounwind {{
 entry:
@@ -193,11 +190,11 @@ finish:
 define ptr @method(ptr %ndarray, ptr %tuple) nounwind {{
   %table.at = getelementptr i8, ptr %ndarray, i64 {ARRAY_DATA}
   %table = load ptr, ptr %table.at
-  %thread = call ptr {_from_python("PyEval_SaveThread")}()
+  %thread = call ptr @PyEval_SaveThread()
   %failed = call i32 @run(ptr %table, ptr %tuple)
-  call void {_from_python("PyEval_RestoreThread")}(ptr %thread)
+  call void @PyEval_RestoreThread(ptr %thread)
   %long = zext i32 %failed to i64
-  %answer = call ptr {_from_python("PyBool_FromLong")}(i64 %long)
+  %answer = call ptr @PyBool_FromLong(i64 %long)
   ret ptr %answer
 }}
 """
@@ -218,6 +215,8 @@ class Runtime:
     """The driver and the pool, of which a process has one."""
 
     def __init__(self) -> None:
+        for function in ("PyEval_SaveThread", "PyEval_RestoreThread", "PyBool_FromLong"):
+            provide(function, ctypes.pythonapi)
         self._library = Library(_SOURCE)
         # A worker may still be in this code while the interpreter shuts down.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))

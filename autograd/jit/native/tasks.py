@@ -25,6 +25,7 @@ class Tasks:
         self.tasks: list[Task] = []
         self.constants: dict[Buffer, NDArray[Any]] = {}
         self.copies: dict[Any, View] = {}  # rearrangements that are made once and used again
+        self.generator = self.constant(np.zeros(1, np.int64))  # the address of its state
 
     def constant(self, array: NDArray[Any]) -> View:
         """An array that is known when the program is built. Along an even axis it is kept once."""

@@ -169,3 +169,23 @@ def test_integers_wrap_and_promote_as_in_numpy(dtype):
     for x, y in zip(actual, f(a, b), strict=True):
         assert x.dtype == y.dtype
         np.testing.assert_allclose(x.data, y, rtol=1e-14)
+
+
+def test_draws_are_those_of_the_eager_step():
+    def f(x):
+        draws = [autograd.randint(-3, 7, (5,)), autograd.randint(0, 1 << 40, (2,))]
+        for dtype in (np.float32, np.float64):
+            draws += [autograd.rand((3,), dtype=dtype), autograd.randn((2, 3), dtype=dtype)]
+        autograd.rand((2,))  # unused, but it moves the stream on
+        return F.dropout(x, 0.4), *draws
+
+    def stream(f):
+        numbers = []
+        for seed in range(3):
+            with autograd.seed(seed):
+                numbers += [x.tolist() for _ in range(3) for x in f(np.ones(7))]
+        return numbers
+
+    compiled = autograd.compile(f, "native", strict=True)
+    assert stream(compiled) == stream(f)
+    assert "random draw" in compiled.report() and "NumPy" not in compiled.report()

@@ -1,0 +1,95 @@
+"""Random draws, by NumPy's own C functions, so that they are the numbers of the eager step.
+
+NumPy's manual describes these functions under "C API for random", and finds them in this way.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.native.emit import Code, Dtype
+from autograd.jit.native.host import provide
+from autograd.jit.native.tasks import Tasks
+from autograd.jit.native.views import Task, View
+from autograd.jit.program import Step
+from autograd.ops.random import generator
+
+ADDRESS = np.dtype(np.int64)
+_FILLS = {
+    ("rand", "float64"): "random_standard_uniform_fill",
+    ("rand", "float32"): "random_standard_uniform_fill_f",
+    ("randn", "float64"): "random_standard_normal_fill",
+    ("randn", "float32"): "random_standard_normal_fill_f",
+    ("randint", "int64"): "random_bounded_uint64_fill",
+}
+
+
+@cache
+def _is_found(function: str) -> bool:
+    """Make a function known to native code, if this build of NumPy shows it."""
+    try:
+        provide(function, ctypes.CDLL(np.random._generator.__file__))
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
+def lower(tasks: Tasks, step: Step) -> View | None:
+    """The task for a draw, or None if it has to go through Python."""
+    out, options = step.output, step.options
+    function = _FILLS.get((step.op.name, out.dtype.name))
+    plain = all(type(options.get(bound, 0)) is int for bound in ("low", "high"))
+    if function is None or not plain or not _is_found(function):
+        return None
+    result = View.new(out.shape, out.dtype)
+    tasks.tasks.append(Task("draw", result, (tasks.generator,), out.dtype, step))
+    return result
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The kernel. Its second array holds the address of the generator's state."""
+
+    function: str
+    count: int
+    bounds: tuple[int, ...]
+    dtype: Dtype
+    units = 1
+    cycles = 0.0  # it is not shared among threads, whatever it costs
+
+    @staticmethod
+    def describe(task: Task) -> tuple[Draw, list[View]]:
+        assert task.step is not None
+        bounds = tuple(task.step.options[x] for x in ("low", "high") if x in task.step.options)
+        function = _FILLS[task.step.op.name, task.dtype.name]
+        return Draw(function, math.prod(task.out.shape), bounds, task.dtype), [
+            task.out,
+            *task.views,
+        ]
+
+    def emit(self, code: Code) -> None:
+        out, address = code.arguments([self.dtype, ADDRESS])
+        state, sizes = code.emit(f"load ptr, ptr {address.name}"), [f"i64 {self.count}"]
+        if self.bounds:  # the least, the range, the count, and no masked rejection
+            low, high = self.bounds
+            sizes = [f"i64 {low}", f"i64 {high - 1 - low}", *sizes, "i32 0"]
+        code.call("void", self.function, f"ptr {state}", *sizes, f"ptr {out.name}")
+
+
+def drawing(stage: Callable[[Any], Any], address: memoryview) -> Callable[[Any], Any]:
+    """`stage`, run on this thread's generator, which no other may use meanwhile."""
+
+    def locked(arrays: Any) -> Any:
+        bits = generator().bit_generator
+        with bits.lock:
+            address[0] = bits.ctypes.bit_generator.value
+            return stage(arrays)
+
+    return locked
