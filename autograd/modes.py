@@ -42,8 +42,8 @@ class Observer:
     def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
         """The rule of `node.op` has given the gradient for `node.inputs[position]`."""
 
-    def summed(self, node: Any, gradient: Any) -> None:
-        """The sweep has added up the whole gradient of `node`."""
+    def summed(self, node: Any, gradient: Any) -> Any:
+        """The whole gradient of `node` is added up. Return an equal to keep instead, or None."""
 
     def returned(self, scope: Scope, result: Any) -> None:
         """A module, or a function with a scope of its own, has given its result."""

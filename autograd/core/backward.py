@@ -57,7 +57,7 @@ def sweep(
             if g is None:
                 continue
             if type(g) is Patch or observer or HOOKS:
-                g = gradients[node] = _completed(node, g, observer)
+                g, gradients[node] = _completed(node, g, observer)
             if node.op is None:
                 continue
             for x, part in _chain_rule(node, g, wanted, on_nodes, observer):
@@ -110,12 +110,11 @@ def _chain_rule(
 
 
 def _completed(node: Node, g: Any, observer: Observer | None) -> Any:
-    """The sum of a node's parts as one array, once its hook and the observer have seen it."""
+    """The sum of a node's parts as one array, once its hook has seen it, and what to keep."""
     g = g.whole() if type(g) is Patch else g
     g = HOOKS[node.serial](g) if node.serial in HOOKS else g
-    if observer:
-        observer.summed(node, g)
-    return g
+    kept = observer and observer.summed(node, g)
+    return g, g if kept is None else kept
 
 
 def _between(sources: Collection[Node], root: Node) -> list[Node]:

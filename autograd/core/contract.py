@@ -143,7 +143,7 @@ def _is_joint_shape(shape: tuple[int, ...], inputs: Sequence[Any]) -> bool:
 
 def _locked(x: Any) -> Any:
     """An array as a read-only view, since graphs and gradients share arrays."""
-    if type(x) is np.ndarray or type(x) is Draft:
+    if type(x) is np.ndarray or isinstance(x, Draft):
         x = np.asarray(x).view()
         x.flags.writeable = False
     return x

@@ -21,6 +21,7 @@ class Built(NamedTuple):
 
     replay: Callable[[Recording], Replay]
     description: list[str]  # for `report()`
+    rest: Callable[[], None] = lambda: None  # frees what it can, since a recording needs room
 
 
 def _on_numpy(program: Program, cells: Sequence[Cell]) -> Built:
@@ -34,7 +35,7 @@ def _natively(program: Program, cells: Sequence[Cell]) -> Built:
     from autograd.jit.native.machine import Machine
 
     machine = Machine(program, cells)
-    return Built(partial(replay_natively, machine=machine), machine.description)
+    return Built(partial(replay_natively, machine=machine), machine.description, machine.rest)
 
 
 BUILDERS = {"numpy": _on_numpy, "native": _natively}

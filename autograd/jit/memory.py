@@ -34,3 +34,9 @@ def private_copy(array: NDArray[Any]) -> NDArray[Any]:
     copy = private(array.shape, array.dtype)
     copy[...] = array
     return copy
+
+
+def untouched(count: int) -> NDArray[np.uint8]:
+    """Aligned bytes, which take no memory until they are used. NumPy asks for huge pages."""
+    block = np.empty(count + ALIGNMENT, np.uint8)
+    return block[-block.ctypes.data % ALIGNMENT :][:count]

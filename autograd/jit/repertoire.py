@@ -130,6 +130,8 @@ class Repertoire:
         return returned
 
     def _recorded(self, args: Any, kwargs: Any, closely: bool = True) -> tuple[Recording, Any]:
+        for _, built, _ in self._built:
+            built.rest()
         recording = Recording(self._function, args, kwargs, self._as_numpy, closely)
         returned, recording.returned = recording.returned, None
         return recording, returned

@@ -220,10 +220,10 @@ def replay_natively(recording: Recording, machine: Machine) -> Replay:
         f"s{x.number}" if isinstance(x, Slot) else targets[x] if isinstance(x, int) else name(x)
         for x in machine.externals
     ]
-    run = [f"arrays = ({', '.join([name(machine.arena), *arrays])},)"]
+    workspace = f"{name(machine)}.workspace"  # and this name keeps the native code alive
+    run = [f"arrays = ({', '.join([name(machine.arena), workspace, *arrays])},)"]
     run += [f"if {name(stage)}(arrays): raise ValueError" for stage in machine.stages]
     load[:0] = [f"global {', '.join(variables)}"] if variables else []
-    name(machine)  # the function's namespace keeps the native code alive
     return Replay(recording, program, tests, load, run, store, feed)
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.jit.constants import LARGE
-from autograd.jit.memory import private
+from autograd.jit.memory import private, untouched
 from autograd.jit.native import draws, kernels, loops
 from autograd.jit.native.fuse import fused
 from autograd.jit.native.host import HOST, SCRATCH_BYTES
 from autograd.jit.native.indexing import Rows
 from autograd.jit.native.lower import DTYPES, lower
-from autograd.jit.native.placement import place, rounded_bytes
+from autograd.jit.native.placement import WORKSPACE, place, rounded_bytes
 from autograd.jit.native.products import Product
 from autograd.jit.native.runtime import runtime
 from autograd.jit.native.tasks import Tasks
@@ -41,8 +41,9 @@ _BYTE = np.dtype(np.uint8)
 
 
 class Machine:
-    """Call each of `stages` with a tuple: `arena`, then an array for each of `externals`.
+    """Call each of `stages` with a tuple: `arena`, `workspace`, and an array for each external.
 
+    The arena holds the constants, and the workspace all that lasts only for a call.
     An external is an input's slot, a result's position, or a large constant itself. A result that
     updates an input is written over it. The float inputs go into `numbers` first. If a stage raises
     or gives a true value, no input has been changed.
@@ -77,13 +78,14 @@ class Machine:
         end = 0
         for buffer in (numbers, *tasks.constants):
             buffer.start, end = end, end + rounded_bytes(buffer)
-        self.arena = private((place([views for _, views in calls], end),), _BYTE)
+        self.arena = private((end,), _BYTE)
+        self.workspace = untouched(place([views for _, views in calls]))
         for buffer, array in tasks.constants.items():
             View.new(array.shape, array.dtype).moved(buffer).over(self.arena)[...] = array
         self.numbers = View(numbers, (len(weak),), (1,)).over(self.arena).data
 
         self._addresses, self._libraries = kernels.build(k for k, _ in calls if k is not None)
-        self._scratch = private((SCRATCH_BYTES,), _BYTE)
+        self._scratch = untouched(SCRATCH_BYTES)
         self._generator = tasks.generator.over(self.arena).data
         self.stages: list[Callable[[Any], Any]] = []
         for native, run in groupby(
@@ -95,10 +97,14 @@ class Machine:
                 self.stages += [self._numpy_stage(group[0]) for group, _ in run]
         self.description = _description(groups, calls)
 
+    def rest(self) -> None:
+        """Give the workspace's memory back until the next call."""
+        self.workspace = untouched(len(self.workspace))
+
     def _external(self, key: Slot | int | NDArray[Any], slot: Slot) -> View:
         self.externals.append(key)
         view = View.new(slot.shape, slot.dtype)
-        view.buffer.fixed, view.buffer.base = True, len(self.externals)
+        view.buffer.fixed, view.buffer.base = True, WORKSPACE + len(self.externals)
         return view
 
     def _deliver(

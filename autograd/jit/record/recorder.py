@@ -19,6 +19,7 @@ from autograd.jit.guards.names import is_plain
 from autograd.jit.program import Program, Slot, Step, frozen
 from autograd.jit.record.arguments import Arguments, mapped, result_tensor
 from autograd.jit.record.stand_ins import Array, Number, StandIn, marked
+from autograd.jit.record.thrift import Thrift
 from autograd.modes import Observer, local, switch
 from autograd.ops import elementwise, index
 from autograd.ops.op import Op
@@ -119,6 +120,7 @@ class Recorder(Observer):
         self._loans: dict[int, Loan] = {}
         self._swept = self._stored = self._in_sweep = False
         self._start, self._draws = next_serial(), generator().bit_generator.state
+        self.thrift = Thrift(self._same)
         self._errors = _raised_errors()
         for path, tensor in arguments.inputs.items():
             self._grads[id(tensor)] = tensor  # like a gradient, it needs no cell of its own
@@ -141,6 +143,10 @@ class Recorder(Observer):
     def _known(self, x: Any) -> Slot | None:
         slot, alive = self._slots.get(id(x), (None, lambda: None))
         return slot if alive() is x else None
+
+    def _same(self, x: Any, twin: Any) -> None:
+        if (slot := self._known(x)) is not None:
+            self._slots[id(twin)] = slot, weakref.ref(twin)
 
     def fallible(self, arguments: Arguments) -> dict[Slot, Any]:
         """The numbers for which Python's operator may raise, with that operator."""
@@ -222,6 +228,7 @@ class Recorder(Observer):
             output = self._new(result if isinstance(result, Number) else seen[0])
             self.program.steps.append(Step(op, slots, dict(options), output))
             self.lines.append(self._line())
+            self.thrift.forward(op, inputs, seen, options, result)
 
     def _line(self) -> Site:
         """The user's line. It is slow to find, and stays the same throughout a sweep."""
@@ -232,6 +239,9 @@ class Recorder(Observer):
 
     def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
         self._swept = True
+
+    def summed(self, node: Any, gradient: Any) -> Any:
+        return self.thrift.summed(node, gradient)
 
     def reads(self, tensor: Tensor, field: str) -> None:
         if (loan := self._loans.get(id(tensor))) and loan.renew():

@@ -52,6 +52,8 @@ class Recording:
                 recorder.refusal = recorder.refusal or "it changes an argument in place"
             self.returned = recorder.finish(trial.returned, wants_graph=not as_numpy)
             recorder.restore()
+        trial.returned = None  # its graph would stay throughout the second opinion
+        recorder.thrift.close()
 
         self.program, self.lines = recorder.program, recorder.lines
         self.sources, self.template = recorder.sources, recorder.template

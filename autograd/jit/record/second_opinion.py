@@ -7,12 +7,15 @@ Whichever of them a step uses, the two calls then give different answers.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from autograd.core.node import raw
 from autograd.jit.record.recorder import Recorder
+from autograd.jit.record.thrift import Thrift
+from autograd.modes import switch
 from autograd.ops.random import generator
 from autograd.support import trees
 
@@ -29,8 +32,10 @@ def second_opinion(plainly: Callable[[], Any], returned: Any, recorder: Recorder
     after, draws = [(t, t._data, t._grad, t._tracked) for t in tensors], bits.state
     gradients = [raw(t._grad) for t in tensors]
     recorder.undo()
+    thrift = Thrift()
     try:
-        plain = plainly()
+        with closing(thrift), switch("observer", thrift if recorder.thrift.was_needed else None):
+            plain = plainly()
     except Exception:  # it is written for Tensors, and the plain function has no answer
         pass
     else:
@@ -54,13 +59,14 @@ def _close(ours: list[Any], theirs: list[Any]) -> bool:
         if a.dtype.kind in "fiub" and b.dtype.kind in "fiub":
             if a.shape != b.shape or (a.dtype.kind == b.dtype.kind == "f" and a.dtype != b.dtype):
                 return False
-            pairs.append((a.astype(float), b.astype(float), a.dtype))
+            pairs.append((a, b))
         elif type(x) is not type(y) or x != y:
             return False
-    scale = max((np.abs(a).max(where=np.isfinite(a), initial=0) for a, _, _ in pairs), default=0)
+    sizes = (np.abs(a.astype(float)).max(where=np.isfinite(a), initial=0) for a, _ in pairs)
+    allowed = _ROUNDING * max(sizes, default=0)
     return all(
-        np.allclose(a, b, 0, _ROUNDING * scale + _noise(dtype), equal_nan=True)
-        for a, b, dtype in pairs
+        np.allclose(a.astype(float), b.astype(float), 0, allowed + _noise(a.dtype), equal_nan=True)
+        for a, b in pairs
     )
 
 

@@ -1,0 +1,140 @@
+"""Keeping a large recorded call small: its graph holds recipes for its arrays, not the arrays.
+
+A graph keeps every intermediate result and every inner gradient, which is several times what the
+compiled step will need. A recipe lets go of its array, and computes it again if it is wanted after
+all. So nothing is lost, and a wrong guess about what will be wanted costs only time.
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from autograd.core.arrays import snapshot
+from autograd.core.node import raw
+from autograd.core.tensor import Tensor
+from autograd.modes import Observer, local
+from autograd.ops.drafts import Draft
+from autograd.ops.op import Op
+
+LEAST_BYTES = 1 << 18  # of an array that is worth a recipe
+BUDGET = 1 << 25  # bytes that a call may make before any gets one, and that recent ones may hold
+_MOST_CHEAP = 16  # elementwise ops that may have to be repeated to get one array back
+_next_number = itertools.count().__next__
+
+
+class Recipe(Draft):
+    """An array that can be computed again. Any use of it gives the array."""
+
+    __slots__ = ("__weakref__", "_last", "_number", "_thrift", "cost", "inputs", "op", "options")
+
+    def __init__(
+        self, array: NDArray[Any], op: Op, inputs: list[Any], options: Any, thrift: Thrift
+    ) -> None:
+        super().__init__(array)
+        self.op, self.inputs, self.options, self._thrift = op, inputs, options, thrift
+        self._is_private, self._last, self._number = False, weakref.ref(array), _next_number()
+        # A cheap array is held only while it is recent. The others have the cost 0.
+        cost = 1 + sum(x.cost for x in inputs if isinstance(x, Recipe))
+        self.cost: int = cost if (op.elementwise or op.view) and cost <= _MOST_CHEAP else 0
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if (array := self._last()) is None:
+            missing, found = [self], {id(self)}
+            for recipe in missing:  # the list grows as it is read
+                for x in recipe.inputs:
+                    if isinstance(x, Recipe) and id(x) not in found and x._last() is None:
+                        found.add(id(x))
+                        missing.append(x)
+            for recipe in sorted(missing, key=lambda x: x._number):
+                array = recipe._computed()
+        elif self.cost:
+            self._array = array
+            self._thrift.note_use(self)
+        return np.array(array, dtype, copy=copy)
+
+    def _computed(self) -> NDArray[Any]:
+        inputs = [np.asarray(x) if isinstance(x, Recipe) else x for x in self.inputs]
+        with np.errstate(all="ignore"):
+            self._array = array = np.asarray(self.op.forward(*inputs, **self.options)).view()
+        self._last = weakref.ref(array)
+        self._thrift.same(self, array)
+        if self.cost:
+            self._thrift.note_use(self)
+        return array
+
+
+class Thrift(Observer):
+    """Gives out the recipes. `same(a, b)` is told whenever `b` comes to stand for `a`."""
+
+    records = True
+
+    def __init__(self, same: Callable[[Any, Any], None] = lambda a, b: None) -> None:
+        self.same, self._made, self._is_open = same, 0, True
+        self._recent: dict[int, Recipe] = {}  # the oldest comes first
+        self._in_sweep: dict[int, Recipe] = {}  # by the id of the array
+
+    @property
+    def was_needed(self) -> bool:
+        return self._made > BUDGET
+
+    def close(self) -> None:
+        """End the call. A recipe that outlives it keeps its array once that has been asked for."""
+        self.same, self._is_open = lambda a, b: None, False
+        self._recent, self._in_sweep = {}, {}
+
+    def forward(
+        self,
+        op: Op,
+        inputs: Sequence[Any],
+        seen: Sequence[Any],
+        options: Mapping[str, Any],
+        result: Any,
+    ) -> None:
+        out, *data = seen
+        if type(out) is not np.ndarray or out.nbytes < LEAST_BYTES or type(result) is not Tensor:
+            return
+        if not op.pure or not (result._tracked or local.modes.sweeping):
+            return
+        self._made += out.nbytes
+        if not self.was_needed:
+            return
+        data = [
+            self._recipe_of(x) if isinstance(node, Tensor) else snapshot(x)
+            for node, x in zip(inputs, data, strict=True)
+        ]
+        recipe = Recipe(out, op, data, options, self)
+        self.same(out, recipe)
+        if result._tracked:  # a costly one is held until the sweep has been there
+            result._data, result.seen = recipe, (recipe, *seen[1:])
+            if recipe.cost:
+                self.note_use(recipe)
+        else:  # the sweep holds a gradient for just as long as it needs it
+            recipe._array, self._in_sweep[id(out)] = None, recipe
+
+    def _recipe_of(self, array: Any) -> Any:
+        recipe = self._in_sweep.get(id(array))
+        return recipe if recipe is not None and recipe._last() is array else array
+
+    def summed(self, node: Any, gradient: Any) -> Any:
+        if isinstance(raw(node), Recipe):
+            self.note_use(node._data)
+        recipe = self._recipe_of(raw(gradient))
+        is_spare = node.op is not None and isinstance(recipe, Recipe) and not gradient._tracked
+        return Tensor._leaf(recipe) if is_spare else None
+
+    def note_use(self, recipe: Recipe) -> None:
+        """Hold the array of `recipe` for a while, and let go of those used longest ago."""
+        if not self._is_open:
+            return
+        recent = self._recent
+        recent[id(recipe)] = recent.pop(id(recipe), recipe)
+        held = sum(x.size * x.dtype.itemsize for x in recent.values())
+        while held > BUDGET and len(recent) > 4:
+            oldest = recent.pop(next(iter(recent)))
+            oldest._array, held = None, held - oldest.size * oldest.dtype.itemsize
