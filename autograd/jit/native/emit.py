@@ -9,6 +9,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -157,6 +158,16 @@ class Code:
         self.if_less(start, full, lambda: self.loop(start, self.smaller(stop, full), whole))
         self.if_less(full, stop, lambda: body(full, rest))
         return []
+
+    def in_turns(self, count: int, body: Callable[[int], Any]) -> None:
+        """Run `body(n)`, which must not branch, for each n below `count`, instruction by
+        instruction. The processor then has something to do while one of them waits."""
+        start, strands = len(self.lines), []
+        for n in range(count):
+            body(n)
+            strands.append(self.lines[start:])
+            del self.lines[start:]
+        self.lines += [line for lines in zip_longest(*strands) for line in lines if line]
 
     def plus(self, a: Index, b: Index) -> Index:
         known = isinstance(a, int) and isinstance(b, int)

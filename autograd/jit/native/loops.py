@@ -15,8 +15,8 @@ from autograd.jit.native.host import HOST
 from autograd.jit.native.views import REDUCTIONS, Buffer, Task, View, merged
 from autograd.ops.operands import Shape
 
-_TURNS = 4
-_LONG_LOOP = 1 << 15  # entries, from which a loop is worth more code
+_LONG_FORMULA = 20  # instructions
+_LONG_LOOP = 1 << 9  # entries, from which a loop is worth more code
 _LONG_SUM = 512  # terms for each lane, beyond which float32 is added up in float64
 
 
@@ -35,6 +35,7 @@ class Loop:
     body: tuple[tuple[Any, ...], ...]
     stores: tuple[tuple[int, int, str | None], ...]
     lanes: int
+    rows: int = 1  # that are computed in turns, where each is a single vector
 
     @property
     def _kept(self) -> list[int]:
@@ -52,7 +53,7 @@ class Loop:
         return math.prod(self.shape) / self.lanes * each
 
     def _width(self, axis: int) -> int:
-        return self.lanes if axis == len(self.shape) - 1 else 1
+        return {1: self.lanes, 2: self.rows}.get(len(self.shape) - axis, 1)
 
     def emit(self, code: Code) -> None:
         arrays = code.arguments(self.dtypes)
@@ -74,7 +75,14 @@ class Loop:
 
             def body(i: Index, taken: int, *values: Vector) -> Any:
                 moved = [p.at(i, s[axis] * width) for p, s in zip(at, self.strides, strict=True)]
-                return walk(axes[1:], moved, taken if width > 1 else count, inner, values)
+                if axis == len(self.shape) - 1 or width == 1:
+                    return walk(axes[1:], moved, taken if width > 1 else count, inner, values)
+
+                def row(n: int) -> None:
+                    there = [p.at(n, s[axis]) for p, s in zip(moved, self.strides, strict=True)]
+                    walk(axes[1:], there, count, inner, ())
+
+                return code.in_turns(taken, row)
 
             return code.blocks(self.shape[axis], width, body, carried, span)
 
@@ -184,15 +192,21 @@ def translated(
     return tuple(lines), tuple(stores), views
 
 
+def _turns(group: Sequence[Task]) -> int:
+    """In a long formula each instruction waits for the last, unless several vectors take turns."""
+    kinds = {task.kind for task in group}
+    is_long = any(maths.COSTS.get(kind, 1) >= _LONG_FORMULA for kind in kinds)
+    return HOST.registers // 8 if is_long and not kinds & maths.BRANCHING else 1
+
+
 def lanes_for(group: Sequence[Task], shape: Shape) -> int:
     """The entries that a loop over this shape should take at once."""
     arrays = [x for task in group for x in (task.out, *task.views) if any(x.strides)]
     lanes = HOST.vector_bytes // (8 if any(x.dtype.itemsize == 8 for x in arrays) else 4)
-    # In a long formula each instruction waits for the last, unless several vectors take turns.
-    turns = _TURNS * HOST.registers // 32
-    is_long = any(maths.COSTS.get(task.kind, 1) in range(20, 100) for task in group)
-    is_large = math.prod(shape) >= _LONG_LOOP and shape[-1] >= turns * lanes
-    return lanes * turns if is_long and is_large else lanes
+    several = lanes * _turns(group)
+    if math.prod(shape) < _LONG_LOOP or shape[-1] <= lanes:
+        return lanes
+    return min(several, 1 << (shape[-1] - 1).bit_length())
 
 
 def describe(group: Sequence[Task], stored: Collection[Buffer]) -> tuple[Loop, list[View]]:
@@ -213,4 +227,6 @@ def describe(group: Sequence[Task], stored: Collection[Buffer]) -> tuple[Loop, l
         lanes *= 4 if shape[-1] % (4 * lanes) == 0 else 1  # several sums at once, down the rows
     lanes = min(lanes, 1 << (shape[-1] - 1).bit_length())
     dtypes = tuple(x.dtype for x in views)
-    return Loop(shape, reduced, dtypes, tuple(strides), body, stores, lanes), views
+    short_rows = len(shape) > 1 and shape[-1] <= lanes <= HOST.vector_bytes // 4
+    rows = _turns(group) if short_rows and not any(reduced[:-1]) and shape[-2] >= 16 else 1
+    return Loop(shape, reduced, dtypes, tuple(strides), body, stores, lanes, rows), views

@@ -237,6 +237,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": Vector.choose,
     "gate": lambda x, mask: mask.choose(x, 0),
 }
+BRANCHING = {*FROM_LIBM, "power", "erf", "sin", "cos", "tan"}  # they may call the C library
 MASK_POSITION = {"where": 0, "gate": 1}  # the input that stays boolean
 COMBINE = {"sum": operator.add, "max": maximum, "min": minimum}
 # Roughly how many vector instructions a function takes, where that is not one.
