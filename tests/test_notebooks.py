@@ -90,6 +90,13 @@ CLAIMS = {
         "'runs eagerly' in str(caught[0].message)",
         "np.mean(model(X).numpy().argmax(axis=1) == y) > 0.97",
     ],
+    "11": [
+        "weights.numpy().argmax() == 1 and query.grad.numpy()[0, 0] < 0",
+        "floor - 0.02 < history['loss'][-1] < floor + 0.05",
+        "right > 0.9",
+        # To write the last two digits of the year, a head looks at where they stand.
+        "strongest.max(axis=0)[[2, 3], [16, 17]].min() > 0.5",
+    ],
     "12": [
         "np.all(height((points + 1e-3 * slopes).T) > height(points.T))",
         "set(np.argsort(pull)[-5:]) == set(wrong)",

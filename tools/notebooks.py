@@ -16,6 +16,7 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 
 ROOT = Path(__file__).resolve().parents[1]
+WIDGET = "application/vnd.jupyter.widget-view+json"
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
@@ -43,8 +44,10 @@ def execute(notebook: NotebookNode) -> None:
         }
         client.execute(cwd=folder, env=environment, cleanup_kc=True)
     for cell in notebook.cells:
-        for output in cell.get("outputs", ()):  # a widget dies with its kernel, but not its still
-            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+        for output in list(cell.get("outputs", ())):
+            # A widget dies with its kernel. Its still picture stays, and a progress bar has none.
+            if output.get("data", {}).pop(WIDGET, None) and "text/html" not in output.data:
+                cell.outputs.remove(output)
     notebook.metadata.language_info = {"name": "python"}  # without this interpreter's version
 
 

@@ -56,7 +56,7 @@ def _within(objects: list[Any], i: int) -> list[int]:
     found = [i]
     for j in found:  # the list grows as it is read
         found += objects[j].get("subgraphs", [])
-    return found + objects[i].get("nodes", [])
+    return [*found, *objects[i].get("nodes", [])]
 
 
 def _number(thing: dict[str, Any]) -> int:
