@@ -47,6 +47,7 @@ def test_draws_have_the_stated_moments_and_entropy_and_follow_the_seed(name):
         assert_allclose(-d.log_prob(x).mean(0).numpy(), d.entropy().numpy(), atol=0.05)
 
 
+@pytest.mark.full
 @each
 def test_gradcheck_and_compile(name):
     def f(a, b):
