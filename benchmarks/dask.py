@@ -31,7 +31,7 @@ ROUNDS = 3
 
 def rows(seed: int, labels: Any) -> Any:
     """Two classes whose means are two standard deviations apart: at best 84.1% are told apart."""
-    noise = np.random.default_rng(seed).standard_normal((len(labels), COLUMNS))
+    noise = np.random.default_rng(seed).standard_normal((COLUMNS, len(labels))).T
     return noise + (2 * labels[:, None] - 1) / COLUMNS**0.5
 
 
@@ -39,7 +39,8 @@ def write(file: int, folder: Path) -> None:
     """Each file holds one class, so the table is sorted by label."""
     labels = np.full(ROWS_PER_FILE, 2 * file // FILES)
     table = pd.DataFrame(rows(file, labels), columns=NAMES).assign(label=labels)
-    table.to_parquet(folder / f"{file:04}.parquet", compression=None, use_dictionary=False)
+    plain = {"compression": None, "use_dictionary": False, "write_statistics": False}
+    table.to_parquet(folder / f"{file:04}.parquet", **plain)
 
 
 def accuracy(model: Any) -> float:
@@ -71,21 +72,21 @@ def too_large(folder: Path) -> None:
         f" of Parquet in {FILES} files. Each worker may use {MEMORY / 1e6:.0f} MB."
     )
     print(f"{'':34}{'workers':>8}{'time':>9}{'peak of a worker':>18}{'client':>9}{'accuracy':>10}")
-    full = "L-BFGS, 2 iterations", partial(nn.LogisticRegression, max_iter=2, tol=None)
+    full = "L-BFGS, 1 iteration", partial(nn.LogisticRegression, max_iter=1, tol=None)
     mini = "Adam, 16 hidden units, 1 epoch", partial(nn.MLPClassifier, 16, max_iter=1, tol=None)
-    for workers, (name, kind) in (1, full), (2, full), (2, mini):
+    for workers, (name, kind) in (2, full), (1, full), (2, mini):
         with cluster(workers, MEMORY) as client:
             table, processes = dd.read_parquet(folder), client.run(os.getpid)
             seconds, model = timed(partial(kind(random_state=0).fit, table[NAMES], table.label))
             peak = max(client.run(peak_megabytes).values())
             note = "" if client.run(os.getpid) == processes else "  (a worker was restarted)"
         memory = f"{peak:15.0f} MB{peak_megabytes():6.0f} MB"
-        print(f"{name:34}{workers:8}{seconds:7.1f} s{memory}{accuracy(model):10.3f}{note}")
+        print(f"{name:34}{workers:8}{seconds:7.1f} s{memory}{accuracy(model):10.3f}{note}", flush=True)
 
 
 def in_memory() -> None:
     y = np.arange(400_000) % 2
-    X = rows(0, y)
+    X = np.ascontiguousarray(rows(0, y))
     print(f"\n{len(X):,} rows in memory ({X.nbytes / 1e6:.0f} MB), the median of {ROUNDS} fits")
     print(f"{'':50}{'time':>9}{'accuracy':>10}")
 

@@ -1,5 +1,7 @@
 """Estimators on Dask's local scheduler, against the same estimators on arrays."""
 
+import pickle
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -11,7 +13,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import nn
-from nn.dask import cluster
+from nn.dask import cluster, encoder
 from tests.nn.dask.tables import OTHER_CUTS, array, frame, mixed_table, sorted_rows, weights_of
 
 full = pytest.mark.full
@@ -103,13 +105,22 @@ def test_predictions_are_lazy_and_keep_the_model_of_their_time():
         model.predict(rows[:, :2])
 
 
-def test_the_encoder_learns_from_all_partitions():
+@pytest.mark.parametrize("most_dates", [1000, pytest.param(70, marks=full)])
+def test_the_encoder_learns_from_all_partitions(most_dates, monkeypatch):
+    monkeypatch.setattr(encoder, "MOST_DATES", most_dates)
     table, _ = mixed_table()
     local, spread = nn.TableEncoder().fit(table), nn.TableEncoder().fit(frame(table))
     assert_array_equal(spread.get_feature_names_out(), local.get_feature_names_out())
     lazy = spread.transform(frame(table))
     assert isinstance(lazy, da.Array)
     assert_allclose(lazy.compute(), local.transform(table), atol=1e-8)
+
+
+@full
+def test_a_column_of_times_travels_as_its_moments():
+    times = pd.DataFrame({"at": pd.date_range("2020", periods=1500, freq="min")})
+    (tally,) = encoder._tally(times, nn.TableEncoder(), ()).values()
+    assert len(pickle.dumps(tally)) < 1000 and tally.moments.count == 1500
 
 
 @full
