@@ -12,6 +12,7 @@ from autograd.core.mutable import warn_of_cut
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import Observer, Scope, escape, local, observing, switch
 from autograd.ops import random
+from autograd.ops.elementwise import logistic_loss
 from autograd.ops.logic import require_within
 from autograd.ops.products import linear
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
@@ -43,6 +44,7 @@ __all__ = [
     "is_library",
     "lazy_names",
     "linear",
+    "logistic_loss",
     "losses",
     "max_pool2d",
     "moved",

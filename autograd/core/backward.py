@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,6 @@ def sweep(
     order = ancestors(root, since=0) if sources is None else _between(sources, root)
     gradients: Gradients = dict.fromkeys(order)
     gradients[root] = gradient if on_nodes else raw(gradient)
-    wanted = None if sources is None else gradients
 
     with sweeping(create_graph):
         while order:
@@ -60,9 +59,7 @@ def sweep(
                 g, gradients[node] = _completed(node, g, observer)
             if node.op is None:
                 continue
-            for x, part in _chain_rule(node, g, wanted, on_nodes, observer):
-                total = gradients[x]
-                gradients[x] = part if total is None else total + part
+            _chain_rule(node, g, gradients, sources is not None, on_nodes, observer)
             if not retain_graph:
                 node.inputs, node.needed, node.seen = (), (), None
                 del gradients[node]
@@ -70,13 +67,13 @@ def sweep(
 
 
 def _chain_rule(
-    node: Node, g: Any, wanted: Gradients | None, on_nodes: bool, observer: Observer | None
-) -> Iterator[tuple[Node, Any]]:
-    """Each tracked input of `node`, with its part of the gradient `g`."""
+    node: Node, g: Any, totals: Gradients, pruned: bool, on_nodes: bool, observer: Observer | None
+) -> None:
+    """Add to the total of each tracked input of `node` its part of the gradient `g`."""
     op, inputs, needed, seen, options = node.op, node.inputs, node.needed, node.seen, node.options
     assert op is not None and seen is not None
-    if wanted is not None:
-        needed = tuple([need and x in wanted for need, x in zip(needed, inputs, strict=True)])
+    if pruned:
+        needed = tuple([need and x in totals for need, x in zip(needed, inputs, strict=True)])
     arguments = _as_nodes(node, seen) if on_nodes else seen
     parts = None
     if not op.builtin:
@@ -106,7 +103,8 @@ def _chain_rule(
             part = part if kind is Patch else fitted(part, op, seen, i, on_nodes)
         if observer and kind is not Patch:
             observer.backward(node, i, g, part)
-        yield inputs[i], part
+        total = totals[inputs[i]]
+        totals[inputs[i]] = part if total is None else total + part
 
 
 def _completed(node: Node, g: Any, observer: Observer | None) -> Any:

@@ -253,12 +253,20 @@ arctan2 = Elementwise(
 def _relu(x: Any) -> Any:
     if type(x) is float:
         return 0.0 if x <= 0 else x
+    if type(x) is np.ndarray and x.size > 4096 and x.dtype.kind == "f":
+        zeros = np.zeros_like(x)  # NumPy's vector code is for two arrays, and 3 times as fast
+        return np.maximum(x, zeros, out=zeros)
     return np.maximum(x, 0)
 
 
 def _softplus(x: Any) -> Any:
     x = floating(x)
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+def _logistic_loss(z: Any, t: Any) -> Any:
+    share = (z > 0) - t
+    return np.log1p(np.exp(-np.abs(z))) + _gate(share * z, share != 0)
 
 
 relu = Elementwise("relu", _relu, lambda g, out, x: gate(g, out != 0))
@@ -268,6 +276,13 @@ sigmoid: Op = Elementwise(
     lambda g, out, x: g * out * (1.0 - out),
 )
 softplus = Elementwise("softplus", quiet(_softplus), lambda g, out, x: g * sigmoid(x))
+# softplus(z) - t · z, the cross-entropy of sigmoid(z) against t, also for an infinite z.
+logistic_loss = Elementwise(
+    "logistic_loss",
+    quiet(_logistic_loss),
+    lambda g, out, z, t: g * (sigmoid(z) - t),
+    lambda g, out, z, t: -g * z,
+)
 erf = Elementwise(
     "erf",
     lambda x: error_function(floating(x)),

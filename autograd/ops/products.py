@@ -80,14 +80,21 @@ matmul.__doc__ = "`a @ b`, for vectors, matrices and batches of matrices, as in 
 
 
 def _times(a: Any, b: Any) -> Any:
-    """`a @ b` for two matrices. On small arrays, `dot` takes half the time."""
-    return a.dot(b) if type(a) is type(b) is np.ndarray else a @ b
+    """`a @ b` for two matrices. On small arrays, `dot` takes half the time.
+
+    On large ones it is the slower, since it first fills its result with zeros.
+    """
+    return a.dot(b) if type(a) is type(b) is np.ndarray and a.size + b.size < 16384 else a @ b
 
 
 def _linear(x: Any, weight: Any, bias: Any) -> Any:
     if x.ndim != 2:
         return _linear(_rows(x), weight, bias).reshape(*x.shape[:-1], len(weight))
-    return _times(x, weight.T) + bias
+    out = _times(x, weight.T)
+    if type(bias) is np.ndarray and bias.dtype is out.dtype and bias.shape == out.shape[1:]:
+        out += bias
+        return out
+    return out + bias
 
 
 def _linear_input(g: Any, out: Any, x: Any, weight: Any, bias: Any) -> Any:

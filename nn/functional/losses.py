@@ -162,12 +162,6 @@ def _require_binary(t: Any) -> None:
     extend.require_within(t, 0, 1, "a binary target must be between 0 and 1, but got {}")
 
 
-def _is_finite(z: Any) -> bool:
-    """Whether all entries are known to be finite, which they are not while a step is recorded."""
-    data = extend.peek(z)
-    return isinstance(data, np.ndarray) and math.isfinite(np.vdot(data, data))
-
-
 def times(share: Any, x: Any) -> Any:
     """share · x, in which 0 · ∞ counts as 0."""
     counts = share != 0
@@ -210,11 +204,8 @@ def binary_cross_entropy_with_logits(
     if pos_weight is not None:
         positive = _weights(pos_weight, z, "pos_weight") * t
         losses = times(positive, (-z).softplus()) + times(1 - t, z.softplus())
-    elif _is_finite(z):
-        losses = z.softplus() - t * z
-    else:  # the same, with the part of the softplus that grows without bound taken out of it
-        above = (z > 0).astype(z.dtype)
-        losses = ((1 - 2 * above) * z).softplus() + times(above - t, z)
+    else:
+        losses = extend.logistic_loss(z, t)
     return reduced(losses if weight is None else losses * _weights(weight, z), reduction)
 
 

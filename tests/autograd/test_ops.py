@@ -59,6 +59,7 @@ def reference(m, **functions):
         relu=lambda x: m.where(x > 0, x, 0 * x),
         sigmoid=lambda x: (1 + m.tanh(x / 2)) / 2,
         softplus=lambda x: m.log(1 + m.exp(x)),
+        logistic_loss=lambda z, t: m.log(1 + m.exp(z)) - t * z,
         logsumexp=lambda x, **how: m.log(m.sum(m.exp(x), **how)),
         softmax=lambda x, axis: m.exp(x) / m.sum(m.exp(x), axis, keepdims=True),
         log_softmax=lambda x, axis: x - m.log(m.sum(m.exp(x), axis, keepdims=True)),

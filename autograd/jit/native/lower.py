@@ -57,7 +57,7 @@ ELEMENTWISE = {
     **dict.fromkeys(["bitwise_and", "bitwise_or", "bitwise_xor", "invert"], "iub"),
     **dict.fromkeys(["divide", "reciprocal", "sqrt", "floor", "ceil", "exp", "expm1"], "f"),
     **dict.fromkeys(["log", "log1p", "tanh", "sigmoid", "softplus", "erf"], "f"),
-    **dict.fromkeys(["sin", "cos", "tan"], "f"),
+    **dict.fromkeys(["sin", "cos", "tan", "logistic_loss"], "f"),
     "logical_not": "b",
 }
 

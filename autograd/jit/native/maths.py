@@ -85,6 +85,11 @@ def tanh(x: Vector) -> Vector:
     return (grown / (grown + 2)).intrinsic("copysign", x)
 
 
+def logistic_loss(z: Vector, t: Vector) -> Vector:
+    share = (z > 0).choose(1 - t, -t)
+    return log1p(exp(-absolute(z))) + share.equals(0).choose(0, share * z)
+
+
 def sigmoid(x: Vector) -> Vector:
     small = exp(-absolute(x))
     return (x < 0).choose(small, 1) / (1 + small)
@@ -220,6 +225,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tanh": tanh,
     "sigmoid": sigmoid,
     "softplus": lambda x: relu(x) + log1p(exp(-absolute(x))),
+    "logistic_loss": logistic_loss,
     "erf": erf,
     **{name: partial(_trigonometric, name) for name in ("sin", "cos", "tan")},
     **{op: partial(_from_libm, name) for op, name in (FROM_LIBM | {"power": "pow"}).items()},
@@ -244,6 +250,6 @@ COMBINE = {"sum": operator.add, "max": maximum, "min": minimum}
 COSTS = {
     **dict.fromkeys(("divide", "reciprocal", "sqrt"), 8),
     **dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sigmoid"), 30),
-    **dict.fromkeys(("softplus", "erf", "sin", "cos", "tan"), 60),
+    **dict.fromkeys(("softplus", "logistic_loss", "erf", "sin", "cos", "tan"), 60),
     **dict.fromkeys((*FROM_LIBM, "power"), 600),
 }

@@ -108,6 +108,7 @@ OURS = SimpleNamespace(
     numpys_median=np.median,  # autograd.median is PyTorch's
     linear=extend.linear,
     gate=elementwise.gate,
+    logistic_loss=elementwise.logistic_loss,
     cofactors=matrices.cofactors,
     singular_vectors=matrices.singular_vectors,
     checked=_checked,
@@ -144,6 +145,7 @@ ELEMENTWISE = [
     *(each(name, apart) for name in ["abs", "sign", "floor", "ceil", "round", "relu"]),
     *(each(name, real, real) for name in ["add", "subtract", "multiply", "logaddexp"]),
     *(each(name, apart, also_apart) for name in ["maximum", "minimum", "hypot"]),
+    each("logistic_loss", real, between(0, 1)),
     each("arccosh", between(1.2, 3)),
     each("arctan2", apart, positive),
     each("divide", real, positive),
