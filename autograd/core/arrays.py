@@ -34,7 +34,7 @@ def as_constant(x: Any, weak: bool) -> Any:
     """An operand that is not a node. If `weak`, NumPy's scalars become Python's."""
     if type(x) in (float, int, bool) or (type(x) is np.ndarray and x.dtype.kind in "fiub"):
         return x
-    if isinstance(x, np.floating | np.integer | np.bool_):
+    if isinstance(x, (np.floating, np.integer, np.bool_)):
         return x.item() if weak else np.asarray(x)
     return int(x) if isinstance(x, int) else as_array(x)
 
@@ -47,7 +47,7 @@ def with_constants(
     Types are promoted as in NumPy, except that no scalar widens an array of floats. Data that is
     to be `kept` in a graph is a snapshot.
     """
-    weak = any(isinstance(x, Operand | np.ndarray) and dtype_of(x).kind == "f" for x in inputs)
+    weak = any(isinstance(x, (Operand, np.ndarray)) and dtype_of(x).kind == "f" for x in inputs)
     operands, raws = list(inputs), list(data)
     for i, x in enumerate(inputs):
         if not isinstance(x, Operand):

@@ -37,7 +37,7 @@ class Node(Operand):
         seen: tuple[Any, ...] | None = (),
         options: Mapping[str, Any] = NO_OPTIONS,
     ) -> Self:
-        """Fill in the record. Every node is made here."""
+        """Fill in the record."""
         self._data = data
         self._grad: Any = None
         self.op = op  # None for a leaf

@@ -114,13 +114,14 @@ class Tensor(Mutable):
         if observer is not None:
             out = out.view()  # observers tell results apart by identity
 
-        result = object.__new__(Tensor)
-        if tracked and out.dtype.kind == "f":
-            result._start(out, op, inputs, tuple(needed), (out, *data), options)
+        result, tracked = object.__new__(Tensor), tracked and out.dtype.kind == "f"
+        result._tracked, result._shared, result._alias = tracked, True, None
+        if tracked:
+            Node._start(result, out, op, inputs, tuple(needed), (out, *data), options)
             if modes.scope is not None and False in needed and out.itemsize == 8:
                 warn_of_widening(op, data, needed)
         else:
-            result._start(out)
+            Node._start(result, out)
         if viewing and not modes.sweeping and isinstance(inputs[0], Tensor):
             sharing.share(result, inputs[0], op, options)
         if observer is not None:
@@ -153,11 +154,10 @@ class Tensor(Mutable):
         if self.op is not None:
             self._grad = gradient  # most are never looked at, so `.grad` makes the Tensor
         elif gradient is not None and self._tracked:
-            if type(gradient) is np.ndarray and local.modes.observer is None:
-                gradient = Tensor._leaf(gradient)
-            else:  # `a + b` hands one gradient to both, and each may be updated by itself
-                gradient = self._as_gradient(gradient).copy()
-            before = self.grad
+            plain = type(gradient) is np.ndarray and local.modes.observer is None
+            # `a + b` hands one gradient to both, and each may be updated by itself
+            gradient = Tensor._leaf(gradient) if plain else self._as_gradient(gradient).copy()
+            before = None if plain and self._grad is None else self.grad
             self._announce("grad")
             self._grad = gradient if before is None else before + gradient
 

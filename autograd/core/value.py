@@ -11,12 +11,12 @@ from autograd.core.arrays import as_array
 from autograd.core.backward import backward
 from autograd.core.contract import check_call
 from autograd.core.mutable import warn_of_cut
-from autograd.core.node import Node, raw, require_graph
+from autograd.core.node import Node, next_serial, raw, require_graph
 from autograd.core.tensor import Tensor
 from autograd.modes import escape, local, switch
 from autograd.ops import elementwise
 from autograd.ops.op import Op
-from autograd.ops.operands import Shape, without_domain_errors
+from autograd.ops.operands import NO_OPTIONS, Shape, without_domain_errors
 from autograd.spellings.methods import ArrayMethods
 from autograd.spellings.operators import binary
 
@@ -42,7 +42,7 @@ def _stays_a_value(out: Any, has_rule: bool) -> bool:
 
 
 def _arithmetic(op: Op) -> Callable[[Any, Any], Any]:
-    """`Value._apply` written out for the sums and products that make up most scalar graphs."""
+    """`_apply` and `_start` written out, for the sums and products that fill scalar graphs."""
     forward, new, general = op.forward, object.__new__, binary(op)[0]
 
     def method(a: Value, b: Any) -> Any:
@@ -55,8 +55,12 @@ def _arithmetic(op: Op) -> Callable[[Any, Any], Any]:
             return general(a, b)
         if modes.observer is not None or not modes.tracking:
             return op(a, b)
-        out = forward(a._data, y)
-        return new(Value)._start(out, op, (a, b), needed, (out, a._data, y))
+        node, out = new(Value), forward(a._data, y)
+        node._data, node._grad, node.label = out, None, ""
+        node.op, node.inputs, node.options = op, (a, b), NO_OPTIONS
+        node.needed, node.seen = needed, (out, a._data, y)
+        node.scope, node.serial = modes.scope, next_serial()
+        return node
 
     return method
 

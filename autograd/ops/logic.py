@@ -30,7 +30,7 @@ isfinite = Elementwise("isfinite", np.isfinite, None)
 
 def _within(x: Any, *, low: float, high: float, message: str) -> bool:
     x = np.asarray(x)
-    if x.size and not low <= x.min() <= x.max() <= high:
+    if x.size and not low <= np.minimum.reduce(x, None) <= np.maximum.reduce(x, None) <= high:
         raise ValueError(message.replace("{}", str(x[~((x >= low) & (x <= high))].flat[0])))
     return True
 

@@ -44,7 +44,7 @@ class Operand:
 
 def node_in(x: Any) -> Operand | None:
     """`x` if it is a node, or the first node in a nested list."""
-    if not isinstance(x, list | tuple):
+    if not isinstance(x, (list, tuple)):
         return x if isinstance(x, Operand) else None
     if set(map(type, x)) <= {float, int}:  # quick for a long list of numbers
         return None
@@ -53,7 +53,7 @@ def node_in(x: Any) -> Operand | None:
 
 def packed(x: Any) -> Any:
     """A nested list as an array, or as a Tensor if it holds nodes. Anything else as it is."""
-    if not isinstance(x, list | tuple):
+    if not isinstance(x, (list, tuple)):
         return x
     node = node_in(x)
     return np.asarray(x) if node is None else node._stack(x)

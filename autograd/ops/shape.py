@@ -46,7 +46,7 @@ def sum_to(x: Any, shape: Shape) -> Any:
     if have == shape:
         return x
     if have[1:] == shape:  # the common case: a bias
-        return x.sum((0,))
+        return np.add.reduce(x, 0) if type(x) is np.ndarray else x.sum((0,))
     added = len(have) - len(shape)
     axis = tuple(i for i, n in enumerate(have) if i < added or n != shape[i - added])
     return reshape(x.sum(axis), shape)

@@ -37,7 +37,7 @@ def floats(x: Any) -> Any:
     """A Value as it is, and anything else as a Tensor of floats."""
     if isinstance(x, Value):
         return x
-    x = _tensor(x)
+    x = x if isinstance(x, Tensor) else _tensor(x)
     return x if x.dtype.kind == "f" else x.astype(np.float64)
 
 
@@ -47,18 +47,18 @@ def cast_like(x: Any, like: Tensor) -> Any:
     Data is usually float64, and would otherwise widen a float32 network. A tracked tensor keeps
     its precision, as it does in every op.
     """
-    x = _tensor(x)
+    x = x if isinstance(x, Tensor) else _tensor(x)
     return x if x.dtype == like.dtype or x.requires_grad else x.astype(like.dtype)
 
 
 def widened(x: Any) -> Any:
     """float16 as float32, for work whose squares or sums would overflow; else `x` as it is."""
-    return x.astype(np.float32) if x.dtype == np.float16 else x
+    return x.astype(np.float32) if x.dtype.type is np.float16 else x
 
 
 def narrowed(x: Any, like: Any) -> Any:
     """Undo `widened(like)` on a result."""
-    return x.astype(np.float16) if like.dtype == np.float16 else x
+    return x.astype(np.float16) if like.dtype.type is np.float16 else x
 
 
 def shape_error(name: str, expected: str, x: Tensor) -> ValueError:

@@ -15,11 +15,11 @@ __all__ = ["dropout", "dropout2d", "embedding", "linear", "one_hot"]
 def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
     """x @ weight.T + bias, over the last axis of x."""
     weight = extend.as_tensor(weight)
-    if weight.ndim != 2:
-        raise ValueError(f"the weight must have shape (outputs, inputs), but has {weight.shape}")
+    if len(shape := weight.shape) != 2:
+        raise ValueError(f"the weight must have shape (outputs, inputs), but has {shape}")
     x = cast_like(input, weight) if weight.dtype.kind == "f" else floats(input)
-    if x.shape[-1:] != weight.shape[1:]:
-        outputs, inputs = weight.shape
+    if x.shape[-1:] != shape[1:]:
+        outputs, inputs = shape
         raise shape_error(f"Linear({inputs}, {outputs})", f"(..., {inputs})", x)
     return x @ weight.T if bias is None else extend.linear(x, weight, bias)
 

@@ -48,7 +48,7 @@ def paired(input: Any, target: Any) -> tuple[Any, Any]:
             f"the prediction has shape {y.shape}, but the target {t.shape}. "
             "This loss needs one target for each predicted number."
         )
-    t = t.reshape(y.shape)
+    t = t if t.shape == y.shape else t.reshape(y.shape)
     return y, t if t is target else _as_target(t)
 
 
@@ -244,11 +244,13 @@ def _labels(scores: Any, target: Any, ignore_index: int | None) -> tuple[Any, An
     if labels.dtype.kind in "ub":  # these cannot be compared with a negative ignore_index
         labels = labels.astype(np.int64)
     chosen = labels == _along(np.arange(classes), scores, axis)
+    if ignore_index is not None and 0 <= ignore_index < classes:
+        chosen = chosen & (labels != ignore_index)
+    if isinstance(chosen, np.ndarray) and np.count_nonzero(chosen) == labels.size:
+        return labels, chosen, axis  # each label has found its class
     unknown = ~chosen.any(axis, keepdims=True)
     if ignore_index is not None:
         unknown = unknown & (labels != ignore_index)
-        if 0 <= ignore_index < classes:
-            chosen = chosen & (labels != ignore_index)
     message = f"with {classes} classes, labels are whole numbers from 0 to {classes - 1}, got {{}}"
     extend.require_within(labels * unknown, 0, 0, message)
     return labels, chosen, axis
