@@ -187,7 +187,8 @@ def test_the_perceptron_criterion_leaves_a_zero_start():
 def test_saturated_scores(dtype):
     loss = F.binary_cross_entropy_with_logits
     losses, slope = value_and_slope(loss, dtype([-200, 200, 200]), [1, 0, 1], reduction="none")
-    assert (losses.tolist(), slope.tolist()) == ([200, 200, 0], [-1, 1, 0])
+    assert losses.tolist() == pytest.approx([200, 200, dtype(np.exp(-200))], rel=1e-15, abs=0)
+    assert slope.tolist() == [-1, 1, 0]
     loss = F.binary_cross_entropy
     losses, slope = value_and_slope(loss, dtype([0, 1, 0, 1]), [0, 1, 1, 0], reduction="none")
     assert losses.tolist() == [0, 0, 100, 100]
