@@ -115,7 +115,7 @@ def require_graph(node: Any, action: str) -> None:
     """Raise, with the cure, unless `node` is tracked. `action` completes "cannot ..."."""
     if not isinstance(node, Node):
         raise TypeError(f"cannot {action} a {type(node).__name__}: it is not a Value or a Tensor")
-    if node.scope is COMPILED and not node.requires_grad:
+    if node.scope is COMPILED and (node.seen is None or not node.requires_grad):
         raise RuntimeError(
             f"cannot {action} the result of a compiled function, which has no graph. Call "
             "backward() inside the step, or call the plain function to get the graph."

@@ -189,7 +189,7 @@ class Value(Node, ArrayMethods):
         is_step = op is elementwise.subtract or not isinstance(other, Node)
         if local.modes.tracking or not (is_leaf and is_step and isinstance(result, Value)):
             return result
-        self._data = result._data
+        self.data = result._data
         return self
 
     @property

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from autograd.jit import backends
@@ -13,13 +14,23 @@ from autograd.jit.guards.names import Names
 from autograd.jit.program import simplified
 from autograd.jit.record.arguments import Arguments, call_eagerly
 from autograd.jit.record.recording import ANOTHER_ANSWER, Recording
+from autograd.jit.record.trial import MetValues
 from autograd.jit.replay import DUE, Replay
+from autograd.jit.scalars.recording import NeedsTensors, ValueRecording
+from autograd.jit.scalars.replay import ValueReplay
 from autograd.support.site import warn
 
 MOST_RECORDINGS = 8  # of programs, of refusals, and of attempts in a row that lead to no replay
 MOST_REPLAYS = 16  # sets of guards, which may share a program
 MOST_UNSETTLED = 2  # calls in a row that may set up Python state, such as an optimiser's
 MOST_NEW_SHAPES = 100  # calls in a row that may run eagerly, without a word, for a new shape
+_UNSEEN = (
+    "it has changed in a way that no guard sees: {}. "
+    "Replays since the last check may have missed that"
+)
+
+AnyRecording = Recording | ValueRecording
+AnyReplay = Replay | ValueReplay
 
 
 class Report(str):
@@ -36,21 +47,21 @@ class Repertoire:
         self, function: Callable[..., Any], backend: str, strict: bool, as_numpy: bool
     ) -> None:
         self.name = getattr(function, "__name__", type(function).__name__)
-        self.replays: list[Replay] = []  # the most recently used comes first
-        self.latest: Replay | None = None  # that of the last call, if it was replayed
+        self.replays: list[AnyReplay] = []  # the most recently used comes first
+        self.latest: AnyReplay | None = None  # that of the last call, if it was replayed
         self._function, self._backend, self._strict = function, backend, strict
         self._as_numpy = as_numpy
         self._built: list[tuple[Recording, backends.Built, str]] = []
-        self._refused: deque[Recording] = deque(maxlen=MOST_RECORDINGS)
+        self._refused: deque[AnyRecording] = deque(maxlen=MOST_RECORDINGS)
         self._waiting: deque[Recording] = deque(maxlen=MOST_RECORDINGS)  # for a call that agrees
         self._shapes: deque[tuple[Any, ...]] = deque(maxlen=MOST_NEW_SHAPES)
-        self._unproved: Replay | None = None
+        self._unproved: AnyReplay | None = None
         self._fruitless = 0  # calls that found no replay, since a new one last proved useful
         self._next_attempt = self._unsettled = self._new_shapes = self._hooked = 0
         self._notes: Counter[str] = Counter()
         self._warned = False
 
-    def prefer(self, replay: Replay) -> None:
+    def prefer(self, replay: AnyReplay) -> None:
         """Try `replay` first from now on."""
         self.replays = [replay, *(other for other in self.replays if other is not replay)]
         self.latest, self._unsettled, self._new_shapes = replay, 0, 0
@@ -63,7 +74,7 @@ class Repertoire:
                 if known.refusal.startswith("a hook") and self._is_time_to_retry():
                     self._refused.remove(known)  # hooks come and go
                     break
-                return self._eagerly(known.refusal, args, kwargs, known.bare)
+                return self._eagerly(known.refusal, args, kwargs, [known])
         if self._unproved and self._unproved.audit.calls:
             self._unproved, self._fruitless, self._next_attempt = None, 0, 0
         self._fruitless += 1
@@ -72,19 +83,19 @@ class Repertoire:
             self._waiting.remove(first)
             return self._record(args, kwargs, first, "its guards are new")
 
-        recent = [*(replay.recording for replay in self.replays), *reversed(self._waiting)]
+        recent: list[AnyRecording] = [replay.recording for replay in self.replays]
+        recent += reversed(self._waiting)
         if any(not replay.recording.first_broken(args, kwargs) for replay in self.replays):
             return self._once("a setting is not a number", args, kwargs)
         alike = [r for r in recent if not r.first_broken_argument(args, kwargs)]
         change = (alike or recent)[0].first_broken(args, kwargs) if recent else None
         if change and self._fruitless > MOST_RECORDINGS:
             # Recording is slow. It is tried at growing intervals, and not for a shape that is new.
-            bare = any(r.bare for r in recent)
             if self._is_new_shape(args, kwargs) and self._new_shapes < MOST_NEW_SHAPES:
                 self._notes["ran eagerly: its shapes were new"] += 1
-                return call_eagerly(self._function, args, kwargs, bare)
+                return self._unrecorded(args, kwargs, recent)
             if self._new_shapes or self._fruitless < self._next_attempt:
-                return self._eagerly(_too_often(change), args, kwargs, bare)
+                return self._eagerly(_too_often(change), args, kwargs, recent)
             self._next_attempt = 2 * self._fruitless
         if change:
             self._notes[f"recorded again: {change}"] += 1
@@ -104,19 +115,24 @@ class Repertoire:
 
     def _record(self, args: Any, kwargs: Any, first: Recording | None, change: str | None) -> Any:
         """Record a call. `first` is an earlier recording whose guards hold for it."""
-        recording, returned = self._recorded(args, kwargs)
+        recording, returned = self._recorded_either_way(args, kwargs)
         if recording.refusal is ANOTHER_ANSWER and self._shapes:
             recording.refusal += ". Earlier calls may differ from the plain function's"
         self._shapes.append(recording.shapes)
         self._unsettled = self._unsettled + 1 if recording.unsettled else 0
         if self._unsettled > MOST_UNSETTLED:
             recording.refuse(recording.unsettled)
-        if first and not recording.unsettled and (where := recording.disagreement(first)):
-            recording.refuse(f"two calls with the same signature differ in {where}")
+        if first and isinstance(recording, Recording) and not recording.unsettled:
+            where = recording.disagreement(first)
+            recording.refuse(where and f"two calls with the same signature differ in {where}")
         if recording.refusal:
             self._refused.append(recording)
             self._refuse(recording.refusal)
-        elif not recording.unsettled:
+        elif recording.unsettled:
+            pass
+        elif isinstance(recording, ValueRecording):
+            self._add(ValueReplay(recording, self._backend))
+        else:
             # A change that leaves the program as it was needs new guards, and nothing else.
             built = next((b for r, b, _ in self._built if not recording.disagreement(r)), None)
             if built is None and len(self._built) >= MOST_RECORDINGS:
@@ -125,19 +141,34 @@ class Repertoire:
             elif built is None and first is None:
                 self._waiting.append(recording)
             else:
-                self._unproved = (built or self._build(recording)).replay(recording)
-                self.replays = [self._unproved, *self.replays[: MOST_REPLAYS - 1]]
+                self._add((built or self._build(recording)).replay(recording))
         return returned
 
-    def _recorded(self, args: Any, kwargs: Any, closely: bool = True) -> tuple[Recording, Any]:
+    def _add(self, replay: AnyReplay) -> None:
+        self._unproved, self.replays = replay, [replay, *self.replays[: MOST_REPLAYS - 1]]
+
+    def _recorded_either_way(self, args: Any, kwargs: Any) -> tuple[AnyRecording, Any]:
+        with suppress(MetValues):
+            return self._recorded(args, kwargs, values=True)
+        with suppress(NeedsTensors):
+            recording = ValueRecording(self._function, args, kwargs)
+            returned, recording.returned = recording.returned, None
+            return recording, returned
+        return self._recorded(args, kwargs)
+
+    def _recorded(
+        self, args: Any, kwargs: Any, closely: bool = True, values: bool = False
+    ) -> tuple[Recording, Any]:
         for _, built, _ in self._built:
             built.rest()
-        recording = Recording(self._function, args, kwargs, self._as_numpy, closely)
+        recording = Recording(self._function, args, kwargs, self._as_numpy, closely, values)
         returned, recording.returned = recording.returned, None
         return recording, returned
 
-    def rerun(self, replay: Replay, signal: Any, args: Any, kwargs: Any) -> Any:
+    def rerun(self, replay: AnyReplay, signal: Any, args: Any, kwargs: Any) -> Any:
         """Run a call that `replay` fits, but has answered with a signal."""
+        if isinstance(replay, ValueReplay):
+            return self._rerun_on_values(replay, signal, args, kwargs)
         if signal is not DUE:
             return self._once("an op raised, or gave another shape", args, kwargs)
         # The watch also answers type tests, so a step that makes some cannot do without it.
@@ -145,25 +176,40 @@ class Repertoire:
         replay.audit.passed()
         self._notes["ran eagerly: to check the program against a new recording"] += 1
         if where := recording.refusal or recording.disagreement(replay.recording):
-            recording.refusal = (
-                f"it has changed in a way that no guard sees: {where}. "
-                "Replays since the last check may have missed that"
-            )
-            self.replays = [
-                r for r in self.replays if r.recording.first_broken_argument(args, kwargs)
-            ]
-            self._refused.append(recording)
-            self._warned = False
-            self._refuse(recording.refusal)
+            self._withdraw(recording, _UNSEEN.format(where), args, kwargs)
         return returned
+
+    def _rerun_on_values(self, replay: ValueReplay, signal: Any, args: Any, kwargs: Any) -> Any:
+        if signal is not DUE:
+            self._notes["ran eagerly: a number was out of range, or a .grad had a graph"] += 1
+            return self._function(*args, **kwargs)
+        returned, agrees = replay.checked(self._function, args, kwargs)
+        self._notes["ran eagerly: to check the tape against the plain function"] += 1
+        if not agrees:
+            differs = "its tape gives another answer"
+            reason = _UNSEEN.format(differs) if replay.audit.calls else differs
+            self._withdraw(replay.recording, reason, args, kwargs)
+        return returned
+
+    def _withdraw(self, recording: AnyRecording, reason: str, args: Any, kwargs: Any) -> None:
+        """Stop replaying calls with such arguments."""
+        self.replays = [r for r in self.replays if r.recording.first_broken_argument(args, kwargs)]
+        self._refused.append(recording)
+        recording.refusal, self._warned = reason, False
+        self._refuse(reason)
 
     def _once(self, reason: str, args: Any, kwargs: Any) -> Any:
         """Run this one call eagerly, so that it raises whatever the plain function raises."""
         self._notes[f"ran eagerly: {reason}"] += 1
         return self._recorded(args, kwargs)[1]
 
-    def _eagerly(self, reason: str, args: Any, kwargs: Any, bare: bool) -> Any:
-        returned = call_eagerly(self._function, args, kwargs, bare)
+    def _unrecorded(self, args: Any, kwargs: Any, like: Sequence[AnyRecording]) -> Any:
+        if all(isinstance(r, ValueRecording) for r in like):
+            return self._function(*args, **kwargs)
+        return call_eagerly(self._function, args, kwargs, any(r.bare for r in like))
+
+    def _eagerly(self, reason: str, args: Any, kwargs: Any, like: Sequence[AnyRecording]) -> Any:
+        returned = self._unrecorded(args, kwargs, like)
         self._refuse(reason)
         return returned
 
@@ -192,7 +238,9 @@ class Repertoire:
         """See `Compiled.report`."""
         lines = [f"{self.name}, {self._backend} back end"]
         lines += ["\n  ".join([title, *built.description]) for _, built, title in self._built]
-        if not self._built:
+        tapes = [r.description for r in self.replays if isinstance(r, ValueReplay)]
+        lines += ["\n  ".join(description) for description in tapes if description]
+        if len(lines) == 1:
             lines.append("nothing is built: that takes two calls whose recordings agree")
         lines += [f"{n} call{'s' * (n > 1)} {note}" for note, n in self._notes.items()]
         return Report("\n".join(lines))

@@ -13,6 +13,7 @@ import numpy as np
 from autograd.core.node import Node, next_serial, raw, topological_order
 from autograd.core.ownership import held_elsewhere
 from autograd.core.tensor import Tensor
+from autograd.core.value import Value
 from autograd.jit.constants import kept, matches
 from autograd.jit.guards.bytecode import is_updating_data
 from autograd.jit.guards.names import is_plain
@@ -107,6 +108,7 @@ class Recorder(Observer):
         self.cells: dict[int, Cell] = {}
         self.settings: dict[tuple[int, str], Setting] = {}
         self.lost_write: Callable[[], None] | None = None  # called just before it is reported
+        self.met_values: Callable[[], None] = lambda: None  # called before any is changed
         self._reversible, self.borrowed = True, False
         self.template: Any = None
         self.refusal = arguments.refusal
@@ -209,7 +211,7 @@ class Recorder(Observer):
         result: Any,
     ) -> None:
         if not all(isinstance(x, Tensor) for x in (result, *inputs) if isinstance(x, Node)):
-            self.refuse("it computes with Values, and only Tensors are compiled")
+            self._meet_values()
             self._reversible = False
         if not local.modes.sweeping and _raised_errors() > self._errors:
             self.refuse("it has NumPy raise errors, which is a branch on the data")
@@ -229,6 +231,10 @@ class Recorder(Observer):
             self.program.steps.append(Step(op, slots, dict(options), output))
             self.lines.append(self._line())
             self.thrift.forward(op, inputs, seen, options, result)
+
+    def _meet_values(self) -> None:
+        self.met_values()
+        self.refuse("it computes with Values, but also uses Tensors or has side effects")
 
     def _line(self) -> Site:
         """The user's line. It is slow to find, and stays the same throughout a sweep."""
@@ -268,6 +274,8 @@ class Recorder(Observer):
             cell.grad_after = None  # `finish` looks at what is there in the end
 
     def escape(self, how: str, node: Any = None) -> None:
+        if isinstance(node, Value) or "a Value" in how:
+            self._meet_values()
         if how == ".data" and id(node) in self._loans:
             self.restore()
             self.records = False  # from here on, ops keep the arrays apart as they always do

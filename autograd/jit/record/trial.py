@@ -23,15 +23,25 @@ class _Abandoned(BaseException):
     """Ends a call early, past any `except Exception` of the user's."""
 
 
+class MetValues(BaseException):
+    """The call computes with Values. It has been taken back, to be recorded in their way."""
+
+
 class Trial:
     """Calls `function` under the recorder and the watch.
 
     `misunderstanding` says how the stand-ins have led it away from the plain function, and `undone`
     whether it was taken back. `bare` says that unrecorded calls must do without stand-ins.
+    With `values`, a call that meets Values before it has done anything else raises `MetValues`.
     """
 
     def __init__(
-        self, function: Callable[..., Any], arguments: Arguments, watch: Watch, recorder: Recorder
+        self,
+        function: Callable[..., Any],
+        arguments: Arguments,
+        watch: Watch,
+        recorder: Recorder,
+        values: bool,
     ) -> None:
         self._function, self._watch, self._recorder = function, watch, recorder
         self.misunderstanding: str | None = None
@@ -41,11 +51,16 @@ class Trial:
         tests = TypeTests()
         if arguments.arrays:
             recorder.lost_write = self._lost_write
+        if values and not arguments.tensors:
+            recorder.met_values = self._met_values
         try:
             with tests, switch("observer", recorder), watch.over_call(tests.entering):
                 self.returned = arguments.call(function)
         except _Abandoned:
             pass
+        except MetValues:
+            recorder.undo()
+            raise
         except BaseException as error:
             suspect = isinstance(error, _MISUSES) and arguments.inputs
             if not (suspect and self._can_undo()):
@@ -66,7 +81,7 @@ class Trial:
             elif arguments.doings.compared and watch.identities - {...}:
                 self.misunderstanding = "it uses `is True` or `is False`, and compares a float"
         finally:
-            recorder.lost_write = None
+            recorder.lost_write, recorder.met_values = None, lambda: None
 
         self.bare = tests.asked or self.misunderstanding is not None
         self.undone = self.misunderstanding is not None and self._can_undo()
@@ -84,6 +99,12 @@ class Trial:
         if self._can_undo():
             self._abandoned = True
             raise _Abandoned
+
+    def _met_values(self) -> None:
+        recorder, watch = self._recorder, self._watch
+        recorder.met_values = lambda: None
+        if not (recorder.cells or watch.tensors or watch.has_side_effects()) and self._can_undo():
+            raise MetValues
 
     def again(self, args: Any, kwargs: Any) -> Any:
         """Make the call that was undone, with the caller's own arguments."""

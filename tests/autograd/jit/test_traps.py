@@ -55,7 +55,7 @@ def agree(backend):
             np.testing.assert_allclose(a, b, rtol=1e-10 if a.itemsize == 8 else 2e-5, atol=1e-12)
         if eager is None:
             assert not caught, caught[0].message
-            assert any("program 1" in step.report() for step in steps)
+            assert any("nothing is built" not in step.report() for step in steps)
         else:
             assert [w.category for w in caught] == [CompileWarning]
             assert eager in str(caught[0].message) and caught[0].filename == __file__
@@ -708,7 +708,7 @@ def test_values_that_outlive_the_call(agree):
             step()
         return w
 
-    agree(story, eager="Value")
+    assert "a tape of" in agree(story)
 
 
 def test_strict_raises_with_the_line(backend):
