@@ -81,7 +81,9 @@ def too_large(folder: Path) -> None:
             peak = max(client.run(peak_megabytes).values())
             note = "" if client.run(os.getpid) == processes else "  (a worker was restarted)"
         memory = f"{peak:15.0f} MB{peak_megabytes():6.0f} MB"
-        print(f"{name:34}{workers:8}{seconds:7.1f} s{memory}{accuracy(model):10.3f}{note}", flush=True)
+        print(
+            f"{name:34}{workers:8}{seconds:7.1f} s{memory}{accuracy(model):10.3f}{note}", flush=True
+        )
 
 
 def in_memory() -> None:

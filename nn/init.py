@@ -40,7 +40,7 @@ def _is_slice(tensor: Tensor) -> bool:
 
 
 def _fill(tensor: T, values: Any) -> T:
-    if type(tensor) is np.ndarray:  # such as layer.weight.data
+    if isinstance(tensor, np.ndarray):  # such as layer.weight.data
         tensor[...] = values
         return tensor
     if not isinstance(tensor, Tensor):

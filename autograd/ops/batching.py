@@ -36,7 +36,7 @@ class Examples(NDArrayOperatorsMixin):
             "meaning outside that vmap. Return it from the mapped function."
         )
 
-    __float__ = __array__
+    __float__ = __array_ufunc__ = __array__
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         if function is not np.array2string:

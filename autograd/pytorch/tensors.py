@@ -105,7 +105,8 @@ def tensor(
         if dtype is None and made.dtype == np.float64 and not _has_own_dtype(data):
             dtype = np.float32
         made = devices.moved(made if dtype is None else astype(made, dtype), device)
-    return made.requires_grad_() if requires_grad else made
+    result: Tensor = made.requires_grad_() if requires_grad else made
+    return result
 
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Result:

@@ -110,7 +110,7 @@ def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 # Each takes NumPy's arguments, under NumPy's names except for the first.
-FUNCTIONS: dict[Any, Callable[..., Any]] = {
+FUNCTIONS: dict[object, Callable[..., Any]] = {
     **_from(
         elementwise,
         """negative add subtract multiply divide power floor_divide remainder square sqrt

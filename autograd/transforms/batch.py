@@ -79,8 +79,8 @@ class Level(Observer):
                 return self._hidden(x).copy()
             return broadcast_to(as_tensor(x), (self.size, *shape_of(x))).copy()
 
-    def _hidden(self, x: Tensor) -> Any:
-        whole = x._data.whole
+    def _hidden(self, x: Tensor) -> Tensor:
+        whole: Tensor = x._data.whole
         return whole.detach() if whole._tracked and not x._tracked else whole
 
     def _each(self, inputs: Sequence[Any]) -> Iterator[list[Any]]:

@@ -60,7 +60,7 @@ def scan(
     >>> scan(lambda total, x: (total + x, total), 0.0, np.array([1.0, 2.0, 3.0]))
     (np.float64(6.0), array([0., 1., 3.]))
     """
-    sequences = [x if isinstance(x, Node) else np.asarray(x) for x in leaves(xs)]
+    sequences: list[Any] = [x if isinstance(x, Node) else np.asarray(x) for x in leaves(xs)]
     if not all(x.shape for x in sequences):
         raise ValueError("scan needs a first axis in each part of xs: pass arrays, not lists")
     lengths = {len(x) for x in sequences} | (set() if length is None else {length})

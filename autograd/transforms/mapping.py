@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.node import Node, ancestors
-from autograd.core.tensor import as_tensor
+from autograd.core.tensor import Tensor, as_tensor
 from autograd.ops.operands import shape_of
 from autograd.ops.shape import moveaxis
 from autograd.support import trees
@@ -54,7 +54,7 @@ def vmap(
             ones = [x if i is None else level.enter(x) for x, i in zip(wholes, axes, strict=True)]
             positional, named = rebuilt((args, kwargs), ones)
             result = f(*positional, **named)
-            outputs = [y.copy() if isinstance(y, Node) and y.shape else y for y in leaves(result)]
+            outputs = [y.copy() if isinstance(y, Tensor) and y.shape else y for y in leaves(result)]
         places = _axes(result, out_axes, "out_axes")
         outputs = [_left(level, y, axis) for y, axis in zip(outputs, places, strict=True)]
 
@@ -70,7 +70,7 @@ def vmap(
 def _axes(tree: Any, axes: Any, what: str) -> list[int | None]:
     """The axis of each leaf of `tree`. One axis can stand for a whole branch."""
     if axes is None or (isinstance(axes, int | np.integer) and not isinstance(axes, bool)):
-        return [axes] * len(leaves(tree))
+        return [None if axes is None else int(axes)] * len(leaves(tree))
     if not trees.is_container(axes, records=True):
         raise TypeError(f"{what} must hold integers and None, got {axes!r}")
     pairs = trees.matching_branches(tree, axes, what)

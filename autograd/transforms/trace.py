@@ -215,7 +215,7 @@ def like(source: Any, gradient: Any) -> Any:
 
 def handed_out(node: Any, as_node: bool) -> Any:
     """A result as it is, or as a plain number or array."""
-    if as_node or not isinstance(node, Node):
+    if as_node or not isinstance(node, Tensor | Value):
         return node
     return node.data if isinstance(node, Value) else node.numpy() if node.ndim else node.numpy()[()]
 

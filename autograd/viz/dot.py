@@ -307,7 +307,9 @@ class Writer:
             lines.append("To see more, use expand= or depth=, or explore() in place of draw().")
         rows = [[cell(span(line, MUTED, 12))] for line in lines]
         if odd := self.unexplained:
-            warning = f"∇ of {_few(odd)} is not from this pass alone: was .grad reset in between?"
+            warning = (
+                f"∇ of {_few([*odd])} is not from this pass alone: was .grad reset in between?"
+            )
             rows.insert(0, [cell(span(warning, CAUTION, 13, bold=True))])
         return table([[cell("", height=8)], *rows], cellpadding=1)
 

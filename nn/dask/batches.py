@@ -19,7 +19,7 @@ class Pick(NamedTuple):
     """Rows of each part of a bundle: `count` of them, from the `first` on, a `stride` apart."""
 
     first: Array
-    count: Array
+    count: Array  # type: ignore[assignment]
     stride: Array
 
     def of(self, parts: list[Part]) -> Part:
@@ -127,7 +127,7 @@ class Dealt(Whole):
         """Each lane's worker and partitions: those that it holds, or else a run of the table."""
         table, workers = self.table, self.table.cluster.workers
         middles = (np.cumsum(table.lengths) - np.array(table.lengths) / 2) / len(table)
-        homes = table.homes or [list(workers)[int(x * len(workers))] for x in middles]
+        homes: list[Any] = table.homes or [list(workers)[int(x * len(workers))] for x in middles]
         lanes = []
         for home in dict.fromkeys(homes):
             mine = np.flatnonzero([place == home for place in homes])

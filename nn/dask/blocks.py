@@ -149,7 +149,8 @@ def _joined(*pieces: Any) -> Any:
 
         return pd.concat(pieces)
     masked = any(isinstance(piece, np.ma.MaskedArray) for piece in pieces)
-    return np.ma.concatenate(pieces) if masked else np.concatenate(pieces)
+    join: Any = np.ma.concatenate if masked else np.concatenate
+    return join(pieces)
 
 
 def require_rows(X: Any, rows: int) -> None:

@@ -101,7 +101,7 @@ class Cluster:
         """
         if self.client is None:
             return [dask.delayed(result, traverse=False) for result in gather(tasks)]
-        places, kept = places or [None] * len(tasks), {}
+        places, kept = places or [None] * len(tasks), dict[Any, Any]()
         for place in dict.fromkeys(places):
             mine = [i for i in range(len(tasks)) if places[i] == place]
             wish = {"workers": [place], "allow_other_workers": True} if place else {}

@@ -110,7 +110,7 @@ class Choice(NamedTuple):
         sample_weight = scores.row_weights(given, rows)
         weights = sample_weight * self.factors[kinds]
         counted, is_held = weights > 0, np.zeros(rows, bool)
-        for kind in np.flatnonzero(held):
+        for kind in np.flatnonzero(held).tolist():
             is_held |= chosen(counted & (kinds == kind), held[kind], [self.seed, start, kind])
         meant = counted & (is_held == self.side)
         return Examples(np.empty((rows, 0)), y, sample_weight, weights)[meant], kinds[meant]

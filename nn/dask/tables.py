@@ -85,10 +85,10 @@ def deal(held: Array, count: int, chance: np.random.Generator | None) -> Array:
     """
     ends = np.cumsum(held)
     if chance is None or not count:
-        return np.diff(np.minimum(ends, count), prepend=0)
+        return np.asarray(np.diff(np.minimum(ends, count), prepend=0))
     # As Python's integers, since the product can be too large for NumPy's.
     shares = (ends.astype(object) * count + int(chance.integers(ends[-1]))) // int(ends[-1])
-    return np.diff(shares.astype(np.int64), prepend=0)
+    return np.asarray(np.diff(shares, prepend=0), np.int64)
 
 
 def chosen(among: Array, count: int, seed: Sequence[int]) -> Array:

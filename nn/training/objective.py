@@ -181,7 +181,7 @@ def _hits(output: Array, y: Array, loss: Loss, threshold: float | None) -> Array
         return np.equal(output.ravel() > threshold, y.ravel() > 0.5)
     predicted = output.argmax(axis=1)
     labels = y.argmax(axis=1) if y.shape == output.shape else y.reshape(predicted.shape)
-    return np.asarray(predicted == labels)[labels != _setting(loss, "ignore_index", -100)]
+    return np.asarray((predicted == labels)[labels != _setting(loss, "ignore_index", -100)])
 
 
 def _several_labels(output: Array, y: Array, loss: str | None) -> bool:

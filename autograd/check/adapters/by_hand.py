@@ -168,7 +168,7 @@ class Formula(ByHand):
         return ""
 
     def root(self, faults: Sequence[Fault]) -> Node | None:
-        return self.witness and self.witness.root(faults)
+        return self.witness.root(faults) if self.witness else None
 
 
 class Pair(ByHand):

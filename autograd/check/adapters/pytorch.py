@@ -75,7 +75,7 @@ class TorchProgram(TorchSubject, Foreign):
                 self.sandbox.include(x)
         if not any(map(is_tensor, trees.leaves(inputs))) and is_torch_module(f):
             inputs = [_as_input(x, f) for x in inputs]
-        self.inputs, self.variables, self.leaves, self.point = inputs, [], [], []
+        self.inputs, self.variables, self.leaves, self.point = inputs, [], list[Any](), []
         self._leaf_for: dict[int, Any] = {}
         named = enumerate(zip(_argument_names(f, len(inputs)), inputs, strict=True))
         parts = [(k, *part) for k, (name, x) in named for part in named_leaves(name, x)]

@@ -32,7 +32,9 @@ class Unit:
         self.a, self.b = arrays[0].moved(position, p.a), arrays[1].moved(position, p.b)
         self.out = arrays[-1].moved(position, p.out) if p.keeps_out else None
         strides = p.epilogue.strides[1:] if p.epilogue else ()
-        self.others = [(arrays[2 + n].moved(position, s), *s[-2:]) for n, s in enumerate(strides)]
+        self.others = [
+            (arrays[2 + n].moved(position, s), s[-2], s[-1]) for n, s in enumerate(strides)
+        ]
 
         # Scratch memory holds a block of b, a bundle of a, and a strip of the output.
         self.a_lanes = 1 << (p.height - 1).bit_length()

@@ -231,7 +231,7 @@ class Number(_Scalar):
     def _update(self, op: Op, other: Any) -> Any:
         return op(self, other)
 
-    def __itruediv__(self, other: Any) -> Any:
+    def __itruediv__(self, other: Any) -> Any:  # type: ignore[misc]
         return NotImplemented  # as for a float: Python then takes the plain operator
 
     __ifloordiv__ = __imod__ = __ipow__ = __itruediv__

@@ -83,7 +83,7 @@ class Atlas:
         return {"start": start} | self._view(self.places.top)
 
     def _view(self, place: Place) -> Records:
-        view, trail, layouts = View(self, place), list[list[str]](), {}
+        view, trail, layouts = View(self, place), list[list[str]](), dict[str, Any]()
         for rankdir in ("TB", "LR") if view.arrows else ("TB",):
             source = layout.source(view.boxes, view.arrows, rankdir)
             if source not in self._layouts:
@@ -98,7 +98,8 @@ class Atlas:
         if place.kind == "scope" and place.scope is not None:
             names = self.graph.names
             heading = ", ".join(filter(None, [names.heading(place.scope), names.size(place.scope)]))
-        record = {"trail": trail[::-1], "note": ". ".join(filter(None, [heading, view.note]))}
+        record: dict[str, Any] = {"trail": trail[::-1]}
+        record["note"] = ". ".join(filter(None, [heading, view.note]))
         record |= {"boxes": view.boxes, "arrows": view.arrows, "layouts": [*layouts]}
         return {f"p{place.number}": record} | layouts
 
@@ -173,7 +174,7 @@ class Atlas:
         for x in nodes:
             if x not in self._norms:
                 self._norms[x] = text.norm(self.gradients[x])
-        count = sum(1 if type(g) is float else np.size(g) for g in map(self.gradients.get, nodes))
+        count = sum(getattr(self.gradients[x], "size", 1) for x in nodes)
         return math.hypot(*(self._norms[x] for x in nodes)) / math.sqrt(count) if count else None
 
     def size(self, nodes: list[Node]) -> float | str | None:

@@ -59,9 +59,9 @@ class Symbols:
         if node.scope is None or node.op is None:
             return ""
         call, names = module_call(node.scope), self.graph.names
-        module = call and (names.path(call) or text.printable(call.name))
+        module = names.path(call) or text.printable(call.name) if call else None
         inner = text.printable(node.scope.name) if node.scope is not call else None
-        return " › ".join(filter(None, [module, inner != node.op.name and inner]))
+        return " › ".join(filter(None, [module, None if inner == node.op.name else inner]))
 
     def symbol(self, node: Node, place: Place) -> str:
         """What the view of `place` calls a node; "" if no formula there speaks of it."""
