@@ -3,6 +3,7 @@
 import typing
 
 from autograd import extend as extend
+from autograd import glossary
 from autograd import linalg as linalg
 from autograd import special as special
 from autograd.core.creation import *
@@ -11,6 +12,7 @@ from autograd.core.tensor import *
 from autograd.core.value import *
 from autograd.linalg import norm as norm
 from autograd.modes import *
+from autograd.ops import op as _op
 from autograd.ops.arrange import *
 from autograd.ops.contractions import *
 from autograd.ops.elementwise import *
@@ -39,6 +41,10 @@ else:
     __getattr__ = _table.with_attributes(__getattr__)
 
 _table.install(globals())
+glossary.describe_ops(_op.TABLE, globals()["Tensor"])
+glossary.explain(
+    globals(), vars(linalg), vars(special), _table.ATTRIBUTES, vars(_table.ATTRIBUTES["autograd"])
+)
 
 moved.forward_old_modules(
     {

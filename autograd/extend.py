@@ -20,12 +20,14 @@ from autograd.pytorch.hooks import RemovableHandle, register_hook
 from autograd.pytorch.table import OFFERED
 from autograd.pytorch.tensors import destination
 from autograd.support import trees
+from autograd.support.docstrings import Glossary
 from autograd.support.exports import lazy_names, public_names
 from autograd.support.files import write_whole
 from autograd.support.moved import forward_old_modules
 from autograd.support.site import is_library, user_line, warn
 
 __all__ = [
+    "Glossary",
     "Observer",
     "RemovableHandle",
     "as_array",

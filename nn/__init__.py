@@ -6,6 +6,7 @@ import typing
 
 from autograd import extend
 from nn import functional as functional
+from nn import glossary
 from nn import init as init
 from nn import optim as optim
 from nn import scalar as scalar
@@ -39,6 +40,8 @@ else:
             "utils",
         ],
     )
+
+glossary.explain(globals(), *map(vars, (functional, init, optim, scalar, utils.data, utils.rnn)))
 
 # With `import autograd as torch`, these stand where PyTorch has them.
 extend.offer(

@@ -27,7 +27,7 @@ class Hookable:
     _hooks: tuple[_Entry, ...] = ()  # replaced and never changed, so that `compile` notices
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        """The computation. Call the module itself, which also names the nodes that it makes."""
+        """The output. Call the module itself, as in `layer(x)`, which also names its nodes."""
         raise NotImplementedError(f"{type(self).__name__} needs a forward() method")
 
     def register_forward_pre_hook(
@@ -35,8 +35,8 @@ class Hookable:
     ) -> RemovableHandle:
         """Call `hook(module, args)` before `forward`, and return a handle with `remove()`.
 
-        A result other than None replaces the arguments. `with_kwargs` makes it `hook(module, args,
-        kwargs)`, which may return both. `prepend` puts it before the other hooks.
+        A result other than None replaces the arguments. With `with_kwargs` it may be `(args,
+        kwargs)`.
         """
         return self._register(_Entry("before", hook, with_kwargs), prepend)
 
@@ -45,15 +45,14 @@ class Hookable:
     ) -> RemovableHandle:
         """Call `hook(module, args, output)` after `forward`, and return a handle with `remove()`.
 
-        A result other than None replaces the output. `with_kwargs` makes it `hook(module, args,
-        kwargs, output)`. `prepend` puts it before the other hooks.
+        A result other than None replaces the output.
         """
         return self._register(_Entry("after", hook, with_kwargs), prepend)
 
     def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(module, grad_output)` when the sweep gets here, and return a handle.
 
-        A result other than None replaces that tuple. `prepend` puts it before the other hooks.
+        A result other than None replaces that tuple.
         """
         return self._register(_Entry("entering", hook, False), prepend)
 
@@ -61,7 +60,7 @@ class Hookable:
         """Call `hook(module, grad_input, grad_output)` in the sweep, and return a handle.
 
         The tuples have a gradient or None for each positional argument and each output. A result
-        other than None replaces `grad_input`. `prepend` puts it before the other hooks.
+        other than None replaces `grad_input`.
         """
         return self._register(_Entry("leaving", hook, False), prepend)
 

@@ -31,6 +31,7 @@ class Module:
     """Something with parameters: the Values and Modules in its attributes, or in lists there."""
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
+        """The output. Call the module itself, as in `model(x)`, which also names its nodes."""
         raise NotImplementedError(f"{type(self).__name__} needs a forward method")
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
@@ -71,8 +72,7 @@ class Module:
 class Neuron(Module):
     """activation(w · x + b), or the bare sum if `nonlin` is False.
 
-    `activation` is "relu", "tanh", "sigmoid", "softplus", "identity" or a function. The weights
-    start uniform in (-1, 1), repeatably after `autograd.seed`, and the bias at 0.
+    The weights start uniform in (-1, 1), repeatably after `autograd.seed`, and the bias at 0.
     """
 
     def __init__(self, nin: int, nonlin: bool = True, *, activation: Activation = "relu") -> None:
@@ -125,7 +125,11 @@ class Layer(Module):
 
 
 class MLP(Module):
-    """Layers of `nouts[0]`, `nouts[1]`, ... neurons. The last has no activation."""
+    """Layers of `nouts[0]`, `nouts[1]`, ... neurons. The last has no activation.
+
+    >>> len(MLP(2, [4, 1]).parameters())
+    17
+    """
 
     def __init__(self, nin: int, nouts: Sequence[int], *, activation: Activation = "relu") -> None:
         self.layers = [

@@ -22,10 +22,15 @@ def functional_call(
 ) -> Any:
     """What `module(*args, **kwargs)` returns with other weights. The module keeps its own.
 
-    `parameters` has tensors or arrays under the names of `named_parameters()` and
-    `named_buffers()`, in one dict or a tuple of them; names that it lacks keep the module's. Tied
-    weights stay tied. `args` is a tuple, or the only argument. Gradients go to the given tensors,
-    so `grad` and `vmap` work on any module.
+    Gradients go to the given tensors, so `grad` and `vmap` work on any module. Tied weights stay
+    tied.
+
+    Args:
+        module: the module to call.
+        parameters: tensors or arrays under the names of `named_parameters()` and `named_buffers()`,
+            in one dict or a tuple of them. Names that it lacks keep the module's.
+        args: a tuple of arguments, or the only one.
+        kwargs: a dict of keyword arguments.
 
     >>> from autograd import grad
     >>> from nn import Linear

@@ -37,22 +37,28 @@ def gradcheck(
 ) -> Report:
     """Check the gradients of `f(*inputs)` against finite differences, and name the op at fault.
 
-    `f` is a function or a module, of this engine, of PyTorch or of JAX. With `expected` or
-    `backward` it is any code on plain arrays. It runs in float64, and nothing is left changed.
+    It runs in float64, and nothing is left changed. An inconclusive check warns.
 
-    - `inputs`: the point. Its floats are checked, and its integers are held fixed.
-    - `order`: 2 adds second derivatives.
-    - `raise_on_failure`: whether a wrong gradient raises `GradcheckError`, or gives a false report.
-    - `params`: a module, list or dict to check, in place of every tracked leaf that `f` uses.
-      With `expected` or `backward`, they may be NumPy arrays that `f` reads, as a layer's weights.
-    - `expected`: a gradient or Jacobian derived by hand, or a function of the inputs that gives it.
-      True says that `f` returns `(value, gradient)`, as `jac=True` does in SciPy.
-    - `backward`: `backward(dout, cache)` gives the inputs' gradients, and `f` gives `(out, cache)`.
-    - `step`: the longest step to take, in place of a search.
-    - `rtol`, `atol`: the difference allowed on top of the estimated numerical error.
+    Args:
+        f: a function or a module, of this engine, of PyTorch or of JAX. With `expected` or
+            `backward`, any code on plain arrays.
+        *inputs: the point. Its floats are checked, and its integers are held fixed.
+        order: 2 adds second derivatives.
+        raise_on_failure: whether a wrong gradient raises `GradcheckError`, or gives a false report.
+        params: a module, list or dict to check, in place of every tracked leaf that `f` uses. With
+            `expected` or `backward`, they may be NumPy arrays that `f` reads, as a layer's weights.
+        expected: a gradient or Jacobian derived by hand, or a function of the inputs that gives it.
+            True says that `f` returns `(value, gradient)`, as `jac=True` does in SciPy.
+        backward: `backward(dout, cache)` gives the inputs' gradients, and `f` gives `(out, cache)`.
+        step: the longest step to take, in place of a search.
+        rtol: the relative difference allowed on top of the estimated numerical error.
+        atol: likewise, the absolute difference.
 
-    An inconclusive check warns, and its report is false.
+    Returns:
+        A report, which is true only if the check passed. Print it, or read its `verdict` and its
+        `culprits`, the names of the ops at fault.
 
+    >>> import math
     >>> from autograd import Op
     >>> gradcheck(lambda x, y: x * y.sin(), 2.0, 3.0).verdict
     'pass'

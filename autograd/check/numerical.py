@@ -24,9 +24,8 @@ def numerical_grad(
 ) -> Callable[..., Any]:
     """Like `grad`, but by finite differences, in float64, with no use of the graph.
 
-    So `f` may be any code, on plain arrays or on Tensors, that returns one number. `argnums` picks
-    the argument, or a tuple of them. A step is searched for each entry; with `step`, the result is
-    the plain central difference (f(x + step) - f(x - step)) / (2 step).
+    So `f` may be any code, on plain arrays or on Tensors, that returns one number. The plain
+    central difference is (f(x + step) - f(x - step)) / (2 step).
 
     >>> import math
     >>> round(numerical_grad(math.sin)(0.0), 9)

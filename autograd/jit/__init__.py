@@ -2,9 +2,12 @@
 
 import typing
 
+from autograd import glossary
 from autograd.jit.compiled import *
 from autograd.jit.errors import *
 from autograd.support import exports, moved
+
+glossary.explain(globals())
 
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

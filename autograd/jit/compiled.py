@@ -124,11 +124,18 @@ def compile(
 ) -> Compiled | Callable[[Callable[..., Any]], Compiled]:
     """Make a function of Tensors fast: a whole training step, or a forward pass under `no_grad`.
 
-    The first calls of `step` run eagerly and are recorded. Later ones replay the recording, as
-    native code (`backend="native"`, which needs llvmlite) or on NumPy (`"numpy"`); `"auto"` takes
-    the best there is. A step that cannot be replayed runs eagerly and warns once with the reason,
-    or raises if `strict`. With `as_numpy`, results are arrays and not Tensors, as SciPy's
-    optimisers want them. `step.report()` tells what happened.
+    The first calls run eagerly and are recorded, and later ones replay the recording. A step that
+    cannot be replayed runs eagerly, and warns once with the reason.
+
+    Args:
+        step: the function. Without it, the result is a decorator with the other settings.
+        backend: "native" for machine code, which needs llvmlite; "numpy"; or "auto" for the best
+            there is.
+        strict: whether a step that cannot be replayed raises `CompileError`.
+        as_numpy: whether results are arrays and not Tensors, as SciPy's optimisers want them.
+
+    Returns:
+        A function that is called like `step`. Its `report()` tells what happened.
 
     >>> from autograd import Tensor, no_grad
     >>> w = Tensor([0.0], requires_grad=True)

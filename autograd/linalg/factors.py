@@ -73,11 +73,7 @@ def svdvals(a: Any) -> Result:
 def svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> "SVDResult | Result":
-    """`U`, `S` and `Vh` with `U * S @ Vh == a`, or only `S` if not `compute_uv`.
-
-    `full_matrices` fills `U` and `Vh` up to squares.
-    `hermitian` says that `a` stands for a symmetric matrix, as for `eigh`.
-    """
+    """`U`, `S` and `Vh` with `U * S @ Vh == a`, or only `S` if not `compute_uv`."""
     a = operand(a)
     if hermitian:
         values, vectors = eigh(a)

@@ -17,7 +17,12 @@ __all__ = ["cho_factor", "cho_solve", "inv", "lstsq", "pinv", "solve", "solve_tr
 
 
 def solve(a: Any, b: Any) -> Result:
-    """The `x` for which `a @ x` is `b`, a vector or a matrix."""
+    """The `x` for which `a @ x` is `b`, a vector or a matrix.
+
+    >>> from autograd import Tensor
+    >>> solve(Tensor([[2.0, 0.0], [0.0, 4.0]]), [2.0, 2.0])
+    Tensor([1. , 0.5])
+    """
     a, b = operand(a), operand(b)
     return matrices.solved(a, b[:, None])[..., 0] if b.ndim == 1 else matrices.solved(a, b)
 
@@ -36,11 +41,7 @@ def solve_triangular(
     *,
     check_finite: bool = True,
 ) -> Result:
-    """`solve` for the upper triangle of `a`, or the `lower` one, as in `scipy.linalg`.
-
-    With `trans` 1 or "T", the triangle is transposed. `unit_diagonal` reads its diagonal as ones.
-    `check_finite` raises if `a` or `b` holds NaN or an infinity.
-    """
+    """`solve` for the upper triangle of `a`, or the `lower` one, as in `scipy.linalg`."""
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', got {trans!r}")
     a, b = operand(a), operand(b)
@@ -62,11 +63,7 @@ def cho_factor(a: Any, lower: bool = False) -> tuple[Result, bool]:
 
 
 def cho_solve(c_and_lower: tuple[Any, bool], b: Any, *, check_finite: bool = True) -> Result:
-    """`solve` for the matrix that has the Cholesky factor `c`, as in `scipy.linalg`.
-
-    `c_and_lower` is the factor, and whether it is the lower one. `check_finite` raises if the
-    factor or `b` holds NaN or an infinity.
-    """
+    """`solve` for the matrix that has the Cholesky factor `c`, as in `scipy.linalg`."""
     if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
         raise TypeError("cho_solve takes the factor with its kind: cho_solve((L, True), b)")
     (c, lower), b = c_and_lower, operand(b)

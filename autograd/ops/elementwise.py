@@ -288,10 +288,3 @@ erf = Elementwise(
     lambda x: error_function(floating(x)),
     lambda g, out, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x),
 )
-
-for _op in [x for x in globals().values() if isinstance(x, Op) and hasattr(np, x.name)]:
-    _op.__doc__ = f"`np.{_op.name}`, with a gradient."
-relu.__doc__ = "max(x, 0), entry by entry. The slope at 0 is 0."
-sigmoid.__doc__ = "1 / (1 + exp(-x)), entry by entry."
-softplus.__doc__ = "log(1 + exp(x)), entry by entry, without overflow."
-erf.__doc__ = "The error function, entry by entry."

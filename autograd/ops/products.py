@@ -76,7 +76,6 @@ def _matmul_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int) -> 
 
 
 matmul: Op = Primitive("matmul", _matmul, _matmul_left, _matmul_right, batch=_matmul_batch)
-matmul.__doc__ = "`a @ b`, for vectors, matrices and batches of matrices, as in NumPy."
 
 
 def _times(a: Any, b: Any) -> Any:

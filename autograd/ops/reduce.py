@@ -143,7 +143,12 @@ def sum(
     initial: Any = None,
     where: Any = True,
 ) -> Result:
-    """The sum over the given axes, or over all of them."""
+    """The sum over the given axes, or over all of them.
+
+    >>> from autograd import Tensor
+    >>> Tensor([[1.0, 2.0], [3.0, 4.0]]).sum(axis=0)
+    Tensor([4., 6.])
+    """
     return reduced(summed, x, axis, dtype, keepdims, initial, where, combine=add, neutral=False)
 
 
@@ -155,7 +160,12 @@ def mean(
     keepdims: bool = False,
     where: Any = True,
 ) -> Result:
-    """The mean over the given axes, or over all of them."""
+    """The mean over the given axes, or over all of them.
+
+    >>> from autograd import Tensor
+    >>> Tensor([[1.0, 2.0], [3.0, 4.0]]).mean(axis=1)
+    Tensor([1.5, 3.5])
+    """
     if where is True:
         return in_dtype(averaged, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
     x = operand(x) / 1  # integers become floats

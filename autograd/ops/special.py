@@ -36,9 +36,7 @@ def _from_scipy(name: str, *rules: Rule) -> Op:
         dtype = np.result_type(*inputs, 1.0)  # in some of SciPy's ufuncs, a number widens float32
         return getattr(scipy("special"), name)(*(np.asarray(x, dtype) for x in inputs))
 
-    op = Elementwise(name, forward, *rules)
-    op.__doc__ = f"`scipy.special.{name}`, with a gradient."
-    return op
+    return Elementwise(name, forward, *rules)
 
 
 def _in_doubles(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -17,20 +17,27 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _numpys(name: str) -> Callable[..., Result]:
+def _numpys(name: str, summary: str) -> Callable[..., Result]:
     def function(input: Any, *arguments: Any, **options: Any) -> Result:
         words = {"dim": "axis", "keepdim": "keepdims"}
         options = {words.get(key, key): x for key, x in options.items()}
         return as_tensor(getattr(np, name)(input, *arguments, **options))
 
-    function.__doc__ = f"`np.{name}` of `input` as a Tensor. It also takes `dim` and `keepdim`."
+    function.__doc__ = f"{summary}\n\nIt is `np.{name}`, and gives a Tensor."
     return function
 
 
-argwhere, column_stack, isin = _numpys("argwhere"), _numpys("column_stack"), _numpys("isin")
-fliplr, flipud, fmod = _numpys("fliplr"), _numpys("flipud"), _numpys("fmod")
-inner, kron, quantile = _numpys("inner"), _numpys("kron"), _numpys("quantile")
-nanmean, nansum = _numpys("nanmean"), _numpys("nansum")
+argwhere = _numpys("argwhere", "The positions of the entries that are not 0, a row for each.")
+column_stack = _numpys("column_stack", "Vectors side by side, as the columns of a matrix.")
+isin = _numpys("isin", "Whether each entry is among those of the second argument.")
+fliplr = _numpys("fliplr", "The columns in reverse order.")
+flipud = _numpys("flipud", "The rows in reverse order.")
+fmod = _numpys("fmod", "The remainder of a division, with the sign of `input`.")
+inner = _numpys("inner", "The sums of two tensors' products along their last axes.")
+kron = _numpys("kron", "The Kronecker product of two tensors.")
+quantile = _numpys("quantile", "`quantile(input, q)` has the share q of the entries below it.")
+nanmean = _numpys("nanmean", "The mean of the entries that are not NaN.")
+nansum = _numpys("nansum", "The sum of the entries that are not NaN.")
 remainder, floor_divide, concat = elementwise.remainder, elementwise.floor_divide, shapes.cat
 
 

@@ -27,6 +27,7 @@ def in_place(name: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
         return self
 
     method.__doc__ = f"Write the result of `{name}` into this tensor, and return the tensor."
+    vars(method)["__wrapped__"] = function  # which has the signature
     return method
 
 
@@ -46,6 +47,7 @@ def reshaping(name: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
         return self
 
     method.__doc__ = f"Give this tensor the shape that `{name}` would, and return it."
+    vars(method)["__wrapped__"] = function
     return method
 
 

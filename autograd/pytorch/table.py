@@ -47,8 +47,10 @@ def _method(function: Callable[..., Any], doc: str | None = None) -> Callable[..
     def method(self: Tensor, *arguments: Any, **options: Any) -> Any:
         return function(self, *arguments, **options)
 
-    method.__doc__ = doc or f"{getattr(function, 'name', '')}(self, ...), entry by entry."
-    if doc is not None:
+    method.__doc__ = doc
+    if doc is None:
+        vars(method)["op"] = function  # whose docstring and signature it gets
+    else:
         vars(method)["__wrapped__"] = function  # which has the signature
     return method
 

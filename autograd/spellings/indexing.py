@@ -25,21 +25,25 @@ class TensorMethods(ArrayMethods):
 
     @property
     def shape(self) -> Shape:
+        """The length of each axis, as a tuple."""
         shape: Shape = self._data.shape
         return shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         ndim: int = self._data.ndim
         return ndim
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         size: int = self._data.size
         return size
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the entries, as a NumPy dtype."""
         dtype: np.dtype[Any] = self._data.dtype
         return dtype
 

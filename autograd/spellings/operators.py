@@ -18,7 +18,7 @@ def unary(op: Op) -> Callable[[Any], Any]:
     def method(self: Any) -> Any:
         return self._apply(op, (self,), NO_OPTIONS)
 
-    method.__name__, method.__doc__ = op.name, f"{op.name}(self), entry by entry."
+    method.__name__, vars(method)["op"] = op.name, op  # whose docstring it gets
     return method
 
 
@@ -39,6 +39,7 @@ def binary(op: Op) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]
             return protocols.deferred(op, other, other, self)
         return op(other, self)
 
+    vars(left)["op"] = op
     return left, right
 
 

@@ -26,7 +26,11 @@ __all__ = ["grad", "hvp", "jvp", "value_and_grad", "vjp"]
 def value_and_grad(
     f: Function, argnums: Argnums = 0, has_aux: bool = False
 ) -> Callable[..., tuple[Any, Any]]:
-    """Like `grad`, but the new function returns what `f` returns, and then the gradient."""
+    """Like `grad`, but the new function returns what `f` returns, and then the gradient.
+
+    >>> value_and_grad(lambda x: x**3)(2.0)
+    (8.0, 12.0)
+    """
     traced = tracer(f, argnums, has_aux)
 
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:

@@ -56,7 +56,12 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
 
 
 def hessian(f: Function, argnums: Argnums = 0) -> Function:
-    """All second derivatives of `f` by the argument(s) `argnums`: the Jacobian of its Jacobian."""
+    """All second derivatives of `f` by the argument(s) `argnums`: the Jacobian of its Jacobian.
+
+    >>> hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
+    array([[6., 2.],
+           [2., 0.]])
+    """
     return jacobian(jacobian(f, argnums), argnums)
 
 

@@ -53,9 +53,17 @@ def scan(
 ) -> tuple[Carry, Any]:
     """Run `carry, y = f(carry, x)` for each `x` along the first axis of `xs`, from `init` on.
 
-    The results are the last carry and the stacked `y`s. Each of these can be nested, and the carry
-    must keep its structure and shapes. Without `xs`, `f` gets `None`, `length` times. `reverse`
-    starts at the last `x`; each `y` still stands where its `x` does.
+    The carry, `xs` and `y` can each be nested. The carry must keep its structure and shapes.
+
+    Args:
+        f: the body of the loop.
+        init: the first carry.
+        xs: the inputs, with the steps along the first axis. With None, `f` gets None.
+        length: the number of steps. It is needed only without `xs`.
+        reverse: whether to start at the last `x`. Each `y` still stands where its `x` does.
+
+    Returns:
+        The last carry, and the stacked `y`s.
 
     >>> scan(lambda total, x: (total + x, total), 0.0, np.array([1.0, 2.0, 3.0]))
     (np.float64(6.0), array([0., 1., 3.]))

@@ -28,11 +28,13 @@ def vmap(
 ) -> Function:
     """A function that gives `f` of each example in a batch, with no loop in Python.
 
-    `in_axes` says along which axis the examples lie: one axis for all positional arguments, or a
-    tuple with an entry for each. `None` gives all examples the same argument. An entry for nested
-    arguments can be nested like them. Keyword arguments have the examples along axis 0.
-    `out_axes` says likewise where the examples go in the results. `axis_size` is their number,
-    and is needed only if no argument has them.
+    Args:
+        f: a function of one example.
+        in_axes: the axis along which the examples lie: one for all positional arguments, or a tuple
+            with an entry for each. None gives all examples the same argument. An entry for nested
+            arguments can be nested like them. Keyword arguments have the examples along axis 0.
+        out_axes: likewise, where the examples go in the results.
+        axis_size: the number of examples. It is needed only if no argument has them.
 
     >>> vmap(np.dot, in_axes=(0, None))(np.eye(2), np.array([3.0, 4.0]))
     array([3., 4.])

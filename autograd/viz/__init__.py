@@ -2,12 +2,15 @@
 
 import typing
 
+from autograd import glossary
 from autograd.support import exports
 from autograd.viz.animation import *
 from autograd.viz.chain_rule import *
 from autograd.viz.drawing import *
 from autograd.viz.explorer.exploring import *
 from autograd.viz.explorer.lines import *
+
+glossary.explain(globals())
 
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

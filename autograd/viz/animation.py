@@ -72,8 +72,11 @@ def animate(
 ) -> Animation:
     """A widget that steps through the forward pass of `node`, then through the backward pass.
 
-    It works out the gradients itself and changes no `.grad`. `path` also writes it as .html, and
-    `str()` of it lists the steps. The other arguments are those of `draw`.
+    It works out the gradients itself and changes no `.grad`. `str()` of it lists the steps.
+
+    Args:
+        node: a Value or a Tensor, such as a loss.
+        path: an .html file to write it to as well.
 
     >>> from autograd import Value
     >>> x = Value(3.0, label="x")

@@ -31,9 +31,13 @@ def explain(
 ) -> Explanation:
     """The chain rule for the derivative of `node` with respect to `wrt`, path by path.
 
-    The `max_paths` largest paths are written out, and the others as one sum. `index` picks an
-    entry of a tensor; of a large one, the entry with the largest gradient is the default. `names`
-    is as in `draw`. It works before or after `backward()`, and changes no `.grad`.
+    It works before or after `backward()`, and changes no `.grad`.
+
+    Args:
+        node: the result to differentiate, such as a loss.
+        wrt: the Value or the Tensor to differentiate by.
+        index: an entry of `wrt`. Of a large tensor, None picks the one with the largest gradient.
+        max_paths: how many of the largest paths are written out. The others are one sum.
 
     >>> from autograd import Value
     >>> x = Value(3.0, label="x")

@@ -32,12 +32,8 @@ def draw(
 ) -> Picture:
     """The graph behind `node` as a `graphviz.Digraph`, with gradients if `backward()` has run.
 
-    `node` may be a list or a dict of results. `path` also writes the picture as .svg, .png, .pdf
-    or .dot. `names`, such as `locals()`, names nodes without a label. `depth` levels of modules
-    and scopes are opened; `expand` opens more by name, or with True every box. Above `max_nodes`
-    boxes the picture folds by itself: "auto" is 60, or 150 for what `depth` and `expand` ask to
-    see. `marked` puts texts on nodes. `rankdir` is "LR" or "TB", and `timeout` limits the layout,
-    in seconds.
+    Args:
+        path: a file to write the picture to as well: .svg, .png, .pdf or .dot.
 
     >>> from autograd import Value
     >>> x = Value(3.0, label="x")

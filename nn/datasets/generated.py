@@ -44,9 +44,11 @@ def xor() -> Data:
 
 
 def moons(n_samples: int = 200, *, noise: float = 0.1, random_state: int | None = None) -> Data:
-    """Two interlocking half circles in random order, blurred by noise of that standard deviation.
+    """Two interlocking half circles, as points in random order.
 
-    Without a `random_state`, the draws follow `autograd.seed`.
+    >>> X, y = moons()
+    >>> X.shape, y.shape
+    ((200, 2), (200,))
     """
     along, y = _places(n_samples, 2)
     arc = np.column_stack([np.cos(np.pi * along), np.sin(np.pi * along)])

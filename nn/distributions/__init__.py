@@ -3,6 +3,7 @@
 import typing
 
 from autograd import extend
+from nn import glossary
 from nn.distributions.base import *
 from nn.distributions.continuous import *
 from nn.distributions.discrete import *
@@ -10,3 +11,5 @@ from nn.distributions.kl import *
 
 if not typing.TYPE_CHECKING:
     __all__ = extend.public_names(globals())
+
+glossary.explain(globals())

@@ -32,16 +32,22 @@ class TableEncoder(Estimator):
     k inputs, and ½ in each bit. Each column with gaps at `fit` also gets an input that flags them.
     What looks like a mistake in the table gives a `TableWarning`.
 
-    encoding: "onehot", or "binary" for ⌈log₂ k⌉ inputs in place of k.
-    categorical: the names or positions of columns that hold categories, whatever they look like.
-    handle_unknown: a category that `fit` never saw counts as missing, with a warning ("warn") or
-        without ("ignore"), or is refused ("error").
-    missing_values: what stands for a gap, besides None and NaN.
-    standardize: with False, numbers stay as they are, and a date is the days since 1970.
-    decimal: the decimal mark of numbers in text, "." or ","; None finds it from the table.
-    date_order: "dmy", "mdy" or "ymd" for dates such as 01/02/2024; None finds it from the table.
-    case_sensitive: whether categories that differ only in letter case are different. With None,
-        codes of one or two letters are and words are not, and either gives a warning.
+    Args:
+        encoding: "onehot", or "binary" for ⌈log₂ k⌉ inputs in place of k.
+        categorical: the names or positions of columns that hold categories, whatever they look
+            like.
+        handle_unknown: a category that `fit` never saw counts as missing, with a warning ("warn")
+            or without ("ignore"), or is refused ("error").
+        missing_values: what stands for a gap, besides None and NaN.
+        standardize: with False, numbers stay as they are, and a date is the days since 1970.
+        decimal: the decimal mark of numbers in text, "." or ","; None finds it from the table.
+        date_order: "dmy", "mdy" or "ymd" for dates such as 01/02/2024; None finds it from the
+            table.
+        case_sensitive: whether categories that differ only in letter case are different. With None,
+            codes of one or two letters are and words are not, and either gives a warning.
+
+    Attributes:
+        n_features_in_
 
     >>> table = {"mass": [3.0, 5.0, None], "island": ["Dream", "Biscoe", "Torgersen"]}
     >>> encoder = TableEncoder()

@@ -45,12 +45,12 @@ def warn(message: str, kind: type[Warning] = UserWarning) -> None:
 
 class _Conditional:
     def __init__(self, check: str, method: Any) -> None:
-        self.check, self.method, self.__doc__ = check, method, method.__doc__
+        self.check, self.__func__ = check, method
 
     def __get__(self, estimator: Any, kind: type) -> Any:
         if estimator is not None:
             getattr(estimator, self.check)()
-        return self.method.__get__(estimator, kind)
+        return self.__func__.__get__(estimator, kind)
 
 
 def only_if(check: str) -> Callable[[Method], Method]:

@@ -16,7 +16,6 @@ from nn.estimators.descent import check_descent
 from nn.estimators.estimator import Estimator
 from nn.estimators.examples import Examples
 from nn.estimators.inputs import Array, Rows
-from nn.estimators.parameters import explained
 from nn.estimators.sparse import SparseRows
 from nn.layers import Linear
 from nn.module import Module
@@ -56,11 +55,6 @@ class Learner(Estimator):
     converged_: bool
     _design: dict[str, Any]  # `_blueprint()` and `_learn_outputs()` as they were at `fit`
     _moments: dict[str, Any]  # to go on from: a solver's or a schedule's state, under its name
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if extend.is_library(cls) and cls._defaults() and cls.__doc__:
-            cls.__doc__ = explained(cls.__doc__, cls._defaults())
 
     def _check_params(self) -> None:
         self._require_choice("penalty", ("l2", "l1", None))
@@ -129,11 +123,7 @@ class Learner(Estimator):
         coef_init: Any = None,
         intercept_init: Any = None,
     ) -> Self:
-        """Learn from the rows of `X`. After an error, the estimator is as it was before.
-
-        `y` has the label or the target of each row, and `sample_weight` a factor for its loss.
-        `coef_init` and `intercept_init` are starting weights, shaped like the fitted ones.
-        """
+        """Learn from the rows of `X`. After an error, the estimator is as it was before."""
         self._fit(X, y, sample_weight, False, None, (coef_init, intercept_init))
         self._report()
         return self
@@ -183,11 +173,7 @@ class Learner(Estimator):
             raise ValueError(WEIGHTLESS)
 
     def set_fit_request(self, **requests: routing.Request) -> Self:
-        """With scikit-learn's metadata routing on, say what a pipeline or a search passes to `fit`.
-
-        Each of the `requests`, such as `sample_weight=True`, is True, False, None (passing it is an
-        error), or the name under which the pipeline is given it.
-        """
+        """With scikit-learn's metadata routing on, say what a pipeline passes to `fit`."""
         routing.request(self, "fit", requests)
         return self
 

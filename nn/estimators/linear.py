@@ -68,6 +68,9 @@ class LogisticRegression(LinearClassifier):
     It minimises C · Σ loss + penalty, as scikit-learn's does. The loss is the cross-entropy, or
     ½ (y - t)² with `criterion="squared_error"`.
 
+    Attributes:
+        classes_, coef_, intercept_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+
     >>> model = LogisticRegression().fit([[0], [1], [2], [3]], ["low", "low", "high", "high"])
     >>> model.predict([[0.5], [2.5]]).tolist(), model.predict_proba([[1.5]]).round(2)
     (['low', 'high'], array([[0.5, 0.5]]))
@@ -114,6 +117,9 @@ class LogisticRegression(LinearClassifier):
 class SoftmaxRegression(LogisticRegression):
     """y = softmax(W x + b), with a row of weights for each class, even if there are only two.
 
+    Attributes:
+        classes_, coef_, intercept_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+
     >>> model = SoftmaxRegression().fit([[0, 1], [1, 0], [1, 1]], ["a", "b", "c"])
     >>> model.coef_.shape, model.predict([[0, 3]]).tolist()
     ((3, 2), ['a'])
@@ -131,6 +137,9 @@ class LeastSquaresClassifier(LinearClassifier):
 
     It minimises Σ ½ (y - t)² + alpha · penalty. That punishes an answer for being too right, so
     rows far from the boundary drag it away.
+
+    Attributes:
+        classes_, coef_, intercept_, module_, loss_curve_, n_iter_, converged_, n_features_in_
 
     >>> model = LeastSquaresClassifier().fit([[0], [1], [2], [3]], [0, 0, 1, 1])
     >>> model.coef_.round(3), model.intercept_.round(3)

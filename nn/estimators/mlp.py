@@ -168,6 +168,9 @@ class MLPClassifier(Network, Classifier):
     "onehot" it always has k, and with "binary" ⌈log₂ k⌉ sigmoid outputs that spell the class.
     Where y has a column of 0 and 1 for each of several labels, each has a sigmoid output.
 
+    Attributes:
+        classes_, coefs_, intercepts_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [False, True, True, False]
     >>> MLPClassifier((4,), "tanh", solver="lbfgs", random_state=0).fit(X, y).predict(X)
     array([False,  True,  True, False])
@@ -239,6 +242,9 @@ class MLPClassifier(Network, Classifier):
 @register
 class MLPRegressor(Network):
     """A multilayer perceptron that predicts one number or several, by the loss ½ |y - t|².
+
+    Attributes:
+        coefs_, intercepts_, module_, loss_curve_, n_iter_, converged_, n_features_in_
 
     >>> x = np.linspace(-2, 2, 40)[:, None]
     >>> model = MLPRegressor((8,), "tanh", solver="lbfgs", tol=1e-3, random_state=0)

@@ -75,14 +75,23 @@ def _value_of(penalty: Callable[[], Tensor]) -> Tensor:
 class Perceptron(LinearClassifier):
     """A linear threshold unit that learns from its mistakes; one-vs-rest beyond two classes.
 
-    rule="margin": w += rate · t · x for each row with t · z ≤ 0, as scikit-learn's does.
-    rule="error": w += rate · (y - ŷ) · x, with ŷ = sign(z) and sign(0) = `sign_zero`. Labels of
-        -1 and 1 are used as they are; all others count as 0 and 1.
-    rule="batch": w += rate · Σ t · x over all rows with t · z ≤ 0, until a step is below `tol`.
+    There are three rules, for the score z = w · x + b and the class t = ±1:
 
-    `converged_` says that no training row is misclassified. Where no line can achieve that,
-    `keep_best` ends with the weights that made the fewest mistakes. With `trace`, `trace_` holds
-    the weights after each example and each epoch.
+    - "margin": w += rate · t · x for each row with t · z ≤ 0, as scikit-learn's does.
+    - "error": w += rate · (y - ŷ) · x, with ŷ = sign(z) and sign(0) = `sign_zero`.
+      Labels of -1 and 1 are used as they are; all others count as 0 and 1.
+    - "batch": w += rate · Σ t · x over all rows with t · z ≤ 0, until a step is below `tol`.
+
+    Args:
+        rule: "margin", "error" or "batch".
+        sign_zero: sign(0), 1 or -1, in the error rule and in `predict`.
+        keep_best: end with the weights that made the fewest mistakes on the training rows, for data
+            that no line separates.
+        trace: keep the weights after each step, in `trace_`.
+
+    Attributes:
+        classes_, coef_, intercept_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+        trace_: with `trace`, the weights after each example and each epoch.
 
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]
     >>> model = Perceptron(eta0=0.5, shuffle=False).fit(X, y)

@@ -19,17 +19,21 @@ __all__ = [
 
 
 def relu(input: Any, inplace: bool = False) -> Tensor | Value:
-    """max(x, 0). `inplace` leaves `input` as it is, so a later use of that warns."""
+    """The rectifier, max(x, 0). Its derivative is 1 where x > 0, and else 0.
+
+    >>> relu([-1.0, 2.0]).tolist()
+    [0.0, 2.0]
+    """
     return extend.instead_of(input, floats(input).relu(), inplace)
 
 
 def sigmoid(input: Any) -> Tensor | Value:
-    """1 / (1 + exp(-x))."""
+    """The logistic function y = 1 / (1 + exp(-x)), from 0 to 1. Its derivative is y (1 - y)."""
     return floats(input).sigmoid()
 
 
 def tanh(input: Any) -> Tensor | Value:
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent y, from -1 to 1. Its derivative is 1 - y²."""
     return floats(input).tanh()
 
 
@@ -83,27 +87,27 @@ def gelu(input: Any, approximate: str = "none") -> Tensor | Value:
 
 @folded
 def silu(input: Any, inplace: bool = False) -> Tensor | Value:
-    """x · sigmoid(x)."""
+    """x · sigmoid(x), a smooth ReLU that is also called swish."""
     x = floats(input)
     return extend.instead_of(input, x * x.sigmoid(), inplace)
 
 
 @folded
 def relu6(input: Any, inplace: bool = False) -> Tensor | Value:
-    """`input`, kept between 0 and 6. `inplace` is as in `relu`."""
+    """A ReLU that stops at 6: min(max(x, 0), 6)."""
     x = floats(input)
     return extend.instead_of(input, where(x >= 6, 6.0, x.relu()), inplace)
 
 
 @folded
 def selu(input: Any, inplace: bool = False) -> Tensor | Value:
-    """An ELU of `input`, scaled to keep mean 0 and variance 1. `inplace` is as in `relu`."""
+    """An ELU that is scaled to keep mean 0 and variance 1."""
     return extend.instead_of(input, 1.0507009873554805 * elu(input, 1.6732632423543772), inplace)
 
 
 @folded
 def mish(input: Any, inplace: bool = False) -> Tensor | Value:
-    """x · tanh(softplus(x)), for x in `input`. `inplace` is as in `relu`."""
+    """x · tanh(softplus(x)), a smooth ReLU."""
     x = floats(input)
     return extend.instead_of(input, x * x.softplus().tanh(), inplace)
 
@@ -119,7 +123,11 @@ def prelu(input: Any, weight: Any) -> Tensor:
 
 
 def softmax(input: Any, dim: int = -1) -> Tensor:
-    """exp(x), scaled to add up to 1 along `dim`."""
+    """Scores as probabilities: exp(x), scaled to add up to 1 along `dim`.
+
+    >>> softmax([[0.0, 0.0]]).tolist()
+    [[0.5, 0.5]]
+    """
     return autograd.softmax(floats(input), dim)
 
 

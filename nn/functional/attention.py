@@ -63,13 +63,22 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """softmax(Q Kᵀ / √features) V. A query that may attend to no key gives zeros.
+    """Attention: softmax(Q Kᵀ / √features) V. A query that may attend to no key gives zeros.
 
-    `query` has the shape (..., queries, features), `key` (..., keys, features) and `value`
-    (..., keys, outputs). `attn_mask` broadcasts to (..., queries, keys): True lets a pair attend,
-    and floats are added to the scores. `is_causal` lets query i see only the keys up to i.
-    `dropout_p` is the share of weights dropped, on every call. `scale` replaces 1 / √features.
-    With `enable_gqa`, groups of query heads (axis -3) share the fewer heads of keys and values.
+    Args:
+        query: Q, of shape (..., queries, features).
+        key: K, of shape (..., keys, features).
+        value: V, of shape (..., keys, outputs).
+        attn_mask: it broadcasts to (..., queries, keys). True lets a pair attend, and floats are
+            added to the scores.
+        dropout_p: the share of the weights that is dropped, on every call.
+        is_causal: whether query i sees only the keys up to i.
+        scale: the factor of the scores. None is 1 / √features.
+        enable_gqa: whether groups of query heads (axis -3) share the fewer heads of keys and
+            values.
+
+    Returns:
+        A weighted mean of the values for each query, of shape (..., queries, outputs).
 
     >>> same = [[0.0], [0.0]]
     >>> scaled_dot_product_attention(same, same, [[2.0], [4.0]], is_causal=True).tolist()

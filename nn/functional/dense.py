@@ -67,10 +67,7 @@ def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = F
 
 @folded
 def dropout2d(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """In `training`, set each whole channel (axis 1) of `input` to 0 with probability `p`.
-
-    The rest is scaled to keep the mean. `inplace` is as in `relu`.
-    """
+    """Set each whole channel (axis 1) to 0 with probability `p`, and scale the rest up."""
     x = extend.as_tensor(floats(input))
     if x.ndim not in (3, 4):
         raise shape_error("Dropout2d", "(batch, channels, height, width)", x)

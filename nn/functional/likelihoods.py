@@ -14,11 +14,7 @@ __all__ = ["gaussian_nll_loss", "kl_div", "poisson_nll_loss"]
 
 @folded
 def kl_div(input: Any, target: Any, *, reduction: str = "mean", log_target: bool = False) -> Tensor:
-    """t · (log t - log y), for the log-probabilities log y in `input` and the `target` t.
-
-    With `log_target`, that holds logarithms too. The `reduction` "batchmean" divides the sum by
-    the number of rows, which gives the Kullback-Leibler divergence; "mean" divides by all entries.
-    """
+    """The Kullback-Leibler divergence of predictions y from targets t: t · (log t - log y)."""
     log_y, t = paired(input, target)
     if log_target:
         t, log_t = t.exp(), t
@@ -36,10 +32,7 @@ def kl_div(input: Any, target: Any, *, reduction: str = "mean", log_target: bool
 def poisson_nll_loss(
     input: Any, target: Any, log_input: bool = True, *, eps: float = 1e-8, reduction: str = "mean"
 ) -> Tensor:
-    """λ - t log λ, for the counts t in `target`, reduced by `reduction`.
-
-    `input` holds log λ; or without `log_input` λ itself, to which the logarithm adds `eps`.
-    """
+    """λ - t log λ: the loss of a model that predicts the rate λ of the counts t."""
     y, t = paired(input, target)
     return reduced(y.exp() - t * y if log_input else y - t * (y + eps).log(), reduction)
 
@@ -53,11 +46,7 @@ def gaussian_nll_loss(
     eps: float = 1e-6,
     reduction: str = "mean",
 ) -> Tensor:
-    """(log σ² + (y - t)² / σ²) / 2, for the means y in `input` and t in `target`.
-
-    `var` holds σ², for each entry, each row or all; it counts as at least `eps`. `full` adds the
-    constant log(2π) / 2. The losses are reduced by `reduction`.
-    """
+    """(log σ² + (y - t)² / σ²) / 2: the loss for a predicted mean y and variance σ²."""
     y, t = paired(input, target)
     var = cast_like(var, y)
     if var.shape not in (y.shape, y.shape[:-1], (*y.shape[:-1], 1), ()):

@@ -75,7 +75,7 @@ def _weights(weight: Any, like: Any, name: str = "weight") -> Any:
 
 @folded
 def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
-    """(y - t)².
+    """The squared error (y - t)², the usual loss for regression.
 
     >>> mse_loss([[1.0], [2.0]], [1.0, 4.0]).item()
     2.0
@@ -86,7 +86,7 @@ def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
 
 @folded
 def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
-    """|y - t|."""
+    """The absolute error |y - t|, which outliers sway less than the squared one."""
     y, t = paired(input, target)
     return reduced(abs(y - t), reduction)
 
@@ -106,7 +106,7 @@ def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 
 def smooth_l1_loss(
     input: Any, target: Any, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
-    """`huber_loss` of `input` and `target` by `reduction`, with the delta `beta` and over it."""
+    """(y - t)² / (2 `beta`) up to an error of `beta`, and then a line of slope 1."""
     if beta == 0:
         return l1_loss(input, target, reduction=reduction)
     if not beta > 0:
@@ -298,11 +298,7 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """-t · log softmax(z), for scores of shape (classes,) or (rows, classes, ...).
-
-    The target holds class indices, or has the shape of the scores and holds one-hot rows or
-    probabilities. `weight` has a factor for each class; with indices, the mean is a weighted one.
-    `label_smoothing` is the share of each target that is spread evenly over all classes.
+    """The usual loss for classes: -t · log softmax(z), for raw scores z.
 
     >>> round(cross_entropy([[0.0, 0.0]], [1]).item(), 4)
     0.6931

@@ -95,10 +95,7 @@ def layer_norm(
 def rms_norm(
     input: Any, normalized_shape: int | Sequence[int], weight: Any = None, eps: float | None = None
 ) -> Tensor:
-    """x / √(mean(x²) + `eps`) · `weight`, over the last axes of `input`: its `normalized_shape`.
-
-    By default, `eps` is the precision of the floats that it is computed in.
-    """
+    """x / √(mean(x²) + `eps`) · `weight`, with the mean over the last axes."""
     x = _input(input, weight)
     wide, axes = widened(x), _last_axes("RMSNorm", x, normalized_shape, weight, None)
     eps = float(np.finfo(wide.dtype).eps) if eps is None else eps
@@ -121,10 +118,7 @@ def _last_axes(name: str, x: Any, lengths: Any, weight: Any, bias: Any) -> tuple
 def group_norm(
     input: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
 ) -> Tensor:
-    """Normalise each example of `input` within each of `num_groups` groups of channels (axis 1).
-
-    `eps` is added to the variance. `weight` and `bias` have an entry for each channel.
-    """
+    """Normalise each example within each of `num_groups` groups of channels (axis 1)."""
     x = _input(input, weight)
     _require_channels("group_norm", x, weight, bias)
     if x.shape[1] % positive("num_groups", num_groups):
@@ -145,12 +139,7 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each channel (axis 1) of each example of `input` by itself.
-
-    `eps` is added to the variance, and `weight` and `bias` have an entry for each channel. Any
-    `running_mean` and `running_var` move towards the examples' mean statistics by the share
-    `momentum`. Without `use_input_stats`, they are used in place of an example's own.
-    """
+    """Normalise each channel (axis 1) of each example by itself."""
     if not use_input_stats:
         return batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
     x = _input(input, weight, running_mean)

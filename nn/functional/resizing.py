@@ -27,10 +27,14 @@ _RANKS = {
 def pad(
     input: Any, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
-    """`input` with a border. `pad` has the widths before and after each axis, last axis first.
+    """`input` with a border.
 
-    A negative width cuts entries off. The `mode` is "constant", which fills with `value` (0 by
-    default), "reflect", "replicate" or "circular".
+    Args:
+        input: a Tensor, an array or a list.
+        pad: the widths before and after each axis, last axis first. A negative one cuts entries
+            off.
+        mode: "constant", "reflect", "replicate" or "circular".
+        value: what "constant" fills with. None is 0.
 
     >>> pad([[1, 2, 3]], (2, -1)).tolist()
     [[0, 0, 1, 2]]
@@ -84,10 +88,6 @@ def interpolate(
     align_corners: bool | None = None,
 ) -> Tensor:
     """`input`, of shape (batch, channels, ...), resampled to `size` or by `scale_factor`.
-
-    The `mode` is "nearest", "nearest-exact", "area", or by the number of axes "linear", "bilinear",
-    "bicubic" or "trilinear". With `align_corners`, these four keep the corner pixels' values;
-    otherwise the outer edges of the pixels stay in place.
 
     >>> interpolate([[[0.0, 4.0]]], size=5, mode="linear", align_corners=True).tolist()
     [[[0.0, 1.0, 2.0, 3.0, 4.0]]]

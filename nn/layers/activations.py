@@ -58,59 +58,60 @@ class _InPlace(Module):
 
 
 class ReLU(_InPlace):
-    """max(x, 0)."""
+    """The rectifier, max(x, 0): the usual activation. Its slope is 1 where x > 0, and else 0.
+
+    >>> ReLU()([-1.0, 2.0]).tolist()
+    [0.0, 2.0]
+    """
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.relu(x, self.inplace)
 
 
 class Sigmoid(Module):
-    """1 / (1 + exp(-x))."""
+    """The logistic function y = 1 / (1 + exp(-x)), from 0 to 1. Its slope is y (1 - y)."""
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.sigmoid(x)
 
 
 class Tanh(Module):
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent y, from -1 to 1. Its slope is 1 - y²."""
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.tanh(x)
 
 
 class SiLU(_InPlace):
-    """x · sigmoid(x)."""
+    """x · sigmoid(x), a smooth ReLU that is also called swish."""
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.silu(x, self.inplace)
 
 
 class ReLU6(_InPlace):
-    """x, kept between 0 and 6. `inplace` is as in `F.relu`."""
+    """A ReLU that stops at 6: min(max(x, 0), 6)."""
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.relu6(x, self.inplace)
 
 
 class SELU(_InPlace):
-    """An ELU that is scaled to keep mean 0 and variance 1. `inplace` is as in `F.relu`."""
+    """An ELU that is scaled to keep mean 0 and variance 1."""
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.selu(x, self.inplace)
 
 
 class Mish(_InPlace):
-    """x · tanh(softplus(x)). `inplace` is as in `F.relu`."""
+    """x · tanh(softplus(x)), a smooth ReLU."""
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.mish(x, self.inplace)
 
 
 class PReLU(Module):
-    """A leaky ReLU that learns `num_parameters` slopes: one, or one for each channel.
-
-    They start at `init`, on `device` and in `dtype`.
-    """
+    """A leaky ReLU that learns its slope below 0, as its `weight`."""
 
     def __init__(
         self,
@@ -198,7 +199,10 @@ class Softplus(_Adjustable):
 
 
 class Softmax(_Adjustable):
-    """exp(x), scaled to add up to 1 along `dim`."""
+    """Turns scores into probabilities: exp(x), scaled to add up to 1 along `dim`.
+
+    Leave it out before `CrossEntropyLoss`, which takes the raw scores.
+    """
 
     def __init__(self, dim: int = -1) -> None:
         self.dim = dim

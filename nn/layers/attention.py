@@ -21,11 +21,15 @@ __all__ = ["MultiheadAttention"]
 class MultiheadAttention(Module):
     """`num_heads` attentions side by side, each on its own share of `embed_dim` features.
 
-    `dropout` is the share of attention weights dropped in training. `bias` gives the projections
-    biases. `add_bias_kv` appends a learned key and value, and `add_zero_attn` a pair of zeros.
-    `kdim` and `vdim` are the features of the keys and values, if not `embed_dim`. Inputs have the
-    shape (steps, batch, features), with `batch_first` (batch, steps, features), or have no batch
-    axis. The parameters are made on `device`, in `dtype`.
+    Call it as `layer(query, key, value)`, which gives the outputs and the attention weights.
+
+    Args:
+        dropout: the share of the attention weights that is dropped in training.
+        bias: whether the projections have biases.
+        add_bias_kv: whether a learned key and value are appended.
+        add_zero_attn: whether a key and a value of zeros are appended.
+        kdim: the features of the keys. None is `embed_dim`.
+        vdim: the features of the values. None is `embed_dim`.
 
     >>> x = np.zeros((5, 20, 8))
     >>> out, weights = MultiheadAttention(8, 2, batch_first=True)(x, x, x)
@@ -91,12 +95,23 @@ class MultiheadAttention(Module):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
-        """The output for each `query`, from `key` and `value`, and if `need_weights` the weights.
+        """Let each query take a weighted mean of the values, by how well it matches their keys.
 
-        In both masks, True forbids and floats are added to the scores. `key_padding_mask` has the
-        shape (batch, keys), and `attn_mask` (queries, keys) or (batch · heads, queries, keys).
-        `is_causal` lets query i see only the keys up to i. The weights have the shape
-        (batch, queries, keys), or without `average_attn_weights` an axis of heads as well.
+        Args:
+            query: of shape (queries, batch, features) unless `batch_first`; or with no batch axis.
+            key: likewise, with a step for each key.
+            value: likewise, with a step for each key.
+            key_padding_mask: of shape (batch, keys). True forbids, and floats are added to the
+                scores.
+            need_weights: whether to return the attention weights, or None in their place.
+            attn_mask: of shape (queries, keys) or (batch · heads, queries, keys). True forbids, and
+                floats are added to the scores.
+            average_attn_weights: whether the weights are the mean of the heads', or have an axis of
+                heads.
+            is_causal: whether query i sees only the keys up to i.
+
+        Returns:
+            The outputs, shaped like `query`, and the weights, of shape (batch, queries, keys).
         """
         inputs = [cast_like(x, self.out_proj.weight) for x in (query, key, value)]
         self._check(*inputs)

@@ -66,11 +66,7 @@ class _Cell(Module):
 
 
 class RNNCell(_Cell):
-    """One step of `RNN`, from `input_size` features to a state of `hidden_size`.
-
-    `cell(x)` or `cell(x, h)` gives the next h. `bias` gives it biases, and the `nonlinearity` is
-    "tanh" or "relu". The parameters are made on `device`, in `dtype`.
-    """
+    """One step of `RNN`: `cell(x)` or `cell(x, h)` gives the next state h."""
 
     _layer = RNN
 
@@ -92,7 +88,7 @@ class RNNCell(_Cell):
 
 
 class GRUCell(_Cell):
-    """One step of `GRU`, made and called like `RNNCell`."""
+    """One step of `GRU`: `cell(x)` or `cell(x, h)` gives the next state h."""
 
     _layer = GRU
 
@@ -101,7 +97,7 @@ class GRUCell(_Cell):
 
 
 class LSTMCell(_Cell):
-    """One step of `LSTM`, made and called like `RNNCell`, but its state is a pair (h, c)."""
+    """One step of `LSTM`: `cell(x)` or `cell(x, (h, c))` gives the next state (h, c)."""
 
     _layer = LSTM
 

@@ -36,7 +36,11 @@ def draw_parameters(layer: Module, fan_in: int) -> None:
 
 
 class Linear(Module):
-    """x @ weight.T + bias, over the last axis of x.
+    """A dense layer: x @ weight.T + bias, over the last axis of x.
+
+    Attributes:
+        weight: the learned matrix, of shape (out_features, in_features).
+        bias: the learned vector, of shape (out_features,), or None.
 
     >>> Linear(3, 2)([[1.0, 2.0, 3.0]]).shape
     (1, 2)
@@ -72,6 +76,9 @@ class Linear(Module):
 
 class Embedding(Module):
     """A table with a trainable row for each index. The row `padding_idx` starts and stays at 0.
+
+    Attributes:
+        weight: the learned table, of shape (num_embeddings, embedding_dim).
 
     >>> Embedding(10, 3)([[1, 2], [9, 0]]).shape
     (2, 2, 3)
@@ -122,7 +129,13 @@ class Embedding(Module):
 
 
 class Dropout(Module):
-    """In training, sets each entry to 0 with probability `p` and scales up the rest."""
+    """In training, sets each entry to 0 with probability `p` and scales up the rest.
+
+    After `eval()` it passes its input on as it is.
+
+    >>> Dropout(0.5).eval()([1.0, 2.0]).tolist()
+    [1.0, 2.0]
+    """
 
     inplace = False  # for pickles that lack it
 
@@ -138,7 +151,7 @@ class Dropout(Module):
 
 
 class Dropout2d(Dropout):
-    """`Dropout` of whole channels (axis 1) with probability `p`. `inplace` is as in `F.relu`."""
+    """`Dropout` of whole channels (axis 1), for images."""
 
     def forward(self, x: Any) -> Tensor:
         return F.dropout2d(x, self.p, self.training, self.inplace)
@@ -183,10 +196,14 @@ class Unflatten(Module):
 
 
 class MLP(Sequential):
-    """Dense layers of the given sizes, from the inputs to the outputs.
+    """A multilayer perceptron: dense layers of the given sizes, with activations between them.
 
-    Each hidden layer is followed by the `activation` (a name, a module or a function) and by
-    dropout, if any. The last layer gives raw scores, unless there is an `output_activation`.
+    Args:
+        sizes: the number of inputs, of the units in each hidden layer, and of outputs.
+        activation: what follows each hidden layer: a name such as "tanh", a module or a function.
+        dropout: the share of each hidden layer's units that is dropped in training.
+        output_activation: what follows the last layer. With None, it gives raw scores.
+        bias: whether the layers have biases.
 
     >>> MLP([2, 16, 1], "tanh")
     MLP(

@@ -49,13 +49,17 @@ class _Loss(Module):
 
 
 class MSELoss(_Loss):
-    """(y - t)²."""
+    """The squared error (y - t)², the usual loss for regression. Call it as `loss(y, t)`.
+
+    >>> MSELoss()([1.0, 2.0], [1.0, 4.0]).item()
+    2.0
+    """
 
     _function = F.mse_loss
 
 
 class L1Loss(_Loss):
-    """|y - t|."""
+    """The absolute error |y - t|, which outliers sway less than the squared one."""
 
     _function = F.l1_loss
 
@@ -91,7 +95,7 @@ class ZeroOneLoss(_Loss):
 
 
 class BCELoss(_Loss):
-    """-t log y - (1 - t) log(1 - y), for probabilities y."""
+    """The loss for two classes: -t log y - (1 - t) log(1 - y), for probabilities y."""
 
     _function = F.binary_cross_entropy
 
@@ -100,7 +104,11 @@ class BCELoss(_Loss):
 
 
 class BCEWithLogitsLoss(_Loss):
-    """`BCELoss` of sigmoid(z), exact for any score z."""
+    """The loss for two classes, on raw scores z: `BCELoss` of sigmoid(z), exact for any z.
+
+    >>> round(BCEWithLogitsLoss()([0.0], [1.0]).item(), 4)
+    0.6931
+    """
 
     _function = F.binary_cross_entropy_with_logits
 
@@ -122,7 +130,14 @@ class NLLLoss(_Loss):
 
 
 class CrossEntropyLoss(_Loss):
-    """-t · log softmax(z), for class indices, one-hot rows or probabilities."""
+    """The usual loss for classes: -t · log softmax(z). Call it as `loss(z, t)`.
+
+    z holds raw scores of shape (rows, classes), with no softmax before it. t holds the class index
+    of each row, or one-hot rows or probabilities.
+
+    >>> round(CrossEntropyLoss()([[0.0, 0.0]], [1]).item(), 4)
+    0.6931
+    """
 
     _function = F.cross_entropy
 
@@ -143,7 +158,7 @@ class CrossEntropyLoss(_Loss):
 
 
 class SmoothL1Loss(_Loss):
-    """(y - t)² / (2 `beta`) up to an error of `beta`, then slope 1; reduced by `reduction`."""
+    """(y - t)² / (2 `beta`) up to an error of `beta`, and then a line of slope 1."""
 
     _function = F.smooth_l1_loss
 
@@ -152,7 +167,7 @@ class SmoothL1Loss(_Loss):
 
 
 class KLDivLoss(_Loss):
-    """`functional.kl_div`, with its `reduction` and `log_target`."""
+    """The Kullback-Leibler divergence t · (log t - log y). Call it as `loss(log_y, t)`."""
 
     _function = F.kl_div
     _more_reductions = ("batchmean",)
@@ -162,7 +177,7 @@ class KLDivLoss(_Loss):
 
 
 class PoissonNLLLoss(_Loss):
-    """`functional.poisson_nll_loss`, with its `log_input`, `eps` and `reduction`."""
+    """λ - t log λ: the loss of a model that predicts the rate λ of the counts t."""
 
     _function = F.poisson_nll_loss
 
@@ -173,7 +188,7 @@ class PoissonNLLLoss(_Loss):
 
 
 class GaussianNLLLoss(_Loss):
-    """`functional.gaussian_nll_loss`, with its `full`, `eps` and `reduction`."""
+    """(log σ² + (y - t)² / σ²) / 2, for a predicted mean y and variance σ²: `loss(y, t, σ²)`."""
 
     _function = F.gaussian_nll_loss
 
@@ -193,19 +208,19 @@ class _PairLoss(_Loss):
 
 
 class MarginRankingLoss(_PairLoss):
-    """`functional.margin_ranking_loss`, with its `margin` and `reduction`."""
+    """max(0, margin - t · (a - b)), where t is 1 if a should be the larger, and else -1."""
 
     _function = F.margin_ranking_loss
 
 
 class CosineEmbeddingLoss(_PairLoss):
-    """`functional.cosine_embedding_loss`, with its `margin` and `reduction`."""
+    """For pairs of rows: 1 - cos where the target is 1, and max(0, cos - margin) where -1."""
 
     _function = F.cosine_embedding_loss
 
 
 class TripletMarginLoss(_Loss):
-    """`functional.triplet_margin_loss`, with its `margin`, `p`, `eps`, `swap` and `reduction`."""
+    """max(0, margin + d(anchor, positive) - d(anchor, negative)), with the distance d."""
 
     _function = F.triplet_margin_loss
 

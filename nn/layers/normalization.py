@@ -100,7 +100,10 @@ class _BatchNorm(_PerChannel):
 class BatchNorm1d(_BatchNorm):
     """Normalises each feature over the batch, and after `eval()` by its running statistics.
 
-    These move towards each batch's by the share `momentum`; None gives all batches equal weight.
+    The input has the shape (batch, features) or (batch, features, length).
+
+    >>> BatchNorm1d(1)([[10.0], [30.0]]).numpy().round(3).tolist()
+    [[-1.0], [1.0]]
     """
 
     _layouts: ClassVar = {2: "(batch, {c})", 3: "(batch, {c}, length)"}
@@ -113,12 +116,7 @@ class BatchNorm2d(_BatchNorm):
 
 
 class InstanceNorm2d(_PerChannel):
-    """Normalises each of the `num_features` channels of each image by itself.
-
-    `eps` is added to the variance, and `affine` gives each channel a weight and a bias. With
-    `track_running_stats`, `eval()` switches to statistics that have followed the images' by the
-    share `momentum`. The tensors are made on `device`, in `dtype`.
-    """
+    """Normalises each of the `num_features` channels of each image by itself."""
 
     _layouts: ClassVar = {4: "(batch, {c}, height, width)"}
 
@@ -145,11 +143,7 @@ class InstanceNorm2d(_PerChannel):
 
 
 class GroupNorm(_Normalization):
-    """Normalises each example within `num_groups` equal groups of its `num_channels` channels.
-
-    `eps` is added to the variance. `affine` gives each channel a weight and a bias, which are
-    made on `device`, in `dtype`.
-    """
+    """Normalises each example within `num_groups` equal groups of its `num_channels` channels."""
 
     def __init__(
         self,
@@ -210,11 +204,7 @@ class LayerNorm(_Normalization):
 
 
 class RMSNorm(_Normalization):
-    """Divides each example by its root mean square over the last axes, its `normalized_shape`.
-
-    `eps` is added to the mean square; by default it is the precision of the floats. With
-    `elementwise_affine` each entry has a weight, which is made on `device`, in `dtype`.
-    """
+    """Divides each example by its root mean square over the last axes, its `normalized_shape`."""
 
     bias = None
 

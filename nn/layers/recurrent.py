@@ -246,6 +246,11 @@ class GRU(_Recurrent):
     """A gated recurrent unit, called like `RNN`. With a reset gate r and an update gate z:
 
     n = tanh(W x + b + r · (U h + c)),  h ← (1 - z) · n + z · h
+
+    >>> import numpy as np
+    >>> outputs, h = GRU(3, 8, batch_first=True)(np.zeros((5, 20, 3)))
+    >>> outputs.shape, h.shape
+    ((5, 20, 8), (1, 5, 8))
     """
 
     _gates = 3
@@ -275,6 +280,11 @@ class LSTM(_Recurrent):
     With gates i, f, o for input, forgetting and output, and a candidate g:
 
     c ← f · c + i · g,  h ← o · tanh(c)
+
+    >>> import numpy as np
+    >>> outputs, (h, c) = LSTM(3, 8, batch_first=True)(np.zeros((5, 20, 3)))
+    >>> outputs.shape, h.shape
+    ((5, 20, 8), (1, 5, 8))
     """
 
     _gates = 4

@@ -12,7 +12,7 @@ __all__ = ["ReflectionPad2d", "Upsample", "ZeroPad2d"]
 
 
 class Upsample(Module):
-    """`functional.interpolate`, with its `size` or `scale_factor`, `mode` and `align_corners`."""
+    """Resizes sequences, images or volumes, to a `size` or by a `scale_factor`."""
 
     def __init__(
         self,
@@ -46,12 +46,12 @@ class _Pad2d(Module):
 
 
 class ZeroPad2d(_Pad2d):
-    """A border of zeros around images. `padding` is one width, or (left, right, top, bottom)."""
+    """A border of zeros around images."""
 
     _mode = "constant"
 
 
 class ReflectionPad2d(_Pad2d):
-    """A mirrored border around images. `padding` is one width, or (left, right, top, bottom)."""
+    """A mirrored border around images."""
 
     _mode = "reflect"

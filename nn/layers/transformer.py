@@ -88,10 +88,7 @@ def _attending(
 class TransformerEncoderLayer(_Layer):
     """Self-attention with `nhead` heads on `d_model` features, then an MLP on each step.
 
-    The MLP has `dim_feedforward` units with the `activation`: a name, a module or a function.
-    `dropout` acts in and after both parts. Each has a layer norm with `layer_norm_eps`: after
-    its skip, or with `norm_first` before the part. `batch_first` is `MultiheadAttention`'s.
-    Without `bias`, no layer has one. The parameters are made on `device`, in `dtype`.
+    Each of the two parts has a skip around it, and a layer norm.
 
     >>> TransformerEncoderLayer(8, 2, 32, batch_first=True)(np.zeros((5, 20, 8))).shape
     (5, 20, 8)
@@ -112,10 +109,7 @@ class TransformerEncoderLayer(_Layer):
 
 
 class TransformerDecoderLayer(_Layer):
-    """Self-attention, attention to an encoder's output, then an MLP on each step.
-
-    The arguments are those of `TransformerEncoderLayer`.
-    """
+    """Self-attention, attention to an encoder's output, then an MLP on each step."""
 
     _attentions = ("self_attn", "multihead_attn")
     multihead_attn: MultiheadAttention
@@ -153,10 +147,7 @@ class _Stack(Module):
 
 
 class TransformerEncoder(_Stack):
-    """`num_layers` copies of `encoder_layer`, which start with equal weights, then any `norm`.
-
-    `enable_nested_tensor` and `mask_check` choose among PyTorch's kernels, and change nothing.
-    """
+    """`num_layers` copies of `encoder_layer`, which start with equal weights, then any `norm`."""
 
     def __init__(
         self,
@@ -213,8 +204,7 @@ class TransformerDecoder(_Stack):
 class Transformer(Module):
     """An encoder of `num_encoder_layers` and a decoder of `num_decoder_layers`, each with a norm.
 
-    `custom_encoder` and `custom_decoder` take the place of either. The other arguments are those
-    of `TransformerEncoderLayer`. Embeddings and positions are left to the caller.
+    Embeddings and positions are left to the caller.
     """
 
     def __init__(

@@ -84,7 +84,9 @@ class Conv1d(_Convolution):
 class Conv2d(_Convolution):
     """Filters that slide over images of shape (batch, channels, height, width).
 
-    `padding` is a number of zeros on each side, "valid" for none, or "same" to keep the size.
+    Attributes:
+        weight: the learned filters, of shape (out_channels, in_channels / groups, height, width).
+        bias: a learned number for each output channel, or None.
 
     >>> import numpy as np
     >>> Conv2d(1, 16, 3, stride=2, padding=1)(np.zeros((5, 1, 28, 28))).shape
@@ -153,7 +155,11 @@ class MaxPool1d(_Pool):
 
 
 class MaxPool2d(_Pool):
-    """The largest entry of each window of an image. The stride defaults to the kernel size."""
+    """The largest entry of each window of an image.
+
+    >>> MaxPool2d(2)([[[[1.0, 2.0], [4.0, 3.0]]]]).tolist()
+    [[[[4.0]]]]
+    """
 
     def forward(self, x: Any) -> Tensor:
         return F.max_pool2d(x, self.kernel_size, self.stride, self.padding)

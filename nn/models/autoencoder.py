@@ -20,11 +20,16 @@ __all__ = ["Autoencoder"]
 
 
 class Autoencoder(Module):
-    """decoder(encoder(x)), from the sizes that lead to the code, or from two modules.
+    """A network that squeezes its input into a short code, and rebuilds it: decoder(encoder(x)).
 
-    With sizes, the decoder mirrors the encoder, and the code has no activation. A denoising
-    autoencoder has its input spoilt in training: `noise` is the standard deviation of what is
-    added to it, and `masking` the share of its entries that are set to 0.
+    With `noise` or `masking` it is a denoising one, whose input is spoilt in training.
+
+    Args:
+        encoder: the sizes that lead from the input to the code, which has no activation; or a
+            module.
+        decoder: a module, if the encoder is one. With sizes, it mirrors the encoder.
+        activation: with sizes, what follows each hidden layer: a name, a module or a function.
+        output_activation: with sizes, what follows the last layer, such as "sigmoid" for pixels.
 
     >>> t = np.linspace(-1, 1, 64)
     >>> X = np.column_stack([t, 2 * t, -t])

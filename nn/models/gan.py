@@ -28,12 +28,16 @@ LOSSES = ("discriminator_loss", "generator_loss")
 class GAN(Module):
     """A generator that turns noise into rows, and a discriminator that tells them from real ones.
 
-    Each is a module, or the sizes of an MLP. The discriminator gives one raw score a row, high for
-    real; by default it mirrors the generator's sizes. `latent_dim` is the length or the shape of
-    one row of noise, and may be left out if the generator starts with a Linear.
+    Args:
+        generator: a module, or the sizes of an MLP.
+        discriminator: a module or sizes, with one raw score a row, high for real. None mirrors the
+            generator's sizes.
+        latent_dim: the length or the shape of one row of noise. It may be left out if the generator
+            starts with a Linear.
 
+    >>> import autograd
     >>> gan = GAN([4, 16, 2])
-    >>> history = gan.fit(randn(256, 2), epochs=2)
+    >>> history = gan.fit(autograd.randn(256, 2), epochs=2)
     >>> gan.sample(5).shape, list(history)
     ((5, 2), ['discriminator_loss', 'generator_loss'])
     """
@@ -119,10 +123,11 @@ class GAN(Module):
         progress: Auto = "auto",
         compile: Auto = "auto",
     ) -> History:
-        """Train the two networks in turn on each batch. The arguments are those of `nn.fit`.
+        """Train the two networks in turn on each batch.
 
-        One optimiser serves both, by default Adam with lr=1e-3 and betas=(0.5, 0.999). For a
-        different rate in each network, give it two parameter groups.
+        Args:
+            optimizer: one for both networks; for a different rate in each, give it two parameter
+                groups. None is Adam with lr=1e-3 and betas=(0.5, 0.999).
         """
         require_count("epochs", epochs, least=0)
         if optimizer is None and scheduler is None:

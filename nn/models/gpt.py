@@ -67,9 +67,15 @@ class Block(Module):
 class GPT(Module):
     """A language model: at each token, a score for each token that could come next.
 
-    It knows `vocab_size` tokens and sees up to `block_size` of them at once. It has `n_layer`
-    blocks, with `n_head` heads on `n_embd` features, and drops the share `dropout` in training.
-    The token embeddings are also the output layer. The parameters are on `device`, in `dtype`.
+    The token embeddings are also the output layer.
+
+    Args:
+        vocab_size: the number of different tokens.
+        block_size: the most tokens that it sees at once.
+        n_layer: the number of blocks.
+        n_head: the attention heads in each block.
+        n_embd: the features of each token, which the heads share equally.
+        dropout: the share that is dropped in training.
 
     >>> model = GPT(vocab_size=27, block_size=16, n_layer=2, n_head=2, n_embd=8)
     >>> model([[3, 1, 20]]).shape, model.generate([3, 1, 20], 5).shape
@@ -107,10 +113,12 @@ class GPT(Module):
         self.to(dtype, device=device)
 
     def forward(self, tokens: Any, *, cache: Cache | None = None) -> Tensor:
-        """Scores of shape (batch, steps, vocab_size) for `tokens` of shape (batch, steps).
+        """Scores of shape (batch, steps, vocab_size) for the token that follows each one.
 
-        The batch axis may be left out. `cache` is a dict, empty at first, in which the keys and
-        values are kept: a further call with it takes only the tokens that follow.
+        Args:
+            tokens: integers of shape (batch, steps). The batch axis may be left out.
+            cache: a dict, empty at first, in which the keys and values are kept. A further call
+                with it takes only the tokens that follow.
         """
         return F.linear(self._features(tokens, cache), self.wte.weight)
 
@@ -138,11 +146,18 @@ class GPT(Module):
     ) -> Tensor:
         """`tokens`, followed by `max_new_tokens` more, each drawn from the model's prediction.
 
-        The scores are divided by `temperature`; 0 always takes the likeliest token. The draw is
-        among the `top_k` likeliest, and among the fewest that hold the probability `top_p`. A row
-        that has given `eos_token_id` repeats it, and the loop ends when all have. `use_cache`
-        keeps keys and values, until the text outgrows `block_size` and its window starts to move.
         Dropout is off, and no graph is built.
+
+        Args:
+            tokens: the prompt: integers of shape (steps,) or (batch, steps).
+            max_new_tokens: the most tokens to add.
+            temperature: what the scores are divided by. 0 always takes the likeliest token.
+            top_k: draw only among this many of the likeliest.
+            top_p: draw only among the fewest that hold this probability.
+            eos_token_id: a row that has given this token repeats it, and the loop ends when all
+                have.
+            use_cache: keep keys and values, until the text outgrows `block_size` and its window
+                moves.
         """
         if not temperature >= 0 or max_new_tokens < 0:
             raise ValueError("temperature and max_new_tokens must not be negative")
@@ -169,8 +184,11 @@ class GPT(Module):
     def from_pretrained(cls, path: str | os.PathLike[str], *, dropout: float = 0.0) -> GPT:
         """A GPT-2 of any size, distilgpt2 included, from Hugging Face's files on this computer.
 
-        `path` is the folder with config.json and model.safetensors, or the file of weights in it.
-        The model is in eval mode; `dropout` is for training it further. Nothing is downloaded.
+        The model is in eval mode. Nothing is downloaded.
+
+        Args:
+            path: the folder with config.json and model.safetensors, or the file of weights in it.
+            dropout: the share that is dropped if it is trained further.
         """
         from safetensors.numpy import load_file
 

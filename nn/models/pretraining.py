@@ -39,8 +39,11 @@ def pretrain(
     makes a denoising one, and the output layer is left as it is. With `y`, each learns to lower
     `loss` under an output layer of its own; the last does so under the model's.
 
-    Each stage runs `nn.fit` for `epochs`, with the `options`, and with a new
-    `optimizer(parameters, lr=lr)`. The result has the history of each stage.
+    Args:
+        epochs: the passes over the data in each stage, which runs `nn.fit` with a new optimiser.
+
+    Returns:
+        The `History` of each stage, in a list.
 
     >>> import nn
     >>> X, y = nn.datasets.moons()
@@ -94,9 +97,9 @@ def fine_tune(
 ) -> History:
     """Train with some layers held fixed, running statistics included, for this call only.
 
-    `freeze` is a number of layers from the input on, counting those with parameters as a slice
-    does: -1 is all but the last, and 0 is none. It may also list modules, or their names.
-    The other arguments are those of `pretrain`.
+    Args:
+        freeze: a number of layers from the input on, counting those with parameters as a slice
+            does: -1 is all but the last, and 0 is none. It may also list modules, or their names.
 
     >>> import nn
     >>> model = nn.MLP([2, 8, 2])

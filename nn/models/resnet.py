@@ -58,13 +58,16 @@ class BasicBlock(Module):
 
 
 class ResNet(Module):
-    """Class scores for images of shape (batch, in_channels, height, width), of any size.
+    """A residual network: class scores for images (batch, in_channels, height, width) of any size.
 
-    `layers` gives the number of blocks in each stage. The first stage has `width` channels, and
-    each further one doubles them and halves the image. The "large" `stem` first shrinks the
-    image to a quarter of its side, which suits photographs. `residual=False` leaves the skips
-    out, to show what they are for. With `zero_init_residual`, each block starts as its skip
-    alone, which gets a very deep network going sooner.
+    Args:
+        layers: the number of blocks in each stage.
+        width: the channels of the first stage. Each further one doubles them and halves the image.
+        stem: "small", or "large" to shrink the image to a quarter of its side first, which suits
+            photographs.
+        residual: False leaves the skips out, to show what they are for.
+        zero_init_residual: whether each block starts as its skip alone, which gets a very deep
+            network going sooner.
 
     >>> model = ResNet([1, 1], num_classes=10, in_channels=1)
     >>> model(np.zeros((4, 1, 8, 8))).shape

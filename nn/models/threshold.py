@@ -52,8 +52,12 @@ class ThresholdNetwork(_Logic, Sequential):
 class McCullochPitts(_Logic):
     """A neuron that gives 1 when the weighted sum of its inputs reaches the threshold, else 0.
 
-    It takes one input vector, or rows of them. A matrix of `weights` makes a layer with a neuron
-    for each row. The weights are set by hand: a step has no slope to learn from.
+    It takes one input vector, or rows of them. The weights are set by hand: a step has no slope to
+    learn from.
+
+    Args:
+        weights: one for each input. A matrix makes a layer, with a neuron for each row.
+        threshold: the sum at which the neuron fires.
 
     >>> rows = [[0, 0], [0, 1], [1, 0], [1, 1]]
     >>> McCullochPitts([1, 1], threshold=1.5).predict(rows)

@@ -32,9 +32,9 @@ def clip_grad_norm_(
 ) -> Tensor:
     """Scale the gradients, taken as one vector, down to `max_norm`. Returns the norm they had.
 
-    parameters: a tensor or several, whose `.grad` is replaced.
-    max_norm: the largest norm that is left alone.
-    norm_type: the order of the norm, such as 2 or `math.inf`.
+    Args:
+        max_norm: the largest norm that is left alone.
+        norm_type: the order of the norm, such as 2 or `math.inf`.
 
     >>> w = Tensor([3.0, 4.0], requires_grad=True)
     >>> (w * w / 2).sum().backward()

@@ -48,12 +48,12 @@ def _scaled_step(w: Any, rate: Any, g: Any, squares: Any, eps: Any) -> Any:
 class SGD(Optimizer):
     """Gradient descent, with momentum, Nesterov's look-ahead and weight decay on request.
 
-    params: tensors, or groups of them with settings of their own.
-    lr: the learning rate.
-    momentum: the share of the last step's velocity that carries over.
-    dampening: the share of each gradient, from the second on, that the velocity leaves out.
-    weight_decay: the factor of a penalty ½|w|².
-    nesterov: step along the velocity that the next step will have.
+    Each step does w ← w - lr · v, where v ← momentum · v + gradient.
+
+    Args:
+        momentum: the share of the last step's velocity that carries over.
+        dampening: the share of each gradient, from the second on, that the velocity leaves out.
+        nesterov: step along the velocity that the next step will have.
 
     >>> w = Tensor([1.0, -2.0], requires_grad=True)
     >>> optimizer = SGD([w], lr=0.25)
@@ -103,12 +103,9 @@ class SGD(Optimizer):
 class Adagrad(Optimizer):
     """Descent in which each gradient is divided by the root of the sum of its past squares.
 
-    params: tensors, or groups of them with settings of their own.
-    lr: the learning rate.
-    lr_decay: step t uses the rate lr / (1 + (t − 1) · lr_decay).
-    weight_decay: the factor of a penalty ½|w|².
-    initial_accumulator_value: where the sum of squares starts.
-    eps: added to the root, so that it is never zero.
+    Args:
+        lr_decay: step t uses the rate lr / (1 + (t − 1) · lr_decay).
+        initial_accumulator_value: where the sum of squares starts.
     """
 
     _state_keys = ("step", "sum")
@@ -144,11 +141,10 @@ class Adagrad(Optimizer):
 class Adadelta(Optimizer):
     """Descent that scales each gradient by the size of past steps over that of past gradients.
 
-    params: tensors, or groups of them with settings of their own.
-    lr: the factor of each step.
-    rho: the share of the two running mean squares that carries over.
-    eps: added under both roots. It sets the size of the first steps.
-    weight_decay: the factor of a penalty ½|w|².
+    Args:
+        lr: the factor of each step.
+        rho: the share of the two running mean squares that carries over.
+        eps: added under both roots. It sets the size of the first steps.
     """
 
     _state_keys = ("square_avg", "acc_delta")
@@ -174,13 +170,10 @@ class Adadelta(Optimizer):
 class RMSprop(Optimizer):
     """Descent in which each gradient is divided by its running root mean square.
 
-    params: tensors, or groups of them with settings of their own.
-    lr: the learning rate.
-    alpha: the share of the running mean that each step keeps.
-    eps: added to the root, so that it is never zero.
-    weight_decay: the factor of a penalty ½|w|².
-    momentum: the share of the last step that carries over.
-    centered: divide by the gradient's running standard deviation instead.
+    Args:
+        alpha: the share of the running mean that each step keeps.
+        momentum: the share of the last step that carries over.
+        centered: divide by the gradient's running standard deviation instead.
     """
 
     _state_keys = ("step", "square_avg", "grad_avg", "momentum_buffer")
@@ -228,12 +221,15 @@ class RMSprop(Optimizer):
 class Adam(Optimizer):
     """Descent along the running mean of the gradient, divided by its running root mean square.
 
-    params: tensors, or groups of them with settings of their own.
-    lr: the learning rate.
-    betas: the shares that each step keeps of the mean, and of the mean square.
-    eps: added to the root, so that it is never zero.
-    weight_decay: the factor of a penalty ½|w|².
-    amsgrad: divide by the largest mean square so far, so that no weight's rate ever rises.
+    So each weight moves by about `lr` in a step, whatever the size of its gradient.
+
+    >>> w = Tensor([1.0, -2.0], requires_grad=True)
+    >>> optimizer = Adam([w], lr=0.1)
+    >>> optimizer.zero_grad()
+    >>> (w * w).sum().backward()
+    >>> optimizer.step()
+    >>> w.numpy().round(3)
+    array([ 0.9, -1.9])
     """
 
     _state_keys = ("step", "exp_avg", "exp_avg_sq", "max_exp_avg_sq")
@@ -286,8 +282,8 @@ def _adam(w: Any, g: Any, state: State, group: Group) -> Any:
 class AdamW(Adam):
     """Adam in which weight decay shrinks the weights directly, and stays out of the averages.
 
-    params, lr, betas, eps, amsgrad: as for `Adam`.
-    weight_decay: each step takes the share lr · weight_decay off the weights.
+    Args:
+        weight_decay: each step takes the share lr · weight_decay off the weights.
     """
 
     def __init__(

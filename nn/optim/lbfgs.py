@@ -99,15 +99,18 @@ class _Objective:
 class LBFGS(Optimizer):
     """A quasi-Newton method for smooth losses on the whole batch.
 
-    params: tensors, which are treated as one vector.
-    lr: the length of a step, or of the line search's first trial.
-    max_iter, max_eval: the most iterations, and calls of the closure, in one `step(closure)`.
-    tolerance_grad: stop when no entry of the gradient is larger.
-    tolerance_change: stop when the loss or the weights change by less.
-    history_size: how many past steps the curvature is estimated from.
-    line_search_fn: None, or "strong_wolfe", with which no rate needs tuning.
+    Args:
+        params: tensors, which are treated as one vector.
+        lr: the length of a step, or of the line search's first trial.
+        max_iter: the most iterations in one `step(closure)`.
+        max_eval: the most calls of the closure in one step. None is 1.25 times `max_iter`.
+        tolerance_grad: stop when no entry of the gradient is larger.
+        tolerance_change: stop when the loss or the weights change by less.
+        history_size: how many past steps the curvature is estimated from.
+        line_search_fn: None, or "strong_wolfe", with which no rate needs tuning.
 
-    `converged` says whether the last step ended because a tolerance was met.
+    Attributes:
+        converged: whether the last step ended because a tolerance was met.
 
     >>> w = Tensor([0.0, 0.0], requires_grad=True)
     >>> optimizer = LBFGS([w], line_search_fn="strong_wolfe")
@@ -165,8 +168,7 @@ class LBFGS(Optimizer):
 
     @np.errstate(all="ignore")  # a trial step may overflow; the search then backs off
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Iterate, and return the first loss. `closure` clears the gradients, computes the loss,
-        calls `backward()` and returns the loss."""
+        """Iterate, and return the first loss."""
         if closure is None:
             raise TypeError("LBFGS evaluates the loss several times: call step(closure)")
         group = self.param_groups[0]

@@ -61,9 +61,9 @@ def _plain(setting: Any) -> Any:
 class Optimizer:
     """The base of the optimisers.
 
-    params: tensors, or groups such as `{"params": ..., "lr": 0.1}` with settings of their own.
-    defaults: the settings of a group that names none. In `param_groups` they may be changed
-        between steps.
+    Args:
+        defaults: the settings of a group that names none. In `param_groups` they may be changed
+            between steps.
     """
 
     # The keys of a parameter's state: "step" is a count, the others are shaped like the parameter.

@@ -33,8 +33,12 @@ def network(
 ) -> Axes:
     """Neurons as circles and weights as arrows: blue if positive, dashed orange if negative.
 
-    `model` is a threshold neuron, a fitted estimator, or any chain of dense layers, also from
-    `nn.scalar`. With one example `x`, each circle shows its activation.
+    Args:
+        model: a threshold neuron, a fitted estimator, or any chain of dense layers, also from
+            `nn.scalar`.
+        x: one example. Each circle then shows its activation.
+        input_names: a text for each input.
+        output_names: a text for each output.
 
     >>> import nn
     >>> ax = network(nn.MLP([2, 3, 1], "tanh"), [1.0, -2.0])

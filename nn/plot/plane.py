@@ -51,8 +51,15 @@ def decision_regions(
 ) -> Axes:
     """The class that a model gives each point of the plane, with the data on top.
 
-    `model` has a `predict` method, or is a module or a function that gives scores. With more than
-    two columns, `features` picks two by position, and the others are held at their means.
+    Args:
+        model: something with a `predict` method, or a module or a function that gives scores.
+        features: with more than two columns, the positions of the two to draw. The others are held
+            at their means.
+        resolution: the points of the grid along each side.
+
+    >>> import nn
+    >>> X, y = nn.datasets.moons()
+    >>> ax = decision_regions(nn.LogisticRegression().fit(X, y), X, y)
     """
     data = rows(X)
     if data.shape[1] < 2 or (features is None and data.shape[1] > 2):

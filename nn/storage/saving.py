@@ -28,12 +28,20 @@ def save(
 ) -> None:
     """Write a safetensors file. If that fails, a file that was at `path` stays whole.
 
-    model: a module, whose weights are saved, a dict of tensors, or a fitted estimator.
-    optimizer: one, or a list or dict of them. The file is then a checkpoint, which also holds
-        their state and that of the random generator.
-    scheduler: the schedules of those optimisers, likewise.
-    early_stopping: the `nn.EarlyStopping` that `fit` was given.
-    extra: a dict of plain data, such as the epoch.
+    Args:
+        model: a module, whose weights are saved, a dict of tensors, or a fitted estimator.
+        path: the file to write.
+        optimizer: one, or a list or dict of them. The file is then a checkpoint, which also holds
+            their state and that of the random generator.
+        scheduler: the schedules of those optimisers, likewise.
+        early_stopping: the `nn.EarlyStopping` that `fit` was given.
+        extra: a dict of plain data, such as the epoch.
+
+    >>> import nn, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(nn.Linear(2, 1), f"{folder}/model.safetensors")
+    ...     load(f"{folder}/model.safetensors", nn.Linear(2, 1))
+    Linear(in_features=2, out_features=1, bias=True)
     """
     content: dict[str, Any] = {} if extra is None else {"extra": dict(extra)}
     if isinstance(model, Module):
@@ -82,14 +90,17 @@ def load(
 ) -> object:
     """Return the estimator or the dict of tensors in a file, or put its weights into a module.
 
-    path: a file from `save`, or another library's safetensors file.
-    into: the module, which is returned.
-    optimizer, scheduler, early_stopping: to resume from a checkpoint, pass these as they were
-        passed to `save`. The random generator is then restored as well.
-    extra: a dict that receives what was saved under that name.
-    strict: refuse names that only the file or only the module has, instead of skipping them.
-
     If the file is damaged, or anything does not fit, nothing is changed.
+
+    Args:
+        path: a file from `save`, or another library's safetensors file.
+        into: the module, which is returned.
+        optimizer: to resume from a checkpoint, pass it as it was passed to `save`. The random
+            generator is then restored as well.
+        scheduler: likewise, the schedules.
+        early_stopping: likewise, the `nn.EarlyStopping`.
+        extra: a dict that receives what was saved under that name.
+        strict: refuse names that only the file or only the module has, instead of skipping them.
     """
     if into is not None and not isinstance(into, Module):
         raise TypeError(

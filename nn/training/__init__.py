@@ -3,6 +3,7 @@
 import typing
 
 from autograd import extend
+from nn import glossary
 from nn.training.fitting import *
 from nn.training.history import *
 from nn.training.stopping import *
@@ -10,3 +11,5 @@ from nn.training.watch import *
 
 if not typing.TYPE_CHECKING:
     __all__ = extend.public_names(globals())
+
+glossary.explain(globals())

@@ -51,6 +51,35 @@ def fit(
 ) -> History:
     """Train `model` to lower `loss(model(X), y)`. Without `y`, the target is X itself.
 
+    Ctrl-C ends the run after a whole step, with a warning, and returns the history so far. In a
+    loop over fits it raises KeyboardInterrupt. Each `.grad` is left as it was found.
+
+    Args:
+        model: the module, whose weights are changed in place.
+        X: the rows; or, with no `y`, an iterable of batches `(X, y)`, such as a DataLoader, which
+            is read anew in each epoch. The rows of a Dask collection stay where they are.
+        y: the label or the target of each row.
+        loss: a function or a module `(output, y)`.
+        optimizer: one that holds the model's parameters. None is Adam at its default rate.
+        batch_size: the rows in each step; None for all of them. "auto" is 32, or all with LBFGS.
+        shuffle: whether each epoch takes the rows in a new order. Ready-made batches keep theirs.
+        sample_weight: a factor for each row's loss. In a mean, the factors are scaled to average 1.
+        penalty: a function that returns a tensor to add to the loss of each batch.
+        max_grad_norm: clip the gradients to this norm before each step.
+        scheduler: stepped after each epoch, with the loss that `patience` watches if it needs one.
+            One that counts batches, such as OneCycleLR, is stepped after each batch.
+        validation: `(X, y)`, an iterable of batches, or the fraction of the rows to hold out.
+        metrics: "accuracy" or functions `(output, y)` of arrays, in a list, or a dict that names
+            them. One whose first parameter is `y_true`, as in scikit-learn, is given `(y, output)`.
+        patience: stop after this many epochs without a lower validation loss (or training loss, if
+            there is no validation), and end with the best weights. An `EarlyStopping` carries its
+            count from call to call.
+        max_loss_growth: a loss this many times the first one raises `DivergenceError`, as NaN does.
+        after_step: called with the loss and the row numbers of each batch, after its update.
+
+    Returns:
+        A `History`: a dict with the loss and each metric, epoch by epoch.
+
     >>> import nn
     >>> X, y = nn.datasets.moons()
     >>> model = nn.MLP([2, 16, 2], "tanh")

@@ -17,10 +17,11 @@ class History(dict[str, list[float]]):
 
     `history["loss"]` and `history.loss` are the same list.
 
-    stopped: why the run ended: "epochs", "patience", "callback", "converged" or "interrupted".
-    best_epoch: with `patience`, the epoch whose weights were kept, counted from 1 over all the
-        epochs that its EarlyStopping has seen.
-    classes: with text labels, the label that each output stands for.
+    Attributes:
+        stopped: why the run ended: "epochs", "patience", "callback", "converged" or "interrupted".
+        best_epoch: with `patience`, the epoch whose weights were kept, counted from 1 over all the
+            epochs that its EarlyStopping has seen.
+        classes: with text labels, the label that each output stands for.
     """
 
     stopped: str | None = None

@@ -18,8 +18,10 @@ Weights = dict[str, Tensor]
 class EarlyStopping:
     """Tells when the loss has stopped falling, and keeps the weights with the lowest one.
 
-    patience: how many epochs in a row may fail to improve on the lowest loss. None is any number.
-    min_delta: a fall of this much or less is no improvement.
+    Args:
+        patience: how many epochs in a row may fail to improve on the lowest loss. None is any
+            number.
+        min_delta: a fall of this much or less is no improvement.
 
     `nn.fit` takes one as its `patience`, and goes on with it from call to call. In a loop of your
     own, call `step` after each epoch and `restore` at the end.

@@ -132,8 +132,7 @@ class SequentialSampler:
 class RandomSampler:
     """`num_samples` indices of `data_source`, by default as many as it has, in random order.
 
-    With `replacement` each is drawn anew; without, none comes again before all have come.
-    `generator` takes the place of the stream that `seed` sets.
+    Without `replacement`, none comes again before all have come.
     """
 
     def __init__(
@@ -168,10 +167,7 @@ class SubsetRandomSampler(RandomSampler):
 
 
 class WeightedRandomSampler(RandomSampler):
-    """`num_samples` indices, drawn in proportion to `weights`, by `generator` if one is given.
-
-    Without `replacement`, none is drawn twice.
-    """
+    """`num_samples` indices, drawn in proportion to `weights`."""
 
     def __init__(
         self, weights: Any, num_samples: int, replacement: bool = True, generator: Any = None
@@ -212,11 +208,17 @@ def default_collate(batch: Sequence[Any]) -> Any:
 class DataLoader:
     """The examples of `dataset` in batches of `batch_size`, anew for each loop over it.
 
-    `shuffle` draws a new order each time, by `generator` or as `seed` sets it; a `sampler` gives
-    the indices itself, and a `batch_sampler` a list of them for each batch. `collate_fn` joins a
-    list of examples, by default as `default_collate` does. `drop_last` leaves out a short last
-    batch, and a `batch_size` of None gives single examples. Examples are read in this process, so
-    `num_workers`, `persistent_workers` and `pin_memory` change nothing.
+    Args:
+        dataset: the examples: a `Dataset`, an `IterableDataset`, or anything with a length and an
+            index.
+        batch_size: the examples in a batch. None gives single examples.
+        shuffle: whether each loop draws a new order.
+        sampler: an iterable of the indices, in place of `shuffle`.
+        batch_sampler: an iterable of lists of indices, one for each batch.
+        collate_fn: joins a list of examples into a batch. None is `default_collate`.
+        drop_last: whether a short last batch is left out.
+        num_workers, pin_memory, persistent_workers: changes nothing, since examples are read in
+            this process.
 
     >>> [x.tolist() for x, y in DataLoader(TensorDataset([1, 2, 3], [0, 1, 0]), batch_size=2)]
     [[1, 2], [3]]

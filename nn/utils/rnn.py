@@ -16,10 +16,9 @@ __all__ = [
 
 
 class PackedSequence(NamedTuple):
-    """All first steps of some sequences, longest sequence first, then all second steps, and so on.
+    """Sequences of unequal length, packed for a recurrent layer.
 
-    `data` holds the steps, and `batch_sizes` how many sequences reach each. Unless the sequences
-    came sorted, `sorted_indices` is their order here, and `unsorted_indices` undoes it.
+    It holds all first steps, longest sequence first, then all second steps, and so on.
     """
 
     data: Tensor
@@ -35,8 +34,6 @@ def pad_sequence(
     padding_side: str = "right",
 ) -> Tensor:
     """`sequences` as one block of shape (steps, batch, ...), or if `batch_first` (batch, ...).
-
-    The short ones are filled up with `padding_value`, on the `padding_side` "right" or "left".
 
     >>> pad_sequence([[1, 2, 3], [4]], batch_first=True).tolist()
     [[1, 2, 3], [4, 0, 0]]
@@ -61,11 +58,7 @@ def pad_sequence(
 def pack_padded_sequence(
     input: Any, lengths: Any, batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
-    """The first `lengths` steps of each sequence in `input`, for a recurrent layer to read.
-
-    `input` has the shape (steps, batch, ...), or (batch, steps, ...) if `batch_first`. With
-    `enforce_sorted`, the lengths must not rise; without, the sequences are sorted here.
-    """
+    """The first `lengths` steps of each sequence in `input`, for a recurrent layer to read."""
     x, lengths = extend.as_tensor(input), extend.as_tensor(lengths).numpy()
     x = x.swapaxes(0, 1) if batch_first else x
     if x.ndim < 2 or lengths.shape != x.shape[1:2]:
@@ -97,11 +90,7 @@ def pad_packed_sequence(
     padding_value: float = 0.0,
     total_length: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Undo `pack_padded_sequence`: the block with `padding_value` in its gaps, and the lengths.
-
-    The block has `total_length` steps, by default those of the longest in `sequence`. They are on
-    axis 0, or on axis 1 if `batch_first`.
-    """
+    """Undo `pack_padded_sequence`: the block with `padding_value` in its gaps, and the lengths."""
     if not isinstance(sequence, PackedSequence):
         raise TypeError(f"expected a PackedSequence, got a {type(sequence).__name__}")
     data, sizes = sequence.data, sequence.batch_sizes.numpy()

@@ -27,10 +27,10 @@ def explore(
 ) -> Explorer:
     """A widget in which to open the modules of a graph and look at any value and gradient.
 
-    `node` is a result, a list or a dict of results, or a report of `gradcheck`. With a `path` that
-    ends in .html, a page is written that needs no kernel and no network. `names`, such as
-    `locals()`, names nodes without a label. `marked` puts texts on nodes, each with a button that
-    jumps there. `timeout` limits the layout of each view, in seconds.
+    Args:
+        node: a result such as a loss, a list or a dict of results, or a report of `gradcheck`.
+        path: an .html file to write: a page that needs no kernel and no network.
+        marked: a dict with a text for each of some nodes. Each gets a button that jumps there.
 
     >>> from autograd import Value
     >>> explore(Value(3.0, label="x") * 2)

@@ -28,8 +28,8 @@ def for_each_group(name: str, given: Any, groups: int) -> list[Any]:
 class LRScheduler:
     """The base of the schedules. A subclass defines `get_lr()`, from `last_epoch` and `base_lrs`.
 
-    optimizer: the one whose rates are set, now and at each `step()`.
-    last_epoch: only -1, as PyTorch's subclasses pass it on. To resume, call `load_state_dict`.
+    Args:
+        last_epoch: only -1, as PyTorch's subclasses pass it on. To resume, call `load_state_dict`.
     """
 
     needs_metric: ClassVar[bool] = False  # whether `step` takes the loss
@@ -132,8 +132,9 @@ class _Combined(LRScheduler):
 class SequentialLR(_Combined):
     """One schedule after another, such as a warm-up and then a cosine.
 
-    optimizer: the one to which all `schedulers` belong.
-    milestones: the epochs at which the next schedule takes over, and starts from the first rate.
+    Args:
+        milestones: the epochs at which the next schedule takes over, and starts from the first
+            rate.
     """
 
     def __init__(

@@ -40,7 +40,20 @@ class _Scaling(LRScheduler):
 
 
 class StepLR(LRScheduler):
-    """Multiply the `optimizer`'s rate by `gamma` every `step_size` epochs."""
+    """Multiply the `optimizer`'s rate by `gamma` every `step_size` epochs.
+
+    >>> import nn
+    >>> optimizer = nn.optim.SGD(nn.Linear(2, 1).parameters(), lr=1.0)
+    >>> scheduler = StepLR(optimizer, step_size=2, gamma=0.5)
+    >>> for epoch in range(4):
+    ...     print(scheduler.get_last_lr())
+    ...     optimizer.step()
+    ...     scheduler.step()
+    [1.0]
+    [1.0]
+    [0.5]
+    [0.5]
+    """
 
     def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1) -> None:
         require_whole("step_size", step_size)

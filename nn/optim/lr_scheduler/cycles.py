@@ -22,8 +22,9 @@ def _linear(start: float, end: float, share: float) -> float:
 class CosineAnnealingWarmRestarts(LRScheduler):
     """Half a cosine wave from the `optimizer`'s rate down to `eta_min`, again and again.
 
-    T_0: the length of the first wave, in epochs.
-    T_mult: each wave is this many times as long as the one before.
+    Args:
+        T_0: the length of the first wave, in epochs.
+        T_mult: each wave is this many times as long as the one before.
     """
 
     def __init__(
@@ -53,15 +54,19 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 class OneCycleLR(LRScheduler):
     """Raise the `optimizer`'s rate, then lower it far below its start. Step it after each batch.
 
-    max_lr: the peak, for all groups or for each.
-    total_steps: the length of the cycle; or give `epochs` and `steps_per_epoch`.
-    pct_start: the share of the cycle in which the rate rises.
-    anneal_strategy: the shape of each phase, "cos" or "linear".
-    cycle_momentum: move the momentum, or Adam's β₁, against the rate: from `max_momentum` down to
-        `base_momentum` and back.
-    div_factor: the first rate is the peak divided by this.
-    final_div_factor: the last rate is the first divided by this.
-    three_phase: fall back to the first rate as fast as it rose, and only then to the last.
+    Args:
+        max_lr: the peak, for all groups or for each.
+        total_steps: the length of the cycle, in batches.
+        epochs: with `steps_per_epoch`, another way to give that length.
+        steps_per_epoch: the batches in an epoch.
+        pct_start: the share of the cycle in which the rate rises.
+        anneal_strategy: the shape of each phase, "cos" or "linear".
+        cycle_momentum: whether the momentum, or Adam's β₁, moves against the rate.
+        base_momentum: the momentum at the peak of the rate.
+        max_momentum: the momentum at the start and at the end.
+        div_factor: the first rate is the peak divided by this.
+        final_div_factor: the last rate is the first divided by this.
+        three_phase: fall back to the first rate as fast as it rose, and only then to the last.
     """
 
     steps_per_batch = True

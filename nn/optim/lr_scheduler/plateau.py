@@ -13,14 +13,15 @@ __all__ = ["ReduceLROnPlateau"]
 class ReduceLROnPlateau(LRScheduler):
     """Lower the `optimizer`'s rate when a metric stops improving. Call `step(metric)`.
 
-    mode: "min" if lower is better, or "max".
-    factor: what the rate is multiplied by.
-    patience: how many epochs without improvement are let pass.
-    threshold: the least change that counts as an improvement.
-    threshold_mode: "rel" if that is a share of the best value, or "abs".
-    cooldown: how many epochs after a reduction are not counted.
-    min_lr: the lowest rate, for all groups or for each.
-    eps: a reduction smaller than this is left out.
+    Args:
+        mode: "min" if lower is better, or "max".
+        factor: what the rate is multiplied by.
+        patience: how many epochs without improvement are let pass.
+        threshold: the least change that counts as an improvement.
+        threshold_mode: "rel" if that is a share of the best value, or "abs".
+        cooldown: how many epochs after a reduction are not counted.
+        min_lr: the lowest rate, for all groups or for each.
+        eps: a reduction smaller than this is left out.
     """
 
     needs_metric = True

@@ -158,7 +158,7 @@ def test_one_label_in_two_spellings_is_pointed_out():
 
 @pytest.mark.parametrize("kind", ALL)
 def test_every_parameter_is_explained_and_the_bases_are_few(kind):
-    assert all(f"\n{name}: " in kind.__doc__ for name in inspect.signature(kind).parameters)
+    assert all(f"\n    {name}: " in kind.__doc__ for name in inspect.signature(kind).parameters)
     assert len(kind.__mro__[1:-1]) <= 4 + (kind is nn.SoftmaxRegression)
     assert hasattr(kind(), "predict_proba") == ("criterion" in kind().get_params())
 
