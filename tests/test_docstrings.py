@@ -89,7 +89,7 @@ def test_every_public_name_explains_its_parameters_and_no_others(names):
     assert len(names) > 900
 
 
-def test_a_glossary_completes_a_docstring_and_the_test_sees_what_it_cannot():
+def test_a_glossary_completes_a_docstring_and_the_test_sees_what_it_cannot(monkeypatch):
     def blend(x, share=0.5, *more, mode="fast", unknown=None):
         """Blend.
 
@@ -101,7 +101,8 @@ def test_a_glossary_completes_a_docstring_and_the_test_sees_what_it_cannot():
         1
         """
 
-    blend.__module__ = "package.part.module"
+    monkeypatch.setitem(globals(), "__name__", "package.part.module")
+    blend.__module__ = __name__
     texts = {
         "package": "\n    x: far.\n    share, *more: shared.\n    mode: any.\n    Returns: Much.",
         "package.part": "\n    x: near.\n    mode (other, blend): two\n        lines.",

@@ -28,6 +28,7 @@ TEXTS = {
     keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with `x`.
     initial: a number that takes part as one more entry.
     where: a mask of the entries that take part.
+    where (max, min): a mask of the entries that take part. It needs `initial`.
     ddof: what is taken off n in the divisor. 1 gives the unbiased variance.
     correction: another name for `ddof`.
     mean: the mean, with its axes kept, if it is known already.

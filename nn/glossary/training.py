@@ -21,7 +21,7 @@ TEXTS = {
     """,
     "nn.optim.lr_scheduler": """
     optimizer: the one whose learning rate is set, now and at each `step()`.
-    optimizer (ChainedScheduler): the one that they share. With None, that of the first.
+    optimizer (ChainedScheduler): the one that they share. It may be left out.
     schedulers: the schedules, all of one optimiser.
     gamma: what the rate is multiplied by.
     step_size: the number of epochs between two changes.

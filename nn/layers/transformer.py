@@ -276,4 +276,4 @@ class Transformer(Module):
         sz: int, device: Any = None, dtype: DTypeLike | None = None
     ) -> Tensor:
         """The causal mask for `sz` steps, on `device` and in `dtype`: -inf above the diagonal."""
-        return Tensor(np.triu(np.full((sz, sz), -np.inf, dtype or np.float32), 1))
+        return Tensor(np.triu(np.full((sz, sz), -np.inf, dtype or np.float32), 1), device=device)

@@ -29,6 +29,7 @@ class Autoencoder(Module):
             module.
         decoder: a module, if the encoder is one. With sizes, it mirrors the encoder.
         activation: with sizes, what follows each hidden layer: a name, a module or a function.
+            None is "relu".
         output_activation: with sizes, what follows the last layer, such as "sigmoid" for pixels.
 
     >>> t = np.linspace(-1, 1, 64)
