@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -75,7 +76,11 @@ def too_large(folder: Path) -> None:
     full = "L-BFGS, 1 iteration", partial(nn.LogisticRegression, max_iter=1, tol=None)
     mini = "Adam, 16 hidden units, 1 epoch", partial(nn.MLPClassifier, 16, max_iter=1, tol=None)
     for workers, (name, kind) in (2, full), (1, full), (2, mini):
-        with cluster(workers, MEMORY) as client:
+        # Python and its libraries take half of so small a limit. At Dask's usual 70%, each
+        # partition would go to the disk and back on its way to the gradient.
+        spilling = {} if (name, kind) == mini else {"spill": False, "pause": False}
+        settings = {f"distributed.worker.memory.{key}": x for key, x in spilling.items()}
+        with dask.config.set(settings), cluster(workers, MEMORY) as client:
             table, processes = dd.read_parquet(folder), client.run(os.getpid)
             seconds, model = timed(partial(kind(random_state=0).fit, table[NAMES], table.label))
             peak = max(client.run(peak_megabytes).values())
@@ -102,7 +107,7 @@ def in_memory() -> None:
     steps = partial(nn.MLPClassifier, 16, max_iter=1, tol=None, random_state=0)
     jobs = {
         "LogisticRegression": (nn.LogisticRegression, len(X)),
-        "128 hidden units, 5 of L-BFGS": (network, len(X) // 2),
+        "128 hidden units, 5 of L-BFGS": (network, 80_000),
         "16 hidden units, 200 steps of Adam": (steps, 40_000),
     }
     for name, (kind, count) in jobs.items():

@@ -24,13 +24,17 @@ from tests.nn.dask.tables import OTHER_CUTS, array, frame, mixed_table, sorted_r
 
 pytestmark = pytest.mark.full
 X, Y, W = sorted_rows()
+SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.deploy.lost-worker-timeout": "1h",  # or a killed worker may be given up for good
+}
 
 
 @pytest.fixture(scope="module")
 def workers():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
-        dask.config.set({"distributed.worker.profile.enabled": False}),
+        dask.config.set(SETTINGS),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
         Client(local) as client,
     ):
