@@ -43,7 +43,9 @@ remainder, floor_divide, concat = elementwise.remainder, elementwise.floor_divid
 
 def cross(input: Any, other: Any, dim: int | None = None) -> Result:
     """The cross products of `input` and `other` along `dim`, or the first axis of length 3."""
-    return np.cross(as_tensor(input), other, axis=input.shape.index(3) if dim is None else dim)
+    a, b = np.broadcast_arrays(as_tensor(input), as_tensor(other))
+    axis = a.shape.index(3) if dim is None else dim
+    return np.moveaxis(np.cross(np.moveaxis(a, axis, -1), np.moveaxis(b, axis, -1)), -1, axis)
 
 
 def diag_embed(input: Any) -> Result:
