@@ -11,7 +11,7 @@ from autograd.core.devices import moved
 from autograd.core.mutable import warn_of_cut
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import Observer, Scope, escape, local, observing, switch
-from autograd.ops import random
+from autograd.ops import fused, random
 from autograd.ops.elementwise import logistic_loss
 from autograd.ops.logic import require_within
 from autograd.ops.products import linear
@@ -41,6 +41,7 @@ __all__ = [
     "destination",
     "escape",
     "forward_old_modules",
+    "fused",
     "generator",
     "instead_of",
     "is_library",

@@ -78,11 +78,13 @@ def elu(input: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor | Value
 def gelu(input: Any, approximate: str = "none") -> Tensor | Value:
     """x · Φ(x), with the normal distribution function Φ, or its approximation by "tanh"."""
     x = floats(input)
+    if approximate not in ("none", "tanh"):
+        raise ValueError(f"approximate must be 'none' or 'tanh', got {approximate!r}")
+    if extend.fused.fuses(x):
+        return extend.fused.gelu(x, approximate=approximate)
     if approximate == "none":
         return 0.5 * x * (1 + (x / math.sqrt(2)).erf())
-    if approximate == "tanh":
-        return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)).tanh())
-    raise ValueError(f"approximate must be 'none' or 'tanh', got {approximate!r}")
+    return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)).tanh())
 
 
 @folded

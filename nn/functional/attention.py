@@ -96,6 +96,10 @@ def scaled_dot_product_attention(
         if min(q.ndim, k.ndim, v.ndim) < 3 or any(q.shape[-3] % x.shape[-3] for x in (k, v)):
             raise ValueError(f"the heads of keys and values must divide the query's, but {shapes}")
         k, v = (x.repeat(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
+    is_plain = attn_mask is None and dropout_p == 0 and isinstance(scale, float | None)
+    if is_plain and q.shape[:-2] == k.shape[:-2] == v.shape[:-2] and extend.fused.fuses(q, k, v):
+        scale = 1 / math.sqrt(q.shape[-1]) if scale is None else float(scale)
+        return extend.fused.attention(q, k, v, scale=scale, causal=bool(is_causal))
     masks = [] if attn_mask is None else [as_mask("attn_mask", attn_mask)]
     return dropout(attention_weights(q, k, masks, is_causal, scale), dropout_p) @ v
 

@@ -85,7 +85,13 @@ def layer_norm(
 ) -> Tensor:
     """Normalise each example over its last axes, which have the shape `normalized_shape`."""
     x = _input(input, weight)
-    _, deviation, variance = _moments(x, _last_axes("LayerNorm", x, normalized_shape, weight, bias))
+    axes = _last_axes("LayerNorm", x, normalized_shape, weight, bias)
+    if len(axes) == 1 and isinstance(eps, float) and extend.fused.fuses(x):
+        gain = cast_like(np.ones(x.shape[-1]) if weight is None else weight, x)
+        shift = cast_like(np.zeros(x.shape[-1]) if bias is None else bias, x)
+        if extend.fused.fuses(x, gain, shift):
+            return extend.fused.layer_norm(x, gain, shift, eps=float(eps))
+    _, deviation, variance = _moments(x, axes)
     out = deviation / (variance + eps).sqrt()
     out = out if weight is None else out * cast_like(weight, x)
     return narrowed(out if bias is None else out + cast_like(bias, x), x)

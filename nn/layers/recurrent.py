@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from autograd import concatenate, split, stack
-from autograd.extend import linear
+from autograd.extend import fused, linear
 from nn import functional as F
 from nn.functional.common import cast_like, positive, probability, shape_error
 from nn.layers.dense import blank, draw_parameters
@@ -80,6 +80,11 @@ class _Recurrent(Module):
         """The state after each step of `x`, which has the shape (steps, batch, features)."""
         raise NotImplementedError
 
+    def _run(self, x: Any, state: State, order: int, *parameters: Any) -> tuple[Any, State]:
+        """Each step's h, in reverse if `order` is -1, and the last state."""
+        states = list(self._unroll(x, state, *parameters))
+        return stack([h for h, *_ in states[::order]]), states[-1]
+
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         if isinstance(input, PackedSequence):
             return self._on_packed(input, hx)
@@ -147,9 +152,9 @@ class _Recurrent(Module):
             all_run = n == len(state[0])
             running = state if all_run else tuple(part[:n] for part in state)
             parameters = self._parameters_of(layer, reverse)
-            states = list(self._unroll(x[::-1] if reverse else x, running, *parameters))
-            outputs.append(stack([h for h, *_ in states[::order]]))
-            pairs = zip(states[-1], state, strict=True)
+            output, last = self._run(x[::-1] if reverse else x, running, order, *parameters)
+            outputs.append(output)
+            pairs = zip(last, state, strict=True)
             state = tuple(new if all_run else concatenate([new, old[n:]]) for new, old in pairs)
         return outputs[::order], state
 
@@ -254,6 +259,15 @@ class GRU(_Recurrent):
     """
 
     _gates = 3
+
+    def _run(self, x: Any, state: State, order: int, *parameters: Any) -> tuple[Any, State]:
+        w_ih, w_hh, b_ih, b_hh = parameters
+        b_hh = np.zeros(len(w_hh), w_hh.dtype) if b_hh is None else b_hh
+        entries, given = len(x) * x.shape[1] * len(w_hh), [p for p in parameters if p is not None]
+        if not fused.fuses(x, *state, *given, entries=entries):
+            return super()._run(x, state, order, *parameters)
+        states = fused.gru(F.linear(x, w_ih, b_ih), *state, w_hh, b_hh)
+        return states if order == 1 else states[::-1], (states[-1],)
 
     def _unroll(
         self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
