@@ -134,26 +134,38 @@ def _uniform_with_std(tensor: T, std: float) -> T:
 
 
 def xavier_uniform_(tensor: T, gain: float = 1.0) -> T:
-    """Uniform, with variance gain² · 2 / (fan_in + fan_out): for tanh and sigmoid layers."""
+    """Glorot's initialisation for tanh and sigmoid layers, with uniform draws.
+
+    Their variance is gain² · 2 / (fan_in + fan_out), with the numbers of inputs and outputs.
+    """
     return _uniform_with_std(tensor, _xavier_std(tensor, gain))
 
 
 def xavier_normal_(tensor: T, gain: float = 1.0) -> T:
-    """Normal, with variance gain² · 2 / (fan_in + fan_out)."""
+    """Glorot's initialisation for tanh and sigmoid layers, with normal draws.
+
+    Their variance is gain² · 2 / (fan_in + fan_out), with the numbers of inputs and outputs.
+    """
     return normal_(tensor, 0.0, _xavier_std(tensor, gain))
 
 
 def kaiming_uniform_(
     tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
 ) -> T:
-    """Uniform, with variance gain² / fan: for ReLU layers, whose leaky slope is `a`."""
+    """He's initialisation for ReLU layers: uniform draws with the variance gain² / fan.
+
+    The fan is the number of a unit's inputs, or of its outputs. The gain is `calculate_gain`'s.
+    """
     return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity))
 
 
 def kaiming_normal_(
     tensor: T, a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
 ) -> T:
-    """Normal, with variance gain² / fan."""
+    """He's initialisation for ReLU layers: normal draws with the variance gain² / fan.
+
+    The fan is the number of a unit's inputs, or of its outputs. The gain is `calculate_gain`'s.
+    """
     return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity))
 
 

@@ -22,6 +22,9 @@ class Parameter(Tensor):
     """A tracked tensor that a Module lists among its `parameters()`.
 
     An array of floats keeps its dtype; lists, numbers and integers become float32.
+
+    >>> Parameter([1.0, 2.0]).requires_grad
+    True
     """
 
     __slots__ = ()
@@ -299,7 +302,12 @@ class Module(Hookable):
         return state
 
     def state_dict(self) -> dict[str, Tensor]:
-        """The parameters and buffers by name, as a snapshot that later training leaves alone."""
+        """The parameters and buffers by name, as a snapshot that later training leaves alone.
+
+        >>> import nn
+        >>> list(nn.Linear(2, 1).state_dict())
+        ['weight', 'bias']
+        """
         return {name: tensor.detach().copy() for name, tensor in self._state().items()}
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> Mismatch:

@@ -30,7 +30,11 @@ def _device_of(x: Any, device: Any) -> Any:
 def zeros(
     *shape: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, device: Any = None
 ) -> Tensor:
-    """A tensor of zeros: `zeros(2, 3)` or `zeros((2, 3))`."""
+    """A tensor of zeros: `zeros(2, 3)` or `zeros((2, 3))`.
+
+    >>> zeros(2, requires_grad=True).tolist()
+    [0.0, 0.0]
+    """
     return Tensor(np.zeros(_shape(shape), dtype), requires_grad, dtype, device=device)
 
 
@@ -150,7 +154,11 @@ def rand(
 def randn(
     *shape: Any, dtype: DTypeLike = np.float64, requires_grad: bool = False, device: Any = None
 ) -> Tensor:
-    """Draws from the standard normal distribution."""
+    """Draws from the standard normal distribution.
+
+    >>> randn(2, 3, requires_grad=True).shape
+    (2, 3)
+    """
     return _drawn(random.normal, device, requires_grad, shape=_shape(shape), dtype=np.dtype(dtype))
 
 

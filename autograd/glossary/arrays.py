@@ -2,7 +2,7 @@
 
 TEXTS = {
     "autograd.ops autograd.spellings": """
-    x: a Tensor, a Value, an array or a list. In a method, the one that it is called on.
+    x: a Tensor, a Value, an array or a list. In a method, it is `self`: leave it out.
     axis: the axis to work along.
     order: "C" runs through the last axis fastest, and "F" through the first.
     kind, stable: taken for NumPy's sake. The sort is always stable.
@@ -53,7 +53,7 @@ TEXTS = {
     append: entries to put after `x` first.
     """,
     "autograd.ops.contractions": """
-    a: the left factor. In a method, the tensor that it is called on.
+    a: the left factor. In a method, it is `self`: leave it out.
     b: the right factor.
     axes: a number of axes, or a list of those of `a` and a list of those of `b`.
     subscripts: a letter for each axis, as in "ij,jk->ik". Those missing on the right are summed.
@@ -100,7 +100,7 @@ TEXTS = {
     "autograd.linalg": """
     a, A: a matrix, or a batch of them along the leading axes.
     b: the right-hand side: a vector, or a matrix with one in each column.
-    x: a Tensor, an array or a list. In a method, the one that it is called on.
+    x: a Tensor, an array or a list. In a method, it is `self`: leave it out.
     x (cond, matrix_norm): a matrix, or a batch of them along the leading axes.
     upper: whether to give the transpose of `L`, the upper factor.
     UPLO: the triangle that is read: "L" for the lower, "U" for the upper.

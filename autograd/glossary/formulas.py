@@ -145,6 +145,7 @@ EXAMPLES = {  # a point, and the value and the derivative there
     "sigmoid": (0.0, 0.5, 0.25),
 }
 EXAMPLE = """\
+>>> from autograd import Value
 >>> x = Value({1})
 >>> y = x.{0}()
 >>> y.backward()
@@ -162,6 +163,7 @@ Args:
     a: a vector, or matrices of shape (..., m, k).
     b: a vector, or matrices of shape (..., k, n).
 
+>>> from autograd import Tensor
 >>> w = Tensor([[1.0, 2.0]], requires_grad=True)
 >>> (w @ Tensor([3.0, 4.0])).sum().backward()
 >>> w.grad
@@ -188,7 +190,7 @@ def describe_ops(ops: Mapping[str, Any], *kinds: type) -> None:
         example = [EXAMPLE.format(name, *EXAMPLES[name])] if name in EXAMPLES else []
         ops[name].__signature__ = _signature(*arguments)
         ops[name].__doc__ = "\n\n".join([*prose, _section(*arguments), *example])
-        operand = [f"Args:\n    other: {others[0]}, where this one is {first}."] if others else []
+        operand = [f"Args:\n    other: the {others[0]} above; {first} is `self`."] if others else []
         methods[ops[name]] = "\n\n".join([*prose, *operand, *example]), ["other"][: len(others)]
     for method in (x for kind in kinds for base in kind.__mro__ for x in vars(base).values()):
         if inspect.isfunction(method) and (op := vars(method).get("op")) in methods:

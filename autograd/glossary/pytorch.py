@@ -2,7 +2,7 @@
 
 TEXTS = {
     "autograd.pytorch": """
-    input: the tensor. In a method, the one that it is called on.
+    input: the tensor. In a method, it is `self`: leave it out.
     other: the second tensor.
     dim, dimension: the axis to work along.
     keepdim: whether the reduced axes stay, at length 1.
@@ -128,7 +128,10 @@ TEXTS = {
     *data: the entries, or the length of each axis.
     *shape: the lengths of the axes, one by one or as a tuple.
     *targets: a dtype, a device, or a tensor to take both from.
-    *arguments, **options: the arguments of that function.
+    *arguments: the shape.
+    *arguments (new_full): the shape, and the value of every entry.
+    *arguments (new_tensor): the data.
+    **options: `requires_grad`, or another `dtype` or `device`.
     copy: whether the result is a new tensor even if nothing changes.
     type: "cpu" or "cuda".
     ndarray: a NumPy array.

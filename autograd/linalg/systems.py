@@ -92,9 +92,12 @@ def pinv(a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: A
 def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Result, Result, Result, Result]:
     """The shortest `x` that minimises the length of `a @ x - b`, a vector or each column.
 
-    The results are `x`, the sums of the squared residuals, the rank and the singular values. As in
-    NumPy, the second is empty unless `a` has more rows than columns, and independent columns.
-    Singular values up to `rcond` times the largest count as 0; by default, the rounding error.
+    Args:
+        rcond: singular values up to this times the largest count as 0. None is the rounding error.
+
+    Returns:
+        `x`, the sums of the squared residuals, the rank and the singular values. As in NumPy, the
+        second is empty unless `a` has more rows than columns, and independent columns.
     """
     a, b = _floats(a), _floats(b)
     if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):

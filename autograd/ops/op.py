@@ -96,7 +96,7 @@ class Primitive(Op):
 
 
 class Elementwise(Primitive):
-    """A primitive that works entry by entry. The sweep undoes broadcasting, so no rule has to."""
+    """A built-in op that works entry by entry. Its inputs broadcast, and the sweep undoes that."""
 
     elementwise = True
 

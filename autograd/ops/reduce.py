@@ -182,7 +182,14 @@ def max(
     initial: Any = None,
     where: Any = True,
 ) -> Result:
-    """The largest entry. Entries that tie share the gradient equally."""
+    """The largest entry. Entries that tie share the gradient equally.
+
+    >>> from autograd import Tensor
+    >>> t = Tensor([1.0, 3.0, 3.0], requires_grad=True)
+    >>> t.max().backward()
+    >>> t.grad
+    Tensor([0. , 0.5, 0.5])
+    """
     return reduced(largest, x, axis, dtype, keepdims, initial, where, combine=maximum)
 
 
@@ -272,7 +279,12 @@ def logsumexp(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Re
 
 
 def softmax(x: Any, axis: Axes | None = -1) -> Result:
-    """exp(x), scaled to add up to 1 along `axis`."""
+    """Scores as probabilities: exp(x), scaled to add up to 1 along `axis`.
+
+    >>> from autograd import Tensor
+    >>> Tensor([1.0, 1.0]).softmax()
+    Tensor([0.5, 0.5])
+    """
     return normalised(x, axis=axes_of(x, axis))
 
 

@@ -128,18 +128,20 @@ def equal(input: Any, other: Any) -> bool:
     return shape_of(input) == shape_of(other) and bool(reduce.all(eq(input, other)))
 
 
-def _product(name: str, *ranks: int) -> Callable[[Any, Any], Result]:
+def _product(name: str, operands: str, *ranks: int) -> Callable[[Any, Any], Result]:
     def function(input: Any, other: Any) -> Result:
         a, b = shape_of(input), shape_of(other)
         if (len(a), len(b)) != ranks or a[:-2] != b[:-2]:
             raise ValueError(f"{name} cannot take the shapes {a} and {b}: matmul broadcasts")
         return products.matmul(input, other)
 
-    function.__doc__ = f"`input @ other`, for tensors with {ranks[0]} and {ranks[1]} axes."
+    function.__doc__ = f"The product `input @ other` of {operands}, without broadcasting."
     return function
 
 
-mv, mm, bmm = _product("mv", 2, 1), _product("mm", 2, 2), _product("bmm", 3, 3)
+mv = _product("mv", "a matrix and a vector", 2, 1)
+mm = _product("mm", "two matrices", 2, 2)
+bmm = _product("bmm", "two batches of matrices", 3, 3)
 
 
 def addmm(input: Any, mat1: Any, mat2: Any, *, beta: float = 1, alpha: float = 1) -> Result:

@@ -30,7 +30,12 @@ class ArrayMethods(Operators):
         return shapes.swapaxes(self, -1, -2)
 
     def reshape(self, *shape: Any, order: str = "C") -> Result:
-        """The same entries in a new shape, in which one length may be -1."""
+        """The same entries in a new shape, in which one length may be -1.
+
+        >>> from autograd import arange
+        >>> arange(6).reshape(2, -1).shape
+        (2, 3)
+        """
         return shapes.reshape(self, shape[0] if len(shape) == 1 else shape, order)
 
     def transpose(self, *axes: Any) -> Result:

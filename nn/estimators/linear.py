@@ -63,7 +63,9 @@ class LinearClassifier(Classifier):
 
 @register
 class LogisticRegression(LinearClassifier):
-    """y = σ(w · x + b), and the softmax of one such score for each class beyond two classes.
+    """A linear classifier that gives probabilities: y = σ(w · x + b).
+
+    Beyond two classes, y is the softmax of one such score for each class.
 
     It minimises C · Σ loss + penalty, as scikit-learn's does. The loss is the cross-entropy, or
     ½ (y - t)² with `criterion="squared_error"`.

@@ -17,7 +17,7 @@ TEXTS = {
     hidden_layer_sizes: the number of units in each hidden layer.
     activation: what follows each hidden layer: a name such as "relu" or "tanh", or a function.
     output_encoding: "auto", "onehot" or "binary": which outputs stand for a class.
-    criterion: the loss: "log_loss" is the cross-entropy, and "squared_error" is ½ (y - t)².
+    criterion: "log_loss" for the cross-entropy, or "squared_error" for ½ (y - t)².
     fit_intercept: whether each score has a bias.
     class_weight: a dict with a factor for the rows of each label, or "balanced".
     penalty: "l2" (½ Σ w²), "l1" (Σ |w|) or None. Biases are free.

@@ -218,7 +218,8 @@ TEXTS = {
     dtype (generate_square_subsequent_mask): its type of float. None is float32.
     """,
     "nn.layers.lazy": """
-    *arguments, **options: the other arguments of that layer.
+    *arguments: that layer's arguments, from the second on.
+    **options: its keyword arguments.
     """,
     "nn.layers.containers": """
     module: a module or a function.

@@ -157,7 +157,7 @@ class HardThreshold(_Adjustable):
 
 
 class LeakyReLU(_Adjustable, _InPlace):
-    """x where it is positive, else negative_slope · x."""
+    """A ReLU with a slope below 0: x where it is positive, else negative_slope · x."""
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -168,7 +168,7 @@ class LeakyReLU(_Adjustable, _InPlace):
 
 
 class ELU(_Adjustable, _InPlace):
-    """x where it is positive, else alpha · (exp(x) - 1)."""
+    """The exponential linear unit: x where it is positive, else alpha · (exp(x) - 1)."""
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -179,7 +179,7 @@ class ELU(_Adjustable, _InPlace):
 
 
 class GELU(_Adjustable):
-    """x · Φ(x), with the normal distribution function Φ, or its approximation by "tanh"."""
+    """The smooth ReLU of transformers: x · Φ(x), with the normal distribution function Φ."""
 
     def __init__(self, approximate: str = "none") -> None:
         self.approximate = approximate

@@ -74,7 +74,7 @@ class HuberLoss(_Loss):
 
 
 class HingeLoss(_Loss):
-    """max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1."""
+    """The SVM's loss, max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1."""
 
     _function = F.hinge_loss
 
@@ -83,7 +83,7 @@ class HingeLoss(_Loss):
 
 
 class PerceptronLoss(_Loss):
-    """-t · z where t · z ≤ 0, else 0."""
+    """The perceptron's loss for scores z and classes t = ±1: -t · z where t · z ≤ 0, else 0."""
 
     _function = F.perceptron_loss
 

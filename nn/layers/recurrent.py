@@ -206,7 +206,7 @@ def _joined(b_ih: Any, b_hh: Any) -> Any:
 
 
 class RNN(_Recurrent):
-    """h ← tanh(W x + U h + b) at each step, or with "relu" as the `nonlinearity`.
+    """The plain recurrent layer: h ← tanh(W x + U h + b) at each step of a sequence.
 
     The input has the shape (steps, batch, input_size), or with `batch_first` its first two axes
     swapped. `layer(x)` or `layer(x, h)` returns the top layer's h at every step, and the last h
@@ -289,8 +289,9 @@ class GRU(_Recurrent):
 
 
 class LSTM(_Recurrent):
-    """Long short-term memory, called like `RNN`, but its state is a pair (h, c).
+    """Long short-term memory: a recurrent layer whose state is a pair (h, c).
 
+    `layer(x)` or `layer(x, (h, c))` returns the top layer's h at every step, and the last state.
     With gates i, f, o for input, forgetting and output, and a candidate g:
 
     c ← f · c + i · g,  h ← o · tanh(c)

@@ -221,7 +221,7 @@ class RMSprop(Optimizer):
 class Adam(Optimizer):
     """Descent along the running mean of the gradient, divided by its running root mean square.
 
-    So each weight moves by about `lr` in a step, whatever the size of its gradient.
+    So a weight whose gradient is steady moves by about `lr` in a step, whatever its size.
 
     >>> w = Tensor([1.0, -2.0], requires_grad=True)
     >>> optimizer = Adam([w], lr=0.1)
