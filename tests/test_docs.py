@@ -38,6 +38,9 @@ def test_links_lead_somewhere(page):
             assert heading in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
+def test_the_readme_and_the_home_page_list_every_page():
+    """The site's menu is made from the rows of the home page."""
+    readme, home = PAGES[0].read_text("utf-8"), (ROOT / "docs/index.md").read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    listed = re.findall(r"^\| \[.+?\]\((.+?)\)", home, re.M)
+    assert [page.name for page in PAGES[1:] if page.name not in listed] == ["index.md"]

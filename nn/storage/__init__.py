@@ -1,6 +1,6 @@
 """Model files: safetensors, with all that is not an array as JSON in the metadata. Never pickle.
 
-docs/files.md specifies the format. Whatever a release has written, all later ones must read.
+docs/format.md specifies the format. Whatever a release has written, all later ones must read.
 """
 
 from nn import glossary
