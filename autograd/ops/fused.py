@@ -196,8 +196,13 @@ def _tiles(q: Any, k: Any, causal: bool) -> Iterator[tuple[Key, Key, Any]]:
             yield (*key, ..., *rows), (*key, ..., *columns), seen
 
 
+def _dots(a: Any, b: Any) -> Any:
+    """a bᵀ. With short rows, OpenBLAS gains more from a transposed copy than that costs."""
+    return a @ (b.mT.copy() if _are_arrays(b) and b.shape[-1] < 64 else b.mT)
+
+
 def _weights(q: Any, k: Any, seen: Any) -> Any:
-    scores = q @ k.mT
+    scores = _dots(q, k)
     if not (_are_arrays(scores) and -_MODERATE < scores.min() <= scores.max() < _MODERATE):
         lowest = float(np.finfo(scores.dtype).min)
         return softmax(scores if seen is None else select(seen != 0, scores, lowest))
@@ -217,7 +222,7 @@ def _attention(q: Any, k: Any, v: Any, scale: float, causal: bool) -> Any:
 
 def _attention_parts(g: Any, out: Any, q: Any, k: Any, v: Any, scale: float, seen: Any) -> Any:
     q = q * scale
-    weights, for_scores = _weights(q, k, seen), g @ v.mT
+    weights, for_scores = _weights(q, k, seen), _dots(g, v)
     for_scores -= _row_sums(g * out)
     for_scores *= weights
     return (for_scores @ k) * scale, for_scores.mT @ q, weights.mT @ g

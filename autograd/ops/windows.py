@@ -26,7 +26,7 @@ Array = NDArray[Any]
 Pair = tuple[int, int]
 Place = tuple[slice, slice, slice]
 
-BAND_BYTES = 1 << 20  # windows are unrolled a band of rows at a time, to stay in the cache
+BAND_BYTES = 1 << 19  # windows are unrolled a band of rows at a time, to stay in the cache
 
 
 def window_count(length: int, kernel: int, stride: int, padding: int, dilation: int = 1) -> int:
@@ -61,17 +61,19 @@ def _padded(x: Array, padding: Pair, dtype: DTypeLike) -> Array:
 
 
 def _bands(
-    padded: Array, kernel: Shape, stride: Pair, dilation: Pair
+    padded: Array, filters: Array, stride: Pair, dilation: Pair
 ) -> Iterator[tuple[slice, Array]]:
     """Each band of output rows: its columns in the product, and a view of its windows.
 
     The view has the axes (channel, kernel row, kernel column, output row, output column, batch).
     """
     (c, h, w, n), (to_c, down, right, to_n) = padded.shape, padded.strides
+    kernel = filters.shape[2:]
     rows, columns = map(window_count, (h, w), kernel, stride, (0, 0), dilation)
     steps = (down * dilation[0], right * dilation[1], down * stride[0], right * stride[1])
     windows = as_strided(padded, (c, *kernel, rows, columns, n), (to_c, *steps, to_n))
-    height = 1 + BAND_BYTES // max(1, windows.nbytes // rows)
+    row_bytes = windows.nbytes // rows + len(filters) * columns * n * padded.itemsize
+    height = 1 + max(BAND_BYTES, 2 * filters.nbytes) // max(1, row_bytes)  # each band reads them
     for top in range(0, rows if windows.size else 0, height):
         band = slice(top * columns * n, (top + height) * columns * n)
         yield band, windows[:, :, :, top : top + height]
@@ -92,7 +94,7 @@ def _conv2d(x: Array, w: Array, stride: Pair, padding: Pair, dilation: Pair, gro
     size = map(window_count, x.shape[2:], kernel, stride, padding, dilation)
     out = np.empty((len(w), *size, len(x)), dtype)
     filters, results = _grouped(w.astype(dtype, copy=False), groups), _grouped(out, groups)
-    for band, windows in _bands(_padded(x, padding, dtype), kernel, stride, dilation):
+    for band, windows in _bands(_padded(x, padding, dtype), w, stride, dilation):
         np.matmul(filters, _unrolled(windows, groups), out=results[:, :, band])
     return _batch_first(out)
 
@@ -104,7 +106,7 @@ def _conv2d_input(
     whole, out = _canvas((len(g), w.shape[1] * groups, *size), padding, dtype)
     filters = _grouped(w.astype(dtype, copy=False), groups).mT
     upstream = _grouped(_batch_last(g, dtype), groups)
-    for band, windows in _bands(whole, kernel, stride, dilation):
+    for band, windows in _bands(whole, w, stride, dilation):
         shares = (filters @ upstream[:, :, band]).reshape(windows.shape)
         for i, j in np.ndindex(kernel):  # windows overlap, but not at one place of the kernel
             pixels = windows[:, i, j]
@@ -118,7 +120,7 @@ def _conv2d_weight(
     dtype = np.result_type(g, x)
     out = np.zeros((g.shape[1], x.shape[1] // groups, *kernel), dtype)
     total, upstream = _grouped(out, groups), _grouped(_batch_last(g, dtype), groups)
-    for band, windows in _bands(_padded(x, padding, dtype), kernel, stride, dilation):
+    for band, windows in _bands(_padded(x, padding, dtype), out, stride, dilation):
         total += (_unrolled(windows, groups) @ upstream[:, :, band].mT).mT
     return out
 

@@ -1,4 +1,7 @@
-"""Recurrent layers: one cell, unrolled over the steps of a sequence into an ordinary graph."""
+"""Recurrent layers: one cell, unrolled over the steps of a sequence into an ordinary graph.
+
+On large inputs, an eager GRU is one op for the whole sequence.
+"""
 
 # mypy: no-warn-return-any
 
