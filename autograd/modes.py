@@ -60,6 +60,9 @@ class Observer:
     def level_of(self, op: Any, inputs: Sequence[Any]) -> Any:
         """The running `vmap` that must map this op over its examples, or None."""
 
+    def repeats(self, loop: Any) -> Any:
+        """Return the results of a `scan`, or None to have it run step by step."""
+
     def lends(self, tensor: Any) -> Any:
         """Return what `tensor.data` should give in place of the array, or None for the array."""
 

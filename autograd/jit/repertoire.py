@@ -161,7 +161,8 @@ class Repertoire:
     ) -> tuple[Recording, Any]:
         for _, built, _ in self._built:
             built.rest()
-        recording = Recording(self._function, args, kwargs, self._as_numpy, closely, values)
+        options = self._as_numpy, closely, values, self._backend == "native"
+        recording = Recording(self._function, args, kwargs, *options)
         returned, recording.returned = recording.returned, None
         return recording, returned
 

@@ -1,7 +1,7 @@
 """`scan`: a function of one step, over a sequence.
 
 `scan` takes the nesting off its arguments and makes a `Loop`, which holds all that is to be known
-of the computation. `Loop.run` is the only place that repeats the step.
+of the computation. `Loop.unrolled` repeats the step, unless `compile` makes a real loop of it.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ import numpy as np
 
 from autograd.core.node import Node
 from autograd.core.tensor import Tensor
+from autograd.modes import local
 from autograd.ops.operands import dtype_of, shape_of
 from autograd.ops.shape import stack
 from autograd.transforms.trace import leaves, matching_leaves, rebuilt
@@ -31,15 +32,25 @@ class Loop:
     xs: Parts  # each has `length` rows
     length: int
     reverse: bool
+    function: Callable[..., Any]  # the user's, which `step` calls
 
     def run(self) -> tuple[Parts, Parts]:
         """The last carry, and each part of `y` with a row for each step."""
         if not self.length:  # only a call can tell the shapes
             _, y = self.step(self.init, [np.zeros(x.shape[1:], x.dtype) for x in self.xs])
             return self.init, [np.zeros((0, *shape_of(x)), dtype_of(x)) for x in y]
-        carry, ys, order = self.init, [], -1 if self.reverse else 1
-        for i in range(self.length)[::order]:
-            carry, y = self.step(carry, [x[i] for x in self.xs])
+        observer = local.modes.observer
+        return (observer and observer.repeats(self)) or self.unrolled(self.init, [])
+
+    def row(self, done: int) -> Parts:
+        """The `x` that follows so many steps."""
+        return [x[self.length - 1 - done if self.reverse else done] for x in self.xs]
+
+    def unrolled(self, carry: Parts, ys: list[Parts]) -> tuple[Parts, Parts]:
+        """`run`, step by step, after the steps that have given `carry` and `ys`."""
+        order = -1 if self.reverse else 1
+        while len(ys) < self.length:
+            carry, y = self.step(carry, self.row(len(ys)))
             ys.append(y)
         return carry, [stack(column) for column in zip(*ys[::order], strict=True)]
 
@@ -86,7 +97,7 @@ def scan(
         carry = _parts_like(init, result[0], "carry that f returns")
         return carry, _parts_like(first_y[0], result[1], "y of each step")
 
-    carry, ys = Loop(step, leaves(init), sequences, lengths.pop(), reverse).run()
+    carry, ys = Loop(step, leaves(init), sequences, lengths.pop(), reverse, f).run()
     return rebuilt(init, carry), rebuilt(first_y[0], ys)
 
 

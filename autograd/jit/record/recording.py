@@ -28,7 +28,7 @@ class Recording:
     call changed, which a first call may do and later ones may not. `bare` says that stand-ins
     change what the function means, so that it has to be given the caller's own arguments.
     A call that is not watched `closely` is much quicker, and gives a program but no true guards.
-    For `values`, see `Trial`.
+    For `values`, see `Trial`. With `native`, the loop of a `scan` runs as native code at once.
     """
 
     def __init__(
@@ -39,11 +39,12 @@ class Recording:
         as_numpy: bool = False,
         closely: bool = True,
         values: bool = False,
+        native: bool = False,
     ) -> None:
         self.names = names = Names()
         arguments = Arguments(args, kwargs, names)
         watch = Watch(names, function, arguments.objects, closely)
-        recorder = Recorder(arguments)
+        recorder = Recorder(arguments, native)
         trial = Trial(function, arguments, watch, recorder, values)
         self.refusal, self.bare = trial.misunderstanding, trial.bare
         written = not trial.undone and arguments.write_back()

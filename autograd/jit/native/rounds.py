@@ -1,0 +1,192 @@
+"""Running a built program many times over, along sequences, without Python in between."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.jit.memory import private
+from autograd.jit.native import kernels
+from autograd.jit.native.emit import Code, Index, Pointer
+from autograd.jit.native.machine import Machine, _chunks
+from autograd.jit.native.runtime import MOST_ARRAYS, runtime
+from autograd.jit.native.views import View
+from autograd.jit.program import Program, Slot
+
+_BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.int64)
+# A loop's own memory comes first among its arrays. Then come its result and its inputs.
+_ARENA, _WORKSPACE, _CARRY, _SCRATCH, _RESULT, _INPUTS = range(6)
+
+
+class Place(NamedTuple):
+    """Some bytes of an array, which move by `step` with each round, or only in the odd rounds."""
+
+    array: int
+    start: int = 0
+    step: int = 0
+    alternates: bool = False
+
+
+Copy = tuple[Place, Place, int]  # to, from, and how many bytes
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A kernel that calls others in rounds. Each call has its units, or 0 for a check.
+
+    Its scratch is a list of words: whether a check has failed, the addresses of the loop's own
+    memory, and those of the kernels.
+    """
+
+    rounds: int
+    given: int  # arrays
+    before: tuple[Copy, ...]
+    calls: tuple[tuple[int, tuple[Place, ...]], ...]
+    after: tuple[Copy, ...]
+    units = 1
+    cycles = 0.0
+
+    def emit(self, code: Code) -> None:
+        words = Pointer(code, "%scratch", _WORD)
+        count = _RESULT + len(self.calls)
+        addresses = [code.emit(f"load ptr, ptr {words.at(1 + i).name}") for i in range(count)]
+        arrays = [Pointer(code, name, _BYTE) for name in addresses[:_RESULT]]
+        arrays += code.arguments([_BYTE] * self.given)
+        lists = [code.emit(f"alloca ptr, i64 {len(places)}") for _, places in self.calls]
+
+        def copy(copies: Sequence[Copy]) -> None:
+            for *places, size in copies:
+                ends = [f"ptr {arrays[x.array].at(x.start).name}" for x in places]
+                code.call("void", "llvm.memcpy.p0.p0.i64", *ends, f"i64 {size}", "i1 0")
+
+        def fill(listed: str, places: Sequence[Place], i: Index | None) -> None:
+            """List the places that move, for round `i`; without one, those that stay."""
+            for n, x in enumerate(places):
+                if (i is None) != bool(x.step):
+                    moves = code.emit(f"and i64 {i}, 1") if x.alternates else i or 0
+                    address = arrays[x.array].at(x.start).at(moves, x.step).name
+                    entry = Pointer(code, listed, _WORD).at(n).name
+                    code.lines.append(f"store ptr {address}, ptr {entry}")
+
+        def fail() -> None:
+            code.lines += ["store i64 1, ptr %scratch", "ret void"]
+
+        def one_round(i: Index) -> None:
+            calls = zip(self.calls, lists, addresses[_RESULT:], strict=True)
+            for (units, places), listed, kernel in calls:
+                fill(listed, places, i)
+                if units:
+                    span = f"i64 0, i64 {units}, ptr {addresses[_SCRATCH]}"
+                    code.lines.append(f"call void {kernel}(ptr {listed}, {span})")
+                else:
+                    flag = code.emit(f"load i32, ptr {code.emit(f'load ptr, ptr {listed}')}")
+                    code.if_less(0, code.emit(f"zext i32 {flag} to i64"), fail)
+
+        code.lines.append("store i64 0, ptr %scratch")
+        for (_, places), listed in zip(self.calls, lists, strict=True):
+            fill(listed, places, None)
+        copy(self.before)
+        code.loop(0, self.rounds, one_round)
+        copy(self.after)
+
+
+class Rounds(Machine):
+    """A program whose first inputs and results are `carried`. `sequences` inputs follow those.
+
+    The loop's result is one vector: the last carry, then all rows of each other result.
+    """
+
+    def __init__(self, program: Program, carried: int, sequences: int, rows: range) -> None:
+        self._calls: list[tuple[Any, list[View]]] = []
+        super().__init__(program, ())
+        inputs, results = program.inputs, program.results
+        sizes = [_bytes(x) * (1 if i < carried else len(rows)) for i, x in enumerate(results)]
+        starts = [0, *accumulate(sizes)]
+        half = starts[carried]  # the carry takes turns between the halves of its memory
+        self._carry = private((2 * half,), _BYTE)
+
+        def along(array: int, start: int, row: Slot) -> Place:
+            return Place(array, start + rows.start * _bytes(row), rows.step * _bytes(row))
+
+        places: dict[Slot | int, Place] = {}
+        self._before: list[Copy] = []
+        self._after = [(Place(_RESULT), Place(_CARRY, len(rows) % 2 * half), half)]
+        for i, x in enumerate(inputs):
+            given = places[x] = Place(_INPUTS + i)
+            if i < carried:
+                places[x] = Place(_CARRY, starts[i], half, alternates=True)
+                places[i] = Place(_CARRY, starts[i] + half, -half, alternates=True)
+                self._before.append((Place(_CARRY, starts[i]), given, _bytes(x)))
+            elif i < carried + sequences:
+                places[x] = along(given.array, 0, x)
+            elif x.weak:  # the arena begins with the numbers
+                self._before.append((Place(_ARENA, 8 * self.number_at[x]), given, 8))
+        places |= {i: along(_RESULT, starts[i], results[i]) for i in range(carried, len(results))}
+        self._rounds = len(rows)
+        self._places = [Place(_ARENA), Place(_WORKSPACE)]
+        self._places += [places[x] for x in self.externals if isinstance(x, Slot | int)]
+
+    def _native_stage(self, calls: list[tuple[Any, list[View]]]) -> Any:
+        self._calls += calls
+        return super()._native_stage(calls)
+
+    def _is_bulky(self, array: Any) -> bool:
+        return False
+
+    def runner(self, given: Sequence[tuple[int, int]]) -> Callable[[Any], Any]:
+        """A stage that runs the loop, and gives a true value if a check fails.
+
+        `given` says where the result and each input start: in which array of a call, at which byte.
+        """
+        # Rounds that are worth threads, or that need NumPy, can afford Python between them.
+        threaded = any(kernel and _chunks(kernel) > 1 for kernel, _ in self._calls)
+        if threaded or not self._calls or len(self.stages) > 1 or len(given) > MOST_ARRAYS:
+            return lambda arrays: self._by_stages([_flat(arrays[i])[at:] for i, at in given])
+
+        def place(view: View) -> Place:
+            whole = self._places[view.buffer.base]
+            skip = view.buffer.start + view.offset * view.dtype.itemsize
+            return whole._replace(start=whole.start + skip)
+
+        calls = tuple((k.units if k else 0, tuple(map(place, views))) for k, views in self._calls)
+        driver = Driver(self._rounds, len(given), tuple(self._before), calls, tuple(self._after))
+        addresses, libraries = kernels.build([driver])
+        self._libraries += libraries
+        own = [x.ctypes.data for x in self._memory()]
+        words = np.array([0, *own, *(self._addresses.get(k, 0) for k, _ in self._calls)], _WORD)
+        row = [addresses[driver], 1, 1, len(given), *(word for pair in given for word in pair)]
+        run = runtime().runner(runtime().table([row], words), threaded=False)
+        return lambda arrays, held=self: run(arrays) or words.item(0)  # type: ignore[misc]
+
+    def _memory(self) -> list[Any]:
+        return [self.arena, self.workspace, self._carry, self._scratch]
+
+    def _by_stages(self, given: list[Any]) -> bool:
+        """What a `Driver` does."""
+        arrays = [*self._memory(), *given]
+
+        def at(x: Place, i: int = 0) -> Any:
+            return arrays[x.array][x.start + x.step * (i % 2 if x.alternates else i) :]
+
+        for to, source, size in self._before:
+            at(to)[:size] = at(source)[:size]
+        for i in range(self._rounds):
+            moved = tuple([at(x, i) for x in self._places])
+            if any(stage(moved) for stage in self.stages):
+                return True
+        for to, source, size in self._after:
+            at(to)[:size] = at(source)[:size]
+        return False
+
+
+def _bytes(slot: Slot) -> int:
+    return prod(slot.shape) * slot.dtype.itemsize
+
+
+def _flat(array: Any) -> Any:
+    return array.reshape(-1).view(_BYTE)
