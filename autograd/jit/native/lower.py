@@ -41,6 +41,8 @@ def lower(tasks: Tasks, step: Step, inputs: list[Any]) -> View:
         elif name in LOWERINGS:
             result = LOWERINGS[name](tasks, out, *inputs, **step.options)
     if result is None:
+        if hasattr(step.op, "native_stage"):  # a loop, which walks along its arrays
+            inputs = [tasks.laid_out(x) for x in inputs]
         result = View.new(out.shape, out.dtype)
         tasks.tasks.append(Task("numpy", result, tuple(inputs), out.dtype, step))
     assert (result.shape, result.dtype) == (out.shape, out.dtype), step

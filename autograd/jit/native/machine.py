@@ -163,7 +163,7 @@ class Machine:
                 if kernel is None
                 else [self._addresses[kernel], kernel.units, _chunks(kernel)]
             )
-            places = [(x.buffer.base, x.buffer.start + x.offset * x.dtype.itemsize) for x in views]
+            places = map(_place, views)
             rows.append([*head, len(views), *(word for pair in places for word in pair)])
         table = runtime().table(rows, self._scratch)
         stage = runtime().runner(table, threaded=any(row[2] > 1 for row in rows))
@@ -173,6 +173,8 @@ class Machine:
     def _numpy_stage(self, task: Task) -> Callable[[Any], Any]:
         step = task.step
         assert step is not None
+        if loop := getattr(step.op, "native_stage", None):
+            return loop([_place(x) for x in (task.out, *task.inputs)])  # type: ignore[no-any-return]
         weak = [isinstance(x, Slot) and x.weak for x in step.inputs]
         direct = step.op.name == "matmul" and _is_blas(task)
 
@@ -192,6 +194,11 @@ class Machine:
             return False
 
         return stage
+
+
+def _place(x: View) -> tuple[int, int]:
+    """In which array of a call a view starts, and at which byte."""
+    return x.buffer.base, x.buffer.start + x.offset * x.dtype.itemsize
 
 
 def _is_bulky(array: NDArray[Any]) -> bool:

@@ -135,9 +135,6 @@ class Rounds(Machine):
         self._calls += calls
         return super()._native_stage(calls)
 
-    def _is_bulky(self, array: Any) -> bool:
-        return False
-
     def runner(self, given: Sequence[tuple[int, int]]) -> Callable[[Any], Any]:
         """A stage that runs the loop, and gives a true value if a check fails.
 

@@ -21,7 +21,6 @@ from autograd.jit.program import Program, Slot, Step, frozen
 from autograd.jit.record.arguments import Arguments, mapped, result_tensor
 from autograd.jit.record.stand_ins import Array, Number, StandIn, marked
 from autograd.jit.record.thrift import Thrift
-from autograd.jit.scans.rolling import rolled
 from autograd.modes import Observer, local, switch
 from autograd.ops import elementwise, index
 from autograd.ops.op import Op
@@ -102,8 +101,8 @@ class Recorder(Observer):
 
     records = True
 
-    def __init__(self, arguments: Arguments, native: bool = False) -> None:
-        self._native = native
+    def __init__(self, arguments: Arguments, rolled: Callable[..., Any]) -> None:
+        self._rolled = rolled  # makes a real loop of a scan
         self.program = Program()
         self.lines: list[Site] = []  # one for each step
         self.sources: dict[Slot, str] = {}  # for the inputs that no cell holds: an expression
@@ -295,7 +294,7 @@ class Recorder(Observer):
         def varies(array: Any) -> bool:
             return (slot := self._known(array)) is not None and slot not in self.program.constants
 
-        return None if self.refusal else rolled(loop, self, varies, self._native)
+        return None if self.refusal else self._rolled(loop, self, varies)
 
     def lends(self, tensor: Tensor) -> Any:
         """In `p.data -= lr * p.grad`, no array leaves the statement, so a stand-in will do."""

@@ -16,6 +16,7 @@ from autograd.jit.record.arithmetic import arithmetic_guards
 from autograd.jit.record.recorder import UNTOUCHED, Cell, Recorder
 from autograd.jit.record.second_opinion import AGREES, second_opinion
 from autograd.jit.record.trial import Trial
+from autograd.jit.scans.rolling import rolled
 from autograd.modes import local
 
 ANOTHER_ANSWER = "it gives another answer with Tensors in place of its arrays and floats"
@@ -44,7 +45,7 @@ class Recording:
         self.names = names = Names()
         arguments = Arguments(args, kwargs, names)
         watch = Watch(names, function, arguments.objects, closely)
-        recorder = Recorder(arguments, native)
+        recorder = Recorder(arguments, partial(rolled, native=native))
         trial = Trial(function, arguments, watch, recorder, values)
         self.refusal, self.bare = trial.misunderstanding, trial.bare
         written = not trial.undone and arguments.write_back()

@@ -11,7 +11,7 @@ import numpy as np
 
 from autograd.core.node import Node, next_serial, raw
 from autograd.core.tensor import Tensor
-from autograd.jit.constants import kept
+from autograd.jit.constants import LARGE, kept
 from autograd.jit.program import Program, Slot, Step
 from autograd.jit.record.stand_ins import Number
 from autograd.modes import Observer, local, switch
@@ -107,6 +107,9 @@ class Scribe(Observer):
             self.fixed.append(x)
             return self._input(x)
         self.failed |= tracked or self.varies(data) or id(key) in self._slots
+        if np.asarray(data).nbytes > LARGE:  # native code gets such an array as an input
+            self.fixed.append(Tensor._leaf(kept(np.asarray(data)).view()))
+            return self._input(self.fixed[-1])
         slot = self._new(key, data, False)
         self._program.constants[slot] = kept(np.asarray(data))
         return slot

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from autograd.core.tensor import Tensor
 from autograd.jit.program import Slot, simplified
 from autograd.jit.record.stand_ins import Number
 from autograd.jit.scans.body import Body, Scribe
+from autograd.jit.scans.hoisting import hoisted
 from autograd.modes import Observer, local, switch
 from autograd.ops.op import Op
 from autograd.ops.operands import NO_OPTIONS, Shape
@@ -57,19 +59,30 @@ class Repeat(_Ours):
     def _forward(self, *inputs: Any) -> NDArray[Any]:
         body, edges = self.body, self._edges
         whole = np.empty(edges[-1], body.program.results[0].dtype)
+        arrays = [np.asarray(x, order="C") for x in inputs]
+        if body.native:
+            key = "stage", self.length, self.reverse
+            if key not in body.derived:
+                given = [(i, 0) for i in range(1 + len(inputs))]
+                body.derived[key] = self.native_stage(given), threading.Lock()
+            stage, lock = body.derived[key]
+            with lock:  # it has one set of buffers
+                if not stage((whole, *arrays)):
+                    return whole
         outputs = [whole[edges[i] : edges[i + 1]].reshape(s) for i, s in enumerate(self.shapes)]
-        arrays = [
-            float(x) if slot.weak else np.asarray(x, order="C")
-            for x, slot in zip(inputs, body.program.inputs, strict=True)
-        ]
-        rows = range(self.length)[:: -1 if self.reverse else 1]
-        if body.native and "native" not in body.derived:
-            from autograd.jit.native.rounds import Rounds
-
-            body.derived["native"] = Rounds(simplified(body.program), body.carried, body.sequences)
-        if not (body.native and body.derived["native"].run(arrays, outputs, rows)):
-            _on_numpy(body, arrays, outputs, rows)  # which raises, if a native check has failed
+        _on_numpy(body, arrays, outputs, self._rows())  # which raises, if a native check has failed
         return whole
+
+    def _rows(self) -> range:
+        return range(self.length)[:: -1 if self.reverse else 1]
+
+    def native_stage(self, given: Sequence[tuple[int, int]]) -> Callable[[Any], Any]:
+        """The loop as a stage of a machine. See `Rounds.runner`."""
+        from autograd.jit.native.rounds import Rounds
+
+        body = self.body
+        rounds = Rounds(simplified(body.program), body.carried, body.sequences, self._rows())
+        return rounds.runner(given)
 
     def _vjp(self, g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
         body, carried = self.body, self.body.carried
@@ -84,8 +97,10 @@ class Repeat(_Ours):
         rows = [*starts, *sequences, *(self.part(g, i) for i in back.ys)]
         gradients: list[Any] = [None] * len(inputs)
         if back.body is not None:
-            loop = Repeat(back.body, self.length, not self.reverse)
-            found = repeated(loop, [*carry, *totals, *rows, *fixed])
+            body, given = back.body, [*carry, *totals, *rows, *fixed, *back.constants]
+            if isinstance(g, Tensor):  # otherwise the call is over, and nothing records the sweep
+                body, given = hoisted(body, given)
+            found = repeated(Repeat(body, self.length, not self.reverse), given)
             for i, gradient in zip([*back.carry, *back.totals, *back.rows], found, strict=False):
                 gradients[i] = gradient
         return gradients
@@ -132,6 +147,7 @@ def _keeping(body: Body) -> Body:
 
 def _on_numpy(body: Body, inputs: list[Any], outputs: list[Any], rows: range) -> None:
     program = simplified(body.program)
+    inputs = [float(x) if at.weak else x for x, at in zip(inputs, program.inputs, strict=True)]
     carry, sequences, fixed = body.split(inputs)
     for row in rows:
         given = [*carry, *(x[row, ...] for x in sequences), *fixed]
@@ -161,6 +177,7 @@ class Backward:
     ys: list[int]
     totals: list[int] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)
+    constants: list[Tensor] = field(default_factory=list)  # large ones, its last inputs
     body: Body | None = None  # if no gradient gets anywhere
 
 
@@ -210,8 +227,8 @@ def _derived(body: Body, needed: Sequence[bool], reached: set[int]) -> Backward 
         parts += [total + gradients[i] for i, total in zip(back.totals, totals, strict=True)]
         parts += [gradients[i] for i in back.rows]
     parts = [x if isinstance(x, Tensor) else Tensor._leaf(np.asarray(x)) for x in parts]
-    back.body = scribe.body(parts, len(carry), len(rows))
-    return back if back.body is not None and not scribe.fixed else None
+    back.body, back.constants = scribe.body(parts, len(carry), len(rows)), scribe.fixed
+    return None if back.body is None else back
 
 
 def _leaf(array: NDArray[Any], tracked: bool = True) -> Tensor:
