@@ -153,6 +153,10 @@ def _from_libm(name: str, *inputs: Vector) -> Vector:
 
 def _trigonometric(name: str, x: Vector) -> Vector:
     """sin, cos or tan, from those of r = x - n π/2, which is small."""
+    if x.lanes == 1:  # for one entry, the C library has the shorter wait
+        kind, entry = x.type[5:-1], x.code.emit(f"extractelement {x}, i64 0")
+        entry = x.code.call(kind, name + "f" * (kind == "float"), f"{kind} {entry}")
+        return x.named(x.code.emit(f"insertelement {x}, {kind} {entry}, i64 0"))
     wide = x.to(_DOUBLE)
     shift = wide.like(1.5 * 2.0**52)
     shifted = wide.times_plus(2 / math.pi, shift)

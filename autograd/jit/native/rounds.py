@@ -13,6 +13,7 @@ import numpy as np
 from autograd.jit.memory import private
 from autograd.jit.native import kernels
 from autograd.jit.native.emit import Code, Index, Pointer
+from autograd.jit.native.loops import Loop
 from autograd.jit.native.machine import Machine, _chunks
 from autograd.jit.native.runtime import MOST_ARRAYS, runtime
 from autograd.jit.native.views import View
@@ -37,16 +38,17 @@ Copy = tuple[Place, Place, int]  # to, from, and how many bytes
 
 @dataclass(frozen=True)
 class Driver:
-    """A kernel that calls others in rounds. Each call has its units, or 0 for a check.
+    """A kernel that calls others in rounds.
 
-    Its scratch is a list of words: whether a check has failed, the addresses of the loop's own
-    memory, and those of the kernels.
+    A call is given by its units, or by 0 for a check. A loop over one entry costs less than a call
+    would, and so is written out. The scratch is a list of words: whether a check has failed, the
+    addresses of the loop's own memory, and those of the kernels.
     """
 
     rounds: int
     given: int  # arrays
     before: tuple[Copy, ...]
-    calls: tuple[tuple[int, tuple[Place, ...]], ...]
+    calls: tuple[tuple[int | Loop, tuple[Place, ...]], ...]
     after: tuple[Copy, ...]
     units = 1
     cycles = 0.0
@@ -57,39 +59,36 @@ class Driver:
         addresses = [code.emit(f"load ptr, ptr {words.at(1 + i).name}") for i in range(count)]
         arrays = [Pointer(code, name, _BYTE) for name in addresses[:_RESULT]]
         arrays += code.arguments([_BYTE] * self.given)
-        lists = [code.emit(f"alloca ptr, i64 {len(places)}") for _, places in self.calls]
+        listed = Pointer(code, code.emit(f"alloca ptr, i64 {MOST_ARRAYS}"), _WORD)
 
         def copy(copies: Sequence[Copy]) -> None:
             for *places, size in copies:
                 ends = [f"ptr {arrays[x.array].at(x.start).name}" for x in places]
                 code.call("void", "llvm.memcpy.p0.p0.i64", *ends, f"i64 {size}", "i1 0")
 
-        def fill(listed: str, places: Sequence[Place], i: Index | None) -> None:
-            """List the places that move, for round `i`; without one, those that stay."""
-            for n, x in enumerate(places):
-                if (i is None) != bool(x.step):
-                    moves = code.emit(f"and i64 {i}, 1") if x.alternates else i or 0
-                    address = arrays[x.array].at(x.start).at(moves, x.step).name
-                    entry = Pointer(code, listed, _WORD).at(n).name
-                    code.lines.append(f"store ptr {address}, ptr {entry}")
+        def address(x: Place, i: Index) -> str:
+            moves = code.emit(f"and i64 {i}, 1") if x.alternates else i
+            return arrays[x.array].at(x.start).at(moves, x.step).name
 
         def fail() -> None:
             code.lines += ["store i64 1, ptr %scratch", "ret void"]
 
         def one_round(i: Index) -> None:
-            calls = zip(self.calls, lists, addresses[_RESULT:], strict=True)
-            for (units, places), listed, kernel in calls:
-                fill(listed, places, i)
-                if units:
-                    span = f"i64 0, i64 {units}, ptr {addresses[_SCRATCH]}"
-                    code.lines.append(f"call void {kernel}(ptr {listed}, {span})")
+            for (call, places), kernel in zip(self.calls, addresses[_RESULT:], strict=True):
+                found = [address(x, i) for x in places]
+                if isinstance(call, Loop):
+                    at = [Pointer(code, *pair) for pair in zip(found, call.dtypes, strict=True)]
+                    call.entry(code, at, call.steady(code, at), 1)
+                elif call:
+                    for n, name in enumerate(found):
+                        code.lines.append(f"store ptr {name}, ptr {listed.at(n).name}")
+                    span = f"i64 0, i64 {call}, ptr {addresses[_SCRATCH]}"
+                    code.lines.append(f"call void {kernel}(ptr {listed.name}, {span})")
                 else:
-                    flag = code.emit(f"load i32, ptr {code.emit(f'load ptr, ptr {listed}')}")
+                    flag = code.emit(f"load i32, ptr {found[0]}")
                     code.if_less(0, code.emit(f"zext i32 {flag} to i64"), fail)
 
         code.lines.append("store i64 0, ptr %scratch")
-        for (_, places), listed in zip(self.calls, lists, strict=True):
-            fill(listed, places, None)
         copy(self.before)
         code.loop(0, self.rounds, one_round)
         copy(self.after)
@@ -150,7 +149,7 @@ class Rounds(Machine):
             skip = view.buffer.start + view.offset * view.dtype.itemsize
             return whole._replace(start=whole.start + skip)
 
-        calls = tuple((k.units if k else 0, tuple(map(place, views))) for k, views in self._calls)
+        calls = tuple((_call(k), tuple(map(place, views))) for k, views in self._calls)
         driver = Driver(self._rounds, len(given), tuple(self._before), calls, tuple(self._after))
         addresses, libraries = kernels.build([driver])
         self._libraries += libraries
@@ -179,6 +178,12 @@ class Rounds(Machine):
         for to, source, size in self._after:
             at(to)[:size] = at(source)[:size]
         return False
+
+
+def _call(kernel: Any) -> int | Loop:
+    if isinstance(kernel, Loop) and kernel.shape == (1,):
+        return kernel
+    return kernel.units if kernel else 0
 
 
 def _bytes(slot: Slot) -> int:

@@ -205,7 +205,9 @@ def _derived(body: Body, needed: Sequence[bool], reached: set[int]) -> Backward 
     carry = [*(weights[i] for i in back.carry), *totals]
     rows = [*inputs[:first_fixed], *(weights[i] for i in back.ys)]
 
-    scribe = Scribe([*carry, *rows, *inputs[first_fixed:]], Observer(), lambda x: False, body.native)
+    scribe = Scribe(
+        [*carry, *rows, *inputs[first_fixed:]], Observer(), lambda x: False, body.native
+    )
     with switch("observer", scribe), np.errstate(all="ignore"):
         outputs = body(inputs)
         seed = _Ours("seed", lambda *outputs: np.zeros(()), vjp=lambda *_: list(weights.values()))

@@ -28,7 +28,9 @@ def agree(backend):
                     results.append([np.asarray(x) for x in trees.leaves(f(*given))])
             for a, b in zip(*results, strict=True):
                 assert (a.shape, a.dtype) == (b.shape, b.dtype)
-                np.testing.assert_allclose(a, b, *(1e-10, 1e-12) if a.itemsize == 8 else (1e-4, 1e-5))
+                np.testing.assert_allclose(
+                    a, b, *(1e-10, 1e-12) if a.itemsize == 8 else (1e-4, 1e-5)
+                )
         (replay,) = compiled._repertoire.replays
         assert replay.audit.calls
         return any(step.op.name == "scan" for step in replay.program.steps)
@@ -58,12 +60,14 @@ def test_gradients_of_the_start_the_rows_and_what_is_fixed(agree, dtype, reverse
     assert agree(slopes, np.array([9.8, 0.3, 1.0], dtype), X[:, 0].astype(dtype), 0.1)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("kind", [Tensor, np.array])
 def test_products_in_the_step(agree, kind):
     assert agree(recurrent, W, X, kind=kind)
     assert agree(grad(lambda w: recurrent(w, X)[1].sum()), W, kind=kind)
 
 
+@pytest.mark.full
 def test_the_program_does_not_grow_with_the_number_of_steps():
     calls = []
     for n in (20, 2000):
@@ -74,6 +78,7 @@ def test_the_program_does_not_grow_with_the_number_of_steps():
     assert calls[0] == calls[1] < 200
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "transform",
     [hessian, lambda f: grad(lambda p: (grad(f)(p) ** 2).sum()), lambda f: vmap(grad(f))],
@@ -85,10 +90,12 @@ def test_transforms_around_it(agree, transform):
     assert agree(derived, np.stack([point, point / 2]) if is_mapped else point) != is_mapped
 
 
+@pytest.mark.full
 def test_a_tall_jacobian_of_its_rows(agree):
     assert agree(jacobian(lambda w: recurrent(w, X)[1]), W)
 
 
+@pytest.mark.full
 def test_a_scan_in_a_scan(agree):
     def loss(a):
         def outer(c, x):
@@ -100,6 +107,7 @@ def test_a_scan_in_a_scan(agree):
     assert agree(grad(loss), np.array(0.7))
 
 
+@pytest.mark.full
 def test_what_is_cut_or_unused_passes_no_gradient(agree):
     def loss(a, unused):
         def step(carry, x):
@@ -114,6 +122,7 @@ def test_what_is_cut_or_unused_passes_no_gradient(agree):
     assert agree(grad(loss, (0, 1)), np.array(0.7), np.array(1.0))
 
 
+@pytest.mark.full
 def test_updates_in_place_and_a_start_that_is_also_used_directly(agree):
     def loss(start):
         def step(h, x):
@@ -128,6 +137,7 @@ def test_updates_in_place_and_a_start_that_is_also_used_directly(agree):
     assert agree(grad(loss), X[0])
 
 
+@pytest.mark.full
 def test_rows_of_indices_and_one_out_of_range(agree, backend):
     def loss(table, labels):
         return scan(lambda h, i: (np.tanh(h + table[i]), None), table[0], labels)[0].sum()
@@ -142,10 +152,34 @@ def test_rows_of_indices_and_one_out_of_range(agree, backend):
         compiled(Tensor(W), Tensor(labels))
 
 
+@pytest.mark.full
 def test_an_op_without_native_code_in_the_step(agree):
     assert agree(lambda xs: scan(lambda h, x: (np.sort(h + x), h), xs[0], xs), X)
 
 
+@pytest.mark.full
+def test_large_constants_and_rounds_that_are_worth_threads(agree):
+    mixer = DATA.normal(size=(100, 100)) / 10
+
+    def loss(start):
+        def step(carry, _):
+            h, other = carry
+            return (np.tanh(h @ mixer), h * 2), other.sum()
+
+        return scan(step, (start, start), length=17)[1].sum()
+
+    assert agree(grad(loss), DATA.normal(size=(100, 100)))
+
+
+@pytest.mark.full
+def test_a_float_argument_in_the_step_and_in_its_rules(agree):
+    def loss(a, power, rate):
+        return scan(lambda c, x: (abs(c * (1 - rate) + x) ** power, c), a, X[:, 0])[1].sum()
+
+    assert agree(grad(loss), np.array(0.7), 0.9, 0.25)
+
+
+@pytest.mark.full
 def test_a_training_step(backend):
     def train(wrap):
         autograd.seed(0)
@@ -195,6 +229,7 @@ def taking(a):
     return scan(lambda c, x: (c * a + next(rest), c), a, X[:, 0])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "function",
     [
