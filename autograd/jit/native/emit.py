@@ -41,9 +41,10 @@ def _literal(x: Any, dtype: Dtype) -> str:
 class Code:
     """The body of one function."""
 
-    def __init__(self) -> None:
+    def __init__(self, kernels: dict[Any, int]) -> None:
         self.lines = ["entry:"]
         self.declarations: set[str] = set()
+        self.kernels = kernels  # the number of each kernel of the module
         self._block = "entry"
         self._count = 0
 
@@ -66,6 +67,12 @@ class Code:
             self.lines.append(call)
             return ""
         return self.emit(call)
+
+    def run(self, kernel: Any, arrays: str) -> None:
+        """Call another kernel, for all of its units."""
+        number = self.kernels.setdefault(kernel, len(self.kernels))
+        arguments = f"ptr {arrays}, i64 0, i64 {kernel.units}, ptr %scratch"
+        self.lines.append(f"call void @kernel{number}({arguments})")
 
     def _start(self, block: str) -> None:
         self.lines.append(f"{block}:")

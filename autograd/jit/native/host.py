@@ -13,7 +13,8 @@ from llvmlite import binding as llvm
 from autograd.jit.native import disk
 from autograd.jit.native.threads import thread_limit
 
-SCRATCH_BYTES = 1 << 20  # for each thread
+SCRATCH_BYTES = 1 << 21  # for each thread
+KERNEL_SCRATCH = 1 << 20  # the part of it that is for products; the rest is for chains
 _LLVM_LOCK = threading.Lock()
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable
+from itertools import count, takewhile
 from typing import Protocol
 
 from autograd.jit.native.emit import Code
 from autograd.jit.native.host import HOST, Library
+from autograd.jit.native.views import View
 
 MOST_LIBRARIES = 24  # the cache's bound; a program also holds the libraries that it uses
 
@@ -24,6 +26,7 @@ class Kernel(Protocol):
     def emit(self, code: Code) -> None: ...
 
 
+Call = tuple[Kernel | None, list[View]]  # None is a check, or a step on NumPy
 _built: dict[Library, dict[Kernel, int]] = {}  # the most recently used come last
 _lock = threading.Lock()
 
@@ -52,9 +55,10 @@ def build(kernels: Iterable[Kernel]) -> tuple[dict[Kernel, int], list[Library]]:
 
 def _source(kernels: Iterable[Kernel]) -> str:
     lines, declarations = [], set()
-    for i, kernel in enumerate(kernels):
-        code = Code()
-        kernel.emit(code)
+    numbers = {kernel: i for i, kernel in enumerate(kernels)}
+    for i in takewhile(lambda i: i < len(numbers), count()):  # a kernel may call further ones
+        code = Code(numbers)
+        list(numbers)[i].emit(code)
         head = f"define void @kernel{i}(ptr %arrays, i64 %start, i64 %stop, ptr %scratch) #0 {{"
         lines += [head, *code.lines, "ret void", "}"]
         declarations |= code.declarations

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from autograd.jit.constants import LARGE
 from autograd.jit.memory import private, untouched
-from autograd.jit.native import draws, kernels, loops
+from autograd.jit.native import chains, draws, kernels, loops
 from autograd.jit.native.fuse import fused
 from autograd.jit.native.host import HOST, SCRATCH_BYTES
 from autograd.jit.native.indexing import Rows
@@ -74,7 +75,13 @@ class Machine:
         groups, results = self._deliver(tasks, views, cells)
 
         stored = results | {x.buffer for g in groups for x in _reads(g)}
-        calls = [_describe(group, stored) for group in groups]
+        runs = chains.runs(groups)
+        calls = [
+            chains.Chain.describe(run, stored, partial(_describe, threads=1))
+            if len(run.groups) > 1
+            else _describe(run.groups[0], stored, HOST.threads)
+            for run in runs
+        ]
         end = 0
         for buffer in (numbers, *tasks.constants):
             buffer.start, end = end, end + rounded_bytes(buffer)
@@ -88,14 +95,15 @@ class Machine:
         self._scratch = untouched(SCRATCH_BYTES)
         self._generator = tasks.generator.over(self.arena).data
         self.stages: list[Callable[[Any], Any]] = []
-        for native, run in groupby(
-            zip(groups, calls, strict=True), lambda x: x[0][0].kind != "numpy"
+        firsts = [run.groups[0][0] for run in runs]
+        for native, stage in groupby(
+            zip(firsts, calls, strict=True), lambda x: x[0].kind != "numpy"
         ):
             if native:
-                self.stages.append(self._native_stage([call for _, call in run]))
+                self.stages.append(self._native_stage([call for _, call in stage]))
             else:
-                self.stages += [self._numpy_stage(group[0]) for group, _ in run]
-        self.description = _description(groups, calls)
+                self.stages += [self._numpy_stage(task) for task, _ in stage]
+        self.description = _description(runs, calls)
 
     def rest(self) -> None:
         """Give the workspace's memory back until the next call."""
@@ -155,7 +163,7 @@ class Machine:
         groups += [[task] for task in (*last.tasks, *late.tasks)]
         return groups, {*pairs, *(target.buffer for _, target in pairs.values())}
 
-    def _native_stage(self, calls: list[tuple[Any, list[View]]]) -> Callable[[Any], Any]:
+    def _native_stage(self, calls: list[kernels.Call]) -> Callable[[Any], Any]:
         rows = []
         for kernel, views in calls:
             head = (
@@ -243,12 +251,12 @@ def _in_step(group: Group, buffer: Buffer, old: View) -> bool:
     return plain and old.moved(buffer) == writer.out
 
 
-def _describe(group: Group, stored: set[Buffer]) -> tuple[Any, list[View]]:
+def _describe(group: Group, stored: set[Buffer], threads: int) -> kernels.Call:
     task = group[0]
     if task.is_loop:
         return loops.describe(group, stored)
     if task.kind == "dot":
-        return Product.describe(group, stored)
+        return Product.describe(group, stored, threads)
     if task.kind == "transpose":
         return Transpose.describe(task)
     if task.kind in ("gather", "put", "accumulate"):
@@ -264,20 +272,23 @@ def _chunks(kernel: kernels.Kernel) -> int:
     return min(kernel.units, HOST.threads * (1 if kernel.cycles < 4 * _WORTH_THREADS else 8))
 
 
-def _description(groups: list[Group], calls: list[tuple[Any, list[View]]]) -> list[str]:
+def _description(runs: list[chains.Run], calls: list[kernels.Call]) -> list[str]:
     """A line for each kind of call, for `report()`."""
     lines: Counter[str] = Counter()
-    for (task, *rest), (kernel, _) in zip(groups, calls, strict=True):
-        shape = "×".join(map(str, task.out.shape)) or "a scalar"
-        if task.kind == "numpy" and task.step is not None:
-            line = f"{'BLAS' if _is_blas(task) else 'NumPy'}: {task.step.op.name}, giving {shape}"
-        elif task.is_loop:
-            kinds = [t.kind for t in (task, *rest) if t.kind != "flush"] or ["copy"]
-            line = f"{'fused' if rest else 'loop'} over {shape}: {', '.join(kinds)}"
-        else:
-            line = _NAMES[task.kind].format(shape)
-            line += f", then {', '.join(t.kind for t in rest if t.kind != 'flush')}" if rest else ""
+    for run, (kernel, _) in zip(runs, calls, strict=True):
+        line = "; ".join(map(_line, run.groups))
+        line = f"in {kernel.units} parts: {line}" if kernel and len(run.groups) > 1 else line
         lines[line + (" (threaded)" if kernel and _chunks(kernel) > 1 else "")] += 1
     distinct = len({kernel for kernel, _ in calls} - {None})
     head = f"{len(calls)} calls, {distinct} distinct native kernels"
     return [head, *(f"{line} ({n} times)" if n > 1 else line for line, n in lines.items())]
+
+
+def _line(group: Group) -> str:
+    task, shape = group[0], "×".join(map(str, group[0].out.shape)) or "a scalar"
+    kinds = ", ".join(t.kind for t in group if t.is_loop and t.kind != "flush")
+    if task.kind == "numpy" and task.step is not None:
+        return f"{'BLAS' if _is_blas(task) else 'NumPy'}: {task.step.op.name}, giving {shape}"
+    if task.is_loop:
+        return f"{'fused' if len(group) > 1 else 'loop'} over {shape}: {kinds or 'copy'}"
+    return _NAMES[task.kind].format(shape) + (kinds and f", then {kinds}")

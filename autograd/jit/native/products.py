@@ -52,12 +52,16 @@ class Product:
     a: Shape
     b: Shape
     dtype: Dtype
+    far: tuple[bool, ...]  # for out, a and b: whether it is worth fetching ahead
+    threads: int
     epilogue: loops.Loop | None = None
-    whole: tuple[int, ...] = ()  # the epilogue's other arrays that are as large as `out`
+    far_others: tuple[int, ...] = ()  # the epilogue's other arrays that are worth fetching ahead
     keeps_out: bool = True  # otherwise only the epilogue wants it
 
     @staticmethod
-    def describe(group: Group, stored: Collection[Buffer]) -> tuple[Product, list[View]]:
+    def describe(
+        group: Group, stored: Collection[Buffer], threads: int
+    ) -> tuple[Product, list[View]]:
         task, *rest = group
         views = [task.out, *task.inputs]
         shape, at = task.out.shape, len(task.out.shape) - task.summed_axes - 1
@@ -68,16 +72,19 @@ class Product:
         summed, after = merged(shape[at + 1 :], [x.strides[at + 1 :] for x in views])
         across = [x.strides[at] if shape[at] > 1 else 1 for x in views]
         out, a, b = ((*x, y, *z) for x, y, z in zip(before[:3], across, after, strict=True))
-        product = Product(front[:-1], front[-1], shape[at], summed, out, a, b, task.dtype)
+        far = tuple(len(summed) == 1 and x.buffer.size > _CACHED for x in views)
+        sizes = front[:-1], front[-1], shape[at], summed
+        product = Product(*sizes, out, a, b, task.dtype, far, threads)
         if rest:
             space, dtypes = (*front, shape[at]), tuple(x.dtype for x in others)
             strides = tuple((*s, x.strides[at]) for s, x in zip(before[3:], others, strict=True))
             lanes = math.gcd(loops.lanes_for(rest, space), product.width)
-            places = {x.place: i for i, x in enumerate(others[1:]) if not x.is_repeated}
+            large = [(i, x) for i, x in enumerate(others[1:]) if x.buffer.size > _CACHED]
+            places = {x.place: i for i, x in large if not x.is_repeated and len(summed) == 1}
             product = replace(
                 product,
                 epilogue=loops.Loop(space, (), dtypes, strides, body, stores, lanes),
-                whole=tuple(places.values()),
+                far_others=tuple(places.values()),
                 keeps_out=task.out.buffer in stored or product.rounds > 1,
             )
         return product, [*task.inputs, *others[1:], *[task.out] * product.keeps_out]
@@ -130,7 +137,7 @@ class Product:
         strips, panels = parts(self.rows, self.height), parts(self.columns, self.panel)
         fitting = min(_WIDTH, _BLOCK_BYTES // (self.depth * self.dtype.itemsize))
         blocks = parts(panels, max(1, fitting // self.panel))
-        wanted = parts(HOST.threads, math.prod(self.outer)) if self.products > _WORTH_SHARING else 1
+        wanted = parts(self.threads, math.prod(self.outer)) if self.products > _WORTH_SHARING else 1
         # Threads that share out the rows each pack all of b. Otherwise they each read all of a.
         if blocks > 1 or self.columns > self.rows:
             blocks = parts(panels, parts(panels, parts(blocks, wanted) * wanted))
@@ -165,10 +172,6 @@ class Product:
         """Whether a is copied too: down a column, all its terms would want the same cache set."""
         far_apart = len(self.summed) == 1 and self.depth * abs(self.a[-1]) > _CACHED // 4
         return far_apart and self.a[len(self.outer)] == 1
-
-    def is_far(self, absent: int) -> bool:
-        """Whether to fetch ahead from the array that lacks the axis of this length."""
-        return len(self.summed) == 1 and self.products // absent > _CACHED
 
     # As a kernel
 

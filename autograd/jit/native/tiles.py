@@ -173,7 +173,7 @@ class Unit:
             def turn(k: Index, terms: int) -> None:
                 source = b.at(v, lanes * across).at(k, lanes)
                 target = packed.at(v, lanes).at(k, lanes * p.panel)
-                for column in range(count if p.is_far(p.rows) else 0):
+                for column in range(count if p.far[2] else 0):
                     source.at(lanes + column, across).prefetch()
                 turn_over(source, across, count, terms, target, p.panel, lanes)
 
@@ -212,12 +212,12 @@ class Unit:
         def of_tile(x: Pointer, down: int) -> Fetch:
             return _fetcher(x.at(i, p.height * down).at(j, p.panel), height, down, width, turns)
 
-        if p.is_far(p.terms):
-            late = [of_tile(*self.others[n][:2]) for n in p.whole]
-            fetches += [lambda turn: self._in_last_round(lambda: [fetch(turn) for fetch in late])]
-            fetches += [of_tile(self.out, p.out[self.row])] if self.out else []
+        if late := [of_tile(*self.others[n][:2]) for n in p.far_others]:
+            fetches.append(lambda turn: self._in_last_round(lambda: [f(turn) for f in late]))
+        if self.out and p.far[0]:
+            fetches.append(of_tile(self.out, p.out[self.row]))
         down, along = p.a[self.row], p.a[-1]
-        if p.is_far(p.columns) and (along == 1 or p.packs_a):
+        if p.far[1] and (along == 1 or p.packs_a):
             strips, place = (_BUNDLE, self._in_bundle(i)) if p.packs_a else (1, 0)
             a = self.a.at(code.minus(i, place), p.height * down).at(self.terms[0], along)
             shape = (p.depth, along, strips * p.height) if p.packs_a else (p.height, down, p.depth)

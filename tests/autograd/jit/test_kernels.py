@@ -7,7 +7,15 @@ import pytest
 
 import autograd
 from autograd import Tensor
-from autograd.jit.native import epilogues, kernels, loops, lower_products, products, recompute
+from autograd.jit.native import (
+    chains,
+    epilogues,
+    kernels,
+    loops,
+    lower_products,
+    products,
+    recompute,
+)
 from nn import functional as F
 from nn.functional.attention import join_heads, split_heads
 
@@ -106,6 +114,8 @@ def small_caches(monkeypatch):
     monkeypatch.setattr(epilogues, "_WORTH_IT", 1)
     monkeypatch.setattr(recompute, "_BEYOND_CACHE", 16)
     monkeypatch.setattr(loops, "_LONG_LOOP", 16)
+    for name, value in {"_WORTH_IT": 256, "_LARGEST_PART": 4096, "_USUAL_PART": 512}.items():
+        monkeypatch.setattr(chains, name, value)
     monkeypatch.setattr(kernels, "_built", {})
 
 
@@ -130,11 +140,15 @@ def random_attention(seed):
         return join_heads(F.scaled_dot_product_attention(q, k, v, is_causal=seed % 4 > 0))
 
     dtype = np.float64 if seed % 3 == 0 else np.float32
-    check(attention, (2, steps, 3 * heads * features), dtype=dtype)
+    return check(attention, (2, steps, 3 * heads * features), dtype=dtype)
 
 
 def test_an_activation_runs_inside_the_product_and_again_in_the_backward_pass(small_caches):
     assert len(re.findall(r"product.*then.*tanh", random_layers(1))) == 2
+
+
+def test_attention_is_one_chain(small_caches):
+    assert re.search(r"parts: .*product.*max.*exp.*product", random_attention(2))
 
 
 @pytest.mark.full
