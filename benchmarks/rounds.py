@@ -1,6 +1,7 @@
 """Contenders, each in a process of its own, that take turns."""
 
 import multiprocessing
+import os
 import resource
 import sys
 import time
@@ -12,6 +13,7 @@ Contender = Callable[[], Iterator[Any]]
 
 
 def _serve(contender: Contender, pipe: Any) -> None:
+    os.environ["GLASSGRAD_CACHE"] = ""  # so that every build is timed in full
     results = contender()
     while pipe.recv():
         pipe.send(next(results))

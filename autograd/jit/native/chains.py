@@ -42,7 +42,9 @@ class Run:
     axes: int = 0
     private: set[Buffer] = field(default_factory=set)  # what no other call uses
 
-    def takes(self, group: Group, disjoint: Collection[Buffer]) -> bool:
+    def takes(
+        self, group: Group, disjoint: Collection[Buffer], updates: Collection[Buffer]
+    ) -> bool:
         """Whether each part of `group` needs only the same part of what has been written so far."""
         task, axes = group[0], self.axes
         if task.kind == "dot":  # each part has to have a b of its own, or it would pack it again
@@ -54,8 +56,8 @@ class Run:
         front = self.groups[0][0].out.shape[:axes]
         if not fits or task.out.shape[:axes] != front:
             return False
-        if any(t.out.buffer.fixed or t.out.transposed(range(axes)).is_repeated for t in group):
-            return False  # it may overwrite an input, or it sums over the parts
+        if any(t.out.buffer in updates or t.out.transposed(range(axes)).is_repeated for t in group):
+            return False  # it overwrites an input, or it sums over the parts
         written = defaultdict(set)
         for earlier in (t for g in self.groups for t in g):
             written[earlier.out.buffer].add(self._footprint(earlier.out))
@@ -78,13 +80,20 @@ def runs(groups: list[Group]) -> list[Run]:
         covered[task.out.buffer] += task.result.size
     disjoint = {buffer for buffer, entries in covered.items() if entries == buffer.size}
 
+    sharing = Counter(buffer.base for buffer in users)
+    updates = {buffer for buffer in covered if buffer.base and sharing[buffer.base] > 1}
+
     done, waiting = [], groups[::-1]
     while waiting:
         done.append(run := Run([first := waiting.pop()]))
         shape = first[0].result.shape
         sizes = accumulate(shape, lambda size, n: size // n, initial=math.prod(shape))
         run.axes = max(1, sum(size > _LARGEST_PART for size in sizes))
-        if math.prod(shape) < _WORTH_IT or run.axes >= len(shape) or not run.takes(first, disjoint):
+        if (
+            math.prod(shape) < _WORTH_IT
+            or run.axes >= len(shape)
+            or not run.takes(first, disjoint, updates)
+        ):
             continue
         later: list[Group] = []
         while waiting:
@@ -92,7 +101,7 @@ def runs(groups: list[Group]) -> list[Run]:
             pending = {task.out.buffer for g in later for task in g}
             is_free = pending.isdisjoint(x.buffer for x in _views(group))
             is_free &= blocked.isdisjoint(task.out.buffer for task in group)
-            if is_free and run.takes(group, disjoint):
+            if is_free and run.takes(group, disjoint, updates):
                 run.groups.append(waiting.pop())
             elif group[0].is_loop and group[0].out.size < _WORTH_IT and len(later) < 8:
                 later.append(waiting.pop())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import threading
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +56,7 @@ class Library:
             description = f"{versions} {triple} {HOST.cpu} {HOST.features}\n{source}"
             self._code = disk.cached(description, lambda: _translated(source, machine))
             self._engine: Any = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+            weakref.finalize(self, self._engine.close).atexit = False
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(self._code))
             self._engine.finalize_object()
 

@@ -139,7 +139,9 @@ def _mean(tasks: Tasks, out: Slot, x: View, axis: Shape, keepdims: bool) -> View
 def _softmax(tasks: Tasks, out: Slot, x: View, axis: Shape) -> View:
     x = tasks.cast(x, out.dtype)
     weights = tasks.map("exp", tasks.map("subtract", x, tasks.reduce("max", x, axis)))
-    return tasks.map("multiply", weights, tasks.map("reciprocal", tasks.reduce("sum", weights, axis)))
+    return tasks.map(
+        "multiply", weights, tasks.map("reciprocal", tasks.reduce("sum", weights, axis))
+    )
 
 
 def _log_sum_exp(tasks: Tasks, shifted: View, axis: Shape) -> View:

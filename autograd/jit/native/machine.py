@@ -15,7 +15,7 @@ from autograd.jit.constants import LARGE
 from autograd.jit.memory import private, untouched
 from autograd.jit.native import chains, draws, kernels, loops
 from autograd.jit.native.fuse import fused
-from autograd.jit.native.host import HOST, SCRATCH_BYTES
+from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
 from autograd.jit.native.indexing import Rows
 from autograd.jit.native.lower import DTYPES, lower
 from autograd.jit.native.placement import WORKSPACE, place, rounded_bytes
@@ -92,7 +92,8 @@ class Machine:
         self.numbers = View(numbers, (len(weak),), (1,)).over(self.arena).data
 
         self._addresses, self._libraries = kernels.build(k for k, _ in calls if k is not None)
-        self._scratch = untouched(SCRATCH_BYTES)
+        needs = {Product: KERNEL_SCRATCH, chains.Chain: SCRATCH_BYTES}
+        self._scratch = untouched(max((needs.get(type(k), 0) for k, _ in calls), default=0))
         self._generator = tasks.generator.over(self.arena).data
         self.stages: list[Callable[[Any], Any]] = []
         firsts = [run.groups[0][0] for run in runs]

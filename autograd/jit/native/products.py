@@ -29,7 +29,6 @@ _DEPTH = 384  # the most terms of a block
 _WIDTH = 1024  # the most columns of a block
 _CACHED = 1 << 15  # entries of an array that is likely to be in the cache already
 _WORTH_SHARING = 1 << 20  # products, from which the work is split up for the threads
-_VV = 8
 
 
 def _level(length: int, most: int) -> int:
@@ -98,7 +97,7 @@ class Product:
     @cached_property
     def panel(self) -> int:
         """The columns of a tile."""
-        return self.lanes * _level(parts(self.columns, self.lanes), HOST.registers // _VV)
+        return self.lanes * _level(parts(self.columns, self.lanes), HOST.registers // 8)
 
     @cached_property
     def height(self) -> int:

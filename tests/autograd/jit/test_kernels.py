@@ -148,7 +148,7 @@ def test_an_activation_runs_inside_the_product_and_again_in_the_backward_pass(sm
 
 
 def test_attention_is_one_chain(small_caches):
-    assert re.search(r"parts: .*product.*max.*exp.*product", random_attention(2))
+    assert re.search(r"parts: .*product.*max.*exp.*product", random_attention(4))
 
 
 @pytest.mark.full
