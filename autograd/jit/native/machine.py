@@ -175,7 +175,7 @@ class Machine:
             places = map(_place, views)
             rows.append([*head, len(views), *(word for pair in places for word in pair)])
         table = runtime().table(rows, self._scratch)
-        stage = runtime().runner(table, threaded=any(row[2] > 1 for row in rows))
+        stage = runtime().runner(table)
         is_random = any(isinstance(kernel, draws.Draw) for kernel, _ in calls)
         return draws.drawing(stage, self._generator) if is_random else stage
 

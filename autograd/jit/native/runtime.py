@@ -1,8 +1,9 @@
 """The native driver, which calls a table of kernels, and the threads that help it.
 
-A table is an array of integers: the number of rows, the pool, the scratch memory, and then for
-each row the kernel, its units, its chunks, the number of its arrays, and for each of these the
-position of an ndarray in the call's tuple and a byte offset. A kernel of 0 is a check.
+A table is an array of integers: the number of rows, the pool, the scratch memory, whether it uses
+threads, and then for each row the kernel, its units, its chunks, the number of its arrays, and for
+each of these the position of an ndarray in the call's tuple and a byte offset.
+A kernel of 0 is a check.
 
 A kernel with several chunks is offered to the pool. The caller takes chunks too, so it never
 depends on a worker being awake, and no result depends on who ran which chunk.
@@ -32,7 +33,8 @@ _PAUSE = "@llvm.x86.sse2.pause()" if IS_X86 else "@llvm.donothing()"
 
 # The pool's words: 0 the chunks on offer (first << 32 | end), 8 the chunks that are done,
 # 16 to 19 the kernel, its arrays, units and chunks, 24 whether a caller holds the pool,
-# 32 how many threads may work.
+# 32 how many threads may work, 33 how many threaded tables are running. A worker stays awake for
+# those, however long it has to wait, since nothing would wake it before the next call.
 _SOURCE = f"""
 declare void {_PAUSE}
 declare ptr @PyEval_SaveThread()
@@ -84,7 +86,11 @@ look:
   %worked = call i1 @take(ptr %pool, ptr %scratch, i1 %odd)
   call void {_PAUSE}
   %longer = add i64 %idle, 1
-  %next = select i1 %worked, i64 0, i64 %longer
+  %running.at = getelementptr i64, ptr %pool, i64 33
+  %running = load atomic i64, ptr %running.at monotonic, align 8
+  %wanted = icmp ne i64 %running, 0
+  %alert = or i1 %worked, %wanted
+  %next = select i1 %alert, i64 0, i64 %longer
   %tired = icmp ugt i64 %next, {_IDLE_ROUNDS}
   %allowed.at = getelementptr i64, ptr %pool, i64 32
   %allowed = load atomic i64, ptr %allowed.at monotonic, align 8
@@ -138,7 +144,7 @@ entry:
   %rows = extractvalue {{i64, ptr, ptr}} %head, 0
   %pool = extractvalue {{i64, ptr, ptr}} %head, 1
   %scratch = extractvalue {{i64, ptr, ptr}} %head, 2
-  %top = getelementptr i64, ptr %table, i64 3
+  %top = getelementptr i64, ptr %table, i64 4
   br label %row
 row:
   %at = phi ptr [%top, %entry], [%after, %next]
@@ -191,7 +197,13 @@ define ptr @method(ptr %ndarray, ptr %tuple) nounwind {{
   %table.at = getelementptr i8, ptr %ndarray, i64 {ARRAY_DATA}
   %table = load ptr, ptr %table.at
   %thread = call ptr @PyEval_SaveThread()
+  %head = load {{i64, ptr, ptr, i64}}, ptr %table
+  %pool = extractvalue {{i64, ptr, ptr, i64}} %head, 1
+  %threaded = extractvalue {{i64, ptr, ptr, i64}} %head, 3
+  %running.at = getelementptr i64, ptr %pool, i64 33
+  atomicrmw add ptr %running.at, i64 %threaded monotonic
   %failed = call i32 @run(ptr %table, ptr %tuple)
+  atomicrmw sub ptr %running.at, i64 %threaded monotonic
   call void @PyEval_RestoreThread(ptr %thread)
   %long = zext i32 %failed to i64
   %answer = call ptr @PyBool_FromLong(i64 %long)
@@ -234,13 +246,14 @@ class Runtime:
 
     def table(self, rows: list[list[int]], scratch: NDArray[Any]) -> NDArray[np.int64]:
         """The table for some rows."""
-        head = [len(rows), self._pool.ctypes.data, scratch.ctypes.data]
+        threaded = any(chunks > 1 for _, _, chunks, *_ in rows)
+        head = [len(rows), self._pool.ctypes.data, scratch.ctypes.data, threaded]
         return np.array(head + [word for row in rows for word in row], np.int64)
 
-    def runner(self, table: NDArray[np.int64], threaded: bool) -> Callable[[Any], int]:
+    def runner(self, table: NDArray[np.int64]) -> Callable[[Any], int]:
         """A function that runs a table on a tuple of arrays, and gives 1 if a check fails."""
         run: Callable[[Any], int] = self._bind(ctypes.addressof(self._method), table, None)
-        if not threaded:
+        if not table[3]:
             return run
 
         def run_with_help(arrays: Any) -> int:
@@ -263,8 +276,8 @@ class Runtime:
     def _work(self, number: int) -> None:
         bell, scratch = self._bells[number - 1], private((SCRATCH_BYTES,), np.dtype(np.uint8))
         while bell.wait():
+            bell.clear()  # first, or a call that starts just as this worker tires would go unheard
             self._serve(self._pool.ctypes.data, scratch.ctypes.data, number)
-            bell.clear()
 
 
 runtime = cache(Runtime)
