@@ -11,13 +11,12 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from autograd.jit.native.emit import Code, Index, Pointer
-from autograd.jit.native.host import KERNEL_SCRATCH, SCRATCH_BYTES
+from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
 from autograd.jit.native.kernels import Call, Kernel
 from autograd.jit.native.placement import place
 from autograd.jit.native.views import Buffer, Group, View
@@ -42,6 +41,18 @@ class Run:
     axes: int = 0
     private: set[Buffer] = field(default_factory=set)  # what no other call uses
 
+    def starts(self, disjoint: Collection[Buffer], updates: Collection[Buffer]) -> bool:
+        """Choose the axes by the first group, and tell whether that can begin a chain."""
+        shape = self.groups[0][0].result.shape
+        sizes = [math.prod(shape[axis:]) for axis in range(len(shape) + 1)]
+        self.axes = max(1, sum(size > _LARGEST_PART for size in sizes))
+        if sizes[0] < _WORTH_IT or self.axes >= len(shape):
+            return False
+        count = math.prod(self.cut()[0])
+        is_even = count % HOST.threads == 0 or count >= 4 * HOST.threads
+        is_coarse = sizes[0] // count >= _USUAL_PART // 8
+        return is_even and is_coarse and self.takes(self.groups[0], disjoint, updates)
+
     def takes(
         self, group: Group, disjoint: Collection[Buffer], updates: Collection[Buffer]
     ) -> bool:
@@ -58,13 +69,26 @@ class Run:
             return False
         if any(t.out.buffer in updates or t.out.transposed(range(axes)).is_repeated for t in group):
             return False  # it overwrites an input, or it sums over the parts
+        read = {x.buffer for g in self.groups if g is not group for t in g for x in t.views}
+        if any(t.out.buffer in read for t in group):
+            return False
         written = defaultdict(set)
         for earlier in (t for g in self.groups for t in g):
             written[earlier.out.buffer].add(self._footprint(earlier.out))
         uses = [x for t in group for x in t.views]
         uses += [t.out for t in group if t.out.buffer not in disjoint]
         alike = all(written[x.buffer] <= {self._footprint(x)} for x in uses)
-        return alike and len({x for g in (*self.groups, group) for x in _views(g)}) <= _MOST_ARRAYS
+        views = {x for g in (*self.groups, group) for x in _views(g)}
+        # The members are described by their first parts, in which x and x[:1] would look the same.
+        firsts = {x[(slice(1),) * axes] for x in views}
+        return alike and len(firsts) == len(views) <= _MOST_ARRAYS
+
+    def cut(self) -> tuple[Shape, int]:
+        """The grid of parts, and how long a part is on the grid's last axis."""
+        *outer, length = self.groups[0][0].out.shape[: self.axes]
+        largest = max(math.prod(g[0].result.shape[self.axes :]) for g in self.groups)
+        each = max(n for n in range(1, max(1, _USUAL_PART // largest) + 1) if length % n == 0)
+        return (*outer, length // each), each
 
     def _footprint(self, x: View) -> tuple[Any, ...]:
         """Equal for views whose parts cover the same memory."""
@@ -85,15 +109,8 @@ def runs(groups: list[Group]) -> list[Run]:
 
     done, waiting = [], groups[::-1]
     while waiting:
-        done.append(run := Run([first := waiting.pop()]))
-        shape = first[0].result.shape
-        sizes = accumulate(shape, lambda size, n: size // n, initial=math.prod(shape))
-        run.axes = max(1, sum(size > _LARGEST_PART for size in sizes))
-        if (
-            math.prod(shape) < _WORTH_IT
-            or run.axes >= len(shape)
-            or not run.takes(first, disjoint, updates)
-        ):
+        done.append(run := Run([waiting.pop()]))
+        if not run.starts(disjoint, updates):
             continue
         later: list[Group] = []
         while waiting:
@@ -126,10 +143,9 @@ class Chain:
     @staticmethod
     def describe(run: Run, stored: set[Buffer], describe: Callable[..., Call]) -> Call:
         """The call for a run, given the function that describes a single group."""
-        *outer, length = run.groups[0][0].out.shape[: run.axes]
-        largest = max(math.prod(g[0].result.shape[run.axes :]) for g in run.groups)
-        each = max(n for n in range(1, max(1, _USUAL_PART // largest) + 1) if length % n == 0)
-        key = (*[slice(1)] * len(outer), slice(each))
+        grid, each = run.cut()
+        lengths = *[1] * (run.axes - 1), each
+        key = tuple(map(slice, lengths))
         parts = {x: x[key] for group in run.groups for x in _views(group)}
 
         for private in (run.private, set()):  # the second try, if they do not fit the scratch
@@ -154,12 +170,11 @@ class Chain:
             for kernel, views in calls
             if kernel is not None
         )
-        factors = (*[1] * len(outer), each)
         steps = tuple(
-            tuple(s * n * x.dtype.itemsize for s, n in zip(whole[x].strides, factors, strict=False))
+            tuple(s * n * x.dtype.itemsize for s, n in zip(whole[x].strides, lengths, strict=False))
             for x in arrays
         )
-        return Chain((*outer, length // each), steps, members), arrays
+        return Chain(grid, steps, members), arrays
 
     @property
     def units(self) -> int:

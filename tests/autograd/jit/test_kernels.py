@@ -147,7 +147,12 @@ def test_an_activation_runs_inside_the_product_and_again_in_the_backward_pass(sm
     assert len(re.findall(r"product.*then.*tanh", random_layers(1))) == 2
 
 
-def test_attention_is_one_chain(small_caches):
+def test_parts_tell_an_array_from_its_first_row(small_caches):
+    check(lambda x: F.softmax(x - x[:1]) * x.sum(0), (24, 512))
+
+
+def test_attention_is_one_chain(small_caches, monkeypatch):
+    monkeypatch.setattr(chains.HOST, "threads", 1)
     assert re.search(r"parts: .*product.*max.*exp.*product", random_attention(4))
 
 
