@@ -9,6 +9,7 @@ import typing
 from autograd.pytorch.arithmetic import *
 from autograd.pytorch.borrowed import *
 from autograd.pytorch.calculus import *
+from autograd.pytorch.defaults import *
 from autograd.pytorch.reductions import *
 from autograd.pytorch.sampling import *
 from autograd.pytorch.shapes import *

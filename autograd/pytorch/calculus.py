@@ -9,6 +9,7 @@ import numpy as np
 
 from autograd import transforms
 from autograd.core.backward import sweep
+from autograd.core.creation import zeros_like
 from autograd.core.node import Node, require_graph
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import escape, local, switch
@@ -148,17 +149,23 @@ class Context:
 
     saved_tensors: tuple[Any, ...] = ()
     needs_input_grad: tuple[bool, ...] = ()
+    _untracked: tuple[Any, ...] = ()
 
     def save_for_backward(self, *tensors: Any) -> None:
         """Keep `tensors`, as `saved_tensors`."""
         self.saved_tensors = tensors
 
+    def mark_non_differentiable(self, *outputs: Any) -> None:
+        """Leave `outputs` untracked. `backward` is given zeros for them."""
+        self._untracked = outputs
+
 
 class Function:
     """An op in PyTorch's form: subclass it, and call `apply`. `Op` is the shorter way.
 
-    The static method `forward(ctx, *inputs)` gives one tensor, and `backward(ctx, gradient)` a
-    gradient or None for each input. A step that uses it is not compiled.
+    The static method `forward(ctx, *inputs)` gives a tensor or a tuple of them. `backward(ctx,
+    *gradients)` takes a gradient for each, and gives one or None for each input. A step that uses
+    it is not compiled.
 
     >>> class Cube(Function):
     ...     @staticmethod
@@ -178,19 +185,21 @@ class Function:
     backward: Callable[..., Any]
 
     @classmethod
-    def apply(cls, *inputs: Any) -> Tensor:
-        """The result of `forward` on `inputs`, as a node whose rule is `backward`."""
+    def apply(cls, *inputs: Any) -> Any:
+        """The result of `forward` on `inputs`, as nodes whose rule is `backward`."""
         escape(f"the Function {cls.__name__} runs")  # its context is Python's state
         call = _Call(cls, inputs)
         if not call.places:
-            return call.run()
+            return call.results(call.run())
         op = Op(cls.__name__, lambda *arrays: call.run(*arrays).numpy(), vjp=call.vjp)
-        result: Tensor = op(*[inputs[i] for i in call.places])
-        return result
+        return call.results(op(*[inputs[i] for i in call.places]))
 
 
 class _Call:
-    """One use of a Function. A checker may run the op again, so it knows what it last ran on."""
+    """One use of a Function. A checker may run the op again, so it knows what it last ran on.
+
+    An op has one output, so several are joined into one vector, and cut out of that again.
+    """
 
     def __init__(self, kind: Any, inputs: Sequence[Any]) -> None:
         self.kind = kind
@@ -209,10 +218,35 @@ class _Call:
                 self.kind.setup_context(self.context, tuple(self.arguments), self.result)
             else:
                 self.result = self.kind.forward(self.context, *self.arguments)
-        if not isinstance(self.result, Tensor):
-            found = type(self.result).__name__
-            raise TypeError(f"{self.kind.__name__}.forward must return one Tensor, not a {found}")
-        return self.result
+            self.several = isinstance(self.result, tuple)
+            self.outputs = self.result if self.several else (self.result,)
+            for y in self.outputs:
+                if not isinstance(y, Tensor):
+                    name, found = self.kind.__name__, type(y).__name__
+                    raise TypeError(f"{name}.forward must return Tensors, not a {found}")
+            if not self.several:
+                return as_tensor(self.result)
+            return concatenate([*filter(self._has_gradient, self.outputs)] or [np.zeros(0)], None)
+
+    def _has_gradient(self, y: Tensor) -> bool:
+        return y.dtype.kind == "f" and all(y is not x for x in self.context._untracked)
+
+    def _apart(self, joined: Any) -> list[Tensor | None]:
+        """The op's output or its gradient, as a part for each output that has a gradient."""
+        joined = as_tensor(joined)
+        if not self.several:
+            return [joined if self._has_gradient(self.result) else None]
+        parts, end = [], 0
+        for y in self.outputs:
+            start, end = end, end + y.size * self._has_gradient(y)
+            part = joined[start:end].astype(y.dtype)
+            parts.append(part.reshape(y.shape).copy() if self._has_gradient(y) else None)
+        return parts
+
+    def results(self, joined: Tensor) -> Any:
+        pairs = zip(self.outputs, self._apart(joined), strict=True)
+        results = tuple(y.detach() if part is None else part for y, part in pairs)
+        return results if self.several else results[0]
 
     def vjp(self, g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
         on_nodes = any(isinstance(x, Node) for x in (g, out))
@@ -221,13 +255,16 @@ class _Call:
             self.run(*arrays)
         # For higher derivatives, the inputs and the output that were saved stand for their nodes.
         nodes = {id(self.arguments[i]): x for i, x in zip(self.places, inputs, strict=True)}
-        nodes[id(self.result)] = out
+        pairs = zip(self.outputs, self._apart(out), strict=True)
+        nodes |= {id(y): part for y, part in pairs if part is not None}
+        pairs = zip(self.outputs, self._apart(g), strict=True)
+        gradients = [zeros_like(y) if part is None else part.copy() for y, part in pairs]
         saved = self.context.saved_tensors
         self.context.saved_tensors = tuple(
             as_tensor(nodes[id(x)]) if id(x) in nodes else x for x in saved
         )
         try:
-            parts = self.kind.backward(self.context, as_tensor(g).copy())
+            parts = self.kind.backward(self.context, *gradients)
         finally:
             self.context.saved_tensors = saved
         parts = parts if isinstance(parts, tuple | list) else (parts,)

@@ -12,6 +12,7 @@ from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import escape, switch
 from autograd.ops import logic, order, random
 from autograd.ops.operands import dtype_of, shape_of
+from autograd.pytorch.defaults import get_default_dtype
 from autograd.pytorch.reductions import topk
 
 __all__ = ["Generator", "bernoulli", "manual_seed", "multinomial", "normal"]
@@ -109,7 +110,9 @@ def normal(
     """
     logic.require_within(std, 0, math.inf, "std must not be negative, got {}")
     tensors = [x for x in (mean, std) if isinstance(x, Tensor | np.ndarray)]
-    dtype = np.result_type(np.float32, *map(dtype_of, tensors)) if dtype is None else dtype
+    if dtype is None:
+        dtypes = map(dtype_of, tensors)
+        dtype = np.result_type(np.float32, *dtypes) if tensors else get_default_dtype()
     device = tensors[0].device if device is None and tensors else device
     shape = np.broadcast_shapes(shape_of(mean), shape_of(std)) if size is None else size
     with switch("tracking", False):

@@ -15,9 +15,12 @@ from autograd.core.node import require_graph
 from autograd.core.tensor import Tensor
 from autograd.ops import elementwise
 from autograd.pytorch import (
+    ambiguous,
     arithmetic,
     borrowed,
     calculus,
+    data,
+    defaults,
     hooks,
     in_place,
     reductions,
@@ -65,6 +68,7 @@ def _methods() -> dict[str, Any]:
         if name not in _NO_METHODS
     }
     table |= {name: make(getattr(Tensor, name)) for name, make in shared.METHODS.items()}
+    table |= {name: ambiguous.with_warning(name, table[name]) for name in ambiguous.METHODS}
     table |= {name: getattr(shapes, name) for name in ("view", "view_as", "expand", "expand_as")}
     table |= {
         "t": shapes.t,
@@ -78,6 +82,7 @@ def _methods() -> dict[str, Any]:
         "multinomial": sampling.multinomial,
         "bernoulli": sampling.bernoulli,
         "register_hook": hooks.register_hook,
+        "data": data.data,
         "size": property(tensors.size),
         "device": property(
             lambda self: tensors.device(devices.device_of(self._data)),
@@ -177,6 +182,10 @@ def install(package: dict[str, Any]) -> None:
         package[name] = make(package[name])
     for name in ("rand", "randn", "randint", "randperm", "rand_like", "randn_like"):
         package[name] = sampling.with_generator(package[name])
+    for name in ambiguous.FUNCTIONS:
+        package[name] = ambiguous.with_warning(name, package[name])
+    for name in ("zeros", "ones", "full", "eye", "arange", "linspace", "rand", "randn"):
+        package[name] = defaults.with_default(package[name])
     for name, function in package.items():
         made_here = hasattr(function, "__wrapped__") or "<" in getattr(function, "__qualname__", "")
         if isinstance(function, FunctionType) and made_here and name[0] != "_":

@@ -11,6 +11,7 @@ from autograd.core.tensor import Tensor
 from autograd.modes import switch
 from autograd.ops.operands import Result, Shape, node_in
 from autograd.ops.shape import astype
+from autograd.pytorch.defaults import get_default_dtype
 from autograd.pytorch.shapes import spread
 
 __all__ = [
@@ -103,7 +104,7 @@ def tensor(
             else data
         )
         if dtype is None and made.dtype == np.float64 and not _has_own_dtype(data):
-            dtype = np.float32
+            dtype = get_default_dtype()
         made = devices.moved(made if dtype is None else astype(made, dtype), device)
     result: Tensor = made.requires_grad_() if requires_grad else made
     return result
@@ -127,7 +128,7 @@ def empty(
     *shape: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False
 ) -> Tensor:
     """`zeros(*shape, dtype, device, requires_grad)`, to be filled. It is float32 by default."""
-    dtype = np.float32 if dtype is None else dtype
+    dtype = get_default_dtype() if dtype is None else dtype
     return creation.zeros(*shape, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
@@ -138,9 +139,7 @@ def logspace(
     start: float, end: float, steps: int, base: float = 10.0, *, dtype: Any = None
 ) -> Tensor:
     """`steps` numbers from `base ** start` to `base ** end`, in `dtype` or float32."""
-    return Tensor(
-        np.logspace(start, end, steps, base=base), dtype=np.float32 if dtype is None else dtype
-    )
+    return tensor(np.logspace(start, end, steps, base=base).tolist(), dtype)
 
 
 def _typed(dtype: str) -> Any:

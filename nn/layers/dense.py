@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd import Tensor, extend
+from autograd import Tensor, extend, get_default_dtype
 from nn import functional as F
 from nn import init
 from nn.functional.common import positive, probability, shape_error
@@ -25,7 +25,7 @@ def blank(label: str, shape: Sequence[int], dtype: DTypeLike | None) -> Paramete
     """A parameter of zeros, in float32 by default."""
     if dtype is not None and np.dtype(dtype).kind != "f":
         raise TypeError(f"parameters must be floats, got the dtype {np.dtype(dtype)}")
-    return Parameter(np.zeros(shape, np.float32 if dtype is None else dtype), label=label)
+    return Parameter(np.zeros(shape, get_default_dtype() if dtype is None else dtype), label=label)
 
 
 def draw_parameters(layer: Module, fan_in: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd import Tensor, extend
+from autograd import Tensor, extend, get_default_dtype
 from nn import functional as F
 from nn import init
 from nn.functional.common import positive, probability, shape_error
@@ -55,7 +55,7 @@ class _PerChannel(_Normalization):
         self.affine, self.track_running_stats = affine, track_running_stats
         self.weight = blank("weight", (num_features,), dtype) if affine else None
         self.bias = blank("bias", (num_features,), dtype) if affine else None
-        vector = np.zeros(num_features, np.float32 if dtype is None else dtype)
+        vector = np.zeros(num_features, get_default_dtype() if dtype is None else dtype)
         buffers = {"running_mean": vector, "running_var": vector, "num_batches_tracked": 0}
         for name, start in buffers.items():
             self.register_buffer(name, Tensor(start, label=name) if track_running_stats else None)

@@ -298,7 +298,7 @@ class Recorder(Observer):
 
     def lends(self, tensor: Tensor) -> Any:
         """In `p.data -= lr * p.grad`, no array leaves the statement, so a stand-in will do."""
-        frame = sys._getframe(2)
+        frame = sys._getframe(3)  # above the core's `data` and PyTorch's spelling of it
         if self.refusal or is_library(frame) or not is_updating_data(frame):
             return None
         self.reads(tensor, "data")
