@@ -68,5 +68,6 @@ extend.forward_old_modules(
         "nn.models.predictors": "nn.estimators.classifier",
         "nn.models.solvers": "nn.estimators.solvers",
         "nn.models.trace": "nn.estimators.trace",
+        "nn.parameter": "nn.module",  # PyTorch's name
     }
 )

@@ -46,7 +46,8 @@ class Mutable(Node, TensorMethods):
     @requires_grad.setter
     def requires_grad(self, tracked: bool) -> None:
         if not isinstance(tracked, bool | np.bool_):
-            raise TypeError(f"requires_grad must be True or False, got {tracked!r}")
+            cure = ". For a shape, write zeros(2, 3)" if type(tracked) is int else ""
+            raise TypeError(f"requires_grad must be True or False, got {tracked!r}{cure}")
         if self.op is not None and not tracked:
             raise RuntimeError("only a leaf can stop being tracked: use .detach()")
         if tracked and self.dtype.kind != "f":

@@ -54,7 +54,11 @@ def _split(name: str, shape: Any, how: Any = None, axis: int = 0) -> Any:
     if how is None or (_whole(how) and how * how == shape[axis]):
         return None
     here = f"makes {how} parts" if _whole(how) else "cuts at these places"
-    return f"{here}, and takes no lengths", f"split({how}, dim={axis})", f"split({how}, axis={axis})"
+    return (
+        f"{here}, and takes no lengths",
+        f"split({how}, dim={axis})",
+        f"split({how}, axis={axis})",
+    )
 
 
 def _repeat(name: str, shape: Any, *given: Any) -> Any:
@@ -99,5 +103,17 @@ def with_warning(name: str, shared: Function) -> Function:
                     GraphWarning,
                 )
         return shared(*arguments, **options)
+
+    return function
+
+
+def forgiving(squeeze: Function) -> Function:
+    """`squeeze`, which for a PyTorch program passes over a longer axis. NumPy refuses that."""
+
+    @functools.wraps(squeeze)
+    def function(*arguments: Any, **options: Any) -> Any:
+        if len(arguments) == 2 and not options and says_torch(sys._getframe(1)):
+            return squeeze(arguments[0], dim=arguments[1])
+        return squeeze(*arguments, **options)
 
     return function

@@ -11,10 +11,11 @@ from autograd.ops import elementwise, logic, products, reduce
 from autograd.ops.operands import Result, shape_of
 
 __all__ = [
-    "acos", "addcdiv", "addcmul", "addmm", "allclose", "asin", "atan", "atan2", "atanh", "bmm",
-    "cdist", "clamp", "clamp_max", "clamp_min", "det", "div", "eq", "equal", "ge", "gt", "inverse",
-    "isclose", "le", "lerp", "lgamma", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "logit", "lt", "mm", "mul", "mv", "nan_to_num", "ne", "neg", "rsqrt", "sub", "trunc",
+    "acos", "addcdiv", "addcmul", "addmm", "allclose", "asin", "atan", "atan2", "atanh",
+    "baddbmm", "bmm", "cdist", "clamp", "clamp_max", "clamp_min", "det", "div", "eq", "equal", "ge",
+    "gt", "inverse", "isclose", "le", "lerp", "lgamma", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "logit", "lt", "mm", "mul", "mv", "nan_to_num", "ne", "neg", "rsqrt", "sub",
+    "trunc",
 ]  # fmt: skip
 
 acos, asin, atan = elementwise.arccos, elementwise.arcsin, elementwise.arctan
@@ -147,6 +148,11 @@ bmm = _product("bmm", "two batches of matrices", 3, 3)
 def addmm(input: Any, mat1: Any, mat2: Any, *, beta: float = 1, alpha: float = 1) -> Result:
     """`beta * input + alpha * (mat1 @ mat2)`."""
     return beta * input + alpha * mm(mat1, mat2)
+
+
+def baddbmm(input: Any, batch1: Any, batch2: Any, *, beta: float = 1, alpha: float = 1) -> Result:
+    """`beta * input + alpha * bmm(batch1, batch2)`."""
+    return beta * input + alpha * bmm(batch1, batch2)
 
 
 def cdist(x1: Any, x2: Any, p: float = 2.0) -> Result:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.creation import rand, randn
+from autograd.core.creation import rand, randint, randn
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import local
 from autograd.ops.operands import shape_of
@@ -86,3 +86,9 @@ def uniform_(self: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
 def bernoulli_(self: Tensor, p: Any = 0.5) -> Tensor:
     """Fill with 1 with the probability `p`, else with 0, and return the tensor."""
     return copy_(self, rand(self.shape, device=self.device) < as_tensor(p))
+
+
+@with_generator
+def random_(self: Tensor, low: int, high: int | None = None) -> Tensor:
+    """Fill with the draws of `randint(low, high)`, and return the tensor."""
+    return copy_(self, randint(low, high, self.shape, device=self.device))

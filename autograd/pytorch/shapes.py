@@ -208,7 +208,7 @@ def _key(input: Any, dim: int, index: Any) -> tuple[Any, ...]:
     """The NumPy key of `gather` and `scatter`. Unlike NumPy's, their index does not broadcast."""
     dim = normalize_axis_index(dim, input.ndim)
     index = _positions(index, input.shape[dim])
-    if index.ndim != input.ndim:
+    if max(index.ndim, 1) != input.ndim:
         raise ValueError(f"an index of shape {index.shape} does not fit the shape {input.shape}")
     grid = np.indices(index.shape, sparse=True)
     return *grid[:dim], index, *grid[dim + 1 :]

@@ -69,6 +69,7 @@ def _methods() -> dict[str, Any]:
     }
     table |= {name: make(getattr(Tensor, name)) for name, make in shared.METHODS.items()}
     table |= {name: ambiguous.with_warning(name, table[name]) for name in ambiguous.METHODS}
+    table["squeeze"] = ambiguous.forgiving(table["squeeze"])
     table |= {name: getattr(shapes, name) for name in ("view", "view_as", "expand", "expand_as")}
     table |= {
         "t": shapes.t,
@@ -128,8 +129,8 @@ def _methods() -> dict[str, Any]:
         table[f"{name}_"] = in_place.in_place(name, table.get(name) or getattr(Tensor, name))
     for name in ("squeeze", "unsqueeze", "t"):
         table[f"{name}_"] = in_place.reshaping(name, getattr(shapes, name))
-    for name in ("copy_", "fill_", "fill_diagonal_", "normal_", "uniform_", "bernoulli_"):
-        table[name] = getattr(in_place, name)
+    for name in ("copy", "fill", "fill_diagonal", "normal", "uniform", "bernoulli", "random"):
+        table[f"{name}_"] = getattr(in_place, f"{name}_")
     return table
 
 
@@ -139,6 +140,12 @@ def _cast(dtype: Any, self: Tensor) -> Any:
 
 def _detect_anomaly() -> Any:
     return importlib.import_module("autograd.check").detect_anomaly()
+
+
+def _set_printoptions(*arguments: Any, sci_mode: bool | None = None, **options: Any) -> None:
+    if sci_mode:
+        raise ValueError("sci_mode=True is not supported: format the numbers, as in f'{t:.3e}'")
+    np.set_printoptions(*arguments, **{"suppress": None if sci_mode is None else True, **options})
 
 
 def _namespaces() -> dict[str, Any]:
@@ -158,7 +165,9 @@ def _namespaces() -> dict[str, Any]:
         "t": shapes.t,
         "dtype": np.dtype,
         "random": SimpleNamespace(manual_seed=sampling.manual_seed),
-        "set_printoptions": np.set_printoptions,
+        "Variable": names["Variable"],
+        "set_printoptions": _set_printoptions,
+        "set_float32_matmul_precision": lambda precision: None,  # it only allows less precision
         "testing": SimpleNamespace(assert_close=arithmetic.assert_close),
         "finfo": np.finfo,
         "iinfo": np.iinfo,
@@ -184,6 +193,7 @@ def install(package: dict[str, Any]) -> None:
         package[name] = sampling.with_generator(package[name])
     for name in ambiguous.FUNCTIONS:
         package[name] = ambiguous.with_warning(name, package[name])
+    package["squeeze"] = ambiguous.forgiving(package["squeeze"])
     for name in ("zeros", "ones", "full", "eye", "arange", "linspace", "rand", "randn"):
         package[name] = defaults.with_default(package[name])
     for name, function in package.items():

@@ -191,7 +191,7 @@ def conv_transpose2d(
 
 
 def _pooling(
-    name: str, rank: int, x: Any, kernel: Any, stride: Any, padding: Any
+    name: str, rank: int, x: Any, ceil_mode: bool, kernel: Any, stride: Any, padding: Any
 ) -> tuple[Any, tuple[int, ...], dict[str, Any]]:
     """The checked images, the kernel, and the other options of a window op."""
     images, kernel = _images(name, x, rank), per_axis("kernel_size", kernel, rank)
@@ -199,38 +199,63 @@ def _pooling(
     padding = per_axis("padding", padding, rank, least=0)
     if any(2 * p > k for p, k in zip(padding, kernel, strict=True)):
         raise ValueError(f"{name}: the padding {padding} exceeds half of the kernel {kernel}")
-    _require_room(name, x, kernel, padding)
+    spans = [k - (s - 1) * bool(ceil_mode) for k, s in zip(kernel, stride, strict=True)]
+    _require_room(name, x, spans, padding)
     return images, _pair(kernel, 1), {"stride": _pair(stride, 1), "padding": _pair(padding, 0)}
 
 
-def _max_pool(rank: int, x: Any, *window: Any) -> Any:
-    images, kernel, how = _pooling(f"MaxPool{rank}d", rank, x, *window)
+def _overhang(images: Any, kernel: Sequence[int], how: dict[str, Any]) -> list[tuple[int, int]]:
+    """For `ceil_mode`, the border that completes a last window which starts inside the input."""
+    widths = [(0, 0), (0, 0)]
+    for n, k, s, p in zip(images.shape[2:], kernel, how["stride"], how["padding"], strict=True):
+        extra = -(n + 2 * p - k) % s
+        widths.append((0, extra if p + extra < k else 0))
+    return widths
+
+
+def _max_pool(rank: int, x: Any, ceil_mode: bool, *window: Any) -> Any:
+    images, kernel, how = _pooling(f"MaxPool{rank}d", rank, x, ceil_mode, *window)
+    if ceil_mode:
+        images = pad(images, _overhang(images, kernel, how), constant_values=-np.inf)
     return _like(extend.max_pool2d(images, kernel=kernel, **how), x, rank)
 
 
-def _avg_pool(rank: int, x: Any, count_include_pad: bool, *window: Any) -> Any:
-    images, kernel, how = _pooling(f"AvgPool{rank}d", rank, x, *window)
+def _avg_pool(rank: int, x: Any, ceil_mode: bool, count_include_pad: bool, *window: Any) -> Any:
+    images, kernel, how = _pooling(f"AvgPool{rank}d", rank, x, ceil_mode, *window)
     channels, how["dilation"] = images.shape[1], (1, 1)
     even = np.full((channels, 1, *kernel), 1 / math.prod(kernel), x.dtype)
-    out = extend.conv2d(images, even, groups=channels, **how)
-    if any(how["padding"]) and not count_include_pad:
+    widths = _overhang(images, kernel, how) if ceil_mode else [(0, 0)] * 4
+    out = extend.conv2d(pad(images, widths) if ceil_mode else images, even, groups=channels, **how)
+    if ceil_mode or (any(how["padding"]) and not count_include_pad):
         inside = np.ones((1, 1, *images.shape[2:]), x.dtype)
-        out = out / extend.conv2d(inside, even[:1], groups=1, **how)
+        margins = [(p, p) for p in (0, 0, *how.pop("padding"))]
+        counted = np.pad(np.pad(inside, margins, constant_values=count_include_pad), widths)
+        out = out / extend.conv2d(counted, even[:1], groups=1, padding=(0, 0), **how)
     return _like(out, x, rank)
 
 
 def max_pool1d(
-    input: Any, kernel_size: Size, stride: Size | None = None, padding: Size = 0
+    input: Any,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Size = 0,
+    *,
+    ceil_mode: bool = False,
 ) -> Tensor:
     """The largest entry of each window; the first of equals gets the gradient."""
-    return _max_pool(1, floats(input), kernel_size, stride, padding)
+    return _max_pool(1, floats(input), ceil_mode, kernel_size, stride, padding)
 
 
 def max_pool2d(
-    input: Any, kernel_size: Size, stride: Size | None = None, padding: Size = 0
+    input: Any,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Size = 0,
+    *,
+    ceil_mode: bool = False,
 ) -> Tensor:
     """The largest entry of each window; the first of equals gets the gradient."""
-    return _max_pool(2, floats(input), kernel_size, stride, padding)
+    return _max_pool(2, floats(input), ceil_mode, kernel_size, stride, padding)
 
 
 @folded
@@ -240,10 +265,11 @@ def avg_pool1d(
     stride: Size | None = None,
     padding: Size = 0,
     *,
+    ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
     """The mean of each window."""
-    return _avg_pool(1, floats(input), count_include_pad, kernel_size, stride, padding)
+    return _avg_pool(1, floats(input), ceil_mode, count_include_pad, kernel_size, stride, padding)
 
 
 @folded
@@ -253,10 +279,11 @@ def avg_pool2d(
     stride: Size | None = None,
     padding: Size = 0,
     *,
+    ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
     """The mean of each window."""
-    return _avg_pool(2, floats(input), count_include_pad, kernel_size, stride, padding)
+    return _avg_pool(2, floats(input), ceil_mode, count_include_pad, kernel_size, stride, padding)
 
 
 def _adaptive_avg_pool(rank: int, x: Any, output_size: Any) -> Any:

@@ -69,6 +69,9 @@ class _Recurrent(Module):
         """Draw new initial values."""
         draw_parameters(self, self.hidden_size)
 
+    def flatten_parameters(self) -> None:
+        """Do nothing. PyTorch's programs call it to lay the weights out for cuDNN."""
+
     def _directions(self) -> tuple[str, ...]:
         return ("", "_reverse") if self.bidirectional else ("",)
 

@@ -19,12 +19,15 @@ __all__ = [
     "ConvTranspose2d", "MaxPool1d", "MaxPool2d",
 ]  # fmt: skip
 
+_PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
+
 
 class _Convolution(Module):
     """The settings and parameters that all convolutions have."""
 
     _rank: ClassVar[int]
     _transposed: ClassVar[bool] = False
+    padding_mode = "zeros"  # for pickles that lack it
 
     def __init__(
         self,
@@ -36,6 +39,7 @@ class _Convolution(Module):
         dilation: Size = 1,
         groups: int = 1,
         bias: bool = True,
+        padding_mode: str = "zeros",
         *,
         device: Any = None,
         dtype: DTypeLike | None = None,
@@ -45,6 +49,11 @@ class _Convolution(Module):
         self.kernel_size = per_axis("kernel_size", kernel_size, self._rank)
         self.stride = per_axis("stride", stride, self._rank)
         self.padding = check_padding(padding, self.stride)
+        if padding_mode not in _PADDING_MODES:
+            raise ValueError(
+                f"padding_mode must be one of {', '.join(_PADDING_MODES)}, got {padding_mode!r}"
+            )
+        self.padding_mode = padding_mode
         self.dilation = per_axis("dilation", dilation, self._rank)
         self.groups = positive("groups", groups)
         if in_channels % groups or out_channels % groups:
@@ -62,9 +71,19 @@ class _Convolution(Module):
         """Draw new initial values."""
         draw_parameters(self, math.prod(self.weight.shape[1:]))
 
+    def _padded(self, x: Any) -> tuple[Any, Any]:
+        """`x` with the border of `padding_mode`, and the padding with zeros that is still due."""
+        if self.padding_mode == "zeros" or self.padding == "valid":
+            return x, self.padding
+        totals = [d * (k - 1) for d, k in zip(self.dilation, self.kernel_size, strict=True)]
+        totals = totals if self.padding == "same" else [2 * p for p in self.padding]
+        widths = [width for n in reversed(totals) for width in (n // 2, n - n // 2)]
+        return F.pad(x, widths, self.padding_mode), 0
+
     def extra_repr(self) -> str:
         zeros, ones = (0,) * self._rank, (1,) * self._rank
         usual = {"padding": zeros, "dilation": ones, "output_padding": zeros, "groups": 1}
+        usual["padding_mode"] = "zeros"
         changed = [name for name in usual if getattr(self, name, zeros) != usual[name]]
         settings = [f"{k}={getattr(self, k)!r}" for k in ("kernel_size", "stride", *changed)]
         bias = ", bias=False" if self.bias is None else ""
@@ -77,7 +96,8 @@ class Conv1d(_Convolution):
     _rank = 1
 
     def forward(self, x: Any) -> Tensor:
-        window = self.stride, self.padding, self.dilation, self.groups
+        x, padding = self._padded(x)
+        window = self.stride, padding, self.dilation, self.groups
         return F.conv1d(x, self.weight, self.bias, *window)
 
 
@@ -96,7 +116,8 @@ class Conv2d(_Convolution):
     _rank = 2
 
     def forward(self, x: Any) -> Tensor:
-        window = self.stride, self.padding, self.dilation, self.groups
+        x, padding = self._padded(x)
+        window = self.stride, padding, self.dilation, self.groups
         return F.conv2d(x, self.weight, self.bias, *window)
 
 
@@ -138,20 +159,33 @@ class ConvTranspose2d(_Convolution):
 
 
 class _Pool(Module):
-    def __init__(self, kernel_size: Size, stride: Size | None = None, padding: Size = 0) -> None:
+    ceil_mode = False  # for pickles that lack it
+
+    def __init__(
+        self,
+        kernel_size: Size,
+        stride: Size | None = None,
+        padding: Size = 0,
+        *,
+        ceil_mode: bool = False,
+    ) -> None:
         self.kernel_size = kernel_size
         self.stride = kernel_size if stride is None else stride
         self.padding = padding
+        self.ceil_mode = ceil_mode
 
     def extra_repr(self) -> str:
-        return f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
+        window = f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
+        return f"{window}, ceil_mode=True" if self.ceil_mode else window
 
 
 class MaxPool1d(_Pool):
     """The largest entry of each window of a sequence. The stride defaults to the kernel size."""
 
     def forward(self, x: Any) -> Tensor:
-        return F.max_pool1d(x, self.kernel_size, self.stride, self.padding)
+        return F.max_pool1d(
+            x, self.kernel_size, self.stride, self.padding, ceil_mode=self.ceil_mode
+        )
 
 
 class MaxPool2d(_Pool):
@@ -162,7 +196,9 @@ class MaxPool2d(_Pool):
     """
 
     def forward(self, x: Any) -> Tensor:
-        return F.max_pool2d(x, self.kernel_size, self.stride, self.padding)
+        return F.max_pool2d(
+            x, self.kernel_size, self.stride, self.padding, ceil_mode=self.ceil_mode
+        )
 
 
 class _AvgPool(_Pool):
@@ -172,9 +208,10 @@ class _AvgPool(_Pool):
         stride: Size | None = None,
         padding: Size = 0,
         *,
+        ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> None:
-        super().__init__(kernel_size, stride, padding)
+        super().__init__(kernel_size, stride, padding, ceil_mode=ceil_mode)
         self.count_include_pad = count_include_pad
 
 
@@ -183,7 +220,9 @@ class AvgPool1d(_AvgPool):
 
     def forward(self, x: Any) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
-        return F.avg_pool1d(x, *window, count_include_pad=self.count_include_pad)
+        return F.avg_pool1d(
+            x, *window, ceil_mode=self.ceil_mode, count_include_pad=self.count_include_pad
+        )
 
 
 class AvgPool2d(_AvgPool):
@@ -191,7 +230,9 @@ class AvgPool2d(_AvgPool):
 
     def forward(self, x: Any) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
-        return F.avg_pool2d(x, *window, count_include_pad=self.count_include_pad)
+        return F.avg_pool2d(
+            x, *window, ceil_mode=self.ceil_mode, count_include_pad=self.count_include_pad
+        )
 
 
 class _AdaptivePool(Module):

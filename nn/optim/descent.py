@@ -23,6 +23,11 @@ def _penalised(g: Any, w: Any, group: Group) -> Any:
     return g + setting(group, "weight_decay") * w if group["weight_decay"] != 0 else g
 
 
+def _direction(maximize: bool) -> Group:
+    """A group that lacks the setting descends, as those in older checkpoints do."""
+    return {"maximize": True} if maximize else {}
+
+
 def _like(w: Any, number: Any) -> Any:
     """A number that comes from the float64 count of steps, in a form that does not widen `w`."""
     return number.astype(w.dtype) if isinstance(number, Tensor) else number
@@ -73,6 +78,8 @@ class SGD(Optimizer):
         dampening: float = 0.0,
         weight_decay: float = 0.0,
         nesterov: bool = False,
+        *,
+        maximize: bool = False,
     ) -> None:
         defaults = {
             "lr": lr,
@@ -81,7 +88,7 @@ class SGD(Optimizer):
             "weight_decay": weight_decay,
             "nesterov": nesterov,
         }
-        super().__init__(params, defaults)
+        super().__init__(params, defaults | _direction(maximize))
 
     def _check(self, group: Group) -> None:
         super()._check(group)
@@ -118,6 +125,8 @@ class Adagrad(Optimizer):
         weight_decay: float = 0.0,
         initial_accumulator_value: float = 0.0,
         eps: float = 1e-10,
+        *,
+        maximize: bool = False,
     ) -> None:
         defaults = {
             "lr": lr,
@@ -126,7 +135,7 @@ class Adagrad(Optimizer):
             "initial_accumulator_value": initial_accumulator_value,
             "eps": eps,
         }
-        super().__init__(params, defaults)
+        super().__init__(params, defaults | _direction(maximize))
 
     def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
         lr, eps, g = setting(group, "lr"), setting(group, "eps"), _penalised(g, w, group)
@@ -156,8 +165,11 @@ class Adadelta(Optimizer):
         rho: float = 0.9,
         eps: float = 1e-6,
         weight_decay: float = 0.0,
+        *,
+        maximize: bool = False,
     ) -> None:
-        super().__init__(params, {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay})
+        defaults = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, defaults | _direction(maximize))
 
     def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
         rho, eps, g = setting(group, "rho"), setting(group, "eps"), _penalised(g, w, group)
@@ -187,6 +199,8 @@ class RMSprop(Optimizer):
         weight_decay: float = 0.0,
         momentum: float = 0.0,
         centered: bool = False,
+        *,
+        maximize: bool = False,
     ) -> None:
         defaults = {
             "lr": lr,
@@ -196,7 +210,7 @@ class RMSprop(Optimizer):
             "momentum": momentum,
             "centered": centered,
         }
-        super().__init__(params, defaults)
+        super().__init__(params, defaults | _direction(maximize))
 
     def _check(self, group: Group) -> None:
         super()._check(group)
@@ -242,6 +256,8 @@ class Adam(Optimizer):
         eps: float = 1e-8,
         weight_decay: float = 0.0,
         amsgrad: bool = False,
+        *,
+        maximize: bool = False,
     ) -> None:
         defaults = {
             "lr": lr,
@@ -250,7 +266,7 @@ class Adam(Optimizer):
             "weight_decay": weight_decay,
             "amsgrad": amsgrad,
         }
-        super().__init__(params, defaults)
+        super().__init__(params, defaults | _direction(maximize))
 
     def _check(self, group: Group) -> None:
         super()._check(group)
@@ -294,8 +310,10 @@ class AdamW(Adam):
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
         amsgrad: bool = False,
+        *,
+        maximize: bool = False,
     ) -> None:
-        super().__init__(params, lr, betas, eps, weight_decay, amsgrad)
+        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
 
     def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
         if group["weight_decay"] != 0:

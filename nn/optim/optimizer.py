@@ -87,7 +87,7 @@ class Optimizer:
         if not isinstance(param_group, Mapping) or "params" not in param_group:
             raise TypeError("a parameter group is a dict such as {'params': [...], 'lr': 0.1}")
         settings = {key: _plain(value) for key, value in param_group.items() if key != "params"}
-        if unknown := settings.keys() - self.defaults.keys() - LABELS:
+        if unknown := settings.keys() - self._known_settings():
             raise TypeError(
                 f"{type(self).__name__} has no setting {sorted(unknown)[0]!r}. "
                 f"Its settings are {', '.join(self.defaults)}."
@@ -104,6 +104,10 @@ class Optimizer:
         group = {"params": params, **self.defaults, **settings}
         self._check(group)
         self.param_groups = [*self.param_groups, group]
+
+    def _known_settings(self) -> set[str]:
+        has_formula = type(self)._update is not Optimizer._update
+        return self.defaults.keys() | LABELS | ({"maximize"} if has_formula else set())
 
     def _check(self, group: Group) -> None:
         """Refuse settings that make no sense."""
@@ -128,8 +132,11 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. Returns the result of `closure`, if given."""
         loss = None if closure is None else closure()
-        assign_all(updates(self._update, self.param_groups, self.state))
+        assign_all(updates(self._directed, self.param_groups, self.state))
         return loss
+
+    def _directed(self, w: Any, g: Any, state: State, group: Group) -> Any:
+        return self._update(w, -g if group.get("maximize") else g, state, group)
 
     def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
         """The next weights, entry by entry. The next state is written to `state`."""
@@ -164,6 +171,7 @@ class Optimizer:
         }
         # Schedules and compiled steps hold the groups and the tensors, so those stay the same.
         for group, settings in zip(self.param_groups, groups, strict=True):
+            group.pop("maximize", None)
             group.update(settings)
         for p, old in self.state.items():
             for key in old.keys() & self._state_keys:
@@ -180,16 +188,16 @@ class Optimizer:
                 f"the state has groups of {saved} parameters, but this optimiser has {own}"
             )
         settings = [{k: _plain(v) for k, v in g.items() if k != "params"} for g in groups]
+        known = self._known_settings()  # PyTorch's others choose only how it computes
         for group in settings:
-            if missing := self.defaults.keys() - group.keys():
+            if missing := self.defaults.keys() - group.keys() - {"maximize"}:
                 raise ValueError(
                     f"the state is from another kind of optimiser than {type(self).__name__}: "
                     f"it lacks {', '.join(sorted(missing))}"
                 )
-            if group.get("maximize"):  # PyTorch's other extra settings choose only how it computes
-                raise ValueError("the state has maximize=True, which is not supported")
+            if group.get("maximize") and "maximize" not in known:
+                raise ValueError(f"the state has maximize=True, which {type(self).__name__} lacks")
             self._check(group)
-        known = self.defaults.keys() | LABELS
         return [{k: v for k, v in group.items() if k in known} for group in settings]
 
     def _fitting_state(self, p: Tensor, state: State) -> State:

@@ -54,7 +54,7 @@ def test_a_wrong_shape_names_the_layer_and_both_shapes(layer, shape, expected):
         (lambda: nn.Conv2d(3, 4, (3, 3, 3)), "kernel_size"),
         (lambda: nn.Conv2d(3, 4, 3, padding=-1), "padding"),
         (lambda: nn.Conv2d(3, 4, 3, 2, "same"), "stride"),
-        (lambda: nn.Conv2d(3, 4, 3, padding_mode="reflect"), "padding_mode"),
+        (lambda: nn.Conv2d(3, 4, 3, padding_mode="mirror"), "padding_mode"),
         (lambda: nn.ConvTranspose2d(1, 1, 3, 2, 0, 2)(np.ones((1, 4, 4))), "output_padding"),
         (lambda: nn.MaxPool2d(2, padding=2)(np.ones((1, 4, 4))), "half"),
         (lambda: nn.BatchNorm1d(2)(np.ones((1, 2))), "eval"),

@@ -231,7 +231,7 @@ def test_the_averages_of_a_dead_unit_reach_zero():
         (lambda p: optim.SGD([{"params": p, "learning_rate": 1}]), "learning_rate"),
         (lambda p: optim.SGD([{"params": p}, {"params": p[0]}]), "two groups"),
         (lambda p: optim.Adam(p, betas=(0.9, 1.0)), "betas"),
-        (lambda p: optim.Adam(p, maximize=True), "maximize"),
+        (lambda p: optim.Adam(p, fused=True), "fused"),
     ],
 )
 def test_bad_arguments(make, message):
