@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from autograd.core.tensor import Tensor
-from autograd.ops.operands import shape_of
 from autograd.pytorch.callers import next_attribute, says_torch
 from autograd.support.site import GraphWarning, warn
 
@@ -54,11 +53,7 @@ def _split(name: str, shape: Any, how: Any = None, axis: int = 0) -> Any:
     if how is None or (_whole(how) and how * how == shape[axis]):
         return None
     here = f"makes {how} parts" if _whole(how) else "cuts at these places"
-    return (
-        f"{here}, and takes no lengths",
-        f"split({how}, dim={axis})",
-        f"split({how}, axis={axis})",
-    )
+    return here, f"split({how}, dim={axis})", f"split({how}, axis={axis})"
 
 
 def _repeat(name: str, shape: Any, *given: Any) -> Any:
@@ -91,17 +86,17 @@ def with_warning(name: str, shared: Function) -> Function:
         if not arguments or options.keys() - {"keepdims"}:
             return shared(*arguments, **options)
         x, *given = arguments
-        if finds and next_attribute(caller) in ("values", "indices"):  # which only PyTorch has
-            if _DIFFERENCES[name](name, (), *given):
+        wants_pair = finds and next_attribute(caller) in ("values", "indices")  # NumPy has neither
+        matters = (wants_pair or says_torch(caller)) and isinstance(x, Tensor | np.ndarray)
+        if matters and (found := _DIFFERENCES[name](name, x.shape, *given)):
+            if wants_pair:
                 return shared(x, dim=given[0] if given else -1, **options)
-        elif says_torch(caller) and isinstance(x, Tensor | np.ndarray):
-            if found := _DIFFERENCES[name](name, shape_of(x), *given):
-                here, theirs, ours = found
-                warn(
-                    f"this call of {name} has NumPy's meaning: it {here}. Write {theirs} for "
-                    f"PyTorch's result, or {ours} to keep this one.",
-                    GraphWarning,
-                )
+            here, theirs, ours = found
+            warn(
+                f"this call of {name} has NumPy's meaning: it {here}. Write {theirs} for "
+                f"PyTorch's result, or {ours} to keep this one.",
+                GraphWarning,
+            )
         return shared(*arguments, **options)
 
     return function

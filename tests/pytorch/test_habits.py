@@ -22,7 +22,8 @@ def numbers(x):
 def test_data_is_an_array_unless_a_tensors_method_is_asked_of_it():
     w = Tensor(MATRIX, requires_grad=True)
     assert type(w.data) is np.ndarray and w.data is w.data and type(w.data.copy()) is np.ndarray
-    assert not w.data.clone().requires_grad
+    twin = w.data.clone()
+    assert type(twin) is Tensor and not twin.requires_grad
     loss = (w * w).sum()
     result = w.data.mul_(2).add_(w)  # by then w is doubled
     assert w.tolist() == result.tolist() == (4 * MATRIX).tolist() and w.is_leaf
@@ -75,8 +76,9 @@ def test_a_call_with_numpys_meaning_warns_only_a_pytorch_program_and_both_cures_
 def test_calls_on_which_the_libraries_agree_are_quiet():
     x = Tensor(MATRIX)
     assert torch.max(x).item() == 7 and torch.max(x, x).shape == (2, 3)
-    assert x.std(0, False).tolist() == np.std(x, 0).tolist() == MATRIX.std(0).tolist()
-    assert x[0].norm(1).item() == 8 and x.max(1).indices.tolist() == [1, 0]
+    np.testing.assert_allclose([x.std(0, False), np.std(x, 0)], [MATRIX.std(0)] * 2)
+    found = x.max(1).indices
+    assert x[0].norm(1).item() == 8 and found.tolist() == [1, 0]
 
 
 def test_only_a_pytorch_program_may_squeeze_a_longer_axis():

@@ -14,6 +14,7 @@ A = np.random.default_rng(0).normal(size=(3, 4))
 INDEX = np.array([[1, 1], [0, 3], [2, 0]])
 
 
+@pytest.mark.filterwarnings("ignore:this call of .* has NumPy's meaning")
 def test_a_call_that_numpy_takes_keeps_its_meaning():
     t = Tensor(A)
     calls = [("std", 0), ("var",), ("max", 1), ("repeat", 2), ("repeat", 2, 1), ("flatten", "F")]
