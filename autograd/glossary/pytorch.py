@@ -16,8 +16,8 @@ TEXTS = {
     """,
     "autograd.pytorch.arithmetic": """
     other: the second operand.
-    tensor1, mat1: the left operand of the second term.
-    tensor2, mat2: the right operand of the second term.
+    tensor1, mat1, batch1: the left operand of the second term.
+    tensor2, mat2, batch2: the right operand of the second term.
     value: the factor of the second term.
     beta: the factor of `input`.
     rtol: the difference that is allowed, as a share of |other|.
@@ -63,6 +63,9 @@ TEXTS = {
     raise_exception: whether a wrong gradient raises an error, or gives False.
     **tolerances: PyTorch's `eps`, `atol` and `rtol`, which change nothing.
     """,
+    "autograd.pytorch.defaults": """
+    d: a dtype of floats, or None.
+    """,
     "autograd.pytorch.in_place": """
     src: the new entries. They broadcast.
     value, fill_value: a number.
@@ -70,6 +73,8 @@ TEXTS = {
     std: their standard deviation.
     a: the lower end.
     b: the upper end.
+    low: the smallest integer; or, without `high`, the bound.
+    high: one more than the largest integer.
     p: the probability of 1: a number, or one for each entry.
     """,
     "autograd.pytorch.reductions": """

@@ -142,6 +142,10 @@ def _detect_anomaly() -> Any:
     return importlib.import_module("autograd.check").detect_anomaly()
 
 
+def _has_gpu() -> bool:
+    return bool(importlib.import_module("autograd").cuda.is_available())
+
+
 def _set_printoptions(*arguments: Any, sci_mode: bool | None = None, **options: Any) -> None:
     if sci_mode:
         raise ValueError("sci_mode=True is not supported: format the numbers, as in f'{t:.3e}'")
@@ -173,6 +177,16 @@ def _namespaces() -> dict[str, Any]:
         "iinfo": np.iinfo,
         "autograd": SimpleNamespace(**names, functional=functional, detect_anomaly=_detect_anomaly),
         "func": SimpleNamespace(**func, **jacobians),
+        "cuda": SimpleNamespace(
+            is_available=lambda: False,
+            device_count=lambda: 0,
+            manual_seed=sampling.manual_seed,
+            manual_seed_all=sampling.manual_seed,
+        ),
+        "accelerator": SimpleNamespace(
+            is_available=_has_gpu,
+            current_accelerator=lambda: tensors.device("cuda") if _has_gpu() else None,
+        ),
         "backends": SimpleNamespace(
             mps=SimpleNamespace(is_available=lambda: False), cudnn=SimpleNamespace()
         ),

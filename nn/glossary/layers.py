@@ -143,6 +143,8 @@ TEXTS = {
     bias: whether a learned number is added to each output channel.
     bias (conv1d, conv2d, conv_transpose2d): a number to add to each output channel, or None.
     weight: the filters.
+    padding_mode: what fills the padding: "zeros", "reflect", "replicate" or "circular".
+    ceil_mode: whether a last window counts that reaches beyond the input.
     count_include_pad: whether the zeros of the padding count in the mean.
     output_size: the size of the result: one number, or one for each axis that is pooled.
     """,

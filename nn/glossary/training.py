@@ -11,6 +11,7 @@ TEXTS = {
     betas: the shares that each step keeps of the mean gradient, and of its mean square.
     eps: added to the root, so that it is never zero.
     weight_decay: the factor of a penalty ½|w|².
+    maximize: climb the gradient, in place of descending it.
     amsgrad: divide by the largest mean square so far, so that no weight's rate ever rises.
     param_group: a dict with the tensors under "params", and any settings, such as "lr".
     closure: a function that clears the gradients, computes the loss, calls `backward()` and
