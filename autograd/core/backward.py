@@ -74,15 +74,15 @@ def _chain_rule(
     assert op is not None and seen is not None
     if pruned:
         needed = tuple([need and x in totals for need, x in zip(needed, inputs, strict=True)])
-    arguments = _as_nodes(node, seen) if on_nodes else seen
+    arguments = (g,) + (_as_nodes(node, seen) if on_nodes else seen)  # g, out and the inputs
     parts = None
     if not op.builtin:
-        parts = users_parts(op, g, arguments, needed, options)
+        parts = users_parts(op, g, arguments[1:], needed, options)
     elif op.vjp is not None:
-        parts = op.vjp(g, arguments[0], arguments[1:], needed, **options)
+        parts = op.vjp(g, arguments[1], arguments[2:], needed, **options)
 
-    for i, need in enumerate(needed):
-        if not need:
+    for i, x in enumerate(inputs):
+        if not needed[i]:
             continue
         if parts is not None:
             part = parts[i]
@@ -90,9 +90,9 @@ def _chain_rule(
             continue
         else:
             try:
-                part = rule(g, *arguments, **options) if options else rule(g, *arguments)
+                part = rule(*arguments, **options) if options else rule(*arguments)
             except (ZeroDivisionError, OverflowError):  # Python's floats raise where NumPy's do not
-                part = like_numpy(rule, (g, *arguments), options)
+                part = like_numpy(rule, arguments, options)
         kind, like = type(part), seen[i + 1]
         if kind is not type(like) or not (
             kind is float
@@ -103,8 +103,8 @@ def _chain_rule(
             part = part if kind is Patch else fitted(part, op, seen, i, on_nodes)
         if observer and kind is not Patch:
             observer.backward(node, i, g, part)
-        total = totals[inputs[i]]
-        totals[inputs[i]] = part if total is None else total + part
+        total = totals[x]
+        totals[x] = part if total is None else total + part
 
 
 def _completed(node: Node, g: Any, observer: Observer | None) -> Any:

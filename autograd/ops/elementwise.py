@@ -266,7 +266,7 @@ def _softplus(x: Any) -> Any:
 
 def _logistic_loss(z: Any, t: Any) -> Any:
     share = (z > 0) - t
-    return np.log1p(np.exp(-np.abs(z))) + _gate(share * z, share != 0)
+    return np.log1p(np.exp(-np.abs(z))) + np.where(share, share * z, 0)  # 0 · ∞ counts as 0
 
 
 relu = Elementwise("relu", _relu, lambda g, out, x: gate(g, out != 0))
