@@ -9,7 +9,7 @@ import functools
 import inspect
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
@@ -31,12 +31,9 @@ class Glossary:
 
     def __init__(self, package: str, *tables: Mapping[str, str]) -> None:
         self.package = package
-        self.texts: dict[str, dict[str, str]] = {}
+        self.blocks = [(key.split(), block) for table in tables for key, block in table.items()]
+        self.texts: dict[str, dict[str, str]] = {"": {}}  # by module, read on first use
         self.sources: dict[Any, str] = {}  # what each docstring was before it was completed
-        for modules, block in (row for table in tables for row in table.items()):
-            found = dict(_entries(block))
-            for module in modules.split():
-                self.texts.setdefault(module, {}).update(found)
 
     def explain(self, *namespaces: Mapping[str, Any]) -> None:
         """Complete the docstrings of the public functions and classes in some `globals()`."""
@@ -56,9 +53,9 @@ class Glossary:
         self.sources[kind] = ""
         made_by = kind.__new__ if issubclass(kind, tuple | str) else kind.__init__
         self._complete(kind, kind.__doc__, made_by, (kind.__name__,))
-        for name, member in vars(kind).items():
+        for name, member in (row for row in vars(kind).items() if row[0][0] != "_"):
             method = member if isinstance(member, FunctionType) else _held_by(member)
-            if name[0] != "_" and method and method not in self.sources:
+            if method and method not in self.sources:
                 doc = method.__doc__ or self._inherited(kind, name)
                 self._complete(method, doc, method, (name, kind.__name__))
 
@@ -113,11 +110,13 @@ class Glossary:
         x.__doc__ = "\n\n".join([*prose, *found, *examples])
 
     def _texts_for(self, module: str) -> dict[str, str]:
-        key = f"{module}:"  # its own texts and those of the packages above it
-        if key not in self.texts:
-            above = self._texts_for(module.rpartition(".")[0]) if "." in module else {}
-            self.texts[key] = above | self.texts.get(module, {})
-        return self.texts[key]
+        """A module's own texts, over those of the packages above it."""
+        if module not in self.texts:
+            texts = self.texts[module] = dict(self._texts_for(module.rpartition(".")[0]))
+            for modules, block in self.blocks:
+                if module in modules:
+                    texts.update(_entries(block))
+        return self.texts[module]
 
 
 def _held_by(member: Any) -> FunctionType | None:
@@ -142,13 +141,16 @@ def _parts(doc: str) -> tuple[list[str], dict[str, str], list[str]]:
     return prose, sections, examples
 
 
-def _entries(block: str) -> Iterator[tuple[str, str]]:
+@functools.cache
+def _entries(block: str) -> list[tuple[str, str]]:
     """The entries `a, b (f, g): text` of a block, under the keys "a", "b f" and "b g"."""
-    for line in filter(None, block.replace("\n        ", " ").split("\n")):
-        head, _, text = line.strip().partition(": ")
-        for name, owners in _HEAD.findall(head):
-            for owner in owners.split(", "):
-                yield f"{name} {owner}".rstrip(), text
+    lines = (line.strip().partition(": ") for line in block.replace("\n        ", " ").split("\n"))
+    return [
+        (f"{name} {owner}".rstrip(), text)
+        for head, _, text in lines
+        for name, owners in _HEAD.findall(head)
+        for owner in owners.split(", ")
+    ]
 
 
 def _parameters(function: Any) -> list[tuple[str, Any]]:
