@@ -1,3 +1,4 @@
+import collections
 import importlib.util
 import os
 import signal
@@ -12,6 +13,17 @@ import pytest
 import autograd
 
 collect_ignore = [] if importlib.util.find_spec("distributed") else ["nn/dask", "tests/nn/dask"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that is marked `sampled(n)`, all but each nth quick case counts as `full`."""
+    counts = collections.Counter()
+    for item in items:
+        if (mark := item.get_closest_marker("sampled")) and not item.get_closest_marker("full"):
+            if counts[item.function] % mark.args[0]:
+                item.add_marker("full")
+            counts[item.function] += 1
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import random
 import sys
@@ -28,6 +29,19 @@ def _acts(builtin: Any, frame: FrameType) -> bool:
     home = owner.__name__ if type(owner) is ModuleType else type(owner).__module__
     outward = home in _WORLD or builtin is print or builtin is input
     return outward and origin_of(package_of(frame)) is Origin.USER
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the garbage collector. Its callbacks and finalisers would pass for the step's code,
+    and it would search a growing graph again and again in vain."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @contextmanager
@@ -76,13 +90,14 @@ def following(
             elif frame.f_globals.get("__package__") not in _OURS and _acts(argument, frame):
                 side_effect()
 
-    sys.setprofile(hook)
-    try:
-        yield
-    finally:
-        undisturbed = sys.getprofile() is hook and bool(seen)  # leaving this block is a call too
-        sys.setprofile(forward)
-        if outer is not forward and hasattr(outer, "enable"):  # cProfile, up to Python 3.11
-            outer.enable()
-        if not undisturbed:
-            object_to("a debugger or a profiler hides what it runs")
+    with uncollected():
+        sys.setprofile(hook)
+        try:
+            yield
+        finally:
+            undisturbed = sys.getprofile() is hook and bool(seen)  # leaving the block is a call too
+            sys.setprofile(forward)
+            if outer is not forward and hasattr(outer, "enable"):  # cProfile, up to Python 3.11
+                outer.enable()
+    if not undisturbed:
+        object_to("a debugger or a profiler hides what it runs")

@@ -15,11 +15,12 @@ from typing import Any
 
 from autograd.core.value import Value
 from autograd.jit.guards.names import Guard, Names, is_plain, same_items
+from autograd.jit.guards.running import uncollected
 from autograd.jit.guards.watch import Watch
 from autograd.jit.record.arguments import Arguments, mapped
 from autograd.jit.scalars.arguments import Parts, contents, is_input
 from autograd.jit.scalars.symbols import Symbol, Untraceable
-from autograd.jit.scalars.tracer import Tracer, exchanged, uncollected
+from autograd.jit.scalars.tracer import Tracer, exchanged
 from autograd.modes import local
 from autograd.ops.random import generator
 

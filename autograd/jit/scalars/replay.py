@@ -12,6 +12,7 @@ import numpy as np
 from autograd.core.node import COMPILED, raw
 from autograd.core.value import Value
 from autograd.jit import audit
+from autograd.jit.guards.running import uncollected
 from autograd.jit.program import frozen
 from autograd.jit.record.arguments import mapped
 from autograd.jit.replay import DUE, FAILED, MISS
@@ -19,7 +20,6 @@ from autograd.jit.scalars.arguments import Parts, contents
 from autograd.jit.scalars.recording import Output, ValueRecording
 from autograd.jit.scalars.symbols import EXACT
 from autograd.jit.scalars.tape import Registers, on_numpy
-from autograd.jit.scalars.tracer import uncollected
 
 Store = tuple[Value, str, Any]  # a field, and what it is to hold
 _ROUNDING = 1e-9  # of the largest number: only exp, tanh and their kin may differ at all

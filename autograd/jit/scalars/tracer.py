@@ -6,7 +6,6 @@ floats are exchanged, for this thread and for the length of the run.
 
 from __future__ import annotations
 
-import gc
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -49,18 +48,6 @@ def exchanged(methods: Mapping[str, Any]) -> Iterator[None]:
         finally:
             for word, method in usual.items():
                 setattr(Value, word, method)
-
-
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """Pause the garbage collector, which would search a growing graph again and again in vain."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
 
 
 class Tracer(Page, Observer):

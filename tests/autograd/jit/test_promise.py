@@ -525,3 +525,14 @@ def test_as_numpy_holds_for_eager_calls_and_for_copies():
         assert step(np.array([0, 1, 1])) == 19
         assert type(autograd.compile(normalised, as_numpy=True)(X)) is np.ndarray
     assert type(pickle.loads(pickle.dumps(autograd.compile(abs, as_numpy=True)))(X)) is np.ndarray
+
+
+def test_the_garbage_collectors_callbacks_are_no_part_of_a_step():
+    collections_seen = []
+    step = autograd.compile(lambda x: x * len([[] for _ in range(20_000)]), "numpy", strict=True)
+    gc.callbacks.append(lambda phase, info: collections_seen.append(phase))
+    try:
+        assert [step(np.ones(1)).item() for _ in range(5)] == [20_000] * 5
+    finally:
+        gc.callbacks.pop()
+    assert gc.isenabled() and "program 1" in step.report()

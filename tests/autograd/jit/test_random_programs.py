@@ -113,6 +113,7 @@ def check(seed, dtype):
 
 
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.sampled(3)
 def test_three_paths_agree(seed):
     check(seed, np.float32 if seed % 4 < 2 else np.float64)
 

@@ -45,6 +45,7 @@ def train(work, dtype, backend=None, torch=None):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-12)])
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.sampled(5)
 def test_200_compiled_steps_equal_200_eager_ones(name, dtype, tolerance):
     eager = train(MODELS[name], dtype)
     for backend in ("numpy", "native"):

@@ -44,6 +44,7 @@ def assert_two_derivatives(ours, exact, x):
 
 
 @pytest.mark.parametrize(("name", "x"), [(k, x) for k, (_, xs) in TAILS.items() for x in xs])
+@pytest.mark.sampled(5)
 def test_the_tails_equal_exact_arithmetic(name, x):
     assert_two_derivatives(getattr(special, name), TAILS[name][0], x)
 

@@ -68,6 +68,7 @@ def test_values_and_gradients_are_pytorchs(name, tracked, others, options):
 
 
 @each_case
+@pytest.mark.sampled(5)
 def test_gradcheck_float32_and_compile(name, tracked, others, options):
     def function(*xs):
         return call(nn, name, [*xs, *others], options)

@@ -88,6 +88,7 @@ def test_matches_pytorch_through_twenty_steps(name, function, scores, target, op
 
 
 @each_case
+@pytest.mark.sampled(3)
 def test_gradcheck_at_order_two(name, function, scores, target, options):
     report = autograd.gradcheck(lambda z: function(z, target, **options), scores, order=2)
     assert report.verdict == "pass"

@@ -111,6 +111,7 @@ def test_values_and_gradients_are_pytorchs(build, inputs, options):
 
 
 @each_case
+@pytest.mark.sampled(4)
 def test_gradcheck_passes_and_float32_stays(build, inputs, options):
     layer = build(nn)
     assert {y.dtype.name for y in results(layer(*inputs, **options))} == {"float32"}
@@ -125,6 +126,7 @@ def test_gradcheck_passes_and_float32_stays(build, inputs, options):
         *(pytest.param(x, "native", marks=pytest.mark.full) for x in ["masks", "transformer"]),
     ],
 )
+@pytest.mark.sampled(5)
 def test_compiled_training_equals_eager(name, backend):
     build, inputs, options = CASES[name]
 
