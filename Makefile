@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-full test-rest test-colab lint bench lab notebooks pictures
+.PHONY: demo test test-full test-rest test-colab lint docs bench lab notebooks pictures
 
 demo: $(VENV)/has-fast $(VENV)/has-viz
 	$(BIN)/python -m nn.demo demo-output
@@ -28,6 +28,12 @@ lint: $(VENV)/has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Any warning, such as a broken link, fails the build.
+docs: $(VENV)/has-docs
+	rm -rf build/site build/jupyter_execute
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir tools/site . build/site
+	@echo "Open build/site/index.html"
 
 bench: $(VENV)/has-fast $(VENV)/has-peers
 	$(BIN)/python -m benchmarks $(ONLY)
