@@ -115,7 +115,13 @@ class Repertoire:
 
     def _record(self, args: Any, kwargs: Any, first: Recording | None, change: str | None) -> Any:
         """Record a call. `first` is an earlier recording whose guards hold for it."""
-        recording, returned = self._recorded_either_way(args, kwargs)
+        # If only this library's code has run, a second watch would find the guards of the first.
+        guarded = first if first and not first.ran_users_code else None
+        recording: AnyRecording
+        if guarded:
+            recording, returned = self._recorded(args, kwargs, closely=False)
+        else:
+            recording, returned = self._recorded_either_way(args, kwargs)
         if recording.refusal is ANOTHER_ANSWER and self._shapes:
             recording.refusal += ". Earlier calls may differ from the plain function's"
         self._shapes.append(recording.shapes)
@@ -141,7 +147,7 @@ class Repertoire:
             elif built is None and first is None:
                 self._waiting.append(recording)
             else:
-                self._add((built or self._build(recording)).replay(recording))
+                self._add((built or self._build(recording)).replay(guarded or recording))
         return returned
 
     def _add(self, replay: AnyReplay) -> None:

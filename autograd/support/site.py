@@ -3,6 +3,7 @@
 import linecache
 import sys
 import warnings
+from functools import lru_cache
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -53,10 +54,15 @@ def is_library(x: Any) -> bool:
     return package_of(x) in LIBRARY
 
 
+@lru_cache(maxsize=1024)  # a recorder asks for each frame of each op
+def _goes_between(module: str | None) -> bool:
+    return str(module).partition(".")[0] in _GO_BETWEENS
+
+
 def _user_frame() -> tuple[FrameType, int]:
     """The user's innermost frame, and how far it is above the caller's."""
     frame, distance = sys._getframe(1), 0
-    while frame.f_back is not None and package_of(frame) in _GO_BETWEENS:
+    while frame.f_back is not None and _goes_between(frame.f_globals.get("__name__")):
         frame, distance = frame.f_back, distance + 1
     return frame, distance
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from autograd.jit.constants import LARGE
 from autograd.jit.memory import private, untouched
-from autograd.jit.native import chains, draws, kernels, loops
+from autograd.jit.native import chains, draws, kernels, loops, subnormals
 from autograd.jit.native.fuse import fused
 from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
 from autograd.jit.native.indexing import Rows
@@ -105,6 +105,12 @@ class Machine:
             else:
                 self.stages += [self._numpy_stage(task) for task, _ in stage]
         self.description = _description(runs, calls)
+        threaded = any(kernel and _chunks(kernel) > 1 for kernel, _ in calls)
+        self.is_solo = not threaded and all(task.kind != "numpy" for task in firsts)
+
+    def flushing_stages(self) -> list[Callable[[Any], Any]]:
+        """`stages`, which take subnormal numbers as zero if they run on this thread alone."""
+        return [subnormals.flushing(x) for x in self.stages] if self.is_solo else self.stages
 
     def rest(self) -> None:
         """Give the workspace's memory back until the next call."""
@@ -288,6 +294,8 @@ def _description(runs: list[chains.Run], calls: list[kernels.Call]) -> list[str]
 def _line(group: Group) -> str:
     task, shape = group[0], "×".join(map(str, group[0].out.shape)) or "a scalar"
     kinds = ", ".join(t.kind for t in group if t.is_loop and t.kind != "flush")
+    if task.step is not None and hasattr(task.step.op, "native_stage"):
+        return f"native loop: {task.step.op.name}, giving {shape}"
     if task.kind == "numpy" and task.step is not None:
         return f"{'BLAS' if _is_blas(task) else 'NumPy'}: {task.step.op.name}, giving {shape}"
     if task.is_loop:

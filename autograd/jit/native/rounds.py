@@ -14,7 +14,7 @@ from autograd.jit.memory import private
 from autograd.jit.native import kernels
 from autograd.jit.native.emit import Code, Index, Pointer
 from autograd.jit.native.loops import Loop
-from autograd.jit.native.machine import Machine, _chunks
+from autograd.jit.native.machine import Machine
 from autograd.jit.native.runtime import MOST_ARRAYS, runtime
 from autograd.jit.native.views import View
 from autograd.jit.program import Program, Slot
@@ -140,8 +140,7 @@ class Rounds(Machine):
         `given` says where the result and each input start: in which array of a call, at which byte.
         """
         # Rounds that are worth threads, or that need NumPy, can afford Python between them.
-        threaded = any(kernel and _chunks(kernel) > 1 for kernel, _ in self._calls)
-        if threaded or not self._calls or len(self.stages) > 1 or len(given) > MOST_ARRAYS:
+        if not self.is_solo or not self._calls or len(given) > MOST_ARRAYS:
             return lambda arrays: self._by_stages([_flat(arrays[i])[at:] for i, at in given])
 
         def place(view: View) -> Place:
@@ -156,7 +155,7 @@ class Rounds(Machine):
         own = [x.ctypes.data for x in self._memory()]
         words = np.array([0, *own, *(self._addresses.get(k, 0) for k, _ in self._calls)], _WORD)
         row = [addresses[driver], 1, 1, len(given), *(word for pair in given for word in pair)]
-        run = runtime().runner(runtime().table([row], words), threaded=False)
+        run = runtime().runner(runtime().table([row], words))
         return lambda arrays, held=self: run(arrays) or words.item(0)  # type: ignore[misc]
 
     def _memory(self) -> list[Any]:

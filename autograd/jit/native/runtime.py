@@ -223,6 +223,14 @@ class _MethodDef(ctypes.Structure):
     )
 
 
+def builtin_method(address: int) -> Callable[[Any], Any]:
+    """A function that makes the code at `address` a method of an object, with one argument."""
+    method, pointer = _MethodDef(b"run", address, _ONE_ARGUMENT, None), ctypes.c_void_p
+    signature = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, ctypes.py_object, pointer)
+    bind = signature(("PyCFunction_NewEx", ctypes.pythonapi))
+    return lambda owner: bind(ctypes.addressof(method), owner, None)
+
+
 class Runtime:
     """The driver and the pool, of which a process has one."""
 
@@ -235,9 +243,7 @@ class Runtime:
         pointer = ctypes.c_void_p
         serve = ctypes.CFUNCTYPE(None, pointer, pointer, ctypes.c_int64)
         # A table runs as a built-in method of its array, since ctypes is slow to make a call.
-        self._method = _MethodDef(b"run", self._library.address("method"), _ONE_ARGUMENT, None)
-        bind = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, ctypes.py_object, pointer)
-        self._bind = bind(("PyCFunction_NewEx", ctypes.pythonapi))
+        self._bind = builtin_method(self._library.address("method"))
         self._serve = serve(self._library.address("serve"))
         self._pool = private((40,), np.dtype(np.int64))
         self._bells: list[threading.Event] = []
@@ -252,7 +258,7 @@ class Runtime:
 
     def runner(self, table: NDArray[np.int64]) -> Callable[[Any], int]:
         """A function that runs a table on a tuple of arrays, and gives 1 if a check fails."""
-        run: Callable[[Any], int] = self._bind(ctypes.addressof(self._method), table, None)
+        run: Callable[[Any], int] = self._bind(table)
         if not table[3]:
             return run
 
