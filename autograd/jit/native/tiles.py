@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _BURST = 8  # terms between two turns of fetching ahead
 _BUNDLE = 8  # strips of a that are packed at once
+_UNROLLED = 1 << 25  # products, from which a burst is worth writing out
+_NEAR = 1 << 12  # entries of a block that stays in the first-level cache
 Fetch = Callable[[Index], None]  # takes the number of the turn
 
 
@@ -98,7 +100,7 @@ class Unit:
                 start, stop = span or (0, p.summed[axis])
                 return code.loop(start, stop, term, totals)
             vectors = [b.at(v, p.lanes).load(p.lanes, count) for v, count in enumerate(counts)]
-            for v in range(len(counts) if ahead and p.depth * p.width > 1 << 12 else 0):
+            for v in range(len(counts) if ahead and p.depth * p.width > _NEAR else 0):
                 b.at(_BURST * down[0] + v * p.lanes).prefetch(near=True)
             remaining, results = iter(totals), []
             for i in range(height):
@@ -112,6 +114,11 @@ class Unit:
             start = code.plus(self.terms[0], code.times(turn, _BURST))
             stop = code.plus(start, _BURST)
             is_ragged = p.terms % _BURST or p.depth % _BURST
+            if not is_ragged and (height, width) == (p.height, p.panel) and p.products > _UNROLLED:
+                at, rows, sums = a.at(start, steps[2]), b.at(start, down[0]), list(totals)
+                for k in range(_BURST):
+                    sums = add(1, at.at(k, steps[2]), rows.at(k, down[0]), sums)
+                return sums
             stop = code.smaller(stop, self.terms[1]) if is_ragged else stop
             return add(0, a, b, totals, (start, stop))
 

@@ -105,6 +105,10 @@ def test_a_long_product_is_summed_in_blocks():
     assert "BLAS" not in check(lambda a, b: a.T @ b, (1001, 70), (1001, 150))
 
 
+def test_a_large_product_with_unrolled_terms():
+    check(lambda a, b: a @ b.T, (328, 400), (264, 400))
+
+
 @pytest.fixture
 def small_caches(monkeypatch):
     """Thresholds so low that small arrays take the paths of large ones."""
