@@ -1,13 +1,16 @@
-"""Whole calls of `fit` beside scikit-learn's, each in a new process, so with the build included."""
+"""Whole calls of `fit` beside scikit-learn's, each in a new process, so with the build included.
+
+Our fit is timed with no code on disk, again in that process, and in a new one with a warm cache.
+"""
 
 import importlib
 import os
+import tempfile
 import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -42,7 +45,10 @@ def load(name: str) -> tuple[Any, ...]:
     return X[~test], y[~test], X[test], y[test]
 
 
-def contender(path: str, data: str, settings: dict[str, Any], seed: int) -> Iterator[Any]:
+def contender(
+    path: str, data: str, settings: dict[str, Any], seed: int, cache: str = ""
+) -> Iterator[Any]:
+    os.environ["GLASSGRAD_CACHE"] = cache
     module, _, name = path.rpartition(".")
     kind, (X, y, X_test, y_test) = getattr(importlib.import_module(module), name), load(data)
     if "hidden_layer_sizes" in settings:  # neither may stop before the last epoch
@@ -55,17 +61,21 @@ def contender(path: str, data: str, settings: dict[str, Any], seed: int) -> Iter
 
 
 def main() -> None:
-    print(f"{'':28}{'glassgrad':>10}{'refit':>8}{'sklearn':>9}{'ratio':>8}  test accuracy of each")
+    print(f"{'':28}{'glassgrad':>10}{'refit':>8}{'warm':>8}{'sklearn':>9}", end="")
+    print(f"{'ratio':>8}{'warm':>8}  test accuracy of each")
     for data, ours, theirs, settings in JOBS:
         if data == "fashion" and not FOLDER.is_dir():
             print(f"{ours} skipped: set FASHION_MNIST to the folder with its four IDX files")
             continue
-        firsts, refits = [], []
+        firsts, later = [], []
         for seed in range(ROUNDS):
             job = partial(contender, data=data, settings=settings, seed=seed)
-            first, refit = in_turns({"": partial(job, f"nn.{ours}")}, 2)[""]
+            with tempfile.TemporaryDirectory() as cache:
+                our_job = {"": partial(job, f"nn.{ours}", cache=cache)}
+                (first, refit), (warm,) = in_turns(our_job, 2)[""], in_turns(our_job, 1)[""]
             firsts.append([first, *in_turns({"": partial(job, f"sklearn.{theirs}")}, 1)[""]])
-            refits.append(refit[0])
+            later.append([refit[0], warm[0]])
         (a, accuracy_a), (b, accuracy_b) = np.median(firsts, axis=0)
-        times = f"{a:8.2f} s{median(refits):6.2f} s{b:7.2f} s{b / a:7.2f}×"
+        again, cached = np.median(later, axis=0)
+        times = f"{a:8.2f} s{again:6.2f} s{cached:6.2f} s{b:7.2f} s{b / a:7.2f}×{b / cached:7.2f}×"
         print(f"{f'{ours} on {data}':28}{times}  {accuracy_a:.3f}, {accuracy_b:.3f}", flush=True)

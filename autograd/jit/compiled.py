@@ -13,7 +13,7 @@ from typing import Any, overload
 from autograd.jit import backends
 from autograd.jit.errors import CompileError as CompileError  # where released pickles find it
 from autograd.jit.errors import CompileWarning as CompileWarning
-from autograd.jit.record.arguments import as_array_result, mapped
+from autograd.jit.record.arguments import as_array_result, call_eagerly, mapped
 from autograd.jit.repertoire import Repertoire, Report
 from autograd.jit.replay import MISS, Signal
 from autograd.modes import Modes, local
@@ -29,7 +29,7 @@ class Compiled:
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._options = function, (backend, strict, as_numpy)
-        self._as_numpy = as_numpy
+        self._as_numpy, self._is_new = as_numpy, True
         self._repertoire = Repertoire(function, backend, strict, as_numpy)
         self._lock = threading.Lock()  # a program has one set of buffers
         self._turn: Modes | None = None  # stands for the thread that holds the lock
@@ -62,6 +62,10 @@ class Compiled:
     def _losses(self, batches: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
         """See `extend.losses`."""
         rest, modes = deque(batches), local.modes
+        if len(rest) > 1 and self._is_new and not (modes.observer or modes.differentiating):
+            # The first step sets up the optimiser's state, so a recording of it would be wasted.
+            self._is_new = False
+            yield call_eagerly(self._function, rest.popleft(), {}, bare=False).item()
         while rest:
             watched = modes.observer or modes.differentiating
             for replay in () if watched else tuple(self._repertoire.replays):

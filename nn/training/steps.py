@@ -66,18 +66,10 @@ def eager_or_compiled(
     """
     require_auto("compile", choice)
     compiled = functools.cache(lambda: autograd.compile(step))
-    has_begun = False
     starts: dict[tuple[int, ...], float] = {}  # the first compiled epoch for each shape of batch
 
     def eager(*batch: Array) -> Tensor:
         return step(*map(constant, batch))
-
-    def opening(*batch: Array) -> Tensor:
-        """The very first step sets up the optimiser's state, so a recording of it is wasted."""
-        nonlocal has_begun
-        form: Step = compiled() if has_begun else eager
-        has_begun = True
-        return form(*batch)
 
     def start_for(batch: Sequence[Array]) -> float:
         if choice != "auto":
@@ -95,9 +87,7 @@ def eager_or_compiled(
     def step_for(epoch: int, batch: Sequence[Array]) -> Step:
         if (shape := batch[0].shape) not in starts:
             starts[shape] = start_for(batch)
-        if epoch < starts[shape]:
-            return eager
-        return compiled() if epoch or has_begun else opening
+        return compiled() if epoch >= starts[shape] else eager
 
     return step_for
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from types import MethodType
+from functools import lru_cache
+from types import CodeType, MethodType
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,11 @@ def same_items(now: Iterable[Any], before: Sequence[Any]) -> bool:
     """Whether `now` gives the very objects of `before`, in order."""
     now = list(now)
     return len(now) == len(before) and all(map(operator.is_, now, before))
+
+
+@lru_cache(maxsize=16)  # recordings of one step have much the same guards
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<compiled step>", "exec")
 
 
 class Names:
@@ -97,7 +103,7 @@ class Names:
         """A function of `args` and `kwargs` with the given lines."""
         source = "def step(args, kwargs):\n" + "".join(f"    {line}\n" for line in body)
         made: dict[str, Callable[[Any, Any], Any]] = {}
-        exec(compile(source, "<compiled step>", "exec"), self.space, made)
+        exec(_compiled(source), self.space, made)
         return made["step"]
 
     def first_broken(self, guards: Sequence[Guard]) -> Callable[[Any, Any], str | None]:
