@@ -7,12 +7,13 @@ out a copy of one that something else holds.
 from __future__ import annotations
 
 import bisect
+import sys
 from contextlib import suppress
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from autograd.core import devices, sharing
 from autograd.core.arrays import as_array, as_constant, snapshot
@@ -23,7 +24,8 @@ from autograd.ops import index, shape
 from autograd.ops.batching import Examples
 from autograd.ops.op import Op
 from autograd.spellings.indexing import TensorMethods
-from autograd.support.site import GraphWarning, warn
+from autograd.support.origins import Origin, origin_of
+from autograd.support.site import GraphWarning, package_of, warn
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -72,7 +74,18 @@ class Mutable(Node, TensorMethods):
         if observer is not None and (stand_in := observer.lends(self)) is not None:
             return stand_in  # type: ignore[no-any-return]
         self._read(".data")
-        return self._own_array()
+        array = self._own_array()
+        if self._alias is not None and self._alias.parent is not None:
+            sharing.lend(self, array, is_own=True)
+        return array
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        array = super().__array__(dtype, copy)
+        is_view = not copy and array.dtype == self.dtype  # as NumPy would have it
+        # A package may see that it got a copy, and use it as scratch space, as scikit-learn does.
+        if is_view and origin_of(package_of(sys._getframe(1))) is Origin.USER:
+            sharing.lend(self, array, is_own=False)
+        return array
 
     @data.setter
     def data(self, data: Any) -> None:
@@ -144,6 +157,11 @@ class Mutable(Node, TensorMethods):
         if self.shape and result.shape == self.shape:
             sharing.replace(self, result)
         return result
+
+    def _shows(self, result: Any, key: index.Key) -> None:
+        """Note that NumPy would have given `result`, which is `self[key]`, as a view."""
+        if not local.modes.sweeping:
+            sharing.share(result, self, index.gather, {"key": key})
 
     def _instead_of_in_place(self, result: Any) -> Any:
         """`result`, which NumPy would have written into this tensor."""

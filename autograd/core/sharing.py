@@ -31,12 +31,26 @@ NEW_NODE = (
     "result and use that, or write t[...] += u; if the old value is meant, write t = t + u."
 )
 SORT = "A Tensor is not sorted in place: write t = np.sort(t)."
+AS_ARRAY = (
+    "The array that NumPy makes of a Tensor is a copy, and that copy was written to. Write to the "
+    "tensor or to its .data, or take np.array(t) or t.numpy() to leave it alone."
+)
+LARGEST_LOAN = 1 << 20  # bytes; a loan keeps two copies alive
 
 
 class Write(NamedTuple):
     site: Site
     writer: weakref.ref[Alias] | None  # whose data has it
     cure: str
+
+
+class Loan(NamedTuple):
+    """An array that was handed out where NumPy would have given a view of a memory."""
+
+    array: NDArray[Any]
+    before: bytes
+    views: list[tuple[Op | None, Mapping[str, Any]]]  # not an alias, which would make a cycle
+    write: Write
 
 
 class Memory:
@@ -46,6 +60,7 @@ class Memory:
     whole = 0  # the last write to all entries at once
     partial: NDArray[np.int64] | None = None  # for each entry, the last write since then
     writes: dict[int, Write]
+    loan: Loan | None = None  # since the last use of any tensor in this memory
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
@@ -68,6 +83,17 @@ class Memory:
                 last = {self.whole, *self.partial.tolist()}
                 self.writes = {n: x for n, x in self.writes.items() if n in last}
         self.writes[self.count] = write
+
+    def settle(self) -> None:
+        """Number what was written to the array on loan, and forget that array."""
+        loan, self.loan = self.loan, None
+        if loan is not None and (now := loan.array.tobytes()) != loan.before:
+            entry = f"V{loan.array.itemsize}"  # bytes, since a NaN differs from itself
+            changed = np.frombuffer(now, entry) != np.frombuffer(loan.before, entry)
+            alias = Alias(self)
+            for op, options in reversed(loan.views):
+                alias = Alias(self, alias, op, options)
+            self.note(loan.write, alias, changed.reshape(alias.addresses().shape))
 
     def writes_to(self, alias: Alias) -> list[int]:
         """The writes that `alias` may lack, and that nothing has overwritten."""
@@ -133,6 +159,8 @@ class Alias:
 
     def use(self, viewing: bool = False) -> None:
         """Warn if the tensor has missed a write. Taking a view of it reads no entry yet."""
+        if self.memory.loan is not None:
+            self.memory.settle()
         if self.current == self.memory.count or viewing:
             return
         modes = local.modes
@@ -194,6 +222,7 @@ def wrote(tensor: Any, key: Any = ..., values: Any = None, cure: str = SLICE) ->
     if alias is None or not tensor._data.size:
         return
     memory, source = alias.memory, getattr(values, "_alias", None)
+    memory.settle()
     complete = alias.current == memory.count
     memory.note(Write(user_line(), weakref.ref(alias), cure), alias, key)
     if complete:
@@ -204,6 +233,20 @@ def wrote(tensor: Any, key: Any = ..., values: Any = None, cure: str = SLICE) ->
         and np.array_equal(source.addresses(), alias.addresses()[key])
     ):
         source.current = memory.count  # the end of `t[i] += v`, which puts a slice back
+
+
+def lend(tensor: Any, array: NDArray[Any], is_own: bool) -> None:
+    """Note that a write to `array` would reach the memory of `tensor`, whose data it is or copies.
+
+    Arrays report no writes, so this one is compared at the next use of the memory.
+    """
+    if array.ndim and array.nbytes <= LARGEST_LOAN and local.modes.observer is None:
+        alias, views = alias_of(tensor), []
+        write = Write(user_line(), *((weakref.ref(alias), SLICE) if is_own else (None, AS_ARRAY)))
+        while alias.parent is not None:
+            views.append((alias.op, alias.options))
+            alias = alias.parent
+        alias.memory.loan = Loan(array, array.tobytes(), views, write)
 
 
 def replace(old: Any, new: Any, cure: str = NEW_NODE) -> None:

@@ -129,6 +129,9 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Result:
                 raise ValueError(f"einsum: the axes {twice!r} differ in shape {arrays[i].shape}")
             arrays[i] = diagonal(arrays[i], 0, first, last)
             term = terms[i] = term[:first] + term[first + 1 : last] + term[last + 1 :] + twice
+    if len(terms) == 1 and 0 < len(output) == len(terms[0]):  # with no sum, NumPy gives a view
+        order = [terms[0].index(letter) for letter in output]
+        return arrays[0][...] if output == terms[0] else transpose(arrays[0], order)
     return contracted(*arrays, terms=tuple(terms), output=output)
 
 

@@ -57,6 +57,15 @@ def plain_key(key: Any) -> Any:
     return np.asarray(key._data) if isinstance(key, Operand) else key  # type: ignore[attr-defined]
 
 
+def viewing_key(key: Key, arrays: Sequence[Any]) -> Key | None:
+    """The key, if its index arrays are nodes that stand for integers, as `t.argmax()` does."""
+    if all(isinstance(x, Operand) and not shape_of(x) and dtype_of(x).kind in "iu" for x in arrays):
+        numbers = [x._data for x in arrays]
+        if Examples not in map(type, numbers):
+            return _join_key(key, iter(numbers))
+    return None
+
+
 class Piece(NamedTuple):
     values: Any
     key: Key

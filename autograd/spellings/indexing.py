@@ -72,10 +72,14 @@ class TensorMethods(ArrayMethods):
         """The data as nested lists, outside the graph."""
         return np.asarray(self._read(".tolist()")).tolist()
 
-    def __getitem__(self, key: Any) -> Result:
+    def __getitem__(self: Any, key: Any) -> Result:
         if type(key) is int:  # a loop over rows has no key to take apart
             return self._apply(index.gather, (self,), {"key": (key,)})
-        return index.getitem(self, key)
+        fixed, arrays = index.split_key(key)
+        result = index.gather(self, *arrays, key=fixed)
+        if arrays and (viewing := index.viewing_key(fixed, arrays)):
+            self._shows(result, viewing)
+        return result
 
     def __len__(self) -> int:
         if not self.shape:

@@ -65,7 +65,7 @@ def _probe(*few: Part, pickled: bytes) -> tuple[bool, str | None]:
             return False, (
                 f"this model cannot be trained on Dask: {name} follows the statistics of each "
                 "batch, and no worker sees all of one. Use LayerNorm in place of a batch norm, or "
-                "hold that layer in eval()."
+                "hold that layer in eval(). If the rows fit in this process, pass X.compute()."
             )
     model.eval()  # without dropout
     whole, cut = on(True, twice), max(2, len(rows.rows) // 3)
@@ -80,5 +80,6 @@ def _probe(*few: Part, pickled: bytes) -> tuple[bool, str | None]:
         "this loss cannot be spread over Dask's workers: on a batch, it is neither the mean nor "
         "the sum of what it is on parts of the batch. Either the model or the loss lets rows "
         "depend on each other, as a batch norm, a root of a mean or a ranking does, or a function "
-        "hides class weights: pass the loss itself, as in nn.CrossEntropyLoss(weight)."
+        "hides class weights: pass the loss itself, as in nn.CrossEntropyLoss(weight). If the "
+        "rows fit in this process, pass X.compute()."
     )

@@ -12,7 +12,7 @@ from autograd import Tensor, Value, no_grad
 def test_data_is_copied_in_and_out():
     array = np.ones(2)
     t = Tensor(array)
-    array[0] = t.numpy()[1] = np.asarray(t)[1] = 5
+    array[0] = t.numpy()[1] = np.array(t)[1] = 5
     for twin in (Tensor(t), t.astype(float), t.flatten(), t.copy(), t.detach().copy()):
         twin += 1
         twin[0] = 7

@@ -62,6 +62,13 @@ def each_row(t):
         lambda t: operator.imatmul(t, np.ones((2, 2))),
         lambda t: np.nan_to_num(t.reshape(-1), copy=False),
         lambda t: t.sort(),
+        lambda t: operator.iadd(t[t[:, 0].argmax()], 1),
+        lambda t: operator.iadd(t[..., t[0].argmin() + 1], 1),
+        lambda t: operator.iadd(np.einsum("ij->ji", t), 1),
+        lambda t: operator.iadd(np.einsum("ij", t), 1),
+        lambda t: t[0].data.fill(5),
+        lambda t: t.T[1:].detach().data.fill(5),
+        lambda t: np.asarray(t.detach()).fill(5),
     ],
 )
 @pytest.mark.parametrize("use", [np.sum, repr, Tensor.numpy, lambda t: t[0, 1], lambda t: t.T + 1])
@@ -73,12 +80,52 @@ def test_a_lost_write_is_reported_at_the_next_use(write, use, is_tracked):
         use(t)
 
 
-def test_a_lost_write_to_a_gradient_is_reported():
+@pytest.mark.parametrize("part", [lambda grad: grad[:1], Tensor.detach])
+def test_a_lost_write_to_a_gradient_is_reported(part):
     w = tracked(1.0, 2.0)
     (w * w).sum().backward()
-    w.grad[:1].zero_()
-    with pytest.warns(GraphWarning, match=r"w.grad\[:1\].zero_"), no_grad():
+    part(w.grad).zero_()
+    with pytest.warns(GraphWarning, match=r"part\(w.grad\).zero_"), no_grad():
         w -= w.grad
+
+
+def test_a_lost_write_to_a_diagonal_is_reported():
+    t = ag.ones(2, 2)
+    np.einsum("ii->i", t)[:] += 1
+    assert t[0, 1] == 1
+    with pytest.warns(GraphWarning, match="einsum"):
+        t.sum()
+
+
+def test_a_write_to_the_array_of_a_tensor_is_reported_for_the_entries_that_changed():
+    t = Tensor([1.0, np.nan, 3.0])
+    np.asarray(t)[0] = 5
+    assert_array_equal(t[1:].numpy(), [np.nan, 3])
+    with pytest.warns(GraphWarning, match=r"(?s)np.asarray\(t\)\[0\] = 5.*np.array\(t\)"):
+        t.sum()
+
+
+def test_arrays_and_picks_that_lose_nothing_are_silent():
+    t = ag.ones(2, 2)
+    np.array(t)[0] = np.asarray(t, np.float32)[0] = t.numpy()[0] = 5
+    assert np.asarray(t).sum() == t.sum() == 4
+    t.data[0, 0] = 2
+    row = t[1]
+    row.data[:] = 3
+    assert row.tolist() == [3, 3]
+    t[1] = row
+    t[0].data[1] = 9
+    t[0, 1] = 4  # which covers the lost write
+    t[t[:, 0].argmax()] *= 2
+    t[Tensor([0])][0] = 7  # a copy in NumPy too
+    assert t.tolist() == [[2, 4], [6, 6]]
+
+
+def test_a_package_may_write_to_the_copy_that_it_takes():
+    t = Tensor([3.0, 1.0, 2.0])
+    assert np.random.default_rng(0).permuted(t).sum() == 6
+    exec("np.asarray(t).sort()", {"__name__": "_pytest", "np": np, "t": t})
+    assert t.tolist() == [3, 1, 2]
 
 
 def test_a_mask_under_two_names_is_reported():

@@ -13,7 +13,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from autograd.core.contract import checked_output
-from autograd.jit.guards.origins import Origin, origin_of
+from autograd.support.origins import Origin, origin_of
 from autograd.support.site import package_of, user_line
 
 # What happens in these is a side effect, or happens once, and is no concern of a replay.

@@ -38,9 +38,9 @@ from autograd.jit.constants import LARGE, kept, matches
 from autograd.jit.guards.dormant import BY_NAME, REFLECTION, WALKED, Dormant, is_record
 from autograd.jit.guards.names import Guard, Names, is_plain
 from autograd.jit.guards.opaque import Pickled
-from autograd.jit.guards.origins import Origin, origin_of
 from autograd.modes import no_grad
 from autograd.ops.op import Op
+from autograd.support.origins import Origin, origin_of
 from autograd.support.site import package_of
 
 MOST_OBJECTS = 20_000

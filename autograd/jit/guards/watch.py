@@ -34,10 +34,10 @@ import numpy as np
 from autograd.core.tensor import Tensor
 from autograd.jit.guards.bytecode import IDENTITY, ITEM, LENGTH, WHOLE, Use, texts_in, uses_in
 from autograd.jit.guards.names import Guard, Names, is_plain
-from autograd.jit.guards.origins import Origin
 from autograd.jit.guards.running import following
 from autograd.jit.guards.state import SHADOWED, State
 from autograd.support import trees
+from autograd.support.origins import Origin
 from autograd.support.site import is_library, package_of
 
 _OUTLINE = {(word,) for word in ("shape", "ndim", "size", "dtype", LENGTH, IDENTITY)}

@@ -187,7 +187,7 @@ def test_bad_data_gives_the_error_of_one_machine_and_leaves_the_model(given):
 
 
 def test_what_cannot_be_spread_is_refused():
-    with pytest.raises(TypeError, match="depends on the order"):
+    with pytest.raises(TypeError, match=r"depends on the order.*X\.compute\(\)"):
         nn.Perceptron().fit(array(X), Y)
     with pytest.raises(TypeError, match="all the rows in one process"):
         nn.GAN([2, 4], [4, 1]).fit(array(X), epochs=1)

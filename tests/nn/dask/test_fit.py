@@ -123,7 +123,7 @@ def test_batches_grow_with_the_table_unless_their_size_is_given(monkeypatch):
     ],
 )
 def test_a_gradient_that_is_no_sum_over_rows_is_refused(layer, loss, reason):
-    with pytest.raises(ValueError, match=reason):
+    with pytest.raises(ValueError, match=rf"{reason}.*X\.compute\(\)"):
         nn.fit(nn.Sequential(nn.Linear(4, 3), layer), array(X), Y, loss=loss, epochs=1)
 
 

@@ -1,4 +1,4 @@
-"""Whose code something is, as far as that decides how closely it is watched."""
+"""Whose code something is: the user's, this library's, a package's or Python's."""
 
 from __future__ import annotations
 
