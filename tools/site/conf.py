@@ -26,7 +26,6 @@ nb_execution_mode = "off"
 nb_merge_streams = True
 
 toc_object_entries_show_parents = "hide"
-maximum_signature_line_length = 100
 
 html_theme = "furo"
 html_title = project
@@ -36,3 +35,4 @@ html_extra_path = ["index.html"]
 html_math_renderer = "mathml"
 html_search_scorer = str(Path(__file__).with_name("scorer.js"))
 html_copy_source = html_show_copyright = False
+html_show_search_summary = False  # a page that is opened as a file may not fetch the others

@@ -12,7 +12,14 @@ var Scorer = {
 
   score([page, title, anchor, description, score, file, kind]) {
     const words = new URLSearchParams(location.search).get("q").trim().split(/\s+/);
-    if (kind === "object") return words.length > 1 ? score - 20 : score;
-    return /^docs\/[^/]+$/.test(page) ? score + 2 : score; // the manual comes first
+    if (kind === "object") return words.length > 1 ? score - 20 : score + 5;
+    // Sphinx scores a page by its best word alone. Count each word in a heading, and in the title.
+    const { docnames, titleterms } = Search._index;
+    for (const word of words.filter((word) => word.length > 2)) {
+      const stem = new Stemmer().stemWord(word.toLowerCase());
+      if ([titleterms[stem]].flat().includes(docnames.indexOf(page))) score += 2;
+      if (title.toLowerCase().includes(stem)) score += 1;
+    }
+    return /^docs\/(?!index)[^/]+$/.test(page) ? score + 2 : score; // the manual comes first
   },
 };
