@@ -13,7 +13,7 @@ from autograd import linalg, transforms
 from autograd.core import creation, devices
 from autograd.core.node import require_graph
 from autograd.core.tensor import Tensor
-from autograd.ops import elementwise
+from autograd.ops import elementwise, random
 from autograd.pytorch import (
     ambiguous,
     arithmetic,
@@ -180,8 +180,8 @@ def _namespaces() -> dict[str, Any]:
         "cuda": SimpleNamespace(
             is_available=lambda: False,
             device_count=lambda: 0,
-            manual_seed=sampling.manual_seed,
-            manual_seed_all=sampling.manual_seed,
+            manual_seed=random.seed,
+            manual_seed_all=random.seed,
         ),
         "accelerator": SimpleNamespace(
             is_available=_has_gpu,
