@@ -202,10 +202,23 @@ class Comparer:
             if abs(numeric - claim) <= self.rtol / 10 * size + noise + self.settings.atol:
                 if claim == 0 and line.quotient(step) == 0 and step < steps[0]:
                     continue  # so short a step may have been rounded away
+                if searching and self._blurred(line, step, claim, size):
+                    break
                 kink = searching and line.near_kink(size)
                 return Probe("agrees", claim / reach, numeric / reach, kink)
         kink = searching and line.near_kink(size)
         return Probe("suspect", claim / reach, line.central(steps[0]) / reach, kink)
+
+    def _blurred(self, line: Line, step: float, claim: float, size: float) -> bool:
+        """Whether a step agrees only by its round-off, which a longer one has less of.
+
+        That happens to a small entry beside a large one, as with parameters in different units.
+        """
+        miss, longer = abs(line.central(step) - claim), 100 * line.first
+        if line.coarse or step >= longer or miss <= 1e-4 * size:
+            return False
+        allowed = max(self.rtol, 1e-4) * size + 4 * line.noise / longer + self.settings.atol
+        return abs(line.central(longer) - claim) > allowed
 
     # Entry by entry
 

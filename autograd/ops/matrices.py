@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from autograd.modes import no_grad
 from autograd.ops.arrange import tril
 from autograd.ops.batching import as_columns, broadcasting
-from autograd.ops.elementwise import gate, select
+from autograd.ops.elementwise import absolute, gate, select
 from autograd.ops.op import Op, Primitive
-from autograd.ops.operands import quiet, shape_of
+from autograd.ops.operands import dtype_of, quiet, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
 from autograd.ops.statistics import product_of_others
+from autograd.support.site import warn
 
 
 def flipped(a: Any) -> Any:
@@ -105,9 +107,35 @@ def skew(a: Any) -> Any:
     return (a - flipped(a)) / 2
 
 
+def _turn(inner: Any, values: Any) -> Any:
+    """What the vectors hand back by turning among themselves, for a row of their `values`."""
+    gaps, eps = values - flipped(values), float(np.finfo(dtype_of(values)).eps)
+    with no_grad():
+        # For a smooth f(a) = V f(w) V.T, the limit of 0 / 0 holds f', which no rule is told.
+        equal = absolute(gaps) <= 4 * eps * absolute(values).sum(-1, keepdims=True)
+        size = absolute(inner).sum((-2, -1), keepdims=True)
+        used = absolute(_symmetric(inner)) > eps**0.75 * size
+        lost = equal & used & ~np.eye(inner.shape[-1], dtype=bool)
+    return doubted(_ratio(skew(inner), gaps), lost)
+
+
+def _doubted(x: Any, lost: Any) -> Any:
+    if np.any(lost):
+        warn(
+            "the result uses the vectors of equal eigenvalues or singular values, which have no "
+            "derivative, so the gradient may lack a term. Move the matrix off that point, or use "
+            "a function that needs no vectors, such as expm, solve or cholesky.",
+            RuntimeWarning,
+        )
+    return np.array(x)
+
+
+# The warning is an op, so that it is also given under vmap and in a compiled step.
+doubted = Primitive("doubted", _doubted, lambda g, out, x, lost: g, None, batch=broadcasting)
+
+
 def _eigenvectors_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
-    values = eigenvalues(a, UPLO=UPLO)[..., None, :]
-    return out @ _ratio(skew(flipped(out) @ g), values - flipped(values)) @ flipped(out)
+    return out @ _turn(flipped(out) @ g, eigenvalues(a, UPLO=UPLO)[..., None, :]) @ flipped(out)
 
 
 triangular_root = Primitive("cholesky", np.linalg.cholesky, _cholesky_rule, batch=broadcasting)
@@ -145,7 +173,7 @@ def _singular_values_rule(g: Any, out: Any, a: Any) -> Any:
 def _singular_vectors_rule(g: Any, out: Any, a: Any) -> Any:
     (u, v), (gu, gv), s = _halves(out, a), _halves(g, a), singular_values(a)[..., None, :]
     left, right = flipped(u) @ gu, flipped(v) @ gv
-    turn = _ratio(skew(left + right), s - flipped(s)) + _ratio(skew(left - right), s + flipped(s))
+    turn = _turn(left + right, s) + _ratio(skew(left - right), s + flipped(s))
     # The vectors on the longer side can also leave the space that they span.
     if a.shape[-2] > a.shape[-1]:
         return (u @ turn + _ratio(gu - u @ left, s)) @ flipped(v)
