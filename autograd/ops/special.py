@@ -84,6 +84,20 @@ def _rgamma_rule(g: Any, out: Any, x: Any) -> Any:
     return g * select(pole, gamma(1 - at) * turn, -out * digamma(off))
 
 
+def _binom_slope(out: Any, n: Any, k: Any, by_k: bool) -> Any:
+    # Where k exceeds n by a whole number, as in binom(1, 2), the usual slope is 0 * inf. With
+    # b = k - n, the reflection formula gives sin(π b) * beta(n + 1, b) / π, which is smooth.
+    zero = (k > n) & (k - n == floor(k - n)) & (out == 0)
+    a, b = select(zero, n + 1.0, 1.0), select(zero, k - n, 1.0)
+    wave = sin(math.pi * b) / math.pi
+    slope = cos(math.pi * b) - wave * polygamma_step(b, a, n=0)
+    n, k = select(zero, 1.0, n), select(zero, 0.0, k)
+    if by_k:
+        return select(zero, beta(a, b) * slope, out * (digamma(n + 1.0 - k) - digamma(k + 1.0)))
+    slope = -slope - wave * polygamma_step(a, b, n=0)
+    return select(zero, beta(a, b) * slope, out * polygamma_step(n + 1.0 - k, k, n=0))
+
+
 def _gamma_density(a: Any, x: Any) -> Any:
     return exp(xlogy(a - 1.0, x) - x - gammaln(a))
 
@@ -123,8 +137,8 @@ beta = _from_scipy(
 )
 binom = _from_scipy(
     "binom",
-    lambda g, out, n, k: g * out * polygamma_step(n + 1.0 - k, k, n=0),
-    lambda g, out, n, k: g * out * (digamma(n + 1.0 - k) - digamma(k + 1.0)),
+    lambda g, out, n, k: g * _binom_slope(out, n, k, by_k=False),
+    lambda g, out, n, k: g * _binom_slope(out, n, k, by_k=True),
 )
 gammainc = _from_scipy(
     "gammainc", _no_rule("gammainc", "a"), lambda g, out, a, x: g * _gamma_density(a, x)

@@ -7,9 +7,11 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
+_CONTAINERS = dict, list, tuple
+
 
 def _is_record(x: Any) -> bool:
-    return dataclasses.is_dataclass(x) and not isinstance(x, type)
+    return hasattr(type(x), "__dataclass_fields__")
 
 
 def _is_setting(field: dataclasses.Field[Any], value: Any) -> bool:
@@ -20,7 +22,7 @@ def _is_setting(field: dataclasses.Field[Any], value: Any) -> bool:
 
 def is_container(x: Any, records: bool = False) -> bool:
     """Whether `x` has branches."""
-    return isinstance(x, dict | list | tuple) or (records and _is_record(x))
+    return isinstance(x, _CONTAINERS) or (records and _is_record(x))
 
 
 def branches(container: Any) -> Iterable[tuple[Any, Any]]:
@@ -64,6 +66,8 @@ def mapped(function: Callable[[Any], Any], tree: Any, records: bool = False) -> 
 def rebuilt(tree: Any, new_leaves: Iterable[Any], records: bool = False) -> Any:
     """A tree like `tree`, with other leaves."""
     rest = iter(new_leaves)
+    if not is_container(tree, records):
+        return None if tree is None else next(rest)
     return mapped(lambda leaf: next(rest), tree, records)
 
 

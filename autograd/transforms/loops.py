@@ -21,6 +21,7 @@ __all__ = ["scan"]
 
 Carry = TypeVar("Carry")
 Parts = Sequence[Any]  # numbers, arrays and nodes, without any nesting
+_ARRAYS = Tensor, np.ndarray
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,13 @@ def scan(
 
 def _own(x: Any) -> Any:
     """A copy, so that a `+=` in the step reaches neither the caller's data nor an earlier `y`."""
-    return x.copy() if isinstance(x, Tensor | np.ndarray) else x
+    return x.copy() if isinstance(x, _ARRAYS) else x
 
 
 def _parts_like(tree: Any, other: Any, what: str) -> list[Any]:
     """The leaves of `other`, which must have the structure and the shapes of `tree`."""
+    if type(other) in _ARRAYS and type(tree) in _ARRAYS and other.shape == tree.shape:
+        return [other]  # as in most steps, for which a walk would cost more than their ops
     parts = matching_leaves(tree, other, what)
     if len(leaves(other)) != len(parts):
         raise ValueError(f"the {what} has {len(leaves(other))} parts where {len(parts)} are needed")

@@ -43,20 +43,17 @@ class Graph:
         order = topological_order(_joined(list(self.roots), [None] * len(self.roots)))[:-1]
         self.root: Node = order[-1]
         self.depths: dict[Scope | None, int] = {None: 0}
-        for node in order:
-            if node.scope not in self.depths:
-                self._enter(node.scope)
+        for scope in dict.fromkeys(map(attrgetter("scope"), order)):
+            self._enter(scope)
         self.names = Names(filter(None, self.depths), names)
         if isinstance(results, dict):
             self.names.given.update({id(x): symbol for x, symbol in self.roots.items()})
         self.values: dict[Node, Any] = {}
-        self.operands: dict[Node, list[Any]] = {}
+        self.operands: dict[Node, Sequence[Any]] = {}
         self.uses: dict[Node, list[Use]] = {root: [] for root in self.roots}
         self.changed: dict[Node, None] = {}  # the nodes that got new data between two uses
         self._arrays: dict[int, Node] = {}
-        for node in order:
-            if node.op is not None:
-                self._read(node)
+        self._read([node for node in order if node.op is not None])
         for root in self.roots:
             self.values.setdefault(root, raw(root))
         self.nodes = list(self.values)
@@ -69,20 +66,26 @@ class Graph:
         for scope in reversed(new):
             self.depths[scope] = self.depths[scope.parent] + 1
 
-    def _read(self, node: Node) -> None:
-        assert node.seen is not None
-        operands = self.operands[node] = []
-        for position, x in enumerate(node.inputs):
-            data = node.seen[position + 1]  # a leaf may have been given new data since
-            if not node.needed[position]:
-                x = self._constant(x, data, node.scope)
-            if isinstance(x, Node):
-                first = self.values.setdefault(x, data)
-                if first is not data and not np.array_equal(first, data, equal_nan=True):
-                    self.changed[x] = None
-                self.uses.setdefault(x, []).append((node, position))
-            operands.append(x)
-        self.values[node] = node.seen[0]
+    def _read(self, ops: list[Node]) -> None:
+        values, uses = self.values, self.uses
+        for node in ops:
+            operands, seen = node.inputs, node.seen  # a leaf may have been given new data since
+            assert seen is not None
+            if False in node.needed:
+                operands = tuple([
+                    x if needed or type(x) is float else self._constant(x, data, node.scope)
+                    for x, needed, data in zip(operands, node.needed, seen[1:], strict=False)
+                ])  # fmt: skip
+            for position, x in enumerate(operands):
+                if isinstance(x, Node):
+                    first = values.setdefault(x, data := seen[position + 1])
+                    if first is not data and not np.array_equal(first, data, equal_nan=True):
+                        self.changed[x] = None
+                    if x in uses:
+                        uses[x].append((node, position))
+                    else:
+                        uses[x] = [(node, position)]
+            self.operands[node], values[node] = operands, seen[0]
 
     def _constant(self, x: Any, data: Any, scope: Scope | None) -> Any:
         if type(x) is float or type(x) is int:
@@ -111,7 +114,9 @@ class Graph:
         """Each `.grad`, provided that a backward pass has come through a result."""
         if all(root._grad is None for root in self.roots):
             return {}
-        return {x: raw(x._grad) for x in self.nodes if x._grad is not None}
+        return {
+            x: g if type(g) is float else raw(g) for x in self.nodes if (g := x._grad) is not None
+        }
 
     def fresh_gradients(self, action: str) -> dict[Node, Any]:
         """What `backward()` would find, leaving every `.grad` alone."""
@@ -163,6 +168,8 @@ class Graph:
 
     def first_troubles(self, gradients: Mapping[Node, Any]) -> dict[Node, str]:
         """The nodes where infinity and NaN first appear, on the way forward and on the way back."""
+        if _are_finite_numbers([*self.values.values(), *gradients.values()]):
+            return {}
         backward = {x: gradients[x] for x in reversed(self.nodes) if x in gradients}
         found: dict[str, Node] = {}
         for ending, arrays in (("", self.values), (" gradient", backward)):
@@ -241,6 +248,11 @@ def carries_gradient(use: Use) -> bool:
 def is_finite(data: Any) -> bool:
     """Whether a number or an array is free of NaN and infinity."""
     return math.isfinite(data) if type(data) is float else bool(np.isfinite(data).all())
+
+
+def _are_finite_numbers(data: list[Any]) -> bool:
+    """One quick pass that acquits a sound graph of scalars, however large."""
+    return set(map(type, data)) == {float} and math.isfinite(sum(data))
 
 
 def is_scalar(data: Any) -> bool:

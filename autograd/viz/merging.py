@@ -17,9 +17,11 @@ _REARRANGING = ("reshape", "transpose")
 def partial_sums(graph: Graph, pinned: Set[Node]) -> dict[Node, Node]:
     """For each partial sum of no interest of its own, the addition that ends its chain."""
     ends: dict[Node, Node] = {}
+    values = graph.values
     for node in reversed(graph.nodes):
         if node.op is add and (user := _only_user(graph, node, pinned)) is not None:
-            same_shape = _shape(graph.values[user]) == _shape(graph.values[node])
+            part, whole = values[node], values[user]
+            same_shape = type(part) is type(whole) is float or shape_of(part) == shape_of(whole)
             if user.op is add and user.scope is node.scope and same_shape:
                 ends[node] = ends.get(user, user)
     return ends
@@ -44,7 +46,7 @@ def rearrangements(graph: Graph, pinned: Set[Node]) -> dict[Node, Node]:
     for node in reversed(graph.nodes):
         if node.op is not None and node.op.builtin and node.op.name in _REARRANGING:
             user = _only_user(graph, node, pinned)
-            if user is not None and not shows_entries(_shape(graph.values[node])):
+            if user is not None and not shows_entries(shape_of(graph.values[node])):
                 users[node] = user
     return users
 
@@ -54,7 +56,3 @@ def _only_user(graph: Graph, node: Node, pinned: Set[Node]) -> Node | None:
     if len(uses) != 1 or node in pinned or node in graph.roots or graph.names.of(node):
         return None
     return uses[0][0]
-
-
-def _shape(data: Any) -> tuple[int, ...]:
-    return () if type(data) is float else shape_of(data)

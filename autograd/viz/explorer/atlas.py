@@ -7,6 +7,7 @@ by one, and a page holds them all.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -20,6 +21,7 @@ from autograd.viz.explorer import layout
 from autograd.viz.explorer.flow import Flow
 from autograd.viz.explorer.panels import Panels
 from autograd.viz.explorer.places import Part, Place, Places
+from autograd.viz.explorer.reach import Reach
 from autograd.viz.explorer.symbols import Symbols
 from autograd.viz.explorer.views import View
 from autograd.viz.graph import Graph, is_scalar
@@ -41,12 +43,13 @@ class Atlas:
                 self.marks.setdefault(node, []).append((text.printable(words), kind))
         self.places = Places(graph, self.marks.keys())
         self.symbols, self.homes = Symbols(self.places), Homes(graph)
+        self.reach = Reach(self.places)
         self.flow = Flow(graph, self.gradients, self.places.sums)
         self.panels = Panels(self)
         self.has_modules = any(scope and scope.owner is not None for scope in graph.depths)
         self.unexplained: dict[Node, Any] = {}
         self._checked: set[Node] = set()
-        self._numbers = {x: i for i, x in enumerate(graph.nodes)}
+        self._numbers = dict(zip(graph.nodes, itertools.count()))
         self._norms: dict[Node, float] = {}
         self._layouts: dict[str, tuple[str, Any]] = {}
 
@@ -129,24 +132,14 @@ class Atlas:
         """Under which the browser asks for a node."""
         return f"{kind}{self._numbers[node]}"
 
-    @cached_property
-    def _last_uses(self) -> Any:
-        position, uses, user = self.places.position, self.graph.uses, self.flow.user
-        return np.array([
-            len(position) if x in self.graph.roots else max([position[user(u)] for u in uses[x]])
-            for x in self.places.ops
-        ])  # fmt: skip
-
     def results(self, part: Part) -> list[Node]:
         """The nodes of a part that are used outside it."""
         start, end = self.places.span(part)
-        return [
-            self.places.ops[start + i] for i in np.flatnonzero(self._last_uses[start:end] >= end)
-        ]
+        return self.reach.used_after(start, end)
 
     def leaves(self, op: Node, place: Place) -> bool:
         """Whether an op's result is used outside `place`."""
-        return bool(self._last_uses[self.places.position[op]] >= place.end)
+        return bool(self.reach.last_use[self.places.position[op]] >= place.end)
 
     def lies_in(self, node: Node, place: Place) -> bool:
         """Whether one gets to a node by opening `place`."""
@@ -189,7 +182,7 @@ def _gradients(graph: Graph) -> tuple[dict[Node, Any], str]:
     if stored := graph.stored_gradients():
         # Views are made later, when an optimiser may have written to the leaves' arrays.
         copies = {
-            x: np.array(g) for x, g in stored.items() if x.op is None and type(g) is not float
+            x: np.array(g) for x, g in stored.items() if type(g) is not float and x.op is None
         }
         return stored | copies, "∇ is each node's .grad."
     if len(graph.roots) > 1 or not is_scalar(graph.values[graph.root]):

@@ -62,8 +62,8 @@ class View:
     def _links(self) -> Links:
         places, links = self.places, Links()
         for part in self.parts:
-            start, end = places.span(part)
-            for op in places.ops[start:end]:
+            start, _ = places.span(part)
+            for op in [part] if isinstance(part, Node) else self.atlas.reach.entrances(part):
                 for x, use in self.symbols.inputs(op):
                     source: Part = x
                     if (at := places.position.get(x, -1)) >= start:

@@ -235,3 +235,15 @@ def test_no_other_library_is_imported():
         "assert not {'torch', 'jax', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("small", [1e-2, 1e-3, 1e-4])
+@pytest.mark.parametrize("factor", [0, 0.5, 0.95, 1])
+def test_a_small_entry_beside_a_large_one_is_judged_by_its_own_size(small, factor):
+    report = gradcheck(
+        lambda p: 1e6 * p[0] ** 2 + small * np.exp(p[1]),
+        np.ones(2),
+        expected=lambda p: np.array([2e6 * p[0], factor * small * np.exp(p[1])]),
+        raise_on_failure=False,
+    )
+    assert report.verdict == ("pass" if factor == 1 else "fail")

@@ -107,3 +107,14 @@ def test_without_scipy_the_error_names_the_cure():
     program = "import sys; sys.modules['scipy'] = None; import autograd; autograd.special.gamma(1.)"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "pip install scipy" in done.stderr
+
+
+@pytest.mark.parametrize("n", [0.0, 1.0, 2.0, 5.0])
+def test_binom_has_slopes_where_it_is_zero(n):
+    def triples(n):
+        return special.binom(n, 3.0)
+
+    assert_allclose(grad(triples)(n), (3 * n * n - 6 * n + 2) / 6)
+    assert_allclose(grad(grad(triples))(n), n - 1, atol=1e-12)
+    by_k = mpmath.diff(lambda k: mpmath.binomial(n, k), 3)
+    assert_allclose(grad(special.binom, 1)(n, 3.0), float(by_k))

@@ -12,7 +12,7 @@ import scipy.stats
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
-from autograd import GraphWarning, Tensor, Value, grad, linalg, vjp, vmap
+from autograd import GraphWarning, Tensor, Value, grad, gradcheck, linalg, vjp, vmap
 from autograd.support import trees
 
 X = np.array([[0.3, -1.2, 2.1, 0.9], [1.4, 0.7, -0.6, -2.3], [-0.45, 1.9, 1.15, 0.15]])
@@ -265,3 +265,27 @@ def test_the_vectors_that_fill_u_up_have_a_true_gradient_or_none():
 def test_what_is_not_supported_is_refused_by_name(f, words):
     with pytest.raises(TypeError, match=words):
         f(Tensor(X[:, :3], requires_grad=True))
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_gradient_through_the_vectors_of_equal_values_warns(turned):
+    rng = np.random.default_rng(0)
+    weights, q = rng.normal(size=(3, 3)), np.linalg.qr(rng.normal(size=(3, 3))).Q
+    q = q if turned else np.eye(3)
+    a = (q * [1.0, 1.0, 3.0]) @ q.T
+
+    def by_eigh(a):
+        w, v = np.linalg.eigh(a)
+        return (weights * ((v * np.exp(w)) @ v.T)).sum()
+
+    def by_svd(a):
+        u, s, vt = np.linalg.svd(a)
+        return (weights * ((u * s) @ vt)).sum()
+
+    for f in (grad(by_eigh), grad(by_svd), lambda a: vmap(grad(by_eigh))(a[None])):
+        with pytest.warns(RuntimeWarning, match="equal eigenvalues"):
+            f(a)
+    # The vector of the lone value has a derivative, and so has any function of values apart.
+    assert gradcheck(lambda a: np.linalg.eigh(a + a.T).eigenvectors[:, 2] ** 2, a)
+    grad(lambda a: np.linalg.eigh(a).eigenvectors[:, 2] @ weights[0])(a)
+    assert_allclose(grad(by_svd)(a + np.diag([0, 1e-3, 0])), weights, atol=1e-9)

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import nn
-from autograd import Tensor, Value, explore, record_lines, topological_order
+from autograd import Tensor, Value, explore, record_lines, scope, topological_order
+from autograd.viz.explorer.reach import Reach
 from autograd.viz.explorer.repeats import repeats
 
 
@@ -136,3 +137,13 @@ def test_bad_arguments_are_named():
         explore([])
     with pytest.raises(RuntimeError, match="not tracked"):
         explore(Tensor([1.0]) * 2)
+
+
+def test_the_shortcut_into_a_place_misses_no_arrow(monkeypatch):
+    model, x = nn.scalar.MLP(2, [3, 1], activation="tanh"), Value(0.3, label="x")
+    loss = sum((model([x, float(i)]) - i) ** 2 for i in range(5))
+    with scope("penalty"):
+        loss = loss + sum(w * w for w in model.parameters())
+    quick = explore(loss)._atlas.everything()
+    monkeypatch.setattr(Reach, "entrances", lambda self, place: self.ops[place.start : place.end])
+    assert explore(loss)._atlas.everything() == quick
