@@ -22,14 +22,16 @@ def among_ties(
     if not math.isfinite(claim - slope) or (subject.pinned and not kink):
         return False
     slack, here, jumps = abs(claim - slope) / 100, flat(subject.analytic), False
+    # A shorter step would be rounded away, and so confirm any claim of 0.
+    least = 4 * subject.noise / (abs(claim - slope) or math.inf)
     for trial, point in enumerate(_neighbours(subject)):
         try:
             gradients = subject.gradients(point)
             nearby = float(gradients[i].flat[entry])
             if subject.pinned:
-                nearby, jumps = _measured(subject, point, i, entry), True
+                nearby, jumps = _measured(subject, point, i, entry, least), True
             beyond = min(slope, nearby) - slack <= claim <= max(slope, nearby) + slack
-            if beyond and abs(_measured(subject, point, i, entry) - nearby) <= slack:
+            if beyond and abs(_measured(subject, point, i, entry, least) - nearby) <= slack:
                 return True
         except Exception:  # outside the function's domain
             return False
@@ -51,9 +53,9 @@ def _neighbours(subject: Subject) -> Iterator[list[Array]]:
         yield point
 
 
-def _measured(subject: Subject, point: list[Array], i: int, entry: int) -> float:
+def _measured(subject: Subject, point: list[Array], i: int, entry: int, least: float) -> float:
     """The slope at a neighbour, by a step too short to reach back to the kinks."""
-    step = 1e-9 * (abs(float(subject.point[i].flat[entry])) or 1.0)
+    step = max(1e-9 * (abs(float(subject.point[i].flat[entry])) or 1.0), least)
     moved = [x.copy() for x in point]
     moved[i].flat[entry] += step
     change = np.where(subject.finite, subject.values(moved) - subject.values(point), 0)

@@ -12,7 +12,7 @@ import scipy.stats
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
-from autograd import GraphWarning, Tensor, Value, grad, gradcheck, linalg, vjp, vmap
+from autograd import GraphWarning, Tensor, Value, grad, linalg, numerical_grad, vjp, vmap
 from autograd.support import trees
 
 X = np.array([[0.3, -1.2, 2.1, 0.9], [1.4, 0.7, -0.6, -2.3], [-0.45, 1.9, 1.15, 0.15]])
@@ -285,7 +285,9 @@ def test_a_gradient_through_the_vectors_of_equal_values_warns(turned):
     for f in (grad(by_eigh), grad(by_svd), lambda a: vmap(grad(by_eigh))(a[None])):
         with pytest.warns(RuntimeWarning, match="equal eigenvalues"):
             f(a)
-    # The vector of the lone value has a derivative, and so has any function of values apart.
-    assert gradcheck(lambda a: np.linalg.eigh(a + a.T).eigenvectors[:, 2] ** 2, a)
-    grad(lambda a: np.linalg.eigh(a).eigenvectors[:, 2] @ weights[0])(a)
+
+    def lone(a):  # the vector of a value that stands apart has a derivative
+        return (np.linalg.eigh(a + a.T).eigenvectors[:, 2] @ weights[0]) ** 2
+
+    assert_allclose(grad(lone)(a), numerical_grad(lone)(a), atol=1e-7)
     assert_allclose(grad(by_svd)(a + np.diag([0, 1e-3, 0])), weights, atol=1e-9)
