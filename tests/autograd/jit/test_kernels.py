@@ -101,10 +101,12 @@ def test_a_huge_product_goes_to_blas(monkeypatch):
     assert "BLAS" in check(lambda a, b: a.T @ b, (50, 7), (50, 8))
 
 
+@pytest.mark.full
 def test_a_long_product_is_summed_in_blocks():
     assert "BLAS" not in check(lambda a, b: a.T @ b, (1001, 70), (1001, 150))
 
 
+@pytest.mark.full
 def test_a_large_product_with_unrolled_terms():
     check(lambda a, b: a @ b.T, (328, 400), (264, 400))
 
@@ -147,6 +149,7 @@ def random_attention(seed):
     return check(attention, (2, steps, 3 * heads * features), dtype=dtype)
 
 
+@pytest.mark.full
 def test_an_activation_runs_inside_the_product_and_again_in_the_backward_pass(small_caches):
     assert len(re.findall(r"product.*then.*tanh", random_layers(1))) == 2
 

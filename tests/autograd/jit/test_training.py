@@ -110,11 +110,11 @@ def test_the_averages_of_a_dead_unit_end_at_zero():
 
 
 def test_the_report_tells_what_became_of_each_op():
-    f = autograd.compile(lambda x: autograd.tanh(autograd.sin(x) * 2).sum(), "native")
+    f = autograd.compile(lambda x: autograd.tanh(x.cumsum(0) * 2).sum(), "native")
     assert "nothing is built" in f.report()
     for size in (5, 5, 6):
         f(np.ones(size))
-    assert "NumPy: sin" in f.report()
+    assert "NumPy: cumsum" in f.report()
     assert "fused over 5: multiply, tanh, sum" in f.report()
     assert "recorded again: args[0] has another shape" in f.report()
 
