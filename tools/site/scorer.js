@@ -15,10 +15,10 @@ var Scorer = {
     if (kind === "object") return words.length > 1 ? score - 20 : score + 5;
     // Sphinx scores a page by its best word alone. Count each word in a heading, and in the title.
     const { docnames, titleterms } = Search._index;
-    for (const word of words.filter((word) => word.length > 2)) {
-      const stem = new Stemmer().stemWord(word.toLowerCase());
+    const stems = (list) => list.map((word) => new Stemmer().stemWord(word.toLowerCase()));
+    for (const stem of stems(words.filter((word) => word.length > 2))) {
       if ([titleterms[stem]].flat().includes(docnames.indexOf(page))) score += 2;
-      if (title.toLowerCase().includes(stem)) score += 1;
+      if (stems(title.split(/\W+/)).includes(stem)) score += 3;
     }
     return /^docs\/(?!index)[^/]+$/.test(page) ? score + 2 : score; // the manual comes first
   },
