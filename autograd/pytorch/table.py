@@ -142,6 +142,10 @@ def _detect_anomaly() -> Any:
     return importlib.import_module("autograd.check").detect_anomaly()
 
 
+def _seed(seed: int) -> None:
+    random.seed(seed)
+
+
 def _has_gpu() -> bool:
     return bool(importlib.import_module("autograd").cuda.is_available())
 
@@ -180,8 +184,8 @@ def _namespaces() -> dict[str, Any]:
         "cuda": SimpleNamespace(
             is_available=lambda: False,
             device_count=lambda: 0,
-            manual_seed=random.seed,
-            manual_seed_all=random.seed,
+            manual_seed=_seed,
+            manual_seed_all=_seed,
         ),
         "accelerator": SimpleNamespace(
             is_available=_has_gpu,
