@@ -37,6 +37,7 @@ class Parameter(Tensor):
         label: str = "",
     ) -> None:
         if isinstance(data, Tensor):
+            extend.warn_of_cut(data, "making a Parameter of a tracked tensor")
             data = data.detach()
         if dtype is None and not (isinstance(data, Tensor | np.ndarray) and data.dtype.kind == "f"):
             dtype = np.float32
@@ -425,4 +426,5 @@ def _leads_to(module: Module, target: Module) -> bool:
 
 
 def _copied(data: Any) -> NDArray[Any]:
+    extend.warn_of_cut(data, "loading a tracked tensor into a module")
     return data.numpy() if isinstance(data, Tensor) else extend.as_array(data).copy()

@@ -106,3 +106,23 @@ def test_mistakes_are_named_and_the_module_stays_whole(weights, x, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         nn.functional_call(model, weights, x)
     assert list(map(id, model.parameters())) == list(map(id, before))
+
+
+@pytest.mark.parametrize("kind", [np.asarray, Tensor])
+@pytest.mark.parametrize(
+    "put",
+    [
+        lambda layer, w: setattr(layer, "weight", nn.Parameter(w)),
+        lambda layer, w: layer.load_state_dict({"weight": w}),
+    ],
+)
+def test_weights_that_are_put_into_a_module_inside_a_transform_are_reported(put, kind):
+    layer = nn.Linear(2, 1, bias=False)
+
+    def loss(w):
+        put(layer, w)
+        return layer(np.ones(2, "f4")).sum()
+
+    with pytest.warns(ag.GraphWarning) as caught:
+        grad(loss)(kind(np.ones((1, 2), "f4")))
+    assert "functional_call" in str(caught[0].message)

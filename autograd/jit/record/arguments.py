@@ -112,7 +112,7 @@ class Arguments:
         """Call `function` with the stand-ins."""
         with standing_in(self.doings):
             for path in self.arrays:
-                marked(self.inputs[path], Array)
+                self.doings.given.add(id(marked(self.inputs[path], Array)))
             return function(*self.args, **self.kwargs)
 
     def written(self) -> list[str]:

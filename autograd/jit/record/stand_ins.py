@@ -40,6 +40,7 @@ class Doings:
     """What the stand-ins of one call have been used for."""
 
     compared: bool = False  # a `Truth` was made
+    given: set[int] = field(default_factory=set)  # the ids of those that are the arguments
     made: list[weakref.ref[Tensor]] = field(default_factory=list)
     lent: list[tuple[Any, bytes]] = field(default_factory=list)  # to `np.asarray`, with its bytes
     fallible: list[tuple[Number, Callable[[Any, Any], Any]]] = field(default_factory=list)
@@ -139,6 +140,11 @@ class Array(StandIn):
 
     def _example(self) -> Any:
         return np.zeros(1, self.dtype) if self.shape else self.dtype.type()
+
+    def _update(self, op: Op, other: Any) -> Any:
+        if self.shape or _call.doings is None or id(self) in _call.doings.given:
+            return super()._update(op, other)
+        return op(self, other)  # a scalar never changes, so another name keeps the old one
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         array = super().__array__(dtype, copy)

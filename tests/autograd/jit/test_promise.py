@@ -118,6 +118,29 @@ def test_numpys_scalars_widen_an_array_argument_as_in_numpy(backend):
         assert [y.dtype for y in step(x, t)] == [y.dtype for y in scaled(x, t)]
 
 
+def test_an_update_of_a_scalar_makes_a_new_one(backend):
+    def step(x):
+        total = first = x.sum()
+        total += 1
+        count, row = (x > 1).sum(), x[0, 0]
+        count /= 2
+        row += x[1]
+        return np.hstack([first, total, count, row])
+
+    assert results(autograd.compile(step, backend, strict=True), X) == [[12, 13, 1.5, 3, 7]] * 6
+
+
+def test_an_argument_without_axes_is_still_updated_in_place(backend):
+    def step(x):
+        x += 1
+        return x * 2
+
+    x = np.array(1.0)
+    with pytest.warns(CompileWarning, match="in place"):
+        assert autograd.compile(step, backend)(x) == 4
+    assert x == 2
+
+
 def test_a_call_that_is_made_again_updates_once(backend):
     w, log = Tensor(1.0), []
 
