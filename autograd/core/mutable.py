@@ -79,14 +79,6 @@ class Mutable(Node, TensorMethods):
             sharing.lend(self, array, is_own=True)
         return array
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        array = super().__array__(dtype, copy)
-        is_view = not copy and array.dtype == self.dtype  # as NumPy would have it
-        # A package may see that it got a copy, and use it as scratch space, as scikit-learn does.
-        if is_view and origin_of(package_of(sys._getframe(1))) is Origin.USER:
-            sharing.lend(self, array, is_own=False)
-        return array
-
     @data.setter
     def data(self, data: Any) -> None:
         if data is self._data:  # the end of `t.data -= step`
@@ -102,6 +94,14 @@ class Mutable(Node, TensorMethods):
             self._grad = None
         self._bind(new)
         self._alias = None  # as a name that is bound anew shares nothing with the old array
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        array = super().__array__(dtype, copy)
+        is_view = not copy and array.dtype == self.dtype  # as NumPy would have it
+        # A package may see that it got a copy, and use it as scratch space, as scikit-learn does.
+        if is_view and origin_of(package_of(sys._getframe(1))) is Origin.USER:
+            sharing.lend(self, array, is_own=False)
+        return array
 
     def detach(self) -> Tensor:
         """The same data as an untracked tensor."""
