@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import autograd
-import nn
 from autograd import Op, Tensor
 from autograd.jit.record import thrift
 from nn import functional as F
@@ -84,34 +83,27 @@ def test_all_stays_as_in_the_plain_call(step, thrifty):
     np.testing.assert_allclose(actual, history(lambda f: f), rtol=1e-10, atol=1e-14)
 
 
-@pytest.mark.full
-def test_a_compiled_transformer_takes_far_less_memory_than_its_graph(monkeypatch):
-    monkeypatch.setattr(thrift, "LEAST_BYTES", 1 << 14)
-    monkeypatch.setattr(thrift, "BUDGET", 1 << 20)
-    monkeypatch.setattr(autograd.jit.audit, "FIRST", 2)
-    tokens = np.random.default_rng(0).integers(0, 20, (16, 65))
+def test_recorded_calls_take_a_fraction_of_the_memory_of_their_graph(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(1024, 32))
 
-    def losses_and_peak(wrap):
-        autograd.seed(0)
-        model = nn.GPT(20, 64, n_layer=4, n_head=2, n_embd=32)
-        optimizer = nn.optim.AdamW(model.parameters())
+    def gradient_and_peak(budget):
+        monkeypatch.setattr(thrift, "BUDGET", budget)
+        w = Tensor(np.eye(32), requires_grad=True)
 
-        @wrap
-        def step(x, y):
-            optimizer.zero_grad()
-            loss = F.cross_entropy(model(x).reshape(-1, 20), y.reshape(-1))
-            loss.backward()
-            optimizer.step()
-            return loss
+        @autograd.compile(backend="numpy", strict=True)
+        def step(h):
+            w.grad = None
+            for _ in range(6):
+                h = F.gelu(h @ w, "tanh")
+            h.sum().backward()
 
         tracemalloc.start()
         try:
-            losses = [step(tokens[:, :-1], tokens[:, 1:]).item() for _ in range(6)]
-            return losses, tracemalloc.get_traced_memory()[1]
+            step(x)
+            return w.grad.data, tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
-    eager, eager_peak = losses_and_peak(lambda f: f)
-    compiled, peak = losses_and_peak(autograd.compile(backend="native", strict=True))
-    np.testing.assert_allclose(compiled, eager, rtol=1e-5)
-    assert peak < 0.6 * eager_peak
+    (expected, whole), (actual, peak) = gradient_and_peak(1 << 40), gradient_and_peak(1 << 20)
+    np.testing.assert_array_equal(actual, expected)
+    assert peak < whole / 3
