@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-full test-rest test-colab lint docs bench lab notebooks pictures
+.PHONY: demo test test-full test-rest test-all test-colab lint docs bench lab notebooks pictures
 
 demo: $(VENV)/has-fast $(VENV)/has-viz
 	$(BIN)/python -m nn.demo demo-output
@@ -17,6 +17,10 @@ test-full: test test-rest
 test-rest: $(VENV)/has-test-full
 	$(BIN)/python -m pip install --quiet --no-deps timm
 	$(BIN)/python -m pytest -q -n auto -m full
+
+# Also every case of the long sweeps, of which test-full takes a share.
+test-all: test-rest
+	$(BIN)/python -m pytest -q -n auto -m "thinned or not full" --all-cases
 
 # The notebook features, under the IPython that Colab pins.
 test-colab: $(VENV)/has-test

@@ -15,15 +15,28 @@ import autograd
 collect_ignore = [] if importlib.util.find_spec("distributed") else ["nn/dask", "tests/nn/dask"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-cases", action="store_true", help="do not thin out the long sweeps")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Of a test that is marked `sampled(n)`, all but each nth quick case counts as `full`."""
-    counts = collections.Counter()
+def pytest_collection_modifyitems(config, items):
+    """Give the markers `sampled` and `thinned` their meaning. pyproject.toml has it in words."""
+    counts, left_out = collections.Counter(), []
+
+    def is_passed_over(item, name):
+        if mark := item.get_closest_marker(name):
+            counts[item.function, name] += 1
+        return mark is not None and (counts[item.function, name] - 1) % mark.args[0] != 0
+
     for item in items:
-        if (mark := item.get_closest_marker("sampled")) and not item.get_closest_marker("full"):
-            if counts[item.function] % mark.args[0]:
-                item.add_marker("full")
-            counts[item.function] += 1
+        if not item.get_closest_marker("full") and is_passed_over(item, "sampled"):
+            item.add_marker("full")
+        if item.get_closest_marker("full") and is_passed_over(item, "thinned"):
+            left_out += [] if config.getoption("--all-cases") else [item]
+    config.hook.pytest_deselected(items=left_out)
+    gone = set(left_out)
+    items[:] = [item for item in items if item not in gone]
 
 
 @pytest.fixture(autouse=True)

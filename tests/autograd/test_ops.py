@@ -190,6 +190,7 @@ def test_value_equals_tensor(case):
 @pytest.mark.parametrize("backend", ["numpy", pytest.param("native", marks=pytest.mark.full)])
 @each_case
 @pytest.mark.sampled(12)
+@pytest.mark.thinned(7)
 def test_compiled_equals_eager(case, backend):
     rng = np.random.default_rng(6)
     tensors = [Tensor(x, requires_grad=True) for x in case.arrays(rng)]

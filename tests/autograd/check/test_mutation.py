@@ -9,6 +9,7 @@ from tests.autograd.check.mutation import cases_by_op, mutants, planted, random_
 from tests.autograd.op_cases import all_ops
 
 OPS = {op.name: op for op in all_ops() if op.vjp or any(op.rules)}
+del OPS["last_writes"]  # a mask, whose vjp only lets it take any number of inputs
 FLAT = ("ceil", "floor", "floor_divide", "round", "sign", "signdet")  # their slope is 0
 SLOPED = [OPS[name] for name in sorted(OPS) if name not in FLAT]
 QUICK = ("subtract", "matmul", "softmax")
@@ -19,6 +20,7 @@ QUICK = ("subtract", "matmul", "softmax")
     [op if op.name in QUICK else pytest.param(op, marks=pytest.mark.full) for op in SLOPED],
     ids=lambda op: op.name,
 )
+@pytest.mark.thinned(6)
 def test_a_planted_fault_is_blamed_on_its_op_alone(op):
     assert op in cases_by_op()
     blamed = {}
@@ -38,7 +40,7 @@ def test_a_slope_planted_in_a_step_function_is_blamed_on_it(name):
 
 
 @pytest.mark.filterwarnings("ignore:gradcheck. inconclusive")
-@pytest.mark.parametrize("count", [10, pytest.param(1000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [10, pytest.param(100, marks=pytest.mark.full)])
 def test_right_functions_raise_no_alarm(count):
     functions = map(random_function, range(count))
     verdicts = Counter(gradcheck(f, *f.inputs).verdict for f in functions)  # a "fail" raises

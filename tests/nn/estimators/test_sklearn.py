@@ -167,6 +167,7 @@ with warnings.catch_warnings():
 @unconverged
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize(("estimator", "check"), checks, **every_check.kwargs)
+@pytest.mark.thinned(3)
 def test_scikit_learns_own_checks(estimator, check, routing):
     with sklearn.config_context(enable_metadata_routing=routing):
         check(estimator)

@@ -143,6 +143,7 @@ def test_no_layer_is_missing_from_the_table():
 
 @each_case
 @pytest.mark.sampled(6)
+@pytest.mark.thinned(3)
 def test_gradcheck_at_order_two(case):
     x = case.input()
     if (
@@ -230,6 +231,7 @@ def test_initial_values_have_the_range_of_pytorchs(case):
 @pytest.mark.parametrize("backend", ["numpy", pytest.param("native", marks=pytest.mark.full)])
 @each_case
 @pytest.mark.sampled(6)
+@pytest.mark.thinned(3)
 def test_compiled_training_equals_eager(case, backend):
     def train(layer, wrap):
         shift = nn.Parameter(np.zeros(case.shape))  # so that the input's gradient is used too
