@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.tensor import Tensor
-from autograd.pytorch.callers import next_attribute, says_torch
+from autograd.pytorch.callers import says_torch
 from autograd.support.site import GraphWarning, warn
 
 Function = Callable[..., Any]
@@ -57,7 +57,7 @@ def _split(name: str, shape: Any, how: Any = None, axis: int = 0) -> Any:
 
 
 def _repeat(name: str, shape: Any, *given: Any) -> Any:
-    axis = given[1] if len(given) == 2 else None
+    axis: Any = given[1] if len(given) == 2 else None
     is_numpys = len(given) == 1 or (len(given) == 2 and _whole(axis) and 0 < axis < len(shape))
     if is_numpys and _whole(*given) and len(given) == len(shape):
         return "repeats each entry", f"tile({given})", f"repeat({given[0]}, axis={axis})"
@@ -78,19 +78,14 @@ FUNCTIONS = METHODS[:-2]  # of the last two, only one library has the function
 
 def with_warning(name: str, shared: Function) -> Function:
     """`shared`, which says so where the author of a PyTorch program gets NumPy's meaning."""
-    finds = name in ("max", "min", "sort")
 
     @functools.wraps(shared)
     def function(*arguments: Any, **options: Any) -> Any:
-        caller = sys._getframe(1)
         if not arguments or options.keys() - {"keepdims"}:
             return shared(*arguments, **options)
         x, *given = arguments
-        wants_pair = finds and next_attribute(caller) in ("values", "indices")  # NumPy has neither
-        matters = (wants_pair or says_torch(caller)) and isinstance(x, Tensor | np.ndarray)
+        matters = says_torch(sys._getframe(1)) and isinstance(x, Tensor | np.ndarray)
         if matters and (found := _DIFFERENCES[name](name, x.shape, *given)):
-            if wants_pair:
-                return shared(x, dim=given[0] if given else -1, **options)
             here, theirs, ours = found
             warn(
                 f"this call of {name} has NumPy's meaning: it {here}. Write {theirs} for "

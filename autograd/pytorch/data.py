@@ -1,20 +1,17 @@
 """`p.data.normal_()` and its kin.
 
-`.data` is a NumPy array. Only where the very next thing asked of it is a name that tensors have
-and arrays lack, which would be an AttributeError, is it a tensor as in PyTorch.
+`.data` is a NumPy array, but a tensor in a file that says `import autograd as torch`.
 """
 
-import functools
 import sys
 from typing import Any
 
-import numpy as np
-
+from autograd.core import sharing
 from autograd.core.mutable import Mutable
 from autograd.core.tensor import Tensor
 from autograd.modes import switch
 from autograd.ops.op import Op
-from autograd.pytorch.callers import next_attribute
+from autograd.pytorch.callers import says_torch
 
 _ARRAY: Any = vars(Mutable)["data"]
 
@@ -28,7 +25,16 @@ class Data(Tensor):
     def __setitem__(self, key: Any, values: Any) -> None:
         with switch("tracking", False):
             self._owner[key] = values
+        self._follow()
+
+    def _bind(self, new: Any) -> None:
+        self[...] = new
+
+    def _follow(self) -> None:
+        """Take the owner's entries. A write to a slice of them will get the usual warning."""
+        with switch("tracking", False):
             self._data, self._shared = self._owner.copy()._data, True
+        sharing.share(self, self._owner, None, {})
 
     def _update(self, op: Op, other: Any) -> Any:
         self[...] = op(self, other)
@@ -39,20 +45,12 @@ class Data(Tensor):
         return reduced
 
 
-@functools.cache
-def _only_tensors_have(name: str) -> bool:
-    return hasattr(Tensor, name) and not hasattr(np.ndarray, name)
-
-
 def _data(self: Tensor) -> Any:
-    name = next_attribute(sys._getframe(1))
-    if not name or not _only_tensors_have(name):
+    if not says_torch(sys._getframe(1)):
         return _ARRAY.fget(self)
-    if not name.endswith("_"):
-        return self.detach()
-    with switch("tracking", False):
-        entries = Data._leaf(self.copy()._data)
+    entries = Data._leaf(None)
     entries._owner = self
+    entries._follow()
     return entries
 
 

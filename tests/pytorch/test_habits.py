@@ -19,9 +19,9 @@ def numbers(x):
     return [*map(numbers, x)] if isinstance(x, tuple | list) else x.tolist()
 
 
-def test_data_is_an_array_unless_a_tensors_method_is_asked_of_it():
+def test_data_is_a_tensor_only_for_a_pytorch_program():
     w = Tensor(MATRIX, requires_grad=True)
-    assert type(w.data) is np.ndarray and w.data is w.data and type(w.data.copy()) is np.ndarray
+    assert type(eval("w.data", {"w": w})) is np.ndarray
     twin = w.data.clone()
     assert type(twin) is Tensor and not twin.requires_grad
     loss = (w * w).sum()
@@ -32,11 +32,16 @@ def test_data_is_an_array_unless_a_tensors_method_is_asked_of_it():
     assert w.grad.tolist() == (2 * MATRIX).tolist()  # the graph keeps what it saw
 
 
-def test_data_takes_a_method_in_code_with_hundreds_of_names_and_in_a_hot_loop():
-    w = Tensor([0.0])
-    crowd = "".join(f"n{i} = 0\n" for i in range(300))
-    exec(f"{crowd}for _ in range(200): w.data.add_(1); a = w.data; a.sum()", {"w": w})
-    assert w.item() == 200
+def test_no_write_through_data_is_lost_without_a_word():
+    w = Tensor(MATRIX, requires_grad=True)
+    kept = w.data
+    kept.add_(1)
+    w.data[0] += 1
+    w.data -= 0.5 * w
+    assert w.tolist() == ((MATRIX + np.array([[2], [1]])) / 2).tolist()
+    w.data[0].zero_()
+    with pytest.warns(GraphWarning, match="lacks a write"):
+        w.sum()
 
 
 def test_a_compiled_step_writes_through_data():
@@ -77,7 +82,7 @@ def test_calls_on_which_the_libraries_agree_are_quiet():
     x = Tensor(MATRIX)
     assert torch.max(x).item() == 7 and torch.max(x, x).shape == (2, 3)
     np.testing.assert_allclose([x.std(0, False), np.std(x, 0)], [MATRIX.std(0)] * 2)
-    found = x.max(1).indices
+    found = x.max(dim=1).indices
     assert x[0].norm(1).item() == 8 and found.tolist() == [1, 0]
 
 

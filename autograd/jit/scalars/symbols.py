@@ -144,7 +144,7 @@ class Symbol(Entry):
     def __and__(self, other: Any) -> Any:
         self._read("an operator on bits")
 
-    __rand__ = __or__ = __ror__ = __and__  # type: ignore[assignment]
+    __rand__ = __or__ = __ror__ = __and__
 
 
 def is_test(op: Op) -> bool:

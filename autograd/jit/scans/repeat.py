@@ -151,7 +151,7 @@ def _on_numpy(body: Body, inputs: list[Any], outputs: list[Any], rows: range) ->
     carry, sequences, fixed = body.split(inputs)
     for row in rows:
         given = [*carry, *(x[row, ...] for x in sequences), *fixed]
-        values = {x.number: array for x, array in program.constants.items()}
+        values: dict[int, Any] = {x.number: array for x, array in program.constants.items()}
         values.update(zip([x.number for x in program.inputs], given, strict=True))
         for step in program.steps:
             operands = [values[x.number] if type(x) is Slot else x for x in step.inputs]

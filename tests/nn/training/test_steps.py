@@ -254,8 +254,12 @@ def test_the_options_of_fit_work_the_same_compiled(monkeypatch):
     assert_compiled_equals_eager(monkeypatch, small, Adam, loss=loss, **options)
 
 
+# These take three arguments, which `fit` does not give. Their functions are tested apart.
+OF_THREE = {"CosineEmbeddingLoss", "GaussianNLLLoss", "MarginRankingLoss", "TripletMarginLoss"}
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("name", [name for name in nn.layers.__all__ if "Loss" in name])
+@pytest.mark.parametrize("name", sorted({x for x in nn.layers.__all__ if "Loss" in x} - OF_THREE))
 def test_every_loss_trains_the_same_compiled(monkeypatch, name):
     y = LABELS if name in ("CrossEntropyLoss", "NLLLoss") else np.eye(3)[LABELS]
     make = functools.partial(nn.MLP, [4, 3], output_activation="sigmoid")
