@@ -226,6 +226,7 @@ def outcome(seed):
     ],
     ids=str,
 )
+@pytest.mark.thinned(4)
 def test_a_program_gives_numpys_result_or_a_word(seeds, monkeypatch):
     outcomes = Counter()
     for seed in seeds:

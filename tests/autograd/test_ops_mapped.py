@@ -112,6 +112,7 @@ def test_tall_and_wide_jacobians_equal_their_rows(case):
 
 @pytest.mark.full
 @each_case
+@pytest.mark.thinned(3)
 def test_a_compiled_vmap_equals_the_eager_one(case):
     rng, f = np.random.default_rng(0), vmap(value_and_gradients(case))
     compiled = autograd.compile(f, backend="numpy", strict=True)

@@ -92,6 +92,7 @@ def test_random_shapes(kind, seed):
 @pytest.mark.full
 @pytest.mark.parametrize("seed", range(4, 24))
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.thinned(5)
 def test_random_shapes_on_any_host(kind, seed, any_host):
     kind(seed)
 

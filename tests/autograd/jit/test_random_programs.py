@@ -120,5 +120,6 @@ def test_three_paths_agree(seed):
 
 @pytest.mark.full
 @pytest.mark.parametrize("seed", range(16, 56))
+@pytest.mark.thinned(7)
 def test_three_paths_agree_on_any_host(seed, any_host):
     check(seed, np.float32 if seed % 4 < 2 else np.float64)

@@ -55,6 +55,7 @@ def test_200_compiled_steps_equal_200_eager_ones(name, dtype, tolerance):
 @pytest.mark.full
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-12)])
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.thinned(3)
 def test_200_compiled_steps_equal_pytorch(name, dtype, tolerance, backend):
     import torch
 

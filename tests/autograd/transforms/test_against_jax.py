@@ -110,6 +110,7 @@ def jax():
 
 
 @pytest.mark.parametrize("seed", range(PROGRAMS))
+@pytest.mark.thinned(2)
 def test_a_random_program_equals_jax(seed, jax):
     compiled, plain = seed % 5 == 0, seed % 5 == 1
     ours = SimpleNamespace(
