@@ -275,7 +275,7 @@ class Module(Hookable):
         return self.to("cpu")
 
     def cuda(self) -> Self:
-        """`to("cuda")`."""
+        """Raises, since the only device is the CPU."""
         return self.to("cuda")
 
     def half(self) -> Self:

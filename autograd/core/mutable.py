@@ -64,7 +64,7 @@ class Mutable(Node, TensorMethods):
 
     @property
     def device(self) -> str:
-        """Where the data lies: "cpu" or "cuda"."""
+        """Where the data lies, which is "cpu"."""
         return devices.device_of(self._data)
 
     @property

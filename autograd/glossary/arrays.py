@@ -80,10 +80,10 @@ TEXTS = {
     dtype (zeros, ones, linspace): the type of the entries. None is float64.
     dtype (full, arange): the type of the entries. With None, it follows from the arguments.
     requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
-    device: "cpu" or "cuda". None is the CPU.
+    device: None or "cpu", which is the only one.
     dtype (zeros_like, ones_like, full_like, empty_like, rand_like, randn_like): the type of the
         entries. None is that of `x`.
-    device (zeros_like, ones_like, full_like, empty_like, rand_like, randn_like): "cpu" or "cuda".
+    device (zeros_like, ones_like, full_like, empty_like, rand_like, randn_like): None or "cpu".
         None is that of `x`.
     *bounds: `stop`, or `start, stop`, or `start, stop, step`. The stop is left out.
     start: the first number.

@@ -7,7 +7,7 @@ TEXTS = {
     requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
     dtype: the type of the entries. None keeps that of the data, and Python's floats are float64.
     label: its name in drawings and messages.
-    device: "cpu" or "cuda". With None, the data stays where it is.
+    device: None or "cpu", which is the only one.
     *micrograds: refused, with a message for those who pass micrograd's children and op.
     gradient: the weight of each entry, in this node's shape. None is 1, for a single number.
     create_graph: whether the gradients can be differentiated in their turn.

@@ -8,7 +8,7 @@ TEXTS = {
     keepdim: whether the reduced axes stay, at length 1.
     alpha: the factor of the second term.
     dtype: the type of the entries.
-    device: "cpu" or "cuda".
+    device: "cpu", which is the only one.
     requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
     non_blocking: taken for PyTorch's sake. It changes nothing.
     condition: booleans, which broadcast with the tensors.
@@ -138,7 +138,7 @@ TEXTS = {
     *arguments (new_tensor): the data.
     **options: `requires_grad`, or another `dtype` or `device`.
     copy: whether the result is a new tensor even if nothing changes.
-    type: "cpu" or "cuda".
+    type: its name. Tensors can be only on "cpu".
     ndarray: a NumPy array.
     obj: anything.
     start: the first exponent.

@@ -87,7 +87,7 @@ def _methods() -> dict[str, Any]:
         "size": property(tensors.size),
         "device": property(
             lambda self: tensors.device(devices.device_of(self._data)),
-            doc='Where the data lies: "cpu" or "cuda".',
+            doc='Where the data lies, which is "cpu".',
         ),
         "is_cuda": property(lambda self: self.device != "cpu", doc="Whether it is on a GPU."),
         "is_leaf": property(lambda self: self.op is None, doc="Whether no tracked op made it."),
@@ -107,7 +107,7 @@ def _methods() -> dict[str, Any]:
             "Whether it is in row order.",
         ),
         "cpu": (lambda self: to(self, "cpu"), "The tensor on the CPU."),
-        "cuda": (lambda self, non_blocking=False: to(self, "cuda"), "The tensor on the GPU."),
+        "cuda": (lambda self, non_blocking=False: to(self, "cuda"), "Raises: there is no GPU."),
         "type": (lambda self, dtype: to(self, dtype=np.dtype(dtype)), "The tensor in `dtype`."),
         "type_as": (
             lambda self, other: to(self, other),
@@ -144,10 +144,6 @@ def _detect_anomaly() -> Any:
 
 def _seed(seed: int) -> None:
     random.seed(seed)
-
-
-def _has_gpu() -> bool:
-    return bool(importlib.import_module("autograd").cuda.is_available())
 
 
 def _set_printoptions(*arguments: Any, sci_mode: bool | None = None, **options: Any) -> None:
@@ -188,8 +184,8 @@ def _namespaces() -> dict[str, Any]:
             manual_seed_all=_seed,
         ),
         "accelerator": SimpleNamespace(
-            is_available=_has_gpu,
-            current_accelerator=lambda: tensors.device("cuda") if _has_gpu() else None,
+            is_available=lambda: False,
+            current_accelerator=lambda: None,
         ),
         "backends": SimpleNamespace(
             mps=SimpleNamespace(is_available=lambda: False), cudnn=SimpleNamespace()

@@ -2,7 +2,7 @@
 
 TEXTS = {
     "nn.layers nn.models": """
-    device: where the parameters are made, "cpu" or "cuda". None is the CPU.
+    device: None or "cpu", which is the only one.
     dtype: the parameters' type of float. None is float32.
     """,
     "nn.layers nn.functional": """
@@ -255,7 +255,7 @@ TEXTS = {
     set_to_none: whether each `.grad` becomes None, or else zeros.
     dtype: a type of float, or a device. None changes nothing.
     *more: the other of the two.
-    device: "cpu" or "cuda".
+    device: "cpu", which is the only one.
     non_blocking: taken for PyTorch's sake. It changes nothing.
     state_dict: tensors or arrays by name, as `state_dict()` gives them.
     strict: whether the names must be exactly the module's.
