@@ -17,7 +17,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
     [pytest.param(page, marks=[pytest.mark.full] * (page.name == "dask.md")) for page in PAGES],
     ids=lambda page: page.name,
 )
-@pytest.mark.sampled(5)
+@pytest.mark.sampled(12)
 def test_examples_run(page, tmp_path):
     """A page's `python` blocks are one program. Blocks marked `py` need more than is here."""
     blocks = re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)

@@ -111,7 +111,7 @@ def slope(function, arrays, direction, step=1e-4):
 @each_case
 @quick
 @given(data=st.data())
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_value_and_two_derivatives_agree_with_numpy_and_finite_differences(case, data):
     rng, n = np.random.default_rng(data.draw(st.integers(0, 99))), len(case.shapes)
     if case.elementwise:
@@ -189,7 +189,7 @@ def test_value_equals_tensor(case):
 
 @pytest.mark.parametrize("backend", ["numpy", pytest.param("native", marks=pytest.mark.full)])
 @each_case
-@pytest.mark.sampled(12)
+@pytest.mark.sampled(24)
 @pytest.mark.thinned(7)
 def test_compiled_equals_eager(case, backend):
     rng = np.random.default_rng(6)

@@ -108,7 +108,7 @@ def nested_gradients(steps):
         nested_gradients,
     ],
 )
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(5)
 def test_cost_is_linear(job):
     assert (cost(job, 160) < 6 * cost(job, 40)).all()
 

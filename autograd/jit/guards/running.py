@@ -14,7 +14,7 @@ from typing import Any
 
 from autograd.core.contract import checked_output
 from autograd.support.origins import Origin, origin_of
-from autograd.support.site import package_of, user_line
+from autograd.support.site import Site, package_of, user_line
 
 # What happens in these is a side effect, or happens once, and is no concern of a replay.
 _ASIDE = {"logging", "warnings", "_py_warnings", "importlib", "_frozen_importlib", "ipykernel"}
@@ -76,6 +76,8 @@ def following(
             if code is checked_output.__code__ or package_of(frame) in _ASIDE:
                 aside = frame
                 side_effect()
+            elif code is Site.__str__.__code__:  # it reads files and asks IPython, for our sake
+                aside = frame
             elif code is threading.Thread.start.__code__:
                 object_to(f"it starts a thread ({user_line()})")
             elif code is random.Random.seed.__code__:

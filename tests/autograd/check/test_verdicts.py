@@ -135,6 +135,7 @@ def test_one_wrong_entry_among_many_kinks_is_found():
     assert "x[5]" in failure(ramp, x).faults[0].entry
 
 
+@pytest.mark.full
 def test_one_wrong_call_among_more_than_are_sampled_is_found():
     op = Op("square", lambda x: x * x, lambda g, out, x: g * (5 if x == 7 else 2) * x)
     assert failure(lambda x: sum(op(x + k) for k in range(600)), 0.0).culprits == ["square"]

@@ -251,6 +251,7 @@ def outcome(number, backend):
     return "compiled" if "program 1" in step.report() else "still recording"
 
 
+@pytest.mark.full
 def test_some_generated_steps():
     shares = collections.Counter(outcome(number, "numpy") for number in range(len(STATES)))
     assert shares["compiled"] > len(STATES) / 3

@@ -40,6 +40,7 @@ def whole_range(dtype, count=50_000):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", FUNCTIONS)
 @np.errstate(all="ignore")
+@pytest.mark.full
 def test_error_in_ulps(name, dtype):
     reference, allowed = FUNCTIONS[name]
     f, x = autograd.compile(getattr(autograd, name), "native", strict=True), whole_range(dtype)

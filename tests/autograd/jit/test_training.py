@@ -72,6 +72,7 @@ def compiled_step(work, backend="native"):
     return step, optimizer
 
 
+@pytest.mark.full
 def test_steps_keep_no_memory(backend):
     step, batch = compiled_step(MODELS["relu"], backend)[0], MODELS["relu"].batches()[0]
     for _ in range(300):  # the next check against a new recording is then far off
@@ -120,6 +121,7 @@ def test_the_report_tells_what_became_of_each_op():
     assert "recorded again: args[0] has another shape" in f.report()
 
 
+@pytest.mark.full
 def test_a_recurrent_net_shares_its_kernels_between_time_steps():
     def distinct(length):
         report = compiled_step(replace(MODELS["gru"], extent=length))[0].report()
@@ -141,6 +143,7 @@ print(threading.active_count(), "threaded" in step.report())
 
 @pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="needs two cores")
 @pytest.mark.parametrize(("limit", "expected"), [("1", "1 False"), ("2", "2 True")])
+@pytest.mark.full
 def test_the_thread_limit_is_kept(limit, expected, pytestconfig):
     limits = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], limit)
     command, root = [sys.executable, "-c", THREADED], pytestconfig.rootpath

@@ -5,6 +5,7 @@ import random
 import threading
 import warnings
 
+import IPython  # noqa: F401 (as in a notebook, where naming a line runs its code)
 import numpy as np
 import pytest
 
