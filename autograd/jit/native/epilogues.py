@@ -34,6 +34,8 @@ def _in_terms_of(result: View, group: Group) -> Group | None:
         return None
     if any(not task.is_loop or task.kind in REDUCTIONS for task in group):
         return None
+    if any(task.kind == "sqrt" for task in group):  # Adam's update is faster as a loop of its own
+        return None
     if columns < 2 * lanes and columns % lanes:  # too many lanes would be idle
         return None
     turned: dict[View, View] = {}
