@@ -27,6 +27,8 @@ X, Y, W = sorted_rows()
 SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.deploy.lost-worker-timeout": "1h",  # or a killed worker may be given up for good
+    # On a busy machine Dask itself would move a partition now and then, as the manual says.
+    "distributed.scheduler.work-stealing": False,
 }
 
 
