@@ -28,7 +28,7 @@ def holed(x):
 
 # Their shapes do not depend on the data, so they can be mapped too.
 FIXED = [
-    lambda x: (np.cbrt(x), np.copysign(x, x[0]), np.fmod(x, x[1, 2] / 0.93), np.fix(x)),
+    lambda x: (np.cbrt(x), np.copysign(x, x[0]), np.fmod(x, x[1, 2] / 0.93), np.trunc(x)),
     lambda x: (np.fmax(holed(x), x[0] / 2), np.fmin(1, holed(x)), np.heaviside(x, 0.5)),
     lambda x: (np.float_power(abs(x), x[0]), np.logaddexp2(x, x[0]), np.ldexp(x, [1, -2, 3, 0])),
     lambda x: (*np.modf(x), *np.frexp(x), np.nextafter(x, 9), np.imag(x), np.angle(x)),

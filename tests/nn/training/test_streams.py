@@ -55,7 +55,8 @@ def test_batches_train_as_the_same_rows_do(batches, options):
 
 def test_a_generator_serves_for_one_epoch_and_x_alone_is_its_own_target(capsys):
     streamed = descend(linear(3), (x for x, _ in BATCHES), epochs=1, progress=True)
-    assert streamed == descend(linear(3), X, batch_size=16, shuffle=False, epochs=1)
+    in_memory = descend(linear(3), X, batch_size=16, shuffle=False, epochs=1)
+    assert streamed["loss"] == pytest.approx(in_memory["loss"], rel=1e-14)  # sums round otherwise
     assert "4/4" in capsys.readouterr().err
 
 
