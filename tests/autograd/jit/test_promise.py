@@ -26,6 +26,8 @@ from autograd.jit import audit
 from autograd.jit.native import layout, runtime, threads
 from autograd.jit.native.host import HOST
 
+pytestmark = pytest.mark.sampled(2)
+
 X = np.array([[1.0, 3.0], [2.0, 6.0]])
 CALLS = range(6)
 

@@ -18,6 +18,8 @@ import nn
 from autograd import CompileError, CompileWarning, Op, Tensor, Value, extend, no_grad
 from nn import functional as F
 
+pytestmark = pytest.mark.sampled(2)
+
 DATA = np.random.default_rng(0)
 X, Y = DATA.normal(size=(12, 4)), DATA.integers(0, 3, 12)
 CALLS = range(6)  # enough to set up an optimiser, record twice, and replay
