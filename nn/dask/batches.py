@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd import extend
-from nn.dask.cluster import Task, gather, task
+from nn.dask.cluster import Task, gather, home_of, task
 from nn.dask.tables import Part, Table, deal, joined
 from nn.training.batches import Array, Source
 
@@ -127,7 +127,9 @@ class Dealt(Whole):
         """Each lane's worker and partitions: those that it holds, or else a run of the table."""
         table, workers = self.table, self.table.cluster.workers
         middles = (np.cumsum(table.lengths) - np.array(table.lengths) / 2) / len(table)
-        homes: list[Any] = table.homes or [list(workers)[int(x * len(workers))] for x in middles]
+        homes = [home_of(bundle) for bundle in table.bundles]
+        if not set(homes) <= set(workers):
+            homes = [list(workers)[int(x * len(workers))] for x in middles]
         lanes = []
         for home in dict.fromkeys(homes):
             mine = np.flatnonzero([place == home for place in homes])

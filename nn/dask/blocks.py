@@ -10,7 +10,7 @@ from typing import Any
 import dask
 import numpy as np
 
-from nn.dask.cluster import Task, gather, task
+from nn.dask.cluster import Task, gather, task, with_homes
 from nn.training.spread import is_dask
 
 Shape = tuple[int, ...]
@@ -70,15 +70,17 @@ class Aligned:
         given = {"X": X, "y": y, "sample_weight": sample_weight}
         tasks = {name: blocks_of(data, name) for name, data in given.items() if is_dask(data)}
         shapes = _shapes({name: (given[name], blocks) for name, blocks in tasks.items()})
-        if "X" not in tasks:
+        if "X" in tasks:
+            tasks["X"] = with_homes(tasks["X"], X)
+        else:
             tasks["X"], shapes["X"] = [dask.delayed(X, traverse=False)], [np.shape(X) or (0,)]
-        self.numbers = [i for i, shape in enumerate(shapes["X"]) if shape[0]]
-        if not self.numbers:
+        used = [i for i, shape in enumerate(shapes["X"]) if shape[0]]
+        if not used:
             raise ValueError(f"X has no rows (its shape is {shapes['X'][0]})")
-        self.lengths = [shapes["X"][i][0] for i in self.numbers]
+        self.lengths = [shapes["X"][i][0] for i in used]
         self.starts = [0, *accumulate(self.lengths)][:-1]
-        self.shape = (sum(self.lengths), *shapes["X"][self.numbers[0]][1:])
-        self.X = [tasks["X"][i] for i in self.numbers]
+        self.shape = (sum(self.lengths), *shapes["X"][used[0]][1:])
+        self.X = [tasks["X"][i] for i in used]
         self.y, self.weights = (
             self._cut(name, given[name], tasks.get(name), shapes.get(name))
             for name in ("y", "sample_weight")

@@ -4,6 +4,7 @@ import functools
 import operator
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import dask
@@ -12,22 +13,87 @@ from dask.system import CPU_COUNT
 from distributed import Client, futures_of, wait
 from distributed.system import MEMORY_LIMIT
 
-Task = Any  # a `Delayed`
+Task = Any  # a `Delayed`; as an input, also a future or a `Housed`
 
 FAN_IN = 8  # results that one task adds up
 KEPT_SHARE = 1 / 4  # of the memory: there must be room to work, and for the rows of a lost worker
 
 
+@dataclass(frozen=True)
+class Housed:
+    """A task whose result lies on a known worker. The tasks that take it are sent there, since
+    the scheduler would often send the rows to a worker with less to do."""
+
+    task: Task
+    worker: str
+
+
+class Shared:
+    """An input of many tasks, such as the model."""
+
+    def __init__(self, value: Any, users: int) -> None:
+        self.value = value
+        self.once = value if users <= FAN_IN else dask.delayed(value, traverse=False)
+
+
 def task(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Task:
     """`function(*inputs, **constants)`, to be run later. Dask looks for tasks only in `inputs`."""
     name = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}"
+    home = next(filter(None, map(home_of, inputs)), None)
+
+    def given(x: Any) -> Any:
+        if isinstance(x, Shared):  # sent apart, it would draw a homeless task away from its rows
+            return x.once if home else x.value
+        return unhoused(x)
+
     bound = functools.partial(function, **constants)
-    return dask.delayed(bound, name=name)(*inputs, dask_key_name=name)
+    made = dask.delayed(bound, name=name)(*map(given, inputs), dask_key_name=name)
+    if home:
+        made.dask.layers[name].annotations = _wish(home)
+    return made
 
 
-def shared(value: Any, users: int) -> Any:
-    """An input for so many tasks. For many, it goes to each worker once, not with each task."""
-    return value if users <= FAN_IN else dask.delayed(value, traverse=False)
+def home_of(x: Any) -> str | None:
+    return x.worker if isinstance(x, Housed) else None
+
+
+def housed(x: Task, worker: str | None) -> Task:
+    return Housed(x, worker) if worker else x
+
+
+def unhoused(x: Any) -> Any:
+    return x.task if isinstance(x, Housed) else x
+
+
+def _wish(worker: str | None) -> dict[str, Any]:
+    """It is no demand, for the worker may be lost."""
+    return {"workers": [worker], "allow_other_workers": True} if worker else {}
+
+
+def current_client() -> Client | None:
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, Client) else None
+
+
+def with_homes(blocks: list[Task], collection: Any, patient: bool = True) -> list[Task]:
+    """A collection's partitions, each with its worker if the user has persisted them.
+
+    patient: whether to wait for those that are not there yet.
+    """
+    client = current_client()
+    futures = futures_of(collection) if client else []
+    if client is None or not futures:
+        return blocks
+    if patient:
+        wait(futures)
+    homes = {
+        key[1]: min(holders, default=None)
+        for key, holders in sorted(client.who_has(futures).items(), key=str)
+        if isinstance(key, tuple) and len(key) > 1
+    }
+    if homes.keys() != set(range(len(blocks))):  # it has been cut anew since
+        return blocks
+    return [housed(block, homes[i]) for i, block in enumerate(blocks)]
 
 
 def gather(tasks: Sequence[Task]) -> list[Any]:
@@ -59,16 +125,16 @@ class Cluster:
     """
 
     def __init__(self) -> None:
-        owner = getattr(get_scheduler(), "__self__", None)
-        self.client = owner if isinstance(owner, Client) else None
+        self.client = current_client()
         self._futures: list[Any] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self.client is not None and self.client.status == "running":
-            self.client.cancel(self._futures)
+        # To `cancel` one that a task in the middle of a graph depends on breaks the scheduler.
+        for future in self._futures:
+            future.release()
 
     @functools.cached_property
     def workers(self) -> dict[str | None, tuple[int, int]]:
@@ -84,30 +150,22 @@ class Cluster:
         """How many bytes of rows may stay in memory."""
         return KEPT_SHARE * sum(memory for _, memory in self.workers.values())
 
-    def homes(self, collection: Any) -> dict[int, str]:
-        """The worker that holds each partition, if the user has persisted the collection."""
-        futures = futures_of(collection) if self.client else []
-        held = self.client.who_has(futures) if self.client and futures else {}
-        return {
-            key[1]: min(holders)
-            for key, holders in sorted(held.items(), key=str)
-            if isinstance(key, tuple) and len(key) > 1 and holders
-        }
-
     def keep(self, tasks: Sequence[Task], places: Sequence[str | None] = ()) -> list[Task]:
         """Run the tasks, and give tasks that stand for their results, which stay where they are.
 
-        `places` are the workers to prefer. Dask makes anew what a lost worker takes with it.
+        `places` are the workers to prefer, if not their homes. Dask makes anew what a lost worker
+        takes with it.
         """
         if self.client is None:
             return [dask.delayed(result, traverse=False) for result in gather(tasks)]
-        places, kept = places or [None] * len(tasks), dict[Any, Any]()
+        places, kept = places or [*map(home_of, tasks)], dict[Any, Any]()
+        tasks = [*map(unhoused, tasks)]
         for place in dict.fromkeys(places):
             mine = [i for i in range(len(tasks)) if places[i] == place]
-            wish = {"workers": [place], "allow_other_workers": True} if place else {}
             # As one graph, for the reason in `gather`.
             graph = task(_listed, *(tasks[i] for i in mine)).dask
-            futures = self.client.get(graph, [tasks[i].key for i in mine], sync=False, **wish)
+            keys = [tasks[i].key for i in mine]
+            futures = self.client.get(graph, keys, sync=False, **_wish(place))
             self._futures += futures
             kept.update(zip(mine, futures, strict=True))
         with self.client.as_current():
@@ -115,4 +173,5 @@ class Cluster:
         for _, future in sorted(kept.items()):
             if future.status == "error":
                 raise future.exception()
-        return [kept[i] for i in range(len(tasks))]
+        held = self.client.who_has(list(kept.values()))
+        return [housed(x, min(held[x.key], default=None)) for _, x in sorted(kept.items())]

@@ -11,7 +11,7 @@ from autograd import Tensor, extend
 from nn.dask import probe
 from nn.dask.batches import Dealt, Whole
 from nn.dask.blocks import Aligned, require_rows
-from nn.dask.cluster import Cluster, Task, gather
+from nn.dask.cluster import Cluster, Task, gather, home_of, housed
 from nn.dask.objective import Spread
 from nn.dask.tables import Part, Table, chosen, deal
 from nn.module import Module
@@ -92,15 +92,13 @@ def table_of(
     cluster: Cluster, X: Any, data: Aligned, bundles: list[Task], lengths: Any, others: int
 ) -> Table:
     """The `bundles` that have rows. A row has so many `others` beside those numbers of X."""
-    used, homes = np.flatnonzero(lengths).tolist(), cluster.homes(X)
-    places = [homes.get(data.numbers[i]) for i in used]
+    used = np.flatnonzero(lengths).tolist()
     itemsize = getattr(getattr(X, "dtype", None), "itemsize", 8)
     return Table(
         cluster,
-        [bundles[i] for i in used],
+        [housed(bundles[i], home_of(data.X[i])) for i in used],
         [int(lengths[i]) for i in used],
         math.prod(data.shape[1:]) * (4 if itemsize == 4 else 8) + 8 * (others + 2),
-        [place for place in places if place] if set(places) <= set(cluster.workers) else [],
     )
 
 

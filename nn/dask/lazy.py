@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 
 from nn.dask.blocks import blocks_of, known_shapes, reworded, zeros_like
-from nn.dask.cluster import Task, task
+from nn.dask.cluster import Shared, Task, task, with_homes
 from nn.estimators import inputs
 from nn.estimators.encoder import TableEncoder
 from nn.estimators.learner import Learner
@@ -66,11 +66,11 @@ def _shape(X: Any, width: int) -> tuple[int, ...]:
 
 def _each(method: Any, estimator: Any, X: Any, blocks: list[Task], empty: Any) -> list[Task]:
     # Pickled now, so that a later fit does not change the result.
-    sent, shapes = dask.delayed(cloudpickle.dumps(estimator)), known_shapes(X)
+    sent, shapes = Shared(cloudpickle.dumps(estimator), len(blocks)), known_shapes(X)
     starts = np.cumsum([0] + [s[0] for s in shapes]).tolist() if shapes else [None] * len(blocks)
     return [
         task(_predict, sent, block, method=method, empty=empty, number=i, start=starts[i])
-        for i, block in enumerate(blocks)
+        for i, block in enumerate(with_homes(blocks, X, patient=False))
     ]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from autograd import Tensor, extend, no_grad, seed
 from nn.dask import metrics
 from nn.dask.batches import Pick, Request, Whole
-from nn.dask.cluster import shared, task, total
+from nn.dask.cluster import Shared, task, total
 from nn.dask.tables import Part, slices
 from nn.module import Module
 from nn.training.batches import Array, Source
@@ -118,7 +118,7 @@ class Spread(Objective):
         plane at the present parameters. So a penalty can be added, and `backward()` called.
         """
         self._calls += 1
-        job = shared(cloudpickle.dumps(self.job), len(request))
+        job = Shared(cloudpickle.dumps(self.job), len(request))
         sums: Sums = total(
             [
                 task(
@@ -153,7 +153,7 @@ class Spread(Objective):
     def _evaluate(self, batches: Whole, measures: Mapping[str, Metric]) -> dict[str, float]:
         bundles = batches.table.bundles
         with mode(self.model, training=False):
-            job = shared(cloudpickle.dumps(self.job), len(bundles))
+            job = Shared(cloudpickle.dumps(self.job), len(bundles))
         seen = [
             task(_measure, job, bundle, draws=[self._seed, self._calls, i], measures=measures)
             for i, bundle in enumerate(bundles)

@@ -8,7 +8,7 @@ import cloudpickle
 import numpy as np
 
 from nn.dask.blocks import Aligned, zeros_like
-from nn.dask.cluster import gather, shared, task, total
+from nn.dask.cluster import Shared, gather, task, total
 from nn.dask.tables import Part, Table
 from nn.estimators import inputs
 from nn.estimators.classifier import Classifier
@@ -71,7 +71,7 @@ def _prepared(learner: Learner, X: Any, y: Any, sample_weight: Any) -> tuple[Ali
     data = Aligned(X, y, sample_weight)
     inputs.require_table(data.shape)
     learner._features(zeros_like(X, data.shape))
-    sent = [shared(cloudpickle.dumps(learner), len(data.X))] * len(data.X)
+    sent = [Shared(cloudpickle.dumps(learner), len(data.X))] * len(data.X)
     return data, [sent, data.X, data.y, data.weights]
 
 
@@ -111,7 +111,7 @@ def _residuals(start: int, rows: int, pickled: bytes, X: Any, y: Any, given: Any
 
 def on_held_out(learner: Learner, table: Table) -> float:
     """The score on parts that hold X, the class indices or targets, and the weights."""
-    sent = shared(cloudpickle.dumps(learner), len(table.bundles))
+    sent = Shared(cloudpickle.dumps(learner), len(table.bundles))
     found = total([task(_held_out, sent, bundle) for bundle in table.bundles])
     return found.explained() if isinstance(found, Residuals) else float(found[0] / found[1])
 

@@ -1,7 +1,7 @@
 """Rows that are ready to train on, and how so many of them are drawn from all partitions."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,14 +47,12 @@ class Table:
 
     lengths: the rows of each of those first parts.
     row_bytes: about how much memory a row takes.
-    homes: the worker that holds each of them already, if all are held.
     """
 
     cluster: Cluster
     bundles: list[Task]
     lengths: list[int]
     row_bytes: int
-    homes: list[str] = field(default_factory=list)
     is_kept: bool = False
 
     def __len__(self) -> int:
@@ -70,7 +68,7 @@ class Table:
         If not, each pass over them reads them anew.
         """
         if not self.is_kept and self.nbytes + beside <= self.cluster.room:
-            self.bundles, self.is_kept = self.cluster.keep(self.bundles, self.homes), True
+            self.bundles, self.is_kept = self.cluster.keep(self.bundles), True
 
     def sample(self) -> list[Task]:
         """A few bundles from all over the table."""

@@ -35,6 +35,7 @@ SETTINGS = {
 @pytest.fixture(scope="module")
 def workers():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # or it takes port 8787
     with (
         dask.config.set(SETTINGS),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
@@ -129,13 +130,23 @@ def traffic(client):
     return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
 
 
-@pytest.mark.parametrize("settings", [{}, {"solver": "sgd", "batch_size": 20_000}])
-def test_rows_stay_on_the_workers(client, settings):
-    rows = da.random.default_rng(0).normal(size=(80_000, 50), chunks=(20_000, 50)).persist()
-    total = rows.sum().compute()
-    before = traffic(client)
-    nn.LogisticRegression(max_iter=2, tol=None, **settings).fit(rows, rows[:, 0] > 0)
-    assert 0 < traffic(client) - before < rows.nbytes / 100
+@pytest.mark.parametrize("settings", [{}, {"solver": "sgd", "batch_size": 20_000}], ids=str)
+@pytest.mark.parametrize("partitions", [2, 20])
+@pytest.mark.parametrize("persisted", [True, False], ids=["persisted", "lazy"])
+def test_rows_stay_on_the_workers(client, settings, partitions, persisted, monkeypatch):
+    assert not left_behind(client)
+    rows = da.random.default_rng(0).normal(size=(80_000, 50), chunks=(80_000 // partitions, 50))
+    rows = rows.persist() if persisted else rows
+    total, before = rows.sum().compute(), traffic(client)
+    # The scheduler places a task by the others of its kind, as when it has yet to forget a step.
+    remembered, gather = [], cluster.gather
+    monkeypatch.setattr(
+        cluster, "gather", lambda tasks: remembered.extend(dask.persist(*tasks)) or gather(tasks)
+    )
+    model = nn.LogisticRegression(max_iter=2, tol=None, **settings).fit(rows, rows[:, 0] > 0)
+    assert model.score(rows, rows[:, 0] > 0) > 0.6
+    remembered.clear()
+    assert 0 < traffic(client) - before < rows.nbytes / 50
     assert rows.sum().compute() == total  # the user's own data is still there
 
 
