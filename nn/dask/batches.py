@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd import extend
-from nn.dask.cluster import Task, gather, home_of, task
+from nn.dask.cluster import Task, gather, home_of, task, urgent
 from nn.dask.tables import Part, Table, deal, joined
 from nn.training.batches import Array, Source
 
@@ -106,7 +106,7 @@ class Dealt(Whole):
         for rows in np.diff(ends).tolist():
             first, taken = table.lengths - left, deal(left, rows, chance)
             cuts = [
-                task(_cut, bundle, start=start, stop=start + n, seed=seed, number=i)
+                urgent(task(_cut, bundle, start=start, stop=start + n, seed=seed, number=i))
                 for i, (bundle, start, n) in enumerate(
                     zip(table.bundles, first, taken, strict=True)
                 )

@@ -53,6 +53,13 @@ def task(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Tas
     return made
 
 
+def urgent(made: Task) -> Task:
+    """Have a task run as soon as its input is there, so that this need not wait on the disk."""
+    layer = made.dask.layers[made.key]
+    layer.annotations = {**(layer.annotations or {}), "priority": 1}
+    return made
+
+
 def home_of(x: Any) -> str | None:
     return x.worker if isinstance(x, Housed) else None
 
