@@ -33,16 +33,17 @@ def state_dtype(p: Tensor) -> np.dtype[Any]:
 class _Draft(State):
     """The state as a formula sees it. What it writes here reaches no tensor yet."""
 
-    __slots__ = ("kept", "p")
-    kept: State
+    __slots__ = ("p", "states")
+    states: dict[Tensor, State]  # a parameter gets an entry only if the formula has state
     p: Tensor
 
     def __missing__(self, key: str) -> Any:
-        if (tensor := self.kept.get(key)) is None:
+        kept = self.states[self.p]
+        if (tensor := kept.get(key)) is None:
             # State without a count, such as that of PyTorch's SGD, is past its first step.
-            count = np.float64(bool(self.kept))
+            count = np.float64(bool(kept))
             start = count if key == "step" else np.zeros(self.p.shape, state_dtype(self.p))
-            tensor = self.kept[key] = constant(start)
+            tensor = kept[key] = constant(start)
         value = peek(tensor)
         return value.item() if key == "step" and type(value) is np.ndarray else value
 
@@ -54,14 +55,14 @@ def updates(
 ) -> list[tuple[Tensor, Any]]:
     """Each parameter that has a gradient, and each tensor of its state, with its next value."""
     pending, draft = [], _Draft()
+    draft.states = states
     for group in groups:
         for p in group["params"]:
             if (grad := p.grad) is None or not p.requires_grad:
                 continue
-            w, g, kept = peek(p), peek(grad), states[p]
+            w, g, draft.p = peek(p), peek(grad), p
             if w.dtype.itemsize < 4:
                 w, g = w.astype(state_dtype(p)), g.astype(state_dtype(p))
-            draft.p, draft.kept = p, kept
             pending.append((p, formula(w, g, draft, group)))
             if "step" in draft and type(t := draft["step"]) is float:
                 if t % 128 == 0:
@@ -69,7 +70,7 @@ def updates(
                 draft["step"] = np.array(t)
             while draft:
                 key, value = draft.popitem()
-                pending.append((kept[key], value))
+                pending.append((states[p][key], value))
     return pending
 
 

@@ -153,6 +153,13 @@ def test_an_empty_state_starts_afresh(name, settings):
     assert_close(parameters, twins, 0)
 
 
+def test_plain_sgd_keeps_no_state():
+    parameters = fresh()
+    optimizer = optim.SGD(parameters, lr=0.1)
+    train(parameters, optimizer, 2)
+    assert not optimizer.state
+
+
 def test_a_state_that_does_not_fit_changes_nothing():
     parameters = fresh()
     optimizer = optim.Adam(parameters, lr=0.5)
