@@ -28,7 +28,7 @@ from autograd.jit.program import Program, Slot, Step
 from autograd.jit.record.recorder import Cell
 from autograd.ops import elementwise
 
-_WORTH_THREADS = 25_000  # cycles; handing work to another core costs about a tenth of that
+_WORTH_THREADS = 50_000  # cycles; less does not pay for moving the data to another core
 _NAMES = {
     "dot": "product over {}",
     "transpose": "transposing copy of {}",
@@ -276,7 +276,7 @@ def _describe(group: Group, stored: set[Buffer], threads: int) -> kernels.Call:
 def _chunks(kernel: kernels.Kernel) -> int:
     if HOST.threads == 1 or kernel.cycles < _WORTH_THREADS:
         return 1
-    return min(kernel.units, HOST.threads * (1 if kernel.cycles < 4 * _WORTH_THREADS else 8))
+    return min(kernel.units, HOST.threads * (1 if kernel.cycles < 2 * _WORTH_THREADS else 8))
 
 
 def _description(runs: list[chains.Run], calls: list[kernels.Call]) -> list[str]:

@@ -26,8 +26,10 @@ from autograd.ops.operands import Shape
 
 _BLOCK_BYTES = 400 << 10  # of b; it shares the second-level cache with what streams through
 _DEPTH = 384  # the most terms of a block
+_FEW_ROWS = 256  # with these, a block may be 4 kB deep: a strip of a has little to push out
 _WIDTH = 1024  # the most columns of a block
 _CACHED = 1 << 15  # entries of an array that is likely to be in the cache already
+_NEAR = 1 << 17  # entries of an array that stays in the second-level cache while b goes by
 _WORTH_SHARING = 1 << 20  # products, from which the work is split up for the threads
 
 
@@ -71,7 +73,7 @@ class Product:
         summed, after = merged(shape[at + 1 :], [x.strides[at + 1 :] for x in views])
         across = [x.strides[at] if shape[at] > 1 else 1 for x in views]
         out, a, b = ((*x, y, *z) for x, y, z in zip(before[:3], across, after, strict=True))
-        far = tuple(len(summed) == 1 and x.buffer.size > _CACHED for x in views)
+        far = tuple(len(summed) == 1 and x.buffer.size > 2 * _NEAR for x in views)
         sizes = front[:-1], front[-1], shape[at], summed
         product = Product(*sizes, out, a, b, task.dtype, far, threads)
         if rest:
@@ -121,9 +123,10 @@ class Product:
     @cached_property
     def depth(self) -> int:
         """The terms of a block. Those of a convolution, on several axes, are never split."""
-        if len(self.summed) != 1 or self.terms <= _DEPTH:
+        most = 4096 // self.dtype.itemsize if self.rows <= _FEW_ROWS else _DEPTH
+        if len(self.summed) != 1 or self.terms <= most:
             return self.terms
-        most = _DEPTH if self.a[-1] == 1 else _DEPTH // 2  # each term of a may be on a new page
+        most = most if self.a[-1] == 1 else most // 2  # each term of a may be on a new page
         return self.lanes * _level(parts(self.terms, self.lanes), most // self.lanes)
 
     @property
@@ -135,7 +138,7 @@ class Product:
         """The strips and the panels in one unit of work."""
         strips, panels = parts(self.rows, self.height), parts(self.columns, self.panel)
         fitting = min(_WIDTH, _BLOCK_BYTES // (self.depth * self.dtype.itemsize))
-        blocks = parts(panels, max(1, fitting // self.panel))
+        blocks = parts(panels, 1 if self.keeps_a else max(1, fitting // self.panel))
         wanted = parts(self.threads, math.prod(self.outer)) if self.products > _WORTH_SHARING else 1
         # Threads that share out the rows each pack all of b. Otherwise they each read all of a.
         if blocks > 1 or self.columns > self.rows:
@@ -157,6 +160,12 @@ class Product:
     # The way from memory
 
     @cached_property
+    def keeps_a(self) -> bool:
+        """Whether all of a stays in the cache. Then b goes by once, in blocks of one panel."""
+        fits = len(self.summed) == 1 and self.rows * self.terms <= _NEAR
+        return fits and self.products > _WORTH_SHARING
+
+    @cached_property
     def packs_b(self) -> bool:
         """Whether a block of b is first copied to scratch memory, panel after panel."""
         across, *down = self.b[len(self.outer) + 1 :]
@@ -170,7 +179,7 @@ class Product:
     def packs_a(self) -> bool:
         """Whether a is copied too: down a column, all its terms would want the same cache set."""
         far_apart = len(self.summed) == 1 and self.depth * abs(self.a[-1]) > _CACHED // 4
-        return far_apart and self.a[len(self.outer)] == 1
+        return far_apart and not self.keeps_a and self.a[len(self.outer)] == 1
 
     # As a kernel
 
