@@ -86,9 +86,9 @@ def _representable(inputs: list[Any], dtype: np.dtype[Any]) -> bool:
 def _power(tasks: Tasks, out: Slot, a: Any, b: Any) -> View | None:
     if out.dtype.kind != "f":
         return None
-    if not isinstance(b, View) and b in (1, 2, 3, 4, -1):
+    if not isinstance(b, View) and b in (1, 2, 3, 4, -1, 0.5):
         a = tasks.cast(a, out.dtype)
-        result = tasks.map("reciprocal", a) if b == -1 else a
+        result = a if b >= 1 else tasks.map("reciprocal" if b == -1 else "sqrt", a)
         for _ in range(int(b) - 1):
             result = tasks.map("multiply", result, a)
         return result

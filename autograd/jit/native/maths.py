@@ -68,21 +68,27 @@ def exp(x: Vector) -> Vector:
     return vanishes.choose(0, _scaled(p + 1, n))
 
 
-def _moderate_expm1(x: Vector) -> Vector:
-    n, p = _split(x)
-    scale = _two_to(n, x)
-    return scale.times_plus(p, scale - 1)
-
-
 def expm1(x: Vector) -> Vector:
-    near = _moderate_expm1(_clamped(x, -40, 40)).intrinsic("copysign", x)
+    n, p = _split(_clamped(x, -40, 40))
+    scale = _two_to(n, x)
+    near = scale.times_plus(p, scale - 1).intrinsic("copysign", x)
     return (x > 40).choose(exp(x), near)
 
 
 def tanh(x: Vector) -> Vector:
-    size = absolute(x)
-    grown = _moderate_expm1((size > 20).choose(20, size) * 2)
-    return (grown / (grown + 2)).intrinsic("copysign", x)
+    """By the addition formula: |x| = n ln(2)/2 + r, and tanh(n ln(2)/2) = (2ⁿ - 1) / (2ⁿ + 1)."""
+    info, size = np.finfo(x.dtype), absolute(x)
+    size = (size > 20).choose(20, size)
+    shift = x.like(1.5 * 2.0**info.nmant + info.maxexp - 1)  # as in `_split`, with 2ⁿ's exponent
+    shifted = size.times_plus(2 / math.log(2), shift)
+    r = (shifted - shift).times_plus(-math.log(2) / 2, size)
+    series = [1.0]  # of tanh(r) / r, from tanh' = 1 - tanh²
+    for k in range(1, 4 if info.nmant < 32 else 9):
+        series.append(-sum(map(operator.mul, series, series[::-1])) / (2 * k + 1))
+    square, power = r * r, (shifted.bits() << info.nmant).bits()
+    small = (r * square).times_plus(_polynomial(square, series[1:]), r)
+    less, more = power - 1, power + 1
+    return (small.times_plus(more, less) / small.times_plus(less, more)).intrinsic("copysign", x)
 
 
 def logistic_loss(z: Vector, t: Vector) -> Vector:

@@ -193,8 +193,7 @@ def _has_changed(container: Any, before: Any) -> bool:
 
 def result_tensor(data: Any) -> Tensor:
     """A Tensor that can say, when asked for its graph, that it came out of a compiled call."""
-    tensor = object.__new__(Tensor)
-    tensor._start(data)
+    tensor = object.__new__(Tensor)._start(data)
     tensor.scope = COMPILED
     return tensor
 

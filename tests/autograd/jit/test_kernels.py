@@ -97,6 +97,17 @@ def test_random_shapes_on_any_host(kind, seed, any_host):
     kind(seed)
 
 
+def test_a_power_of_a_half_is_a_native_root():
+    assert "sqrt" in check(lambda a: ((a * a + 1) ** 0.5).detach() * a, (70, 90))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shapes", [((50, 1100), (90, 1100)), ((250, 700), (70, 700))])
+@pytest.mark.full
+def test_few_rows_with_many_terms(shapes, dtype):
+    check(lambda a, b: a @ b.T, *shapes, dtype=dtype)
+
+
 def test_a_huge_product_goes_to_blas(monkeypatch):
     monkeypatch.setattr(lower_products, "MOST_PRODUCTS", 1000)
     assert "BLAS" in check(lambda a, b: a.T @ b, (50, 7), (50, 8))
@@ -116,6 +127,7 @@ def test_a_large_product_with_unrolled_terms():
 def small_caches(monkeypatch):
     """Thresholds so low that small arrays take the paths of large ones."""
     limits = {"_BLOCK_BYTES": 1 << 14, "_DEPTH": 64, "_CACHED": 64, "_WORTH_SHARING": 100}
+    limits |= {"_FEW_ROWS": 16, "_NEAR": 2048}
     for name, value in limits.items():
         monkeypatch.setattr(products, name, value)
     monkeypatch.setattr(epilogues, "_WORTH_IT", 1)
