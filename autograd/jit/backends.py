@@ -10,7 +10,7 @@ from typing import NamedTuple
 from autograd.jit.errors import CompileWarning
 from autograd.jit.native import layout
 from autograd.jit.program import Program
-from autograd.jit.record.recorder import Cell
+from autograd.jit.record.cells import Cell
 from autograd.jit.record.recording import Recording
 from autograd.jit.replay import Replay, replay_natively, replay_on_numpy
 from autograd.support.site import warn

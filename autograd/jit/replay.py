@@ -18,7 +18,7 @@ from autograd.jit.guards.names import Names
 from autograd.jit.memory import Block, private, private_copy
 from autograd.jit.program import Program, Slot
 from autograd.jit.record.arguments import is_tree, result_tensor
-from autograd.jit.record.recorder import UNTOUCHED, Result
+from autograd.jit.record.cells import UNTOUCHED, Result
 from autograd.jit.record.recording import Recording
 from autograd.ops import elementwise, random
 from autograd.support import trees

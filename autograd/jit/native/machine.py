@@ -25,7 +25,7 @@ from autograd.jit.native.tasks import Tasks
 from autograd.jit.native.transposes import Transpose
 from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task, View
 from autograd.jit.program import Program, Slot, Step
-from autograd.jit.record.recorder import Cell
+from autograd.jit.record.cells import Cell
 from autograd.ops import elementwise
 
 _WORTH_THREADS = 50_000  # cycles; less does not pay for moving the data to another core

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from autograd.jit.guards.bytecode import is_updating_data
 from autograd.jit.guards.names import is_plain
 from autograd.jit.program import Program, Slot, Step, frozen
 from autograd.jit.record.arguments import Arguments, mapped, result_tensor
+from autograd.jit.record.cells import UNTOUCHED, Cell, Loan, Result, Setting
 from autograd.jit.record.stand_ins import Array, Number, StandIn, marked
 from autograd.jit.record.thrift import Thrift
 from autograd.modes import Observer, local, switch
@@ -27,73 +27,6 @@ from autograd.ops.op import Op
 from autograd.ops.random import generator
 from autograd.support import trees
 from autograd.support.site import Site, is_library, user_line
-
-UNTOUCHED: Any = "untouched"
-
-
-@dataclass(eq=False)
-class Cell:
-    """A Tensor that outlives the call, such as a parameter, and what the step does with it.
-
-    A `..._before` is an input of the program, a `..._after` a position among its results.
-    For a gradient, either can also be None.
-    """
-
-    tensor: Tensor
-    path: str | None  # where it is among the arguments, if it is
-    tracked: bool
-    data_before: Any = UNTOUCHED
-    data_after: Any = UNTOUCHED
-    grad_before: Any = UNTOUCHED
-    grad_after: Any = UNTOUCHED
-    through_data: bool = False  # it is updated as in `p.data -= step`
-
-    def key(self) -> tuple[Any, ...]:
-        """Equal for cells that play the same part in two recordings."""
-        uses = self.data_before, self.data_after, self.grad_before, self.grad_after
-        return self.path or id(self.tensor), self.tracked, *uses
-
-
-@dataclass(frozen=True)
-class Result:
-    """Stands for a Tensor in what the function returns."""
-
-    position: int
-
-
-@dataclass(frozen=True)
-class Setting:
-    """An entry of a dict that is an input of the program, such as a learning rate."""
-
-    holder: Mapping[str, Any]
-    key: str
-    first: Any  # what the step read, frozen
-    stand_in: Any
-
-    def change(self) -> str | None:
-        """Why a replay, which reads the entry once and between calls, would get it wrong."""
-        same = frozen(self.holder[self.key]) == self.first
-        return None if same else f"it changes the setting {self.key!r}; set it between calls"
-
-
-class Loan:
-    """A tensor whose array the user has kept from `.data`. The recorded ops see a copy of it."""
-
-    def __init__(self, tensor: Tensor) -> None:
-        self._tensor, self._array = tensor, tensor._data
-        tensor._data = self._copy = self._array.copy()
-
-    def renew(self) -> bool:
-        """Copy the array again if it has been written to, and say whether it was so."""
-        stale = self._tensor._data is self._copy and self._copy.tobytes() != self._array.tobytes()
-        if stale:
-            self._tensor._data = self._copy = self._array.copy()
-        return stale
-
-    def end(self) -> None:
-        """Join the tensor to the array again, unless an update has parted them."""
-        if self._tensor._data is self._copy:
-            self._tensor._data, self._tensor._shared = self._array, False
 
 
 class Recorder(Observer):

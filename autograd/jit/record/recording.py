@@ -13,7 +13,8 @@ from autograd.jit.guards.watch import Watch
 from autograd.jit.program import Slot, frozen
 from autograd.jit.record.arguments import Arguments, call_eagerly
 from autograd.jit.record.arithmetic import arithmetic_guards
-from autograd.jit.record.recorder import UNTOUCHED, Cell, Recorder
+from autograd.jit.record.cells import UNTOUCHED, Cell
+from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.second_opinion import AGREES, second_opinion
 from autograd.jit.record.trial import Trial
 from autograd.jit.scans.rolling import rolled
