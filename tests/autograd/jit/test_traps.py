@@ -1,22 +1,19 @@
-"""Ways in which compilers have given silently wrong answers. Each must match eager execution.
-
-A story is a function of `wrap`. It is told once with plain functions and once with compiled ones.
-"""
+"""Ways in which compilers have given silently wrong answers. Each must match eager execution."""
 
 import copy
 import pickle
 import random
 import threading
 import types
-import warnings
 
 import numpy as np
 import pytest
 
 import autograd
 import nn
-from autograd import CompileError, CompileWarning, Op, Tensor, Value, extend, no_grad
+from autograd import CompileError, Op, Tensor, Value, extend, no_grad
 from nn import functional as F
+from tests.autograd.jit.stories import told_twice
 
 pytestmark = pytest.mark.sampled(2)
 
@@ -40,27 +37,12 @@ def agree(backend):
     """Check a story. Its steps must really be replayed, unless `eager` gives the warning."""
 
     def check(story, eager=None):
-        steps = []
-
-        def wrap(function):
-            steps.append(autograd.compile(function, backend=backend))
-            return steps[-1]
-
-        autograd.seed(0)
-        expected = numbers(story(lambda function: function))
-        autograd.seed(0)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            actual = numbers(story(wrap))
+        actual, expected, steps = told_twice(story, backend, numbers, eager)
         for a, b in zip(actual, expected, strict=True):
             assert a.dtype == b.dtype
             np.testing.assert_allclose(a, b, rtol=1e-10 if a.itemsize == 8 else 2e-5, atol=1e-12)
         if eager is None:
-            assert not caught, caught[0].message
             assert any("nothing is built" not in step.report() for step in steps)
-        else:
-            assert [w.category for w in caught] == [CompileWarning]
-            assert eager in str(caught[0].message) and caught[0].filename == __file__
         return steps[0].report()
 
     return check

@@ -3,7 +3,6 @@
 import math
 import random
 import threading
-import warnings
 
 import IPython  # noqa: F401 (as in a notebook, where naming a line runs its code)
 import numpy as np
@@ -15,6 +14,7 @@ from autograd.jit.scalars.tracer import Tracer
 from autograd.ops import elementwise
 from autograd.ops.op import TABLE
 from nn.scalar import MLP
+from tests.autograd.jit.stories import told_twice
 
 DATA = np.random.default_rng(0)
 X, Y = DATA.normal(size=(4, 2)), np.array([1, -1, -1, 1])
@@ -38,27 +38,12 @@ def agree(backend):
     """Check a story. Its step must really be replayed, unless `eager` gives the warning."""
 
     def check(story, eager=None):
-        steps = []
-
-        def wrap(function):
-            steps.append(autograd.compile(function, backend=backend))
-            return steps[-1]
-
-        autograd.seed(0)
-        expected = numbers(story(lambda function: function))
-        autograd.seed(0)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            actual = numbers(story(wrap))
+        actual, expected, steps = told_twice(story, backend, numbers, eager)
         assert [kind for kind, _ in actual] == [kind for kind, _ in expected]
         ours, theirs = ([float(x) for _, x in pairs] for pairs in (actual, expected))
         np.testing.assert_allclose(ours, theirs, rtol=1e-11, atol=1e-13)
         if eager is None:
-            assert not caught, caught[0].message
             assert any(replay.audit.calls for replay in steps[0]._repertoire.replays)
-        else:
-            assert [w.category for w in caught] == [CompileWarning]
-            assert eager in str(caught[0].message) and caught[0].filename == __file__
         return steps[0].report()
 
     return check
