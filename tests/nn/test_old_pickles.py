@@ -17,6 +17,7 @@ import nn
 from nn import functional as F
 
 FOLDER = Path(__file__).parent / "pickles"
+PICKLES = sorted(FOLDER.glob("*/*.pickle"))
 X = np.sin(np.arange(48.0) ** 2).reshape(12, 4)
 Y = np.arange(12) % 3
 TABLE = {"mass": [3, 5, None, 4], "island": ["Dream", "Biscoe", "Dream", "Anvers"]}
@@ -147,13 +148,146 @@ THINGS = {
 }
 
 
+def each(makers, use):
+    """Several objects in one pickle."""
+    return (lambda: [make() for make in makers]), lambda made: numbers(*map(use, made))
+
+
+def built(home, **arguments):
+    return [lambda k=k, x=x: getattr(home, k)(*x) for k, x in arguments.items()]
+
+
+def layers(*inputs, **arguments):
+    def use(layer):
+        out = layer.train()(*inputs)
+        return numbers(out[0] if isinstance(out, tuple) else out, *layer.buffers())
+
+    return each(built(nn, **arguments), use)
+
+
+def without_arguments(names):
+    return dict.fromkeys(names.split(), ())
+
+
+def schedule(name, *arguments, **options):
+    sgd = functools.partial(optim.SGD, lr=0.1, momentum=0.5)
+    return training(sgd, lambda made: getattr(optim, name)(made, *arguments, **options))
+
+
+def two_schedules(made):
+    return [optim.ConstantLR(made, 0.5, 2), optim.ExponentialLR(made, 0.9)]
+
+
+def loaders():
+    data = nn.utils.data
+    rows = data.TensorDataset(autograd.Tensor(X), autograd.Tensor(Y))
+    samplers = [data.RandomSampler(rows), data.SequentialSampler(rows)]
+    samplers += [data.SubsetRandomSampler([1, 5, 7]), data.WeightedRandomSampler(X[:, 0] ** 2, 6)]
+    joined = data.ConcatDataset([rows, data.Subset(rows, [3, 4])])
+    seeded = data.DataLoader(joined, 5, shuffle=True, generator=autograd.Generator().manual_seed(1))
+    return [seeded, *(data.DataLoader(rows, 5, sampler=sampler) for sampler in samplers)]
+
+
+def stopping():
+    rule = nn.EarlyStopping(3)
+    nn.fit(nn.Linear(4, 3), X, Y, loss=F.cross_entropy, epochs=2, patience=rule, validation=0.25)
+    return rule
+
+
+def densities(name, value, *arguments):
+    return lambda: (getattr(nn.distributions, name)(*arguments), value)
+
+
+SINGLE, P = X.astype(np.float32), np.array([0.2, 0.3, 0.5])
+UNTIDY = {"day": ["11.11.2007", "16.11.2007", "NA"], "mass": ["3,7", "5,1", "4,0"], "a": [*"xyX"]}
+LATER_THINGS = {  # which the first release did not have
+    "activations": layers(
+        SINGLE,
+        **without_arguments("ELU GELU HardThreshold Identity LeakyReLU LogSigmoid LogSoftmax Mish"),
+        **without_arguments("PReLU ReLU6 SELU SiLU Sigmoid Softmax Softplus Tanh"),
+    ),
+    "dense-layers": layers(
+        SINGLE,
+        BatchNorm1d=[4], GroupNorm=[2, 4], RMSNorm=[4], Unflatten=[1, (2, 2)], LazyLinear=[2],
+        LazyBatchNorm1d=[], GRUCell=[4, 2], LSTMCell=[4, 2], RNNCell=[4, 2],
+    ),
+    "sequence-layers": layers(
+        SINGLE.reshape(4, 3, 4),
+        AdaptiveAvgPool1d=[2], AvgPool1d=[2], MaxPool1d=[2], Conv1d=[3, 2, 2],
+        TransformerEncoderLayer=[4, 2, 3],
+    ),
+    "image-layers": layers(
+        SINGLE.reshape(3, 1, 4, 4),
+        AdaptiveAvgPool2d=[2], Dropout2d=[], InstanceNorm2d=[1], LazyBatchNorm2d=[],
+        LazyConv2d=[2, 3], ReflectionPad2d=[1], ZeroPad2d=[1], Upsample=[(6, 6)],
+    ),
+    "Transformer": layers(*[SINGLE.reshape(4, 3, 4)] * 2, Transformer=[4, 2, 1, 1, 3]),
+    "GPT": layers(Y.reshape(3, 4), GPT=[3, 8, 1, 2, 4]),
+    "losses": layers(
+        X**2, X[::-1] ** 2,
+        **without_arguments("BCELoss BCEWithLogitsLoss HuberLoss L1Loss MSELoss PoissonNLLLoss"),
+        SmoothL1Loss=[],
+    ),
+    "label-losses": layers(X, Y, **without_arguments("NLLLoss ZeroOneLoss")),
+    "margin-losses": layers(X[:, 0], Y % 2, **without_arguments("HingeLoss PerceptronLoss")),
+    "pair-losses": layers(X, X[::-1], X**2, GaussianNLLLoss=[], TripletMarginLoss=[]),
+    "containers": each(
+        [
+            lambda: nn.ModuleList([nn.Linear(2, 2), nn.KLDivLoss(), nn.MarginRankingLoss()]),
+            lambda: nn.ModuleDict({"a": nn.Linear(2, 2), "b": nn.CosineEmbeddingLoss()}),
+            lambda: nn.ParameterList([nn.Parameter(X)]),
+            lambda: nn.ParameterDict({"a": nn.Parameter(X)}),
+        ],
+        lambda container: numbers(*container.parameters()),
+    ),
+    "distributions": each(
+        [
+            densities("Bernoulli", 1.0, P), densities("Categorical", 2, P),
+            densities("Exponential", 0.5, P), densities("Laplace", 0.5, 0.0, P),
+            densities("LogNormal", 0.5, 0.0, P), densities("Normal", 0.5, 0.0, P),
+            densities("Multinomial", np.array([1.0, 0, 2]), 3, P),
+            densities("MultivariateNormal", P, np.zeros(3), np.diag(P)),
+            densities("OneHotCategorical", np.eye(3), P), densities("Uniform", 0.1, 0.0, P),
+            lambda: (nn.distributions.Independent(nn.distributions.Normal(P, 1.0), 1), P),
+        ],
+        lambda pair: numbers(pair[0].log_prob(pair[1])),
+    ),
+    "Adadelta-PolynomialLR": training(optim.Adadelta, optim.PolynomialLR),
+    "Adagrad-LinearLR": training(optim.Adagrad, optim.LinearLR),
+    "MultiStepLR": schedule("MultiStepLR", [1, 4]),
+    "MultiplicativeLR": schedule("MultiplicativeLR", functools.partial(pow, 0.9)),
+    "CosineAnnealingWarmRestarts": schedule("CosineAnnealingWarmRestarts", 2, 2),
+    "OneCycleLR": schedule("OneCycleLR", 0.1, total_steps=20),
+    "ReduceLROnPlateau": schedule("ReduceLROnPlateau", patience=0, threshold=0.5),
+    "ChainedScheduler": training(optim.Adam, lambda o: optim.ChainedScheduler(two_schedules(o))),
+    "SequentialLR": training(optim.Adam, lambda o: optim.SequentialLR(o, two_schedules(o), [4])),
+    "EarlyStopping": (stopping, lambda rule: numbers(rule.patience, rule.best_epoch)),
+    "loaders": (loaders, lambda made: numbers(*(x for one in made for b in one for x in b))),
+    "PackedSequence": (
+        lambda: nn.utils.rnn.pack_padded_sequence(autograd.Tensor(SEQUENCES), [4, 2, 1]),
+        lambda packed: numbers(*nn.utils.rnn.pad_packed_sequence(packed)),
+    ),
+    "TableEncoder-untidy": (lambda: nn.TableEncoder().fit(UNTIDY), lambda m: m.transform(UNTIDY)),
+    "multilabel": (
+        lambda: nn.MLPClassifier(2, max_iter=2).fit(X, X[:, :3] > 0), lambda m: m.predict_proba(X)
+    ),
+    "slices": (
+        lambda: [autograd.Tensor(X)[1:3].T, autograd.Tensor(X, True).detach()],
+        lambda tensors: numbers(*(t.__iadd__(1) for t in tensors)),
+    ),
+    "state_dict": (lambda: nn.Linear(4, 3).state_dict(), lambda state: numbers(*state.values())),
+    "ops": (lambda: [autograd.tanh, autograd.relu], lambda ops: numbers(*(op(X) for op in ops))),
+}  # fmt: skip
+FIRST_THINGS, THINGS = THINGS, THINGS | LATER_THINGS
+
+
 def used(name, thing):
     with autograd.seed(0):
         return np.asarray(THINGS[name][1](thing), float)
 
 
 @pytest.mark.filterwarnings("ignore::nn.ConvergenceWarning")
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.pickle")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_released_pickle_computes_what_it_did(path):
     thing, then = pickle.loads(path.read_bytes())
     assert repr(thing)
@@ -161,7 +295,8 @@ def test_a_released_pickle_computes_what_it_did(path):
 
 
 def test_no_pickle_is_missing():
-    assert {path.stem for path in FOLDER.glob("*/*.pickle")} == THINGS.keys()
+    for release, things in {"0.1.0": FIRST_THINGS, "0.2.0": THINGS}.items():
+        assert {path.stem for path in (FOLDER / release).iterdir()} == things.keys()
 
 
 if __name__ == "__main__":
