@@ -8,7 +8,7 @@ import numpy as np
 from autograd.core import sharing
 from autograd.core.arrays import as_array
 from autograd.core.devices import moved
-from autograd.core.mutable import warn_of_cut
+from autograd.core.mutable import refuse_tracked, warn_of_cut
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import Observer, Scope, escape, local, observing, switch
 from autograd.ops import fused, random
@@ -55,6 +55,7 @@ __all__ = [
     "offer",
     "peek",
     "public_names",
+    "refuse_tracked",
     "register_hook",
     "require_within",
     "setting",

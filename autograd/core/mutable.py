@@ -246,6 +246,17 @@ def warn_of_cut(x: Any, how: str) -> None:
         )
 
 
+def refuse_tracked(x: object, how: str) -> None:
+    """Raise if `how` takes the value of a tracked node inside a transform."""
+    modes = local.modes
+    if modes.differentiating and modes.tracking and isinstance(x, Node) and x.requires_grad:
+        raise TypeError(
+            f"{how} would cut the graph that is being differentiated. To run a module with other "
+            "weights, use nn.functional_call(module, weights, args); if the cut is meant, pass "
+            "x.detach()."
+        )
+
+
 def _is_own(array: Any) -> bool:
     """Whether `array` is no view of another, and can be written to."""
     return type(array) is np.ndarray and array.base is None and array.flags.writeable

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -36,6 +36,7 @@ class Tensor(Mutable):
 
     __slots__ = ()
     _rank = 2
+    _result_type: ClassVar[type[Tensor]]  # of op results and gradients: a Parameter's is Tensor
 
     def __init__(
         self,
@@ -114,7 +115,7 @@ class Tensor(Mutable):
         if observer is not None:
             out = out.view()  # observers tell results apart by identity
 
-        result, tracked = object.__new__(Tensor), tracked and out.dtype.kind == "f"
+        result, tracked = object.__new__(cls._result_type), tracked and out.dtype.kind == "f"
         result._tracked, result._shared, result._alias = tracked, True, None
         if tracked:
             Node._start(result, out, op, inputs, tuple(needed), (out, *data), options)
@@ -156,7 +157,8 @@ class Tensor(Mutable):
         elif gradient is not None and self._tracked:
             plain = type(gradient) is np.ndarray and local.modes.observer is None
             # `a + b` hands one gradient to both, and each may be updated by itself
-            gradient = Tensor._leaf(gradient) if plain else self._as_gradient(gradient).copy()
+            kind = self._result_type
+            gradient = kind._leaf(gradient) if plain else self._as_gradient(gradient).copy()
             before = None if plain and self._grad is None else self.grad
             self._announce("grad")
             self._grad = gradient if before is None else before + gradient
@@ -185,11 +187,15 @@ class Tensor(Mutable):
         """`x` as a Tensor of this dtype; its shape must already agree."""
         if shape_of(x) != self.shape:
             raise ValueError(f"the gradient has shape {shape_of(x)}, but the tensor {self.shape}")
-        return astype(as_tensor(x), self.dtype)
+        x = astype(as_tensor(x), self.dtype)
+        return x if x._rank >= self._rank else self._apply(identity, (x,), NO_OPTIONS)
 
     @classmethod
     def _stand_in(cls, node: Node, data: Any) -> Any:
-        return super(Tensor, Tensor)._stand_in(node, data)  # never a Parameter
+        return super(Tensor, cls._result_type)._stand_in(node, data)
+
+
+Tensor._result_type = Tensor
 
 
 def as_tensor(x: Any) -> Tensor:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
-LIBRARY = frozenset({"autograd", "nn"})
+LIBRARY = frozenset({"autograd", "nn", "glassgrad"})
 _GO_BETWEENS = LIBRARY | {"numpy", "contextlib"}  # a user's line is never in one of these
 
 

@@ -68,7 +68,7 @@ class Level(Observer):
 
     def enter(self, whole: Tensor) -> Tensor:
         """A tensor for each example along the first axis of `whole`."""
-        one = Tensor._leaf(Examples(whole, self))
+        one = whole._result_type._leaf(Examples(whole, self))
         one._tracked = whole.requires_grad
         return one
 
@@ -110,7 +110,9 @@ class Level(Observer):
         """`op` for each example."""
 
         def apply(*inputs: Any, **options: Any) -> Any:
-            return Tensor._apply(op, inputs, options)
+            tensors = (type(x) for x in inputs if isinstance(x, Tensor))
+            lead = max(tensors, key=lambda kind: kind._rank, default=Tensor)
+            return (lead if lead._rank > Tensor._rank else Tensor)._apply(op, inputs, options)
 
         mapped = [self.has(x) for x in inputs]
         with switch("observer", self.outer):
