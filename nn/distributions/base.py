@@ -1,12 +1,12 @@
-"""What all distributions have."""
+"""The base class of the distributions, and the checks of their parameters and values."""
 
 # mypy: no-warn-return-any
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import autograd
 from autograd import Tensor, extend
@@ -16,20 +16,40 @@ __all__ = ["Distribution", "Independent"]
 Shape = tuple[int, ...]
 
 
-def parameters(*values: Any) -> list[Any]:
-    """Tensors of one float dtype and one shape. Python's numbers alone become float32."""
-    tensors = [x if np.isscalar(x) else autograd.as_tensor(x) for x in values]
-    typed = [x for x in tensors if isinstance(x, Tensor)]
-    dtype = np.result_type(np.float32, *[x.dtype for x in typed if x.dtype.kind == "f"])
-    shape = np.broadcast_shapes(*[x.shape for x in typed])
-    device = typed[0].device if typed else None
-    return [autograd.as_tensor(x, dtype, device).broadcast_to(shape) for x in tensors]
+def parameters(**values: ArrayLike) -> list[Tensor]:
+    """`values` as tensors of one float dtype and one shape. Python's numbers alone give float32."""
+    typed = {name: autograd.as_tensor(x) for name, x in values.items() if not np.isscalar(x)}
+    dtype = np.result_type(np.float32, *[x.dtype for x in typed.values() if x.dtype.kind == "f"])
+    shape = np.broadcast_shapes(*[x.shape for x in typed.values()])
+    tensors = {name: autograd.as_tensor(x, dtype) for name, x in (values | typed).items()}
+    for name, x in tensors.items():
+        extend.require_within(x, -math.inf, math.inf, f"{name} cannot be {{}}")
+    return [x.broadcast_to(shape) for x in tensors.values()]
 
 
-def require_positive(name: str, x: Any) -> None:
-    """Refuse a parameter that is not above 0."""
-    least = float(np.finfo(x.dtype).smallest_subnormal)
-    extend.require_within(x, least, math.inf, f"{name} must be above 0, got {{}}")
+def promoted(value: ArrayLike, like: Tensor) -> Tensor:
+    """`value` in the dtype of the parameter `like`, unless it is a Tensor of wider floats."""
+    x = extend.as_tensor(value)
+    is_float_tensor = isinstance(value, Tensor) and x.dtype.kind == "f"
+    dtype = np.promote_types(x.dtype, like.dtype) if is_float_tensor else like.dtype
+    return x if x.dtype == dtype else x.astype(dtype)
+
+
+def double(x: Tensor) -> Tensor:
+    """`x` in float64, for a formula whose terms cancel."""
+    return x if x.dtype == np.float64 else x.astype(np.float64)
+
+
+def open_uniform(shape: Sequence[int]) -> Tensor:
+    """Uniform draws in float64 that are neither 0 nor 1, where quantiles are infinite."""
+    return autograd.rand(tuple(shape), dtype=np.float64).clip(2.0**-54, 1)
+
+
+def require_positive(name: str, x: Tensor) -> None:
+    """Refuse a parameter that is not above 0 and finite."""
+    info = np.finfo(x.dtype)
+    message = f"{name} must be above 0 and finite, got {{}}"
+    extend.require_within(x, float(info.smallest_subnormal), float(info.max), message)
 
 
 class Distribution:
@@ -38,7 +58,7 @@ class Distribution:
     A draw has the shape `(*sample_shape, *batch_shape, *event_shape)`.
     """
 
-    has_rsample: ClassVar[bool] = False
+    has_rsample: bool = False
     batch_shape: Shape = ()
     event_shape: Shape = ()
 
@@ -53,7 +73,7 @@ class Distribution:
             f"a draw from {type(self).__name__} has no gradient: use sample() and log_prob()"
         )
 
-    def log_prob(self, value: Any) -> Tensor:
+    def log_prob(self, value: ArrayLike) -> Tensor:
         """The logarithm of the density, or of the probability, of `value`."""
         raise NotImplementedError(f"{type(self).__name__} has no log_prob()")
 
@@ -76,9 +96,26 @@ class Distribution:
         """The root of the variance."""
         return self.variance.sqrt()
 
-    def _noise(self, draw: Any, sample_shape: Sequence[int], like: Any) -> Any:
-        shape = (*sample_shape, *self.batch_shape, *self.event_shape)
-        return draw(shape, dtype=like.dtype, device=like.device)
+    def _shape(self, sample_shape: Sequence[int]) -> Shape:
+        return (*sample_shape, *self.batch_shape, *self.event_shape)
+
+    def _require_shape(self, shape: Shape) -> None:
+        """A value ends in the event shape exactly, and broadcasts with the batch shape before."""
+        cut = len(shape) - len(self.event_shape)
+        pairs = zip(reversed(shape[:cut]), reversed(self.batch_shape), strict=False)
+        if shape[cut:] != self.event_shape or any(1 != m != n != 1 for m, n in pairs):
+            raise ValueError(f"a value of shape {shape} does not fit {self!r}")
+
+    def _checked(
+        self, value: ArrayLike, like: Tensor, low: float = -math.inf, high: float = math.inf
+    ) -> Tensor:
+        """`promoted(value, like)`, once its shape fits and it lies from `low` to `high`."""
+        x = promoted(value, like)
+        self._require_shape(x.shape)
+        name = type(self).__name__
+        message = f"the value {{}} is outside the support of {name}, from {low:g} to {high:g}"
+        extend.require_within(x, low, high, message)
+        return x
 
     def __repr__(self) -> str:
         shapes = f"batch_shape={self.batch_shape}, event_shape={self.event_shape}"
@@ -96,7 +133,7 @@ class Independent(Distribution):
         kept = len(base.batch_shape) - n
         self.batch_shape = base.batch_shape[:kept]
         self.event_shape = base.batch_shape[kept:] + base.event_shape
-        vars(self)["has_rsample"] = base.has_rsample
+        self.has_rsample = base.has_rsample
 
     def _summed(self, x: Tensor) -> Tensor:
         return x.sum(tuple(range(-self.reinterpreted_batch_ndims, 0)))
@@ -107,7 +144,8 @@ class Independent(Distribution):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.base_dist.rsample(sample_shape)
 
-    def log_prob(self, value: Any) -> Tensor:
+    def log_prob(self, value: ArrayLike) -> Tensor:
+        self._require_shape(np.shape(value))
         return self._summed(self.base_dist.log_prob(value))
 
     def entropy(self) -> Tensor:

@@ -4,37 +4,44 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-import autograd
-from autograd import Tensor, extend, linalg, rand, randn, where
-from nn.distributions.base import Distribution, parameters, require_positive
-from nn.functional.common import cast_like
+from autograd import Tensor, extend, linalg, maximum, rand, randn, where
+from nn.distributions.base import Distribution, double, parameters, promoted, require_positive
 
 __all__ = ["Exponential", "Laplace", "LogNormal", "MultivariateNormal", "Normal", "Uniform"]
 
 _LOG_2PI = math.log(2 * math.pi)
 
 
-class _Located(Distribution):
+def _normal_cdf(z: Tensor) -> Tensor:
+    """Φ(z). Below -3.5, where 1 + erf cancels, it is Laplace's continued fraction for the tail."""
+    t = fraction = (-z).clip(3.5, 40)
+    for k in range(24, 0, -1):
+        fraction = t + k / fraction
+    tail = (-(t * t + _LOG_2PI) / 2).exp() / fraction
+    return where(z < -3.5, tail, (1 + (z / math.sqrt(2)).erf()) / 2)
+
+
+class _LocationScale(Distribution):
     has_rsample = True
 
-    def __init__(self, loc: Any, scale: Any) -> None:
-        self.loc, self.scale = parameters(loc, scale)
+    def __init__(self, loc: ArrayLike, scale: ArrayLike) -> None:
+        self.loc, self.scale = parameters(loc=loc, scale=scale)
         require_positive("scale", self.scale)
         self.batch_shape = self.loc.shape
 
-    def _standardised(self, value: Any) -> Any:
-        return (cast_like(value, self.loc) - self.loc) / self.scale
+    def _standardised(self, value: ArrayLike) -> Tensor:
+        return (self._checked(value, self.loc) - self.loc) / self.scale
 
     @property
     def mean(self) -> Tensor:
         return self.loc
 
 
-class Normal(_Located):
+class Normal(_LocationScale):
     """The bell curve with the mean `loc` and the standard deviation `scale`.
 
     >>> mean = Tensor(1.0, requires_grad=True)
@@ -44,14 +51,15 @@ class Normal(_Located):
     """
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.loc + self.scale * self._noise(randn, sample_shape, self.loc)
+        return self.loc + self.scale * randn(self._shape(sample_shape), dtype=self.loc.dtype)
 
-    def log_prob(self, value: Any) -> Tensor:
+    def log_prob(self, value: ArrayLike) -> Tensor:
         return -(self._standardised(value) ** 2 + _LOG_2PI) / 2 - self.scale.log()
 
-    def cdf(self, value: Any) -> Tensor:
+    def cdf(self, value: ArrayLike) -> Tensor:
         """The probability of a draw below `value`."""
-        return (1 + (self._standardised(value) / math.sqrt(2)).erf()) / 2
+        z = self._standardised(value)
+        return _normal_cdf(double(z)).astype(z.dtype)
 
     def entropy(self) -> Tensor:
         return (1 + _LOG_2PI) / 2 + self.scale.log()
@@ -60,15 +68,19 @@ class Normal(_Located):
     def variance(self) -> Tensor:
         return self.scale**2
 
+    @property
+    def stddev(self) -> Tensor:
+        return self.scale
 
-class Laplace(_Located):
+
+class Laplace(_LocationScale):
     """A density that falls off exponentially on both sides of `loc`, by e within each `scale`."""
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        a, b = (self._noise(rand, sample_shape, self.loc) for _ in range(2))
+        a, b = (rand(self._shape(sample_shape), dtype=self.loc.dtype) for _ in range(2))
         return self.loc + self.scale * ((-a).log1p() - (-b).log1p())  # of two exponential draws
 
-    def log_prob(self, value: Any) -> Tensor:
+    def log_prob(self, value: ArrayLike) -> Tensor:
         return -abs(self._standardised(value)) - (2 * self.scale).log()
 
     def entropy(self) -> Tensor:
@@ -79,16 +91,16 @@ class Laplace(_Located):
         return 2 * self.scale**2
 
 
-class LogNormal(_Located):
+class LogNormal(_LocationScale):
     """The exponential of a draw from `Normal(loc, scale)`."""
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return Normal(self.loc, self.scale).rsample(sample_shape).exp()
 
-    def log_prob(self, value: Any) -> Tensor:
-        value = cast_like(value, self.loc)
-        require_positive("a value of LogNormal", value)
-        return Normal(self.loc, self.scale).log_prob(value.log()) - value.log()
+    def log_prob(self, value: ArrayLike) -> Tensor:
+        x = self._checked(value, self.loc)
+        require_positive("a value of LogNormal", x)
+        return Normal(self.loc, self.scale).log_prob(x.log()) - x.log()
 
     def entropy(self) -> Tensor:
         return Normal(self.loc, self.scale).entropy() + self.loc
@@ -107,17 +119,21 @@ class Uniform(Distribution):
 
     has_rsample = True
 
-    def __init__(self, low: Any, high: Any) -> None:
-        self.low, self.high = parameters(low, high)
+    def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
+        self.low, self.high = parameters(low=low, high=high)
         require_positive("high - low", self.high - self.low)
         self.batch_shape = self.low.shape
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.low + (self.high - self.low) * self._noise(rand, sample_shape, self.low)
+        noise = rand(self._shape(sample_shape), dtype=self.low.dtype)
+        draws = self.low + (self.high - self.low) * noise
+        return where(draws < self.high, draws, self.low)  # the sum can round up to `high`
 
-    def log_prob(self, value: Any) -> Tensor:
-        value = cast_like(value, self.low)
-        return where((self.low <= value) & (value < self.high), -self.entropy(), -math.inf)
+    def log_prob(self, value: ArrayLike) -> Tensor:
+        x = self._checked(value, self.low)
+        message = "a value lies {} outside the support of Uniform, from low to high"
+        extend.require_within(maximum(self.low - x, x - self.high), -math.inf, 0, message)
+        return where(x < self.high, -self.entropy(), -math.inf)
 
     def entropy(self) -> Tensor:
         return (self.high - self.low).log()
@@ -136,18 +152,16 @@ class Exponential(Distribution):
 
     has_rsample = True
 
-    def __init__(self, rate: Any) -> None:
-        (self.rate,) = parameters(rate)
+    def __init__(self, rate: ArrayLike) -> None:
+        (self.rate,) = parameters(rate=rate)
         require_positive("rate", self.rate)
         self.batch_shape = self.rate.shape
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return -(-self._noise(rand, sample_shape, self.rate)).log1p() / self.rate
+        return -(-rand(self._shape(sample_shape), dtype=self.rate.dtype)).log1p() / self.rate
 
-    def log_prob(self, value: Any) -> Tensor:
-        value = cast_like(value, self.rate)
-        extend.require_within(value, 0, math.inf, "a wait cannot be {}")
-        return self.rate.log() - self.rate * value
+    def log_prob(self, value: ArrayLike) -> Tensor:
+        return self.rate.log() - self.rate * self._checked(value, self.rate, 0)
 
     def entropy(self) -> Tensor:
         return 1 - self.rate.log()
@@ -172,21 +186,21 @@ class MultivariateNormal(Distribution):
 
     def __init__(
         self,
-        loc: Any,
-        covariance_matrix: Any = None,
-        precision_matrix: Any = None,
-        scale_tril: Any = None,
+        loc: ArrayLike,
+        covariance_matrix: ArrayLike | None = None,
+        precision_matrix: ArrayLike | None = None,
+        scale_tril: ArrayLike | None = None,
     ) -> None:
         given = [x for x in (covariance_matrix, precision_matrix, scale_tril) if x is not None]
         if len(given) != 1:
             raise ValueError("give one of covariance_matrix, precision_matrix and scale_tril")
-        (loc,) = parameters(loc)
-        matrix = cast_like(given[0], loc)
+        (loc,) = parameters(loc=loc)
+        matrix = promoted(given[0], loc)
         if not loc.ndim or matrix.shape[-2:] != loc.shape[-1:] * 2:
             raise ValueError(f"a mean of shape {loc.shape} does not fit a matrix of {matrix.shape}")
         if scale_tril is None:
-            lean = abs(matrix - matrix.mT).max() / abs(matrix).max()
-            extend.require_within(lean, 0, 1e-4, "the matrix must be symmetric")
+            asymmetry = abs(matrix - matrix.mT) / np.max(abs(matrix), (-2, -1), keepdims=True)
+            extend.require_within(asymmetry, 0, 1e-4, "the matrix must be symmetric")
             matrix = (matrix + matrix.mT) / 2
             matrix = linalg.cholesky(matrix if precision_matrix is None else linalg.inv(matrix))
         extend.require_within(matrix.triu(1), 0, 0, "scale_tril has {} above its diagonal")
@@ -198,19 +212,19 @@ class MultivariateNormal(Distribution):
             matrix.tril(),
         )
 
-    def _half_log_det(self) -> Any:
+    def _half_log_det(self) -> Tensor:
         return self.scale_tril.diagonal(0, -2, -1).log().sum(-1).broadcast_to(self.batch_shape)
 
-    def _distance(self, value: Any) -> Any:
+    def _distance(self, value: ArrayLike) -> Tensor:
         """The square of Mahalanobis's distance from the mean."""
-        gap = (cast_like(value, self.loc) - self.loc)[..., None]
+        gap = (self._checked(value, self.loc) - self.loc)[..., None]
         return (linalg.solve(self.scale_tril, gap) ** 2).sum((-2, -1))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        noise = self._noise(autograd.randn, sample_shape, self.loc)
+        noise = randn(self._shape(sample_shape), dtype=self.loc.dtype)
         return self.loc + (self.scale_tril @ noise[..., None])[..., 0]
 
-    def log_prob(self, value: Any) -> Tensor:
+    def log_prob(self, value: ArrayLike) -> Tensor:
         return -(self._distance(value) + self.event_shape[0] * _LOG_2PI) / 2 - self._half_log_det()
 
     def entropy(self) -> Tensor:
