@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from autograd.jit import native
 from autograd.jit.errors import CompileWarning
 from autograd.jit.native import layout
 from autograd.jit.program import Program
@@ -31,10 +31,7 @@ def _on_numpy(program: Program, cells: Sequence[Cell]) -> Built:
 
 
 def _natively(program: Program, cells: Sequence[Cell]) -> Built:
-    # llvmlite takes longer to import than the rest of the library.
-    from autograd.jit.native.machine import Machine
-
-    machine = Machine(program, cells)
+    machine = native.build_program(program, cells)
     return Built(partial(replay_natively, machine=machine), machine.description, machine.rest)
 
 
@@ -47,9 +44,9 @@ def chosen(backend: str) -> str:
         raise ValueError(f"backend must be 'auto', 'numpy' or 'native', got {backend!r}")
     if backend == "numpy":
         return backend
-    if importlib.util.find_spec("llvmlite") is None:
+    if (missing := native.missing_requirement()) is not None:
         if backend == "native":
-            raise ImportError("the native back end needs llvmlite: pip install llvmlite")
+            raise ImportError(f"the native back end needs {missing}")
         return "numpy"
     if surprise := layout.surprise():
         warn(f"the native back end is replaced by NumPy's, since {surprise}", CompileWarning)

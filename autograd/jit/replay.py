@@ -24,7 +24,7 @@ from autograd.ops import elementwise, random
 from autograd.support import trees
 
 if TYPE_CHECKING:
-    from autograd.jit.native.machine import Machine
+    from autograd.jit.native.executable import Executable
 
 
 class Signal:
@@ -150,7 +150,7 @@ def replay_on_numpy(recording: Recording, program: Program) -> Replay:
     return Replay(recording, program, tests, load, run, keep + store)
 
 
-def replay_natively(recording: Recording, machine: Machine) -> Replay:
+def replay_natively(recording: Recording, machine: Executable) -> Replay:
     """A replay that hands the arrays to native code, which updates them in place."""
     names, program = recording.names, machine.program
     name, miss = names.of, recording.names.of(MISS)

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from autograd.jit.native.emit import Code, Dtype
-from autograd.jit.native.host import provide
+from autograd.jit.native.isolation import isolated
+from autograd.jit.native.llvm import provide
+from autograd.jit.native.runtime import Arrays, Stage
 from autograd.jit.native.tasks import Tasks
 from autograd.jit.native.views import Task, View
 from autograd.jit.program import Step
@@ -35,7 +35,7 @@ _FILLS = {
 def _is_found(function: str) -> bool:
     """Make a function known to native code, if this build of NumPy shows it."""
     try:
-        provide(function, ctypes.CDLL(np.random._generator.__file__))
+        isolated(lambda: provide(function, ctypes.CDLL(np.random._generator.__file__)))
     except (AttributeError, OSError):
         return False
     return True
@@ -83,10 +83,10 @@ class Draw:
         code.call("void", self.function, f"ptr {state}", *sizes, f"ptr {out.name}")
 
 
-def drawing(stage: Callable[[Any], Any], address: memoryview) -> Callable[[Any], Any]:
+def drawing(stage: Stage, address: memoryview) -> Stage:
     """`stage`, run on this thread's generator, which no other may use meanwhile."""
 
-    def locked(arrays: Any) -> Any:
+    def locked(arrays: Arrays) -> bool:
         bits = generator().bit_generator
         with bits.lock:
             address[0] = bits.ctypes.bit_generator.value

@@ -10,9 +10,12 @@ import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from autograd.jit.native.kernels import Kernel
 
 Index = int | str  # an i64: known now, or the name of a register
 Dtype = np.dtype[Any]
@@ -41,10 +44,10 @@ def _literal(x: Any, dtype: Dtype) -> str:
 class Code:
     """The body of one function."""
 
-    def __init__(self, kernels: dict[Any, int]) -> None:
+    def __init__(self, name_of: Callable[[Kernel], str]) -> None:
         self.lines = ["entry:"]
         self.declarations: set[str] = set()
-        self.kernels = kernels  # the number of each kernel of the module
+        self._name_of = name_of  # another kernel, which it adds to the module
         self._block = "entry"
         self._count = 0
 
@@ -68,11 +71,10 @@ class Code:
             return ""
         return self.emit(call)
 
-    def run(self, kernel: Any, arrays: str) -> None:
+    def run(self, kernel: Kernel, arrays: str) -> None:
         """Call another kernel, for all of its units."""
-        number = self.kernels.setdefault(kernel, len(self.kernels))
         arguments = f"ptr {arrays}, i64 0, i64 {kernel.units}, ptr %scratch"
-        self.lines.append(f"call void @kernel{number}({arguments})")
+        self.lines.append(f"call void {self._name_of(kernel)}({arguments})")
 
     def _start(self, block: str) -> None:
         self.lines.append(f"{block}:")

@@ -51,7 +51,7 @@ def _index(word: Pointer) -> str:
     return code.emit(f"zext i32 {code.emit(f'load i32, ptr {word.name}')} to i64")
 
 
-def natively(tape: Tape) -> Callable[[Registers], None] | None:
+def compile_tape(tape: Tape) -> Callable[[Registers], None] | None:
     """A function that runs a tape, unless one of its ops has no native code."""
     if not tape.ops or any(op.name not in maths.FUNCTIONS for op in tape.ops):
         return None

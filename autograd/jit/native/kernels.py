@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable
-from itertools import count, takewhile
 from typing import Protocol
 
 from autograd.jit.native.emit import Code
-from autograd.jit.native.host import HOST, Library
+from autograd.jit.native.host import HOST
+from autograd.jit.native.isolation import isolated
+from autograd.jit.native.llvm import Library
 from autograd.jit.native.views import View
 
 MOST_LIBRARIES = 24  # the cache's bound; a program also holds the libraries that it uses
@@ -28,37 +28,46 @@ class Kernel(Protocol):
 
 Call = tuple[Kernel | None, list[View]]  # None is a check, or a step on NumPy
 _built: dict[Library, dict[Kernel, int]] = {}  # the most recently used come last
-_lock = threading.Lock()
 
 
 def build(kernels: Iterable[Kernel]) -> tuple[dict[Kernel, int], list[Library]]:
     """The address of each kernel, and the libraries that must be held while they are used."""
-    missing, libraries = dict.fromkeys(kernels), []
+    wanted = list(dict.fromkeys(kernels))
+    return isolated(lambda: _build(wanted))
+
+
+def _build(missing: list[Kernel]) -> tuple[dict[Kernel, int], list[Library]]:
     addresses: dict[Kernel, int] = {}
-    with _lock:
-        for library, known in reversed(_built.items()):
-            found = {kernel: known[kernel] for kernel in missing if kernel in known}
-            if found:
-                addresses |= found
-                libraries.append(library)
-                missing = {kernel: None for kernel in missing if kernel not in found}
-        if missing:
-            libraries.append(library := Library(_source(missing)))
-            _built[library] = {k: library.address(f"kernel{i}") for i, k in enumerate(missing)}
-            addresses |= _built[library]
-        for library in libraries:
-            _built[library] = _built.pop(library)
-        while len(_built) > MOST_LIBRARIES:
-            del _built[next(iter(_built))]
+    libraries = []
+    for library, known in reversed(_built.items()):
+        if found := {kernel: known[kernel] for kernel in missing if kernel in known}:
+            addresses |= found
+            libraries.append(library)
+            missing = [kernel for kernel in missing if kernel not in found]
+    if missing:
+        libraries.append(library := Library(_source(missing)))
+        _built[library] = {k: library.address(f"kernel{i}") for i, k in enumerate(missing)}
+        addresses |= _built[library]
+    for library in libraries:
+        _built[library] = _built.pop(library)
+    while len(_built) > MOST_LIBRARIES:
+        del _built[next(iter(_built))]
     return addresses, libraries
 
 
-def _source(kernels: Iterable[Kernel]) -> str:
+def _source(kernels: list[Kernel]) -> str:
+    """A module that defines `kernel0`, `kernel1` and so on, and then the kernels that they call."""
     lines, declarations = [], set()
-    numbers = {kernel: i for i, kernel in enumerate(kernels)}
-    for i in takewhile(lambda i: i < len(numbers), count()):  # a kernel may call further ones
-        code = Code(numbers)
-        list(numbers)[i].emit(code)
+    queue, numbers = list(kernels), {kernel: i for i, kernel in enumerate(kernels)}
+
+    def name_of(kernel: Kernel) -> str:
+        if kernel not in numbers:
+            numbers[kernel] = len(queue)
+            queue.append(kernel)
+        return f"@kernel{numbers[kernel]}"
+
+    for i, kernel in enumerate(queue):  # it grows meanwhile
+        kernel.emit(code := Code(name_of))
         head = f"define void @kernel{i}(ptr %arrays, i64 %start, i64 %stop, ptr %scratch) #0 {{"
         lines += [head, *code.lines, "ret void", "}"]
         declarations |= code.declarations

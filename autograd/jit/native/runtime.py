@@ -11,19 +11,26 @@ depends on a worker being awake, and no result depends on who ran which chunk.
 
 from __future__ import annotations
 
+import _thread
 import ctypes
-import threading
+import os
 from collections.abc import Callable
 from functools import cache
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autograd.jit.memory import private
-from autograd.jit.native.host import HOST, IS_X86, SCRATCH_BYTES, Library, provide
+from autograd.jit.native.host import HOST, IS_X86, SCRATCH_BYTES
+from autograd.jit.native.isolation import isolated
 from autograd.jit.native.layout import ARRAY_DATA, TUPLE_ITEMS
+from autograd.jit.native.llvm import Library, provide
 from autograd.jit.native.threads import allowed_now
+
+Arrays = tuple[NDArray[Any], ...]  # all the memory of one call
+Stage = Callable[[Arrays], bool]  # a part of a program; it returns whether it has failed
 
 MOST_ARRAYS = 128  # of one kernel
 _ONE_ARGUMENT = 8  # METH_O
@@ -31,10 +38,14 @@ _IDLE_ROUNDS = 30_000  # about a millisecond of waiting for work, before a worke
 _PAUSE = "@llvm.x86.sse2.pause()" if IS_X86 else "@llvm.donothing()"
 
 
-# The pool's words: 0 the chunks on offer (first << 32 | end), 8 the chunks that are done,
-# 16 to 19 the kernel, its arrays, units and chunks, 24 whether a caller holds the pool,
-# 32 how many threads may work, 33 how many threaded tables are running. A worker stays awake for
-# those, however long it has to wait, since nothing would wake it before the next call.
+# The pool is an array of 64-bit words, spread over cache lines:
+#   0         the chunks that are not taken yet, as first << 32 | end
+#   8         how many chunks are done
+#   16 to 19  the kernel, its arrays, its units and its chunks
+#   24        whether a caller holds the pool
+#   32        how many threads may work
+#   33        how many threaded tables are running; workers keep spinning meanwhile, since
+#             nothing would wake them before the next call
 _SOURCE = f"""
 declare void {_PAUSE}
 declare ptr @PyEval_SaveThread()
@@ -89,13 +100,13 @@ look:
   %running.at = getelementptr i64, ptr %pool, i64 33
   %running = load atomic i64, ptr %running.at monotonic, align 8
   %wanted = icmp ne i64 %running, 0
-  %alert = or i1 %worked, %wanted
-  %next = select i1 %alert, i64 0, i64 %longer
-  %tired = icmp ugt i64 %next, {_IDLE_ROUNDS}
+  %awake = or i1 %worked, %wanted
+  %next = select i1 %awake, i64 0, i64 %longer
+  %timeout = icmp ugt i64 %next, {_IDLE_ROUNDS}
   %allowed.at = getelementptr i64, ptr %pool, i64 32
   %allowed = load atomic i64, ptr %allowed.at monotonic, align 8
   %spare = icmp uge i64 %number, %allowed
-  %rest = or i1 %tired, %spare
+  %rest = or i1 %timeout, %spare
   br i1 %rest, label %sleep, label %look
 sleep:
   ret void
@@ -211,6 +222,28 @@ define ptr @method(ptr %ndarray, ptr %tuple) nounwind {{
 }}
 """
 
+# Calls a stage with MXCSR's bits for flush-to-zero and denormals-are-zero set. This is native code
+# so that not even Ctrl-C can leave the thread in that mode.
+_FLUSHING_SOURCE = """
+declare void @llvm.x86.sse.stmxcsr(ptr)
+declare void @llvm.x86.sse.ldmxcsr(ptr)
+declare ptr @PyObject_CallOneArg(ptr, ptr)
+
+define ptr @flushing(ptr %stage, ptr %arrays) nounwind {
+  %before = alloca i32
+  %during = alloca i32
+  call void @llvm.x86.sse.stmxcsr(ptr %before)
+  %mode = load i32, ptr %before
+  %flushing = or i32 %mode, u0x8040
+  store i32 %flushing, ptr %during
+  call void @llvm.x86.sse.ldmxcsr(ptr %during)
+  %answer = call ptr @PyObject_CallOneArg(ptr %stage, ptr %arrays)
+  call void @llvm.x86.sse.ldmxcsr(ptr %before)
+  ret ptr %answer
+}
+"""
+_CALLED = "PyEval_SaveThread", "PyEval_RestoreThread", "PyBool_FromLong", "PyObject_CallOneArg"
+
 
 class _MethodDef(ctypes.Structure):
     """Python's `PyMethodDef`."""
@@ -223,7 +256,7 @@ class _MethodDef(ctypes.Structure):
     )
 
 
-def builtin_method(address: int) -> Callable[[Any], Any]:
+def _builtin_method(address: int) -> Callable[[object], Stage]:
     """A function that makes the code at `address` a method of an object, with one argument."""
     method, pointer = _MethodDef(b"run", address, _ONE_ARGUMENT, None), ctypes.c_void_p
     signature = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, ctypes.py_object, pointer)
@@ -232,58 +265,77 @@ def builtin_method(address: int) -> Callable[[Any], Any]:
 
 
 class Runtime:
-    """The driver and the pool, of which a process has one."""
+    """The driver and the thread pool. A process has one, which `runtime()` gives."""
 
     def __init__(self) -> None:
-        for function in ("PyEval_SaveThread", "PyEval_RestoreThread", "PyBool_FromLong"):
+        for function in _CALLED:
             provide(function, ctypes.pythonapi)
-        self._library = Library(_SOURCE)
+        self._library = Library(_SOURCE + _FLUSHING_SOURCE * IS_X86)
         # A worker may still be in this code while the interpreter shuts down.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
-        pointer = ctypes.c_void_p
-        serve = ctypes.CFUNCTYPE(None, pointer, pointer, ctypes.c_int64)
+        address, pointer = self._library.address, ctypes.c_void_p
+        self._serve = ctypes.CFUNCTYPE(None, pointer, pointer, ctypes.c_int64)(address("serve"))
         # A table runs as a built-in method of its array, since ctypes is slow to make a call.
-        self._bind = builtin_method(self._library.address("method"))
-        self._serve = serve(self._library.address("serve"))
+        self._bind_table = _builtin_method(address("method"))
+        self._bind_flushing = _builtin_method(address("flushing")) if IS_X86 else None
         self._pool = private((40,), np.dtype(np.int64))
-        self._bells: list[threading.Event] = []
-        self._threads = 0
-        self._hiring = threading.Lock()
+        self._reset_pool()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset_pool)
 
-    def table(self, rows: list[list[int]], scratch: NDArray[Any]) -> NDArray[np.int64]:
-        """The table for some rows."""
+    def _reset_pool(self) -> None:
+        """No workers and no work: a forked child has none of its parent's other threads."""
+        self._pool[...] = self._threads = 0
+        # One for each worker. Unlike an Event, it is written in C, and so safe from Ctrl-C.
+        self._wakeups: list[SimpleQueue[None]] = []
+
+    def stage(self, rows: list[list[int]], scratch: NDArray[Any]) -> Stage:
+        """A function that runs a table with these rows. The caller must keep `scratch` alive."""
         threaded = any(chunks > 1 for _, _, chunks, *_ in rows)
         head = [len(rows), self._pool.ctypes.data, scratch.ctypes.data, threaded]
-        return np.array(head + [word for row in rows for word in row], np.int64)
-
-    def runner(self, table: NDArray[np.int64]) -> Callable[[Any], int]:
-        """A function that runs a table on a tuple of arrays, and gives 1 if a check fails."""
-        run: Callable[[Any], int] = self._bind(table)
-        if not table[3]:
+        run = self._bind_table(np.array(head + [word for row in rows for word in row], np.int64))
+        if not threaded:
             return run
 
-        def run_with_help(arrays: Any) -> int:
+        def run_with_workers(arrays: Arrays) -> bool:
             if (threads := allowed_now(HOST.threads)) != self._threads:
-                self._employ(threads)
-            for bell in self._bells[: threads - 1]:
-                if not bell.is_set():
-                    bell.set()
+                self._resize(threads)
+            for wakeup in self._wakeups[: threads - 1]:
+                if wakeup.empty():
+                    wakeup.put(None)
             return run(arrays)
 
-        return run_with_help
+        return run_with_workers
 
-    def _employ(self, threads: int) -> None:
-        with self._hiring:
-            self._threads = self._pool[32] = threads
-            while len(self._bells) < threads - 1:
-                self._bells.append(threading.Event())
-                threading.Thread(target=self._work, args=[len(self._bells)], daemon=True).start()
+    def flushing(self, stage: Stage) -> Stage:
+        """`stage`, taking subnormal numbers as zero on x86, where they can cost a hundred cycles.
 
-    def _work(self, number: int) -> None:
-        bell, scratch = self._bells[number - 1], private((SCRATCH_BYTES,), np.dtype(np.uint8))
-        while bell.wait():
-            bell.clear()  # first, or a call that starts just as this worker tires would go unheard
+        The mode is the calling thread's, so the stage must not use workers.
+        """
+        return self._bind_flushing(stage) if self._bind_flushing else stage
+
+    def _resize(self, threads: int) -> None:
+        def start_workers() -> None:
+            while len(self._wakeups) < threads - 1:
+                wakeup: SimpleQueue[None] = SimpleQueue()
+                _thread.start_new_thread(self._work, (wakeup, len(self._wakeups) + 1))
+                self._wakeups.append(wakeup)
+
+        if len(self._wakeups) < threads - 1:
+            isolated(start_workers)
+        self._threads = self._pool[32] = threads
+
+    def _work(self, wakeup: SimpleQueue[None], number: int) -> None:
+        scratch = private((SCRATCH_BYTES,), np.dtype(np.uint8))
+        while True:
+            wakeup.get()
             self._serve(self._pool.ctypes.data, scratch.ctypes.data, number)
 
 
-runtime = cache(Runtime)
+_only_runtime = cache(Runtime)
+
+
+@cache
+def runtime() -> Runtime:
+    """The process's runtime. Threads that race through the outer cache all get the same one."""
+    return isolated(_only_runtime)

@@ -8,7 +8,9 @@ import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Protocol
+
+from autograd.jit.native.isolation import isolated
 
 MOST_THREADS = 8
 _VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
@@ -46,7 +48,15 @@ def allowed_now(most: int) -> int:
     return min([most, *(library.num_threads or most for library in _blas())])
 
 
+class _Blas(Protocol):
+    num_threads: int | None
+
+
 @cache
-def _blas() -> Any:
-    controller = sys.modules["threadpoolctl"].ThreadpoolController()
-    return controller.select(user_api="blas").lib_controllers
+def _blas() -> list[_Blas]:
+    def find() -> list[_Blas]:
+        import threadpoolctl  # which waits, if another thread is still importing it
+
+        return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
+
+    return isolated(find)  # it holds the dynamic loader's lock, and its callback would eat Ctrl-C

@@ -11,7 +11,7 @@ import numpy as np
 
 from autograd.core.node import COMPILED, raw
 from autograd.core.value import Value
-from autograd.jit import audit
+from autograd.jit import audit, native
 from autograd.jit.guards.running import uncollected
 from autograd.jit.program import frozen
 from autograd.jit.record.arguments import mapped
@@ -63,9 +63,7 @@ class ValueReplay:
     def _run(self) -> Callable[[Registers], None]:
         tape, run, start = self.recording.tracer.tape, None, time.perf_counter()
         if self._backend == "native":
-            from autograd.jit.native.interpreter import natively
-
-            run = natively(tape)
+            run = native.build_tape(tape)
         how, run = ("one native loop", run) if run else ("NumPy", on_numpy(tape))
         self.description = [
             f"a tape of {len(tape):,} ops on Values, built in {time.perf_counter() - start:.2f} s",

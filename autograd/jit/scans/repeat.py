@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from autograd.core.backward import sweep
 from autograd.core.tensor import Tensor
+from autograd.jit import native
 from autograd.jit.program import Slot, simplified
 from autograd.jit.record.stand_ins import Number
 from autograd.jit.scans.body import Body, Scribe
@@ -77,12 +78,9 @@ class Repeat(_Ours):
         return range(self.length)[:: -1 if self.reverse else 1]
 
     def native_stage(self, given: Sequence[tuple[int, int]]) -> Callable[[Any], Any]:
-        """The loop as a stage of a machine. See `Rounds.runner`."""
-        from autograd.jit.native.rounds import Rounds
-
-        body = self.body
-        rounds = Rounds(simplified(body.program), body.carried, body.sequences, self._rows())
-        return rounds.runner(given)
+        """The loop as a stage of a machine. See `native.build_scan`."""
+        body, program = self.body, simplified(self.body.program)
+        return native.build_scan(program, body.carried, body.sequences, self._rows(), given)
 
     def _vjp(self, g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
         body, carried = self.body, self.body.carried

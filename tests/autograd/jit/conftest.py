@@ -1,6 +1,6 @@
 import pytest
 
-from autograd.jit.native import kernels, machine
+from autograd.jit.native import executable, kernels
 from autograd.jit.native.host import HOST
 
 
@@ -15,5 +15,5 @@ def any_host(request, monkeypatch):
     for name, value in zip(("vector_bytes", "registers", "threads"), request.param, strict=True):
         monkeypatch.setattr(HOST, name, value)
     monkeypatch.setattr(kernels, "_built", {})
-    monkeypatch.setattr(machine, "_WORTH_THREADS", 50)
+    monkeypatch.setattr(executable, "_WORTH_THREADS", 50)
     return request.param[0]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import autograd
-from autograd.jit.native import disk, host, kernels
+from autograd.jit.native import disk, host, kernels, llvm
 from autograd.jit.native.runtime import runtime
 
 
@@ -16,8 +16,8 @@ from autograd.jit.native.runtime import runtime
 def builds(tmp_path, monkeypatch):
     """A function that compiles a step as a new process would, and counts LLVM's runs so far."""
     runtime()
-    sources, translated = [], host._translated
-    monkeypatch.setattr(host, "_translated", lambda *x: sources.append(x) or translated(*x))
+    sources, translated = [], llvm._object_file
+    monkeypatch.setattr(llvm, "_object_file", lambda *x: sources.append(x) or translated(*x))
     monkeypatch.setenv("GLASSGRAD_CACHE", str(tmp_path))
 
     def count(factor=2):
@@ -52,7 +52,7 @@ def test_a_sound_file_under_another_name_is_not_used(builds, tmp_path):
 
 def test_another_version_or_processor_builds_anew(builds, monkeypatch):
     builds()
-    monkeypatch.setattr(host.llvmlite, "__version__", "0.0")
+    monkeypatch.setattr(llvm.llvmlite, "__version__", "9.0")
     assert builds() == 2
     monkeypatch.setattr(host.HOST, "cpu", "generic")
     assert builds() == 3

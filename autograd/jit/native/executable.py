@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from autograd.jit.constants import LARGE
 from autograd.jit.memory import private, untouched
-from autograd.jit.native import chains, draws, kernels, loops, subnormals
+from autograd.jit.native import chains, draws, kernels, loops
 from autograd.jit.native.fuse import fused
 from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
 from autograd.jit.native.indexing import Rows
 from autograd.jit.native.lower import DTYPES, lower
 from autograd.jit.native.placement import WORKSPACE, place, rounded_bytes
 from autograd.jit.native.products import Product
-from autograd.jit.native.runtime import runtime
+from autograd.jit.native.runtime import Arrays, Stage, runtime
 from autograd.jit.native.tasks import Tasks
 from autograd.jit.native.transposes import Transpose
 from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task, View
@@ -41,7 +41,7 @@ _NAMES = {
 _BYTE = np.dtype(np.uint8)
 
 
-class Machine:
+class Executable:
     """Call each of `stages` with a tuple: `arena`, `workspace`, and an array for each external.
 
     The arena holds the constants, and the workspace all that lasts only for a call.
@@ -95,7 +95,7 @@ class Machine:
         needs = {Product: KERNEL_SCRATCH, chains.Chain: SCRATCH_BYTES}
         self._scratch = untouched(max((needs.get(type(k), 0) for k, _ in calls), default=0))
         self._generator = tasks.generator.over(self.arena).data
-        self.stages: list[Callable[[Any], Any]] = []
+        self.stages: list[Stage] = []
         firsts = [run.groups[0][0] for run in runs]
         for native, stage in groupby(
             zip(firsts, calls, strict=True), lambda x: x[0].kind != "numpy"
@@ -108,9 +108,9 @@ class Machine:
         threaded = any(kernel and _chunks(kernel) > 1 for kernel, _ in calls)
         self.is_solo = not threaded and all(task.kind != "numpy" for task in firsts)
 
-    def flushing_stages(self) -> list[Callable[[Any], Any]]:
+    def flushing_stages(self) -> list[Stage]:
         """`stages`, which take subnormal numbers as zero if they run on this thread alone."""
-        return [subnormals.flushing(x) for x in self.stages] if self.is_solo else self.stages
+        return [runtime().flushing(x) for x in self.stages] if self.is_solo else self.stages
 
     def rest(self) -> None:
         """Give the workspace's memory back until the next call."""
@@ -170,7 +170,7 @@ class Machine:
         groups += [[task] for task in (*last.tasks, *late.tasks)]
         return groups, {*pairs, *(target.buffer for _, target in pairs.values())}
 
-    def _native_stage(self, calls: list[kernels.Call]) -> Callable[[Any], Any]:
+    def _native_stage(self, calls: list[kernels.Call]) -> Stage:
         rows = []
         for kernel, views in calls:
             head = (
@@ -180,12 +180,11 @@ class Machine:
             )
             places = map(_place, views)
             rows.append([*head, len(views), *(word for pair in places for word in pair)])
-        table = runtime().table(rows, self._scratch)
-        stage = runtime().runner(table)
+        stage = runtime().stage(rows, self._scratch)
         is_random = any(isinstance(kernel, draws.Draw) for kernel, _ in calls)
         return draws.drawing(stage, self._generator) if is_random else stage
 
-    def _numpy_stage(self, task: Task) -> Callable[[Any], Any]:
+    def _numpy_stage(self, task: Task) -> Stage:
         step = task.step
         assert step is not None
         if loop := getattr(step.op, "native_stage", None):
@@ -193,7 +192,7 @@ class Machine:
         weak = [isinstance(x, Slot) and x.weak for x in step.inputs]
         direct = step.op.name == "matmul" and _is_blas(task)
 
-        def stage(arrays: Any) -> bool:
+        def stage(arrays: Arrays) -> bool:
             out, *inputs = (
                 x.over(arrays[x.buffer.base]) if isinstance(x, View) else x
                 for x in (task.out, *task.inputs)
@@ -292,7 +291,7 @@ def _description(runs: list[chains.Run], calls: list[kernels.Call]) -> list[str]
 
 
 def _line(group: Group) -> str:
-    task, shape = group[0], "×".join(map(str, group[0].out.shape)) or "a scalar"
+    task, shape = group[0], "x".join(map(str, group[0].out.shape)) or "a scalar"
     kinds = ", ".join(t.kind for t in group if t.is_loop and t.kind != "flush")
     if task.step is not None and hasattr(task.step.op, "native_stage"):
         return f"native loop: {task.step.op.name}, giving {shape}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import prod
@@ -13,9 +13,9 @@ import numpy as np
 from autograd.jit.memory import private
 from autograd.jit.native import kernels
 from autograd.jit.native.emit import Code, Index, Pointer
+from autograd.jit.native.executable import Executable
 from autograd.jit.native.loops import Loop
-from autograd.jit.native.machine import Machine
-from autograd.jit.native.runtime import MOST_ARRAYS, runtime
+from autograd.jit.native.runtime import MOST_ARRAYS, Stage, runtime
 from autograd.jit.native.views import View
 from autograd.jit.program import Program, Slot
 
@@ -94,7 +94,7 @@ class Driver:
         copy(self.after)
 
 
-class Rounds(Machine):
+class Scan(Executable):
     """A program whose first inputs and results are `carried`. `sequences` inputs follow those.
 
     The loop's result is one vector: the last carry, then all rows of each other result.
@@ -134,7 +134,7 @@ class Rounds(Machine):
         self._calls += calls
         return super()._native_stage(calls)
 
-    def runner(self, given: Sequence[tuple[int, int]]) -> Callable[[Any], Any]:
+    def stage(self, given: Sequence[tuple[int, int]]) -> Stage:
         """A stage that runs the loop, and gives a true value if a check fails.
 
         `given` says where the result and each input start: in which array of a call, at which byte.
@@ -155,7 +155,7 @@ class Rounds(Machine):
         own = [x.ctypes.data for x in self._memory()]
         words = np.array([0, *own, *(self._addresses.get(k, 0) for k, _ in self._calls)], _WORD)
         row = [addresses[driver], 1, 1, len(given), *(word for pair in given for word in pair)]
-        run = runtime().runner(runtime().table([row], words))
+        run = runtime().stage([row], words)
         return lambda arrays, held=self: run(arrays) or words.item(0)  # type: ignore[misc]
 
     def _memory(self) -> list[Any]:
