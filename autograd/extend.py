@@ -8,18 +8,20 @@ import numpy as np
 from autograd.core import sharing
 from autograd.core.arrays import as_array
 from autograd.core.devices import moved
+from autograd.core.hooks import RemovableHandle
 from autograd.core.mutable import refuse_tracked, warn_of_cut
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import Observer, Scope, escape, local, observing, switch
 from autograd.ops import fused, random
 from autograd.ops.elementwise import logistic_loss
 from autograd.ops.logic import require_within
+from autograd.ops.operands import quiet
 from autograd.ops.products import linear
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
-from autograd.pytorch.hooks import RemovableHandle, register_hook
 from autograd.pytorch.table import OFFERED
 from autograd.pytorch.tensors import destination
 from autograd.support import trees
+from autograd.support.console import console_safe
 from autograd.support.docstrings import Glossary
 from autograd.support.exports import lazy_names, public_names
 from autograd.support.files import write_whole
@@ -34,12 +36,14 @@ __all__ = [
     "as_tensor",
     "assign",
     "call_in_scope",
+    "console_safe",
     "constant",
     "conv2d",
     "conv2d_input",
     "convert",
     "destination",
     "escape",
+    "flushing_subnormals",
     "forward_old_modules",
     "fused",
     "generator",
@@ -55,6 +59,7 @@ __all__ = [
     "offer",
     "peek",
     "public_names",
+    "quiet",
     "refuse_tracked",
     "register_hook",
     "require_within",
@@ -65,6 +70,8 @@ __all__ = [
     "warn_of_cut",
     "write_whole",
 ]
+
+register_hook = Tensor.register_hook
 
 
 def call_in_scope(
@@ -79,8 +86,8 @@ def call_in_scope(
     """Call `function` in a scope. Drawings name it after `owner`, and `compile` guards `owner`."""
     modes = local.modes
     outer = modes.scope
-    modes.scope = inner = Scope(name, outer, owner, folded)
     try:
+        modes.scope = inner = Scope(name, outer, owner, folded)
         result = function(*arguments, **options)
     finally:
         modes.scope = outer
@@ -148,6 +155,11 @@ def losses(step: Callable[..., Tensor], batches: Iterable[tuple[Any, ...]]) -> I
     """
     faster: Callable[[Any], Iterator[float]] | None = getattr(step, "_losses", None)
     return faster(batches) if faster else (step(*batch).item() for batch in batches)
+
+
+def flushing_subnormals() -> switch:
+    """Let the steps compiled in a `with` block take subnormal numbers, which are slow, as zero."""
+    return switch("flush_subnormals", True)
 
 
 def generator() -> "np.random.Generator":

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import inspect
+import io
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial, wraps
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 __all__ = ["no_grad", "scope"]
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(eq=False, slots=True)
@@ -71,7 +76,7 @@ class Observer:
         return holder[key]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Modes:
     """The switches of one thread."""
 
@@ -81,6 +86,7 @@ class Modes:
     scope: Scope | None = None
     observer: Observer | None = None
     generator: np.random.Generator | None = None  # None stands for the shared one
+    flush_subnormals: bool = False  # steps that are compiled now may take subnormal numbers as zero
 
 
 class _Local(threading.local):
@@ -91,25 +97,64 @@ class _Local(threading.local):
 local = _Local()
 
 
-class switch:
-    """Set one of this thread's modes for the length of a `with` block."""
+class switch(io.IOBase):
+    """Set one of this thread's modes in a `with` block, or in each call of a decorated function.
 
-    __slots__ = ("_before", "_name", "_value")
+    Ctrl-C can strike as any Python function is entered, so an `__exit__` written in Python might
+    never restore the mode. That of `IOBase` is written in C, and calls `close`, which is C here too.
+    """
 
-    def __init__(self, name: str, value: Any) -> None:
-        self._name, self._value = name, value
+    closed = True  # or IOBase would call `close` again when this object is freed
 
-    def __enter__(self) -> None:
-        self._before = getattr(local.modes, self._name)
-        setattr(local.modes, self._name, self._value)
+    def __init__(self, name: str, value: object) -> None:
+        self._changes = {name: value}
 
-    def __exit__(self, *exception: object) -> None:
-        setattr(local.modes, self._name, self._before)
+    def _new_modes(self) -> Mapping[str, object]:
+        return self._changes
+
+    def __enter__(self) -> None:  # type: ignore[override]
+        modes, changes = vars(local.modes), self._new_modes()
+        vars(self)["close"] = partial(modes.update, {name: modes[name] for name in changes})
+        modes |= changes  # no call comes after this, and so no interrupt
+
+    def _copy(self) -> switch:
+        """The same switch for another `with` block, which may be nested or in another thread."""
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(
+                f"cannot decorate the async function {function.__name__}, since modes belong to "
+                "the thread, which other tasks share. Use a `with` block between two awaits."
+            )
+
+        def call(*args: P.args, **kwargs: P.kwargs) -> T:
+            with self._copy():
+                return function(*args, **kwargs)
+
+        def generator(*args: P.args, **kwargs: P.kwargs) -> Generator[object, object, object]:
+            """Switch whenever the generator runs, and switch back at each `yield`."""
+            body = cast("Generator[object, Any, object]", function(*args, **kwargs))
+            resume: Callable[[], object] = body.__next__
+            while True:
+                try:
+                    with self._copy():
+                        item = resume()
+                except StopIteration as end:
+                    return end.value
+                try:
+                    resume = partial(body.send, (yield item))
+                except BaseException as error:
+                    resume = partial(body.throw, error)
+
+        wrapper = generator if inspect.isgeneratorfunction(function) else call
+        return cast("Callable[P, T]", wraps(function)(wrapper))
 
 
-@contextmanager
-def no_grad() -> Iterator[None]:
-    """Compute without building a graph, in a `with` block or a decorated function.
+def no_grad() -> switch:
+    """Compute without building a graph, in a `with` block or a decorated function or generator.
 
     >>> from autograd import Tensor
     >>> w = Tensor([1.0, 2.0], requires_grad=True)
@@ -117,37 +162,32 @@ def no_grad() -> Iterator[None]:
     ...     (w * 2).requires_grad
     False
     """
-    with switch("tracking", False):
-        yield
+    return switch("tracking", False)
 
 
-@contextmanager
-def scope(name: str, *, folded: bool = False) -> Iterator[None]:
+class _NewScope(switch):
+    def __init__(self, name: str, folded: bool) -> None:
+        self._name, self._folded = name, folded
+
+    def _new_modes(self) -> Mapping[str, object]:
+        return {"scope": Scope(self._name, local.modes.scope, None, self._folded)}
+
+
+def scope(name: str, *, folded: bool = False) -> switch:
     """Group the nodes made in a block or a decorated function; `draw` puts a box around them.
 
     A `folded` scope is drawn as a single box unless the drawing is asked to open it.
     """
-    with switch("scope", Scope(str(name), local.modes.scope, None, folded)):
-        yield
+    return _NewScope(str(name), folded)
 
 
-class sweeping:
-    """The modes in which gradient rules run, for the length of a `with` block."""
-
-    __slots__ = ("_before", "_create_graph")
+class sweeping(switch):
+    """The modes in which gradient rules run."""
 
     def __init__(self, create_graph: bool) -> None:
-        self._create_graph = create_graph
-
-    def __enter__(self) -> None:
-        modes = local.modes
-        self._before = modes.tracking, modes.sweeping, modes.differentiating
-        modes.tracking, modes.sweeping = self._create_graph, True
-        modes.differentiating |= self._create_graph
-
-    def __exit__(self, *exception: object) -> None:
-        modes = local.modes
-        modes.tracking, modes.sweeping, modes.differentiating = self._before
+        self._changes = {"tracking": create_graph, "sweeping": True}
+        if create_graph:
+            self._changes["differentiating"] = True
 
 
 def observing(observer: Observer) -> switch:

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
-import numpy as np
 from numpy import ndarray
 
 from autograd.core.contract import fitted, users_parts
 from autograd.core.node import Node, ancestors, raw
 from autograd.modes import Observer, local, sweeping
 from autograd.ops.index import Patch
-from autograd.ops.operands import like_numpy
+from autograd.ops.operands import like_numpy, quiet
 
 Gradients = dict[Node, Any]
 HOOKS: dict[int, Callable[[Any], Any]] = {}  # by a node's serial: a function of its whole gradient
@@ -29,7 +28,7 @@ def backward(root: Node, gradient: Any, create_graph: bool, retain_graph: bool) 
             node._store(total, create_graph)
 
 
-@np.errstate(all="ignore")
+@quiet
 def sweep(
     root: Node,
     gradient: Any,

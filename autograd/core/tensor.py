@@ -12,6 +12,7 @@ from autograd.core import devices, sharing
 from autograd.core.arrays import as_array, snapshot, with_constants
 from autograd.core.backward import backward
 from autograd.core.contract import as_output, check_call, checked_output
+from autograd.core.hooks import Hook, RemovableHandle, add_hook
 from autograd.core.mutable import Mutable
 from autograd.core.node import Node, raw, require_graph
 from autograd.core.widening import warn_of_widening
@@ -182,6 +183,18 @@ class Tensor(Mutable):
             grad = self._as_gradient(np.full(self.shape, grad) if is_number else grad)
         self._announce("grad")
         self._grad = grad
+
+    def register_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(gradient)` whenever this tensor's gradient is complete, and return a handle.
+
+        If the hook returns a tensor, that is the gradient from there on.
+        """
+        require_graph(self, "register a hook on")
+        return add_hook(self, hook)
+
+    def retain_grad(self) -> None:
+        """Keep the `.grad` of an inner node. `backward()` always does; PyTorch has to be asked."""
+        require_graph(self, "retain the gradient of")
 
     def _as_gradient(self, x: Any) -> Tensor:
         """`x` as a Tensor of this dtype; its shape must already agree."""

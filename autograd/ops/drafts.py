@@ -15,8 +15,16 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
+from autograd.support.forks import after_fork
+
 LEAST_BYTES = 1024  # a smaller array is simply copied
 _lock = threading.RLock()
+
+
+@after_fork
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
 
 
 class Draft(NDArrayOperatorsMixin):

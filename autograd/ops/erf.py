@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from autograd.ops.operands import quiet
+
 _STEPS = 256  # grid points for each unit
 _END = 6  # beyond this, erf rounds to 1
 
@@ -20,7 +22,7 @@ def _coefficients(dtype: np.dtype[Any]) -> Any:
     return np.array([d / math.factorial(k) / _STEPS**k for k, d in enumerate(derivatives)], dtype)
 
 
-@np.errstate(all="ignore")
+@quiet
 def error_function(x: Any) -> Any:
     """erf of a float or an array of floats, to the last place or two."""
     if type(x) is float:

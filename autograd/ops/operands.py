@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import Context, copy_context
+from functools import wraps
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
     from autograd.ops.op import Op
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Shape = tuple[int, ...]
 # A Tensor for Tensors. Values give a Value, and plain arrays and numbers give their own kind.
 Result: TypeAlias = "Tensor | Any"
@@ -75,9 +79,24 @@ def dtype_of(x: Any) -> np.dtype[Any]:
     return dtype
 
 
-def quiet(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Let `function` give NaN or infinity without NumPy's warning, as compiled code does."""
-    return np.errstate(all="ignore")(function)
+_IGNORING_ERRORS = Context()  # NumPy keeps its error handling in a context variable
+_IGNORING_ERRORS.run(np.seterr, all="ignore")
+
+
+def quiet(function: Callable[P, T]) -> Callable[P, T]:
+    """Let `function` give NaN or infinity without NumPy's warning, as compiled code does.
+
+    It runs in a copy of the context. `np.errstate` would stay on if Ctrl-C struck as it ended.
+    """
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        context = copy_context()
+        for variable, value in _IGNORING_ERRORS.items():
+            context.run(variable.set, value)
+        return context.run(function, *args, **kwargs)
+
+    return call
 
 
 def like_numpy(

@@ -1,33 +1,75 @@
 """Random draws. They are ops on a generator, so `compile` and `gradcheck` can replay them."""
 
+from __future__ import annotations
+
+import copy
 from collections import deque
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.modes import escape, local
+from autograd.modes import escape, local, switch
 from autograd.ops.batching import Mapped
 from autograd.ops.op import Primitive
+from autograd.support.forks import after_fork
 
 __all__ = ["seed"]
 
-# The last one is the generator that threads share. It is made on first use, since numpy.random is
+
+class _Stream(NamedTuple):
+    generator: np.random.Generator
+    is_seeded: bool
+
+
+# The last one is the stream that threads share. It is made on first use, since numpy.random is
 # slow to import. Those before it come back when a `seed(n)` turns out to be a `with seed(n):`.
-_shared: "deque[np.random.Generator]" = deque(maxlen=64)
+_streams: deque[_Stream] = deque(maxlen=64)
 
 
-def generator() -> "np.random.Generator":
+def generator() -> np.random.Generator:
     """The generator that draws come from in this thread."""
     private = local.modes.generator
     if private is not None:
         return private
-    if not _shared:
-        _shared.append(np.random.default_rng())
-    return _shared[-1]
+    if not _streams:  # on the left, so that it cannot displace another thread's `seed(n)`
+        _streams.appendleft(_Stream(np.random.default_rng(), is_seeded=False))
+    return _streams[-1].generator
 
 
-class seed:
+@after_fork
+def _renew_streams() -> None:
+    """A child draws numbers of its own, unless a seed was set. A copy has a lock of its own."""
+    for i, (old, is_seeded) in enumerate(list(_streams)):
+        _streams[i] = _Stream(
+            copy.deepcopy(old) if is_seeded else np.random.default_rng(), is_seeded
+        )
+
+
+class _Seed(switch):
+    """Whether a `with` follows is not known at first, so it resets, and `with` undoes that."""
+
+    def __init__(self, n: int | None) -> None:
+        self._stream = _Stream(np.random.default_rng(n), is_seeded=n is not None)
+        self._private = local.modes.generator
+        if self._private is None:
+            _streams.append(self._stream)
+        else:
+            local.modes.generator = self._stream.generator
+
+    def _new_modes(self) -> Mapping[str, object]:
+        with suppress(ValueError):  # a second `with` on this object has nothing to undo
+            _streams.remove(self._stream)
+        if local.modes.generator is self._stream.generator:
+            local.modes.generator = self._private
+        return {"generator": self._stream.generator}
+
+    def _ipython_display_(self) -> None:
+        """Show nothing when `seed(0)` ends a notebook cell."""
+
+
+def seed(n: int | None) -> switch:
     """Make the random draws that follow repeatable.
 
     `seed(n)` resets the generator. `with seed(n):` gives the block a private one, and leaves
@@ -40,29 +82,8 @@ class seed:
     ...     bool((randn(3) == first).all())
     True
     """
-
-    def __init__(self, n: int | None) -> None:
-        escape("seed() is called")
-        self._fresh = np.random.default_rng(n)
-        # Whether a `with` follows is not known yet, so reset now and let __enter__ undo it.
-        self._private = local.modes.generator
-        if self._private is None:
-            _shared.append(self._fresh)
-        else:
-            local.modes.generator = self._fresh
-
-    def __enter__(self) -> None:
-        modes = local.modes
-        with suppress(ValueError):  # a second `with` on this object has nothing to undo
-            _shared.remove(self._fresh)
-        self._outer = self._private if modes.generator is self._fresh else modes.generator
-        modes.generator = self._fresh
-
-    def __exit__(self, *exception: object) -> None:
-        local.modes.generator = self._outer
-
-    def _ipython_display_(self) -> None:
-        """Show nothing when `seed(0)` ends a notebook cell."""
+    escape("seed() is called")
+    return _Seed(n)
 
 
 class Draw(Primitive):

@@ -11,7 +11,6 @@ import numpy as np
 
 from autograd import linalg, transforms
 from autograd.core import creation, devices
-from autograd.core.node import require_graph
 from autograd.core.tensor import Tensor
 from autograd.ops import elementwise, random
 from autograd.pytorch import (
@@ -21,7 +20,6 @@ from autograd.pytorch import (
     calculus,
     data,
     defaults,
-    hooks,
     in_place,
     reductions,
     sampling,
@@ -82,7 +80,6 @@ def _methods() -> dict[str, Any]:
         "to": to,
         "multinomial": sampling.multinomial,
         "bernoulli": sampling.bernoulli,
-        "register_hook": hooks.register_hook,
         "data": data.data,
         "size": property(tensors.size),
         "device": property(
@@ -116,10 +113,6 @@ def _methods() -> dict[str, Any]:
         "where": (
             lambda self, condition, other: elementwise.where(condition, self, other),
             "The tensor where `condition` holds, else `other`.",
-        ),
-        "retain_grad": (
-            lambda self: require_graph(self, "keep the gradient of"),
-            "Do nothing, since every tracked tensor keeps its gradient.",
         ),
     }
     table |= {name: _method(*row) for name, row in brief.items()}

@@ -7,7 +7,7 @@ the examples apart; a transform outside it, and `compile`, see only that of the 
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, TypeVar
 
 from autograd.core.node import Node, next_serial, raw
 from autograd.core.tensor import Tensor, as_tensor
@@ -19,6 +19,7 @@ from autograd.ops.operands import shape_of
 from autograd.ops.shape import broadcast_to, stack
 from autograd.support import trees
 
+T = TypeVar("T")
 _NOT_INSIDE = {
     "another tool watches the ops": "detect_anomaly and gradcheck go around a vmap, not inside it",
     "the generator is used directly": (
@@ -41,7 +42,7 @@ def _whole(x: Any) -> Any:
 
 
 class Level(Observer):
-    """Takes the place of the thread's observer for a `with` block, and passes its news on."""
+    """Takes the place of the thread's observer during a call, and passes every hook on to it."""
 
     records = maps = True
 
@@ -54,12 +55,13 @@ class Level(Observer):
         if isinstance(self.outer, Level):
             self.levels, self.tool = [self, *self.outer.levels], self.outer.tool
 
-    def __enter__(self) -> Self:
-        local.modes.observer = self
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        local.modes.observer, self.levels = self.outer, []
+    def call(self, function: Callable[[], T]) -> T:
+        """Call `function` inside this vmap."""
+        try:
+            with switch("observer", self):
+                return function()
+        finally:
+            self.levels = []  # which held a reference cycle
 
     def has(self, x: Any) -> bool:
         """Whether `x` stands for each example of this vmap."""

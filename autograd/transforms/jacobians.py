@@ -102,8 +102,8 @@ def _rows(trace: Trace, nodes: bool) -> list[Any]:
 
     def together(start: int) -> list[Any]:
         weights = Tensor._leaf(units(start, step))
-        with Level(len(weights)) as level:
-            gradients = trace.pull(level.enter(weights), nodes)
+        level = Level(len(weights))
+        gradients = level.call(lambda: trace.pull(level.enter(weights), nodes))
         return [level.leave(g) for g in gradients]
 
     # A tool that looks at the sweep names an entry of one row.

@@ -52,11 +52,15 @@ def vmap(
             found = f"they have {sorted(sizes)}" if sizes else "in_axes names no axis"
             raise ValueError(f"vmap needs one number of examples in its arguments, but {found}")
 
-        with Level(sizes.pop()) as level:
+        level = Level(sizes.pop())
+
+        def on_one_example() -> tuple[Any, list[Any]]:
             ones = [x if i is None else level.enter(x) for x, i in zip(wholes, axes, strict=True)]
             positional, named = rebuilt((args, kwargs), ones)
             result = f(*positional, **named)
-            outputs = [y.copy() if isinstance(y, Tensor) and y.shape else y for y in leaves(result)]
+            return result, [y.copy() if isinstance(y, Tensor) else y for y in leaves(result)]
+
+        result, outputs = level.call(on_one_example)
         places = _axes(result, out_axes, "out_axes")
         outputs = [_left(level, y, axis) for y, axis in zip(outputs, places, strict=True)]
 

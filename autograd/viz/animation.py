@@ -10,9 +10,9 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from autograd.core.node import Node
+from autograd.ops.operands import quiet
+from autograd.support.console import console_safe
 from autograd.viz import text
 from autograd.viz.diagram import Arrow, Diagram
 from autograd.viz.dot import Writer
@@ -48,10 +48,12 @@ class Animation:
     def _repr_html_(self) -> str | None:
         return self._widget
 
+    @console_safe
     def __str__(self) -> str:
         lines = (f"{step['phase']}: {'; '.join(step['lines'])}" for step in self._steps)
         return "\n".join(lines)
 
+    @console_safe
     def __repr__(self) -> str:
         if self._widget is None:
             return f"{self._fallback}\n\n{self}"
@@ -144,8 +146,7 @@ def _backward(diagram: Diagram) -> Iterator[Step]:
         if (x := arrow.source.node) is not None:
             parts = received.setdefault(arrow.source, [])
             parts.append(arrow.contribution)
-            with np.errstate(all="ignore"):
-                total = sum(parts)
+            total = quiet(sum)(parts)
             waiting = expected[arrow.source] - len(parts)
             if expected[arrow.source] > 1:
                 step["lines"].append(

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from autograd.core.node import Node
+from autograd.ops.operands import quiet
+from autograd.support.console import console_safe
 from autograd.viz import text
 
 _ENDS = 4  # factors that are written at each end of a long path
@@ -52,8 +52,8 @@ class Explanation:
     ) -> None:
         self.gradient, self.paths, self.path_count = gradient, paths, float(path_count)
         self._others = path_count - len(paths)
-        with np.errstate(all="ignore"):
-            self.rest = gradient - sum(path.contribution for path in paths) if self._others else 0.0
+        parts = [path.contribution for path in paths]
+        self.rest = quiet(lambda: gradient - sum(parts))() if self._others else 0.0
         self._derivative, self._symbols, self._notes = derivative, symbols, list(notes)
         if not paths:
             self._notes.append(
@@ -100,6 +100,7 @@ class Explanation:
             return "along one path:" if self.paths else "since no path leads there."
         return f"the sum over {counted_paths(self.path_count, 'path')}:"
 
+    @console_safe
     def __repr__(self) -> str:
         def fraction(top: str, bottom: str) -> str:
             return f"∂{top}/∂{bottom}"

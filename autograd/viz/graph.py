@@ -17,6 +17,7 @@ from autograd.core.node import Node, raw, require_graph, topological_order
 from autograd.core.tensor import Tensor
 from autograd.modes import Scope, switch
 from autograd.ops.op import Op
+from autograd.ops.operands import quiet
 from autograd.support import trees
 from autograd.viz.names import Names
 from autograd.viz.text import norm, printable
@@ -135,6 +136,7 @@ class Graph:
             gradients = sweep(self.root, one_like(value))
         return {x: g for x, g in gradients.items() if g is not None}
 
+    @quiet
     def unexplained(self, gradients: Mapping[Node, Any], nodes: Iterable[Node]) -> dict[Node, Any]:
         """Those of `nodes` whose gradient is not the sum of what their uses hand back, with it."""
         nodes = [x for x in nodes if x in gradients and x not in self.roots]
@@ -143,9 +145,8 @@ class Graph:
         for x, total in zip(nodes, pull(gradients, [self.uses[x] for x in nodes]), strict=True):
             if total is not None and np.shape(total) == np.shape(gradients[x]):
                 stored = np.asarray(gradients[x])
-                with np.errstate(all="ignore"):
-                    if norm(stored - total) > np.finfo(stored.dtype).eps ** 0.4 * norm(total):
-                        found[x] = total
+                if norm(stored - total) > np.finfo(stored.dtype).eps ** 0.4 * norm(total):
+                    found[x] = total
         return found
 
     @cached_property

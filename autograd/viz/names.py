@@ -11,6 +11,7 @@ import numpy as np
 
 from autograd.core.node import Node, raw
 from autograd.modes import Scope
+from autograd.ops.operands import quiet
 from autograd.support import trees
 from autograd.viz.text import counted, printable
 
@@ -94,7 +95,7 @@ class Names:
             self.given[key] = self._original_of(np.asarray(raw(node)))
         return self.given.get(key) or self.given.get(id(raw(node)), "")
 
-    @np.errstate(all="ignore")
+    @quiet
     def _original_of(self, data: Any) -> str:
         """The name of the array from which a layer made this copy, perhaps in another dtype."""
         for name, array in self._arrays.get(np.shape(data), ()):

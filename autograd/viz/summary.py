@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.ops.operands import quiet
 from autograd.viz import text
 
 
@@ -17,7 +18,7 @@ class Summary(NamedTuple):
     flaws: str
 
 
-@np.errstate(all="ignore")
+@quiet
 def summary(data: Any, bins: int) -> Summary:
     """The mean, spread, range and share of zeros. The bins go from the least entry to the most."""
     finite = data[np.isfinite(data)].astype(np.float64)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.ops.operands import quiet
 from autograd.viz import text
 from autograd.viz.labels import shows_entries
 from autograd.viz.summary import summary
@@ -23,7 +24,7 @@ def described(data: Any, cells: int) -> dict[str, Any]:
     return found | {"flaws": flaws} | _heat_map(array, cells) if array.size else {}
 
 
-@np.errstate(all="ignore")
+@quiet
 def _heat_map(array: Any, cells: int) -> dict[str, Any]:
     shape, small = array.shape, shows_entries(array.shape)
     split = max(len(shape) - 1, 0)

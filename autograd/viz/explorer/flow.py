@@ -10,6 +10,7 @@ import numpy as np
 
 from autograd.core.node import Node
 from autograd.ops.index import gather
+from autograd.ops.operands import quiet
 from autograd.viz.diagram import as_float
 from autograd.viz.graph import Graph, Use, is_scalar, one_like, pull
 from autograd.viz.text import norm
@@ -102,7 +103,7 @@ class Flow:
                 search.reach(x, ways)
         self._carry([path for x in nodes for path in search.trails[x]])
 
-    @np.errstate(all="ignore")
+    @quiet
     def _carry(self, paths: list[Path]) -> None:
         """Send the gradient along each path alone. An array is dropped once all have passed."""
         todo = [path for path in paths if path not in self.carried]

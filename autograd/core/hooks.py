@@ -1,14 +1,24 @@
 """Hooks on tensors: functions that see a gradient, and may replace it."""
 
+from __future__ import annotations
+
 import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from autograd.core.backward import HOOKS
-from autograd.core.node import Node, raw, require_graph
-from autograd.core.tensor import Tensor
+from autograd.core.node import Node
 from autograd.modes import escape, switch
+from autograd.ops.elementwise import identity
+from autograd.ops.operands import NO_OPTIONS
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
+
+Hook = Callable[[Any], "Tensor | None"]
 
 
 class RemovableHandle:
@@ -28,38 +38,41 @@ class RemovableHandle:
         self.remove()
 
 
-class _Hooks(dict[object, Callable[[Tensor], Any]]):
+class _Hooks(dict[object, Hook]):
     """The hooks of one node, which the sweep calls with its whole gradient."""
+
+    def __init__(self, tensor_type: type[Tensor]) -> None:
+        self.tensor_type = tensor_type
 
     def __call__(self, gradient: Any) -> Any:
         escape("a hook fires")  # a program of ops would leave it out
         # A copy, since several nodes may share one gradient and a hook may write to it.
-        g = gradient.copy() if isinstance(gradient, Tensor) else Tensor(raw(gradient))
+        kind = self.tensor_type
+        if isinstance(gradient, Node):
+            g = kind._apply(identity, (gradient,), NO_OPTIONS)
+        else:
+            g = kind._leaf(np.array(gradient))
         with switch("sweeping", False):
             for hook in list(self.values()):
                 new = hook(g)
-                if new is not None and not isinstance(new, Tensor):
+                if new is not None and not isinstance(new, Node):
                     raise TypeError(f"a hook returns a Tensor or None, not a {type(new).__name__}")
                 g = g if new is None else g._as_gradient(new)
         return g.copy() if isinstance(gradient, Node) else g.copy()._data
 
 
-def register_hook(self: Tensor, hook: Callable[[Tensor], Any]) -> RemovableHandle:
-    """Call `hook(gradient)` whenever this tensor's gradient is complete, and return a handle.
-
-    If the hook returns a tensor, that is the gradient from there on.
-    """
-    require_graph(self, "register a hook on")
+def add_hook(tensor: Tensor, hook: Hook) -> RemovableHandle:
+    """Have the sweep call `hook` with the gradient of `tensor`, for as long as the tensor lives."""
     if not callable(hook):
         raise TypeError(f"a hook is a function of the gradient, got a {type(hook).__name__}")
     escape("a hook is registered")
-    if self.serial not in HOOKS:
-        HOOKS[self.serial] = _Hooks()
-        weakref.finalize(self, HOOKS.pop, self.serial, None)
-    hooks, key = HOOKS[self.serial], object()
+    if tensor.serial not in HOOKS:
+        HOOKS[tensor.serial] = _Hooks(tensor._result_type)
+        weakref.finalize(tensor, HOOKS.pop, tensor.serial, None)
+    hooks, key = HOOKS[tensor.serial], object()
     assert isinstance(hooks, _Hooks)
     hooks[key] = hook
-    return RemovableHandle(partial(_remove, self.serial, key))
+    return RemovableHandle(partial(_remove, tensor.serial, key))
 
 
 def _remove(serial: int, key: object) -> None:
