@@ -71,6 +71,16 @@ class Observer:
     def lends(self, tensor: Any) -> Any:
         """Return what `tensor.data` should give in place of the array, or None for the array."""
 
+    def applies_to_values(self, op: Any, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
+        """Return the result of an op on Values, or None to have the engine compute it."""
+
+    def reads_value(self, value: Any, field: str) -> Any:
+        """Return what the "data" or "grad" of a Value should give, or None for its own number."""
+
+    def writes_value(self, value: Any, field: str, number: Any, adds: bool = False) -> bool:
+        """Return True to take over setting the "data" or "grad" of a Value, or adding to it."""
+        return False
+
     def setting(self, holder: Mapping[str, Any], key: str) -> Any:
         """Return a number that may change from call to call, such as a learning rate."""
         return holder[key]
@@ -101,7 +111,7 @@ class switch(io.IOBase):
     """Set one of this thread's modes in a `with` block, or in each call of a decorated function.
 
     Ctrl-C can strike as any Python function is entered, so an `__exit__` written in Python might
-    never restore the mode. That of `IOBase` is written in C, and calls `close`, which is C here too.
+    never restore the mode. That of `IOBase` is in C, and calls `close`, which is in C here too.
     """
 
     closed = True  # or IOBase would call `close` again when this object is freed

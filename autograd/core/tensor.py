@@ -113,7 +113,7 @@ class Tensor(Mutable):
             raise
         if type(out) is not np.ndarray or out.dtype.kind not in "fiub":
             out = as_output(op, out)
-        if observer is not None:
+        if observer is not None and type(out) is not Draft:  # a Draft is always new
             out = out.view()  # observers tell results apart by identity
 
         result, tracked = object.__new__(cls._result_type), tracked and out.dtype.kind == "f"

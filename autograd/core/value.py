@@ -89,7 +89,9 @@ class Value(Node, ArrayMethods):
                 f"a Value takes a number and a label, which is text, but got {label!r}. In place "
                 "of micrograd's children and _backward, a new op is Op(name, forward, rule)."
             )
-        self._start(data if type(data) is float else _number(data))
+        self._start(data)
+        if type(data) is not float and not self._is_set_by_observer("data", data):
+            self._data = _number(data)
         self.label = label
 
     __add__ = _arithmetic(elementwise.add)
@@ -100,6 +102,11 @@ class Value(Node, ArrayMethods):
     def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
         if options or len(inputs) != len(op.rules):
             check_call(op, inputs, options)
+        modes = local.modes
+        if modes.observer is not None:
+            traced = modes.observer.applies_to_values(op, inputs, options)
+            if traced is not None:
+                return traced
         operands, data, needed = [], [], []
         for x in inputs:
             if not isinstance(x, Value) and type(x) is not float and type(x) is not int:
@@ -120,7 +127,7 @@ class Value(Node, ArrayMethods):
             if not _stays_a_value(out, has_rule=bool(op.vjp or any(op.rules))):
                 return Tensor._apply(op, inputs, options)
 
-        modes, result, seen = local.modes, object.__new__(Value), (float(out), *data)
+        result, seen = object.__new__(Value), (float(out), *data)
         if modes.tracking:
             result._start(seen[0], op, tuple(operands), tuple(needed), seen, options)
         else:
@@ -144,6 +151,8 @@ class Value(Node, ArrayMethods):
 
     def _store(self, gradient: Any, create_graph: bool) -> None:
         if gradient is not None and (create_graph or type(gradient) is not float):
+            if self._is_set_by_observer("grad", gradient, adds=self.op is None):
+                return
             gradient = as_value(gradient) if create_graph else float(raw(gradient))
         if self.op is not None or self._grad is None:
             self._grad = gradient
@@ -151,14 +160,26 @@ class Value(Node, ArrayMethods):
             before = self._grad if create_graph else raw(self._grad)
             self._grad = before + gradient if isinstance(before, Value) or before else gradient
 
+    def _from_observer(self, field: str) -> Any:
+        """The symbol that `compile` has for "data" or "grad" while it traces a step, or None."""
+        observer = local.modes.observer
+        return None if observer is None else observer.reads_value(self, field)
+
+    def _is_set_by_observer(self, field: str, number: Any, adds: bool = False) -> bool:
+        observer = local.modes.observer
+        return observer is not None and observer.writes_value(self, field, number, adds)
+
     @property
     def data(self) -> float:
         """The number. Setting it changes no graph that is already built."""
-        data: float = self._read(".data")
+        symbol = self._from_observer("data")
+        data: float = self._read(".data") if symbol is None else symbol
         return data
 
     @data.setter
     def data(self, data: Any) -> None:
+        if self._is_set_by_observer("data", data):
+            return
         escape("a Value is changed", self)
         if type(data) is not float:
             warn_of_cut(data, "assigning to .data")
@@ -169,17 +190,22 @@ class Value(Node, ArrayMethods):
     @property
     def grad(self) -> Any:
         """The derivative from `backward()`: summed over calls in a leaf, the latest elsewhere."""
+        if (symbol := self._from_observer("grad")) is not None:
+            return symbol
         escape("the gradient of a Value is read")
         return 0.0 if self._grad is None else self._grad
 
     @grad.setter
     def grad(self, grad: Any) -> None:
+        if self._is_set_by_observer("grad", grad):
+            return
         escape("a Value is changed", self)
         self._grad = grad if grad is None or isinstance(grad, Value) else _number(grad)
 
     def detach(self) -> Value:
         """A new leaf with the same number."""
-        return Value(self._read(".detach()"))
+        symbol = self._from_observer("data")
+        return Value(self._read(".detach()") if symbol is None else symbol)
 
     def _update(self, op: Op, other: Any) -> Any:
         # `total = bias; total += w * x` must not change the bias, with or without no_grad. So

@@ -30,7 +30,7 @@ def _renew_lock() -> None:
 class Draft(NDArrayOperatorsMixin):
     """One version of an array. It never changes, and any use but indexing makes an array of it."""
 
-    __slots__ = ("_array", "_is_private", "_undo", "dtype", "ndim", "shape", "size")
+    __slots__ = ("__weakref__", "_array", "_is_private", "_undo", "dtype", "ndim", "shape", "size")
     flags = SimpleNamespace(c_contiguous=False, writeable=False)  # it is no block of memory
 
     def __init__(self, array: NDArray[Any]) -> None:

@@ -31,7 +31,7 @@ _next_number = itertools.count().__next__
 class Recipe(Draft):
     """An array that can be computed again. Any use of it gives the array."""
 
-    __slots__ = ("__weakref__", "_last", "_number", "_thrift", "cost", "inputs", "op", "options")
+    __slots__ = ("_last", "_number", "_thrift", "cost", "inputs", "op", "options")
 
     def __init__(
         self, array: NDArray[Any], op: Op, inputs: list[Any], options: Any, thrift: Thrift
