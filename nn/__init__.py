@@ -41,7 +41,9 @@ else:
         ],
     )
 
-glossary.explain(globals(), *map(vars, (functional, init, optim, scalar, utils.data, utils.rnn)))
+glossary.explain(
+    globals(), *map(vars, (functional, init, optim, scalar, utils, utils.data, utils.rnn))
+)
 
 # With `import autograd as torch`, these stand where PyTorch has them.
 extend.offer(

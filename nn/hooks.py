@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 import autograd
 from autograd import Tensor, extend
 from autograd.extend import RemovableHandle
 
 Hook = Callable[..., Any]
+Gradients = tuple[Tensor | None, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +92,9 @@ class Hookable:
                 args, kwargs = new
             elif new is not None:
                 args = new if isinstance(new, tuple) else (new,)
-        backward = _Backward(self, entering, leaving, args) if entering or leaving else None
-        if backward and leaving:
-            args = _watched(args, backward.leave)
+        backward = _BackwardHooks(self, entering, leaving) if entering or leaving else None
+        if backward:
+            args = backward.watch_inputs(args)
         output = self.forward(*args, **kwargs)
         for entry in after:
             new = entry.function(self, args, *[kwargs] * entry.with_kwargs, output)
@@ -97,68 +102,84 @@ class Hookable:
         if backward is None:
             return output
         if not isinstance(output, tuple):
-            return _watched((output,), backward.enter)[0]
-        return getattr(output, "_make", tuple)(_watched(output, backward.enter))
+            return backward.watch_outputs((output,))[0]
+        return getattr(output, "_make", tuple)(backward.watch_outputs(output))
 
 
-class _Backward:
-    """The backward hooks of one call."""
+class _BackwardHooks:
+    """The backward hooks of one call.
 
-    def __init__(
-        self, module: Hookable, entering: list[_Entry], leaving: list[_Entry], args: Sequence[Any]
-    ) -> None:
+    A sweep may start inside the call, from a tensor that a forward hook has kept, and then there
+    is no `grad_output`. So a marker leads from the inputs to the outputs: its gradient is 1 in a
+    sweep that came through the outputs, and 0 in any other, for which the hooks are skipped.
+    """
+
+    def __init__(self, module: Hookable, entering: list[_Entry], leaving: list[_Entry]) -> None:
         self.module, self.entering, self.leaving = module, entering, leaving
-        self.count, self.has_inputs = len(args), any(map(_is_tracked, args))
-        self.grad_output: tuple[Any, ...] = ()
+        self.marker: Tensor | None = None
+        self.has_inputs, self.input_count = False, 0
+        self.grad_output: Gradients = ()
 
-    def enter(self, grad_output: tuple[Any, ...]) -> tuple[Any, ...]:
+    def watch_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        self.input_count = len(args)
+        self.has_inputs = bool(self.leaving) and any(map(_is_tracked, args))
+        if self.has_inputs:
+            args, self.marker = _joined(args, None, self._leave)
+        return args
+
+    def watch_outputs(self, outputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        marker, self.marker = self.marker, None  # its hook holds this object: leave no cycle
+        if not any(map(_is_tracked, outputs)):
+            return outputs
+        return _joined(outputs, marker, self._enter)[0]
+
+    def _enter(self, grad_output: Gradients, marker: Tensor) -> Gradients:
         for entry in self.entering:
             grad_output = _replaced(grad_output, entry.function(self.module, grad_output))
         self.grad_output = grad_output
         if not self.has_inputs:  # the sweep will never get to them
-            self.leave((None,) * self.count)
+            self._leave((None,) * self.input_count, None)
         return grad_output
 
-    def leave(self, grad_input: tuple[Any, ...]) -> tuple[Any, ...]:
-        for entry in self.leaving:
+    def _leave(self, grad_input: Gradients, marker: Tensor | None) -> Gradients:
+        for entry in self.leaving if marker is None or marker.item() else ():
             new = entry.function(self.module, grad_input, self.grad_output)
             grad_input = _replaced(grad_input, new)
         return grad_input
 
 
-def _replaced(old: tuple[Any, ...], new: Any) -> tuple[Any, ...]:
+def _replaced(old: Gradients, new: object) -> Gradients:
     if new is None:
         return old
     if not isinstance(new, tuple | list) or len(new) != len(old):
         raise TypeError(f"this backward hook must return None or a tuple of {len(old)} gradient(s)")
     for was, now in zip(old, new, strict=True):
         if was is not None and getattr(now, "shape", None) != was.shape:
-            raise ValueError(
-                f"a backward hook must replace a gradient of shape {was.shape} in kind"
-            )
+            raise ValueError(f"a backward hook must keep the shape {was.shape} of a gradient")
     return tuple(new)
 
 
-def _is_tracked(x: Any) -> bool:
+def _is_tracked(x: object) -> bool:
     return isinstance(x, Tensor) and x.requires_grad and autograd.is_grad_enabled()
 
 
-def _watched(values: Sequence[Any], hook: Hook) -> tuple[Any, ...]:
-    """`values`, led through one node, so that `hook` gets all their gradients in one call."""
-    tracked = {i: (x.shape, x.dtype, x.size) for i, x in enumerate(values) if _is_tracked(x)}
-    if not tracked:
-        return tuple(values)
-    count = len(values)
+def _joined(
+    values: Sequence[Any], marker: Tensor | None, hook: Callable[[Gradients, Tensor], Gradients]
+) -> tuple[tuple[Any, ...], Tensor]:
+    """`values` and a marker, led through one node, so that `hook` gets all their gradients."""
+    tracked = {i: (x.shape, x.dtype) for i, x in enumerate(values) if _is_tracked(x)}
+    count, one = len(values), np.ones(1, np.float16)  # the narrowest float widens nothing
 
-    def parts(joint: Tensor, others: Sequence[Any]) -> tuple[Any, ...]:
-        found, start = list(others), 0
-        for i, (shape, dtype, size) in tracked.items():
-            found[i], start = joint[start : start + size].reshape(shape).astype(dtype), start + size
-        return tuple(found)
+    def join(parts: Sequence[Any], last: ArrayLike) -> Tensor:
+        return autograd.concatenate([*(parts[i] for i in tracked), last], None)
 
-    def joined(parts: Sequence[Any]) -> Any:
-        return autograd.concatenate([parts[i] for i in tracked], None)
+    def split(joint: Tensor, others: Sequence[Any]) -> tuple[tuple[Any, ...], Tensor]:
+        parts, end = list(others), 0
+        for i, (shape, dtype) in tracked.items():
+            start, end = end, end + math.prod(shape)
+            parts[i] = joint[start:end].reshape(shape).astype(dtype).copy()
+        return tuple(parts), joint[end:]
 
-    joint = joined(values)
-    extend.register_hook(joint, lambda g: joined(hook(parts(g, [None] * count))))
-    return parts(joint, values)
+    joint = join(values, one if marker is None else marker)
+    extend.register_hook(joint, lambda g: join(hook(*split(g, [None] * count)), one))
+    return split(joint, values)

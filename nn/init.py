@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from autograd import Tensor, extend
+from nn.functional.common import untracked
 from nn.module import Parameter
 
 __all__ = [
@@ -56,7 +57,7 @@ def _fill(tensor: T, values: Any) -> T:
 
 def constant_(tensor: T, val: float) -> T:
     """Fill with one value."""
-    return _fill(tensor, np.full(tensor.shape, val))
+    return _fill(tensor, np.full(tensor.shape, untracked("an initial value", val)))
 
 
 def zeros_(tensor: T) -> T:

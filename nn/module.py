@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd import Tensor, extend
-from nn import calls
+from nn.errors import add_module_path
 from nn.hooks import Hookable
+from nn.state import IncompatibleKeys, copied, misfits
 from nn.summary import Summary, summarize
 
 __all__ = ["Module", "Parameter"]
@@ -31,33 +32,32 @@ class Parameter(Tensor):
 
     def __init__(
         self,
-        data: Any,
+        data: ArrayLike,
         requires_grad: bool = True,
         dtype: DTypeLike | None = None,
         label: str = "",
     ) -> None:
         if isinstance(data, Tensor):
-            extend.warn_of_cut(data, "making a Parameter of a tracked tensor")
-            data = data.detach()
+            extend.refuse_tracked(data, "making a Parameter of a tracked tensor")
+            data = Tensor.detach(data)
         if dtype is None and not (isinstance(data, Tensor | np.ndarray) and data.dtype.kind == "f"):
             dtype = np.float32
-        super().__init__(data, requires_grad, dtype, label)
+        Tensor.__init__(self, data, requires_grad, dtype, label)
+
+    def _replaced_by(self, tensor: Tensor) -> Self:
+        """A parameter of this class and label that hands its gradient on to `tensor`."""
+        node = tensor.copy()
+        node.__class__, node.label = type(self), self.label
+        return cast(Self, node)
 
 
-class Listing(list[T]):
+class ListIterator(list[T]):
     """A list that also answers `next()`, because PyTorch's users expect an iterator."""
 
     def __next__(self) -> T:
         if not self:
             raise StopIteration
         return self.pop(0)
-
-
-class Mismatch(NamedTuple):
-    """The names on which a module and a state disagree."""
-
-    missing_keys: list[str]
-    unexpected_keys: list[str]
 
 
 class Module(Hookable):
@@ -79,15 +79,17 @@ class Module(Hookable):
     # These are class attributes, so that a subclass works without calling `super().__init__()`.
     training: bool = True
     _buffer_names: tuple[str, ...] = ()
-    _transient_names: tuple[str, ...] = ()
+    _transient_names: tuple[str, ...] = ()  # the buffers that are not persistent
+    _computed_names: tuple[str, ...] = ()  # weights that a hook computes before each call
     _folded: ClassVar[bool] = False  # whether drawings show a call as a single box
+    _is_lazy: ClassVar[bool] = False  # whether its parameters still lack their shapes
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         name, forward = type(self).__name__, self._hooked if self._hooks else self.forward
         try:
             return extend.call_in_scope(name, self, self._folded, forward, *inputs, **options)
         except (ValueError, IndexError) as error:
-            calls.name_the_place(error, self)
+            add_module_path(error, self)
             raise
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -106,7 +108,35 @@ class Module(Hookable):
                 )
         super().__setattr__(name, value)
 
-    def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        if name in self._buffer_names:
+            self._buffer_names = tuple(x for x in self._buffer_names if x != name)
+            self._transient_names = tuple(x for x in self._transient_names if x != name)
+
+    def __getstate__(self) -> dict[str, object]:
+        """What is pickled or copied. Only leaves can be, so computed weights are detached."""
+        return vars(self) | {name: Tensor.detach(vars(self)[name]) for name in self._computed_names}
+
+    @classmethod
+    def _class_for(cls, kind: type[T]) -> type[T]:
+        """The class of the parts that a layer makes: `glassgrad.torch` gives its own for `kind`."""
+        return kind
+
+    @classmethod
+    def _default_dtype(cls) -> np.dtype[Any]:
+        return np.dtype(np.float32)
+
+    def _new_parameter(
+        self, label: str, shape: Sequence[int], dtype: DTypeLike | None
+    ) -> Parameter:
+        """A parameter of zeros."""
+        if dtype is not None and np.dtype(dtype).kind != "f":
+            raise TypeError(f"parameters must be floats, got the dtype {np.dtype(dtype)}")
+        zeros = np.zeros(shape, self._default_dtype() if dtype is None else dtype)
+        return self._class_for(Parameter)(zeros, label=label)
+
+    def register_buffer(self, name: str, tensor: ArrayLike | None, persistent: bool = True) -> None:
         """Set an attribute that is state but is not trained, such as a running mean.
 
         It follows dtype conversions, and is in `state_dict()` if it is `persistent`.
@@ -167,19 +197,19 @@ class Module(Hookable):
         visit("", self)
         return found
 
-    def named_parameters(self, *, recurse: bool = True) -> Listing[tuple[str, Parameter]]:
+    def named_parameters(self, *, recurse: bool = True) -> ListIterator[tuple[str, Parameter]]:
         """`parameters(recurse)`, each with its dotted name."""
         if not recurse:
             return _unique(self._members()[0])
         return _unique((prefix + name, p) for prefix, _, own in self._walk() for name, p in own)
 
-    def parameters(self, recurse: bool = True) -> Listing[Parameter]:
+    def parameters(self, recurse: bool = True) -> ListIterator[Parameter]:
         """Every parameter once, frozen ones included; without `recurse`, not the inner modules'."""
         if not recurse:
-            return Listing(p for _, p in _unique(self._members()[0]))
-        return Listing({id(p): p for _, _, own in self._walk() for _, p in own}.values())
+            return ListIterator(p for _, p in _unique(self._members()[0]))
+        return ListIterator({id(p): p for _, _, own in self._walk() for _, p in own}.values())
 
-    def named_buffers(self) -> Listing[tuple[str, Tensor]]:
+    def named_buffers(self) -> ListIterator[tuple[str, Tensor]]:
         """Every buffer with its dotted name."""
         return _unique(
             (prefix + name, buffer)
@@ -187,25 +217,25 @@ class Module(Hookable):
             for name, buffer in module._own_buffers()
         )
 
-    def buffers(self) -> Listing[Tensor]:
+    def buffers(self) -> ListIterator[Tensor]:
         """Every buffer."""
-        return Listing(buffer for _, buffer in self.named_buffers())
+        return ListIterator(buffer for _, buffer in self.named_buffers())
 
-    def named_children(self) -> Listing[tuple[str, Module]]:
+    def named_children(self) -> ListIterator[tuple[str, Module]]:
         """The modules directly inside this one, with their names."""
         return _unique(self._members()[1])
 
-    def children(self) -> Listing[Module]:
+    def children(self) -> ListIterator[Module]:
         """The modules directly inside this one."""
-        return Listing(child for _, child in self.named_children())
+        return ListIterator(child for _, child in self.named_children())
 
-    def named_modules(self) -> Listing[tuple[str, Module]]:
+    def named_modules(self) -> ListIterator[tuple[str, Module]]:
         """This module, named "", and all that are inside it, with their dotted names."""
-        return Listing((prefix[:-1], module) for prefix, module, _ in self._walk())
+        return ListIterator((prefix[:-1], module) for prefix, module, _ in self._walk())
 
-    def modules(self) -> Listing[Module]:
+    def modules(self) -> ListIterator[Module]:
         """This module and all that are inside it."""
-        return Listing(module for _, module, _ in self._walk())
+        return ListIterator(module for _, module, _ in self._walk())
 
     # Changing all of them
 
@@ -303,15 +333,17 @@ class Module(Hookable):
         return state
 
     def state_dict(self) -> dict[str, Tensor]:
-        """The parameters and buffers by name, as a snapshot that later training leaves alone.
+        """The parameters and buffers by name, as a read-only snapshot that training leaves alone.
 
         >>> import nn
         >>> list(nn.Linear(2, 1).state_dict())
         ['weight', 'bias']
         """
-        return {name: tensor.detach().copy() for name, tensor in self._state().items()}
+        return {name: Tensor.detach(tensor) for name, tensor in self._state().items()}
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> Mismatch:
+    def load_state_dict(
+        self, state_dict: Mapping[str, ArrayLike], strict: bool = True
+    ) -> IncompatibleKeys:
         """Copy tensors or arrays into the parameters and buffers, which keep their dtypes.
 
         If anything does not fit, nothing is changed. Without `strict`, names that only one side
@@ -323,31 +355,36 @@ class Module(Hookable):
                 "For a file, call nn.load(path, into=model)."
             )
         own = self._state()
-        mismatch = Mismatch(
+        keys = IncompatibleKeys(
             [name for name in own if name not in state_dict],
             [name for name in state_dict if name not in own],
         )
         faults = [
             f"{kind} {', '.join(map(repr, names))}"
-            for kind, names in zip(("it lacks", "the module has no"), mismatch, strict=True)
+            for kind, names in zip(("it lacks", "the module has no"), keys, strict=True)
             if strict and names
         ]
-        arrays = {name: _copied(state_dict[name]) for name in own if name in state_dict}
-        faults += [
-            f"{name!r} has shape {array.shape} in the state, but {own[name].shape} in the module"
-            for name, array in arrays.items()
-            if array.shape != own[name].shape
+        arrays = {name: copied(state_dict[name]) for name in own if name in state_dict}
+        sized = [
+            (prefix, module, layer)
+            for prefix, module, _ in self._walk(repeats=True)
+            if (layer := module._sized_for(arrays, prefix)) is not None
         ]
-        first: dict[Tensor, str] = {}
-        for name, array in arrays.items():
-            twin = first.setdefault(own[name], name)
-            if twin != name and not np.array_equal(arrays[twin], array, equal_nan=True):
-                faults.append(f"{twin!r} and {name!r} differ, but are one tensor in the module")
-        if faults:
+        targets = own | {at + k: x for at, _, layer in sized for k, x in layer._state().items()}
+        if faults := faults + misfits(arrays, targets):
             raise ValueError(f"the state does not fit {type(self).__name__}: {'; '.join(faults)}")
+        for _, module, layer in sized:
+            module._materialize(layer)
         for name, array in arrays.items():
             extend.assign(own[name], array)
-        return mismatch
+        return keys
+
+    def _sized_for(self, state: Mapping[str, NDArray[Any]], prefix: str) -> Module | None:
+        """For a lazy layer, the plain one that fits the entries of `state` under `prefix`."""
+        return None
+
+    def _materialize(self, layer: Module) -> None:
+        """For a lazy layer, turn into the plain `layer`."""
 
     # Printing
 
@@ -412,19 +449,14 @@ def _collect(
             raise TypeError(f"the members of the set {key!r} have no stable names: use a list")
 
 
-def _unique(pairs: Iterable[tuple[str, T]]) -> Listing[tuple[str, T]]:
+def _unique(pairs: Iterable[tuple[str, T]]) -> ListIterator[tuple[str, T]]:
     """Each object under the first of its names."""
     first: dict[int, tuple[str, T]] = {}
     for name, member in pairs:
         first.setdefault(id(member), (name, member))
-    return Listing(first.values())
+    return ListIterator(first.values())
 
 
 def _leads_to(module: Module, target: Module) -> bool:
     """Whether `target` is inside `module`, as when a layer keeps a reference to its owner."""
     return any(inner is target for _, inner, _ in module._walk())
-
-
-def _copied(data: Any) -> NDArray[Any]:
-    extend.warn_of_cut(data, "loading a tracked tensor into a module")
-    return data.numpy() if isinstance(data, Tensor) else extend.as_array(data).copy()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ class Summary:
             f"{self.total:,} parameters ({size}): {self.trainable:,} trainable, {frozen:,} frozen"
         )
 
+    @extend.console_safe
     def __repr__(self) -> str:
         table = [_HEADINGS, *self._cells()]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -116,7 +118,7 @@ def summarize(model: Any, inputs: tuple[Any, ...], depth: int | None) -> Summary
             continue
         listed.add(id(module))
         shapes = outputs.shapes.get(id(module), [])
-        count = sum(parameter.size for parameter in module.parameters())
+        count = sum(math.prod(parameter.shape) for parameter in module.parameters())
         shape = shapes[-1] if shapes else None
         rows.append(Row(name, type(module).__name__, level, shape, count, len(shapes)))
         for key, child in reversed(module.named_children()):
@@ -124,9 +126,9 @@ def summarize(model: Any, inputs: tuple[Any, ...], depth: int | None) -> Summary
     parameters = model.parameters()
     return Summary(
         rows,
-        total=sum(p.size for p in parameters),
-        trainable=sum(p.size for p in parameters if p.requires_grad),
-        size=sum(p.size * p.dtype.itemsize for p in parameters),
+        total=sum(math.prod(p.shape) for p in parameters),
+        trainable=sum(math.prod(p.shape) for p in parameters if p.requires_grad),
+        size=sum(math.prod(p.shape) * p.dtype.itemsize for p in parameters),
     )
 
 

@@ -1,7 +1,4 @@
-"""Activation functions. Those that work entry by entry also take a Value.
-
-`inplace` saves memory in PyTorch. Here the input stays as it was, and a later use of it warns.
-"""
+"""Activation functions. Those that work entry by entry also take a Value."""
 
 # mypy: no-warn-return-any
 
@@ -10,7 +7,7 @@ from typing import Any
 
 import autograd
 from autograd import Tensor, Value, extend, where
-from nn.functional.common import cast_like, floats, folded, shape_error
+from nn.functional.common import cast_like, floats, folded, shape_error, written
 
 __all__ = [
     "elu", "gelu", "hard_threshold", "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu",
@@ -24,7 +21,7 @@ def relu(input: Any, inplace: bool = False) -> Tensor | Value:
     >>> relu([-1.0, 2.0]).tolist()
     [0.0, 2.0]
     """
-    return extend.instead_of(input, floats(input).relu(), inplace)
+    return written(input, floats(input).relu(), inplace)
 
 
 def sigmoid(input: Any) -> Tensor | Value:
@@ -40,7 +37,11 @@ def tanh(input: Any) -> Tensor | Value:
 def softplus(input: Any, beta: float = 1.0) -> Tensor | Value:
     """log(1 + exp(beta · x)) / beta, a smooth ReLU."""
     x = floats(input)
-    return x.softplus() if beta == 1 else (beta * x).softplus() / beta
+    return (
+        x.softplus()
+        if isinstance(beta, int | float) and beta == 1
+        else (beta * x).softplus() / beta
+    )
 
 
 @folded
@@ -63,7 +64,7 @@ def hard_threshold(input: Any, threshold: float = 0.0) -> Tensor | Value:
 def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False) -> Tensor | Value:
     """x where it is positive, else negative_slope · x."""
     x = floats(input)
-    return extend.instead_of(input, where(x > 0, x, negative_slope * x), inplace)
+    return written(input, where(x > 0, x, negative_slope * x), inplace)
 
 
 @folded
@@ -71,7 +72,7 @@ def elu(input: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor | Value
     """x where it is positive, else alpha · (exp(x) - 1)."""
     x = floats(input)
     below = alpha * x.clip(max=0).expm1()  # the clip keeps exp from overflowing
-    return extend.instead_of(input, where(x > 0, x, below), inplace)
+    return written(input, where(x > 0, x, below), inplace)
 
 
 @folded
@@ -91,27 +92,27 @@ def gelu(input: Any, approximate: str = "none") -> Tensor | Value:
 def silu(input: Any, inplace: bool = False) -> Tensor | Value:
     """x · sigmoid(x), a smooth ReLU that is also called swish."""
     x = floats(input)
-    return extend.instead_of(input, x * x.sigmoid(), inplace)
+    return written(input, x * x.sigmoid(), inplace)
 
 
 @folded
 def relu6(input: Any, inplace: bool = False) -> Tensor | Value:
     """A ReLU that stops at 6: min(max(x, 0), 6)."""
     x = floats(input)
-    return extend.instead_of(input, where(x >= 6, 6.0, x.relu()), inplace)
+    return written(input, where(x >= 6, 6.0, x.relu()), inplace)
 
 
 @folded
 def selu(input: Any, inplace: bool = False) -> Tensor | Value:
     """An ELU that is scaled to keep mean 0 and variance 1."""
-    return extend.instead_of(input, 1.0507009873554805 * elu(input, 1.6732632423543772), inplace)
+    return written(input, 1.0507009873554805 * elu(input, 1.6732632423543772), inplace)
 
 
 @folded
 def mish(input: Any, inplace: bool = False) -> Tensor | Value:
     """x · tanh(softplus(x)), a smooth ReLU."""
     x = floats(input)
-    return extend.instead_of(input, x * x.softplus().tanh(), inplace)
+    return written(input, x * x.softplus().tanh(), inplace)
 
 
 @folded
@@ -119,8 +120,9 @@ def prelu(input: Any, weight: Any) -> Tensor:
     """`leaky_relu` of `input` with the slopes in `weight`: one, or one for each channel."""
     slopes = floats(weight)
     x = cast_like(input, slopes)
-    if slopes.size != 1 and x.shape[1:2] != slopes.shape:
-        raise shape_error(f"PReLU({slopes.size})", f"(batch, {slopes.size}, ...)", x)
+    count = math.prod(slopes.shape)
+    if count != 1 and x.shape[1:2] != slopes.shape:
+        raise shape_error(f"PReLU({count})", f"(batch, {count}, ...)", x)
     return where(x > 0, x, slopes.reshape((-1, *[1] * (x.ndim - 2)) if x.ndim else ()) * x)
 
 

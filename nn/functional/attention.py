@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+import autograd
 from autograd import Tensor, extend, where
-from nn.functional.common import cast_like, floats, folded, narrowed, widened
+from nn.functional.common import cast_like, floats, folded, narrowed, probability, widened
 from nn.functional.dense import dropout
 
 __all__ = ["scaled_dot_product_attention"]
@@ -33,6 +34,7 @@ def attention_weights(
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
     scores = (widened(query) * scale) @ widened(key).mT
     allowed: Any = np.tri(*scores.shape[-2:], dtype=bool) if is_causal else None
+    lowest, bias = float(np.finfo(scores.dtype).min), None
     for mask in masks:
         lengths = zip(mask.shape[::-1], scores.shape[::-1], strict=False)
         if mask.ndim > scores.ndim or any(n not in (1, m) for n, m in lengths):
@@ -41,12 +43,19 @@ def attention_weights(
                 f"(..., queries, keys) is {scores.shape}"
             )
         if mask.dtype.kind == "f":
-            bias, mask = mask.astype(scores.dtype), mask != -math.inf
-            scores = scores + where(mask, bias, 0.0)
+            if mask.dtype.itemsize > scores.dtype.itemsize:  # its lowest float would become -inf
+                mask = where(mask == -math.inf, mask, mask.clip(min=lowest))
+            with np.errstate(over="ignore"):  # two lowest floats add up to -inf, which forbids
+                bias = mask.astype(scores.dtype) + (0 if bias is None else bias)
+            mask = bias != -math.inf
         allowed = mask if allowed is None else mask & allowed
+    if bias is not None:
+        # The best allowed score is moved to 0, or a bias of `lowest` would tie with forbidden keys.
+        scores = where(allowed, scores + where(allowed, bias, 0.0), lowest)
+        scores = scores - autograd.max(Tensor.detach(scores), -1, keepdims=True)
     if allowed is not None:
-        # The lowest float weighs nothing, as -inf would, and no tool takes it for an overflow.
-        scores = where(allowed, scores, float(np.finfo(scores.dtype).min))
+        # The lowest float weighs nothing, as -inf would, and `detect_anomaly` lets it pass.
+        scores = where(allowed, scores, lowest)
     weights = scores.softmax(-1)
     return narrowed(weights * allowed if isinstance(allowed, Tensor) else weights, query)
 
@@ -95,8 +104,12 @@ def scaled_dot_product_attention(
     if enable_gqa:
         if min(q.ndim, k.ndim, v.ndim) < 3 or any(q.shape[-3] % x.shape[-3] for x in (k, v)):
             raise ValueError(f"the heads of keys and values must divide the query's, but {shapes}")
-        k, v = (x.repeat(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
-    is_plain = attn_mask is None and dropout_p == 0 and isinstance(scale, float | None)
+        k, v = (autograd.repeat(x, q.shape[-3] // x.shape[-3], -3) for x in (k, v))
+    is_plain = (
+        attn_mask is None
+        and probability("dropout_p", dropout_p) == 0
+        and isinstance(scale, float | None)
+    )
     if is_plain and q.shape[:-2] == k.shape[:-2] == v.shape[:-2] and extend.fused.fuses(q, k, v):
         scale = 1 / math.sqrt(q.shape[-1]) if scale is None else float(scale)
         return extend.fused.attention(q, k, v, scale=scale, causal=bool(is_causal))

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 from autograd import Tensor, Value, extend
+from nn.state import changed_by_cast
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -75,8 +76,38 @@ def positive(name: str, number: Any) -> int:
     return int(number)
 
 
+def untracked(name: str, setting: R) -> R:
+    """A setting that the formula has no gradient for, checked."""
+    parts = extend.trees.leaves(setting)
+    if any(isinstance(x, Tensor | Value) and x.requires_grad for x in parts):
+        raise TypeError(
+            f"{name} gets no gradient, so it cannot be a tracked tensor: pass its .item()"
+        )
+    return setting
+
+
+def exact_fill(value: float, dtype: np.dtype[Any]) -> float:
+    """A padding value, checked to be one that `dtype` can hold."""
+    untracked("the padding value", value)
+    number: float = value.item() if isinstance(value, Tensor) else value
+    if changed_by_cast(np.array(number), np.dtype(dtype)).size:
+        raise ValueError(f"{dtype.name} cannot hold the padding value {number}: convert the input")
+    return number
+
+
+def written(input: object, result: R, inplace: bool) -> R:
+    """`result`; or with `inplace`, the tensor `input` after `result` is written into it."""
+    if not (inplace and isinstance(input, Tensor)) or result is input:
+        return result
+    if input.dtype.kind != "f":
+        raise TypeError(f"inplace=True needs a tensor of floats, but the dtype is {input.dtype}")
+    input[...] = result
+    return cast(R, input)
+
+
 def probability(name: str, number: float) -> float:
     """A share between 0 and 1, checked."""
+    untracked(name, number)
     if not 0 <= number <= 1:
         raise ValueError(f"{name} must be between 0 and 1, got {number}")
     return float(number)

@@ -1,15 +1,16 @@
-"""The dense layer, table look-up and dropout."""
+"""The dense layer, table look-up, and the functions that draw noise."""
 
 # mypy: no-warn-return-any
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, extend, rand, where
-from nn.functional.common import cast_like, floats, folded, probability, shape_error
+from nn.functional.common import cast_like, floats, folded, probability, shape_error, written
 
-__all__ = ["dropout", "dropout2d", "embedding", "linear", "one_hot"]
+__all__ = ["dropout", "dropout2d", "embedding", "gumbel_softmax", "linear", "one_hot"]
 
 
 def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
@@ -55,14 +56,14 @@ def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Tensor
     if padding_idx is None:
         return rows
     padding = indices.reshape(*indices.shape, 1) == range(len(weight))[padding_idx]
-    return where(padding, rows.detach(), rows)
+    return where(padding, Tensor.detach(rows), rows)
 
 
 @folded
 def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Set each entry to 0 with probability `p`, and scale the rest to keep the mean."""
     x = extend.as_tensor(floats(input))
-    return extend.instead_of(input, _dropped(x, x.shape, p, training), inplace)
+    return written(input, _dropped(x, x.shape, p, training), inplace)
 
 
 @folded
@@ -71,9 +72,7 @@ def dropout2d(input: Any, p: float = 0.5, training: bool = True, inplace: bool =
     x = extend.as_tensor(floats(input))
     if x.ndim not in (3, 4):
         raise shape_error("Dropout2d", "(batch, channels, height, width)", x)
-    return extend.instead_of(
-        input, _dropped(x, (*x.shape[:2], *[1] * (x.ndim - 2)), p, training), inplace
-    )
+    return written(input, _dropped(x, (*x.shape[:2], *[1] * (x.ndim - 2)), p, training), inplace)
 
 
 def _dropped(x: Tensor, shape: tuple[int, ...], p: float, training: bool) -> Tensor:
@@ -83,3 +82,25 @@ def _dropped(x: Tensor, shape: tuple[int, ...], p: float, training: bool) -> Ten
     # The draws have one dtype for all inputs, so that a seed gives one mask in every precision.
     kept = rand(shape, dtype=np.float32) >= p
     return x * (kept.astype(x.dtype) * (1 / (1 - p) if p < 1 else 0.0))
+
+
+@folded
+def gumbel_softmax(
+    logits: ArrayLike, tau: float = 1.0, hard: bool = False, *, dim: int = -1
+) -> Tensor:
+    """A differentiable draw of a class: softmax((logits + Gumbel noise) / tau).
+
+    Args:
+        logits: the log-probabilities of the classes, up to a constant.
+        tau: the temperature. The lower, the nearer a draw is to one-hot.
+        hard: whether the result is one-hot, with the gradient of the soft draw.
+        dim: the axis of the classes.
+    """
+    z = extend.as_tensor(floats(logits))
+    uniform = rand(z.shape, dtype=np.float64).clip(min=np.finfo(np.float64).tiny)
+    soft = ((z - (-uniform.log()).log().astype(z.dtype)) / tau).softmax(dim)
+    if not hard:
+        return soft
+    classes = np.arange(z.shape[dim]).reshape(-1, *[1] * (z.ndim - dim % z.ndim - 1))
+    chosen = soft.argmax(dim, keepdims=True) == classes
+    return chosen.astype(z.dtype) + (soft - Tensor.detach(soft))

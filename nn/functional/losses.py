@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, extend, where
-from nn.functional.common import cast_like, floats, folded, narrowed, probability, widened
+from nn.functional.common import (
+    cast_like,
+    floats,
+    folded,
+    narrowed,
+    probability,
+    untracked,
+    widened,
+)
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "hinge_loss",
@@ -108,6 +116,7 @@ def smooth_l1_loss(
 ) -> Tensor:
     """(y - t)² / (2 `beta`) up to an error of `beta`, and then a line of slope 1."""
     if beta == 0:
+        untracked("a beta of 0", beta)
         return l1_loss(input, target, reduction=reduction)
     if not beta > 0:
         raise ValueError(f"beta must not be negative, got {beta}")

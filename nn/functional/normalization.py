@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, extend
-from nn.functional.common import cast_like, floats, folded, narrowed, positive, shape_error, widened
+from nn.functional.common import (
+    cast_like,
+    floats,
+    folded,
+    narrowed,
+    positive,
+    shape_error,
+    untracked,
+    widened,
+)
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm"]
 
@@ -30,6 +39,7 @@ def _moments(x: Any, axes: tuple[int, ...]) -> tuple[Any, Any, Any]:
 
 def _follow(running: Tensor | None, latest: Any, momentum: Any) -> None:
     if running is not None:
+        untracked("momentum", momentum)
         latest = extend.peek(latest).reshape(running.shape)
         extend.assign(running, (1 - momentum) * extend.peek(running) + momentum * latest)
 

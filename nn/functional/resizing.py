@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import autograd
 from autograd import Tensor, extend
-from nn.functional.common import floats, folded, shape_error
+from nn.functional.common import exact_fill, floats, folded, positive, shape_error, untracked
 from nn.functional.windows import Size, adaptive_avg_pool1d, adaptive_avg_pool2d, per_axis
 
-__all__ = ["interpolate", "pad", "unfold"]
+__all__ = ["interpolate", "pad", "pixel_shuffle", "pixel_unshuffle", "unfold"]
 
 _BORDERS = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 # How many axes each mode works on, after the batch and the channels.
@@ -51,7 +52,8 @@ def pad(
         raise ValueError(f"an input of shape {x.shape} is too small for the {mode} padding {pad}")
     if mode == "circular":  # what is cut off is not repeated on the other side
         x, widths = _cut(x, widths), widths.clip(0)
-    return _cut(autograd.pad(x, widths.clip(0), _BORDERS[mode], constant_values=value or 0), widths)
+    fill = 0 if value is None else exact_fill(value, x.dtype)
+    return _cut(autograd.pad(x, widths.clip(0), _BORDERS[mode], constant_values=fill), widths)
 
 
 def _cut(x: Tensor, widths: Any) -> Tensor:
@@ -76,7 +78,33 @@ def unfold(
     settings = zip(*(per_axis(name, size, 2) for name, size in given.items()), strict=True)
     for axis, (size, gap, step) in enumerate(settings, x.ndim - 2):
         x = x.unfold(axis, gap * (size - 1) + 1, step)[..., ::gap]
-    return x.moveaxis((-2, -1), (-4, -3)).flatten(-5, -3).flatten(-2)
+    return x.moveaxis((-2, -1), (-4, -3)).flatten(-5, -3).flatten(-2, -1)
+
+
+@folded
+def pixel_shuffle(input: ArrayLike, upscale_factor: int) -> Tensor:
+    """Each r² channels as the r × r blocks of one channel, for r = `upscale_factor`.
+
+    >>> pixel_shuffle([[[1]], [[2]], [[3]], [[4]]], 2).tolist()
+    [[[1, 2], [3, 4]]]
+    """
+    x, r = extend.as_tensor(input), positive("upscale_factor", upscale_factor)
+    if x.ndim < 3 or x.shape[-3] % r**2:
+        raise shape_error(f"PixelShuffle({r})", f"(..., channels · {r**2}, height, width)", x)
+    *batch, channels, height, width = x.shape
+    blocks = x.reshape(*batch, channels // r**2, r, r, height, width).moveaxis((-4, -3), (-3, -1))
+    return blocks.reshape(*batch, channels // r**2, height * r, width * r).copy()
+
+
+@folded
+def pixel_unshuffle(input: ArrayLike, downscale_factor: int) -> Tensor:
+    """Undo `pixel_shuffle`: each r × r block of a channel as r² channels."""
+    x, r = extend.as_tensor(input), positive("downscale_factor", downscale_factor)
+    if x.ndim < 3 or x.shape[-2] % r or x.shape[-1] % r:
+        raise shape_error(f"PixelUnshuffle({r})", f"(..., channels, height · {r}, width · {r})", x)
+    *batch, channels, height, width = x.shape
+    blocks = x.reshape(*batch, channels, height // r, r, width // r, r).moveaxis((-3, -1), (-4, -3))
+    return blocks.reshape(*batch, channels * r**2, height // r, width // r).copy()
 
 
 @folded
@@ -103,7 +131,7 @@ def interpolate(
         raise ValueError(f"align_corners has no meaning in mode {mode!r}")
     if (size is None) == (scale_factor is None):
         raise ValueError("give either size or scale_factor")
-    if scale_factor is not None:
+    if untracked("scale_factor", scale_factor) is not None:
         if np.shape(scale_factor) not in ((), (rank,)):
             raise ValueError(f"scale_factor is one number or {rank} of them, got {scale_factor}")
         factors = np.broadcast_to(scale_factor, rank).tolist()
@@ -126,10 +154,10 @@ def _resampled(x: Any, axis: int, count: int, step: float, mode: str, aligned: b
         return x.copy()
     if "nearest" in mode:
         if count % n == 0 and step == n / count:
-            return x.repeat(count // n, axis)
+            return autograd.repeat(x, count // n, axis)
         # In float32 as in PyTorch, since the rounding decides on which side of an edge one lands.
         places = (new + 0.5 * (mode != "nearest")).astype(np.float32) * np.float32(step)
-        return x.take(places.astype(np.intp).clip(0, n - 1), axis)
+        return autograd.take(x, places.astype(np.intp).clip(0, n - 1), axis)
     places = np.linspace(0, n - 1, count) if aligned else (new + 0.5) * step - 0.5
     reach, kernel = (2, _cubic) if mode == "bicubic" else (1, _tent)
     terms = []
@@ -138,7 +166,7 @@ def _resampled(x: Any, axis: int, count: int, step: float, mode: str, aligned: b
         weight = (
             kernel(abs(places - source)).astype(x.dtype).reshape(-1, *[1] * (x.ndim - axis - 1))
         )
-        terms.append(x.take(source.clip(0, n - 1), axis) * weight)
+        terms.append(autograd.take(x, source.clip(0, n - 1), axis) * weight)
     return sum(terms[1:], terms[0])
 
 

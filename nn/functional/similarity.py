@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, linalg, minimum, where
-from nn.functional.common import cast_like, floats, folded, narrowed, widened
+from nn.functional.common import cast_like, floats, folded, narrowed, untracked, widened
 from nn.functional.losses import paired, reduced, signed
 
 __all__ = [
@@ -25,7 +25,9 @@ def normalize(input: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> T
     """
     x = floats(input)
     wide = widened(x)
-    return narrowed(wide / linalg.norm(wide, p, dim, keepdims=True).clip(min=eps), x)
+    return narrowed(
+        wide / linalg.norm(wide, untracked("p", p), dim, keepdims=True).clip(min=eps), x
+    )
 
 
 @folded
@@ -44,7 +46,7 @@ def pairwise_distance(
 ) -> Tensor:
     """The `p`-norm of `x1` - `x2` + `eps` along the last axis, which stays if `keepdim`."""
     a = floats(x1)
-    return linalg.norm(a - cast_like(x2, a) + eps, p, -1, keepdim)
+    return linalg.norm(a - cast_like(x2, a) + eps, untracked("p", p), -1, keepdim)
 
 
 @folded

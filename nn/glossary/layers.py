@@ -7,7 +7,7 @@ TEXTS = {
     """,
     "nn.layers nn.functional": """
     x, input: a Tensor, an array or a list.
-    inplace: taken for PyTorch's sake. The input stays as it is, so a later use of it warns.
+    inplace: whether the result is written into the input, if that is a Tensor.
     """,
     "nn.layers.activations nn.functional.activations": """
     dim: the axis along which the probabilities add up to 1.
@@ -156,6 +156,8 @@ TEXTS = {
         "bicubic" or "trilinear".
     align_corners: whether the linear and cubic modes keep the corner pixels' values. Otherwise the
         outer edges of the pixels stay in place.
+    upscale_factor: how many times the height and the width grow.
+    downscale_factor: how many times the height and the width shrink.
     padding: one width, or (left, right, top, bottom).
     input (unfold): images of shape (batch, channels, height, width).
     kernel_size: the size of a patch: one number, or (height, width).

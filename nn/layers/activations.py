@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 from autograd import Tensor, Value
 from nn import functional as F
 from nn.functional.common import positive
-from nn.module import Module, Parameter
+from nn.init import constant_
+from nn.module import Module
 
 __all__ = [
     "ELU",
@@ -48,7 +49,7 @@ class Identity(Module):
 
 
 class _InPlace(Module):
-    """An activation that takes PyTorch's `inplace`. The input stays, and a later use warns."""
+    """An activation that can write its result into its input."""
 
     inplace = False
 
@@ -117,12 +118,12 @@ class PReLU(Module):
         self,
         num_parameters: int = 1,
         init: float = 0.25,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.num_parameters = positive("num_parameters", num_parameters)
-        self.weight = Parameter([init] * num_parameters, dtype=dtype, label="weight")
+        self.weight = self._new_parameter("weight", (num_parameters,), dtype)
+        constant_(self.weight, init)
         self.to(device=device)
 
     def forward(self, x: Any) -> Tensor:

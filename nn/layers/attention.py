@@ -12,7 +12,7 @@ from nn import functional as F
 from nn import init
 from nn.functional.attention import as_mask, attention_weights, join_heads, split_heads
 from nn.functional.common import cast_like, positive, probability, shape_error
-from nn.layers.dense import Linear, blank
+from nn.layers.dense import Linear
 from nn.module import Module
 
 __all__ = ["MultiheadAttention"]
@@ -48,8 +48,7 @@ class MultiheadAttention(Module):
         kdim: int | None = None,
         vdim: int | None = None,
         batch_first: bool = False,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.embed_dim = n = positive("embed_dim", embed_dim)
@@ -62,14 +61,20 @@ class MultiheadAttention(Module):
         self.dropout = probability("dropout", dropout)
         self.add_zero_attn, self.batch_first = add_zero_attn, batch_first
         joint = self.kdim == self.vdim == n
-        self.in_proj_weight = blank("in_proj_weight", (3 * n, n), dtype) if joint else None
-        self.q_proj_weight = None if joint else blank("q_proj_weight", (n, n), dtype)
-        self.k_proj_weight = None if joint else blank("k_proj_weight", (n, self.kdim), dtype)
-        self.v_proj_weight = None if joint else blank("v_proj_weight", (n, self.vdim), dtype)
-        self.in_proj_bias = blank("in_proj_bias", (3 * n,), dtype) if bias else None
-        self.bias_k = blank("bias_k", (1, 1, n), dtype) if add_bias_kv else None
-        self.bias_v = blank("bias_v", (1, 1, n), dtype) if add_bias_kv else None
-        self.out_proj = Linear(n, n, bias, dtype=dtype)
+        self.in_proj_weight = (
+            self._new_parameter("in_proj_weight", (3 * n, n), dtype) if joint else None
+        )
+        self.q_proj_weight = None if joint else self._new_parameter("q_proj_weight", (n, n), dtype)
+        self.k_proj_weight = (
+            None if joint else self._new_parameter("k_proj_weight", (n, self.kdim), dtype)
+        )
+        self.v_proj_weight = (
+            None if joint else self._new_parameter("v_proj_weight", (n, self.vdim), dtype)
+        )
+        self.in_proj_bias = self._new_parameter("in_proj_bias", (3 * n,), dtype) if bias else None
+        self.bias_k = self._new_parameter("bias_k", (1, 1, n), dtype) if add_bias_kv else None
+        self.bias_v = self._new_parameter("bias_v", (1, 1, n), dtype) if add_bias_kv else None
+        self.out_proj = self._class_for(Linear)(n, n, bias, dtype=dtype)
         self.reset_parameters()
         self.to(device=device)
 

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from autograd import Tensor
 from nn.functional.common import cast_like, positive, shape_error
-from nn.layers.dense import blank, draw_parameters
+from nn.layers.dense import draw_parameters
 from nn.layers.recurrent import GRU, LSTM, RNN, check_nonlinearity
 from nn.module import Module
 
@@ -25,17 +25,16 @@ class _Cell(Module):
         input_size: int,
         hidden_size: int,
         bias: bool = True,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.input_size = positive("input_size", input_size)
         self.hidden_size = positive("hidden_size", hidden_size)
         rows = self._layer._gates * hidden_size
-        self.weight_ih = blank("weight_ih", (rows, input_size), dtype)
-        self.weight_hh = blank("weight_hh", (rows, hidden_size), dtype)
-        self.bias_ih = blank("bias_ih", (rows,), dtype) if bias else None
-        self.bias_hh = blank("bias_hh", (rows,), dtype) if bias else None
+        self.weight_ih = self._new_parameter("weight_ih", (rows, input_size), dtype)
+        self.weight_hh = self._new_parameter("weight_hh", (rows, hidden_size), dtype)
+        self.bias_ih = self._new_parameter("bias_ih", (rows,), dtype) if bias else None
+        self.bias_hh = self._new_parameter("bias_hh", (rows,), dtype) if bias else None
         self.reset_parameters()
         self.to(device=device)
 
@@ -76,8 +75,7 @@ class RNNCell(_Cell):
         hidden_size: int,
         bias: bool = True,
         nonlinearity: str = "tanh",
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.nonlinearity = check_nonlinearity(nonlinearity)

@@ -69,7 +69,8 @@ class ModuleList(_Container):
         return (layer for _, layer in self._parts())
 
     def __getitem__(self, index: int | slice) -> Any:
-        return ModuleList(list(self)[index]) if isinstance(index, slice) else list(self)[index]
+        found = list(self)[index]
+        return self._class_for(ModuleList)(found) if isinstance(index, slice) else found
 
     def __setitem__(self, index: int, layer: Layer) -> None:
         self._set(self._parts()[index][0], layer)
@@ -101,7 +102,7 @@ class Sequential(ModuleList):
     def __getitem__(self, index: int | slice) -> Any:
         if not isinstance(index, slice):
             return super().__getitem__(index)
-        part = Sequential(dict(self._parts()[index]))
+        part = self._class_for(Sequential)(dict(self._parts()[index]))
         part.training = self.training
         return part
 
@@ -148,10 +149,11 @@ class _Parameters(Module):
             raise ValueError(
                 f"a parameter cannot be named {name!r}, which {type(self).__name__} uses"
             )
-        setattr(self, name, value if isinstance(value, Parameter) else Parameter(value))
+        setattr(
+            self, name, value if isinstance(value, Parameter) else self._class_for(Parameter)(value)
+        )
 
     def _held(self) -> dict[str, Any]:
-        # `functional_call` may have put plain tensors in the parameters' places.
         return {name: x for name, x in vars(self).items() if isinstance(x, Tensor)}
 
     def __len__(self) -> int:
@@ -181,7 +183,8 @@ class ParameterList(_Parameters):
         return iter(self._held().values())
 
     def __getitem__(self, index: int | slice) -> Any:
-        return ParameterList(list(self)[index]) if isinstance(index, slice) else list(self)[index]
+        found = list(self)[index]
+        return self._class_for(ParameterList)(found) if isinstance(index, slice) else found
 
     def __setitem__(self, index: int, value: Any) -> None:
         self._set(str(range(len(self))[index]), value)

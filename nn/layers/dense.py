@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd import Tensor, extend, get_default_dtype
+from autograd import Tensor, extend, no_grad
 from nn import functional as F
 from nn import init
 from nn.functional.common import positive, probability, shape_error
@@ -19,13 +19,6 @@ from nn.layers.containers import Sequential
 from nn.module import Module, Parameter
 
 __all__ = ["MLP", "Dropout", "Dropout2d", "Embedding", "Flatten", "Linear", "Unflatten"]
-
-
-def blank(label: str, shape: Sequence[int], dtype: DTypeLike | None) -> Parameter:
-    """A parameter of zeros, in float32 by default."""
-    if dtype is not None and np.dtype(dtype).kind != "f":
-        raise TypeError(f"parameters must be floats, got the dtype {np.dtype(dtype)}")
-    return Parameter(np.zeros(shape, get_default_dtype() if dtype is None else dtype), label=label)
 
 
 def draw_parameters(layer: Module, fan_in: int) -> None:
@@ -51,14 +44,13 @@ class Linear(Module):
         in_features: int,
         out_features: int,
         bias: bool = True,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.in_features = positive("in_features", in_features)
         self.out_features = positive("out_features", out_features)
-        self.weight = blank("weight", (out_features, in_features), dtype)
-        self.bias = blank("bias", (out_features,), dtype) if bias else None
+        self.weight = self._new_parameter("weight", (out_features, in_features), dtype)
+        self.bias = self._new_parameter("bias", (out_features,), dtype) if bias else None
         self.reset_parameters()
         self.to(device=device)
 
@@ -89,8 +81,7 @@ class Embedding(Module):
         num_embeddings: int,
         embedding_dim: int,
         padding_idx: int | None = None,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.num_embeddings = positive("num_embeddings", num_embeddings)
@@ -98,7 +89,7 @@ class Embedding(Module):
         if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
             raise ValueError(f"padding_idx is {padding_idx}, but there are {num_embeddings} rows")
         self.padding_idx = padding_idx
-        self.weight = blank("weight", (num_embeddings, embedding_dim), dtype)
+        self.weight = self._new_parameter("weight", (num_embeddings, embedding_dim), dtype)
         self.reset_parameters()
         self.to(device=device)
 
@@ -106,14 +97,15 @@ class Embedding(Module):
         """Draw new initial values."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
-            self.weight.data[self.padding_idx] = 0
+            with no_grad():
+                self.weight[self.padding_idx] = 0
 
     @classmethod
     def from_pretrained(
         cls, embeddings: Any, freeze: bool = True, padding_idx: int | None = None
     ) -> Self:
         """A table of `embeddings`, trained unless `freeze`, except for the row `padding_idx`."""
-        weight = Parameter(embeddings, not freeze, label="weight")
+        weight = cls._class_for(Parameter)(embeddings, not freeze, label="weight")
         if weight.ndim != 2:
             raise ValueError(f"embeddings must be a matrix, but has shape {weight.shape}")
         layer = cls(weight.shape[0], weight.shape[1], padding_idx)
@@ -137,7 +129,7 @@ class Dropout(Module):
     [1.0, 2.0]
     """
 
-    inplace = False  # for pickles that lack it
+    inplace = False
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         self.inplace = inplace
@@ -221,7 +213,7 @@ class MLP(Sequential):
         *,
         output_activation: Activation | None = None,
         bias: bool = True,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         if np.ndim(sizes) != 1 or len(sizes) < 2:

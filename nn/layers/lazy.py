@@ -1,8 +1,11 @@
 """Layers that take the size of their input from the first call."""
 
-from typing import Any
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd import Tensor, extend
 from nn.functional.common import shape_error
@@ -15,33 +18,50 @@ __all__ = ["LazyBatchNorm1d", "LazyBatchNorm2d", "LazyConv2d", "LazyLinear"]
 
 
 class _Lazy(Module):
-    """Its tensors are empty at first. The first call fills them, and makes it the plain layer."""
+    """Its tensors are empty at first. A call or a state fills them and makes it the plain layer."""
 
-    _plain: Any
-    _axis: int  # of the input, where the size is read
+    _is_lazy = True
+    _plain: ClassVar[type[Module]]
+    _axis: ClassVar[int]  # of the input, where the size is read
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: object, **options: object) -> None:
         self._settings = arguments, options
-        vars(self).update(vars(self._plain(options.get("groups", 1), *arguments, **options)))
+        vars(self).update(vars(self._made(self._groups())))
         for tensor in (*self.parameters(), *self.buffers()):
-            tensor.data = np.zeros(0) if tensor.ndim else tensor.data
+            if tensor.ndim:
+                tensor.data = Tensor(np.zeros(0))
+
+    def _groups(self) -> int:
+        bound = inspect.signature(self._plain).bind(1, *self._settings[0], **self._settings[1])
+        return int(bound.arguments.get("groups", 1))
+
+    def _made(self, size: int) -> Module:
+        make: Callable[..., Module] = self._class_for(self._plain)
+        return make(size, *self._settings[0], **self._settings[1])
+
+    def _sized_for(self, state: Mapping[str, NDArray[Any]], prefix: str) -> Module | None:
+        for name in ("weight", "running_mean"):
+            if (array := state.get(prefix + name)) is not None and array.ndim and array.size:
+                layer = self._made(array.shape[min(1, array.ndim - 1)] * self._groups())
+                return layer.to(vars(self)[name].dtype)
+        return None
+
+    def _materialize(self, layer: Module) -> None:
+        for name, value in vars(layer).items():
+            if isinstance(value, Tensor):  # an optimiser may hold the empty ones already
+                vars(self)[name].data = Tensor.detach(value)
+            else:
+                vars(self)[name] = value
+        del self._settings
+        self.__class__ = type(layer)  # type: ignore[assignment]
 
     def forward(self, x: Any) -> Tensor:
         x = extend.as_tensor(x)
         if not -x.ndim <= self._axis < x.ndim:
             raise shape_error(type(self).__name__, f"with an axis {self._axis}", x)
         extend.escape("a lazy layer makes its parameters")
-        arguments, options = self._settings
-        layer = self._plain(x.shape[self._axis], *arguments, **options)
-        for name, value in vars(layer).items():
-            if isinstance(value, Tensor):  # an optimiser may hold the empty ones already
-                vars(self)[name].data = value.detach()
-            else:
-                vars(self)[name] = value
-        del self._settings
-        self.__class__ = self._plain
-        result: Tensor = self.forward(x)
-        return result
+        self._materialize(self._made(x.shape[self._axis]))
+        return self.forward(x)
 
 
 class LazyLinear(_Lazy):

@@ -8,11 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd import Tensor, extend, get_default_dtype
+from autograd import Tensor, extend
 from nn import functional as F
 from nn import init
 from nn.functional.common import positive, probability, shape_error
-from nn.layers.dense import blank
 from nn.module import Module, Parameter
 
 __all__ = ["BatchNorm1d", "BatchNorm2d", "GroupNorm", "InstanceNorm2d", "LayerNorm", "RMSNorm"]
@@ -45,17 +44,16 @@ class _PerChannel(_Normalization):
         momentum: float | None = 0.1,
         affine: bool = True,
         track_running_stats: bool = True,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.num_features = positive("num_features", num_features)
         self.eps = eps
         self.momentum = None if momentum is None else probability("momentum", momentum)
         self.affine, self.track_running_stats = affine, track_running_stats
-        self.weight = blank("weight", (num_features,), dtype) if affine else None
-        self.bias = blank("bias", (num_features,), dtype) if affine else None
-        vector = np.zeros(num_features, get_default_dtype() if dtype is None else dtype)
+        self.weight = self._new_parameter("weight", (num_features,), dtype) if affine else None
+        self.bias = self._new_parameter("bias", (num_features,), dtype) if affine else None
+        vector = np.zeros(num_features, self._default_dtype() if dtype is None else dtype)
         buffers = {"running_mean": vector, "running_var": vector, "num_batches_tracked": 0}
         for name, start in buffers.items():
             self.register_buffer(name, Tensor(start, label=name) if track_running_stats else None)
@@ -127,8 +125,7 @@ class InstanceNorm2d(_PerChannel):
         momentum: float = 0.1,
         affine: bool = False,
         track_running_stats: bool = False,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         settings = eps, momentum, affine, track_running_stats
@@ -151,16 +148,15 @@ class GroupNorm(_Normalization):
         num_channels: int,
         eps: float = 1e-5,
         affine: bool = True,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         if positive("num_channels", num_channels) % positive("num_groups", num_groups):
             raise ValueError(f"{num_groups} groups must divide the {num_channels} channels")
         self.num_groups, self.num_channels = num_groups, num_channels
         self.eps, self.affine = eps, affine
-        self.weight = blank("weight", (num_channels,), dtype) if affine else None
-        self.bias = blank("bias", (num_channels,), dtype) if affine else None
+        self.weight = self._new_parameter("weight", (num_channels,), dtype) if affine else None
+        self.bias = self._new_parameter("bias", (num_channels,), dtype) if affine else None
         self.reset_parameters()
         self.to(device=device)
 
@@ -184,14 +180,15 @@ class LayerNorm(_Normalization):
         eps: float = 1e-5,
         elementwise_affine: bool = True,
         bias: bool = True,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         shape = tuple(positive("normalized_shape", n) for n in np.atleast_1d(normalized_shape))
         self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
-        self.weight = blank("weight", shape, dtype) if elementwise_affine else None
-        self.bias = blank("bias", shape, dtype) if elementwise_affine and bias else None
+        self.weight = self._new_parameter("weight", shape, dtype) if elementwise_affine else None
+        self.bias = (
+            self._new_parameter("bias", shape, dtype) if elementwise_affine and bias else None
+        )
         self.reset_parameters()
         self.to(device=device)
 
@@ -213,13 +210,12 @@ class RMSNorm(_Normalization):
         normalized_shape: int | Sequence[int],
         eps: float | None = None,
         elementwise_affine: bool = True,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         shape = tuple(positive("normalized_shape", n) for n in np.atleast_1d(normalized_shape))
         self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
-        self.weight = blank("weight", shape, dtype) if elementwise_affine else None
+        self.weight = self._new_parameter("weight", shape, dtype) if elementwise_affine else None
         self.reset_parameters()
         self.to(device=device)
 

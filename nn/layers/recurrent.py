@@ -16,7 +16,7 @@ from autograd import concatenate, split, stack
 from autograd.extend import fused, linear
 from nn import functional as F
 from nn.functional.common import cast_like, positive, probability, shape_error
-from nn.layers.dense import blank, draw_parameters
+from nn.layers.dense import draw_parameters
 from nn.module import Module
 from nn.utils.rnn import PackedSequence
 
@@ -41,8 +41,7 @@ class _Recurrent(Module):
         batch_first: bool = False,
         dropout: float = 0.0,
         bidirectional: bool = False,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.input_size = positive("input_size", input_size)
@@ -61,7 +60,7 @@ class _Recurrent(Module):
             for direction in self._directions():
                 for kind, shape in shapes.items():
                     name = f"{kind}_l{layer}{direction}"
-                    setattr(self, name, blank(name, shape, dtype))
+                    setattr(self, name, self._new_parameter(name, shape, dtype))
         self.reset_parameters()
         self.to(device=device)
 
@@ -235,8 +234,7 @@ class RNN(_Recurrent):
         batch_first: bool = False,
         dropout: float = 0.0,
         bidirectional: bool = False,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.nonlinearity = check_nonlinearity(nonlinearity)

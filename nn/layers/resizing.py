@@ -1,4 +1,4 @@
-"""Layers that make sequences and images larger."""
+"""Layers that make sequences and images larger or smaller."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -8,7 +8,7 @@ from nn import functional as F
 from nn.functional.windows import Size
 from nn.module import Module
 
-__all__ = ["ReflectionPad2d", "Upsample", "ZeroPad2d"]
+__all__ = ["PixelShuffle", "PixelUnshuffle", "ReflectionPad2d", "Upsample", "ZeroPad2d"]
 
 
 class Upsample(Module):
@@ -30,6 +30,32 @@ class Upsample(Module):
     def extra_repr(self) -> str:
         target = f"scale_factor={self.scale_factor}" if self.size is None else f"size={self.size}"
         return f"{target}, mode={self.mode!r}"
+
+
+class PixelShuffle(Module):
+    """Enlarges images by `upscale_factor`, with the new pixels taken from the channels."""
+
+    def __init__(self, upscale_factor: int) -> None:
+        self.upscale_factor = upscale_factor
+
+    def forward(self, x: Any) -> Tensor:
+        return F.pixel_shuffle(x, self.upscale_factor)
+
+    def extra_repr(self) -> str:
+        return f"upscale_factor={self.upscale_factor}"
+
+
+class PixelUnshuffle(Module):
+    """Undoes `PixelShuffle`: shrinks images by `downscale_factor`, into more channels."""
+
+    def __init__(self, downscale_factor: int) -> None:
+        self.downscale_factor = downscale_factor
+
+    def forward(self, x: Any) -> Tensor:
+        return F.pixel_unshuffle(x, self.downscale_factor)
+
+    def extra_repr(self) -> str:
+        return f"downscale_factor={self.downscale_factor}"
 
 
 class _Pad2d(Module):

@@ -42,24 +42,25 @@ class _Layer(Module):
         batch_first: bool = False,
         norm_first: bool = False,
         bias: bool = True,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
+        linear, drop = self._class_for(Linear), self._class_for(Dropout)
+        norm = self._class_for(LayerNorm)
         for name in self._attentions:
-            attention = MultiheadAttention(
+            attention = self._class_for(MultiheadAttention)(
                 d_model, nhead, dropout, bias, batch_first=batch_first, dtype=dtype
             )
             self.add_module(name, attention)
-        self.linear1 = Linear(d_model, dim_feedforward, bias, dtype=dtype)
-        self.dropout = Dropout(dropout)
-        self.linear2 = Linear(dim_feedforward, d_model, bias, dtype=dtype)
+        self.linear1 = linear(d_model, dim_feedforward, bias, dtype=dtype)
+        self.dropout = drop(dropout)
+        self.linear2 = linear(dim_feedforward, d_model, bias, dtype=dtype)
         self.norm_first = norm_first
         parts = range(1, len(self._attentions) + 2)
         for i in parts:
-            self.add_module(f"norm{i}", LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype))
+            self.add_module(f"norm{i}", norm(d_model, layer_norm_eps, bias=bias, dtype=dtype))
         for i in parts:
-            self.add_module(f"dropout{i}", Dropout(dropout))
+            self.add_module(f"dropout{i}", drop(dropout))
         self.activation = make_activation(activation)
         self.to(device=device)
 
@@ -137,7 +138,7 @@ class TransformerDecoderLayer(_Layer):
 class _Stack(Module):
     def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
         self.num_layers = positive("num_layers", num_layers)
-        self.layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
+        self.layers = self._class_for(ModuleList)(copy.deepcopy(layer) for _ in range(num_layers))
         self.norm = norm
 
     def _through(self, x: Any, *arguments: Any, **options: Any) -> Tensor:
@@ -222,14 +223,14 @@ class Transformer(Module):
         batch_first: bool = False,
         norm_first: bool = False,
         bias: bool = True,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         def stack(kind: type[_Stack], layer: type[_Layer], count: int) -> Module:
             sizes = d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps
-            norm = LayerNorm(d_model, layer_norm_eps, bias=bias, dtype=dtype)
-            return kind(layer(*sizes, batch_first, norm_first, bias, dtype=dtype), count, norm)
+            norm = self._class_for(LayerNorm)(d_model, layer_norm_eps, bias=bias, dtype=dtype)
+            first = self._class_for(layer)(*sizes, batch_first, norm_first, bias, dtype=dtype)
+            return self._class_for(kind)(first, count, norm)
 
         if custom_encoder is None:
             custom_encoder = stack(TransformerEncoder, TransformerEncoderLayer, num_encoder_layers)
@@ -273,7 +274,7 @@ class Transformer(Module):
 
     @staticmethod
     def generate_square_subsequent_mask(
-        sz: int, device: Any = None, dtype: DTypeLike | None = None
+        sz: int, device: str | None = None, dtype: DTypeLike | None = None
     ) -> Tensor:
         """The causal mask for `sz` steps, on `device` and in `dtype`: -inf above the diagonal."""
         return Tensor(np.triu(np.full((sz, sz), -np.inf, dtype or np.float32), 1), device=device)

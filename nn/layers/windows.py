@@ -11,7 +11,7 @@ from autograd import Tensor
 from nn import functional as F
 from nn.functional.common import positive
 from nn.functional.windows import Size, check_padding, per_axis
-from nn.layers.dense import blank, draw_parameters
+from nn.layers.dense import draw_parameters
 from nn.module import Module
 
 __all__ = [
@@ -40,8 +40,7 @@ class _Convolution(Module):
         groups: int = 1,
         bias: bool = True,
         padding_mode: str = "zeros",
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.in_channels = positive("in_channels", in_channels)
@@ -62,8 +61,8 @@ class _Convolution(Module):
                 f"and the {out_channels} output channels"
             )
         a, b = (in_channels, out_channels) if self._transposed else (out_channels, in_channels)
-        self.weight = blank("weight", (a, b // groups, *self.kernel_size), dtype)
-        self.bias = blank("bias", (out_channels,), dtype) if bias else None
+        self.weight = self._new_parameter("weight", (a, b // groups, *self.kernel_size), dtype)
+        self.bias = self._new_parameter("bias", (out_channels,), dtype) if bias else None
         self.reset_parameters()
         self.to(device=device)
 
@@ -143,8 +142,7 @@ class ConvTranspose2d(_Convolution):
         groups: int = 1,
         bias: bool = True,
         dilation: Size = 1,
-        *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         window = stride, per_axis("padding", padding, 2, least=0), dilation, groups

@@ -81,3 +81,15 @@ def test_a_wrong_result_is_refused_and_a_hook_goes_with_its_tensor():
     del w
     gc.collect()
     assert serial not in sys.modules["autograd.core.backward"].HOOKS
+
+
+def test_a_sweep_from_inside_a_call_gets_no_stale_gradient():
+    layer, kept, seen = nn.Linear(2, 1), [], []
+    layer.register_forward_hook(lambda module, args, out: kept.append(out))
+    layer.register_full_backward_hook(lambda module, gin, gout: seen.append(gout[0].item()))
+    x = Tensor([1.0, 2.0], requires_grad=True)
+    out = layer(x)
+    for root, factor in [(kept[0], 2), (out, 3), (kept[0], 5), (out, 7)]:
+        (root * factor).sum().backward()
+    assert seen == [3, 7]
+    assert_allclose(x.grad, 17 * layer.weight.numpy()[0], 1e-6)

@@ -246,11 +246,11 @@ def test_an_attribute_that_hides_a_method_gets_a_word_and_eval_works():
     assert not layer.training and not model.training
 
 
-def test_a_write_to_a_state_dict_reaches_nothing_and_is_no_cause_for_a_warning():
+def test_a_state_dict_is_a_snapshot():
     layer = nn.Linear(2, 1)
-    before = layer([1.0, 2.0]).item()
-    layer.state_dict()["weight"].zero_()
-    assert layer([1.0, 2.0]).item() == before
+    state = layer.state_dict()
+    nn.init.zeros_(layer.weight)
+    assert state["weight"].all()
 
 
 def test_a_shape_error_names_the_module():

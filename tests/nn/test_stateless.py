@@ -1,3 +1,8 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -116,13 +121,70 @@ def test_mistakes_are_named_and_the_module_stays_whole(weights, x, cause):
         lambda layer, w: layer.load_state_dict({"weight": w}),
     ],
 )
-def test_weights_that_are_put_into_a_module_inside_a_transform_are_reported(put, kind):
+def test_weights_that_are_put_into_a_module_inside_a_transform_are_refused(put, kind):
     layer = nn.Linear(2, 1, bias=False)
 
     def loss(w):
         put(layer, w)
         return layer(np.ones(2, "f4")).sum()
 
-    with pytest.warns(ag.GraphWarning) as caught:
+    with pytest.raises(TypeError, match="functional_call"):
         grad(loss)(kind(np.ones((1, 2), "f4")))
-    assert "functional_call" in str(caught[0].message)
+
+
+def test_a_direct_call_in_another_thread_keeps_the_modules_weights():
+    inside, done = threading.Event(), threading.Event()
+
+    class Waits(nn.Linear):
+        def forward(self, x, wait=False):
+            if wait:
+                inside.set()
+                assert done.wait(10)
+            return super().forward(x)
+
+    layer = Waits(1, 1, bias=False)
+    nn.init.ones_(layer.weight)
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(nn.functional_call, layer, {"weight": [[5.0]]}, ([1.0], True))
+        assert inside.wait(10)
+        direct = layer([1.0]).item(), layer.weight.item()
+        done.set()
+    assert (direct, other.result().item()) == ((1, 1), 5)
+
+
+def test_closures_and_methods_get_the_weights_and_kept_attributes_stay():
+    class Net(nn.Module):
+        def __init__(self):
+            self.w, self.log = nn.Parameter(1.0), []
+            self.steps = [lambda x: x * self.w, self.scale, partial(Net.scale, self)]
+
+        def scale(self, x):
+            return x * self.w
+
+        def forward(self, x):
+            for step in self.steps:
+                x = step(x)
+            self.log.append(1)
+            self.last = x.item()
+            return x
+
+    net = Net()
+    assert grad(lambda w: nn.functional_call(net, {"w": w}, 1.0))(np.array(2.0)) == 12
+    assert (net.last, net.log, net.w.item()) == (8, [1], 1)
+
+
+def test_a_weight_that_cannot_be_replaced_is_refused():
+    model = nn.Linear(1, 1).double()
+    holder = SimpleNamespace(model=model)
+    model.register_forward_hook(lambda module, args, out: out + holder.model.bias)
+    with pytest.raises(RuntimeError, match="own bias"):
+        nn.functional_call(model, {"bias": [1.0]}, [1.0])
+
+
+def test_a_compiled_call_follows_the_mode_of_the_module():
+    model = nn.Sequential(nn.Linear(1, 64), nn.Dropout())
+    weights = model.state_dict()
+    fast = ag.compile(lambda w, x: nn.functional_call(model, w, x), "numpy", strict=True)
+    assert all((fast(weights, Tensor([1.0])) == 0).any() for _ in range(4))
+    model.eval()
+    assert (fast(weights, Tensor([1.0])) != 0).all()

@@ -98,6 +98,8 @@ CASES = [
     case("InstanceNorm2d", (3, 2, 2, 3), 2, affine=True, track_running_stats=True),
     case("Upsample", (2, 2, 2, 3), scale_factor=2),
     case("Upsample", (1, 2, 3, 3), (4, 2), mode="bilinear"),
+    case("PixelShuffle", (2, 8, 2, 3), 2),
+    case("PixelUnshuffle", (2, 4, 6), 2),
     case("ZeroPad2d", (1, 2, 2, 3), (1, 0, 2, 1)),
     case("ReflectionPad2d", (1, 2, 2, 3), 1),
     case("RNNCell", (4, 2), 2, 3, True, "relu"),

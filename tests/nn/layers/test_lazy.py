@@ -28,3 +28,19 @@ def test_the_first_call_makes_it_the_plain_layer(name, arguments, shape):
     (result**2).sum().backward()
     optimizer.step()
     assert (lazy.weight != plain.weight).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("Linear", (2,)), ("Conv2d", (4, 3, 1, 0, 1, 2)), ("BatchNorm1d", (1e-5, 0.1, False))],
+)
+def test_a_state_makes_it_the_plain_layer_unless_it_does_not_fit(name, arguments):
+    plain, lazy = getattr(nn, name)(6, *arguments), getattr(nn, f"Lazy{name}")(*arguments)
+    state, held = plain.state_dict(), lazy.parameters()
+    with pytest.raises(ValueError, match="shape"):
+        lazy.load_state_dict(state | {list(state)[1]: np.zeros(9)})
+    assert type(lazy) is not type(plain)
+    lazy.load_state_dict(state)
+    assert repr(lazy) == repr(plain) and list(map(id, held)) == list(map(id, lazy.parameters()))
+    for key, tensor in lazy.state_dict().items():
+        assert_allclose(tensor.numpy(), state[key].numpy(), strict=True)

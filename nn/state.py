@@ -1,0 +1,60 @@
+"""Checks that a state dict fits a module's tensors, before any of them is changed."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from autograd import Tensor, extend
+
+
+class IncompatibleKeys(NamedTuple):
+    """The names on which a module and a state disagree."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not any(self):
+            return "<All keys matched successfully>"
+        return (
+            f"IncompatibleKeys(missing_keys={self.missing_keys}, "
+            f"unexpected_keys={self.unexpected_keys})"
+        )
+
+
+def copied(data: ArrayLike) -> NDArray[Any]:
+    """An entry of a state dict as an array that nothing else holds."""
+    extend.refuse_tracked(data, "loading a tracked tensor into a module")
+    return Tensor.numpy(data) if isinstance(data, Tensor) else extend.as_array(data).copy()
+
+
+def changed_by_cast(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The entries that `dtype` cannot hold. Rounding to the nearest float is no change."""
+    if np.can_cast(array.dtype, dtype):
+        return np.empty(0, array.dtype)
+    with np.errstate(all="ignore"):
+        cast = array.astype(dtype)
+    changed = np.isinf(cast) & np.isfinite(array) if dtype.kind == "f" else cast != array
+    entries: NDArray[Any] = array[changed]
+    return entries
+
+
+def misfits(arrays: Mapping[str, NDArray[Any]], tensors: Mapping[str, Tensor]) -> list[str]:
+    """The reasons why `arrays` cannot be copied into the `tensors` of the same names."""
+    faults = []
+    first_names: dict[int, str] = {}
+    for name, array in arrays.items():
+        tensor = tensors[name]
+        if array.shape != tensor.shape:
+            faults.append(
+                f"{name!r} has shape {array.shape} in the state, "
+                f"but {tuple(tensor.shape)} in the module"
+            )
+        if (changed := changed_by_cast(array, np.dtype(tensor.dtype))).size:
+            faults.append(f"{name!r} holds {changed[0]}, which {tensor.dtype.name} cannot hold")
+        first = first_names.setdefault(id(tensor), name)
+        if first != name and not np.array_equal(arrays[first], array, equal_nan=True):
+            faults.append(f"{first!r} and {name!r} differ, but are one tensor in the module")
+    return faults
