@@ -6,7 +6,7 @@ import typing
 
 from autograd import extend
 from nn import functional as functional
-from nn import glossary
+from nn import glossary, migrations
 from nn import init as init
 from nn import optim as optim
 from nn import scalar as scalar
@@ -57,19 +57,4 @@ extend.offer(
     }
 )
 
-extend.forward_old_modules(
-    {
-        "nn.models.criteria": "nn.estimators.criteria",
-        "nn.models.encoder": "nn.estimators.encoder",
-        "nn.models.estimator": "nn.estimators.estimator",
-        "nn.models.inputs": "nn.estimators.inputs",
-        "nn.models.learner": "nn.estimators.learner",
-        "nn.models.linear": "nn.estimators.linear",
-        "nn.models.mlp": "nn.estimators.mlp",
-        "nn.models.perceptron": "nn.estimators.perceptron",
-        "nn.models.predictors": "nn.estimators.classifier",
-        "nn.models.solvers": "nn.estimators.solvers",
-        "nn.models.trace": "nn.estimators.trace",
-        "nn.parameter": "nn.module",  # PyTorch's name
-    }
-)
+extend.forward_old_modules(migrations.MOVED_MODULES)

@@ -11,8 +11,6 @@ import numpy as np
 from nn.dask.blocks import blocks_of
 from nn.dask.cluster import task, total
 from nn.estimators.encoder import TableEncoder
-from nn.estimators.tables import layout
-from nn.estimators.tables.columns import columns_of
 from nn.estimators.tables.notation import NOTATIONS
 from nn.estimators.tables.tally import Moments, Tally
 
@@ -71,7 +69,6 @@ def fit_encoder(
         k for k, t in tallies.items() if t.moments.count and t.counts and t.kind != "dates"
     ]:
         tallies = tallied(mixed)
-    layout.report_separators(tallies)
     return encoder._learn(tallies)
 
 
@@ -79,10 +76,6 @@ def _tally(block: Any, encoder: TableEncoder, counted: Collection[Any]) -> Talli
     """Of the `counted` columns, each different number is counted, as any text is."""
     if not block.shape[0]:
         return Tallies()
-    table = encoder._columns(columns_of(block))
-    listed, tallies = encoder._listed(list(table)), Tallies()
-    for key, column in table.items():
-        tally = Tally.of(key, column, key in listed or key in counted)
-        tally = _condensed(key, replace(tally, coded=key in listed or column.declared))
-        tallies[key] = replace(tally)  # without the readings that it has cached
-    return tallies
+    # `replace` copies a tally without the readings that it has cached, which need not be sent.
+    tallies = encoder._tallies(block, counted)
+    return Tallies({key: replace(_condensed(key, tally)) for key, tally in tallies.items()})

@@ -16,12 +16,21 @@ __all__ = ["Distribution", "Independent"]
 Shape = tuple[int, ...]
 
 
+def _has_dtype(value: ArrayLike) -> bool:
+    """Whether it is, or holds, an array or a tensor. NumPy's scalars count as Python's do."""
+    if isinstance(value, list | tuple):
+        return any(map(_has_dtype, value))
+    return not np.isscalar(value)
+
+
 def parameters(**values: ArrayLike) -> list[Tensor]:
     """`values` as tensors of one float dtype and one shape. Python's numbers alone give float32."""
-    typed = {name: autograd.as_tensor(x) for name, x in values.items() if not np.isscalar(x)}
+    typed = {name: extend.as_tensor(x) for name, x in values.items() if _has_dtype(x)}
     dtype = np.result_type(np.float32, *[x.dtype for x in typed.values() if x.dtype.kind == "f"])
-    shape = np.broadcast_shapes(*[x.shape for x in typed.values()])
-    tensors = {name: autograd.as_tensor(x, dtype) for name, x in (values | typed).items()}
+    tensors = {
+        k: extend.as_tensor(x).astype(dtype, copy=False) for k, x in (values | typed).items()
+    }
+    shape = np.broadcast_shapes(*[x.shape for x in tensors.values()])
     for name, x in tensors.items():
         extend.require_within(x, -math.inf, math.inf, f"{name} cannot be {{}}")
     return [x.broadcast_to(shape) for x in tensors.values()]

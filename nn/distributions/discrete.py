@@ -110,7 +110,7 @@ class Categorical(Distribution):
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         rows = self.probs.reshape(-1, self.probs.shape[-1])
-        drawn = autograd.multinomial(rows, math.prod(sample_shape), True)
+        drawn = rows.multinomial(math.prod(sample_shape), True)
         return drawn.T.reshape((*sample_shape, *self.batch_shape)).copy()
 
     def log_prob(self, value: ArrayLike) -> Tensor:

@@ -1,26 +1,36 @@
 """From a table of numbers, dates, categories and gaps to the inputs of a network."""
 
 import importlib
+import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
+from nn import migrations
 from nn.estimators.estimator import Estimator
 from nn.estimators.inputs import Array
-from nn.estimators.tables import categories, layout, quantities
-from nn.estimators.tables.columns import Column, columns_of, find, rereadable
+from nn.estimators.tables import categories, checks, quantities
+from nn.estimators.tables.columns import (
+    Column,
+    Name,
+    TableWarning,
+    columns_of,
+    find,
+    numbers_in,
+    rereadable,
+)
 from nn.estimators.tables.notation import NOTATIONS, OPTION, Preference
-from nn.estimators.tables.reports import TableWarning
 from nn.estimators.tables.tally import Tally
 from nn.storage import register
-from nn.training.spellings import tidied
 from nn.training.spread import on_dask
+from nn.utils.spelling import tidied
 
 __all__ = ["TableEncoder", "TableWarning"]
 
 OUTPUTS = ("default", "pandas", "polars")
+Key = TypeVar("Key")
 
 
 @register
@@ -30,21 +40,22 @@ class TableEncoder(Estimator):
     A number or a date is standardised, and a missing one is filled with the mean. An attribute with
     two values takes one input, and one with k values takes k. A missing category is all zeros among
     k inputs, and ½ in each bit. Each column with gaps at `fit` also gets an input that flags them.
-    What looks like a mistake in the table gives a `TableWarning`.
+    What looks like a mistake in the table is refused, with the option that settles it.
 
     Args:
         encoding: "onehot", or "binary" for ⌈log₂ k⌉ inputs in place of k.
         categorical: the names or positions of columns that hold categories, whatever they look
             like.
-        handle_unknown: a category that `fit` never saw counts as missing, with a warning ("warn")
-            or without ("ignore"), or is refused ("error").
+        numerical: likewise, the columns that hold quantities.
+        handle_unknown: a category that `fit` never saw is refused ("error"), or counts as missing,
+            with a warning ("warn") or without ("ignore").
         missing_values: what stands for a gap, besides None and NaN.
         standardize: with False, numbers stay as they are, and a date is the days since 1970.
         decimal: the decimal mark of numbers in text, "." or ","; None finds it from the table.
         date_order: "dmy", "mdy" or "ymd" for dates such as 01/02/2024; None finds it from the
             table.
         case_sensitive: whether categories that differ only in letter case are different. With None,
-            codes of one or two letters are and words are not, and either gives a warning.
+            `fit` refuses such a pair.
 
     Attributes:
         n_features_in_
@@ -61,20 +72,23 @@ class TableEncoder(Estimator):
 
     encoding: str
     categorical: Sequence[str | int]
+    numerical: Sequence[str | int]
     handle_unknown: str
     missing_values: Sequence[Any]
     standardize: bool
-    # These have values, for the pickles of release 0.1.
-    decimal: str | None = None
-    date_order: str | None = None
-    case_sensitive: bool | None = None
+    decimal: str | None
+    date_order: str | None
+    case_sensitive: bool | None
+
+    __setstate__ = migrations.set_state
 
     def __init__(
         self,
         encoding: str = "onehot",
         *,
         categorical: Sequence[str | int] = (),
-        handle_unknown: str = "warn",
+        numerical: Sequence[str | int] = (),
+        handle_unknown: str = "error",
         missing_values: Sequence[Any] = ("",),
         standardize: bool = True,
         decimal: str | None = None,
@@ -87,11 +101,7 @@ class TableEncoder(Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the kind of each column of `X`, and its scale or categories. `y` is not used."""
         self._check_params()
-        table = self._columns(columns_of(X))
-        listed = self._listed(list(table))
-        layout.report_separators(table)
-        layout.report_rows(table.values())
-        return self._learn({k: Tally.of(k, column, k in listed) for k, column in table.items()})
+        return self._learn(self._tallies(X))
 
     @on_dask("transform")
     def transform(self, X: Any) -> Array:
@@ -101,25 +111,24 @@ class TableEncoder(Estimator):
         """
         self._require_fitted()
         table = self._columns(self._in_order(columns_of(X), X))
-        layout.report_rows(table.values())
         pairs = [(self.columns_[i], column) for i, column in table.items()]
-        signs = [
-            (learned.get("notation"), column.present.evident(kind))
+        notations = {
+            (learned["notation"], column.present.evident(learned["kind"]))
             for learned, column in pairs
-            if (kind := quantities.kind_of(learned)) in NOTATIONS and column.numbers is None
-        ]
+            if "categories" not in learned and column.numbers is None
+        }
         # If the notation has changed since `fit` wherever that shows, the table is from elsewhere.
-        kept = {now for then, now in signs if then == now}
-        changed = [now for then, now in signs if then not in (None, now)]
+        kept = {now for then, now in notations if then == now}
+        changed = [now for then, now in notations if then not in (None, now)]
         parts = []
         for learned, column in pairs:
-            if (kind := quantities.kind_of(learned)) == "categories":
+            if "categories" in learned:
                 options = self.case_sensitive, self.handle_unknown
                 inputs, missing = categories.encode(learned, column, *options)
             else:
-                moved = changed if kept.isdisjoint(NOTATIONS[kind]) else []
-                hints = moved, [learned.get("notation")], [now for _, now in signs]
-                preference = self._preference(kind, *hints)
+                moved = changed if kept.isdisjoint(NOTATIONS[learned["kind"]]) else []
+                hints = moved, [learned["notation"]], [now for _, now in notations]
+                preference = self._preference(learned["kind"], *hints, largest=learned["largest"])
                 inputs, missing = quantities.encode(learned, column, preference)
             parts += [inputs, *[missing[:, None]] * learned["flagged"]]
         return self._wrapped(np.hstack(parts, dtype=np.float64), X)  # type: ignore[no-any-return]
@@ -160,37 +169,61 @@ class TableEncoder(Estimator):
         for kind, option in OPTION.items():
             self._require_choice(option, (None, *NOTATIONS[kind]))
 
-    def _columns(self, table: dict[Any, Any]) -> dict[Any, Column]:
+    def _columns(self, table: Mapping[Key, Any]) -> dict[Key, Column]:
         return {key: Column(data, _as_list(self.missing_values)) for key, data in table.items()}
 
-    def _listed(self, names: list[Any]) -> set[Any]:
-        """The names of the columns in `categorical`."""
-        listed = set()
-        for given in _as_list(self.categorical):
-            name = given if given in names or not isinstance(given, str) else find(given, names)
-            if name not in names and name not in range(len(names)):
-                raise ValueError(f"categorical names {given!r}, but the columns are {names}")
-            listed.add(name if name in names else names[name])
-        return listed
+    def _listed(self, option: str, table: Mapping[Name, object]) -> set[Name]:
+        """The names of the columns in the `option` "categorical" or "numerical"."""
+        given, names = _as_list(getattr(self, option)), list(table)
+        found = find(given, table)
+        for name in given:
+            if not isinstance(name, str) and name not in table and name in range(len(names)):
+                found[name] = names[name]
+            if name not in found:
+                raise ValueError(f"{option} names {name!r}, but the columns are {names}")
+        return set(found.values())
 
-    def _preference(self, kind: str, *hints: Iterable[str | None]) -> Preference:
+    def _preference(
+        self, kind: str, *hints: Iterable[str | None], largest: float = math.inf
+    ) -> Preference:
         """The user's notation; else that on which each of the lists of `hints` agrees."""
         each = (set(notations).intersection(NOTATIONS[kind]) for notations in hints)
-        return Preference(getattr(self, OPTION[kind]), [one.pop() for one in each if len(one) == 1])
+        likely = [one.pop() for one in each if len(one) == 1]
+        return Preference(getattr(self, OPTION[kind]), likely, largest)
 
-    def _learn(self, tallies: dict[Any, Tally]) -> Self:
+    def _tallies(self, X: Any, counted: Collection[Name] = ()) -> dict[Name, Tally]:
+        """The tally of each column. In those that are `counted`, numbers are counted as text is."""
+        table = self._columns(columns_of(X))
+        listed = self._listed("categorical", table)
+        tallies = {k: Tally.of(k, table[k], k in listed, k in counted) for k in table}
+        texts = [k for k, t in tallies.items() if t.counts and t.kind == "categories"]
+        checks.refuse_empty_rows(table, [key for key in texts if key not in listed])
+        return tallies
+
+    def _learn(self, tallies: Mapping[Name, Tally]) -> Self:
         """Fit from the tally of each column."""
-        listed, columns = self._listed(list(tallies)), []
-        signs = [t.readings.evident(t.kind) for t in tallies.values() if t.kind in NOTATIONS]
+        coded, numerical = (self._listed(x, tallies) for x in ("categorical", "numerical"))
+        if both := coded & numerical:
+            raise ValueError(f"the column {both.pop()!r} is both in categorical and in numerical")
+        evident = {t.readings.evident(t.kind) for t in tallies.values() if t.kind in NOTATIONS}
+        gaps, columns = numbers_in(map(str, _as_list(self.missing_values))), []
         for key, tally in tallies.items():
             name = tidied(key) if isinstance(key, str) else key
-            if tally.kind == "categories":
+            kind, listed = (
+                "numbers" if key in numerical else tally.kind,
+                key in coded or key in numerical,
+            )
+            if not (listed or tally.coded):
+                checks.refuse_stray_numbers(name, tally)
+            if kind == "categories":
+                if len(tallies) == 1 and not listed:
+                    checks.refuse_whole_lines(key, tally.counts)
                 binary = self.encoding == "binary"
-                learned = categories.learn(name, tally, binary, self.case_sensitive, key in listed)
-                learned["flagged"] &= bool(tally.counts) or not layout.is_unnamed(name)
+                learned = categories.learn(name, tally, binary, self.case_sensitive, listed)
+                learned["flagged"] &= bool(tally.counts) or not checks.is_unnamed(name)
             else:
-                preference = self._preference(tally.kind, signs)
-                learned = quantities.learn(name, tally, preference, self.standardize)
+                preference = self._preference(kind, evident)
+                learned = quantities.learn(name, tally, preference, gaps, self.standardize, listed)
             columns.append({"name": name, **learned})
         self._forget()
         self.columns_, self.n_features_in_ = columns, len(columns)
@@ -198,17 +231,17 @@ class TableEncoder(Estimator):
             self.feature_names_in_ = np.array(list(tallies), object)
         return self
 
-    def _in_order(self, table: dict[Any, Any], X: Any) -> dict[int, Any]:
+    def _in_order(self, table: dict[Name, Any], X: Any) -> dict[int, Any]:
         """The columns of `table`, under the positions that they had at `fit`."""
         if hasattr(self, "feature_names_in_") and any(isinstance(name, str) for name in table):
             names = self.feature_names_in_.tolist()
-            others = table.keys() - set(names)
-            found = {i: k if k in table else find(k, others) for i, k in enumerate(names)}
-            lacking = [self.columns_[i] for i, key in found.items() if key is None]
+            found = find(names, table)
+            lacking = [c for c, name in zip(self.columns_, names, strict=True) if name not in found]
             if absent := [c["name"] for c in lacking if c["flagged"] or c.get("categories") != []]:
-                instead = layout.in_their_place([key for key in table if key in others])
+                used = set(found.values())
+                instead = checks.in_their_place([key for key in table if key not in used])
                 raise ValueError(f"X lacks the columns {absent}, which it had at fit{instead}")
-            return {i: table[key] for i, key in found.items() if key is not None}
+            return {i: table[found[name]] for i, name in enumerate(names) if name in found}
         names = [column["name"] for column in self.columns_]
         if (isinstance(X, Mapping) or hasattr(X, "columns")) and set(names) == set(table):
             table = {name: table[name] for name in names}  # the names may be numbers
@@ -234,7 +267,9 @@ class TableEncoder(Estimator):
 
     @classmethod
     def _from_file(cls, state: dict[str, Any]) -> Self:
-        return super()._from_file(state).set_output(transform=state.get("output"))
+        encoder = super()._from_file(state)
+        migrations.upgrade(encoder)
+        return encoder.set_output(transform=state.get("output"))
 
 
 def _as_list(values: Any) -> list[Any]:

@@ -11,9 +11,14 @@ import numpy as np
 
 from nn.estimators.inputs import Array, dense, is_missing, refuse_sparse, require_table
 from nn.estimators.tables.notation import Readings
-from nn.training.spellings import folded, tidied
+from nn.utils.spelling import caseless, grouped, tidied
 
 Cell = str | float | None
+Name = str | int  # a column that has no name goes by its position
+
+
+class TableWarning(UserWarning):
+    """Advice about a table that was encoded as it stands, as of a column that numbers the rows."""
 
 
 def rereadable(X: Any) -> Any:
@@ -21,7 +26,7 @@ def rereadable(X: Any) -> Any:
     return list(X) if isinstance(X, Iterator) and not hasattr(X, "readline") else X
 
 
-def columns_of(X: Any) -> dict[Any, Any]:
+def columns_of(X: Any) -> dict[Name, Any]:
     """The columns of a table, under their names or else their positions."""
     if isinstance(X, str | os.PathLike) or hasattr(X, "readline"):
         raise TypeError("X must be a table, not a file or its name: read it with pandas or csv")
@@ -77,16 +82,21 @@ def _refuse_spilled(rows: Iterable[Mapping[Any, Any]]) -> None:
             )
 
 
-def find(name: Any, names: Collection[Any]) -> Any:
-    """The one of `names` that is `name`, but for letter case, spaces and underscores; or None."""
-    if name in names:
-        return name
-    alike = [other for other in names if _bare(other) == _bare(name)]
-    return alike[0] if len(alike) == 1 else None
+def find(wanted: Iterable[Name], names: Collection[Name]) -> dict[Name, Name]:
+    """For each of `wanted` that has one, its name among `names`.
+
+    That is itself, or else the only other name that differs from it just in letter case, spaces or
+    underscores.
+    """
+    wanted = dict.fromkeys(wanted)
+    others = grouped((name for name in names if name not in wanted), _bare)
+    near = {_bare(group[0]): group[0] for group in others if len(group) == 1}
+    found = {name: name if name in names else near.get(_bare(name)) for name in wanted}
+    return {name: match for name, match in found.items() if match is not None}
 
 
-def _bare(name: Any) -> str:
-    return folded(str(name).replace("_", " "))
+def _bare(name: Name) -> str:
+    return caseless(str(name).replace("_", " "))
 
 
 def spelling(cell: Cell) -> str:
@@ -116,13 +126,20 @@ def _plain(cell: Any) -> Cell:
     return float(cell) if hasattr(cell, "__float__") else str(cell)
 
 
+def numbers_in(texts: Iterable[str]) -> list[float]:
+    """The numbers among `texts`. The decimal mark is the point, unless only the comma fits."""
+    values = Readings(sorted(texts)).values
+    numbers = np.where(np.isnan(values["."]), values[","], values["."])
+    return [float(x) for x in numbers[~np.isnan(numbers)]]
+
+
 class Column:
     """A column in which each different cell is looked at once, however often it occurs."""
 
     def __init__(self, data: Any, missing_values: Iterable[Any]) -> None:
         self.declared = str(data.dtype) == "category"
         self.array = dense(data, "X")
-        self.signs = {spelling(_plain(sign)) for sign in missing_values if not is_missing(sign)}
+        self.gap_texts = {spelling(_plain(x)) for x in missing_values if not is_missing(x)}
 
     @cached_property
     def numbers(self) -> Array | None:
@@ -132,7 +149,7 @@ class Column:
         ):
             return None
         values = self.array.astype(np.float64)
-        values[np.isin(values, Readings(list(self.signs)).values["."])] = np.nan
+        values[np.isin(values, numbers_in(self.gap_texts))] = np.nan
         return values
 
     @cached_property
@@ -148,8 +165,8 @@ class Column:
     @cached_property
     def gaps(self) -> Array:
         """Which of the different cells stand for a gap."""
-        signs = self.signs | {"nan"}
-        return np.array([x is None or spelling(x) in signs for x in self.distinct[0]])
+        texts = self.gap_texts | {"nan"}
+        return np.array([x is None or spelling(x) in texts for x in self.distinct[0]])
 
     @cached_property
     def present(self) -> Readings:

@@ -14,12 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nn.estimators.inputs import Array
-from nn.estimators.tables.reports import report, shown
-from nn.training.spellings import folded, tidied
+from nn.utils.spelling import GAP_WORDS, caseless, shown, tidied
 
 NOTATIONS = {"numbers": (".", ","), "dates": ("dmy", "mdy", "ymd")}
 OPTION = {"numbers": "decimal", "dates": "date_order"}
-GAP_WORDS = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
 
 _SIGNS = str.maketrans("−–－．，’", "---.,'")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '_])\d{3}(?:\1\d{3})*(?!\d)")
@@ -51,7 +49,7 @@ def _as_number(text: str) -> dict[str, float]:
 
 def _as_date(text: str) -> dict[str, float]:
     """The days since 1970, in UTC if there is a time zone, for each order of the date's parts."""
-    if not (date := _DATE.fullmatch(folded(text))):
+    if not (date := _DATE.fullmatch(caseless(text))):
         return {}
     a, b, c = date.group("a", "b", "c")
     orders = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
@@ -79,10 +77,14 @@ def _as_date(text: str) -> dict[str, float]:
 
 
 class Preference(NamedTuple):
-    """The notation that the user has `given`, or else those that are `likely`, the best first."""
+    """The notation that the user has `given`, or else those that are `likely`, the best first.
+
+    `largest` is the greatest size that the column had at `fit`, which can rule out a reading.
+    """
 
     given: str | None
     likely: Sequence[str | None]
+    largest: float = math.inf
 
 
 class Readings:
@@ -96,7 +98,7 @@ class Readings:
             if not isinstance(cell, str):
                 self.values["."][i] = self.values[","][i] = cell
             elif not re.search(r"\d", cell):
-                self.blank[i] = folded(cell) in GAP_WORDS
+                self.blank[i] = caseless(cell) in GAP_WORDS
             else:
                 for notation, value in (_as_number(cell) or _as_date(cell)).items():
                     self.values[notation][i] = value
@@ -114,7 +116,7 @@ class Readings:
         """The notation, if the cells leave only one."""
         return fitting[0] if len(fitting := self.fitting(kind)) == 1 else None
 
-    def read(self, name: Any, kind: str, preference: Preference) -> tuple[Array, str | None]:
+    def read(self, name: str | int, kind: str, preference: Preference) -> tuple[Array, str | None]:
         """The value of each cell, NaN if it is blank, and the notation if anything points to it."""
         readable, fitting = self.are(kind), self.fitting(kind)
         if strays := self._where(~readable & ~self.blank):
@@ -145,14 +147,14 @@ class Readings:
                 return self.values[notation], notation
         values = self.values[fitting[0]]
         differs = readable & np.any([self.values[n] != values for n in fitting], axis=0)
+        # 3.750 does not mean 3750 in a column that stayed under a tenth of that at `fit`.
+        differs &= ~(abs(self.values[","]) > np.maximum(abs(values), 10 * preference.largest))
         if unsure := self._where(differs):
             choices = " or ".join(f"{OPTION[kind]}={notation!r}" for notation in fitting)
-            doubt = f"holds {kind} such as {unsure[0]!r}, which can be read in more than one way"
-            if kind == "dates" or any("," in cell.translate(_SIGNS) for cell in unsure):
-                raise ValueError(f"column {name!r} {doubt}: pass {choices}")
-            # 3.750 is what Python takes it for, unless it stands among numbers such as 950.
-            if (abs(values[~differs]) > abs(values[differs]).max()).any():
-                report(name, f"{doubt}. The point is taken as decimal; to be sure, pass {choices}.")
+            raise ValueError(
+                f"column {name!r} holds {kind} such as {unsure[0]!r}, which can be read in more "
+                f"than one way: pass {choices}"
+            )
         return values, None
 
     def _where(self, chosen: Array) -> list[Any]:

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from nn.estimators.inputs import Array
-from nn.estimators.tables.columns import Column
+from nn.estimators.tables.columns import Column, Name
 from nn.estimators.tables.notation import Readings
 
 
@@ -28,7 +28,7 @@ class Moments:
     whole: bool = True
 
     @classmethod
-    def of(cls, name: Any, values: Array, repeats: Array | None = None) -> Self:
+    def of(cls, name: Name, values: Array, repeats: Array | None = None) -> Self:
         """Those of `values`, each taken `repeats` times, without the NaNs."""
         require_finite(name, values)
         known = ~np.isnan(values)
@@ -72,10 +72,10 @@ class Tally:
     counts: Counter[Any] = field(default_factory=Counter)
 
     @classmethod
-    def of(cls, name: Any, column: Column, coded: bool) -> Self:
-        """The tally of a column, whose numbers are categories if it is `coded`."""
+    def of(cls, name: Name, column: Column, coded: bool, counted: bool = False) -> Self:
+        """A column's tally. Its numbers are counted if `counted`, and categories if `coded`."""
         rows, coded = len(column.array), coded or column.declared
-        if not coded and column.numbers is not None:
+        if not (coded or counted) and column.numbers is not None:
             return cls(rows, coded, moments=Moments.of(name, column.numbers))
         cells, index = column.distinct
         each = zip(cells, np.bincount(index).tolist(), column.gaps, strict=True)
@@ -110,10 +110,14 @@ class Tally:
         texts = (cell.strip() for cell in self.counts if isinstance(cell, str))
         if not any(len(text) > 1 and text[0] == "0" and text.isdecimal() for text in texts):
             return False
-        return not any((self.readings.values[mark] % 1 > 0).any() for mark in ".,")
+        return not self.has_fractions()
+
+    def has_fractions(self) -> bool:
+        """Whether a counted cell can be read as a number that is not whole."""
+        return any((self.readings.values[mark] % 1 > 0).any() for mark in ".,")
 
 
-def require_finite(name: Any, values: Array) -> None:
+def require_finite(name: Name, values: Array) -> None:
     """Refuse an infinity, which has no mean."""
     if np.isinf(values).any():
         raise ValueError(f"column {name!r} holds {values[np.isinf(values)][0]}")

@@ -70,10 +70,10 @@ def test_an_unseen_category_counts_as_missing_or_is_refused():
     inputs = nn.TableEncoder(handle_unknown="ignore").fit(TABLE).transform(row)
     assert_array_equal(inputs, [[0, 0, 0, 0, 0, 1, 0.5, 1]])
     with pytest.warns(nn.TableWarning, match="which fit never saw, so 1 of 1") as caught:
-        assert_array_equal(nn.TableEncoder().fit(TABLE).transform(row), inputs)
+        assert_array_equal(nn.TableEncoder(handle_unknown="warn").fit(TABLE).transform(row), inputs)
     assert [warning.filename for warning in caught] == [__file__] * 2
     with pytest.raises(ValueError, match="column 'island' holds 'z'"):
-        nn.TableEncoder(handle_unknown="error").fit(TABLE).transform(row)
+        nn.TableEncoder().fit(TABLE).transform(row)
 
 
 def test_codes_match_whether_they_come_as_numbers_or_as_text():

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 
 import nn
+from nn.estimators.tables import columns
 from nn.estimators.tables.columns import Column
 from nn.estimators.tables.tally import Tally
 
@@ -73,23 +74,20 @@ def test_another_spelling_gives_the_clean_result_in_silence(table):
 
 
 @pytest.mark.parametrize("how", [str.lower, lambda x: x.replace("B", "Ｂ")])
-def test_one_word_in_another_case_is_merged_and_reported(how):
-    with pytest.warns(nn.TableWarning, match="'island' has near-duplicate.*taken as one"):
-        encoder = nn.TableEncoder().fit(once("island", how))
-    assert encoder.columns_ == ENCODER.columns_
-    assert (
-        nn.TableEncoder(case_sensitive=False).fit(once("island", how)).columns_ == encoder.columns_
-    )
+def test_one_word_in_another_case_is_refused_or_merged_on_request(how):
+    with pytest.raises(ValueError, match=r"'island' holds \['Bisco.*case_sensitive=False"):
+        nn.TableEncoder().fit(once("island", how))
+    merged = nn.TableEncoder(case_sensitive=False).fit_transform(once("island", how))
+    assert_array_equal(merged, INPUTS)
 
 
-def test_short_codes_keep_their_case():
-    table = {"genotype": ["AA", "Aa", "aa"]}
-    with pytest.warns(nn.TableWarning, match="kept apart"):
-        assert_array_equal(nn.TableEncoder().fit_transform(table), np.eye(3))
-    encoder = nn.TableEncoder(case_sensitive=True, handle_unknown="error")
-    assert_array_equal(encoder.fit_transform(table), np.eye(3))
+@pytest.mark.parametrize("cells", [["AA", "Aa", "aa"], ["MPa", "kPa", "mPa"], ["MW", "kW", "mW"]])
+def test_symbols_keep_their_case(cells):
+    with pytest.raises(ValueError, match="True to keep them apart"):
+        nn.TableEncoder().fit({"x": cells})
+    assert_array_equal(nn.TableEncoder(case_sensitive=True).fit_transform({"x": cells}), np.eye(3))
     with pytest.raises(ValueError, match="never saw"):
-        encoder.fit({"unit": ["mW", "kW"]}).transform({"unit": ["MW"]})
+        nn.TableEncoder().fit({"x": [cells[0], "other"]}).transform({"x": cells[2:]})
 
 
 def test_codes_with_leading_zeros_are_categories_also_once_the_zeros_are_lost():
@@ -106,7 +104,9 @@ def test_codes_with_leading_zeros_are_categories_also_once_the_zeros_are_lost():
         (["1,234", "1,234,567"], {}, [1234, 1234567]),
         (["1,234", "0,125"], {}, [1.234, 0.125]),
         (["1.234", "−1.234,5", "1,5e3"], {}, [1234, -1234.5, 1500]),
-        (["1.234", "2.500", "2"], {}, [1.234, 2.5, 2]),
+        (["1.234", "2.500", "2"], {"decimal": "."}, [1.234, 2.5, 2]),
+        (["20231231", "20240101"], {"numerical": ["x"]}, [20231231, 20240101]),
+        (["007", "010"], {"numerical": "x"}, [7, 10]),
         (["1'234.5", "１２"], {}, [1234.5, 12]),
         (["01/02/1970", "02/02/1970"], {"date_order": "dmy"}, [31, 32]),
         (["01/02/1970", "02/02/1970"], {"date_order": "mdy"}, [1, 32]),
@@ -123,6 +123,8 @@ def test_the_notation_of_a_column_is_found_or_given(cells, options, values):
     ("cells", "options", "message"),
     [
         (["1,234", "950"], {}, "'1,234'.*pass decimal='.' or decimal=','"),
+        (["3.750", "950"], {}, "'3.750'.*pass decimal='.' or decimal=','"),
+        (["3.750", "4.100"], {}, "'3.750'.*pass decimal='.' or decimal=','"),
         (["01/02/2024", "03/04/2024"], {}, "pass date_order='dmy' or date_order='mdy'"),
         (["13/01/2024", "01/13/2024"], {}, "dates in more than one way"),
         (["1,5", "2.5"], {}, "numbers in more than one way"),
@@ -150,24 +152,66 @@ def test_numbers_are_not_taken_for_the_dates_that_fit_saw():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (once("island", lambda x: x + "."), "'island' has near-duplicate.*kept apart"),
-        (once("island", lambda x: "Biscoe-Point"), "'island' has near-duplicate.*kept apart"),
+        (once("island", lambda x: x + "."), "'island' holds.*Point.'.*spellings of one thing"),
+        (once("island", lambda x: "Biscoe-Point"), "'island' holds.*spellings of one thing"),
+        ({"x": ["ab", "cd"] * 9 + ["<b>ab</b>"]}, "'x' holds.*'<b>ab</b>'"),
         (once("sex", lambda x: "N/A"), "'sex' holds 'N/A'.*missing_values"),
-        (written("bill_length_mm", "{} mm".format), "'bill_length_mm'.*look like amounts"),
-        (written("body_mass_g", "${:,.2f}".format), "'body_mass_g'.*look like amounts"),
-        (CLEAN.assign(ring=[f"N{i}A" for i in CLEAN.index]), "'ring' looks like an identifier"),
-        (CLEAN.reset_index()[::-1], "'index' looks like an identifier"),
-        (CLEAN.assign(BirdID=CLEAN.index**2), "'BirdID' looks like an identifier"),
-        ({"mass": ["950", "3.750"]}, "'mass'.*point is taken as decimal"),
-        (CLEAN.reindex([0, 1, -1, 2]), r"empty rows \(2\)"),
-        ({"item": ["a", "b", "Total"], "n": [1, 2, 3]}, "last row of X is marked 'Total'"),
+        (written("bill_length_mm", "{} mm".format), "'bill_length_mm' holds amounts"),
+        (written("body_mass_g", "${:,.2f}".format), "'body_mass_g' holds amounts"),
+        ({"price": ["$5.50", "$7"] * 9}, r"'price' holds amounts.*'\$5.50'"),
+        ({"share": ["5%", "10%", "20%"] * 9}, "'share' holds amounts"),
+        (CLEAN.assign(ring=[f"N{i}A" for i in CLEAN.index]), "'ring'.*like an identifier"),
+        (CLEAN.assign(BirdID=CLEAN.index**2), "'BirdID'.*an identifier"),
+        (CLEAN.reindex([0, 1, -1, 2]), "empty rows, at 2"),
+        ({"item": ["a", "b", "Total"], "n": [1, 2, 3]}, "'item' holds 'Total' in one row"),
+        ({"item": ["TOTAL:", "a", "b"], "n": [3, 1, 2]}, "'item' holds 'TOTAL:' in one row"),
         ({"Report": ["zip", *CLEAN["zip"]]}, "holds codes, but also 'zip'"),
-        ({"a;b": ["x;1", "y;2"]}, "its name has a separator"),
+        ({"a;b": ["x;1", "y;2"]}, "'a;b' is the only one.*separator ';'"),
+        ({"a,b": ["x,1", "y,2"]}, "separator ','"),
+        ([["x|1|2"], ["y|2|3"]], r"separator '\|'"),
+        ({"x": ["yes", "no"] * 196 + ["1", "2", "3"]}, "'x' has the stray numbers '1', '2', '3'"),
+        ({"x": ["yes", "no"] * 196 + [0]}, "'x' has the stray numbers 0 "),
+        ({"x": ["1.5", "2.5", "?", "-"]}, "'x' has the stray numbers.*missing_values"),
     ],
 )
-def test_a_likely_mistake_is_reported(table, message):
-    with pytest.warns(nn.TableWarning, match=message):
+def test_a_likely_mistake_is_refused_unless_the_columns_are_listed(table, message):
+    with pytest.raises(ValueError, match=f"(?s){message}.*categorical"):
         nn.TableEncoder().fit(table)
+    rows, width = pd.DataFrame(table).shape
+    assert len(nn.TableEncoder(categorical=range(width)).fit_transform(table)) == rows
+
+
+def test_a_column_that_numbers_the_rows_is_a_quantity_with_advice():
+    table = {"index": np.arange(30)[::-1]}
+    with pytest.warns(nn.TableWarning, match="'index'.*numbers the rows"):
+        inputs = nn.TableEncoder(standardize=False).fit_transform(table)
+    assert_array_equal(inputs[:, 0], table["index"])
+    assert nn.TableEncoder(numerical=["index"]).fit(table).n_features_in_ == 1
+
+
+def test_a_point_before_three_digits_is_decimal_only_where_fit_rules_out_thousands():
+    encoder = nn.TableEncoder(standardize=False)
+    assert encoder.fit({"x": [1.5, 150.25]}).transform({"x": ["3.750"]}).tolist() == [[3.75]]
+    for seen, cell in [([950, 980], "1.050"), ([1.5, 2.5], "3,750")]:
+        with pytest.raises(ValueError, match="pass decimal="):
+            encoder.fit({"x": seen}).transform({"x": [cell]})
+
+
+@pytest.mark.parametrize("gap", [-200, "-200", "-200,0"])
+@pytest.mark.parametrize(
+    "cells", [["-200,00", "1,5", "2,5"], ["-2e2", "1.5", 2.5], [-200, 1.5, 2.5]]
+)
+def test_a_missing_value_is_a_gap_in_any_notation(gap, cells):
+    encoder = nn.TableEncoder(missing_values=[gap], standardize=False)
+    assert encoder.fit_transform({"x": cells}).tolist() == [[2, 1], [1.5, 0], [2.5, 0]]
+
+
+def test_finding_columns_by_name_takes_linear_work(monkeypatch):
+    table, calls, bare = {f"gene {i}": [i, i + 1.5] for i in range(200)}, [], columns._bare
+    encoder = nn.TableEncoder().fit(table)
+    monkeypatch.setattr(columns, "_bare", lambda name: calls.append(name) or bare(name))
+    inputs = encoder.transform({name.upper(): table[name] for name in reversed(table)})
+    assert inputs.tolist() == [[-1] * 200, [1] * 200] and len(calls) <= 3 * 200
 
 
 @pytest.mark.parametrize(
@@ -175,6 +219,8 @@ def test_a_likely_mistake_is_reported(table, message):
     [
         ["A+", "A-", "A", "C++", "C#", "C", "<5", ">5", "1-2", "12"],
         ["None", "Some", "Na", "K"],
+        ["1st", "2nd", "3rd", "4B"],
+        ["Smith, John", "Doe, Jane", "none"],
         ["1.2.10", "1.3.11", "2.0.12"],
         [f"state {i}" for i in range(50)] * 3,
     ],
@@ -235,19 +281,18 @@ def test_an_encoder_of_release_0_1_keeps_its_columns(suffix):
     encoder = nn.load(path, extra=extra)
     if suffix == "pickle":
         encoder = pickle.loads(extra["pickle"])
-    with pytest.warns(nn.TableWarning, match="'3.750'"):
-        assert_array_equal(encoder.transform(extra["X"]), extra["inputs"])
+    assert_array_equal(encoder.transform(extra["X"]), extra["inputs"])
     assert encoder.get_feature_names_out().tolist() == extra["names"]
     assert sklearn.clone(encoder).get_params()["decimal"] is None
 
 
 @pytest.mark.parametrize(
-    "slip",
+    "stray",
     ["Adlie", "Adelei", "<b>Adelie</b>", "**Adelie**", "\x1b[32mAdelie\x1b[0m", "Adelie\nmore"],
 )
-def test_a_rare_slip_for_a_common_category_is_reported(slip):
-    table = {"x": ["Adelie", "Gentoo"] * 20 + [slip]}
-    with pytest.warns(nn.TableWarning, match="column 'x'.*slips.*'Adelie'"):
+def test_a_rare_misspelling_of_a_common_category_is_refused(stray):
+    table = {"x": ["Adelie", "Gentoo"] * 20 + [stray]}
+    with pytest.raises(ValueError, match=r"column 'x'.*spellings.*'Adelie'|'Adelie'.*spellings"):
         nn.TableEncoder().fit(table)
     assert nn.TableEncoder(categorical="x").fit_transform(table).shape == (41, 3)
 
@@ -255,7 +300,7 @@ def test_a_rare_slip_for_a_common_category_is_reported(slip):
 @pytest.mark.parametrize(
     "cells", [["male"] * 50 + ["female"], ["room 101"] * 50 + ["room 102"], ["Iran", "Iraq"] * 30]
 )
-def test_categories_that_are_merely_alike_are_no_slips(cells):
+def test_categories_that_are_merely_alike_pass(cells):
     assert nn.TableEncoder().fit_transform({"x": cells}).shape == (len(cells), 1)
 
 
@@ -267,10 +312,10 @@ def test_rows_may_come_from_an_iterator_but_not_from_a_file():
             nn.TableEncoder().fit_transform(file)
 
 
-def test_unread_dates_and_numbers_whose_squares_overflow_get_a_word():
+def test_unread_dates_and_numbers_whose_squares_overflow_are_refused():
     months = [f"{year}-{month:02}" for year in (2023, 2024) for month in range(1, 13)]
     for cells in months, [f"{day}. März 2024" for day in range(1, 20)], [20231231, 20240101]:
-        with pytest.warns(nn.TableWarning, match=r"column 'x'.*dates"):
+        with pytest.raises(ValueError, match=r"column 'x'.*dates"):
             nn.TableEncoder().fit({"x": cells * 5})
     with pytest.raises(ValueError, match=r"column 'x'.*1e\+200.*missing_values"):
         nn.TableEncoder().fit({"x": [1.0, 2.0, -1e200]})

@@ -1,0 +1,71 @@
+"""What the pickles and files of earlier releases need in order to open as today's objects.
+
+No other module knows an earlier layout. Each entry has a fixture that a release wrote, under
+tests/nn/pickles or tests/nn/files, and tests/nn/test_migrations.py checks that it is needed.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+State = dict[str, Any]
+
+# A pickle names the module that a class was in when it was written.
+MOVED_MODULES = {
+    "nn.models.encoder": "nn.estimators.encoder",
+    "nn.models.linear": "nn.estimators.linear",
+    "nn.models.mlp": "nn.estimators.mlp",
+    "nn.models.perceptron": "nn.estimators.perceptron",
+    "nn.models.trace": "nn.estimators.trace",
+}
+
+# For each class, the attributes that it has gained, with the values that keep the old behaviour.
+ADDED_ATTRIBUTES: dict[str, State] = {
+    "TableEncoder": {"decimal": None, "date_order": None, "case_sensitive": None, "numerical": ()},
+}
+
+
+def _encoder_columns(state: State) -> None:
+    """An encoder from before 0.3 reads its columns as it did when its model was trained.
+
+    It takes the point in 3.750 as decimal, ignores letter case in codes, and does not match
+    `missing_values` with numbers in other notations. Release 0.1 had no dates.
+    """
+    for column in state.get("columns_", ()):
+        if "categories" in column:
+            column.setdefault("case_sensitive", False)
+        else:
+            old = {"kind": "numbers", "notation": None, "largest": 0.0, "gaps": []}
+            column.update(old | column)
+
+
+# For each class, any other change to its attributes. Today's attributes must pass unchanged.
+CONVERSIONS: dict[str, Callable[[State], None]] = {"TableEncoder": _encoder_columns}
+
+
+def upgrade(instance: object) -> None:
+    """Bring the attributes of an `instance` that was unpickled or loaded up to date."""
+    state = vars(instance)
+    for kind in reversed(type(instance).__mro__):
+        if kind.__module__.startswith("nn."):
+            for name, value in ADDED_ATTRIBUTES.get(kind.__name__, {}).items():
+                state.setdefault(name, value)
+            if convert := CONVERSIONS.get(kind.__name__):
+                convert(state)
+
+
+def set_state(instance: object, state: State) -> None:
+    """The `__setstate__` of the classes in the tables above, or of a base of theirs."""
+    vars(instance).update(state)
+    upgrade(instance)
+
+
+def checkpoint(content: State) -> State:
+    """A checkpoint's content. Before 0.3, a lone optimiser and its schedule had their own keys."""
+    if "optimizer" not in content:
+        return content
+    optimizers = {0: content["optimizer"] | {"parameters": content["parameters"]}}
+    schedulers = {0: content["scheduler"] | {"optimizer": 0}} if content["scheduler"] else {}
+    for entry in schedulers.values():  # release 0.1 kept the rates only in the optimiser
+        groups = content["optimizer"]["state"]["param_groups"]
+        entry["state"].setdefault("_last_lr", [group["lr"] for group in groups])
+    return content | {"optimizers": optimizers, "schedulers": schedulers}
