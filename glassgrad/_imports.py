@@ -15,7 +15,7 @@ from types import ModuleType
 
 _HERE = os.path.dirname(os.path.realpath(__file__))
 _PACKAGES = os.path.join(_HERE, "_packages")
-_HOME = _PACKAGES if os.path.isdir(_PACKAGES) else os.path.dirname(_HERE)  # a wheel, or a clone
+HOME = _PACKAGES if os.path.isdir(_PACKAGES) else os.path.dirname(_HERE)  # a wheel, or a clone
 _NOT_BOTH = (
     "One process cannot have both glassgrad and another package named `autograd`, such as PyPI's, "
     "which lifelines and PennyLane need."
@@ -37,7 +37,7 @@ def claim_names() -> None:
     specs = [PathFinder.find_spec("autograd", [entry]) for entry in sys.path]
     first = next((i for i, spec in enumerate(specs) if spec and spec.origin), len(specs))
     if first == len(specs) or not _is_ours(specs[first]):
-        sys.path.insert(first, _HOME)
+        sys.path.insert(first, HOME)
     sys.meta_path.insert(0, _Aliases())
     if any(map(_is_foreign, specs)):
         sys.meta_path.insert(0, _ConflictGuard())
@@ -46,7 +46,7 @@ def claim_names() -> None:
 def _is_ours(spec: ModuleSpec | None) -> bool:
     if spec is None or spec.origin is None:
         return False
-    return os.path.realpath(spec.origin) == os.path.join(_HOME, spec.name, "__init__.py")
+    return os.path.realpath(spec.origin) == os.path.join(HOME, spec.name, "__init__.py")
 
 
 def _is_foreign(spec: ModuleSpec | None) -> bool:

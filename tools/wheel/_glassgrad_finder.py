@@ -10,6 +10,14 @@ import sys
 _HERE = os.path.dirname(__file__)
 
 
+def _has_package(folder, name):
+    return os.path.isfile(os.path.join(folder, name, "__init__.py"))
+
+
+def _is_glassgrad(folder):
+    return _has_package(folder, "autograd") and _has_package(folder, "nn")
+
+
 class _Finder:
     def find_spec(self, name, path=None, target=None):
         if path is not None or name not in ("autograd", "nn"):
@@ -22,16 +30,13 @@ class _Finder:
 
         # The module beside this file must not hide a package that lies later on the path, as it
         # would after `pip install --user`.
-        folder = os.path.dirname(PathFinder.find_spec("glassgrad").origin)
-        ours = _HERE, os.path.join(folder, "_packages"), os.path.dirname(folder)
-        others = [entry for entry in sys.path if os.path.abspath(entry) not in ours]
-        spec = PathFinder.find_spec(name, others)
-        if spec is not None and spec.origin is not None:
-            return spec
+        for entry in sys.path:
+            if _has_package(entry, name) and not _is_glassgrad(entry):
+                return PathFinder.find_spec(name, [entry])
 
-        import glassgrad  # noqa: F401  (puts its packages on sys.path, ahead of this folder)
+        from glassgrad._imports import HOME  # importing glassgrad also claims the other name
 
-        return PathFinder.find_spec(name)
+        return PathFinder.find_spec(name, [HOME])
 
 
 sys.meta_path.insert(0, _Finder())
