@@ -1,20 +1,26 @@
 """A tour of the library on the Palmer penguins: `python -m nn.demo [folder]`."""
 
 import argparse
-import importlib.util
 import statistics
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import autograd
 import nn
-from autograd import Tensor
-from nn.estimators.inputs import Array
+from autograd import Tensor, extend
+
+Array = NDArray[Any]
+Classifier = nn.Perceptron | nn.LogisticRegression | nn.SoftmaxRegression | nn.MLPClassifier
+
+
+def say(text: str) -> None:
+    """Print, also where the console's encoding lacks a sign or a letter of the folder's name."""
+    print(extend.console_safe(str)(text))
 
 
 def split(X: Array, y: Array) -> tuple[Array, Array, Array, Array]:
@@ -24,23 +30,23 @@ def split(X: Array, y: Array) -> tuple[Array, Array, Array, Array]:
     return X[~held], y[~held], X[held], y[held]
 
 
-def train(model: Any, X: Array, y: Array) -> None:
+def train(model: Classifier, X: Array, y: Array) -> None:
     """Fit a classifier, and print its accuracy on rows that it has not seen."""
     X_train, y_train, X_held, y_held = split(X, y)
     accuracy = model.fit(X_train, y_train).score(X_held, y_held)
-    print(f"  {type(model).__name__:20}{accuracy:.3f}  {', '.join(model.classes_)}")
+    say(f"  {type(model).__name__:20}{accuracy:.3f}  {', '.join(model.classes_)}")
 
 
 def write_graph(loss: Tensor, folder: Path) -> None:
     """Draw a graph as SVG, or leave its DOT source where nothing can render it."""
-    with warnings.catch_warnings(record=True) as hints:
-        warnings.simplefilter("always")
-        print(f"  {autograd.draw(loss).save(folder / 'mlp.svg')}")
-    for hint in hints:
-        print(f"  {hint.message}")
+    picture = autograd.draw(loss)
+    try:
+        say(f"  {picture.save(folder / 'mlp.svg')}")
+    except RuntimeError as error:
+        say(f"  {error}\n  The DOT text is in {picture.save(folder / 'mlp.dot')}.")
 
 
-def microseconds(step: Callable[..., Any], *batch: Tensor) -> float:
+def microseconds(step: Callable[..., object], *batch: Tensor) -> float:
     """The median time of a step, which the first calls' recording and building do not move."""
     times = []
     for _ in range(300):
@@ -54,7 +60,7 @@ def time_steps(network: nn.Module, X: Array, labels: Array) -> None:
     """Print the time of one training step, eager and compiled."""
     optimizer = nn.optim.SGD(network.parameters(), lr=0.01)
 
-    def step(X: Tensor, labels: Tensor) -> Any:
+    def step(X: Tensor, labels: Tensor) -> Tensor:
         optimizer.zero_grad()
         loss = nn.functional.cross_entropy(network(X), labels)
         loss.backward()
@@ -63,11 +69,14 @@ def time_steps(network: nn.Module, X: Array, labels: Array) -> None:
 
     batch = Tensor(X), Tensor(labels)
     eager = microseconds(step, *batch)
-    compiled = microseconds(autograd.compile(step, strict=True), *batch)
-    native = importlib.util.find_spec("llvmlite") is not None
-    how = "native code" if native else "on NumPy; install llvmlite for native code"
-    print(f"  eager    {eager:7.1f} µs")
-    print(f"  compiled {compiled:7.1f} µs, {eager / compiled:.1f} times as fast ({how})")
+    try:
+        compiled = microseconds(autograd.compile(step, backend="native", strict=True), *batch)
+        how = "native code"
+    except ImportError as error:
+        compiled = microseconds(autograd.compile(step, backend="numpy", strict=True), *batch)
+        how = f"on NumPy; {error}"
+    say(f"  eager    {eager:7.1f} µs")
+    say(f"  compiled {compiled:7.1f} µs, {eager / compiled:.1f} times as fast ({how})")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -87,23 +96,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
     mlp = nn.MLPClassifier(
         (8,), "tanh", penalty=None, learning_rate_init=0.05, tol=1e-3, random_state=0
     )
-    print(f"Accuracy on a held-out quarter of {len(X)} Palmer penguins, from four measurements")
+    say(f"Accuracy on a held-out quarter of {len(X)} Palmer penguins, from four measurements")
     train(nn.Perceptron(keep_best=True), X, y)
     train(nn.LogisticRegression(), X[alike], y[alike])
     train(nn.SoftmaxRegression(), X, y)
     train(mlp, X, y)
 
     X, y = (part[::8] for part in split(X, y)[:2])
-    print("\nThe MLP's gradients against finite differences")
+    say("\nThe MLP's gradients against finite differences")
     report = autograd.gradcheck(lambda: mlp.loss(X, y), params=mlp.module_)
-    print("\n".join(f"  {line}" for line in str(report).splitlines()))
+    say("\n".join(f"  {line}" for line in str(report).splitlines()))
 
-    print("\nIts computation graph, with values and gradients")
+    say("\nIts computation graph, with values and gradients")
     loss = mlp.loss(X, y)
     loss.backward()
     write_graph(loss, folder)
 
-    print(f"\nOne training step on {len(X)} penguins")
+    say(f"\nOne training step on {len(X)} penguins")
     time_steps(mlp.module_, X, np.searchsorted(mlp.classes_, y))
 
 

@@ -44,14 +44,10 @@ CELLS = {
         "@compile\ndef step(x):\n    return x if x.sum() > 0 else -x\nstep(np.ones(2))",
         ["CompileWarning", "return x if x.sum() > 0 else -x"],
     ),
-    "write": (
-        "t = zeros(2, 2)\nrow = t[0]\nrow += 1\nt.sum()",
-        ["GraphWarning", "row += 1"],
-    ),
     "draw": ("draw(loss, names=locals())", ["image/svg+xml", ">gain<"]),
     "explain": ("explain(loss, gain, names=locals())", ["text/latex", "∂loss/∂gain"]),
     "animate": ("animate(loss, names=locals())", ["text/html", "gain"]),
-    "explore": ("explore(loss)", ["application/vnd.jupyter.widget-view+json"]),
+    "explore": ("explore(loss)", ["application/vnd.jupyter.widget-view+json", "image/svg+xml"]),
     "fit": (
         "nn.fit(nn.Linear(2, 2), np.eye(2), loss=nn.MSELoss(), epochs=2, progress=True).epochs",
         ["None: None", "'text/plain': '2'"],

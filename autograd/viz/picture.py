@@ -12,21 +12,21 @@ import subprocess
 import sys
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import graphviz
 
 from autograd.support.files import write_whole
-from autograd.support.site import warn
 from autograd.viz import rows, titles
 
 PathLike = str | os.PathLike[str]
 _IMAGES, _SOURCES = (".svg", ".png", ".pdf"), (".dot", ".gv")
 _INSTALL = (
     'Nothing here can render a graph. Run `pip install "pygraphviz>=2"` (part of the `viz` '
-    "extra), or install Graphviz: `apt install graphviz`, `brew install graphviz`."
+    "extra), or install Graphviz: `apt install graphviz`, `brew install graphviz`, "
+    "`winget install graphviz`."
 )
-_NOT_LOADED = 3
+_NOT_LOADED = 3  # the exit status of the child process if it cannot import pygraphviz
 _CELL = 900  # pixels: the width of a notebook on a laptop
 # pygraphviz ignores signals during layout, so only a process of its own can be stopped.
 _CHILD = f"""
@@ -56,6 +56,21 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
         super().__init__(*arguments, **options)
         self.timeout = timeout
 
+    @overload
+    def pipe(
+        self, format: str | None = None, *, engine: str | None = None, quiet: bool = False
+    ) -> bytes: ...
+
+    @overload
+    def pipe(
+        self,
+        format: str | None = None,
+        *,
+        engine: str | None = None,
+        encoding: str,
+        quiet: bool = False,
+    ) -> str: ...
+
     def pipe(
         self,
         format: str | None = None,
@@ -63,14 +78,14 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
         engine: str | None = None,
         encoding: str | None = None,
         quiet: bool = False,
-    ) -> Any:
+    ) -> bytes | str:
         """The rendered picture, as bytes or, with an `encoding`, as text."""
         format, source = (format or self.format).lower(), self.source
         if format == "png":
             source = source.replace("{", "{ dpi=144;", 1)  # sharp on a slide
         engine = engine or self.engine
         if engine == "dot":
-            source, engine = self._tidied(source)
+            source, engine = self._adjusted(source)
         image = lay_out(source, engine, format, self.timeout, quiet)
         if format == "svg":
             fitted = b'<svg style="max-width:100%;height:auto" '
@@ -79,8 +94,12 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
             image = re.sub(rb"<text (?!xml:space)", b'<text xml:space="preserve" ', image)
         return image if encoding is None else image.decode(encoding)
 
-    def _tidied(self, source: str) -> tuple[str, str]:
-        """The source and the engine for a picture without the flaws of a trial layout."""
+    def _adjusted(self, source: str) -> tuple[str, str]:
+        """The DOT text and the engine to render with, after mending what `dot` would get wrong.
+
+        A trial layout shows whether a layer's neurons come out of order, or whether an arrow
+        crosses the title of a cluster.
+        """
 
         def trial(text: str) -> Any:
             return json.loads(lay_out(text, "dot", "json0", self.timeout), strict=False)
@@ -98,7 +117,7 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
     ) -> str:
         """Write SVG, PNG, PDF or DOT, by the ending of the name. Return the path written.
 
-        Where nothing can render, the DOT text goes beside the wanted file, with a warning.
+        Without a renderer, only DOT can be written, and the others raise a RuntimeError.
         `directory` and `skip_existing` are those of `graphviz.Digraph.save`.
         """
         if filename is not None:
@@ -109,12 +128,7 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
                 write(Path(self.filepath), self.source.encode(self.encoding))
             return str(self.filepath)
         path = Path(directory or self.directory, filename)
-        try:
-            content = self.pipe(path.suffix[1:])
-        except NoRenderer as error:
-            path, content = path.with_suffix(".dot"), self.source.encode()
-            warn(f"{error} The DOT text is in {path}.")
-        return write(path, content)
+        return write(path, self.pipe(path.suffix[1:]))
 
     def render(
         self,
@@ -135,10 +149,10 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
             filename = filename or Path(outfile).with_suffix(".gv")
         format = format or self.format
         source = Path(directory or self.directory, filename or self.filename)
-        if not cleanup:
-            write(source, self.source.encode())
         path = Path(directory or "", outfile) if outfile else Path(f"{source}.{format}")
         write(path, self.pipe(format, engine=engine, quiet=quiet))
+        if not cleanup:
+            write(source, self.source.encode())
         if view or quiet_view:
             graphviz.view(path, quiet=quiet_view)
         return str(path)

@@ -1,5 +1,6 @@
 """`python -m nn.demo`, as a newcomer runs it."""
 
+import importlib.util
 import os
 import re
 import subprocess
@@ -23,12 +24,13 @@ def check(output):
     for name, goal in GOALS.items():
         assert float(re.search(rf"{name} +(\S+)", output)[1]) >= goal
     assert "gradcheck: pass" in output
-    assert re.search(r"eager +[\d.]+ µs\n +compiled +[\d.]+ µs", output)
+    assert re.search(r"eager +[\d.]+ [µu]s\n +compiled +[\d.]+ [µu]s", output)
 
 
 def test_the_demo_trains_checks_draws_and_times(tmp_path, capsys):
     demo.main([str(tmp_path / "new" / "folder")])
-    check(capsys.readouterr().out)
+    check(output := capsys.readouterr().out)
+    assert "(native code)" in output or not importlib.util.find_spec("llvmlite")
     picture = ElementTree.parse(tmp_path / "new" / "folder" / "mlp.svg").getroot()
     assert "cross_entropy" in "".join(picture.itertext())
 
@@ -43,12 +45,13 @@ def test_the_demo_runs_with_only_the_required_dependencies(tmp_path):
         "runpy.run_module('nn.demo', run_name='__main__')"
     )
     paths = os.pathsep.join([str(tmp_path), os.path.dirname(nn.__path__[0])])
-    environment = os.environ | {"PATH": str(tmp_path), "PYTHONPATH": paths, "PYTHONUTF8": "1"}
+    environment = os.environ | {"PATH": str(tmp_path), "PYTHONPATH": paths}
+    environment["PYTHONIOENCODING"] = "ascii"
     command = [sys.executable, "-W", "error", "-c", script]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
     check(output := done.stdout.decode())
-    assert "install llvmlite" in output
+    assert "on NumPy" in output and "llvmlite" in output
     assert "The DOT text is in" in output
     assert (tmp_path / "demo-output" / "mlp.dot").read_text("utf-8").startswith("digraph")
 

@@ -20,6 +20,7 @@ class Widget(Explorer, anywidget.AnyWidget):  # type: ignore[misc]
 
     _esm = script() + asset("notebook.js")
     _css = asset("explorer.css")
+    _ipython_display_ = None  # ipywidgets 7 has one, which IPython would prefer to the MIME bundle
     _overview = traitlets.Dict().tag(sync=True)  # so that it opens while the kernel is busy
 
     def __init__(self, atlas: Atlas) -> None:

@@ -65,8 +65,12 @@ def test_without_a_renderer_there_is_the_dot_text_and_the_command(out, no_render
     picture = draw(out)
     shown = picture._repr_mimebundle_()["text/plain"]
     assert "pip install" in shown and picture.source in shown
-    with pytest.warns(UserWarning, match=r"pip install.*graph\.dot"):
-        draw(out, tmp_path / "graph.svg")
+    (tmp_path / "graph.dot").write_text("mine")
+    for write in (picture.save, lambda path: draw(out, path), lambda p: picture.render(outfile=p)):
+        with pytest.raises(RuntimeError, match="pip install"):
+            write(tmp_path / "graph.png")
+    assert [(x.name, x.read_text()) for x in tmp_path.iterdir()] == [("graph.dot", "mine")]
+    draw(out, tmp_path / "graph.dot")
     assert (tmp_path / "graph.dot").read_text(encoding="utf-8") == picture.source
     animation = animate(out)
     assert "pip install" in repr(animation) and "3 × 3 = 9" in repr(animation)
