@@ -1,7 +1,10 @@
 import collections
+import functools
 import importlib.util
 import os
+import shutil
 import signal
+import subprocess
 
 # Tests run on every core at once, so BLAS threads would only get in each other's way.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -19,20 +22,29 @@ def pytest_addoption(parser):
     parser.addoption("--all-cases", action="store_true", help="do not thin out the long sweeps")
 
 
+@functools.cache
+def share(config):
+    """A number that differs from commit to commit, so that every thinned case runs in time."""
+    if not shutil.which("git"):
+        return 0
+    head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=config.rootpath, capture_output=True)
+    return 0 if head.returncode else int(head.stdout[:7], 16)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Give the markers `sampled` and `thinned` their meaning. pyproject.toml has it in words."""
     counts, left_out = collections.Counter(), []
 
-    def is_passed_over(item, name):
+    def is_passed_over(item, name, first=0):
         if mark := item.get_closest_marker(name):
             counts[item.function, name] += 1
-        return mark is not None and (counts[item.function, name] - 1) % mark.args[0] != 0
+        return mark is not None and (counts[item.function, name] - 1 - first) % mark.args[0] != 0
 
     for item in items:
         if not item.get_closest_marker("full") and is_passed_over(item, "sampled"):
             item.add_marker("full")
-        if item.get_closest_marker("full") and is_passed_over(item, "thinned"):
+        if item.get_closest_marker("full") and is_passed_over(item, "thinned", share(config)):
             left_out += [] if config.getoption("--all-cases") else [item]
     config.hook.pytest_deselected(items=left_out)
     gone = set(left_out)
