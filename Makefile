@@ -1,14 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+COLAB := $(VENV)/colab/bin
+NEWEST := $(VENV)/newest/bin
+QUICK := -m pytest -q -n auto -m "not full"
 
-.PHONY: demo test test-full test-rest test-all test-colab lint docs bench lab notebooks pictures
+# Stops if the Python $(1) is too old, with the advice $(2). It has to run on any Python.
+check = $(1) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("glassgrad needs Python 3.11 \
+	or newer, and $(1) is %d.%d. $(2)" % sys.version_info[:2])'
+
+.PHONY: demo test test-full test-rest test-all test-colab test-newest lint docs bench lab notebooks pictures
 
 demo: $(VENV)/has-fast $(VENV)/has-viz
 	$(BIN)/python -m nn.demo demo-output
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n auto -m "not full"
+	$(BIN)/python $(QUICK)
 
 test-full: test test-rest
 
@@ -22,10 +29,22 @@ test-rest: $(VENV)/has-test-full
 test-all: test-rest
 	$(BIN)/python -m pytest -q -n auto -m "thinned or not full" --all-cases
 
-# The notebook features, under the IPython that Colab pins.
-test-colab: $(VENV)/has-test
-	$(BIN)/python -m pip install --quiet --upgrade --target $(VENV)/colab ipython==7.34.0
-	PYTHONPATH=$(abspath $(VENV))/colab $(BIN)/python -m pytest -q tests/test_ipython.py
+# Among Colab's packages, which need Python 3.11 to 3.13. The third line fails if installing has
+# changed the version of one. With -P, the demo runs from the installed copy and not from the clone.
+test-colab: | $(COLAB)/pip
+	$(COLAB)/python -m pip install --quiet --requirement tools/colab.txt
+	$(COLAB)/python -m pip install --quiet ".[notebooks,science,dask,test]"
+	$(COLAB)/python -m pip install --quiet --no-index --requirement tools/colab.txt
+	$(COLAB)/python -P -m nn.demo demo-output
+	PYTHONPATH="$(CURDIR)" $(COLAB)/python $(QUICK)
+
+# With the newest PyTorch and JAX, which are several GB: the demo, the quick tests, and all of
+# gradcheck's, since it hooks into both.
+test-newest: | $(NEWEST)/pip
+	$(NEWEST)/python -m pip install --quiet --upgrade torch jax --editable ".[test]"
+	$(NEWEST)/python -m nn.demo demo-output
+	$(NEWEST)/python $(QUICK)
+	$(NEWEST)/python -m pytest -q -n auto -m full tests/autograd/check
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .
@@ -51,10 +70,13 @@ notebooks: $(VENV)/has-notebooks
 pictures: $(VENV)/has-test-full
 	$(BIN)/python tools/pictures.py
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+# pip is the last thing that venv makes, so an attempt that failed half way is repeated.
+$(BIN)/pip $(COLAB)/pip $(NEWEST)/pip:
+	@$(call check,$(PYTHON),Name a newer one: make PYTHON=python3.13)
+	$(PYTHON) -m venv $(@:/bin/pip=)
 
 # One stamp for each installed extra.
-$(VENV)/has-%: pyproject.toml | $(BIN)/python
+$(VENV)/has-%: pyproject.toml | $(BIN)/pip
+	@$(call check,$(BIN)/python,Delete $(VENV) and try again.)
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

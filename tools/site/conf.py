@@ -3,19 +3,19 @@
 So the Markdown pages and the notebooks keep the relative links that work on GitHub.
 """
 
+import importlib
 import sys
-import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 sys.path[:0] = [str(ROOT), str(Path(__file__).parent)]
 
 project = "glassgrad"
-release = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+release = importlib.import_module("autograd").__version__
 extensions = ["myst_nb", "contents", "formulas", "reference"]
 
 root_doc = "docs/index"
-include_patterns = ["README.md", "docs/**", "notebooks/*"]
+include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**", "notebooks/*"]
 exclude_patterns = [".*", "build"]
 
 myst_enable_extensions = ["colon_fence", "deflist", "dollarmath"]
