@@ -41,7 +41,7 @@ test-colab: | $(COLAB)/pip
 # With the newest PyTorch and JAX, which are several GB: the demo, the quick tests, and all of
 # gradcheck's, since it hooks into both.
 test-newest: | $(NEWEST)/pip
-	$(NEWEST)/python -m pip install --quiet --upgrade torch jax --editable ".[test]"
+	$(NEWEST)/python -m pip install --quiet --upgrade torch jax equinox --editable ".[test]"
 	$(NEWEST)/python -m nn.demo demo-output
 	$(NEWEST)/python $(QUICK)
 	$(NEWEST)/python -m pytest -q -n auto -m full tests/autograd/check

@@ -15,7 +15,9 @@ import pytest
 
 import autograd
 
-collect_ignore = [] if importlib.util.find_spec("distributed") else ["nn/dask", "tests/nn/dask"]
+# Looking for doctests imports a module, and these import PyTorch and JAX.
+collect_ignore = ["autograd/check/pytorch", "autograd/check/jax"]
+collect_ignore += [] if importlib.util.find_spec("distributed") else ["nn/dask", "tests/nn/dask"]
 
 
 def pytest_addoption(parser):
