@@ -29,6 +29,8 @@ from autograd.support import exports, moved
 from autograd.support.site import *
 from autograd.transforms import *
 
+__version__ = "0.3.0"
+
 if typing.TYPE_CHECKING:
     from autograd.check import *
     from autograd.jit import *

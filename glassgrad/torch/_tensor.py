@@ -1,0 +1,405 @@
+"""Tensor, with PyTorch's meaning for each method. Ops on one give another."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+import autograd
+from autograd import extend
+from autograd.core.node import require_graph
+from autograd.modes import local, switch
+from autograd.ops import arrange, elementwise
+from autograd.ops.op import Op
+from autograd.ops.shape import Axes, astype, operand
+from autograd.spellings import torch_arithmetic as arithmetic
+from autograd.spellings import torch_reductions, torch_shapes
+from autograd.spellings.torch_conversions import require_cpu
+from glassgrad.torch import _dtypes, _graphs, _in_place, _pointwise, _products, _reductions, _shapes
+from glassgrad.torch._dtypes import Size, as_numpy, get_default_dtype
+from glassgrad.torch._indexing import numpy_keys
+from glassgrad.torch._printing import GradFn, tensor_text
+from glassgrad.torch._promotion import PROMOTING, promoted
+
+__all__ = ["Tensor"]
+
+TYPE_NAMES = {
+    "float32": "Float", "float64": "Double", "float16": "Half", "int64": "Long", "int32": "Int",
+    "int16": "Short", "int8": "Char", "uint8": "Byte", "bool": "Bool",
+}  # fmt: skip
+
+
+class OpError(RuntimeError, ValueError):
+    """An op refuses its inputs. PyTorch's programs catch a RuntimeError, and NumPy's the other."""
+
+
+class Tensor(autograd.Tensor):
+    """A tensor with PyTorch's methods, dtypes and sharing of memory.
+
+    `Tensor(2, 3)` has that shape and is to be filled, and `Tensor([1, 2])` has those entries. Both
+    have the default dtype. `torch.tensor` is the usual way to make one.
+    """
+
+    _rank = 3
+    _retained: Tensor | None = None  # the sum of a non-leaf's gradients, after `retain_grad()`
+    retains_grad = False
+
+    def __init__(self, *data: ArrayLike, device: str | None = None) -> None:
+        require_cpu(device)
+        self._start(filled_or_copied(data, None)._data)
+
+    @classmethod
+    def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
+        if op.builtin and op.name in PROMOTING:
+            inputs = promoted(op, inputs)
+        try:
+            return super()._apply(op, inputs, options)
+        except ValueError as error:
+            if op.builtin and type(error) is ValueError:
+                raise OpError(*error.args) from None
+            raise
+
+    # What it is
+
+    @property
+    def shape(self) -> Size:
+        """The length of each axis."""
+        return Size(self._data.shape)
+
+    @property
+    def dtype(self) -> _dtypes.dtype:  # type: ignore[override]
+        """The type of the entries."""
+        return _dtypes.BY_NUMPY[self._data.dtype]
+
+    @property
+    def device(self) -> _dtypes.device:
+        """Where the data lies, which is the CPU."""
+        return _dtypes.CPU
+
+    @property
+    def itemsize(self) -> builtins.int:
+        """The bytes that one entry takes."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> builtins.int:
+        """The bytes that all entries take."""
+        return self.numel() * self.itemsize
+
+    is_cpu = True
+    is_sparse = is_meta = is_mps = is_quantized = is_nested = False
+
+    def is_complex(self) -> builtins.bool:
+        """Whether the entries are complex numbers, which they never are."""
+        return False
+
+    def stride(self, dim: builtins.int | None = None) -> tuple[builtins.int, ...] | builtins.int:
+        """How many entries apart in memory the neighbours along each axis, or along `dim`, lie."""
+        strides = tuple(step // self.itemsize for step in self._data.strides)
+        return strides if dim is None else strides[dim]
+
+    def type(self, dtype: DTypeLike | None = None) -> Tensor | str:  # type: ignore[override]
+        """The tensor in `dtype`. Without one, the name of its type, such as "torch.FloatTensor"."""
+        by_name = {f"torch.{word}Tensor": name for name, word in TYPE_NAMES.items()}
+        if dtype is None:
+            return f"torch.{TYPE_NAMES[self.dtype.name]}Tensor"
+        return self.to(dtype=as_numpy(by_name.get(dtype, dtype)))
+
+    def char(self) -> Tensor:
+        """The tensor as int8."""
+        return self.to(dtype=np.int8)
+
+    def new(self, *data: ArrayLike) -> Tensor:
+        """`Tensor(*data)`, in this tensor's dtype."""
+        return filled_or_copied(data, self.dtype)
+
+    def __repr__(self) -> str:
+        array, remarks = np.asarray(self._read("printing")), []
+        if not array.size and array.ndim != 1:
+            remarks.append(f"size={array.shape}")
+        implied = [get_default_dtype(), *[_dtypes.int64, _dtypes.bool] * (array.size > 0)]
+        if self.dtype not in implied:
+            remarks.append(f"dtype={self.dtype}")
+        if self.requires_grad:
+            remarks.append("requires_grad=True" if self.is_leaf else f"grad_fn={self.grad_fn}")
+        return tensor_text(array, remarks)
+
+    def __format__(self, spec: str) -> str:
+        return super().__format__(spec) if self.ndim else format(self.item(), spec)
+
+    def __float__(self) -> builtins.float:
+        return super().__float__() if local.modes.differentiating else float(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self.dtype.kind == "f" or self.numel() != 1:
+            raise TypeError("only a tensor of one integer can stand for an integer")
+        return int(self.item())
+
+    # Shared memory
+
+    def detach(self) -> Tensor:
+        """An untracked tensor that shares this one's memory."""
+        return super().detach()
+
+    def detach_(self) -> Self:
+        """Cut the tensor from its graph, and return it."""
+        self._replace(self.detach().clone())
+        return self
+
+    @property  # type: ignore[override]
+    def data(self) -> Tensor:
+        """`detach()`. Assigning to it gives the tensor other entries, in any shape and dtype."""
+        return self.detach()
+
+    @data.setter
+    def data(self, data: Tensor) -> None:
+        autograd.Tensor.data.fset(self, data)  # type: ignore[attr-defined]
+
+    def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
+        """An array that shares this tensor's memory."""
+        array: NDArray[Any] = autograd.Tensor.data.fget(self)  # type: ignore[attr-defined]
+        return array
+
+    def __getitem__(self, key: Any) -> Tensor:
+        integers, rest = numpy_keys(key)
+        return super().__getitem__(rest) if integers is None else self[integers][rest]
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        integers, rest = numpy_keys(key)
+        if integers is None:
+            super().__setitem__(rest, values)
+        else:
+            self[integers][rest] = values
+
+    def __reversed__(self) -> Tensor:
+        return self.flip(0) if self.ndim else self
+
+    # Gradients
+
+    def backward(  # type: ignore[override]
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+    ) -> None:
+        """Add the gradient of this tensor to the `.grad` of every leaf that it depends on.
+
+        A tensor with several entries needs `gradient`, the weight of each. The graph lasts until
+        the next `backward()`, so that it can be drawn; with `retain_graph` or `create_graph` it
+        stays. `create_graph` makes the gradients differentiable.
+        """
+        if gradient is None and self.requires_grad and self.numel() != 1:
+            raise OpError(
+                f"backward() needs one number to differentiate, but the shape is {self.shape}. "
+                "Reduce it with .sum() or .mean(), or pass a `gradient` of that shape."
+            )
+        super().backward(gradient, create_graph=create_graph)
+        if local.modes.observer is None:  # a tool that watches the ops may need every graph
+            _graphs.free_previous(self, retain=bool(retain_graph or create_graph))
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The sum of the gradients from `backward()`, in a leaf or after `retain_grad()`."""
+        if self.op is None:
+            return super().grad
+        if not self.retains_grad and self._retained is None:
+            extend.warn(
+                "the .grad of a tensor that is not a leaf is None, unless retain_grad() is called "
+                "on it before backward(). autograd.draw(loss) shows every gradient."
+            )
+        return self._retained
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if self.op is None:
+            autograd.Tensor.grad.fset(self, grad)  # type: ignore[attr-defined]
+        else:
+            self._retained = None if grad is None else self._as_gradient(grad)
+
+    @property
+    def grad_fn(self) -> GradFn | None:  # type: ignore[override]
+        """The op that made it, or None for a leaf."""
+        return None if self.op is None else GradFn(self.op)
+
+    def retain_grad(self) -> None:
+        """Have `backward()` fill the `.grad` of this tensor, though it is not a leaf."""
+        require_graph(self, "keep the gradient of")
+        self.retains_grad = self.op is not None
+
+    def _store(self, gradient: Any, create_graph: builtins.bool) -> None:
+        super()._store(gradient, create_graph)
+        if self.retains_grad and gradient is not None:
+            new = self._as_gradient(gradient).copy()
+            self._retained = new if self._retained is None else self._retained + new
+
+    # Methods that are not also functions
+
+    def repeat(self, *sizes: Axes) -> Tensor:  # type: ignore[override]
+        """Whole copies of the tensor, so many along each axis."""
+        counts = torch_shapes.unpacked(sizes)
+        if len(counts) < self.ndim:
+            raise OpError(f"repeat needs a count for each axis of {self.shape}, got {counts}")
+        return arrange.tile(self, counts)
+
+    def split(self, split_size: Axes, dim: builtins.int = 0) -> tuple[Tensor, ...]:  # type: ignore[override]
+        """Parts of the length `split_size` along `dim`, or of several lengths."""
+        return torch_shapes.split(self, split_size, dim)
+
+    # PyTorch's functions as methods. Most take the place of NumPy's meaning.
+
+    all = _reductions.all
+    aminmax = _reductions.aminmax
+    any = _reductions.any
+    argmax = _reductions.argmax
+    argmin = _reductions.argmin
+    corrcoef = _reductions.corrcoef
+    cov = _reductions.cov
+    cummax = _reductions.cummax
+    cummin = _reductions.cummin
+    cumprod = _reductions.cumprod
+    cumsum = _reductions.cumsum
+    diff = _reductions.diff
+    histc = _reductions.histc
+    histogram = _reductions.histogram
+    kthvalue = _reductions.kthvalue
+    log_softmax = _reductions.log_softmax
+    logsumexp = _reductions.logsumexp
+    max = _reductions.max
+    mean = _reductions.mean
+    min = _reductions.min
+    norm = _reductions.norm
+    prod = _reductions.prod
+    softmax = _reductions.softmax
+    std = _reductions.std
+    sum = _reductions.sum
+    trace = _reductions.trace
+    var = _reductions.var
+
+    broadcast_to = _shapes.broadcast_to
+    diag = _shapes.diag
+    diagflat = _shapes.diagflat
+    diagonal = _shapes.diagonal
+    flip = _shapes.flip
+    index_copy = _shapes.index_copy
+    index_fill = _shapes.index_fill
+    index_put = _shapes.index_put
+    masked_scatter = _shapes.masked_scatter
+    ravel = _shapes.ravel
+    reshape = _shapes.reshape
+    roll = _shapes.roll
+    rot90 = _shapes.rot90
+    squeeze = _shapes.squeeze
+    take = _shapes.take
+    tile = _shapes.tile
+    transpose = _shapes.transpose
+    tril = _shapes.tril
+    triu = _shapes.triu
+
+    addmv = _products.addmv
+    dot = _products.dot
+    logdet = _products.logdet
+    matrix_exp = _products.matrix_exp
+    matrix_power = _products.matrix_power
+    outer = _products.outer
+
+    acosh = _pointwise.acosh
+    asinh = _pointwise.asinh
+    bitwise_and = _pointwise.bitwise_and
+    bitwise_not = _pointwise.bitwise_not
+    bitwise_or = _pointwise.bitwise_or
+    bitwise_xor = _pointwise.bitwise_xor
+    ceil = _pointwise.ceil
+    deg2rad = _pointwise.deg2rad
+    digamma = _pointwise.digamma
+    erfc = _pointwise.erfc
+    erfinv = _pointwise.erfinv
+    exp2 = _pointwise.exp2
+    floor = _pointwise.floor
+    frac = _pointwise.frac
+    heaviside = _pointwise.heaviside
+    isneginf = _pointwise.isneginf
+    isposinf = _pointwise.isposinf
+    pow = _pointwise.pow
+    rad2deg = _pointwise.rad2deg
+    round = _pointwise.round
+    sinc = _pointwise.sinc
+    xlogy = _pointwise.xlogy
+
+    addmm_ = _in_place.addmm_
+    eq_ = _in_place.eq_
+    erf_ = _in_place.erf_
+    erfinv_ = _in_place.erfinv_
+    expm1_ = _in_place.expm1_
+    exponential_ = _in_place.exponential_
+    floor_divide_ = _in_place.floor_divide_
+    fmod_ = _in_place.fmod_
+    frac_ = _in_place.frac_
+    ge_ = _in_place.ge_
+    gt_ = _in_place.gt_
+    index_copy_ = _in_place.index_copy_
+    index_fill_ = _in_place.index_fill_
+    index_put_ = _in_place.index_put_
+    le_ = _in_place.le_
+    log1p_ = _in_place.log1p_
+    log2_ = _in_place.log2_
+    log_normal_ = _in_place.log_normal_
+    logical_and_ = _in_place.logical_and_
+    logical_not_ = _in_place.logical_not_
+    logical_or_ = _in_place.logical_or_
+    lt_ = _in_place.lt_
+    masked_scatter_ = _in_place.masked_scatter_
+    nan_to_num_ = _in_place.nan_to_num_
+    ne_ = _in_place.ne_
+    reciprocal_ = _in_place.reciprocal_
+    remainder_ = _in_place.remainder_
+    resize_ = _in_place.resize_
+    rsqrt_ = _in_place.rsqrt_
+    square_ = _in_place.square_
+    tan_ = _in_place.tan_
+    transpose_ = _in_place.transpose_
+    trunc_ = _in_place.trunc_
+
+    argsort = torch_reductions.argsort
+    sort = torch_reductions.sort
+    flatten = torch_shapes.flatten
+    nonzero = torch_shapes.nonzero
+    swapdims = _shapes.transpose
+    multiply = arithmetic.mul
+    divide = true_divide = arithmetic.div
+    subtract = arithmetic.sub
+    negative = arithmetic.neg
+    absolute = _pointwise.abs
+
+
+Tensor._result_type = Tensor
+
+
+def as_torch(x: ArrayLike) -> Tensor:
+    """`x` as a Tensor of this package. A node keeps its graph, and other data is copied."""
+    if isinstance(x, Tensor):
+        return x
+    result: Tensor = Tensor._apply(elementwise.identity, (extend.as_tensor(operand(x)),), {})
+    return result
+
+
+def leaf_copy(data: ArrayLike, dtype: DTypeLike | None) -> Tensor:
+    """An untracked tensor with a copy of `data`. Without a `dtype`, NumPy chooses one."""
+    with switch("tracking", False):
+        data = operand(data) if isinstance(data, list | tuple) else data
+        is_node = isinstance(data, autograd.Tensor | autograd.Value)
+        copy = as_torch(data).copy() if is_node else Tensor._leaf(extend.as_array(data, copy=True))
+        return copy if dtype is None else astype(copy, as_numpy(dtype))
+
+
+def filled_or_copied(data: Sequence[ArrayLike], dtype: DTypeLike | None) -> Tensor:
+    """What `Tensor(*data)` gives: zeros if the arguments are a shape, or else a copy of them."""
+    if all(isinstance(x, int | np.integer | Size) for x in data):
+        return Tensor._leaf(np.zeros(torch_shapes.unpacked(tuple(data) or (0,)), as_numpy(dtype)))
+    if len(data) > 1 or isinstance(data[0], float):
+        raise TypeError("expected the lengths of the axes, or a sequence: use torch.tensor(data)")
+    keeps_dtype = dtype is None and isinstance(data[0], Tensor)
+    return leaf_copy(data[0], None if keeps_dtype else as_numpy(dtype))

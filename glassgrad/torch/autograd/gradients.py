@@ -1,0 +1,157 @@
+"""Gradients of tensors that are already computed, and checks of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TypeAlias
+
+import numpy as np
+
+import autograd
+from autograd.core.backward import sweep
+from autograd.core.node import Node, require_graph
+from autograd.modes import switch
+from autograd.ops.shape import concatenate
+from glassgrad.torch._tensor import OpError, Tensor, as_torch
+
+__all__ = [
+    "Variable", "backward", "detect_anomaly", "grad", "gradcheck", "gradgradcheck",
+    "set_detect_anomaly",
+]  # fmt: skip
+
+Tensors: TypeAlias = Tensor | Sequence[Tensor]
+Gradients: TypeAlias = Tensor | Sequence[Tensor | None] | None
+
+
+def _listed(x: Tensors) -> list[Tensor]:
+    return [x] if isinstance(x, Node) else list(x)
+
+
+def _joined(outputs: Tensors, gradients: Gradients) -> tuple[Tensor, Tensor]:
+    """One root for several outputs, and its gradient."""
+    roots, weights = _listed(outputs), []
+    given = [None] * len(roots) if gradients is None else _listed(gradients)
+    if len(given) != len(roots):
+        raise OpError(f"there are {len(roots)} output(s), but {len(given)} gradient(s)")
+    with switch("tracking", True):
+        for y, g in zip(roots, given, strict=True):
+            require_graph(y, "differentiate")
+            if g is None and y.size != 1:
+                raise OpError(f"an output of shape {y.shape} needs a gradient of that shape")
+            weights.append(as_torch(y)._as_gradient(np.ones(y.shape) if g is None else g))
+        root = concatenate(map(as_torch, roots), None)
+        return root, concatenate(weights, None).astype(root.dtype)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Gradients = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> tuple[Tensor | None, ...]:
+    """The gradient of `outputs`, weighted by `grad_outputs`, for each of `inputs`.
+
+    No `.grad` changes, and the graph stays. `create_graph` makes the results differentiable. An
+    input that the outputs do not use is an error; or None if `allow_unused`; or zeros if
+    `materialize_grads`.
+    """
+    sources = _listed(inputs)
+    for x in sources:
+        require_graph(x, "differentiate by")
+    found = sweep(*_joined(outputs, grad_outputs), sources=sources, create_graph=create_graph)
+    results = []
+    for i, x in enumerate(sources):
+        g = found.get(x)
+        if g is None and materialize_grads:
+            g = np.zeros(x.shape)
+        if g is None and not allow_unused:
+            raise RuntimeError(f"the outputs do not depend on input {i}: pass allow_unused=True")
+        with switch("tracking", create_graph):
+            results.append(None if g is None else as_torch(g).astype(x.dtype))
+    return tuple(results)
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Gradients = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+) -> None:
+    """`backward()` on several tensors at once."""
+    root, gradient = _joined(tensors, grad_tensors)
+    root.backward(gradient, retain_graph, create_graph)
+
+
+def _check(func: Callable[..., object], inputs: object, order: int, raise_exception: bool) -> bool:
+    given = list(inputs) if isinstance(inputs, tuple | list) else [inputs]
+    tracked = [i for i, x in enumerate(given) if isinstance(x, Node) and x.requires_grad]
+    if not tracked:
+        raise ValueError("gradcheck needs an input with requires_grad=True")
+
+    def of_tracked(*tensors: Tensor) -> object:
+        moved = dict(zip(tracked, map(as_torch, tensors), strict=True))
+        return func(*(moved.get(i, x) for i, x in enumerate(given)))
+
+    point = [given[i] for i in tracked]
+    whole = func if len(point) == len(given) else of_tracked
+    return bool(autograd.gradcheck(whole, *point, order=order, raise_on_failure=raise_exception))
+
+
+def gradcheck(
+    func: Callable[..., object],
+    inputs: Tensor | Sequence[object],
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    fast_mode: bool = False,
+) -> bool:
+    """Whether the gradients of `func` by its tracked `inputs` agree with finite differences.
+
+    This is `autograd.gradcheck`, which names the op at fault. It derives the step and the
+    tolerance from the function's rounding error, whatever `eps`, `atol` and `rtol` say.
+    """
+    return _check(func, inputs, 1, raise_exception)
+
+
+def gradgradcheck(
+    func: Callable[..., object],
+    inputs: Tensor | Sequence[object],
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    fast_mode: bool = False,
+) -> bool:
+    """`gradcheck`, for the second derivatives too."""
+    return _check(func, inputs, 2, raise_exception)
+
+
+def detect_anomaly() -> AbstractContextManager[object]:
+    """A `with` block that raises at the op that first gives a NaN or an infinity."""
+    return autograd.detect_anomaly()
+
+
+def set_detect_anomaly(mode: bool) -> AbstractContextManager[object]:
+    """`with set_detect_anomaly(True):` is `with detect_anomaly():`. It only acts in a block."""
+    return detect_anomaly() if mode else nullcontext()
+
+
+class _VariableType(type):
+    def __call__(cls, data: Tensor, requires_grad: bool = False) -> Tensor:
+        return as_torch(data).detach().requires_grad_(requires_grad)
+
+    def __instancecheck__(cls, x: object) -> bool:
+        return isinstance(x, Tensor)
+
+
+class Variable(metaclass=_VariableType):
+    """The old name of a tensor: `Variable(data, requires_grad)` is a leaf that shares `data`."""
