@@ -20,6 +20,8 @@ MOVED_MODULES = {
 
 # For each class, the attributes that it has gained, with the values that keep the old behaviour.
 ADDED_ATTRIBUTES: dict[str, State] = {
+    "LRScheduler": {"_expected_changes": None},
+    "Optimizer": {"_rate_changes": 0, "_loader_state": None, "_loader_state_to_restore": None},
     "TableEncoder": {"decimal": None, "date_order": None, "case_sensitive": None, "numerical": ()},
 }
 
@@ -65,7 +67,4 @@ def checkpoint(content: State) -> State:
         return content
     optimizers = {0: content["optimizer"] | {"parameters": content["parameters"]}}
     schedulers = {0: content["scheduler"] | {"optimizer": 0}} if content["scheduler"] else {}
-    for entry in schedulers.values():  # release 0.1 kept the rates only in the optimiser
-        groups = content["optimizer"]["state"]["param_groups"]
-        entry["state"].setdefault("_last_lr", [group["lr"] for group in groups])
     return content | {"optimizers": optimizers, "schedulers": schedulers}

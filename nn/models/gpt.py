@@ -7,11 +7,13 @@ from __future__ import annotations
 import json
 import math
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, concatenate, extend, no_grad, rand, seed, sort, split, where
 from nn import functional as F
@@ -20,11 +22,13 @@ from nn.functional.attention import join_heads, split_heads
 from nn.functional.common import positive, probability, shape_error
 from nn.layers import GELU, Dropout, Embedding, LayerNorm, Linear, ModuleList, Sequential
 from nn.module import Module
+from nn.storage import container
 from nn.summary import evaluating
 
 __all__ = ["GPT"]
 
-Cache = dict[Module, tuple[Tensor, Tensor]]  # the keys and values that each attention has seen
+LayerCache = dict[str, Tensor]  # the "keys" and "values" that one attention has seen
+Cache = dict[int, LayerCache]  # by the number of the block
 
 
 class CausalSelfAttention(Module):
@@ -35,12 +39,12 @@ class CausalSelfAttention(Module):
         self.c_attn = Linear(n_embd, 3 * n_embd)
         self.c_proj = Linear(n_embd, n_embd)
 
-    def forward(self, x: Tensor, cache: Cache | None = None) -> Tensor:
+    def forward(self, x: Tensor, cache: LayerCache | None = None) -> Tensor:
         q, k, v = (split_heads(part, self.n_head) for part in split(self.c_attn(x), 3, -1))
         if cache is not None:
-            if self in cache:
-                k, v = concatenate([cache[self][0], k], -2), concatenate([cache[self][1], v], -2)
-            cache[self] = k, v
+            if cache:
+                k, v = concatenate([cache["keys"], k], -2), concatenate([cache["values"], v], -2)
+            cache.update(keys=k, values=v)
         new, seen = q.shape[-2], k.shape[-2]
         mask = None if new in (1, seen) else np.tri(new, seen, seen - new, bool)
         dropout = self.dropout if self.training else 0.0
@@ -59,7 +63,7 @@ class Block(Module):
         self.mlp = Sequential({"c_fc": wide, "act": GELU("tanh"), "c_proj": narrow})
         self.drop = Dropout(dropout)
 
-    def forward(self, x: Tensor, cache: Cache | None = None) -> Tensor:
+    def forward(self, x: Tensor, cache: LayerCache | None = None) -> Tensor:
         x = x + self.drop(self.attn(self.ln_1(x), cache))
         return x + self.drop(self.mlp(self.ln_2(x)))
 
@@ -112,30 +116,38 @@ class GPT(Module):
                 init.normal_(parameter, std=0.02 / math.sqrt(parts))
         self.to(dtype, device=device)
 
-    def forward(self, tokens: Any, *, cache: Cache | None = None) -> Tensor:
+    def forward(self, tokens: ArrayLike, *, cache: Cache | None = None) -> Tensor:
         """Scores of shape (batch, steps, vocab_size) for the token that follows each one.
 
         Args:
             tokens: integers of shape (batch, steps). The batch axis may be left out.
             cache: a dict, empty at first, in which the keys and values are kept. A further call
-                with it takes only the tokens that follow.
+                with it takes only the tokens that follow. A copy of it continues on its own.
         """
         return F.linear(self._features(tokens, cache), self.wte.weight)
 
-    def _features(self, tokens: Any, cache: Cache | None) -> Tensor:
+    def _features(self, tokens: ArrayLike, cache: Cache | None) -> Tensor:
         tokens = _checked(tokens)
-        start = next(iter(cache.values()))[0].shape[-2] if cache else 0
+        if cache and cache.keys() != set(range(len(self.h))):
+            raise ValueError(
+                f"the cache is not from a GPT of {len(self.h)} blocks: start with {{}}"
+            )
+        start = cache[0]["keys"].shape[-2] if cache else 0
         stop = start + tokens.shape[-1]
         if stop > self.block_size:
             raise ValueError(f"this GPT sees at most {self.block_size} tokens, but got {stop}")
         x = self.drop(self.wte(tokens) + self.wpe(np.arange(start, stop)))
-        for block in self.h:
-            x = block(x, cache)
+        # Copies, so that an exception in a later block leaves the cache as it was.
+        grown = {} if cache is None else {i: dict(cache.get(i, {})) for i in range(len(self.h))}
+        for i, block in enumerate(self.h):
+            x = block(x, grown.get(i))
+        if cache is not None:
+            cache.update(grown)
         return self.ln_f(x)
 
     def generate(
         self,
-        tokens: Any,
+        tokens: ArrayLike,
         max_new_tokens: int,
         temperature: float = 1.0,
         top_k: int | None = None,
@@ -143,16 +155,17 @@ class GPT(Module):
         top_p: float | None = None,
         eos_token_id: int | None = None,
         use_cache: bool = True,
-    ) -> Tensor:
+    ) -> Tensor | list[Tensor]:
         """`tokens`, followed by `max_new_tokens` more, each drawn from the model's prediction.
 
         Dropout is off, and no graph is built.
 
         Args:
-            tokens: the prompt: integers of shape (steps,) or (batch, steps).
+            tokens: the prompt: integers of shape (steps,) or (batch, steps). A list of prompts of
+                unequal length gives a list of texts, each as if it had been passed alone.
             max_new_tokens: the most tokens to add.
             temperature: what the scores are divided by. 0 always takes the likeliest token.
-            top_k: draw only among this many of the likeliest.
+            top_k: draw only among this many of the likeliest. Of equal scores, the first counts.
             top_p: draw only among the fewest that hold this probability.
             eos_token_id: a row that has given this token repeats it, and the loop ends when all
                 have.
@@ -163,6 +176,21 @@ class GPT(Module):
             raise ValueError("temperature and max_new_tokens must not be negative")
         top_k = None if top_k is None else positive("top_k", top_k)
         top_p = None if top_p is None else probability("top_p", top_p)
+        draw = partial(_drawn, temperature=temperature, top_k=top_k, top_p=top_p)
+        if isinstance(tokens, list | tuple) and len({np.shape(x) for x in tokens}) > 1:
+            return [
+                self._continued(x, max_new_tokens, draw, eos_token_id, use_cache) for x in tokens
+            ]
+        return self._continued(tokens, max_new_tokens, draw, eos_token_id, use_cache)
+
+    def _continued(
+        self,
+        tokens: ArrayLike,
+        max_new_tokens: int,
+        draw: Callable[[Tensor], Tensor],
+        eos_token_id: int | None,
+        use_cache: bool,
+    ) -> Tensor:
         text, cache = _checked(tokens).copy(), Cache() if use_cache else None
         ended: Any = False
         with no_grad(), evaluating(self):
@@ -171,7 +199,7 @@ class GPT(Module):
                     cache = None
                 unseen = text[..., -(1 if cache else self.block_size) :]
                 scores = F.linear(self._features(unseen, cache)[..., -1:, :], self.wte.weight)
-                token = _drawn(scores, temperature, top_k, top_p)
+                token = draw(scores)
                 if eos_token_id is not None:
                     token = where(ended, eos_token_id, token)
                     ended = token == eos_token_id
@@ -190,8 +218,6 @@ class GPT(Module):
             path: the folder with config.json and model.safetensors, or the file of weights in it.
             dropout: the share that is dropped if it is trained further.
         """
-        from safetensors.numpy import load_file
-
         weights = Path(path) / "model.safetensors" if Path(path).is_dir() else Path(path)
         for file in (weights, weights.with_name("config.json")):
             if not file.is_file():
@@ -207,7 +233,7 @@ class GPT(Module):
         with seed(0):  # weights that are about to be replaced should not use up the user's draws
             model = cls(*sizes, dropout=dropout)  # type: ignore[misc]
         state = {}
-        for name, array in load_file(weights).items():
+        for name, array in container.read(weights)[1].items():
             # Those files also hold the causal masks, and have their matrices as (inputs, outputs).
             if not name.endswith((".attn.bias", ".attn.masked_bias", "lm_head.weight")):
                 state[name.removeprefix("transformer.")] = array.T if ".c_" in name else array
@@ -226,7 +252,7 @@ _GPT2 = {
 }
 
 
-def _checked(tokens: Any) -> Tensor:
+def _checked(tokens: ArrayLike) -> Tensor:
     if isinstance(tokens, str):
         raise TypeError("GPT takes the numbers of tokens, not text: encode it first")
     tokens = extend.as_tensor(tokens)
@@ -235,16 +261,21 @@ def _checked(tokens: Any) -> Tensor:
     return tokens
 
 
-def _drawn(scores: Any, temperature: float, top_k: int | None, top_p: float | None) -> Tensor:
+def _drawn(scores: Tensor, temperature: float, top_k: int | None, top_p: float | None) -> Tensor:
     """A token for each row of scores."""
+    extend.require_within(scores, -math.inf, math.inf, "the model's scores are {}")
     if temperature == 0:
         return scores.argmax(-1)
-    scores = scores.astype(np.float64) / temperature
+    scores = scores.astype(np.float64)
+    scores = (scores - np.max(scores, -1, keepdims=True)) / temperature
     if top_k is not None or top_p is not None:
         best = -sort(-scores, -1)[..., :top_k]
-        if top_p is not None:
-            shares = best.softmax(-1)
-            best = where(shares.cumsum(-1) - shares < top_p, best, best[..., :1])
-        scores = where(scores >= best.min(-1, keepdims=True), scores, -math.inf)
+        shares, limit = best.softmax(-1), math.inf if top_p is None else top_p
+        kept = (shares.cumsum(-1) - shares < limit) | (np.arange(best.shape[-1]) == 0)
+        # Of the tokens that tie with the last one kept, only as many stay as there is room for.
+        last = np.min(where(kept, best, math.inf), -1, keepdims=True)
+        room = (kept & (best == last)).sum(-1, keepdims=True)
+        stays = (scores > last) | ((scores == last) & ((scores == last).cumsum(-1) <= room))
+        scores = where(stays, scores, -math.inf)
     # With Gumbel noise added, a score is the largest with the probability that softmax gives it.
     return (scores - (-rand(scores.shape).log()).log()).argmax(-1)

@@ -3,24 +3,24 @@
 import functools
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
 from autograd import Tensor, no_grad
-from autograd.extend import warn
 from nn.optim.optimizer import distinct_tensors
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
 
 
-def _gradients(parameters: Any, name: str, limit: Any) -> dict[Tensor, Tensor]:
+def _gradients(
+    parameters: Tensor | Iterable[Tensor], name: str, limit: float | Tensor
+) -> dict[Tensor, Tensor]:
     if not isinstance(limit, Tensor) and not limit >= 0:
         raise ValueError(f"{name} must be 0 or more, got {limit!r}")
     tensors = distinct_tensors(parameters)
     if not tensors and isinstance(parameters, Iterator):
-        warn(
-            "nothing is clipped, since `parameters` is an iterator that is empty or was used up "
+        raise ValueError(
+            "there is nothing to clip: `parameters` is an iterator that is empty or was used up "
             "before. Keep the parameters in a list, or call model.parameters() each time."
         )
     return {p: p.grad for p in tensors if p.grad is not None}

@@ -13,7 +13,7 @@ import numpy as np
 from autograd import Tensor, where
 from autograd.extend import setting
 from nn.optim.optimizer import Optimizer
-from nn.optim.running import Group, State
+from nn.optim.update import Group, State
 
 __all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "RMSprop"]
 
@@ -24,7 +24,7 @@ def _penalised(g: Any, w: Any, group: Group) -> Any:
 
 
 def _direction(maximize: bool) -> Group:
-    """A group that lacks the setting descends, as those in older checkpoints do."""
+    """The setting `maximize`, which a group that descends does not hold."""
     return {"maximize": True} if maximize else {}
 
 

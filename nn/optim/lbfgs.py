@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor
-from autograd.extend import peek
+from autograd.extend import peek, quiet
 from nn.optim.line_search import Trial, strong_wolfe
 from nn.optim.optimizer import Optimizer, assign_all
-from nn.optim.running import Group, State
+from nn.optim.update import Group, State, number
 
 __all__ = ["LBFGS"]
 
@@ -86,7 +86,7 @@ class _Objective:
             visited[t] = origin + t * direction
             self.move(visited[t])
             loss, gradient = self.evaluate()
-            return Trial(t, float(loss), float(gradient.dot(direction)), gradient)
+            return Trial(t, number(loss), float(gradient.dot(direction)), gradient)
 
         found = start
         try:
@@ -166,7 +166,7 @@ class LBFGS(Optimizer):
             raise ValueError(f"the state is for {len(state['d'])} weights, but there are {size}")
         return super()._fitting_state(p, state)
 
-    @np.errstate(all="ignore")  # a trial step may overflow; the search then backs off
+    @quiet  # a trial step may overflow; the search then backs off
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Iterate, and return the first loss."""
         if closure is None:
@@ -180,7 +180,7 @@ class LBFGS(Optimizer):
         if "d" in state and len(state["d"]) != len(objective.position):
             del state["d"]  # parameters were frozen or thawed, so the memory is of another space
         first_loss, gradient = objective.evaluate()
-        self.converged = self._iterate(objective, float(first_loss), gradient, state, group)
+        self.converged = self._iterate(objective, number(first_loss), gradient, state, group)
         state["func_evals"] += objective.calls
         return first_loss
 
@@ -215,7 +215,7 @@ class LBFGS(Optimizer):
                 if not remaining:  # the next step starts with this evaluation
                     return False
                 value, gradient = objective.evaluate()
-                loss = float(value)
+                loss = number(value)
 
             if (
                 np.abs(gradient).max() <= flat

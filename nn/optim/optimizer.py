@@ -10,7 +10,9 @@ import numpy as np
 
 from autograd import Tensor, Value
 from autograd.extend import assign, constant, peek
-from nn.optim.running import Group, State, keep_freed_memory, state_dtype, updates
+from nn import migrations
+from nn.optim.update import Group, State, keep_freed_memory, state_dtype, updates
+from nn.state import changed_by_cast
 
 __all__ = ["Optimizer"]
 
@@ -69,9 +71,16 @@ class Optimizer:
     # The keys of a parameter's state: "step" is a count, the others are shaped like the parameter.
     _state_keys: ClassVar[tuple[str, ...]] = ()
 
+    __setstate__ = migrations.set_state
+
     def __init__(self, params: Iterable[Any], defaults: Mapping[str, Any]) -> None:
         self.defaults = {key: _plain(value) for key, value in defaults.items()}
         self.param_groups: list[Group] = []
+        self._rate_changes = 0  # how often schedules have changed a rate
+        # `fit` notes here the state of its DataLoader's generators after each epoch, so that a
+        # checkpoint has it. `nn.load` leaves it in the second for the next `fit` to restore.
+        self._loader_state: dict[str, Any] | None = None
+        self._loader_state_to_restore: dict[str, Any] | None = None
         self.state: dict[Tensor, State] = defaultdict(dict)
         if isinstance(params, Tensor | set | frozenset) or hasattr(params, "parameters"):
             params = distinct_tensors(params)
@@ -204,7 +213,10 @@ class Optimizer:
         fitting = {key: _snapshot(value) for key, value in state.items() if value is not None}
         for key in fitting.keys() & self._state_keys:
             shape, dtype = ((), np.float64) if key == "step" else (p.shape, state_dtype(p))
-            fitting[key] = constant(np.asarray(fitting[key]).astype(dtype))
+            saved = np.asarray(fitting[key])
+            if (lost := changed_by_cast(saved, np.dtype(dtype))).size:
+                raise ValueError(f"the saved {key} has {lost[0]}, which {dtype} cannot hold")
+            fitting[key] = constant(saved.astype(dtype))
             if fitting[key].shape != shape:
                 raise ValueError(
                     f"the saved {key} has shape {fitting[key].shape}, but {shape} is needed"
@@ -227,4 +239,4 @@ def _snapshot(value: Any) -> Any:
         return [_snapshot(x) for x in value]
     if isinstance(value, np.ndarray):
         return value.copy()
-    return value.detach() if isinstance(value, Tensor) else value
+    return Tensor.detach(value) if isinstance(value, Tensor) else value

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd.extend import write_whole
+from nn import migrations
 from nn.storage.content import REGISTERED, RESERVED, Arrays, UnknownClassError, decode, encode
 
 FORMAT_VERSION = 1
 KINDS = ("module", "tensors", "checkpoint", "estimator")
-SEAL = "glassgrad-sha256:"
+CHECKSUM_PREFIX = "glassgrad-sha256:"
 DTYPES = {"BOOL", "BF16", "F16", "F32", "F64", *(f"{s}{n}" for s in "IU" for n in (8, 16, 32, 64))}
 
 
@@ -22,7 +24,7 @@ def write(path: Path, kind: str, weights: Arrays, content: dict[str, Any]) -> No
 
     arrays = dict(weights)
     text = json.dumps({k: encode(part, k, arrays) for k, part in content.items()}, allow_nan=False)
-    # With no array at all, older releases of safetensors write a header that none can read.
+    # With no array at all, some versions of safetensors write a header that none can read.
     if not arrays and kind != "module":  # PyTorch would refuse the extra name
         arrays[f"{RESERVED}nothing"] = np.zeros(1, np.uint8)
     arrays = {name: _as_stored(array) for name, array in arrays.items()}
@@ -37,8 +39,10 @@ def read(path: Path) -> tuple[str, Arrays, dict[str, Any]]:
     metadata, arrays = _opened(path)
     ours = metadata.get("library") == "glassgrad"
     # The damage may be in the very words that say whose file it is, or that it has a checksum.
-    sealed = (ours and "checksum" in metadata) or any(v.startswith(SEAL) for v in metadata.values())
-    if sealed and metadata.get("checksum") != _checksum(metadata, arrays):
+    has_checksum = (ours and "checksum" in metadata) or any(
+        v.startswith(CHECKSUM_PREFIX) for v in metadata.values()
+    )
+    if has_checksum and metadata.get("checksum") != _checksum(metadata, arrays):
         raise ValueError(f"{path} is damaged: it has changed since its checksum was written")
     if not ours:
         return "foreign", arrays, {}
@@ -49,6 +53,7 @@ def read(path: Path) -> tuple[str, Arrays, dict[str, Any]]:
         content = {k: decode(part, arrays) for k, part in json.loads(metadata["content"]).items()}
         if kind == "estimator" and type(content["estimator"]) not in REGISTERED.values():
             raise TypeError("its content is no estimator")
+        content = migrations.checkpoint(content)
     except UnknownClassError as error:
         raise ValueError(
             f"{path} holds a {error}, which this release does not know: upgrade glassgrad"
@@ -105,7 +110,7 @@ def _bfloat16(path: Path) -> Arrays:
     return arrays
 
 
-def _as_stored(array: Any) -> Any:
+def _as_stored(array: NDArray[Any]) -> NDArray[Any]:
     """In row order and little-endian, since safetensors copies raw memory."""
     return np.asarray(array, array.dtype.newbyteorder("<"), order="C")
 
@@ -117,4 +122,4 @@ def _checksum(metadata: dict[str, str], arrays: Arrays) -> str:
     digest = hashlib.sha256(json.dumps([words, layout]).encode())
     for array in stored.values():
         digest.update(array.reshape(-1).data)
-    return SEAL + digest.hexdigest()
+    return CHECKSUM_PREFIX + digest.hexdigest()

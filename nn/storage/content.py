@@ -33,7 +33,7 @@ def register(kind: Kind) -> Kind:
     return kind
 
 
-def weight(name: Any, tensor: Any) -> NDArray[Any]:
+def weight(name: object, tensor: Any) -> NDArray[Any]:
     """The array of a tensor that is saved under its own name."""
     if not isinstance(name, str) or name.startswith(RESERVED) or name == "__metadata__":
         raise ValueError(f"a tensor cannot be saved under the name {name!r}")

@@ -5,12 +5,13 @@ from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from autograd.extend import constant, generator
+from autograd.extend import constant
 from nn.module import Module
 from nn.optim import LRScheduler, Optimizer
 from nn.storage.checkpoint import Run, Several, Stateful
 from nn.storage.container import read, write
 from nn.storage.content import REGISTERED, Arrays, weight
+from nn.utils.data import DataLoader
 
 __all__ = ["load", "save"]
 
@@ -18,12 +19,13 @@ M = TypeVar("M", bound=Module)
 
 
 def save(
-    model: Any,
+    model: object,
     path: str | os.PathLike[str],
     *,
     optimizer: Several[Optimizer] = None,
     scheduler: Several[LRScheduler] = None,
     early_stopping: Several[Stateful] = None,
+    loader: Several[DataLoader] = None,
     extra: Mapping[str, Any] | None = None,
 ) -> None:
     """Write a safetensors file. If that fails, a file that was at `path` stays whole.
@@ -35,6 +37,8 @@ def save(
             their state and that of the random generator.
         scheduler: the schedules of those optimisers, likewise.
         early_stopping: the `nn.EarlyStopping` that `fit` was given.
+        loader: in a loop of your own, the `DataLoader`s that have generators of their own. The one
+            that `fit` trains on is saved with its optimiser.
         extra: a dict of plain data, such as the epoch.
 
     >>> import nn, tempfile
@@ -55,7 +59,7 @@ def save(
             "save(model, path) takes an nn.Module, a dict of tensors or one of this library's "
             f"estimators, not a {type(model).__name__}"
         )
-    if run := Run(model, optimizer, scheduler, early_stopping):
+    if run := Run(model, optimizer, scheduler, early_stopping, loader):
         kind, content = "checkpoint", content | run.content()
     write(Path(path), kind, {name: weight(name, x) for name, x in weights.items()}, content)
 
@@ -68,6 +72,7 @@ def load(
     optimizer: Several[Optimizer] = None,
     scheduler: Several[LRScheduler] = None,
     early_stopping: Several[Stateful] = None,
+    loader: Several[DataLoader] = None,
     extra: MutableMapping[str, Any] | None = None,
     strict: bool = True,
 ) -> M: ...
@@ -85,6 +90,7 @@ def load(
     optimizer: Several[Optimizer] = None,
     scheduler: Several[LRScheduler] = None,
     early_stopping: Several[Stateful] = None,
+    loader: Several[DataLoader] = None,
     extra: MutableMapping[str, Any] | None = None,
     strict: bool = True,
 ) -> object:
@@ -99,6 +105,7 @@ def load(
             generator is then restored as well.
         scheduler: likewise, the schedules.
         early_stopping: likewise, the `nn.EarlyStopping`.
+        loader: likewise, the loaders.
         extra: a dict that receives what was saved under that name.
         strict: refuse names that only the file or only the module has, instead of skipping them.
     """
@@ -107,7 +114,7 @@ def load(
             f"`into` takes an nn.Module, not a {type(into).__name__}. "
             "An estimator is the result of nn.load(path)."
         )
-    run = Run(into, optimizer, scheduler, early_stopping)
+    run = Run(into, optimizer, scheduler, early_stopping, loader)
     kind, weights, content = read(Path(path))
     if into is None and kind in ("module", "checkpoint"):
         raise ValueError(
@@ -124,7 +131,7 @@ def load(
         except (ValueError, TypeError, KeyError) as error:
             raise ValueError(f"cannot load {path}: {error}") from error
     if run:
-        generator().bit_generator.state = content["generator"]
+        run.restore_generators(content)
     if extra is not None:
         extra.update(content.get("extra", {}))
     if kind == "estimator":
@@ -145,8 +152,9 @@ def _restore(
     """Load every part, or, if one of them is refused, none."""
     if not strict and weights.keys().isdisjoint(module.state_dict()):
         raise ValueError(f"none of its names is in {type(module).__name__}")
-    parts: list[Stateful] = [module, *(part for part, _ in states)]
-    before = [(part, part.state_dict()) for part in parts]
+    # Module's own method gives a snapshot, where a subclass's may share the weights' memory.
+    before: list[tuple[Stateful, Any]] = [(module, Module.state_dict(module))]
+    before += [(part, part.state_dict()) for part, _ in states]
     try:
         module.load_state_dict(weights, strict)
         for part, state in states:

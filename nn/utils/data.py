@@ -16,6 +16,7 @@ import numpy as np
 
 from autograd import Tensor, extend, stack
 from nn.functional.common import positive
+from nn.utils import generators
 
 __all__ = [
     "ConcatDataset", "DataLoader", "Dataset", "IterableDataset", "RandomSampler",
@@ -110,7 +111,7 @@ def random_split(dataset: Any, lengths: Sequence[float], generator: Any = None) 
 
 
 def _stream(generator: Any) -> np.random.Generator:
-    """NumPy's generator behind an `autograd.Generator`; for None, the one that `seed` sets."""
+    """NumPy's generator, from itself, a seed or `torch.Generator`; for None, the global one."""
     if generator is None:
         return extend.generator()
     return np.random.default_rng(getattr(generator, "stream", generator))
@@ -142,7 +143,11 @@ class RandomSampler:
         num_samples: int | None = None,
         generator: Any = None,
     ) -> None:
-        self.data_source, self.replacement, self.generator = data_source, replacement, generator
+        self.data_source, self.replacement = data_source, replacement
+        # A seed starts one stream, or else every pass would have the same order.
+        self.generator = (
+            _stream(generator) if isinstance(generator, int | np.integer) else generator
+        )
         self.num_samples = None if num_samples is None else positive("num_samples", num_samples)
 
     def __iter__(self) -> Iterator[int]:
@@ -241,7 +246,7 @@ class DataLoader:
         generator: Any = None,
         persistent_workers: bool = False,
     ) -> None:
-        if hasattr(dataset, "columns"):
+        if not isinstance(dataset, Dataset) and _is_table(dataset):
             raise TypeError("a table is indexed by column: pass TensorDataset(table) for its rows")
         orders = bool(shuffle) + (sampler is not None) + (batch_sampler is not None)
         if orders > 1 or (batch_sampler is not None and (batch_size != 1 or drop_last)):
@@ -253,8 +258,8 @@ class DataLoader:
             if orders:
                 raise ValueError("an iterable data set has no indices to shuffle or to sample")
         elif sampler is None:
-            random = RandomSampler(dataset, generator=generator)
-            sampler = random if shuffle else SequentialSampler(dataset)
+            shuffled = RandomSampler(dataset, generator=generator)
+            sampler = shuffled if shuffle else SequentialSampler(dataset)
         self.dataset, self.sampler, self.batch_sampler = dataset, sampler, batch_sampler
         self.batch_size = None if batch_size is None else positive("batch_size", batch_size)
         self.collate_fn, self.drop_last = collate_fn, drop_last
@@ -276,6 +281,8 @@ class DataLoader:
         while group := list(islice(rest, self.batch_size)):
             if len(group) == self.batch_size or not self.drop_last:
                 yield group
+            if len(group) != self.batch_size:  # asked again, some iterators would start again
+                return
 
     def __len__(self) -> int:
         if self.batch_sampler is not None:
@@ -284,6 +291,34 @@ class DataLoader:
             self.batch_size or 1
         )
         return math.floor(batches) if self.drop_last else math.ceil(batches)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The state of each random generator that the samplers and the data set hold.
+
+        Between two passes, that decides the order of all later ones.
+        """
+        return {
+            name: generators.get_state(source) for name, source in generators.find(self).items()
+        }
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Continue from a `state_dict()`."""
+        sources = generators.find(self)
+        if sources.keys() != state_dict.keys():
+            raise ValueError(
+                f"the state is of a loader with the generators {sorted(state_dict)}, but this one "
+                f"has {sorted(sources)}"
+            )
+        for name, source in sources.items():
+            generators.set_state(source, state_dict[name])
+
+
+def _is_table(dataset: object) -> bool:
+    """Whether it is a DataFrame or an Arrow table, by the protocols that all of those have."""
+    tabular = hasattr(type(dataset), "__dataframe__") or hasattr(
+        type(dataset), "__arrow_c_stream__"
+    )
+    return tabular and hasattr(dataset, "columns")
 
 
 def _takes_many(dataset: Any) -> bool:

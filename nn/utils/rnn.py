@@ -3,11 +3,13 @@
 # mypy: no-warn-return-any
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, concatenate, extend, pad, stack
+from nn.functional.common import exact_fill
 
 __all__ = [
     "PackedSequence", "pack_padded_sequence", "pack_sequence", "pad_packed_sequence",
@@ -28,7 +30,7 @@ class PackedSequence(NamedTuple):
 
 
 def pad_sequence(
-    sequences: Iterable[Any],
+    sequences: Iterable[ArrayLike],
     batch_first: bool = False,
     padding_value: float = 0.0,
     padding_side: str = "right",
@@ -48,15 +50,19 @@ def pad_sequence(
         )
     longest = max(map(len, tensors))
 
-    def padded(x: Tensor) -> Any:
+    def padded(x: Tensor) -> Tensor:
         widths = (0, longest - len(x)) if padding_side == "right" else (longest - len(x), 0)
-        return pad(x, [widths, *[(0, 0)] * (x.ndim - 1)], constant_values=padding_value)
+        return pad(
+            x,
+            [widths, *[(0, 0)] * (x.ndim - 1)],
+            constant_values=exact_fill(padding_value, x.dtype),
+        )
 
     return stack([padded(x) for x in tensors], 0 if batch_first else 1)
 
 
 def pack_padded_sequence(
-    input: Any, lengths: Any, batch_first: bool = False, enforce_sorted: bool = True
+    input: ArrayLike, lengths: ArrayLike, batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
     """The first `lengths` steps of each sequence in `input`, for a recurrent layer to read."""
     x, lengths = extend.as_tensor(input), extend.as_tensor(lengths).numpy()
@@ -76,11 +82,11 @@ def pack_padded_sequence(
     return PackedSequence(x[steps, order[rows]], Tensor(np.bincount(steps)), *indices)
 
 
-def pack_sequence(sequences: Iterable[Any], enforce_sorted: bool = True) -> PackedSequence:
+def pack_sequence(sequences: Iterable[ArrayLike], enforce_sorted: bool = True) -> PackedSequence:
     """`pack_padded_sequence`, with its `enforce_sorted`, for a list of `sequences`."""
-    sequences = list(sequences)
+    tensors = [extend.as_tensor(x) for x in sequences]
     return pack_padded_sequence(
-        pad_sequence(sequences), [*map(len, sequences)], enforce_sorted=enforce_sorted
+        pad_sequence(tensors), [*map(len, tensors)], enforce_sorted=enforce_sorted
     )
 
 
@@ -103,6 +109,6 @@ def pad_packed_sequence(
     sources = np.where(present, present.cumsum().reshape(present.shape) - 1, len(data))
     if sequence.unsorted_indices is not None:
         sources = sources[:, sequence.unsorted_indices.numpy()]
-    filler = np.full((1, *data.shape[1:]), padding_value, data.dtype)
+    filler = np.full((1, *data.shape[1:]), exact_fill(padding_value, data.dtype), data.dtype)
     block = concatenate([data, filler])[sources.T if batch_first else sources]
     return block, Tensor((sources < len(data)).sum(0))

@@ -1,8 +1,10 @@
 import json
 import pickle
+import random
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -430,3 +432,51 @@ def test_a_picture_that_does_not_fit_on_the_disk_leaves_the_old_one(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, cwd=FILES.parents[2])
     assert "OSError" in result.stderr and list(tmp_path.iterdir()) == [path]
     assert path.read_text() == "old"
+
+
+class Shuffler:
+    """A user's sampler, with any kind of generator."""
+
+    def __init__(self, rng):
+        self.rng = rng
+
+    def __iter__(self):
+        order = list(range(12))
+        self.rng.shuffle(order)
+        return iter(order)
+
+
+LOADERS = {
+    "seed": lambda: {"shuffle": True, "generator": 1},
+    "Philox": lambda: {"shuffle": True, "generator": np.random.Generator(np.random.Philox(1))},
+    "stream": lambda: {
+        "shuffle": True,
+        "generator": SimpleNamespace(stream=np.random.default_rng(1)),
+    },
+    "RandomState": lambda: {"sampler": Shuffler(np.random.RandomState(1))},
+    "Random": lambda: {"sampler": Shuffler(random.Random(1))},
+}
+
+
+def run_with_a_loader(options):
+    rows, model = (
+        nn.utils.data.TensorDataset(*nn.datasets.moons(12, random_state=0)),
+        nn.Linear(2, 2),
+    )
+    return (
+        model,
+        nn.optim.SGD(model.parameters(), 0.1),
+        nn.utils.data.DataLoader(rows, 4, **options()),
+    )
+
+
+@pytest.mark.parametrize("options", LOADERS.values(), ids=LOADERS)
+def test_a_loader_with_its_own_generator_resumes(path, options):
+    model, optimizer, loader = run_with_a_loader(options)
+    first = [x.tolist() for x, _ in loader]
+    nn.save(model, path, optimizer=optimizer, loader=loader)
+    model, optimizer, resumed = run_with_a_loader(options)
+    nn.load(path, model, optimizer=optimizer, loader=resumed)
+    assert [x.tolist() for x, _ in resumed] == [x.tolist() for x, _ in loader] != first
+    with pytest.raises(ValueError, match="loader with the generators"):
+        nn.load(path, model, optimizer=optimizer, loader=run_with_a_loader(dict)[2])

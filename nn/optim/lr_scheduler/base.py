@@ -2,10 +2,12 @@
 
 import bisect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, ClassVar
 
+from nn import migrations
 from nn.optim.optimizer import Optimizer
 
 __all__ = ["ChainedScheduler", "LRScheduler", "SequentialLR"]
@@ -35,6 +37,8 @@ class LRScheduler:
     needs_metric: ClassVar[bool] = False  # whether `step` takes the loss
     steps_per_batch: ClassVar[bool] = False  # whether it counts batches, and not epochs
 
+    __setstate__ = migrations.set_state
+
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"a schedule needs an optimiser, not {type(optimizer).__name__}")
@@ -43,6 +47,9 @@ class LRScheduler:
         self.optimizer = optimizer
         self.base_lrs: list[float] = []
         self.last_epoch = 0
+        # What `optimizer._rate_changes` would be if no other schedule had changed a rate since
+        # this one's first step. It is None until then.
+        self._expected_changes: int | None = None
         self._set_rates()
 
     def get_lr(self) -> list[float]:
@@ -55,8 +62,26 @@ class LRScheduler:
 
     def step(self) -> None:
         """Move on by one epoch."""
-        self.last_epoch += 1
-        self._set_rates()
+        with self._stepping():
+            self.last_epoch += 1
+            self._set_rates()
+
+    def _is_absolute(self, epoch: int) -> bool:
+        """Whether the rate of `epoch` comes from `base_lrs`, and not from the rate before it."""
+        return False
+
+    @contextmanager
+    def _stepping(self) -> Iterator[None]:
+        """Count a step's change of the rates, and refuse one that undoes another schedule's."""
+        optimizer, rates = self.optimizer, self.get_last_lr()
+        before = optimizer._rate_changes
+        expected = before if self._expected_changes is None else self._expected_changes
+        if expected != before and self._is_absolute(self.last_epoch + 1):
+            raise _conflict(self, self.last_epoch + 1)
+        yield
+        if optimizer._rate_changes == before:  # or else a part of this schedule has counted it
+            optimizer._rate_changes += self.get_last_lr() != rates
+        self._expected_changes = expected + optimizer._rate_changes - before
 
     def _set_rates(self) -> None:
         groups = self.optimizer.param_groups
@@ -70,19 +95,19 @@ class LRScheduler:
 
     def _restart(self) -> None:
         """Go back to epoch 0, from the rates that the optimiser has now."""
-        self.last_epoch = 0
+        self.last_epoch, self._expected_changes = 0, None
         self._set_rates()
 
     def state_dict(self) -> dict[str, Any]:
         """The schedule's position, settings and rates, without the optimiser and any functions."""
-        left_out = ("optimizer", "lr_lambdas", "_schedulers")
+        left_out = ("optimizer", "lr_lambdas", "_schedulers", "_expected_changes")
         state = {k: v for k, v in vars(self).items() if k not in left_out}
         return {**state, "base_lrs": list(self.base_lrs), "_last_lr": self.get_last_lr()}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Continue from a `state_dict()`, and give the optimiser the rates that it had then."""
         state, needed = dict(state_dict), self.state_dict().keys() - {"_last_lr"}
-        rates = state.pop("_last_lr", ())  # files of release 0.1 have none
+        rates = state.pop("_last_lr", ())  # without them, the optimiser keeps the rates it has
         if state.keys() != needed:
             raise ValueError(
                 f"the state is from another kind of schedule than {type(self).__name__}: it has "
@@ -90,7 +115,15 @@ class LRScheduler:
             )
         for group, lr in zip(self.optimizer.param_groups, rates, strict=False):
             group["lr"] = lr
-        vars(self).update(state, base_lrs=list(state["base_lrs"]))
+        vars(self).update(state, base_lrs=list(state["base_lrs"]), _expected_changes=None)
+
+
+def _conflict(scheduler: LRScheduler, epoch: int) -> ValueError:
+    return ValueError(
+        f"{type(scheduler).__name__} sets the rate anew in epoch {epoch}, which would erase what "
+        "another schedule of this optimiser does. Write their product as one LambdaLR, or run "
+        "them one after the other with SequentialLR."
+    )
 
 
 class _Combined(LRScheduler):
@@ -150,28 +183,46 @@ class SequentialLR(_Combined):
         self._restart()
 
     def _restart(self) -> None:
-        self.last_epoch = -1
+        self.last_epoch, self._expected_changes = -1, None
         self.step()
+        self._expected_changes = None
+
+    def _is_absolute(self, epoch: int) -> bool:
+        current = bisect.bisect_right(self.milestones, epoch)
+        start = [0, *self.milestones][current]
+        return epoch == start or self._schedulers[current]._is_absolute(epoch - start)
 
     def step(self) -> None:
         """Move on by one epoch."""
-        self.last_epoch += 1
-        current = self._schedulers[bisect.bisect_right(self.milestones, self.last_epoch)]
-        if self.last_epoch in (0, *self.milestones):
-            for group, base in zip(self.optimizer.param_groups, current.base_lrs, strict=False):
-                group["lr"] = base
-            current._restart()
-        else:
-            current.step()
+        with self._stepping():
+            self.last_epoch += 1
+            current = self._schedulers[bisect.bisect_right(self.milestones, self.last_epoch)]
+            if self.last_epoch in (0, *self.milestones):
+                for group, base in zip(self.optimizer.param_groups, current.base_lrs, strict=False):
+                    group["lr"] = base
+                current._restart()
+            else:
+                current.step()
 
 
 class ChainedScheduler(_Combined):
-    """Several schedules at once: each epoch steps all `schedulers`, which share one `optimizer`."""
+    """Several schedules at once: each epoch steps all `schedulers`, which share one `optimizer`.
+
+    Their factors multiply. One that computes its rate from the first rate, as `LambdaLR`,
+    `OneCycleLR` and `CosineAnnealingWarmRestarts` do, would erase the others, and is refused.
+    """
 
     def __init__(
         self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None
     ) -> None:
         super().__init__(optimizer, schedulers)
+        for scheduler in schedulers if len(schedulers) > 1 else ():
+            for epoch in (1, *getattr(scheduler, "milestones", ())):
+                if scheduler._is_absolute(epoch):
+                    raise _conflict(scheduler, epoch)
+
+    def _is_absolute(self, epoch: int) -> bool:
+        return any(scheduler._is_absolute(epoch) for scheduler in self._schedulers)
 
     def _restart(self) -> None:
         self.last_epoch = 0
@@ -180,6 +231,7 @@ class ChainedScheduler(_Combined):
 
     def step(self) -> None:
         """Move on by one epoch."""
-        self.last_epoch += 1
-        for scheduler in self._schedulers:
-            scheduler.step()
+        with self._stepping():
+            self.last_epoch += 1
+            for scheduler in self._schedulers:
+                scheduler.step()

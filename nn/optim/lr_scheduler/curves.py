@@ -31,6 +31,9 @@ class _Scaling(LRScheduler):
     def _factor(self, epoch: int) -> float:
         raise NotImplementedError
 
+    def _is_absolute(self, epoch: int) -> bool:
+        return epoch > 0 and self._factor(epoch - 1) == 0 != self._factor(epoch)
+
     def get_lr(self) -> list[float]:
         before = self._factor(self.last_epoch - 1) if self.last_epoch else 1.0
         now = self._factor(self.last_epoch)
@@ -156,6 +159,9 @@ class CosineAnnealingLR(LRScheduler):
             return [lr + (base - low) * now for lr, base in zip(rates, self.base_lrs, strict=True)]
         return [low + (lr - low) * now / before for lr in rates]
 
+    def _is_absolute(self, epoch: int) -> bool:
+        return epoch > 0 and self._height(epoch - 1) == 0
+
     def _height(self, epoch: int) -> float:
         return (1 + math.cos(math.pi * epoch / self.T_max)) / 2
 
@@ -166,6 +172,9 @@ class LambdaLR(LRScheduler):
     def __init__(self, optimizer: Optimizer, lr_lambda: Factors) -> None:
         self.lr_lambdas = lr_lambda
         super().__init__(optimizer)
+
+    def _is_absolute(self, epoch: int) -> bool:
+        return True
 
     def get_lr(self) -> list[float]:
         factors = for_each_group("lr_lambda", self.lr_lambdas, len(self.base_lrs))

@@ -44,6 +44,9 @@ class CosineAnnealingWarmRestarts(LRScheduler):
             self.last_epoch, self.fraction = int(epoch) - 1, epoch % 1
         super().step()
 
+    def _is_absolute(self, epoch: int) -> bool:
+        return True
+
     def get_lr(self) -> list[float]:
         t, length = self.last_epoch + self.fraction, self.T_0
         while self.T_mult > 1 and t >= length:
@@ -127,6 +130,9 @@ class OneCycleLR(LRScheduler):
         if self.last_epoch >= self.total_steps:
             raise ValueError(f"OneCycleLR was stepped more than its {self.total_steps} total_steps")
         super().step()
+
+    def _is_absolute(self, epoch: int) -> bool:
+        return True
 
     def get_lr(self) -> list[float]:
         return [self._between(rates) for rates in self.rates]

@@ -6,6 +6,7 @@ from typing import Literal, SupportsFloat
 
 from nn.optim.lr_scheduler.base import LRScheduler, for_each_group, require_whole
 from nn.optim.optimizer import Optimizer
+from nn.optim.update import number
 
 __all__ = ["ReduceLROnPlateau"]
 
@@ -56,14 +57,16 @@ class ReduceLROnPlateau(LRScheduler):
     def _improves(self, value: float) -> bool:
         sign = -1 if self.mode == "min" else 1
         if self.threshold_mode == "rel":
-            return sign * value > sign * self.best * (1 + sign * self.threshold)
+            # The margin is a share of |best|, so that it also lies ahead of a negative best.
+            margin = sign * math.copysign(self.threshold, self.best)
+            return sign * value > sign * self.best * (1 + margin)
         return sign * value > sign * self.best + self.threshold
 
     def step(self, metrics: SupportsFloat | None = None) -> None:
         """End an epoch in which the watched quantity was `metrics`."""
         if metrics is None:
             raise TypeError("ReduceLROnPlateau watches a number: call step(validation_loss)")
-        if self._improves(value := float(metrics)):
+        if self._improves(value := number(metrics)):
             self.best, self.num_bad_epochs = value, 0
         else:
             self.num_bad_epochs += 1

@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -26,6 +28,49 @@ def test_a_token_sees_only_those_before_it_and_a_cache_changes_nothing():
     assert_allclose(model(TOKENS[1]).numpy(), model(TOKENS)[1].numpy(), atol=1e-12)
     with pytest.raises(ValueError, match="at most 8 tokens, but got 12"):
         model(TOKENS, cache=cache)
+
+
+@pytest.mark.parametrize("copied", [dict, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_of_the_cache_continues_the_prompt_on_its_own(copied):
+    model, cache = opinionated(), {}
+    with autograd.no_grad():
+        model(TOKENS[:, :4], cache=cache)
+    for twin, kept in [(copy.deepcopy(model), copied(cache)), (model, cache)]:
+        assert_allclose(twin(TOKENS[:, 4:], cache=kept).numpy(), model(TOKENS)[:, 4:].numpy())
+    with pytest.raises(ValueError, match="not from a GPT of 1 blocks"):
+        nn.GPT(7, 8, 1, 2, 4)(TOKENS[:, :1], cache=cache)
+
+
+def test_prompts_of_unequal_length_each_get_their_own_text():
+    model, prompts = opinionated(), [[1], autograd.Tensor([2, 5, 0]), np.array([6, 3])]
+    texts = [text.tolist() for text in model.generate(prompts, 7, temperature=0)]
+    assert texts == [model.generate(prompt, 7, temperature=0).tolist() for prompt in prompts]
+    assert [*map(len, texts)] == [8, 10, 9]
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [({"top_k": 1}, 1), ({"top_k": 3}, 3), ({"top_p": 0.5}, 4), ({"top_p": 0}, 1)],
+)
+def test_among_equal_scores_no_more_tokens_are_kept_than_were_asked_for(options, count):
+    model = opinionated()
+    nn.init.zeros_(model.wte.weight)
+    drawn = model.generate(np.zeros((200, 1), int), 1, **options)[:, 1]
+    assert set(drawn.tolist()) == set(range(count))
+
+
+@pytest.mark.full
+def test_from_pretrained_reads_bfloat16(tmp_path):
+    import safetensors.torch
+    import torch
+
+    weights = {k: torch.tensor(x.numpy()).bfloat16() for k, x in opinionated().state_dict().items()}
+    theirs = {k: x.t().contiguous() if ".c_" in k else x for k, x in weights.items()}
+    safetensors.torch.save_file(theirs, tmp_path / "model.safetensors")
+    sizes = {"vocab_size": 7, "n_positions": 8, "n_layer": 2, "n_head": 2, "n_embd": 4}
+    (tmp_path / "config.json").write_text(json.dumps(sizes))
+    loaded = nn.GPT.from_pretrained(tmp_path).state_dict()
+    assert {k: x.tolist() for k, x in loaded.items()} == {k: x.tolist() for k, x in weights.items()}
 
 
 def test_gradcheck():

@@ -10,7 +10,7 @@ import autograd
 import nn
 from autograd import Tensor
 from nn import optim
-from nn.optim import running
+from nn.optim import update
 
 CASES = [
     ("SGD", {"lr": 0.1}),
@@ -116,7 +116,7 @@ def test_float32_stays_float32(name, settings):
     parameters = fresh(np.float32)
     optimizer = getattr(optim, name)(parameters, **{**settings, "lr": np.float64(0.01)})
     train(parameters, optimizer, 2)
-    for tensor, new in running.updates(optimizer._update, optimizer.param_groups, optimizer.state):
+    for tensor, new in update.updates(optimizer._update, optimizer.param_groups, optimizer.state):
         assert new.dtype == tensor.dtype
 
 

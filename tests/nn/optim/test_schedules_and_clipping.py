@@ -143,6 +143,63 @@ def test_a_second_cosine_schedule_equals_pytorchs():
     np.testing.assert_allclose(fine_tuning_rates(optim, Tensor), theirs, rtol=1e-12)
 
 
+@pytest.mark.parametrize("mode", ["min", "max"])
+@pytest.mark.parametrize("level", [-2.0, 0.0, 2.0])
+def test_a_flat_metric_of_any_sign_is_a_plateau_and_a_better_one_is_none(mode, level):
+    settings, step = {"mode": mode, "patience": 1}, -0.01 if mode == "min" else 0.01
+    flat = [Tensor(level, requires_grad=True) * 1] * 3
+    assert driven(optim, Tensor, "ReduceLROnPlateau", settings, flat)[-1][0] == 0.1
+    better = [level + k * step for k in range(5)]
+    assert driven(optim, Tensor, "ReduceLROnPlateau", settings, better)[-1][0] == 1
+
+
+RELATIVE = ["step", "multistep", "exponential", "multiplicative", "linear", "polynomial", "chained"]
+
+
+@pytest.mark.parametrize("name", RELATIVE)
+def test_chained_schedules_multiply(name):
+    def alone(key):
+        return rates(SCHEDULES[key](optim, two_groups(optim, Tensor)), 12)[:, 0]
+
+    optimizer = two_groups(optim, Tensor)
+    both = optim.ChainedScheduler([SCHEDULES[key](optim, optimizer) for key in (name, "multistep")])
+    np.testing.assert_allclose(rates(both, 12)[:, 0], alone(name) * alone("multistep"))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *map(SCHEDULES.get, ["restarts", "lambda", "cycle", "warm-up", "cosine"]),
+        lambda m, o: m.LinearLR(o, 0.0),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_schedule_that_would_erase_another_is_refused(make, order):
+    optimizer = two_groups(optim, Tensor)
+    pair = [make(optim, optimizer), optim.MultiStepLR(optimizer, [2])][::order]
+    with pytest.raises(ValueError, match="would erase"):
+        rates(optim.ChainedScheduler(pair), 12)
+
+
+def test_schedules_that_are_stepped_side_by_side_are_refused_too_but_may_take_turns():
+    optimizer = two_groups(optim, Tensor)
+    restarts, decay = SCHEDULES["restarts"](optim, optimizer), optim.ExponentialLR(optimizer, 0.5)
+    for scheduler in (decay, decay, restarts, restarts, decay):
+        scheduler.step()
+    with pytest.raises(ValueError, match="CosineAnnealingWarmRestarts sets the rate anew"):
+        restarts.step()
+    assert restarts.last_epoch == 2 and restarts.get_last_lr()[0] == pytest.approx(0.125)
+
+
+def test_a_state_that_the_dtype_cannot_hold_is_refused():
+    optimizer = optim.Adam(with_gradients([1.0]))
+    optimizer.step()
+    state = optimizer.state_dict()
+    state["state"][0]["exp_avg_sq"] = np.array([1e60])
+    with pytest.raises(ValueError, match=r"exp_avg_sq has 1e\+60, which float32 cannot hold"):
+        optimizer.load_state_dict(state)
+
+
 def test_bad_schedules():
     optimizer = two_groups(optim, Tensor)
     with pytest.raises(ValueError, match="step_size"):
@@ -187,9 +244,8 @@ def test_clipping_by_value():
 
 
 @pytest.mark.parametrize("clip", [nn.utils.clip_grad_norm_, nn.utils.clip_grad_value_])
-def test_clipping_a_spent_iterator_warns(clip):
+def test_clipping_a_used_up_iterator_is_refused(clip):
     parameters = iter(with_gradients([3.0]))
     clip(parameters, 1.0)
-    with pytest.warns(UserWarning, match="used up") as caught:
+    with pytest.raises(ValueError, match="used up"):
         clip(parameters, 1.0)
-    assert caught[0].filename == __file__

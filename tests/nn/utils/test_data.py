@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,3 +91,32 @@ def test_fit_learns_from_a_loader():
     optimizer = nn.optim.SGD(model.parameters(), lr=0.3)
     nn.fit(model, loader, loss=nn.MSELoss(), optimizer=optimizer, epochs=10, compile=False)
     assert [model.weight.item(), model.bias.item()] == pytest.approx([3, 1], abs=1e-3)
+
+
+def test_a_loader_ends_with_the_short_batch_of_an_iterator_that_rewinds_itself():
+    class Rewinding:
+        position = 0
+
+        def __iter__(self):
+            return self
+
+        def __next__(self):
+            self.position = (self.position + 1) % 6
+            if not self.position:
+                raise StopIteration
+            return self.position
+
+    loader = DataLoader(Rewinding(), 2)
+    for _ in range(2):
+        assert [x.tolist() for x in itertools.islice(loader, 9)] == [[1, 2], [3, 4], [5]]
+
+
+@pytest.mark.parametrize("base", [data.Dataset, object])
+def test_a_data_set_may_have_an_attribute_named_columns(base):
+    members = {"columns": ["a"], "__len__": lambda self: 2, "__getitem__": lambda self, i: i}
+    assert [x.tolist() for x in DataLoader(type("Rows", (base,), members)(), 2)] == [[0, 1]]
+
+
+def test_a_seed_as_the_generator_gives_each_pass_a_new_order():
+    first, second = (DataLoader(ROWS, 10, shuffle=True, generator=3) for _ in range(2))
+    assert labels(first) == labels(second) != labels(first)

@@ -94,3 +94,14 @@ def test_padding_and_packing_lists():
 def test_refusals(lengths, message):
     with pytest.raises(ValueError, match=message):
         rnn.pack_padded_sequence(X, lengths, batch_first=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"), [(np.uint8, -100), (np.int64, 0.5), (np.float16, -1e9)]
+)
+def test_a_padding_value_that_the_dtype_cannot_hold_is_refused(dtype, value):
+    sequences = [np.ones(2, dtype), np.ones(1, dtype)]
+    with pytest.raises(ValueError, match="cannot hold the padding value"):
+        nn.utils.rnn.pad_sequence(sequences, padding_value=value)
+    with pytest.raises(ValueError, match="cannot hold the padding value"):
+        nn.utils.rnn.pad_packed_sequence(nn.utils.rnn.pack_sequence(sequences), padding_value=value)

@@ -1,12 +1,12 @@
-"""What a formula needs around it to run: each parameter's state, the precision, the speed."""
+"""Runs an optimiser's update formula on each parameter, and collects the new values."""
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 
-from autograd import Tensor
+from autograd import Tensor, Value
 from autograd.extend import constant, peek
 
 Group = dict[str, Any]
@@ -25,13 +25,22 @@ def keep_freed_memory() -> None:
     np.empty(1 << 24, np.uint8)
 
 
+def number(loss: SupportsFloat) -> float:
+    """A loss or a metric as a float, also if it is a node that no backward() has been through."""
+    return float(loss.item() if isinstance(loss, Tensor | Value) else loss)
+
+
 def state_dtype(p: Tensor) -> np.dtype[Any]:
     """float32 at least: in float16, eps and the square of a small gradient are both zero."""
     return np.promote_types(p.dtype, np.float32)
 
 
-class _Draft(State):
-    """The state as a formula sees it. What it writes here reaches no tensor yet."""
+class _PendingState(State):
+    """One parameter's state as an update formula sees it.
+
+    A key that is read comes from `states`, where it starts at zero. A key that is written stays
+    here, so that no tensor changes before all new values are computed.
+    """
 
     __slots__ = ("p", "states")
     states: dict[Tensor, State]  # a parameter gets an entry only if the formula has state
@@ -54,22 +63,22 @@ def updates(
     states: dict[Tensor, State],
 ) -> list[tuple[Tensor, Any]]:
     """Each parameter that has a gradient, and each tensor of its state, with its next value."""
-    pending, draft = [], _Draft()
-    draft.states = states
+    pending, state = [], _PendingState()
+    state.states = states
     for group in groups:
         for p in group["params"]:
             if (grad := p.grad) is None or not p.requires_grad:
                 continue
-            w, g, draft.p = peek(p), peek(grad), p
+            w, g, state.p = peek(p), peek(grad), p
             if w.dtype.itemsize < 4:
                 w, g = w.astype(state_dtype(p)), g.astype(state_dtype(p))
-            pending.append((p, formula(w, g, draft, group)))
-            if "step" in draft and type(t := draft["step"]) is float:
+            pending.append((p, formula(w, g, state, group)))
+            if "step" in state and type(t := state["step"]) is float:
                 if t % 128 == 0:
-                    draft.update({key: _flushed(value) for key, value in draft.items()})
-                draft["step"] = np.array(t)
-            while draft:
-                key, value = draft.popitem()
+                    state.update({key: _flushed(value) for key, value in state.items()})
+                state["step"] = np.array(t)
+            while state:
+                key, value = state.popitem()
                 pending.append((states[p][key], value))
     return pending
 
