@@ -1,8 +1,13 @@
 """Classifiers: how labels become outputs, and outputs become labels."""
 
+import functools
+import operator
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor
 from nn.estimators import criteria, inputs
@@ -10,10 +15,13 @@ from nn.estimators.criteria import Criterion
 from nn.estimators.estimator import only_if
 from nn.estimators.examples import Examples
 from nn.estimators.inputs import Array, Rows
+from nn.estimators.labels import Labels
 from nn.estimators.learner import Learner
-from nn.training.batches import warn_of_near_duplicates
-from nn.training.spellings import folded
-from nn.training.spread import on_dask
+from nn.estimators.scores import Hits
+from nn.estimators.source import DataSource
+from nn.utils.spelling import RARE, require_clean_labels
+
+ClassWeight = Mapping[Any, float] | str | None
 
 
 class Classifier(Learner):
@@ -22,7 +30,7 @@ class Classifier(Learner):
     _estimator_type = "classifier"
     _takes_several_labels: ClassVar[bool] = True
     _takes_one_hot: ClassVar[bool] = False  # as several labels, as scikit-learn's networks do
-    class_weight: Any
+    class_weight: ClassWeight
     criterion: str
     classes_: Array
 
@@ -44,39 +52,46 @@ class Classifier(Learner):
     def _output_count(self, classes: int) -> int:
         return 1 if classes == 2 else classes
 
-    def _learn_outputs(self, y: Any, rows: int, classes: Any, resume: bool) -> dict[str, Any]:
+    def _learn_outputs(self, source: DataSource, classes: Any, resume: bool) -> dict[str, Any]:
         if resume and self._multilabel:
             return {}
-        if not resume and self._takes_several_labels and (count := inputs.label_count(y, rows)):
-            one_hot = (inputs.indicators(y, rows, count).sum(1) == 1).all()
-            if not one_hot or self._takes_one_hot or classes is not None:
-                self.classes_ = np.arange(count)
-                return {"outputs": count, "multilabel": True}
+        if not resume:
+            summary = functools.partial(Labels.of, may_have_columns=self._takes_several_labels)
+            found: Labels = functools.reduce(operator.add, source.map_targets(summary))
+            self.classes_ = found.classes
+            if found.is_one_hot and not self._takes_one_hot and classes is None:
+                inputs.require_one_label(found.shape)
+            if found.has_columns:
+                return {"outputs": len(found.classes), "multilabel": True}
+            if classes is None:
+                require_clean_labels(found.counts)
         if classes is not None:
-            given = np.unique(inputs.labels(list(classes), len(classes)))
-            if resume and given.tolist() != self.classes_.tolist():
-                raise ValueError(f"classes is {given.tolist()}, but was {self.classes_.tolist()}")
-            self.classes_ = given
-        elif not resume:
-            self.classes_ = np.unique(inputs.labels(y, rows))
+            given = Labels.of(list(classes), len(classes))
+            if not resume:  # one call's rows cannot tell which labels are rare
+                require_clean_labels(dict.fromkeys(given.counts, RARE + 1))
+            elif (listed := given.classes.tolist()) != self.classes_.tolist():
+                raise ValueError(f"classes is {listed}, but was {self.classes_.tolist()}")
+            self.classes_ = given.classes
         if len(self.classes_) < 2:
             raise ValueError(
                 f"y holds only one class, {self.classes_.tolist()[0]!r}, and a classifier needs "
                 "at least two. With partial_fit, list them all as classes=."
             )
-        if not resume:
-            warn_of_near_duplicates(self.classes_.tolist())
         return {"outputs": self._output_count(len(self.classes_))}
 
-    def _examples(self, X: Rows, y: Any, sample_weight: Any) -> Examples:
-        if self._multilabel:
-            if self.class_weight is not None:
-                raise ValueError("class_weight needs one label for each row: use sample_weight")
-            targets = inputs.indicators(y, len(X), len(self.classes_))
-        else:
-            targets = inputs.class_indices(inputs.labels(y, len(X)), self.classes_)
-        weights = inputs.row_weights(sample_weight, len(X))
-        return Examples(X, targets, weights, weights * self._class_weights(targets, weights))
+    def _encode(self, y: object, rows: int) -> Array:
+        if not self._multilabel:
+            return inputs.class_indices(inputs.labels(y, rows), self.classes_)
+        if self.class_weight is not None:
+            raise ValueError("class_weight needs one label for each row: use sample_weight")
+        return inputs.indicators(y, rows, len(self.classes_))
+
+    def _class_count(self) -> int:
+        return 0 if self._multilabel else len(self.classes_)
+
+    def _row_weights(self, y: Array, sample_weight: Array) -> Array:
+        weights: Array = sample_weight * self._class_weights(y, sample_weight)
+        return weights
 
     def _class_weights(self, index: Array, sample_weight: Array) -> Array:
         """The weight of each row's class."""
@@ -87,14 +102,15 @@ class Classifier(Learner):
         )[index]
         return weights
 
-    def _objective(self, examples: Examples) -> tuple[Criterion, Array, Array | None]:
-        squared, weights = self.criterion == "squared_error", examples.uneven_weights()
+    def _criterion(self) -> Criterion:
+        squared = self.criterion == "squared_error"
         if self._multilabel or self._bits() is not None:
-            criterion = criteria.sigmoid_squared_error if squared else criteria.logistic_loss
-            return criterion, self._coded(examples.y), weights
-        if squared:
-            return criteria.softmax_squared_error, self._coded(examples.y), weights
-        return criteria.softmax_cross_entropy, examples.y, weights
+            return criteria.sigmoid_squared_error if squared else criteria.logistic_loss
+        return criteria.softmax_squared_error if squared else criteria.softmax_cross_entropy
+
+    def _targets(self, examples: Examples) -> Array:
+        takes_indices = self._criterion() is criteria.softmax_cross_entropy
+        return examples.y if takes_indices else self._coded(examples.y)
 
     def _bits(self) -> Array | None:
         """Each class's code, where the outputs are bits. None where there is one for each class."""
@@ -121,21 +137,23 @@ class Classifier(Learner):
         chosen: Array = (scores > 0).astype(np.int64) if self._multilabel else scores.argmax(1)
         return chosen
 
-    def _score(self, examples: Examples) -> float:
-        return accuracy(self._choose(examples.X), examples.y, examples.weights)
+    def _score_sums(self, X: Rows, y: Array, weights: Array) -> Hits:
+        return Hits.of(self._choose(X), y, weights)
 
-    @on_dask("predict")
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: ArrayLike) -> Array:
         """A score for each row of `X` and each class; with two classes, the second one's lead."""
-        scores = self._class_scores(self._features(X))
-        is_binary = len(self.classes_) == 2 and not self._multilabel
-        return scores[:, 1] - scores[:, 0] if is_binary else scores
+        return self._checked_source(X).predict(Classifier._decisions, self)
 
-    @on_dask("predict")
-    def predict(self, X: Any) -> Array:
+    def _decisions(self, X: Rows) -> Array:
+        scores = self._class_scores(X)
+        return scores[:, 1] - scores[:, 0] if self._class_count() == 2 else scores
+
+    def predict(self, X: ArrayLike) -> Array:
         """The label of each row of `X`; after a `y` with several columns, 0 or 1 for each."""
-        chosen = self._choose(self._features(X))
-        labels: Array = chosen if self._multilabel else self.classes_[chosen]
+        return self._checked_source(X).predict(Classifier._labels, self)
+
+    def _labels(self, X: Rows) -> Array:
+        labels: Array = self._choose(X) if self._multilabel else self.classes_[self._choose(X)]
         return labels
 
     def _require_probabilities(self) -> None:
@@ -145,47 +163,47 @@ class Classifier(Learner):
             )
 
     @only_if("_require_probabilities")
-    @on_dask("predict")
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: ArrayLike) -> Array:
         """The logarithm of `predict_proba(X)`, exact also where that rounds to 0."""
-        z = Tensor(self._class_scores(self._features(X)))
-        logarithms: Array = (-(-z).softplus() if self._multilabel else z.log_softmax(1)).numpy()
-        return logarithms
+        return self._checked_source(X).predict(Classifier._log_probabilities, self)
+
+    def _log_probabilities(self, X: Rows) -> Array:
+        z = Tensor(self._class_scores(X))
+        return (-(-z).softplus() if self._multilabel else z.log_softmax(1)).numpy()
 
     @only_if("_require_probabilities")
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: ArrayLike) -> Array:
         """The probability of each class, in the order of `classes_`, for each row of `X`."""
         probabilities: Array = np.exp(self.predict_log_proba(X))
         return probabilities
 
-    @on_dask("accuracy")
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy: the share of the rows of `X`, by `sample_weight`, that get their `y`."""
-        predicted = self.predict(X)
+        return self._total_score(Classifier._hits, X, y, sample_weight)
+
+    def _hits(self, X: Rows, y: object, weights: Array) -> Hits:
+        """A label that is not among the classes counts as a miss, unless it looks misspelt."""
         if self._multilabel:
-            labels = inputs.indicators(y, *predicted.shape)
-        else:
-            labels = inputs.labels(y, len(predicted))
-        if isinstance(labels[0], str) != isinstance(predicted[0], str):
+            return self._score_sums(X, inputs.indicators(y, len(X), len(self.classes_)), weights)
+        labels = inputs.labels(y, len(X))
+        if isinstance(labels[0], str) != isinstance(self.classes_[0], str):
             raise ValueError(f"y holds {labels.tolist()[0]!r}, but the classes are {self.classes_}")
         if isinstance(labels[0], str):
-            known = {folded(label): label for label in self.classes_.tolist()}
-            for label in sorted(set(labels.tolist()) - set(self.classes_.tolist())):
-                if folded(label) in known:
-                    warn_of_near_duplicates([known[folded(label)], label])
-        return accuracy(predicted, labels, inputs.row_weights(sample_weight, len(labels)))
+            require_clean_labels(Counter(labels.tolist()), known=self.classes_.tolist())
+        return Hits.of(self._labels(X), labels, weights)
 
     @only_if("_require_incremental")
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """One more epoch, on the rows `X` with the labels `y` and the factors `sample_weight`.
 
         On the first call, `classes` must list every label if `y` does not hold them all.
         """
         if isinstance(self.class_weight, str):
             raise ValueError("partial_fit sees too few rows to balance classes: pass a dict")
-        return self._fit(X, y, sample_weight, True, classes)
-
-
-def accuracy(predicted: Array, y: Array, weights: Array) -> float:
-    """The weighted share of the rows in which every label is right."""
-    return float(np.average((predicted == y).reshape(len(y), -1).all(1), weights=weights))
+        return self._fit(X, y, sample_weight, partial=True, classes=classes)

@@ -1,56 +1,55 @@
 """What the estimators minimise. Each loss gives one number for each row of scores `z`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from autograd import Tensor
 from nn import functional as F
 from nn.functional.common import folded
 
-Criterion = Callable[[Any, Any], Any]
+Criterion = Callable[[Tensor, Tensor], Tensor]
 
 
-def softmax_cross_entropy(z: Any, t: Any) -> Any:
+def softmax_cross_entropy(z: Tensor, t: Tensor) -> Tensor:
     """-t · log y, with y = softmax(z). The one-hot t is given as its class index."""
     return F.cross_entropy(z, t, reduction="none")
 
 
 @folded
-def logistic_loss(z: Any, t: Any) -> Any:
+def logistic_loss(z: Tensor, t: Tensor) -> Tensor:
     """-t log y - (1 - t) log(1 - y) for each output, with y = σ(z)."""
     return F.binary_cross_entropy_with_logits(z, t, reduction="none").sum(1)
 
 
 @folded
-def squared_error(y: Any, t: Any) -> Any:
+def squared_error(y: Tensor, t: Tensor) -> Tensor:
     """½ (y - t)² for each output."""
     return 0.5 * (y - t).square().sum(1)
 
 
-def sigmoid_squared_error(z: Any, t: Any) -> Any:
+def sigmoid_squared_error(z: Tensor, t: Tensor) -> Tensor:
     """½ (y - t)², with y = σ(z)."""
     return squared_error(z.sigmoid(), t)
 
 
-def softmax_squared_error(z: Any, t: Any) -> Any:
+def softmax_squared_error(z: Tensor, t: Tensor) -> Tensor:
     """½ |y - t|², with y = softmax(z)."""
     return squared_error(z.softmax(1), t)
 
 
-def scaled(criterion: Criterion, factor: float, z: Any, t: Any) -> Any:
+def scaled(criterion: Criterion, factor: float, z: Tensor, t: Tensor) -> Tensor:
     """Another criterion, times a factor."""
     return factor * criterion(z, t)
 
 
 @folded
-def l1_penalty(weights: Sequence[Tensor], strength: float) -> Any:
+def l1_penalty(weights: Sequence[Tensor], strength: float) -> Tensor:
     """strength · Σ |w|, over the weights of all layers."""
     first, *others = [abs(w).sum() for w in weights]
     return strength * sum(others, first)
 
 
 @folded
-def l2_penalty(weights: Sequence[Tensor], strength: float) -> Any:
+def l2_penalty(weights: Sequence[Tensor], strength: float) -> Tensor:
     """strength · ½ Σ w², over the weights of all layers."""
     first, *others = [w.square().sum() for w in weights]
     return 0.5 * strength * sum(others, first)

@@ -5,18 +5,17 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from autograd import extend
-from nn.estimators.examples import Examples
-from nn.estimators.sparse import ByRowNumber, SparseRows
+from nn.estimators.examples import TrainingSet
 from nn.optim import LBFGS, Optimizer
 from nn.training import EarlyStopping, History, fit
 
 if TYPE_CHECKING:
     from nn.estimators.learner import Learner
+
+Rows = TypeVar("Rows", bound=TrainingSet)
 
 SMALLEST_RATE = 1e-6  # where the "adaptive" schedule gives up
 
@@ -38,45 +37,19 @@ def check_descent(learner: Learner) -> None:
         learner._require_number("tol", "[0, inf)")
 
 
-class Descent:
-    """One call of `fit` or `partial_fit`: epochs over the examples, until they teach no more."""
+class Descent(Generic[Rows]):
+    """One call of `fit` or `partial_fit`: epochs over the examples, until progress stops."""
 
-    def __init__(self, learner: Learner, examples: Examples, partial: bool) -> None:
+    def __init__(self, learner: Learner, examples: Rows, partial: bool) -> None:
         self.learner, self.partial = learner, partial
-        self.training, self.held_out = examples, None
+        self.training: Rows = examples
+        self.held_out: Rows | None = None
         if learner.early_stopping:
             if partial:
                 raise ValueError(
                     "partial_fit makes one epoch, so it cannot use early_stopping=True"
                 )
-            self.training, self.held_out = self._split(examples)
-
-    def _split(self, examples: Examples) -> tuple[Examples, Examples]:
-        """The rows to train on, and some rows of each class to validate on."""
-        order, share = (
-            extend.generator().permutation(len(examples)),
-            self.learner.validation_fraction,
-        )
-        kinds = examples.y[order] if examples.y.ndim == 1 else np.zeros(len(order))
-        held = np.zeros(len(order), bool)
-        for kind in np.unique(kinds):
-            rows = order[kinds == kind]
-            held[rows[: min(math.ceil(share * len(rows)), len(rows) - 1)]] = True
-        self._require_held(int(held.sum()), len(examples))
-        return examples[~held], examples[held]
-
-    def _require_held(self, held: int, rows: int) -> None:
-        if held < 2:
-            raise ValueError(
-                f"early stopping needs at least 2 rows to validate on, but {rows} rows and "
-                f"validation_fraction={self.learner.validation_fraction} give {held}"
-            )
-
-    def _score(self, examples: Examples) -> float:
-        return self.learner._score(examples)
-
-    def _compile(self) -> Any:
-        return self.learner.compile
+            self.training, self.held_out = examples.split(learner.validation_fraction)
 
     def _rate(self, epoch: int, seen: int) -> float:
         """The rate for an epoch, counted from 1, that starts after `seen` examples."""
@@ -101,20 +74,23 @@ class Descent:
         optimizer: Optimizer,
         *,
         patience: int,
-        judge: Callable[[], tuple[float | None, bool]] | None = None,
+        review: Callable[[], tuple[float | None, bool]] | None = None,
         **options: Any,
     ) -> History:
         """Run `nn.fit` until the loss, or the score on the held-out rows, stops improving.
 
-        After each epoch, a `judge` gives a score in place of the loss, and whether to stop now.
+        After each epoch, `review` may give a score in place of the loss, and whether to stop now.
+        Ctrl-C is not passed on: the history says "interrupted", and `Learner._fit` raises once
+        the estimator's attributes are complete.
         """
         learner, training, held_out = self.learner, self.training, self.held_out
         done, seen = len(learner.loss_curve_), learner.t_
         epochs = 1 if self.partial else learner.max_iter
         scheduled = not isinstance(optimizer, LBFGS)
         adaptive = scheduled and learner.learning_rate == "adaptive"
-        stopping, scores, cuts = self._stopping(patience), [], 0
-        if adaptive and self.partial and "adaptive" in learner._moments:  # stalls span calls
+        stopping, scores = self._stopping(patience), []
+        cuts = 0  # how often the "adaptive" schedule has divided the rate by 5
+        if adaptive and self.partial and "adaptive" in learner._moments:
             cuts, stopping.best_loss, stopping.stalled = learner._moments["adaptive"]
 
         def set_rate(now: int) -> None:
@@ -124,9 +100,9 @@ class Descent:
         def end_of_epoch(history: History) -> bool:
             nonlocal cuts
             by_loss = -history["loss"][-1] if scheduled else None  # L-BFGS has its own test
-            score, finished = judge() if judge else (by_loss, False)
+            score, finished = review() if review else (by_loss, False)
             if held_out is not None:
-                scores.append(score := self._score(held_out))
+                scores.append(score := held_out.score(learner))
             kept = None if held_out is None else learner.module_
             stalled = score is not None and stopping.step(-score, kept)
             if adaptive and stalled and optimizer.param_groups[0]["lr"] > SMALLEST_RATE:
@@ -138,28 +114,32 @@ class Descent:
         set_rate(0)
         # Without a callback, `fit` knows that the run will last, and compiles from the start.
         may_stall = scheduled and learner.tol is not None and patience < epochs
-        watched = judge or held_out or may_stall or learner.learning_rate != "constant"
-        model, X, compile = learner.module_, training.X, self._compile()
-        if isinstance(X, SparseRows):  # no two batches have the same graph
-            model, X, compile = ByRowNumber(model, X), np.arange(len(X)), False
-        history = fit(
-            model,
-            X,
-            optimizer=optimizer,
-            epochs=epochs,
-            shuffle=learner.shuffle,
-            callback=end_of_epoch if watched else None,
-            progress=bool(learner.verbose),
-            compile=compile,
-            **options,
-        )
+        watched = review or held_out or may_stall or learner.learning_rate != "constant"
+        try:
+            # Weight decay drives unused weights down to subnormal numbers, which are many times as
+            # slow on some processors.
+            with extend.flushing_subnormals():
+                history = fit(
+                    **training.fit_arguments(learner),
+                    optimizer=optimizer,
+                    epochs=epochs,
+                    shuffle=learner.shuffle,
+                    callback=end_of_epoch if watched else None,
+                    progress=bool(learner.verbose),
+                    **options,
+                )
+        except KeyboardInterrupt as interrupt:
+            history = getattr(interrupt, "history", History())
+            if not history._steps or interrupt.__cause__:  # nothing was learnt, or the run failed
+                raise
         stopping.restore(learner.module_)
         learner.loss_curve_ += history["loss"]
         learner.n_iter_ = history.epochs + done * self.partial
         learner.t_ = seen + history.epochs * len(training)
         learner._moments = {}
-        if adaptive and self.partial:
-            learner._moments["adaptive"] = [cuts, stopping.best_loss, stopping.stalled]
+        if adaptive:  # partial_fit goes on at this rate. It watches the loss, not a held-out score.
+            stall = [stopping.best_loss, stopping.stalled] if held_out is None else [math.inf, 0]
+            learner._moments["adaptive"] = [cuts, *stall]
         if held_out is not None:
             learner.validation_scores_, learner.best_validation_score_ = scores, -stopping.best_loss
         return history

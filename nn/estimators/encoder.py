@@ -24,7 +24,7 @@ from nn.estimators.tables.columns import (
 from nn.estimators.tables.notation import NOTATIONS, OPTION, Preference
 from nn.estimators.tables.tally import Tally
 from nn.storage import register
-from nn.training.spread import on_dask
+from nn.training.batches import is_dask
 from nn.utils.spelling import tidied
 
 __all__ = ["TableEncoder", "TableWarning"]
@@ -97,19 +97,25 @@ class TableEncoder(Estimator):
     ) -> None:
         self._store(locals())
 
-    @on_dask("fit_encoder")
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the kind of each column of `X`, and its scale or categories. `y` is not used."""
         self._check_params()
+        if is_dask(X):
+            from nn.estimators.dask.encoder import tallies_of  # Dask is optional
+
+            return self._learn(tallies_of(self, X))
         return self._learn(self._tallies(X))
 
-    @on_dask("transform")
     def transform(self, X: Any) -> Array:
         """The inputs for each row of `X`, as float64, or in the container that `set_output` names.
 
         Named columns are found by name, in any order and letter case.
         """
         self._require_fitted()
+        if is_dask(X):
+            from nn.estimators.dask.encoder import transform
+
+            return transform(self, X)  # type: ignore[no-any-return]
         table = self._columns(self._in_order(columns_of(X), X))
         pairs = [(self.columns_[i], column) for i, column in table.items()]
         notations = {

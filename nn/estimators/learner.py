@@ -1,38 +1,45 @@
-"""Estimators that learn a module: the course of a fit, from users' data to trained weights."""
+"""Estimators that learn a module: the steps from users' data to trained weights."""
 
 import functools
 import math
 import numbers
+import operator
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, extend, no_grad, seed
 from nn.estimators import criteria, inputs, routing, solvers
 from nn.estimators.criteria import Criterion
 from nn.estimators.descent import check_descent
 from nn.estimators.estimator import Estimator
-from nn.estimators.examples import Examples
+from nn.estimators.examples import Examples, TrainingSet
 from nn.estimators.inputs import Array, Rows
-from nn.estimators.sparse import SparseRows
+from nn.estimators.scores import Hits, Residuals
+from nn.estimators.source import DataSource, InMemory
+from nn.estimators.sparse import forward
 from nn.layers import Linear
 from nn.module import Module
-from nn.training.spread import on_dask
+from nn.training import History
+from nn.training.batches import is_dask
+from nn.training.interrupts import Interrupts
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
 
 ROWS_AT_ONCE = 2048  # in prediction, so that a large table needs little memory
-WEIGHTLESS = "with these class and sample weights, every row weighs zero"
 
 
 class Learner(Estimator):
-    """An estimator around `module_`. A subclass says how to build that module and judge it."""
+    """An estimator around `module_`. A subclass builds that module, and gives its loss."""
 
     _rate_name: ClassVar[str] = "eta0"
 
     penalty: str | None
     solver: str
-    batch_size: Any
+    batch_size: int | str | None
     momentum: float
     learning_rate: str | Callable[[int], float]
     power_t: float
@@ -42,9 +49,9 @@ class Learner(Estimator):
     early_stopping: bool
     validation_fraction: float
     n_iter_no_change: Any
-    compile: Any
+    compile: bool | str
     verbose: bool
-    random_state: Any
+    random_state: RandomState
     warm_start: bool
     module_: Module
     loss_curve_: list[float]
@@ -53,8 +60,8 @@ class Learner(Estimator):
     n_iter_: int
     t_: int
     converged_: bool
-    _design: dict[str, Any]  # `_blueprint()` and `_learn_outputs()` as they were at `fit`
-    _moments: dict[str, Any]  # to go on from: a solver's or a schedule's state, under its name
+    _design: dict[str, Any]  # what shapes the module: `_architecture()` and `_learn_outputs()`
+    _moments: dict[str, Any]  # the state of the solver and of the schedule, under their names
 
     def _check_params(self) -> None:
         self._require_choice("penalty", ("l2", "l1", None))
@@ -65,45 +72,65 @@ class Learner(Estimator):
         if hasattr(self, "solver"):
             solvers.check_solver(self)
 
-    def _blueprint(self) -> dict[str, Any]:
+    def _architecture(self) -> dict[str, Any]:
         """The parameters that shape the module."""
         raise NotImplementedError
 
-    def _build(self, dtype: Any) -> Module:
+    def _build(self, dtype: DTypeLike) -> Module:
         """A new module for `_design`."""
         raise NotImplementedError
 
-    def _start_from(self, coef_init: Any, intercept_init: Any) -> None:
+    def _start_from(self, coef_init: ArrayLike | None, intercept_init: ArrayLike | None) -> None:
+        """Give the module these weights and biases, unless they are None."""
         raise NotImplementedError
 
-    def _learn_outputs(self, y: Any, rows: int, classes: Any, resume: bool) -> dict[str, Any]:
-        """What this `y` adds to the design: above all, the number of "outputs"."""
+    def _learn_outputs(self, source: DataSource, classes: object, resume: bool) -> dict[str, Any]:
+        """What the targets add to `_design`: above all, the number of "outputs"."""
         raise NotImplementedError
 
-    def _examples(self, X: Rows, y: Any, sample_weight: Any) -> Examples:
+    def _encode(self, y: object, rows: int) -> Array:
+        """The user's `y`, checked, in the form of `Examples.y`."""
         raise NotImplementedError
 
-    def _objective(self, examples: Examples) -> tuple[Criterion, Array, Array | None]:
-        """The loss of each row, the targets that it takes, and the weights of the rows."""
+    def _class_count(self) -> int:
+        """The number of classes if each row has exactly one, or else 0."""
+        return 0
+
+    def _row_weights(self, y: Array, sample_weight: Array) -> Array:
+        """The weight of each row, with that of its class."""
+        return sample_weight
+
+    def _criterion(self) -> Criterion:
+        """The loss of each row, from the module's output and `_targets`."""
         raise NotImplementedError
+
+    def _targets(self, examples: Examples) -> Array:
+        """The targets in the form that the criterion takes."""
+        raise NotImplementedError
+
+    def _loss_weights(self, examples: Examples) -> Array | None:
+        """The factor of each row's loss, or None if a plain mean does as well."""
+        return None if (examples.weights == examples.weights[0]).all() else examples.weights
 
     def _strength(self, total_weight: float) -> float:
         """The factor of the penalty, beside the mean loss of rows that weigh this much in all."""
         raise NotImplementedError
 
-    def _score(self, examples: Examples) -> float:
+    def _score_sums(self, X: Rows, y: Array, weights: Array) -> Hits | Residuals:
+        """What these rows, with their encoded `y`, add to the score."""
         raise NotImplementedError
 
-    def _penalised_weight(self, examples: Examples, batch_size: int) -> float:
+    def _penalised_weight(self, examples: TrainingSet, batch_size: int) -> float:
         """The weight of the rows whose summed loss the penalty is set against."""
-        return float(examples.weights.sum())
+        return examples.total_weight()
 
-    def _emphasis(self, examples: Examples) -> float:
-        """How much more than rows of weight 1 these rows count, in `partial_fit`."""
-        return float(examples.weights.mean())
+    def _loss_scale(self, examples: TrainingSet) -> float:
+        """The factor of the mean loss in `partial_fit`, where heavier rows take longer steps."""
+        return examples.total_weight() / len(examples)
 
-    def _train(self, examples: Examples, partial: bool) -> None:
-        solvers.Solver(self, examples, partial).run()
+    def _train(self, examples: TrainingSet, partial: bool) -> History:
+        """Train `module_`. After Ctrl-C this returns too, with a history that says so."""
+        return solvers.Solver(self, examples, partial).run()
 
     def _report(self) -> None:
         solvers.report_solver(self)
@@ -116,61 +143,94 @@ class Learner(Estimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        coef_init: Any = None,
-        intercept_init: Any = None,
+        coef_init: ArrayLike | None = None,
+        intercept_init: ArrayLike | None = None,
     ) -> Self:
-        """Learn from the rows of `X`. After an error, the estimator is as it was before."""
-        self._fit(X, y, sample_weight, False, None, (coef_init, intercept_init))
+        """Learn from the rows of `X`. After an error, the estimator is as it was before.
+
+        Ctrl-C lets the step finish and raises KeyboardInterrupt. The estimator keeps what it has
+        learnt, and can be used.
+        """
+        self._fit(X, y, sample_weight, start=(coef_init, intercept_init))
         self._report()
         return self
 
-    @on_dask("fit_learner")
     def _fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        partial: bool,
-        classes: Any = None,
-        start: tuple[Any, Any] = (None, None),
-        teach: Callable[[], None] | None = None,
+        X: object,
+        y: object,
+        sample_weight: object,
+        *,
+        partial: bool = False,
+        classes: object = None,
+        start: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
     ) -> Self:
-        """With `teach`, which does the training, `X` and `y` only give the columns and classes."""
         self._check_params()
         resume = self.__sklearn_is_fitted__() and (partial or self.warm_start)
-        data = self._features(X) if resume else inputs.features(X)
-        with self._undone_on_error():
+        opened = self._checked_source if resume else self._source
+        with (
+            Interrupts(History()) as interrupts,
+            closing(opened(X, y, sample_weight)) as source,
+            self._undone_on_error(),
+        ):
             if not resume:
                 self._forget()
-                self.n_features_in_, self.loss_curve_ = data.shape[1], []
+                self.n_features_in_, self.loss_curve_ = source.n_features, []
                 self.n_iter_, self.t_, self.converged_ = 0, 0, False
                 if (names := inputs.column_names(X)) is not None:
                     self.feature_names_in_ = names
-            design = self._blueprint() | self._learn_outputs(y, len(data), classes, resume)
+            design = self._architecture() | self._learn_outputs(source, classes, resume)
             with self._seeded():
                 if resume:
                     self._require_design(design)
                 else:
                     self._design, self._moments = design, {}
-                    self.module_ = self._build(data.dtype).eval()
+                    self.module_ = self._build(source.dtype).eval()
                 self._start_from(*start)
-                if teach is None:
-                    self._teach(self._examples(data, y, sample_weight), partial)
-                else:
-                    teach()
+                if len(examples := source.training_set(self)):
+                    interrupts.history = self._train(examples, partial)
+                elif not partial:
+                    raise ValueError("with these class and sample weights, every row weighs zero")
             self.module_.zero_grad()  # a gradient of the old weights would add to the next one
         return self
 
-    def _teach(self, examples: Examples, partial: bool) -> None:
-        counted = examples.weights > 0
-        if counted.any():
-            self._train(examples if counted.all() else examples[counted], partial)
-        elif not partial:
-            raise ValueError(WEIGHTLESS)
+    def _source(self, X: object, y: object = None, sample_weight: object = None) -> DataSource:
+        if is_dask(X):
+            from nn.estimators.dask.source import DaskSource  # Dask is optional, and slow to import
+
+            return DaskSource(X, y, sample_weight)
+        return InMemory(X, y, sample_weight)
+
+    def _checked_source(
+        self, X: object, y: object = None, sample_weight: object = None
+    ) -> DataSource:
+        """The source of these rows, which must have the columns that `fit` saw."""
+        self._require_names(X)
+        source = self._source(X, y, sample_weight)
+        self._require_width(source.n_features)
+        return source
+
+    def _require_names(self, X: object) -> None:
+        self._require_fitted()
+        names, known = inputs.column_names(X), getattr(self, "feature_names_in_", None)
+        if names is not None and known is not None and names.tolist() != known.tolist():
+            raise ValueError(
+                f"X has the columns {names.tolist()}, but {type(self).__name__} was fitted on "
+                f"{known.tolist()}, in that order"
+            )
+
+    def _total_score(
+        self,
+        sums: Callable[[Self, Rows, object, Array], Hits | Residuals],
+        *data: object,
+    ) -> float:
+        """The score on X, y and sample_weight, from the `sums` of each partition."""
+        parts = self._checked_source(*data).map_rows(sums, self)
+        return functools.reduce(operator.add, parts).score()
 
     def set_fit_request(self, **requests: routing.Request) -> Self:
         """With scikit-learn's metadata routing on, say what a pipeline passes to `fit`."""
@@ -255,26 +315,13 @@ class Learner(Estimator):
         return [module for module in self.module_.modules() if isinstance(module, Linear)]
 
     @property
-    def _dtype(self) -> np.dtype[Any]:
+    def _dtype(self) -> np.dtype[np.floating]:
         return self._layers()[0].weight.dtype
-
-    def _features(self, X: Any) -> Rows:
-        """`X`, checked against what `fit` saw."""
-        self._require_fitted()
-        names, known = inputs.column_names(X), getattr(self, "feature_names_in_", None)
-        if names is not None and known is not None and names.tolist() != known.tolist():
-            raise ValueError(
-                f"X has the columns {names.tolist()}, but {type(self).__name__} was fitted on "
-                f"{known.tolist()}, in that order"
-            )
-        data = inputs.features(X)
-        self._require_width(data.shape[1])
-        return data
 
     @no_grad()
     def _outputs(self, X: Rows) -> Array:
-        parts = (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X), ROWS_AT_ONCE))
-        return np.concatenate([_forward(self.module_, part).numpy() for part in parts])
+        parts = (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X) or 1, ROWS_AT_ONCE))
+        return np.concatenate([forward(self.module_, part).numpy() for part in parts])
 
     def _penalty(self, total_weight: float) -> Callable[[], Tensor] | None:
         strength = 0.0 if self.penalty is None else float(self._strength(total_weight))
@@ -282,35 +329,28 @@ class Learner(Estimator):
         weights = [layer.weight for layer in self._layers()]
         return functools.partial(measure, weights, strength) if strength else None
 
-    def loss(self, X: Any, y: Any, sample_weight: Any = None) -> Tensor:
+    def loss(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Tensor:
         """What training minimises, with these rows as one batch: their mean loss, plus the penalty.
 
         The result is tracked, so it can be drawn, checked and sent `backward()` into `module_`.
         """
-        examples = self._examples(self._features(X), y, sample_weight)
-        return self._loss(examples, float(examples.weights.sum()))
+        self._require_names(X)
+        source = InMemory(X, y, sample_weight)
+        self._require_width(source.n_features)
+        examples = source.examples(self)
+        return self._loss(examples, examples.total_weight())
 
     def _loss(
-        self, examples: Examples, penalised_weight: float, module: Module | None = None
+        self, examples: TrainingSet, penalised_weight: float, module: Module | None = None
     ) -> Tensor:
-        criterion, targets, weights = self._objective(examples)
-        X = examples.X if isinstance(examples.X, SparseRows) else examples.X.astype(self._dtype)
-        z = _forward(self.module_ if module is None else module, X)
-        losses = criterion(z, Tensor(targets, label="y"))
-        if weights is not None:
-            losses = losses * Tensor(weights / weights.mean(), dtype=z.dtype, label="weights")
-        penalty = self._penalty(penalised_weight)
-        total: Tensor = losses.mean() if penalty is None else losses.mean() + penalty()
-        total.label = "loss"
-        return total
+        loss = examples.mean_loss(self, self.module_ if module is None else module)
+        if (penalty := self._penalty(penalised_weight)) is not None:
+            loss = loss + penalty()
+        loss.label = "loss"
+        return loss
 
 
-def _forward(module: Module, X: Rows) -> Tensor:
-    z: Tensor = X.through(module) if isinstance(X, SparseRows) else module(extend.constant(X, "X"))
-    return z
-
-
-def start_at(parameter: Any, name: str, given: Any) -> None:
+def start_at(parameter: Tensor | None, name: str, given: object) -> None:
     """Give a parameter the user's starting values, if there are any."""
     if given is None:
         return

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from nn import init
 from nn.estimators import criteria
-from nn.estimators.classifier import Classifier
+from nn.estimators.classifier import Classifier, ClassWeight
 from nn.estimators.criteria import Criterion
-from nn.estimators.examples import Examples
 from nn.estimators.inputs import Array, Rows
-from nn.estimators.learner import start_at
+from nn.estimators.learner import RandomState, start_at
 from nn.layers import Linear
 from nn.storage import register
 
@@ -25,17 +25,17 @@ class LinearClassifier(Classifier):
     fit_intercept: bool
     module_: Linear
 
-    def _blueprint(self) -> dict[str, Any]:
+    def _architecture(self) -> dict[str, Any]:
         return {"fit_intercept": bool(self.fit_intercept)}
 
-    def _build(self, dtype: Any) -> Linear:
+    def _build(self, dtype: DTypeLike) -> Linear:
         outputs, bias = self._design["outputs"], self._design["fit_intercept"]
         layer = self._layer(self.n_features_in_, outputs, bias, dtype=dtype)
         for parameter in layer.parameters():
             init.zeros_(parameter)
         return layer
 
-    def _start_from(self, coef_init: Any, intercept_init: Any) -> None:
+    def _start_from(self, coef_init: ArrayLike | None, intercept_init: ArrayLike | None) -> None:
         start_at(self.module_.weight, "coef_init", coef_init)
         start_at(self.module_.bias, "intercept_init", intercept_init)
 
@@ -45,7 +45,7 @@ class LinearClassifier(Classifier):
         return self._layers()[0].weight.data
 
     @coef_.setter
-    def coef_(self, values: Any) -> None:
+    def coef_(self, values: ArrayLike) -> None:
         start_at(self._layers()[0].weight, "coef_", values)
 
     @property
@@ -57,7 +57,7 @@ class LinearClassifier(Classifier):
         return bias.data
 
     @intercept_.setter
-    def intercept_(self, values: Any) -> None:
+    def intercept_(self, values: ArrayLike) -> None:
         start_at(self._layers()[0].bias, "intercept_", values)
 
 
@@ -87,7 +87,7 @@ class LogisticRegression(LinearClassifier):
         C: float = 1.0,
         criterion: str = "log_loss",
         fit_intercept: bool = True,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         solver: str = "lbfgs",
         max_iter: int = 100,
         tol: float | None = 1e-4,
@@ -101,7 +101,7 @@ class LogisticRegression(LinearClassifier):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
         compile: bool | str = "auto",
         verbose: bool = False,
     ) -> None:
@@ -156,7 +156,7 @@ class LeastSquaresClassifier(LinearClassifier):
         *,
         penalty: str | None = "l2",
         fit_intercept: bool = True,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         solver: str = "lbfgs",
         max_iter: int = 1000,
         tol: float | None = 1e-6,
@@ -170,7 +170,7 @@ class LeastSquaresClassifier(LinearClassifier):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
         compile: bool | str = "auto",
         verbose: bool = False,
     ) -> None:
@@ -183,8 +183,8 @@ class LeastSquaresClassifier(LinearClassifier):
     def _strength(self, total_weight: float) -> float:
         return self.alpha / total_weight
 
-    def _objective(self, examples: Examples) -> tuple[Criterion, Array, Array | None]:
-        return criteria.squared_error, self._coded(examples.y), examples.uneven_weights()
+    def _criterion(self) -> Criterion:
+        return criteria.squared_error
 
     def _class_scores(self, X: Rows) -> Array:
         y = self._outputs(X)

@@ -6,19 +6,21 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from nn import init
 from nn.estimators import criteria, inputs
-from nn.estimators.classifier import Classifier
+from nn.estimators.classifier import Classifier, ClassWeight
 from nn.estimators.criteria import Criterion
 from nn.estimators.estimator import only_if, warn
-from nn.estimators.examples import Examples
+from nn.estimators.examples import Examples, TrainingSet
 from nn.estimators.inputs import Array, Rows, binary_codes, dense
-from nn.estimators.learner import Learner, start_at
+from nn.estimators.learner import Learner, RandomState, start_at
+from nn.estimators.scores import Residuals
+from nn.estimators.source import DataSource
 from nn.layers import MLP
 from nn.layers.activations import Activation
 from nn.storage import register
-from nn.training.spread import on_dask
 
 __all__ = ["MLPClassifier", "MLPRegressor"]
 
@@ -44,7 +46,7 @@ class Network(Learner):
     """A learner whose module is an MLP, with scikit-learn's initial weights and penalty."""
 
     _rate_name = "learning_rate_init"
-    hidden_layer_sizes: Any
+    hidden_layer_sizes: int | Sequence[int]
     activation: Activation
     alpha: float
     dropout: float
@@ -77,7 +79,7 @@ class Network(Learner):
                 "scikit-learn ignores it with solver='adam': for that result, leave it out."
             )
 
-    def _blueprint(self) -> dict[str, Any]:
+    def _architecture(self) -> dict[str, Any]:
         hidden = np.ravel(self.hidden_layer_sizes).tolist()
         return {
             "hidden_layer_sizes": hidden,
@@ -85,14 +87,14 @@ class Network(Learner):
             "dropout": self.dropout,
         }
 
-    def _build(self, dtype: Any) -> MLP:
+    def _build(self, dtype: DTypeLike) -> MLP:
         design = self._design
         sizes = [self.n_features_in_, *design["hidden_layer_sizes"], design["outputs"]]
         network = MLP(sizes, design["activation"], design["dropout"], dtype=dtype)
-        spread = 2 if design["activation"] in ("logistic", "sigmoid") else 6
+        gain = 2 if design["activation"] in ("logistic", "sigmoid") else 6
         for layer in network:
             if hasattr(layer, "in_features"):  # Glorot and Bengio's bounds
-                bound = math.sqrt(spread / (layer.in_features + layer.out_features))
+                bound = math.sqrt(gain / (layer.in_features + layer.out_features))
                 init.uniform_(layer.weight, -bound, bound)
                 init.uniform_(layer.bias, -bound, bound)
         return network
@@ -113,12 +115,12 @@ class Network(Learner):
     def _strength(self, total_weight: float) -> float:
         return self.alpha / total_weight
 
-    def _penalised_weight(self, examples: Examples, batch_size: int) -> float:
-        return float(examples.weights.mean()) * batch_size
+    def _penalised_weight(self, examples: TrainingSet, batch_size: int) -> float:
+        return examples.total_weight() / len(examples) * batch_size
 
-    def _emphasis(self, examples: Examples) -> float:
+    def _loss_scale(self, examples: TrainingSet) -> float:
         # scikit-learn's networks divide by the sum of the sample weights.
-        return float(examples.weights.sum() / examples.sample_weight.sum())
+        return examples.total_weight() / examples.total_weight(with_classes=False)
 
     @property
     def coefs_(self) -> list[Array]:
@@ -129,7 +131,7 @@ class Network(Learner):
         )
 
     @coefs_.setter
-    def coefs_(self, values: Any) -> None:
+    def coefs_(self, values: Sequence[ArrayLike]) -> None:
         self._start_from(values, None)
 
     @property
@@ -141,7 +143,7 @@ class Network(Learner):
         )
 
     @intercepts_.setter
-    def intercepts_(self, values: Any) -> None:
+    def intercepts_(self, values: Sequence[ArrayLike]) -> None:
         self._start_from(None, values)
 
     @property
@@ -186,7 +188,7 @@ class MLPClassifier(Network, Classifier):
         *,
         output_encoding: str = "auto",
         criterion: str = "log_loss",
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         penalty: str | None = "l2",
         alpha: float = 1e-4,
         dropout: float = 0.0,
@@ -207,7 +209,7 @@ class MLPClassifier(Network, Classifier):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
         compile: bool | str = "auto",
         verbose: bool = False,
     ) -> None:
@@ -217,12 +219,12 @@ class MLPClassifier(Network, Classifier):
         super()._check_params()
         self._require_choice("output_encoding", ("auto", "onehot", "binary"))
 
-    def _examples(self, X: Rows, y: Any, sample_weight: Any) -> Examples:
+    def _encode(self, y: object, rows: int) -> Array:
         if self._multilabel and self.output_encoding != "auto":
             raise ValueError(
                 f"output_encoding={self.output_encoding!r} needs one label for each row"
             )
-        return super()._examples(X, y, sample_weight)
+        return super()._encode(y, rows)
 
     def _output_count(self, classes: int) -> int:
         if self.output_encoding == "binary":
@@ -280,52 +282,55 @@ class MLPRegressor(Network):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
         compile: bool | str = "auto",
         verbose: bool = False,
     ) -> None:
         self._store(locals())
 
-    def _learn_outputs(self, y: Any, rows: int, classes: Any, resume: bool) -> dict[str, Any]:
-        return {"outputs": inputs.targets(y, rows).shape[1]}
+    def _learn_outputs(self, source: DataSource, classes: object, resume: bool) -> dict[str, Any]:
+        return {"outputs": source.map_targets(_target_count)[0]}
 
-    def _examples(self, X: Rows, y: Any, sample_weight: Any) -> Examples:
-        targets, outputs = inputs.targets(y, len(X)), self._design["outputs"]
+    def _encode(self, y: object, rows: int) -> Array:
+        targets, outputs = inputs.targets(y, rows), self._design["outputs"]
         if targets.shape[1] != outputs:
             raise ValueError(f"y has {targets.shape[1]} target(s), but the model has {outputs}")
-        weights = inputs.row_weights(sample_weight, len(X))
-        return Examples(X, targets, weights, weights)
+        return targets
 
-    def _objective(self, examples: Examples) -> tuple[Criterion, Array, Array | None]:
-        return criteria.squared_error, examples.y.astype(self._dtype), examples.uneven_weights()
+    def _criterion(self) -> Criterion:
+        return criteria.squared_error
 
-    def _score(self, examples: Examples) -> float:
-        y, weights = examples.y.astype(np.float64), examples.weights
-        errors = weights @ (y - self._outputs(examples.X)) ** 2
-        spread = weights @ (y - np.average(y, 0, weights)) ** 2
-        return explained_share(errors, spread, (y != y[0]).any(0))
+    def _targets(self, examples: Examples) -> Array:
+        return examples.y.astype(self._dtype)
 
-    @on_dask("predict")
-    def predict(self, X: Any) -> Array:
+    def _score_sums(self, X: Rows, y: Array, weights: Array) -> Residuals:
+        return Residuals.of(self._outputs(X), y, weights)
+
+    def predict(self, X: ArrayLike) -> Array:
         """A number for each row of `X`, or a row of them if there are several targets."""
-        outputs = self._outputs(self._features(X))
+        return self._checked_source(X).predict(MLPRegressor._predictions, self)
+
+    def _predictions(self, X: Rows) -> Array:
+        outputs = self._outputs(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
-    @on_dask("r_squared")
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R² on `X`: the explained share of the variance of `y`, by `sample_weight`.
 
         With several targets, it is the mean of theirs.
         """
-        return self._score(self._examples(self._features(X), y, sample_weight))
+        return self._total_score(MLPRegressor._residuals, X, y, sample_weight)
+
+    def _residuals(self, X: Rows, y: object, weights: Array) -> Residuals:
+        return self._score_sums(X, self._encode(y, len(X)), weights)
 
     @only_if("_require_incremental")
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """One more epoch, on the rows `X` with the targets `y` and the factors `sample_weight`."""
-        return self._fit(X, y, sample_weight, True)
+        return self._fit(X, y, sample_weight, partial=True)
 
 
-def explained_share(errors: Array, spread: Array, varies: Array) -> float:
-    """R², from each target's summed squares: of its errors, and of its deviations from the mean."""
-    varies = varies & (spread > 0)
-    return float(np.where(varies, 1 - errors / np.where(varies, spread, 1), errors == 0).mean())
+def _target_count(y: object, rows: int) -> int:
+    return int(inputs.targets(y, rows).shape[1])

@@ -3,25 +3,27 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from autograd import Tensor, extend
-from nn.estimators import classifier
+from nn.estimators.classifier import ClassWeight
 from nn.estimators.criteria import Criterion
 from nn.estimators.descent import Descent
 from nn.estimators.estimator import ConvergenceWarning, warn
-from nn.estimators.examples import Examples
+from nn.estimators.examples import Examples, TrainingSet
 from nn.estimators.inputs import Array, Rows
+from nn.estimators.learner import RandomState
 from nn.estimators.linear import LinearClassifier
+from nn.estimators.scores import Hits
 from nn.estimators.trace import Trace
 from nn.functional.common import folded
 from nn.models.threshold import WeightedSum
 from nn.optim import SGD, Optimizer
 from nn.storage import register
-from nn.training import EarlyStopping
+from nn.training import EarlyStopping, History
+from nn.training.batches import is_dask
 
 __all__ = ["Perceptron"]
 
@@ -38,13 +40,13 @@ def mistakes(z: Any, t: Any, sign_zero: int) -> Any:
 
 
 @folded
-def perceptron_criterion(z: Any, t: Any, *, sign_zero: int, summed: bool = False) -> Any:
+def perceptron_criterion(z: Tensor, t: Tensor, *, sign_zero: int, summed: bool = False) -> Tensor:
     """-t · z over the mistakes, so that descent adds rate · t · x to the weights for each.
 
     The mistakes are a mask. relu(-t · z) has the same value, but no slope at a start from zero.
     """
-    t = extend.peek(t)
-    losses = z * (-t * mistakes(extend.peek(z), t, sign_zero))
+    signs = extend.peek(t)
+    losses: Tensor = z * (-signs * mistakes(extend.peek(z), signs, sign_zero))
     return losses.sum() if summed else losses.sum(1)
 
 
@@ -116,7 +118,7 @@ class Perceptron(LinearClassifier):
         keep_best: bool = False,
         trace: bool = False,
         fit_intercept: bool = True,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         penalty: str | None = None,
         alpha: float = 1e-4,
         max_iter: int = 1000,
@@ -129,7 +131,7 @@ class Perceptron(LinearClassifier):
         validation_fraction: float = 0.1,
         n_iter_no_change: int | str = "auto",
         warm_start: bool = False,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
         compile: bool | str = "auto",
         verbose: bool = False,
     ) -> None:
@@ -150,12 +152,30 @@ class Perceptron(LinearClassifier):
     def _strength(self, total_weight: float) -> float:
         return self.alpha
 
-    def _examples(self, X: Rows, y: Any, sample_weight: Any) -> Examples:
-        examples = super()._examples(X, y, sample_weight)
-        # Class weights act unit by unit, in `_objective`.
-        return replace(examples, weights=examples.sample_weight)
+    def _fit(self, X: object, *data: object, **options: Any) -> Self:
+        if is_dask(X):
+            reason = (
+                "is there to be followed step by step, on a table in memory"
+                if self.rule == "batch"
+                else "updates the weights after each row, so its result depends on the order of "
+                "all rows, and no two workers could take part at once"
+            )
+            raise TypeError(
+                f"Perceptron cannot be fitted on a Dask collection: its rule {self.rule!r} "
+                f"{reason}. Use nn.LogisticRegression, or pass X.compute()."
+            )
+        return super()._fit(X, *data, **options)
 
-    def _objective(self, examples: Examples) -> tuple[Criterion, Array, None]:
+    def _row_weights(self, y: Array, sample_weight: Array) -> Array:
+        return sample_weight  # class weights act unit by unit, in `_targets`
+
+    def _criterion(self) -> Criterion:
+        return functools.partial(perceptron_criterion, sign_zero=self._tie)
+
+    def _loss_weights(self, examples: Examples) -> None:
+        return None
+
+    def _targets(self, examples: Examples) -> Array:
         """The targets are ±1 times the length of each row's step, so they carry all weights."""
         wanted, by_class = (
             self._coded(examples.y),
@@ -166,8 +186,8 @@ class Perceptron(LinearClassifier):
         lengths = examples.weights[:, None] * np.where(weighted, by_class[:, None], 1)
         if self.rule == "error" and self.classes_.tolist() == [-1, 1]:
             lengths = 2 * lengths  # y - ŷ
-        criterion = functools.partial(perceptron_criterion, sign_zero=self._tie)
-        return criterion, ((2 * wanted - 1) * lengths).astype(self._dtype), None
+        targets: Array = ((2 * wanted - 1) * lengths).astype(self._dtype)
+        return targets
 
     @property
     def _tie(self) -> int:
@@ -201,10 +221,11 @@ class Perceptron(LinearClassifier):
         weights = np.column_stack([first, weight])
         return weights[0] if len(weights) == 1 else weights
 
-    def _train(self, examples: Examples, partial: bool) -> None:
+    def _train(self, examples: TrainingSet, partial: bool) -> History:
+        assert isinstance(examples, Examples)  # `_fit` has refused Dask
         descent = Descent(self, examples, partial)
         training, held_out = descent.training, descent.held_out
-        batch, targets = self.rule == "batch", self._objective(training)[1]
+        batch, targets = self.rule == "batch", self._targets(training)
         steps = 1 if batch else len(training)
         start = before = self._weights()
         if self.trace and start.size * steps * (1 if partial else self.max_iter) > MOST_TRACED:
@@ -214,10 +235,10 @@ class Perceptron(LinearClassifier):
             )
         pocket, traced, rows, count = EarlyStopping(None), [], [], 0
 
-        def review() -> tuple[float, bool]:
+        def check_rows() -> tuple[float, bool]:
             """The accuracy, and whether the rule has nothing left to correct."""
             z = self._outputs(training.X)
-            accuracy = classifier.accuracy(self._winners(z), training.y, training.weights)
+            accuracy = Hits.of(self._winners(z), training.y, training.weights).score()
             settled = not (mistakes(z, targets, self._tie) * targets).any()
             if self.keep_best:
                 pocket.step(-(accuracy + settled), self.module_)
@@ -230,30 +251,29 @@ class Perceptron(LinearClassifier):
                 traced.append(self._weights())
                 rows.append(-1 if batch else row[0])
             if self.keep_best and count % math.ceil(steps / POCKET_CHECKS) == 0:
-                review()
+                check_rows()
 
-        def judge() -> tuple[float | None, bool]:
+        def review() -> tuple[float | None, bool]:
             nonlocal before
             step, before = np.linalg.norm(self._weights() - before), self._weights()
-            # A review is a pass over all rows, so it is made only where its answer is used.
+            # That is a pass over all rows, so it is made only where its answer is used.
             scored = self.keep_best or (self.tol is not None and not batch and held_out is None)
-            accuracy, settled = review() if scored or step == 0 else (None, False)
+            accuracy, settled = check_rows() if scored or step == 0 else (None, False)
             if batch:
                 return None, bool(step == 0 or step < (self.tol or 0))
             # As by hand, the last epoch is the one that confirms that nothing changes any more.
             return accuracy, bool(step == 0 and settled)
 
         if self.keep_best:
-            review()  # the starting weights may be the best
+            check_rows()  # the starting weights may be the best
         patience, done = self.n_iter_no_change, len(self.loss_curve_)
         if patience == "auto":
             patience = max(5, math.ceil(PATIENT_EXAMPLES / len(training)))
         optimizer, penalty = self._optimizer()
-        descent.run(
+        history = descent.run(
             optimizer,
             patience=patience,
-            judge=judge,
-            y=targets,
+            review=review,
             loss=functools.partial(perceptron_criterion, sign_zero=self._tie, summed=True),
             batch_size=None if batch else 1,
             penalty=penalty,
@@ -266,6 +286,7 @@ class Perceptron(LinearClassifier):
             numbers = np.where(np.array(rows) < 0, 0, training.row_numbers()[rows] + 1)
             places = np.column_stack([done + 1 + np.arange(len(rows)) // steps, numbers])
             self._extend_trace(start, np.array(traced), places)
+        return history
 
     def _extend_trace(self, start: Array, steps: Array, places: Array) -> None:
         if earlier := vars(self).get("trace_"):

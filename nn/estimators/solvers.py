@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from autograd import Tensor, no_grad, seed
 from nn.estimators import criteria
 from nn.estimators.descent import Descent
 from nn.estimators.estimator import ConvergenceWarning, warn
-from nn.estimators.examples import Examples
+from nn.estimators.examples import TrainingSet
 from nn.module import Module
 from nn.optim import LBFGS, SGD, Adam, Optimizer
-from nn.training.watch import MOST_GROWTH, DivergenceWatch, has_blown_up
+from nn.training import History
+from nn.training.watch import DivergenceWatch, has_blown_up
 
 if TYPE_CHECKING:
     from nn.estimators.learner import Learner
@@ -41,9 +42,9 @@ def report_solver(learner: Learner) -> None:
     """Warn about the fit that has just ended, if there is cause."""
     name = type(learner).__name__
     stepping = (learner._rate_name, "learning_rate", "batch_size", "momentum")
-    if learner.solver == "lbfgs" and (idle := [k for k in stepping if k in learner._changed()]):
+    if learner.solver == "lbfgs" and (unused := [k for k in stepping if k in learner._changed()]):
         warn(
-            f"{' and '.join(idle)} had no effect, because L-BFGS chooses its own steps. "
+            f"{' and '.join(unused)} had no effect, because L-BFGS chooses its own steps. "
             f"For gradient descent, give {name} solver='sgd' or 'adam'."
         )
     if not learner.converged_ and learner.tol is not None and learner.n_iter_ == learner.max_iter:
@@ -57,32 +58,23 @@ def report_solver(learner: Learner) -> None:
 class Solver:
     """One call of `fit` or `partial_fit` with the learner's `solver`."""
 
-    _descent = Descent
-
-    def __init__(self, learner: Learner, examples: Examples, partial: bool) -> None:
+    def __init__(self, learner: Learner, examples: TrainingSet, partial: bool) -> None:
         self.learner, self.partial = learner, partial
-        self.descent = self._descent(learner, examples, partial)
+        self.descent = Descent(learner, examples, partial)
         self.training = training = self.descent.training
         self.stepwise = learner.solver != "lbfgs"
-        size = 200 if learner.batch_size == "auto" else learner.batch_size
+        size = 200 if isinstance(learner.batch_size, str) else learner.batch_size
         self.size = min(size, len(training)) if size and self.stepwise else len(training)
         self.penalised = learner._penalised_weight(training, self.size)
-        # `nn.fit` scales the weights to average 1, which would cancel that of a lone row.
-        self.emphasis = learner._emphasis(training) if partial else 1.0
+        # `nn.fit` scales the weights to average 1, which would cancel the weight of a single row.
+        self.scale = learner._loss_scale(training) if partial else 1.0
 
     def _loss(self, module: Module | None = None) -> Tensor:
-        loss: Tensor = self.emphasis * self.learner._loss(self.training, self.penalised, module)
-        return loss
+        return self.scale * self.learner._loss(self.training, self.penalised, module)
 
     @no_grad()
     def _measure(self, module: Module | None = None) -> float:
         return float(self._loss(module).item())
-
-    def _objective(self) -> tuple[criteria.Criterion, Any, Any]:
-        return self.learner._objective(self.training)
-
-    def _size_of_scores(self) -> float:
-        return float(np.abs(self.learner._outputs(self.training.X[:SAMPLE])).mean())
 
     def _optimizer(self) -> Optimizer:
         learner = self.learner
@@ -108,7 +100,7 @@ class Solver:
         precision = 16 * float(np.finfo(self.learner._dtype).eps)
         return math.isclose(self._measure(), self.learner.loss_, rel_tol=precision)
 
-    def run(self) -> None:
+    def run(self) -> History:
         """Train the learner's module, and set what a fit reports."""
         learner, optimizer, watch = self.learner, self._optimizer(), None
         moments = learner._moments.get(learner.solver)
@@ -117,25 +109,27 @@ class Solver:
         is_fresh = not (learner.loss_curve_ or self.partial)
         if self.stepwise and is_fresh and hasattr(learner, "predict_proba"):
             watch = DivergenceWatch(learner.module_, optimizer, measure=self._measure)
-        criterion, targets, weights = self._objective()
-        if self.emphasis != 1:
-            criterion = functools.partial(criteria.scaled, criterion, self.emphasis)
+        criterion = learner._criterion()
+        if self.scale != 1:
+            criterion = functools.partial(criteria.scaled, criterion, self.scale)
         history = self.descent.run(
             optimizer,
             patience=learner.n_iter_no_change + 1,  # as scikit-learn's networks count
-            y=targets,
             loss=criterion,
-            sample_weight=weights,
             batch_size=self.size,
-            penalty=learner._penalty(self.penalised / self.emphasis),
+            penalty=learner._penalty(self.penalised / self.scale),
         )
-        if watch is not None and history.epochs > 1:
-            watch.limit_scores(learner.n_iter_, learner.loss_, self._size_of_scores())
-        if self.partial and learner.loss_curve_:
-            self._limit_growth_over_calls(optimizer)
         if self.stepwise or learner.warm_start:  # L-BFGS's memory is 40 times the weights
             state = optimizer.state_dict()["state"]
             learner._moments[learner.solver] = [state[i] for i in sorted(state)]
+        if history.stopped == "interrupted":
+            learner.converged_ = False
+            return history
+        if watch is not None and history.epochs > 1:
+            size = self.training.output_size(learner, SAMPLE)
+            watch.limit_scores(learner.n_iter_, learner.loss_, size)
+        if self.partial:
+            self._limit_growth_over_calls(optimizer)
         stuck = history.stopped == "converged" and self._is_steep()
         learner.converged_ = history.stopped in ("callback", "converged") and not stuck
         if stuck and learner.tol is not None:
@@ -144,6 +138,7 @@ class Solver:
                 f"rounding in {learner._dtype} left L-BFGS no way down. Standardise the inputs.",
                 ConvergenceWarning,
             )
+        return history
 
     def _limit_growth_over_calls(self, optimizer: Optimizer) -> None:
         """Each call brings other rows, which may just be harder. So a loss has diverged only if an
@@ -153,7 +148,7 @@ class Solver:
             with seed(0):
                 untrained = max(first, self._measure(learner._build(learner._dtype).eval()))
             watch = DivergenceWatch(learner.module_, optimizer, measure=lambda: untrained)
-            watch.limit_growth(learner.n_iter_, learner.loss_, first, MOST_GROWTH)
+            watch.limit_growth(learner.n_iter_, learner.loss_, first)
 
     def _is_steep(self) -> bool:
         """Whether the gradient is far from 0. Hidden layers may have a minimum in a kink."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd import Tensor, extend, zeros
 from nn.layers import Linear, Sequential
@@ -20,7 +21,7 @@ class SparseRows:
     def __len__(self) -> int:
         return int(self.shape[0])
 
-    def __getitem__(self, rows: Any) -> "SparseRows":
+    def __getitem__(self, rows: NDArray[np.generic] | slice) -> "SparseRows":
         return SparseRows(self.matrix[rows])
 
     def is_better_dense(self, outputs: int = 1) -> bool:
@@ -32,7 +33,7 @@ class SparseRows:
         first, *others = module if isinstance(module, Sequential) else [module]
         assert isinstance(first, Linear)
         if self.is_better_dense(first.out_features):
-            z: Any = first(extend.constant(self.matrix.toarray(), "X"))
+            z = first(extend.constant(self.matrix.toarray(), "X"))
         else:  # each stored x adds x · (its column of weights) to the scores of its row
             X, dtype = self.matrix.tocoo(), first.weight.dtype
             terms = first.weight.T[X.col] * X.data[:, None].astype(dtype)
@@ -43,8 +44,14 @@ class SparseRows:
         return extend.as_tensor(z)
 
 
+def forward(module: Module, X: NDArray[np.floating] | SparseRows) -> Tensor:
+    """`module(X)`, for dense or sparse rows."""
+    z: Tensor = X.through(module) if isinstance(X, SparseRows) else module(extend.constant(X, "X"))
+    return z
+
+
 class ByRowNumber(Module):
-    """`module` on rows of `X`, for a training loop that deals out their numbers."""
+    """`module` on rows of `X`, whose numbers are its input. `nn.fit` batches those."""
 
     def __init__(self, module: Module, X: SparseRows) -> None:
         self.module, self.X, self.training = module, X, module.training

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from autograd import extend
 from nn.estimators.inputs import Array
 from nn.storage import register
 
@@ -66,6 +67,7 @@ class Trace:
             lines.insert(FIRST_LINES, ["…"] * len(lines[0]))
         return [keys + self.columns, line(["start", ""][: len(keys)], self.start), *lines]
 
+    @extend.console_safe
     def __repr__(self) -> str:
         parts = []
         for title, table in self._tables().items():

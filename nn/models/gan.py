@@ -1,10 +1,9 @@
-"""The generative adversarial network: a forger and a judge that train each other."""
+"""The generative adversarial network: a generator and a discriminator that train each other."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd import Tensor, no_grad, randn, stack
 from nn.functional.common import positive
@@ -13,10 +12,10 @@ from nn.module import Module
 from nn.optim import LBFGS, Adam, LRScheduler, Optimizer
 from nn.training import History
 from nn.training.batches import Dataset
+from nn.training.data import training_batches, working_dtype
 from nn.training.fitting import asks_to_stop, optimizer_for, step_epoch, with_schedule
-from nn.training.interrupts import report_interruption
-from nn.training.loop import Auto, gradients_kept, mode, require_count, run_epochs
-from nn.training.sources import training_batches, working_dtype
+from nn.training.interrupts import Interrupts
+from nn.training.loop import Auto, Loop, gradients_kept, mode, require_count
 from nn.training.steps import eager_or_compiled
 from nn.training.watch import DivergenceWatch
 
@@ -62,21 +61,22 @@ class GAN(Module):
             latent_dim = first.in_features
         self.latent_shape = tuple(positive("latent_dim", n) for n in np.ravel(latent_dim))
 
-    def forward(self, z: Any) -> Any:
-        return self.generator(z)
+    def forward(self, z: ArrayLike) -> Tensor:
+        rows: Tensor = self.generator(z)
+        return rows
 
     def _noise(self, n: int) -> Tensor:
         return randn(n, *self.latent_shape, dtype=working_dtype(self.generator) or np.float32)
 
     @no_grad()
-    def sample(self, n: int = 1) -> NDArray[Any]:
+    def sample(self, n: int = 1) -> NDArray[np.floating]:
         """`n` new rows, as an array."""
         require_count("n", n)
         with mode(self, training=False):
             return np.asarray(self(self._noise(n)))
 
-    def _scores(self, x: Tensor) -> Any:
-        scores = self.discriminator(x)
+    def _scores(self, x: Tensor) -> Tensor:
+        scores: Tensor = self.discriminator(x)
         if scores.size != len(x):
             raise ValueError(
                 f"the discriminator must give one score a row, but for {len(x)} rows it gave "
@@ -84,8 +84,8 @@ class GAN(Module):
             )
         return scores
 
-    def _fakes(self, real: Tensor) -> Any:
-        fake = self.generator(self._noise(len(real)))
+    def _fakes(self, real: Tensor) -> Tensor:
+        fake: Tensor = self.generator(self._noise(len(real)))
         if fake.shape != real.shape:
             raise ValueError(
                 f"the generator makes rows of shape {fake.shape[1:]}, "
@@ -93,14 +93,14 @@ class GAN(Module):
             )
         return fake
 
-    def _step(self, optimizer: Optimizer, real: Tensor) -> Any:
+    def _step(self, optimizer: Optimizer, real: Tensor) -> Tensor:
         """Train each network once. With D = σ(score), −log D is softplus(−score)."""
         fake = self._fakes(real)
 
         # The discriminator lowers −log D(real) − log(1 − D(fake)).
         self.zero_grad()
-        judged = (-self._scores(real)).softplus() + self._scores(fake.detach()).softplus()
-        discriminator_loss = judged.mean()
+        row_losses = (-self._scores(real)).softplus() + self._scores(fake.detach()).softplus()
+        discriminator_loss = row_losses.mean()
         discriminator_loss.backward(retain_graph=False)
         optimizer.step()
 
@@ -113,7 +113,7 @@ class GAN(Module):
 
     def fit(
         self,
-        X: Any,
+        X: ArrayLike,
         *,
         epochs: int,
         batch_size: int | None = 128,
@@ -123,7 +123,7 @@ class GAN(Module):
         progress: Auto = "auto",
         compile: Auto = "auto",
     ) -> History:
-        """Train the two networks in turn on each batch.
+        """Train the two networks in turn on each batch. Ctrl-C acts as in `nn.fit`.
 
         Args:
             optimizer: one for both networks; for a different rate in each, give it two parameter
@@ -142,46 +142,50 @@ class GAN(Module):
             raise ValueError(
                 f"{type(scheduler).__name__} waits for a loss to fall, and a GAN's are not meant to"
             )
-        data = Dataset.of([X], working_dtype(self))
-        batches = training_batches(self, data, batch_size, shuffle=True)
-        history, watch = History(), DivergenceWatch(self, chosen, scheduler, data=batches)
-
-        def review(losses: NDArray[Any], first: NDArray[Any]) -> str | None:
-            watch.require_finite(history.epochs + 1, losses)
-            history._add(dict(zip(LOSSES, losses, strict=True)))
-            step_epoch(scheduler, losses.sum())
-            return "callback" if asks_to_stop(callback, history, self) else None
-
-        step_for = eager_or_compiled(
-            lambda real: self._step(chosen, real),
-            compile,
-            model=self,
-            parts=[chosen],
-            forward=lambda real: self._scores(self._fakes(real)) + self._scores(real),
-            batches=batches,
-            epochs=epochs,
-            open_ended=callback is not None,
-        )
-        with mode(self, training=True), gradients_kept(self.parameters()), watch.over(history):
-            run_epochs(
-                step_for,
-                batches,
-                epochs,
-                history,
-                review,
-                losses=LOSSES,
-                after_step=with_schedule(scheduler, None),
-                progress=progress,
+        history = History()
+        with Interrupts(history) as interrupts:
+            data = Dataset.of([X], working_dtype(self))
+            batches = training_batches(self, data, batch_size, shuffle=True)
+            step_for = eager_or_compiled(
+                lambda real: self._step(chosen, real),
+                compile,
+                model=self,
+                parts=[chosen],
+                forward=lambda real: self._scores(self._fakes(real)) + self._scores(real),
+                batches=batches,
+                epochs=epochs,
+                open_ended=callback is not None,
             )
-        report_interruption(history)
+            interrupts.defer()
+            with (
+                mode(self, training=True),
+                gradients_kept(self.parameters()),
+                DivergenceWatch(self, chosen, scheduler, data=batches).over(history) as watch,
+                Loop(
+                    step_for,
+                    batches,
+                    epochs,
+                    interrupts,
+                    losses=LOSSES,
+                    after_step=with_schedule(scheduler, None),
+                    progress=progress,
+                ) as loop,
+            ):
+                for epoch in loop:
+                    losses, _ = loop.train_epoch()
+                    watch.require_finite(epoch + 1, losses)
+                    history._add(dict(zip(LOSSES, losses, strict=True)))
+                    step_epoch(scheduler, losses.sum())
+                    if asks_to_stop(callback, history, self):
+                        history.stopped = "callback"
         return history
 
 
-def _network(given: Module | Sequence[int], dtype: Any = None) -> Module:
+def _network(given: Module | Sequence[int], dtype: DTypeLike | None = None) -> Module:
     return given if isinstance(given, Module) else MLP(given, LeakyReLU(0.2), dtype=dtype)
 
 
-def _end(module: Any, position: int) -> Any:
+def _end(module: object, position: int) -> object:
     """The first or the last layer of nested Sequentials."""
     while isinstance(module, Sequential) and len(module):
         module = module[position]

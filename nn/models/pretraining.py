@@ -78,8 +78,6 @@ def pretrain(
         stage.training = model.training
         settings = {"loss": loss or F.mse_loss, "optimizer": _made(optimizer, stage, lr), **options}
         histories.append(fit(stage, X, y, epochs=epochs, validation=validation, **settings))
-        if histories[-1].stopped == "interrupted":
-            break
     return histories
 
 

@@ -2,7 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,49 +13,71 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor
-from autograd.extend import as_array, generator, warn
-from nn.training.spellings import near_duplicates
-from nn.training.spread import refuse_dask
+from autograd.extend import as_array, generator
+from nn.utils.spelling import require_clean_labels
 
 Array = NDArray[Any]
+Batch = Sequence[Array]  # (X,), (X, y) or (X, y, sample_weight)
+Chunk = tuple[Array, Sequence[Batch]]  # equally shaped batches, after a table of their row numbers
 NAMES = ("X", "y", "sample_weight")
+BAD_WEIGHTS = "sample_weight must be finite, 0 or more, and not all 0"
 
 # Rows are gathered a chunk at a time: enough of them to hide the cost of indexing, and few enough
 # to stay in the cache and to leave a memory-mapped array on its disk.
 CHUNK_BYTES = 1 << 20
 CHUNK_BATCHES = 1024
-SHORT_BATCH = 5  # steps that one eager step among compiled ones costs: it finds every cache cold
+SHORT_BATCH = 5  # one eager step among compiled ones costs this many, since its CPU caches are cold
+
+# While a partition of a larger table is checked: its first row's number, or else its own number.
+PARTITION: ContextVar[tuple[int | None, int]] = ContextVar("PARTITION", default=(0, 0))
 
 
-def text_classes(y: Any) -> list[str] | None:
-    """The distinct labels in sorted order, if they are text."""
-    if getattr(getattr(y, "dtype", None), "kind", "O") in "fiub":
-        return None
-    labels = np.asarray(y)
-    if labels.dtype.kind not in "OUT" or not any(isinstance(x, str) for x in labels.flat):
-        return None
-    if isinstance(y, list | tuple):  # NumPy has turned a NaN among text into "nan"
-        labels = np.asarray(y, object)
-    if missing := [x for x in labels.flat if not isinstance(x, str)]:
-        raise ValueError(f"y holds text labels, but also {missing[0]!r}: drop or label those rows")
-    classes = sorted(set(labels.ravel().tolist()))
-    warn_of_near_duplicates(classes)
-    return classes
+def row_name(row: int) -> str:
+    """A row's place in the user's whole table, for an error message."""
+    start, partition = PARTITION.get()
+    return f"row {row} in partition {partition}" if start is None else f"row {start + row}"
 
 
-def warn_of_near_duplicates(classes: Iterable[object]) -> None:
-    """Point out labels that are one word in two spellings, and so would be two classes."""
-    if groups := near_duplicates(classes):
-        warn(
-            f"y holds the labels {' and '.join(map(repr, groups[0]))}, which differ only in letter "
-            "case, spaces or Unicode form, and count as different classes. If they are one class, "
-            "spell them alike."
-            + f" {len(groups) - 1} more label(s) are like this."
-            * (len(groups) > 1)
+def is_dask(data: object) -> bool:
+    """Whether `data` is one of Dask's collections."""
+    return hasattr(type(data), "dask") and hasattr(data, "__dask_graph__")
+
+
+def refuse_dask(data: object) -> None:
+    """Refuse a Dask collection, all of whose rows NumPy would quietly fetch into this process."""
+    if is_dask(data):
+        raise TypeError(
+            "X is a Dask collection, but this needs all the rows in one process. Pass X.compute() "
+            "if they fit in its memory, or else a sample of them."
         )
 
 
-def _indices(y: Any, classes: list[str]) -> Array:
+def count_labels(y: object) -> tuple[Counter[str], list[object]]:
+    """How often each text label occurs in `y`, and a list with the first label that is no text."""
+    labels = np.asarray(y)
+    if labels.dtype.kind not in "OUT":
+        return Counter(), labels.flat[:1].tolist()
+    # In a list of text, NumPy has turned a NaN into "nan".
+    cells = (np.asarray(y, object) if isinstance(y, list | tuple) else labels).ravel().tolist()
+    others = [cell for cell in cells if not isinstance(cell, str)]
+    return Counter(cell for cell in cells if isinstance(cell, str)), others[:1]
+
+
+def classes_from(counts: Counter[str], others: list[object]) -> list[str] | None:
+    """The text labels that `count_labels` has found, checked and sorted; None if there are none."""
+    if counts and others:
+        raise ValueError(f"y holds text labels, but also {others[0]!r}: drop or label those rows")
+    require_clean_labels(counts)
+    return sorted(counts) or None
+
+
+def text_classes(y: object) -> list[str] | None:
+    """The distinct labels in sorted order, if they are text."""
+    is_numeric = isinstance(y, Tensor) or getattr(getattr(y, "dtype", None), "kind", "O") in "fiub"
+    return None if is_numeric else classes_from(*count_labels(y))
+
+
+def _indices(y: object, classes: list[str]) -> Array:
     labels, index = np.asarray(y), {label: i for i, label in enumerate(classes)}
     try:
         return np.reshape([index[x] for x in labels.ravel().tolist()], labels.shape)
@@ -60,7 +85,7 @@ def _indices(y: Any, classes: list[str]) -> Array:
         raise ValueError(f"the label {error} is not among those of y: {classes}") from None
 
 
-def as_numbers(name: str, data: Any) -> Array:
+def as_numbers(name: str, data: object) -> Array:
     """Users' rows as an array, or an error that calls them `name`."""
     if hasattr(data, "toarray"):
         raise TypeError(
@@ -77,6 +102,27 @@ def as_numbers(name: str, data: Any) -> Array:
     return array
 
 
+def rows_to_hold_out(fraction: float, rows: int) -> int:
+    held = round(fraction * rows) if 0 < fraction < 1 else 0
+    if not 0 < held < rows:
+        raise ValueError(
+            f"validation={fraction} must be a fraction between 0 and 1 that leaves some of "
+            f"the {rows} rows on each side"
+        )
+    return held
+
+
+def as_weights(given: object, rows: int) -> Array:
+    """`sample_weight` as a float for each of so many rows. They may all be 0."""
+    array = as_numbers("sample_weight", given)
+    weights = array.astype(np.float64).ravel()
+    if len(weights) != rows:
+        raise ValueError(f"sample_weight needs one number a row, not {array.shape}")
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise ValueError(BAD_WEIGHTS)
+    return weights
+
+
 def _take(array: Array, rows: Array) -> Array:
     """`array[rows]`. `take` is faster, but first copies all of an array that is not contiguous."""
     return array.take(rows, 0) if array.flags.c_contiguous and array.flags.aligned else array[rows]
@@ -88,25 +134,27 @@ class Dataset:
 
     arrays: tuple[Array, ...]
     rows: Array
-    dtype: np.dtype[Any] | None  # what floats in X become, chunk by chunk
+    dtype: np.dtype[np.generic] | None  # what floats in X become, chunk by chunk
 
     @classmethod
-    def of(cls, given: Sequence[Any], dtype: Any, classes: list[str] | None = None) -> Self:
+    def of(
+        cls,
+        given: Sequence[object],
+        dtype: np.dtype[np.generic] | None,
+        classes: list[str] | None = None,
+    ) -> Self:
         """Check `(X,)`, `(X, y)` or `(X, y, sample_weight)`. Arrays are not copied."""
         refuse_dask(given[0])
-        if classes is not None:
+        if classes is not None and len(given) > 1:
             given = [given[0], _indices(given[1], classes), *given[2:]]
         arrays = [as_numbers(name, data) for name, data in zip(NAMES, given, strict=False)]
         for name, array in zip(NAMES, arrays, strict=False):
             if len(array) != len(arrays[0]):
                 raise ValueError(f"X has {len(arrays[0])} rows, but {name} has {len(array)}")
         if len(arrays) == len(NAMES):
-            weights = arrays[-1].astype(np.float64).ravel()
-            if len(weights) != len(arrays[0]):
-                raise ValueError(f"sample_weight needs one number a row, not {arrays[-1].shape}")
-            if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-                raise ValueError("sample_weight must be finite, 0 or more, and not all 0")
-            arrays[-1] = weights
+            arrays[-1] = as_weights(arrays[-1], len(arrays[0]))
+            if not arrays[-1].any():
+                raise ValueError(BAD_WEIGHTS)
         floats = arrays[0].dtype.kind == "f"
         return cls(tuple(arrays), np.arange(len(arrays[0])), dtype if floats else None)
 
@@ -115,12 +163,7 @@ class Dataset:
 
     def split(self, fraction: float) -> tuple[Self, Self]:
         """The rows to train on, and those to hold out."""
-        held = round(fraction * len(self)) if 0 < fraction < 1 else 0
-        if not 0 < held < len(self):
-            raise ValueError(
-                f"validation={fraction} must be a fraction between 0 and 1 that leaves some of "
-                f"the {len(self)} rows on each side"
-            )
+        held = rows_to_hold_out(fraction, len(self))
         # Always the same rows, so that a continued run never trains on what it had held out.
         order = np.random.default_rng(0).permutation(self.rows)
         return replace(self, rows=np.sort(order[held:])), replace(self, rows=np.sort(order[:held]))
@@ -137,76 +180,91 @@ class Dataset:
 
 
 class Source(ABC):
-    """What the training loop reads: batches of `(X,)`, `(X, y)` or `(X, y, weights)`.
+    """What the training loop reads: the batches of an epoch.
 
-    steps: the number of batches in an epoch, if it is known.
-    repeatable: whether the batches can be read more than once.
+    Attributes:
+        steps: the number of batches in an epoch, if it is known.
+        repeatable: whether the batches can be read more than once.
+        is_remote: whether the rows are in other processes, so that a step cannot be compiled.
     """
 
     steps: int | None
     repeatable = True
+    is_remote = False
 
     @abstractmethod
-    def chunks(self) -> Iterator[tuple[Array, Sequence[Any]]]:
-        """One epoch in runs of equal batches: their row numbers, and a tuple of arrays for each."""
+    def chunks(self) -> Iterator[Chunk]:
+        """One epoch, in runs of equally shaped batches."""
 
     @abstractmethod
-    def steps_like(self, batch: Sequence[Array]) -> int:
+    def steps_like(self, batch: Batch) -> int:
         """How many steps of an epoch would gain if the step for such a batch were compiled."""
 
     @abstractmethod
-    def stored(self) -> Iterator[tuple[Array, Sequence[Array]]]:
-        """Row numbers and their arrays, before any cast, to look for a bad number in."""
+    def find(self, is_bad: Callable[[Array], Array]) -> str | None:
+        """The first entry that `is_bad` marks, before any cast, and its place, in words."""
 
-    def __iter__(self) -> Iterator[Sequence[Array]]:
+    def extra_pass(self) -> AbstractContextManager[object]:
+        """A block in which reading the batches does not change the order of later epochs."""
+        return nullcontext()
+
+    def __iter__(self) -> Iterator[Batch]:
         return (batch for _, chunk in self.chunks() for batch in chunk)
-
-    def _first(self, is_bad: Callable[[Array], Array]) -> str | None:
-        for rows, arrays in self.stored():
-            for name, array in zip(NAMES, arrays, strict=False):
-                if (bad := is_bad(array)).any():
-                    at = np.argwhere(bad)[0]
-                    value = f"{float(array[tuple(at)]):.3g}".replace("nan", "NaN")
-                    column = f", column {at[1]}" if array.ndim == 2 else ""
-                    return f"{name} holds {value} in row {rows[min(at[0], len(rows) - 1)]}{column}"
-        return None
 
     def first_beyond(self, limit: float) -> str | None:
         """The first float of a size above `limit`, and its place, in words."""
-        return self._first(lambda x: (abs(x) > np.float64(limit)) & (x.dtype.kind == "f"))
+        return self.find(lambda x: (abs(x) > np.float64(limit)) & (x.dtype.kind == "f"))
 
-    def require_finite(self, prefix: str = "") -> None:
-        """Name the first NaN or infinity, if there is one."""
-        if entry := self._first(lambda x: ~np.isfinite(x)):
-            cure = "Drop such rows, or fill the gaps, as nn.TableEncoder does."
-            raise ValueError(f"{prefix}{entry}. {cure}") from None
+    def first_not_finite(self) -> str | None:
+        """A message about the first NaN or infinity, if there is one."""
+        entry = self.find(lambda x: ~np.isfinite(x))
+        return entry and f"{entry}. Drop such rows, or fill the gaps, as nn.TableEncoder does."
+
+    def require_finite(self, prefix: str) -> None:
+        if message := self.first_not_finite():
+            raise ValueError(prefix + message)
+
+
+def find_in(parts: Iterable[tuple[Array, Batch]], is_bad: Callable[[Array], Array]) -> str | None:
+    """`Source.find` over pairs of row numbers and arrays."""
+    for rows, arrays in parts:
+        for name, array in zip(NAMES, arrays, strict=False):
+            if (bad := is_bad(array)).any():
+                at = np.argwhere(bad)[0]
+                value = f"{float(array[tuple(at)]):.3g}".replace("nan", "NaN")
+                column = f", column {at[1]}" if array.ndim == 2 else ""
+                return f"{name} holds {value} in row {rows[min(at[0], len(rows) - 1)]}{column}"
+    return None
 
 
 class Batches(Source):
     """A data set in batches of `size` rows, or in one batch if that is None.
 
-    With `pairs`, a last batch of a single row joins the one before, since it has no variance.
+    With `avoid_single_row`, a last batch of one row joins the one before: a batch norm could not
+    take its variance.
     """
 
-    def __init__(self, data: Dataset, size: int | None, shuffle: bool, pairs: bool = False) -> None:
+    def __init__(
+        self, data: Dataset, size: int | None, shuffle: bool, avoid_single_row: bool = False
+    ) -> None:
         self.data, self.shuffle = data, shuffle
         self.size = min(size or len(data), len(data))
-        self._lone_row = pairs and len(data) % self.size == 1
-        self.steps = self._count = math.ceil(len(data) / self.size) - self._lone_row
-        self._whole: list[tuple[Array, ...]] = []
+        self._joins_last = avoid_single_row and len(data) % self.size == 1
+        self.steps = self._count = math.ceil(len(data) / self.size) - self._joins_last
+        self._whole: list[Batch] = []
 
     def __len__(self) -> int:
         return self._count
 
-    def steps_like(self, batch: Sequence[Array]) -> int:
+    def steps_like(self, batch: Batch) -> int:
         return len(self) if len(batch[0]) == self.size else min(SHORT_BATCH, len(self) - 1 or 1)
 
-    def stored(self) -> Iterator[tuple[Array, Sequence[Array]]]:
+    def find(self, is_bad: Callable[[Array], Array]) -> str | None:
         data = replace(self.data, dtype=None)
-        for rows in np.split(data.rows, range(size := data.rows_per_chunk(), len(data), size)):
-            yield rows, data.gather(rows)
+        pieces = np.split(data.rows, range(size := data.rows_per_chunk(), len(data), size))
+        return find_in(((rows, data.gather(rows)) for rows in pieces), is_bad)
 
-    def chunks(self) -> Iterator[tuple[Array, Sequence[Any]]]:
+    def chunks(self) -> Iterator[Chunk]:
         data, size, rows = self.data, self.size, self.data.rows
         if len(self) == 1:  # the order of rows means nothing in a single batch
             self._whole = self._whole or [tuple(data.gather(rows))]
@@ -214,7 +272,7 @@ class Batches(Source):
             return
         if self.shuffle:
             rows = generator().permutation(rows)
-        full = len(rows) // size - self._lone_row
+        full = len(rows) // size - self._joins_last
         table, rest = rows[: full * size].reshape(full, size), rows[full * size :]
         count = min(max(1, data.rows_per_chunk() // size), CHUNK_BATCHES)
         runs = [table[start : start + count] for start in range(0, full, count)]

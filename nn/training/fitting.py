@@ -1,46 +1,45 @@
 """`fit`: a model, data, a loss and an optimiser, put together into a training run."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Iterable
+from contextlib import closing, nullcontext
+from functools import partial
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from autograd import Tensor, no_grad
+from autograd import no_grad
 from nn.module import Module
-from nn.optim import LBFGS, Adam, LRScheduler, Optimizer, clip_grad_norm_
-from nn.training.batches import Array, text_classes
+from nn.optim import LBFGS, Adam, LRScheduler, Optimizer
+from nn.training.batches import Array, is_dask
+from nn.training.data import Batching, Data, LocalData, Plan, Validation
 from nn.training.history import History
-from nn.training.interrupts import report_interruption
-from nn.training.loop import Auto, gradients_kept, mode, require_count, run_epochs
-from nn.training.objective import Loss, Metrics, Objective, named_metrics
-from nn.training.sources import sources
-from nn.training.spread import Remote, on_dask
-from nn.training.steps import eager_or_compiled, quasi_newton
+from nn.training.interrupts import Interrupts
+from nn.training.loop import AfterStep, Auto, Loop, gradients_kept, mode, require_count
+from nn.training.objective import Loss, Metrics, Penalty, named_metrics
+from nn.training.steps import training_steps
 from nn.training.stopping import EarlyStopping
-from nn.training.streams import is_stream
+from nn.training.streams import note_loader_state, restore_loader_state
 from nn.training.watch import MOST_GROWTH, DivergenceWatch
 
 __all__ = ["fit"]
 
-AfterStep = Callable[[float, Array], object]
 
-
-@on_dask("fit")
 def fit(
     model: Module,
-    X: Any,
-    y: Any = None,
+    X: ArrayLike | Iterable[object] | Data,
+    y: ArrayLike | None = None,
     *,
     loss: Loss,
     optimizer: Optimizer | None = None,
     epochs: int,
     batch_size: int | Literal["auto"] | None = "auto",
     shuffle: bool = True,
-    sample_weight: Any = None,
-    penalty: Callable[[], Tensor] | None = None,
+    sample_weight: ArrayLike | None = None,
+    penalty: Penalty | None = None,
     max_grad_norm: float | None = None,
     scheduler: LRScheduler | None = None,
-    validation: Any = None,
+    validation: Validation = None,
     metrics: Metrics | None = None,
     patience: int | EarlyStopping | None = None,
     max_loss_growth: float | None = MOST_GROWTH,
@@ -51,8 +50,8 @@ def fit(
 ) -> History:
     """Train `model` to lower `loss(model(X), y)`. Without `y`, the target is X itself.
 
-    Ctrl-C ends the run after a whole step, with a warning, and returns the history so far. In a
-    loop over fits it raises KeyboardInterrupt. Each `.grad` is left as it was found.
+    Ctrl-C lets the step finish and raises KeyboardInterrupt, whose `.history` is the history so
+    far. The model keeps what it has learnt. Each `.grad` is left as it was found.
 
     Args:
         model: the module, whose weights are changed in place.
@@ -87,170 +86,118 @@ def fit(
     ...               optimizer=nn.optim.Adam(model.parameters(), lr=0.03))
     >>> history["accuracy"][-1] > 0.95
     True
-
-    X, y: rows and their targets; or, with no y, an iterable of batches `(X, y)`, such as a
-        DataLoader, which is read anew in each epoch. The rows of a Dask collection stay where
-        they are.
-    loss: a function or a module `(output, y)`.
-    epochs: the most passes over the data.
-    optimizer: Adam at its default rate if there is none.
-    batch_size: rows a step; None for all of them. "auto" is 32, or all of them with LBFGS.
-    shuffle: whether each epoch takes the rows in a new order. Ready-made batches keep theirs.
-    sample_weight: a factor for each row's loss. In a mean, the factors are scaled to average 1.
-    penalty: a function that returns a tensor to add to the loss of each batch.
-    max_grad_norm: clip the gradients to this norm before each step.
-    scheduler: stepped after each epoch, with the loss that `patience` watches if it needs one.
-        One that counts batches, such as OneCycleLR, is stepped after each batch.
-    validation: `(X, y)`, an iterable of batches, or the fraction of the rows to hold out.
-    metrics: "accuracy" or functions `(output, y)` of arrays, in a list, or a dict that names them.
-        One whose first parameter is `y_true`, as in scikit-learn, is given `(y, output)`.
-    patience: stop after this many epochs without a lower validation loss (or training loss, if
-        there is no validation), and end with the best weights. An `EarlyStopping` carries its
-        count from call to call.
-    max_loss_growth: a loss this many times the first one raises `DivergenceError`, as NaN does.
-    callback: called with the history after each epoch; a result of True stops the run.
-    after_step: called with the loss and the row numbers of each batch, after its update.
-    progress: a bar always, never, or on "auto" once the run has taken two seconds.
-    compile: on "auto", when the work pays for it and all the code is this library's own.
-
-    Ctrl-C ends the run after a whole step, with a warning, and returns the history so far. In
-    a loop over fits it raises KeyboardInterrupt. Each `.grad` is left as it was found.
     """
     refuse_pytorchs(model=model, loss=loss, optimizer=optimizer, scheduler=scheduler)
     optimizer = optimizer_for(model, optimizer, scheduler)
-    for name, hook in {"penalty": penalty, "callback": callback, "after_step": after_step}.items():
-        if hook is not None and not callable(hook):
-            raise TypeError(f"{name} must be a function, got a {type(hook).__name__}")
-    lbfgs = optimizer if isinstance(optimizer, LBFGS) else None
-    if lbfgs and max_grad_norm is not None:
-        raise ValueError("max_grad_norm would falsify the gradients from which LBFGS learns")
-    if max_loss_growth is not None and not max_loss_growth > 1:
-        raise ValueError(f"max_loss_growth must be above 1, or None, got {max_loss_growth!r}")
-    stopping = (
-        EarlyStopping(patience) if not isinstance(patience, EarlyStopping | None) else patience
-    )
     require_count("epochs", epochs, least=0)
-    if batch_size != "auto" and is_stream(X):
-        raise TypeError("the batches of an iterable have their own size: leave out batch_size")
-
-    history, measures = History(), named_metrics(metrics, loss)
+    _require_functions(penalty=penalty, callback=callback, after_step=after_step)
+    stopping = patience if isinstance(patience, EarlyStopping | None) else EarlyStopping(patience)
+    measures, history = named_metrics(metrics, loss), History()
     parameters = list(dict.fromkeys([*model.parameters(), *optimizer._parameters()]))
+    lbfgs = optimizer if isinstance(optimizer, LBFGS) else None
     size = (None if lbfgs else 32) if batch_size == "auto" else batch_size
-    if isinstance(X, Remote):
-        history.classes = X.classes
-        objective, (batches, in_order, held_out) = X.plan(model, loss, parameters, size, shuffle)
-    else:
-        history.classes = None if y is None else text_classes(y)
-        objective = Objective(model, loss, history.classes)
-        batches, in_order, held_out = sources(
-            model,
-            X,
-            y,
-            sample_weight,
-            validation,
-            classes=history.classes,
-            size=size,
-            shuffle=shuffle,
-            summed=objective.reduction == "sum",
+    batching = Batching(size, shuffle, batch_size == "auto", after_step is not None)
+
+    with Interrupts(history) as interrupts, closing(_data(X, y, sample_weight, validation)) as data:
+        plan = data.plan(model, loss, parameters, batching)
+        plan.require_passes(epochs, measured=bool(measures))
+        history.classes = plan.classes
+        step_for = training_steps(
+            plan,
+            optimizer,
+            parameters,
+            penalty=penalty,
+            max_grad_norm=max_grad_norm,
+            compile=compile,
+            epochs=epochs,
+            open_ended=any(x is not None for x in (lbfgs, patience, callback)),
         )
-    for source, passes in (batches, epochs + bool(measures)), (held_out, epochs):
-        if source is not None and passes > 1 and not source.repeatable:
-            raise TypeError(
-                "an iterator can be read only once, but each epoch reads the batches anew, and so "
-                "do metrics. Pass a DataLoader, a list, or an object whose __iter__ starts over."
-            )
-    # L-BFGS steps from outside, and `compile` must not see its memory, which always changes.
-    update = None if lbfgs else optimizer.step
+        interrupts.defer()
+        restore_loader_state(X, optimizer)
+        with (
+            stopping._watching(model, history) if stopping else nullcontext(),
+            mode(model, training=True),
+            gradients_kept([*parameters, *(loss.parameters() if isinstance(loss, Module) else ())]),
+            DivergenceWatch(
+                model,
+                optimizer,
+                scheduler,
+                stopping,
+                growth=max_loss_growth,
+                data=plan.training,
+                measure=partial(_total_loss, plan, penalty) if plan.in_order.repeatable else None,
+            ).over(history) as watch,
+            Loop(
+                step_for,
+                plan.training,
+                epochs,
+                interrupts,
+                after_step=with_schedule(scheduler, after_step),
+                progress=progress,
+                is_blank=plan.objective.is_blank,
+            ) as loop,
+        ):
+            for epoch in loop:
+                mean_loss, first_loss = loop.train_epoch()
+                watch.require_finite(epoch + 1, mean_loss)
+                # L-BFGS reports the loss after its step, which says nothing of the start.
+                watch.limit_growth(epoch + 1, mean_loss, 0.0 if lbfgs else first_loss)
 
-    def step(*batch: Tensor) -> Tensor:
-        for p in parameters:
-            p.grad = None
-        total = objective.add_gradient(batch, penalty)
-        if max_grad_norm is not None:
-            clip_grad_norm_(parameters, max_grad_norm)
-        if update is not None:
-            update()
-        return total
+                scores = plan.scores(mean_loss, measures)
+                history._add(scores)
+                watched = scores.get("val_loss", mean_loss)
+                step_epoch(scheduler, watched)
+                note_loader_state(X, optimizer)
 
-    def whole_loss() -> float:
-        with no_grad():
-            extra = float(penalty()) if penalty else 0.0
-        return objective.evaluate(in_order, {})["loss"] + extra
-
-    def review(mean_loss: float, first_loss: float) -> str | None:
-        epoch = history.epochs + 1
-        watch.require_finite(epoch, mean_loss)
-        if max_loss_growth is not None:
-            guess = 0.0 if lbfgs else first_loss  # L-BFGS reports the loss after its step
-            watch.limit_growth(epoch, mean_loss, guess, max_loss_growth)
-        scores = objective.evaluate(in_order, measures) if measures else {}
-        scores["loss"] = mean_loss
-        if held_out is not None:
-            scores |= {f"val_{k}": v for k, v in objective.evaluate(held_out, measures).items()}
-        history._add(scores)
-        watched = scores.get("val_loss", mean_loss)
-        step_epoch(scheduler, watched)
-        exhausted = stopping is not None and stopping.step(watched, model)
-        if asks_to_stop(callback, history, model):
-            return "callback"
-        if lbfgs and lbfgs.converged and batches.steps == 1:
-            return "converged"
-        return "patience" if exhausted else None
-
-    step_for = eager_or_compiled(
-        step,
-        compile,
-        model=model,
-        parts=(loss, penalty, optimizer),
-        forward=objective,
-        batches=batches,
-        epochs=epochs,
-        repeats=lbfgs.param_groups[0]["max_iter"] if lbfgs else 1,
-        open_ended=any(x is not None for x in (lbfgs, patience, callback)),
-    )
-    if lbfgs:
-        step_for = quasi_newton(model, lbfgs, step_for)
-    if stopping is not None:
-        stopping._resume(model)
-    is_over = stopping is not None and stopping.exhausted
-    measure = whole_loss if in_order.repeatable else None
-    watch = DivergenceWatch(model, optimizer, scheduler, stopping, data=batches, measure=measure)
-    touched = [*parameters, *(loss.parameters() if isinstance(loss, Module) else ())]
-    with mode(model, training=True), gradients_kept(touched), watch.over(history):
-        run_epochs(
-            step_for,
-            batches,
-            0 if is_over else epochs,
-            history,
-            review,
-            after_step=with_schedule(scheduler, after_step),
-            progress=progress,
-            is_blank=objective.is_blank,
-        )
-    if is_over:
-        history.stopped = "patience"
-    if stopping is not None:
-        history.best_epoch = stopping.restore(model)
-    report_interruption(history)
+                if stopping and stopping.step(watched, model):
+                    history.stopped = "patience"
+                if lbfgs and lbfgs.converged and plan.training.steps == 1:
+                    history.stopped = "converged"
+                if asks_to_stop(callback, history, model):
+                    history.stopped = "callback"
     return history
 
 
+def _data(X: object, y: object, sample_weight: object, validation: Validation) -> Data:
+    if isinstance(X, Data):
+        return X
+    if is_dask(X):
+        from nn.training.dask.data import DaskData  # Dask is optional, and slow to import
+
+        return DaskData(X, y, sample_weight, validation)
+    return LocalData(X, y, sample_weight, validation)
+
+
+def _total_loss(plan: Plan, penalty: Penalty | None) -> float:
+    """The loss on all the training rows, with the penalty."""
+    with plan.in_order.extra_pass(), no_grad():
+        loss = plan.objective.evaluate(plan.in_order, {})["loss"]
+        return loss + float(penalty()) if penalty else loss
+
+
+def _require_functions(**hooks: object) -> None:
+    for name, hook in hooks.items():
+        if hook is not None and not callable(hook):
+            raise TypeError(f"{name} must be a function, got a {type(hook).__name__}")
+
+
 def refuse_pytorchs(**parts: object) -> None:
-    """Its classes have our names, so any later error would say "expected Tensor, not Tensor"."""
+    """PyTorch's classes have our names, so a later error would read "Tensor, not Tensor"."""
     for name, part in parts.items():
         origins = [getattr(x, "__module__", None) for x in (part, *type(part).__mro__)]
         if any(str(origin).partition(".")[0] == "torch" for origin in origins):
             raise TypeError(f"the {name} is PyTorch's: use the one of that name from this nn")
 
 
-def step_epoch(scheduler: Any, loss: float) -> None:
-    """Move on a schedule that counts epochs, or that watches the `loss`."""
+def step_epoch(scheduler: LRScheduler | None, loss: float) -> None:
+    """Step a scheduler that counts epochs, or that watches the `loss`."""
     if scheduler is not None and not scheduler.steps_per_batch:
-        scheduler.step(*[loss] * scheduler.needs_metric)
+        step: Callable[..., None] = scheduler.step
+        step(*[loss] * scheduler.needs_metric)
 
 
 def with_schedule(scheduler: LRScheduler | None, after_step: AfterStep | None) -> AfterStep | None:
-    """`after_step`, which first moves on a schedule that counts batches."""
+    """`after_step`, preceded by the step of a scheduler that counts batches."""
     if scheduler is None or not scheduler.steps_per_batch:
         return after_step
 
@@ -293,7 +240,7 @@ def optimizer_for(
 def asks_to_stop(
     callback: Callable[[History], object] | None, history: History, model: Module
 ) -> bool:
-    """Whether `callback` answers True. What `plot` or `write` happens to return is no answer."""
+    """Whether `callback` returns True. Other truthy results, as of `file.write`, do not count."""
     if callback is None:
         return False
     modes = [(module, module.training) for module in model.modules()]

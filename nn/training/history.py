@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class History(dict[str, list[float]]):
-    """Plain numbers, one for each epoch: "loss", "val_loss", each metric, and its "val_" twin.
+    """Plain numbers, one for each epoch: "loss", "val_loss", each metric, and "val_" + its name.
 
     `history["loss"]` and `history.loss` are the same list.
 
@@ -27,6 +27,7 @@ class History(dict[str, list[float]]):
     stopped: str | None = None
     best_epoch: int | None = None
     classes: list[str] | None = None
+    _steps = 0  # with those of an unfinished epoch
 
     @property
     def epochs(self) -> int:

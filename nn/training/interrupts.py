@@ -1,111 +1,74 @@
-"""Ctrl-C, or a notebook's Stop: it ends a lone fit gently, and a loop over fits for good."""
+"""Ctrl-C, or a notebook's Stop, in a fit: the step finishes, then KeyboardInterrupt is raised."""
 
-import ast
-import linecache
 import signal
-import sys
-import sysconfig
 import threading
-import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
-from types import CodeType, FrameType
+from collections.abc import Callable
+from types import FrameType
+from typing import Self
 
-from autograd import extend
 from nn.training.history import History
 
-LOOPS = (
-    *(ast.For, ast.AsyncFor, ast.While),
-    *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
-)
 
-# Code that has no source (`python -c`, a cell under `%%time`) shows that it is a loop only when it
-# comes back. This is such a program, if a fit in it was interrupted, and the line that it was at.
-_stopped_at: tuple[weakref.ref[CodeType], int] | None = None
+class _Handler:
+    """A SIGINT handler that calls the `previous` one, and can hold its KeyboardInterrupt back."""
 
+    def __init__(self, previous: Callable[[int, FrameType | None], object]) -> None:
+        self.previous = previous
+        self.deferring = self.pressed = False
 
-@contextmanager
-def presses_of_ctrl_c() -> Iterator[list[int]]:
-    """Note the first Ctrl-C in a list, so that the step can finish. A second one acts at once."""
-    presses: list[int] = []
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        try:
+            self.previous(number, frame)
+        except KeyboardInterrupt:
+            at_once, self.pressed = self.pressed or not self.deferring, True
+            if at_once:
+                self.uninstall()  # the exception may land in `__exit__`, before that does it
+                raise
 
-    def note(number: int, frame: object) -> None:
-        if presses:
-            raise KeyboardInterrupt
-        presses.append(number)
-
-    ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
-    if ours:
-        signal.signal(signal.SIGINT, note)
-    try:
-        yield presses
-    finally:
-        if ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+    def uninstall(self) -> None:
+        if signal.getsignal(signal.SIGINT) is self:
+            signal.signal(signal.SIGINT, self.previous)
 
 
-def report_interruption(history: History) -> None:
-    """If Ctrl-C cut the run short: warn after a lone fit, and stop a loop over fits."""
-    global _stopped_at
-    if history.stopped != "interrupted":
-        return
-    message = f"training was interrupted after {history.epochs} epoch(s)"
-    callers = _callers()
-    if any(map(_is_looping, callers)):
-        raise KeyboardInterrupt(message)
-    if callers and not _source(top := callers[-1]) and top.f_code.co_name == "<module>":
-        _stopped_at = weakref.ref(top.f_code), top.f_lineno
-    extend.warn(f"{message}; the model is usable")
+class Interrupts:
+    """A block that ends with KeyboardInterrupt if Ctrl-C was pressed in it, whatever else happens.
 
-
-def refuse_next_round() -> None:
-    """Before a run: stop a program that has come round again to a fit that was interrupted."""
-    global _stopped_at
-    if _stopped_at is not None and (code := _stopped_at[0]()) is not None:
-        line = _stopped_at[1]
-        if any(frame.f_code is code and frame.f_lineno <= line for frame in _callers()):
-            _stopped_at = None
-            raise KeyboardInterrupt("the fit before this one was interrupted")
-
-
-def _callers() -> list[FrameType]:
-    """The user's frames in this cell or script, and those between them, such as a search's.
-
-    What lies further out, such as a kernel or a test runner, has loops that are not over fits.
+    The exception carries `history`. After `defer()`, the first press only sets `handler.pressed`,
+    which the training loop polls between steps; a second press raises at once. Nested blocks share
+    one handler, so an estimator's bookkeeping after `nn.fit` is protected as the steps were.
     """
-    frames: list[FrameType] = []
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if not extend.is_library(frame):
-            frames.append(frame)
-        frame = None if frame.f_code.co_name == "<module>" else frame.f_back
-    while frames and _is_installed(frames[-1].f_code.co_filename):
-        frames.pop()
-    return frames
 
+    def __init__(self, history: History) -> None:
+        self.history = history
 
-def _is_installed(file: str) -> bool:
-    homes = tuple(map(sysconfig.get_path, ("stdlib", "scripts")))
-    return file.startswith((*homes, "<frozen")) or "-packages" in file
+    def __enter__(self) -> Self:
+        # Python runs signal handlers in the main thread only.
+        is_main = threading.current_thread() is threading.main_thread()
+        current = signal.getsignal(signal.SIGINT) if is_main else None
+        self._installs = callable(current) and not isinstance(current, _Handler)
+        if isinstance(current, _Handler):
+            self.handler = current
+        else:
+            self.handler = _Handler(current if callable(current) else signal.default_int_handler)
+        if self._installs:
+            signal.signal(signal.SIGINT, self.handler)
+        return self
 
+    def defer(self) -> None:
+        """From here to the end of the outermost block, let the first Ctrl-C wait."""
+        self.handler.deferring = True
 
-def _source(frame: FrameType) -> str:
-    return "".join(linecache.getlines(frame.f_code.co_filename))
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._installs:
+            self.handler.uninstall()
+        if isinstance(error, KeyboardInterrupt):
+            self._annotated(error)
+        elif self.handler.pressed or self.history.stopped == "interrupted":
+            # Also in place of another error, which a search would catch before it went on.
+            raise self._annotated(KeyboardInterrupt()) from error
 
-
-def _is_looping(frame: FrameType) -> bool:
-    """Whether the line that `frame` is at stands in a loop of its own function."""
-    try:
-        tree = ast.parse(_source(frame))
-    except SyntaxError:  # the file has been edited since
-        return False
-    looping = False
-    for node in ast.walk(tree):  # from the outside in
-        if isinstance(node, (*LOOPS, ast.FunctionDef, ast.AsyncFunctionDef)) and (
-            node.lineno <= frame.f_lineno <= (node.end_lineno or 0)
-        ):
-            looping = isinstance(node, LOOPS)
-    return looping
+    def _annotated(self, interrupt: KeyboardInterrupt) -> KeyboardInterrupt:
+        self.history.stopped = "interrupted"
+        vars(interrupt)["history"] = self.history
+        interrupt.args = (f"training was interrupted after {self.history.epochs} epoch(s)",)
+        return interrupt

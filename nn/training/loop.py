@@ -1,42 +1,43 @@
-"""The training loop itself: epochs of steps, with a progress bar and a safe Ctrl-C."""
+"""One epoch of steps, and the state that a model is in while it trains."""
 
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import starmap
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from autograd import Tensor, extend
 from nn.module import Module
-from nn.training import interrupts
-from nn.training.batches import Array, Source
-from nn.training.history import History
+from nn.training.batches import Array, Batch, Source
+from nn.training.interrupts import Interrupts
 from nn.training.progress import Progress
 
 Step = Callable[..., Tensor]
-StepFor = Callable[[int, Sequence[Array]], Step]
+StepFor = Callable[[int, Batch], Step]
+AfterStep = Callable[[float, Array], object]
 Auto = bool | Literal["auto"]
 
 NOTHING_COUNTS = "no label counts for the loss: each is its ignore_index, or has a weight of 0"
 
 
-def require_count(name: str, number: Any, least: int = 1) -> None:
+def require_count(name: str, number: object, least: int = 1) -> None:
     """Refuse anything but a whole number from `least` up."""
     if isinstance(number, bool) or not isinstance(number, int | np.integer) or number < least:
         raise ValueError(f"{name} must be a whole number, {least} or more, got {number!r}")
 
 
-def require_auto(name: str, choice: Any) -> None:
+def require_auto(name: str, choice: object) -> None:
     """Refuse anything but True, False and "auto"."""
     if choice not in (True, False, "auto"):
         raise ValueError(f"{name} must be True, False or 'auto', got {choice!r}")
 
 
-def is_finite(loss: Any) -> bool:
-    """Whether a loss, or each of several, is finite. NumPy would take as long as a small step."""
-    return math.isfinite(loss if isinstance(loss, float) else loss.sum())
+def is_finite(loss: float | Array) -> bool:
+    """Whether a loss, or each of several, is finite. NumPy's test is as slow as a small step."""
+    return math.isfinite(loss.sum() if isinstance(loss, np.ndarray) else loss)
 
 
 @contextmanager
@@ -46,9 +47,9 @@ def mode(model: Module, training: bool) -> Iterator[None]:
     A model that is training already is left as it is, so a part of it can be held in `eval()`.
     """
     before = [(module, module.training) for module in model.modules()]
-    if not (training and model.training):
-        model.train(training)
     try:
+        if not (training and model.training):
+            model.train(training)
         yield
     finally:
         for module, was_training in before:
@@ -67,65 +68,99 @@ def gradients_kept(parameters: Iterable[Tensor]) -> Iterator[None]:
             p.grad = grad
 
 
-def run_epochs(
-    step_for: StepFor,
-    batches: Source,
-    epochs: int,
-    history: History,
-    review: Callable[[Any, Any], str | None],
-    *,
-    losses: Sequence[str] = ("loss",),
-    after_step: Callable[[float, Array], object] | None = None,
-    progress: Auto = "auto",
-    is_blank: Callable[[Sequence[Array]], bool] = lambda batch: False,
-) -> None:
-    """Run epochs until they are spent, `review` gives a reason to stop, or Ctrl-C is pressed.
+class Loop:
+    """The epochs of a run, with its progress bar. Iterate over it, and call `train_epoch` for each.
 
-    `step_for(epoch, batch)` gives the function that trains on such a batch and returns its loss, or
-    a vector if `losses` names several. `review` is given the epoch's mean loss and its first.
-    The mean leaves out a batch whose loss is NaN if it `is_blank`: if nothing in it counts.
+    The iteration ends when the epochs are spent or `history.stopped` has been set. After Ctrl-C,
+    it or `train_epoch` raises KeyboardInterrupt once the current step is done.
+
+    Args:
+        step_for: given the epoch and a batch, the function that trains on batches of that shape.
+            That returns the loss, or a vector of them if `losses` has several names.
+        after_step: called with the loss and the row numbers of each batch.
+        is_blank: whether a batch has no label that counts, so that its NaN loss is harmless.
     """
-    require_count("epochs", epochs, least=0)
-    require_auto("progress", progress)
-    read: Callable[[Tensor], Any] = Tensor.item if len(losses) == 1 else Tensor.numpy
-    history.update({name: [] for name in losses})
-    interrupts.refuse_next_round()
-    bar = Progress(progress, batches.steps, epochs, history)
 
-    @np.errstate(all="ignore")  # an overflow is reported as divergence, by `review`
-    def run_epoch(epoch: int, presses: list[int]) -> tuple[Any, Any]:
+    def __init__(
+        self,
+        step_for: StepFor,
+        batches: Source,
+        epochs: int,
+        interrupts: Interrupts,
+        *,
+        losses: Sequence[str] = ("loss",),
+        after_step: AfterStep | None = None,
+        progress: Auto = "auto",
+        is_blank: Callable[[Batch], bool] = lambda batch: False,
+    ) -> None:
+        require_auto("progress", progress)
+        self.step_for, self.batches, self.epochs = step_for, batches, epochs
+        self.after_step, self.is_blank, self.is_scalar = after_step, is_blank, len(losses) == 1
+        self.history, self.ctrl_c = interrupts.history, interrupts.handler
+        self.history.update({name: [] for name in losses})
+        self.bar = Progress(progress, batches.steps, epochs, self.history)
+        self.epoch = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self.history.stopped = "interrupted"
+        self.bar.close(self.epoch, self.history._steps)
+
+    def __iter__(self) -> Iterator[int]:
+        for epoch in range(self.epochs):
+            if self.history.stopped:
+                return
+            self.epoch = epoch
+            yield epoch
+            if self.ctrl_c.pressed:
+                raise KeyboardInterrupt
+        self.history.stopped = self.history.stopped or "epochs"
+
+    @extend.quiet  # the caller reports an overflow as divergence
+    def train_epoch(self) -> tuple[Any, Any]:
+        """Take a step on each batch. Return the mean loss of the rows, and the first batch's loss.
+
+        Each is a float, or an array for several losses. A loss that is not finite ends the epoch.
+        """
         total, first, counted = 0.0, None, 0
-        for rows, chunk in batches.chunks():
-            step, seen = step_for(epoch, chunk[0]), []
-            undisturbed = after_step is None and len(losses) == 1
-            results = extend.losses(step, chunk) if undisturbed else map(read, starmap(step, chunk))
-            for i in range(len(chunk)):
-                if presses:
-                    raise KeyboardInterrupt
-                seen.append(next(results))
-                if after_step is not None:
-                    after_step(seen[-1], rows[i])
-            bar.advance(epoch, len(chunk))
-            if not is_finite(sum(seen)):
-                spoilt = [i for i, loss in enumerate(seen) if not is_finite(loss)]
-                if not all(is_blank(chunk[i]) for i in spoilt) or not spoilt:
-                    return sum(seen), first
-                seen = list(filter(is_finite, seen))
-            first = seen[0] if first is None and seen else first
-            total, counted = total + sum(seen) * rows.shape[1], counted + len(seen) * rows.shape[1]
+        for rows, chunk in self.batches.chunks():
+            losses = self._steps(rows, chunk)
+            if not is_finite(sum(losses)):
+                bad = [chunk[i] for i, loss in enumerate(losses) if not is_finite(loss)]
+                if not (bad and all(map(self.is_blank, bad))):
+                    return sum(losses), first
+                losses = list(filter(is_finite, losses))
+            if first is None and losses:
+                first = losses[0]
+            total += sum(losses) * rows.shape[1]
+            counted += len(losses) * rows.shape[1]
         if not counted:
             raise ValueError(NOTHING_COUNTS)
         return total / counted, first
 
-    with closing(bar):
+    def _steps(self, rows: Array, chunk: Sequence[Batch]) -> list[Any]:
+        """Train on a run of equally shaped batches, and return the loss of each."""
+        step, after_step = self.step_for(self.epoch, chunk[0]), self.after_step
+        results: Iterable[Any]
+        if self.is_scalar and after_step is None:  # no user code runs between the steps
+            results = extend.losses(step, chunk)
+        else:
+            results = map(Tensor.item if self.is_scalar else Tensor.numpy, starmap(step, chunk))
+        ctrl_c, bar, done, now = self.ctrl_c, self.bar, self.history._steps, time.monotonic
+        last = (self.epoch + 1) * (self.batches.steps or 0)
+        losses: list[Any] = []
         try:
-            with interrupts.presses_of_ctrl_c() as presses:
-                for epoch in range(epochs):
-                    history.stopped = review(*run_epoch(epoch, presses))
-                    if presses:
-                        raise KeyboardInterrupt
-                    if history.stopped:
-                        return
-            history.stopped = "epochs"
-        except KeyboardInterrupt:
-            history.stopped = "interrupted"
+            for loss in results:
+                losses.append(loss)
+                if after_step is not None:
+                    after_step(loss, rows[len(losses) - 1])
+                if now() >= bar.due:
+                    bar.show(self.epoch, done + len(losses))
+                if ctrl_c.pressed and done + len(losses) != last:  # a whole epoch is recorded first
+                    raise KeyboardInterrupt
+        finally:
+            self.history._steps = done + len(losses)
+        return losses

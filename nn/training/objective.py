@@ -4,21 +4,22 @@ import copy
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 
 from autograd import Tensor, no_grad, seed, where
-from autograd.extend import as_tensor, constant
+from autograd.extend import as_tensor, constant, quiet
 from nn.functional import losses
 from nn.module import Module
-from nn.training.batches import Array, Source
+from nn.training.batches import Array, Batch, Source
 from nn.training.loop import NOTHING_COUNTS, mode
 
-Loss = Callable[..., Any]
-Metric = Callable[[Array, Array], Any]
+Loss = Callable[..., Tensor]
+Penalty = Callable[[], Tensor]
+Metric = Callable[[Array, Array], SupportsFloat]
 Metrics = str | Metric | Iterable[str | Metric] | Mapping[str, str | Metric]
 
 COMPARE_DIRECTLY = ("binary_cross_entropy", "mse_loss", "l1_loss", "huber_loss")
@@ -28,9 +29,9 @@ BY_CLASS = ("cross_entropy", "nll_loss")
 def _unreduced(loss: Loss) -> tuple[Loss, str]:
     """`loss` as a function that gives the loss of each row, and how it would have reduced them."""
     if isinstance(loss, Module) and hasattr(loss, "reduction"):
-        twin = copy.copy(loss)
-        vars(twin)["reduction"] = "none"
-        return twin, loss.reduction
+        per_row = copy.copy(loss)
+        vars(per_row)["reduction"] = "none"
+        return per_row, loss.reduction
     if reduction := inspect.signature(loss).parameters.get("reduction"):
         return functools.partial(loss, reduction="none"), reduction.default
     return loss, "mean"
@@ -42,7 +43,7 @@ def _library_name(loss: Loss) -> str | None:
     return function.__name__ if getattr(function, "__module__", "") == losses.__name__ else None
 
 
-def _setting(loss: Loss, name: str, default: Any = None) -> Any:
+def _setting(loss: Loss, name: str, default: object = None) -> Any:
     """A setting of a loss that is a module, or a `functools.partial` of a function."""
     return getattr(loss, "keywords", {}).get(name, getattr(loss, name, default))
 
@@ -82,6 +83,7 @@ class Objective:
         return self.of_output(self.model(X), *(targets or (X,)))
 
     def of_output(self, output: Any, y: Tensor, weights: Tensor | None = None) -> Tensor:
+        """The loss of the model's `output`, which may be anything that the loss takes."""
         if self.classes and isinstance(output, Tensor):
             _require_all_classes(self.classes, output, y)
         for label in self.weightless if self.weightless and y.shape != output.shape else ():
@@ -99,15 +101,9 @@ class Objective:
             loss = loss.sum() if self.reduction == "sum" else loss.mean()
         return loss.mean() if loss.shape else loss
 
-    def add_gradient(self, batch: Sequence[Tensor], penalty: Callable[[], Tensor] | None) -> Tensor:
-        """Add the gradient of the batch's loss to each `.grad`, and return that loss."""
-        total = self(*batch) if penalty is None else self(*batch) + penalty()
-        total.backward(retain_graph=False)
-        return total
-
-    @np.errstate(all="ignore")
-    def is_blank(self, batch: Sequence[Array]) -> bool:
-        """Whether the loss is a mean over no labels: 0 / 0, with no slope, for a sound output."""
+    @quiet
+    def is_blank(self, batch: Batch) -> bool:
+        """Whether the loss is a mean over no labels: NaN with no gradient, from a finite output."""
         X, *rest = map(constant, batch)
         with mode(self.model, training=False), seed(0), no_grad():
             output = self.model(X)
@@ -122,7 +118,7 @@ class Objective:
         loss.backward()
         return probe.grad is None or not probe.grad.numpy().any()
 
-    def _share(self, batch: Sequence[Array], output: Any) -> float:
+    def weight_of(self, batch: Batch, output: Tensor) -> float:
         """What a batch counts for in a mean: its rows, or the labels that the loss divides by."""
         if _library_name(self.loss) not in BY_CLASS or self.reduction != "mean" or len(batch) != 2:
             return len(batch[0])
@@ -131,7 +127,7 @@ class Objective:
         labels = batch[1][batch[1] != self.ignored].astype(int)
         return len(labels) if self.by_class is None else float(self.by_class[labels].sum())
 
-    @np.errstate(all="ignore")
+    @quiet
     def evaluate(self, batches: Source, metrics: Mapping[str, Metric]) -> dict[str, float]:
         """The mean loss and the metrics, in eval mode."""
         total, counted, outputs, targets = 0.0, 0.0, [], []
@@ -140,9 +136,10 @@ class Objective:
                 X, *rest = map(constant, batch)
                 with no_grad():
                     output, rest = self.model(X), rest or [X]
-                    loss, share = self.of_output(output, *rest).item(), self._share(batch, output)
-                if share and not (math.isnan(loss) and self.is_blank(batch)):
-                    total, counted = total + loss * share, counted + share
+                    loss = self.of_output(output, *rest).item()
+                weight = self.weight_of(batch, output)
+                if weight and not (math.isnan(loss) and self.is_blank(batch)):
+                    total, counted = total + loss * weight, counted + weight
                 if metrics:
                     outputs.append(output.numpy())
                     targets.append(rest[0].numpy())
@@ -161,7 +158,7 @@ def _accuracy(output: Array, y: Array, *, loss: Loss) -> float:
 
 
 def _threshold(output: Array, y: Array, loss: Loss) -> float | None:
-    """Above what an output says yes. None where the outputs are the scores of classes."""
+    """The output above which the answer is yes. None if the largest output names the class."""
     name = _library_name(loss)
     if not (output.ndim == 1 or output.shape[1] == 1 or _several_labels(output, y, name)):
         return None
@@ -170,7 +167,7 @@ def _threshold(output: Array, y: Array, loss: Loss) -> float | None:
             "accuracy compares a single output with targets of 0 and 1, or of -1 and 1, but "
             f"y runs from {y.min():g} to {y.max():g}"
         )
-    # Outputs that are held against 0 and 1 change class at ½, and scores at 0.
+    # Outputs that the loss compares with 0 and 1 change class at ½, and logits at 0.
     direct = name in COMPARE_DIRECTLY if name else output.min() >= 0 and output.max() <= 1
     return 0.5 if direct and y.min() >= 0 else 0.0
 

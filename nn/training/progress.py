@@ -1,49 +1,85 @@
-"""The progress bar: a widget in a notebook, and a line in a terminal."""
+"""The progress bar of a fit: one line of text, in a terminal and in a notebook."""
 
 import math
 import sys
 import time
-import warnings
 from typing import Any
 
 from nn.training.history import History
 
 LONG_RUN_SECONDS = 2.0
+REFRESH_SECONDS = 0.1
+# The bar has a fixed width. By default tqdm gives it what the text leaves, which may be nothing.
+WITH_BAR = "{l_bar}{bar:10}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}{postfix}]"
+WITHOUT_BAR = "{desc}: {n_fmt} steps [{elapsed}{postfix}]"
+
+
+class NotebookLine:
+    """A file for tqdm that shows the latest line in an output of its own.
+
+    Unlike a widget, that is saved with the notebook. Unlike stdout, it is not broken up by prints.
+    """
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        from IPython.display import DisplayHandle
+
+        self.handle, self.is_shown = DisplayHandle(), False
+
+    def write(self, text: str) -> None:
+        if line := text.strip():
+            show = self.handle.update if self.is_shown else self.handle.display
+            show({"text/plain": line}, raw=True)
+            self.is_shown = True
+
+    def flush(self) -> None:
+        pass
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
 
 
 class Progress:
-    """A bar of steps. On "auto" it appears only when the run has proved to be long."""
+    """Shows the share of the planned steps that `history` has counted.
+
+    Attributes:
+        due: the `time.monotonic()` from which `show` should be called. With a `choice` of "auto",
+            the first is when the run has proved to be long.
+    """
 
     def __init__(self, choice: object, steps: int | None, epochs: int, history: History) -> None:
         wait = LONG_RUN_SECONDS if choice == "auto" else 0.0 if choice else math.inf
         self.due = time.monotonic() + wait
         self.total, self.epochs, self.history = steps and steps * epochs, epochs, history
-        self.done = self.epoch = 0
-        self.bar: Any = None
+        self._bar: Any = None  # tqdm has no annotations
 
-    def advance(self, epoch: int, steps: int) -> None:
-        self.epoch, self.done = epoch, self.done + steps
-        if time.monotonic() >= self.due:
-            self._show()
+    def show(self, epoch: int, steps: int, ending: str = "") -> None:
+        """Draw the line for so many `steps`, of which the last was in `epoch`, counted from 0."""
+        title, scores = f"epoch {epoch + 1}/{self.epochs}{ending}", self.history._latest()
+        if self._bar is None:
+            from tqdm import tqdm
 
-    def _show(self) -> None:
-        if self.bar is None:
-            with warnings.catch_warnings(action="ignore"):  # without ipywidgets, it draws in text
-                from tqdm.auto import tqdm
+            self._bar = tqdm(
+                desc=title,
+                total=self.total,
+                initial=steps,
+                postfix=scores,
+                bar_format=WITH_BAR if self.total else WITHOUT_BAR,
+                smoothing=0,
+                **({"file": NotebookLine(), "position": 0} if _in_notebook() else {}),
+            )
+        else:
+            self._bar.n, self._bar.desc, self._bar.postfix = steps, title, scores
+            self._bar.refresh()
+        self.due = time.monotonic() + REFRESH_SECONDS
 
-            # A notebook shows all that goes to stderr in red, as if it were an error.
-            ipython = sys.modules.get("IPython")
-            file = sys.stdout if hasattr(ipython and ipython.get_ipython(), "kernel") else None
-            self.bar = tqdm(total=self.total, initial=self.done, unit="step", file=file)
-        self.bar.set_description(f"epoch {self.epoch + 1}/{self.epochs}", refresh=False)
-        self.bar.set_postfix_str(self.history._latest(), refresh=False)
-        self.bar.update(self.done - self.bar.n)
-
-    def close(self) -> None:
-        if self.bar is not None:
-            if self.history.stopped:  # a widget that ends short of its total turns red
-                self.bar.total = self.done
-                if hasattr(self.bar, "container"):
-                    self.bar.container.children[1].max = self.done
-            self._show()
-            self.bar.close()
+    def close(self, epoch: int, steps: int) -> None:
+        """Leave the line at the share that was done, with the reason if that is not all."""
+        if self._bar is not None:
+            reason = self.history.stopped
+            self.show(epoch, steps, "" if reason == "epochs" else f" ({reason or 'failed'})")
+            self._bar.ncols = None  # the last line may wrap, so no score is cut off
+            self._bar.close()

@@ -4,15 +4,16 @@ import functools
 import inspect
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import autograd
 from autograd import Op, Tensor, seed, topological_order
-from autograd.extend import constant, generator, is_library, peek
+from autograd.extend import as_tensor, constant, generator, is_library, peek, warn
 from nn.module import Module
-from nn.optim import LBFGS, Optimizer
-from nn.training.batches import Array, Source
+from nn.optim import LBFGS, Optimizer, clip_grad_norm_
+from nn.training.batches import Array, Batch, Source
+from nn.training.data import Plan
 from nn.training.loop import Auto, Step, StepFor, mode, require_auto
+from nn.training.objective import Penalty
 
 # Rough costs in seconds, which decide only when to compile. They are constants, and not
 # measurements, so that a seeded run takes the same path, and rounds the same way, on any machine.
@@ -23,18 +24,61 @@ SAVED_PER_ENTRY = 2.5e-9
 FEWEST_STEPS = 16  # the first three are recorded, and so run eagerly anyway
 
 
-def is_ours(part: Any) -> bool:
+def training_steps(
+    plan: Plan,
+    optimizer: Optimizer,
+    parameters: list[Tensor],
+    *,
+    penalty: Penalty | None,
+    max_grad_norm: float | None,
+    compile: Auto,
+    epochs: int,
+    open_ended: bool,
+) -> StepFor:
+    """The step of `fit`, eager or compiled as `eager_or_compiled` decides."""
+    objective, lbfgs = plan.objective, optimizer if isinstance(optimizer, LBFGS) else None
+    if lbfgs and max_grad_norm is not None:
+        raise ValueError("max_grad_norm would falsify the gradients from which LBFGS learns")
+    # L-BFGS calls the step as its closure. Its own state changes too often to be compiled in.
+    update = None if lbfgs else optimizer.step
+
+    def step(*batch: Tensor) -> Tensor:
+        for p in parameters:
+            p.grad = None
+        loss = objective(*batch) if penalty is None else objective(*batch) + penalty()
+        loss.backward(retain_graph=False)
+        if max_grad_norm is not None:
+            clip_grad_norm_(parameters, max_grad_norm)
+        if update is not None:
+            update()
+        return loss
+
+    step_for = eager_or_compiled(
+        step,
+        compile,
+        model=objective.model,
+        parts=(objective.loss, penalty, optimizer),
+        forward=objective,
+        batches=plan.training,
+        epochs=epochs,
+        repeats=lbfgs.param_groups[0]["max_iter"] if lbfgs else 1,
+        open_ended=open_ended,
+    )
+    return quasi_newton(objective.model, lbfgs, step_for) if lbfgs else step_for
+
+
+def is_ours(part: object) -> bool:
     """Whether `part` is this library's code throughout, which is known to compile faithfully."""
     if isinstance(part, Op):
         return part.builtin
     if isinstance(part, functools.partial):
         inner = [part.func, *part.args, *part.keywords.values()]
     elif isinstance(part, Module | Optimizer):
-        holders: Sequence[Any] = part.modules() if isinstance(part, Module) else [part]
+        holders: Sequence[object] = part.modules() if isinstance(part, Module) else [part]
         inner = [x for holder in holders for x in (type(holder), *vars(holder).values())]
         inner = [x for x in inner if not isinstance(x, Module)]
     else:
-        return is_library(part) and is_library(inspect.unwrap(part))
+        return callable(part) and is_library(part) and is_library(inspect.unwrap(part))
     return all(is_ours(x) for x in inner if callable(x))
 
 
@@ -50,14 +94,14 @@ def eager_or_compiled(
     choice: Auto,
     *,
     model: Module,
-    parts: Iterable[Any],
+    parts: Iterable[object],
     forward: Step,
     batches: Source,
     epochs: int,
     repeats: int = 1,
     open_ended: bool,
 ) -> StepFor:
-    """The form of `step` for each epoch and size of batch. Both hand arrays to it as Tensors.
+    """`step` or its compiled form, for each epoch and shape of batch. Both take arrays.
 
     On "auto", the `model` and the other `parts` of the step must be the library's own. The work is
     judged by the graph of `forward(*batch)`, with `repeats` steps on each batch. A run that is
@@ -65,13 +109,19 @@ def eager_or_compiled(
     times as long as it has lasted so far.
     """
     require_auto("compile", choice)
-    compiled = functools.cache(lambda: autograd.compile(step))
+    if choice != "auto" and choice and batches.is_remote:
+        warn("compile=True has no effect on Dask, where no step sees the rows")
+        choice = False
+    compiled = functools.cache(lambda: autograd.compile(on_tensors))
     starts: dict[tuple[int, ...], float] = {}  # the first compiled epoch for each shape of batch
+
+    def on_tensors(*batch: Array | Tensor) -> Tensor:
+        return step(*map(as_tensor, batch))
 
     def eager(*batch: Array) -> Tensor:
         return step(*map(constant, batch))
 
-    def start_for(batch: Sequence[Array]) -> float:
+    def start_for(batch: Batch) -> float:
         if choice != "auto":
             return 0 if choice else math.inf
         steps = repeats * batches.steps_like(batch)
@@ -79,12 +129,12 @@ def eager_or_compiled(
             is_ours(part) for part in (model, *parts) if part is not None
         ):
             return math.inf
-        with mode(model, training=False), seed(0):  # so the trial leaves no trace
+        with mode(model, training=False), seed(0):  # so no statistic or generator moves
             epochs_to_pay = steps_to_pay(forward(*map(constant, batch))) / steps
         start = epochs_to_pay // 4 if open_ended and epochs_to_pay > 10 else 0
         return start if epochs - start >= epochs_to_pay else math.inf
 
-    def step_for(epoch: int, batch: Sequence[Array]) -> Step:
+    def step_for(epoch: int, batch: Batch) -> Step:
         if (shape := batch[0].shape) not in starts:
             starts[shape] = start_for(batch)
         return compiled() if epoch >= starts[shape] else eager
@@ -100,21 +150,20 @@ def quasi_newton(model: Module, optimizer: LBFGS, form_for: StepFor) -> StepFor:
     """
     parameters = optimizer.param_groups[0]["params"]
     has_buffers = bool(model.buffers())
-    inputs: list[Any] = []
-    results: list[Any] = []
+    inputs: list[object] = []  # the batch and the weights of the last evaluation
+    results: list[tuple[Tensor, list[Tensor | None]]] = []  # its loss and gradients
 
-    def closure(differentiate: Step, batch: tuple[Any, ...]) -> Tensor:
+    def closure(differentiate: Step, batch: Batch) -> Tensor:
         now = [*batch, *map(peek, parameters)]
         if not inputs or any(a is not b for a, b in zip(inputs, now, strict=True)):
-            results[:] = differentiate(*batch), [p.grad for p in parameters]
+            results[:] = [(differentiate(*batch), [p.grad for p in parameters])]
             inputs[:] = now
         else:
-            for p, grad in zip(parameters, results[1], strict=True):
+            for p, grad in zip(parameters, results[0][1], strict=True):
                 p.grad = grad
-        loss: Tensor = results[0]
-        return loss
+        return results[0][0]
 
-    def step(differentiate: Step, *batch: Any) -> Tensor:
+    def step(differentiate: Step, *batch: Array) -> Tensor:
         draws = generator().bit_generator.state
         optimizer.step(lambda: closure(differentiate, batch))
         loss = closure(differentiate, batch)

@@ -1,13 +1,15 @@
 """Early stopping: when to give up on a run, and which weights to end it with."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from autograd import Tensor, extend
+from autograd import Tensor
 from nn.module import Module
+from nn.training.history import History
 from nn.training.loop import require_count
 
 __all__ = ["EarlyStopping"]
@@ -23,8 +25,8 @@ class EarlyStopping:
             number.
         min_delta: a fall of this much or less is no improvement.
 
-    `nn.fit` takes one as its `patience`, and goes on with it from call to call. In a loop of your
-    own, call `step` after each epoch and `restore` at the end.
+    `nn.fit` takes one as its `patience`, and goes on with it from call to call, for one model. In
+    a loop of your own, call `step` after each epoch and `restore` at the end.
 
     >>> stopping = EarlyStopping(patience=2)
     >>> [stopping.step(loss) for loss in (3.0, 1.0, 2.0, 1.5)], stopping.best_epoch
@@ -52,7 +54,8 @@ class EarlyStopping:
         loss = loss.item() if isinstance(loss, Tensor) else float(loss)
         self.epochs += 1
         self.stalled = 0 if self.best_loss - loss > self.min_delta else self.stalled + 1
-        self.last_weights = None if model is None else model.state_dict()
+        # A subclass's state_dict() may share memory with the weights. Module's is a snapshot.
+        self.last_weights = None if model is None else Module.state_dict(model)
         if loss < self.best_loss:
             self.best_loss, self.best_epoch = loss, self.epochs
             self.best_weights = self.last_weights
@@ -62,20 +65,29 @@ class EarlyStopping:
         """Give `model` the best weights and return their epoch, from 1; None if there are none."""
         if self.best_weights is None:
             return None
-        model.load_state_dict(self.best_weights)
+        Module.load_state_dict(model, self.best_weights)
         return self.best_epoch
 
-    def _resume(self, model: Module) -> None:
-        """Undo `restore`, since a run that had not been broken off would not have gone back."""
-        if self.last_weights is None or _same(now := model.state_dict(), self.last_weights):
-            return
-        if _same(now, self.best_weights or {}):
-            model.load_state_dict(self.last_weights)
-        else:
-            extend.warn(
-                f"this EarlyStopping has watched {self.epochs} epoch(s) of other weights than the "
-                "model has now, and may put the best of those back. For a new run, make a new one."
-            )
+    @contextmanager
+    def _watching(self, model: Module, history: History) -> Iterator[None]:
+        """A call of `fit`. It starts from the last weights of the call before, and ends with the
+        best, also after Ctrl-C. So several calls train as one unbroken run would."""
+        if self.epochs and not _has_parameters(model, self.last_weights):
+            if not (self.last_weights and _has_parameters(model, self.best_weights)):
+                raise ValueError(
+                    f"this EarlyStopping has watched {self.epochs} epoch(s) of other weights than "
+                    "the model has now. It belongs to one run: make a new one, or pass a number "
+                    "as patience."
+                )
+            Module.load_state_dict(model, self.last_weights)
+        if self.exhausted:
+            history.stopped = "patience"
+        try:
+            yield
+        finally:
+            self.last_weights = Module.state_dict(model)
+            if history.stopped:  # which an error does not set
+                history.best_epoch = self.restore(model)
 
     def state_dict(self) -> dict[str, Any]:
         """The settings, the counts and the weights, for a checkpoint."""
@@ -91,5 +103,9 @@ class EarlyStopping:
         return f"EarlyStopping(patience={self.patience}, min_delta={self.min_delta})"
 
 
-def _same(a: Weights, b: Weights) -> bool:
-    return a.keys() == b.keys() and all(np.array_equal(a[k].numpy(), b[k].numpy()) for k in a)
+def _has_parameters(model: Module, weights: Weights | None) -> bool:
+    """Buffers are not compared, since a mere prediction in training mode changes a batch norm's."""
+    return weights is not None and all(
+        name in weights and np.array_equal(p.numpy(), weights[name].numpy(), equal_nan=True)
+        for name, p in model.named_parameters()
+    )

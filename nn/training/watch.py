@@ -1,17 +1,16 @@
 """Divergence: telling that a run has blown up, undoing it, and naming the cause."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import NoReturn, Self
 
 import numpy as np
 
 from autograd import Tensor
 from nn.module import Module
 from nn.optim import LRScheduler, Optimizer
-from nn.training.batches import Source
+from nn.training.batches import Array, Source
 from nn.training.history import History
 from nn.training.loop import is_finite
 from nn.training.stopping import EarlyStopping
@@ -35,8 +34,10 @@ def has_blown_up(loss: float, first: float, growth: float = MOST_GROWTH) -> bool
 class DivergenceWatch:
     """Raises when a run blows up, after putting back the state from before it, or the best one.
 
-    data: where to look for a bad number, if anywhere.
-    measure: gives the loss on all the data, if that can be had.
+    Args:
+        growth: a loss this many times the first one has diverged. None is no limit.
+        data: the batches to search for a NaN or a huge number, as the cause of a failure.
+        measure: returns the model's loss on all the data.
     """
 
     def __init__(
@@ -46,30 +47,40 @@ class DivergenceWatch:
         scheduler: LRScheduler | None = None,
         stopping: EarlyStopping | None = None,
         *,
+        growth: float | None = MOST_GROWTH,
         data: Source | None = None,
         measure: Callable[[], float] | None = None,
     ) -> None:
+        if growth is not None and not growth > 1:
+            raise ValueError(f"max_loss_growth must be above 1, or None, got {growth!r}")
         self.model, self.optimizer, self.stopping = model, optimizer, stopping
-        self.data, self.measure = data, measure
-        self.weights = model.state_dict()
+        self.growth, self.data, self.measure = growth, data, measure
+        # A subclass's state_dict() may share memory with the weights. Module's is a snapshot.
+        self.weights = Module.state_dict(model)
         self.states = [(x, x.state_dict()) for x in (optimizer, scheduler) if x is not None]
         self.has_buffers = bool(model.buffers())
         self.first_loss: float | None = None
-        self.measured = False
+        self.measured = self.failed = False
 
     @contextmanager
-    def over(self, history: History) -> Iterator[None]:
-        """Check the weights after a run: NaN may come in its last step, or make a loss raise."""
+    def over(self, history: History) -> Iterator[Self]:
+        """Check the weights after a run, since its last step may have made them NaN."""
         try:
-            yield
-        except ValueError as error:
+            yield self
+        except KeyboardInterrupt:
             self._require_finite_state(history.epochs + 1)
-            if self.data is not None and re.search(r"\bnan\b", str(error)):
-                self.data.require_finite()
+            raise
+        except ValueError as error:  # a loss may refuse a NaN, from the weights or from the data
+            if self.failed:
+                raise
+            self._require_finite_state(history.epochs + 1)
+            entry = self.data.first_not_finite() if self.data is not None else None
+            if entry and type(error) is ValueError:
+                raise ValueError(f"{entry} Training failed with: {error}") from error
             raise
         self._require_finite_state(history.epochs)
 
-    def require_finite(self, epoch: int, loss: Any) -> None:
+    def require_finite(self, epoch: int, loss: float | Array) -> None:
         """Fail if an epoch's loss is not finite, or a running statistic, which no loss shows."""
         if not is_finite(loss):
             self._fail(epoch, f"the loss is {loss}")
@@ -81,11 +92,14 @@ class DivergenceWatch:
             if name in self.weights and not _finite(tensor) and _finite(self.weights[name]):
                 self._fail(epoch, f"{name} is no longer finite")
 
-    def limit_growth(self, epoch: int, loss: float, guess: float, growth: float) -> None:
-        """Fail if `loss` is `growth` times the first loss, for which `guess` stands in at first.
+    def limit_growth(self, epoch: int, loss: float, guess: float) -> None:
+        """Fail if `loss` is `growth` times the loss at the start, of which `guess` is an estimate.
 
-        One batch can be far easier than the rest, so the first loss is measured before failing.
+        The estimate comes from one batch, which can be far easier than the rest. So before failing,
+        the loss of the starting weights is measured on all the data.
         """
+        if (growth := self.growth) is None:
+            return
         if self.first_loss is None:
             self.first_loss = guess if self.measure else max(guess, loss)
         if has_blown_up(loss, self.first_loss, growth) and has_blown_up(
@@ -104,25 +118,25 @@ class DivergenceWatch:
 
     def _measured_first_loss(self) -> float:
         if self.measure is not None and not self.measured:
-            now = self.model.state_dict()
+            now = Module.state_dict(self.model)
             try:
-                self.model.load_state_dict(self.weights)
+                Module.load_state_dict(self.model, self.weights)
                 self.first_loss, self.measured = self.measure(), True
             finally:
-                self.model.load_state_dict(now)
+                Module.load_state_dict(self.model, now)
         return self.first_loss or 0.0
 
     def _fail(self, epoch: int, symptom: str) -> NoReturn:
+        self.failed = True
         rates = ", ".join(sorted({f"{group['lr']:g}" for group in self.optimizer.param_groups}))
-        self.model.load_state_dict(self.weights)
+        Module.load_state_dict(self.model, self.weights)
         for part, state in self.states:
             part.load_state_dict(state)
         kept = "as before this run"
         if self.stopping is not None and (best_epoch := self.stopping.restore(self.model)):
-            self.stopping.last_weights = self.stopping.best_weights
             kept = f"those of epoch {best_epoch}, the best"
-        if self.data is not None:
-            self.data.require_finite()  # then the data is at fault, and not the run
+        if self.data is not None and (entry := self.data.first_not_finite()):
+            raise ValueError(entry) from None
         raise DivergenceError(
             f"training diverged in epoch {epoch}: {symptom}. {self._cause(rates)} "
             f"The weights are {kept}."
@@ -131,7 +145,7 @@ class DivergenceWatch:
     def _cause(self, rates: str) -> str:
         """What to do about it. The rate is blamed only where nothing else explains the failure."""
         dtypes = [p.dtype for p in self.model.parameters()]
-        dtype: Any = min(dtypes, key=lambda kind: kind.itemsize, default=np.dtype(float))
+        dtype = min(dtypes, key=lambda kind: kind.itemsize, default=np.dtype(float))
         limit = float(np.finfo(dtype).max)
         scale = "standardise the inputs (scale each column to mean 0 and variance 1)"
         if self.data is not None and (entry := self.data.first_beyond(math.sqrt(limit))):

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 import autograd
 import nn
 from nn import functional as F
-from nn.dask import cluster
+from nn.training.dask import cluster
 from tests.nn.dask.tables import OTHER_CUTS, array, frame, mixed_table, sorted_rows, weights_of
 
 pytestmark = pytest.mark.full
@@ -176,9 +176,13 @@ def test_a_fit_survives_a_killed_worker_with_the_same_result(client, batch_size)
 
 def test_ctrl_c_ends_the_fit_after_a_step_and_leaves_nothing_behind(client, ctrl_c):
     model, options = nn.Linear(4, 3), {"loss": F.cross_entropy, "epochs": 99, "progress": False}
-    with pytest.warns(UserWarning, match="interrupted after 0 epoch"):
-        history = nn.fit(model, array(X), array(Y), after_step=lambda *_: ctrl_c(), **options)
-    assert history.stopped == "interrupted" and not left_behind(client)
+    with pytest.raises(KeyboardInterrupt, match="interrupted after 0 epoch") as caught:
+        nn.fit(model, array(X), array(Y), after_step=lambda *_: ctrl_c(), **options)
+    assert caught.value.history.stopped == "interrupted" and not left_behind(client)
+    estimator = nn.MLPClassifier(4, learning_rate=lambda epoch: (epoch == 3 and ctrl_c()) or 0.1)
+    with pytest.raises(KeyboardInterrupt, match="interrupted after 2 epoch") as caught:
+        estimator.fit(array(X), array(Y))
+    assert estimator.n_iter_ == 2 and estimator.score(X, Y) > 0.5 and not left_behind(client)
 
 
 def test_ctrl_c_while_the_rows_are_read_leaves_nothing_behind(client, ctrl_c, tmp_path):

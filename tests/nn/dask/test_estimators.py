@@ -13,7 +13,8 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import nn
-from nn.dask import cluster, encoder
+from nn.estimators.dask import encoder
+from nn.training.dask import cluster
 from tests.nn.dask.tables import OTHER_CUTS, array, frame, mixed_table, sorted_rows, weights_of
 
 full = pytest.mark.full
@@ -167,6 +168,8 @@ def spoilt(values, value, row=250):
         (spoilt(X, np.nan), Y, W),
         pytest.param((spoilt(X, "text"), Y, W), marks=full),
         pytest.param((X, spoilt(NAMES[Y], None), W), marks=full),
+        pytest.param((X, spoilt(NAMES[Y], "c "), W), marks=full),
+        pytest.param((X, np.eye(3)[Y], W), marks=full),
         pytest.param((X, spoilt(Y, 0.5), W), marks=full),
         pytest.param((X, spoilt(Y, "b", slice(240, None)), W), marks=full),
         pytest.param((X, Y, spoilt(W, np.inf)), marks=full),

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 import autograd
 import nn
 from nn import functional as F
-from nn.dask import cluster, fitting
-from nn.dask.tables import deal
+from nn.training.dask import cluster, data
+from nn.training.dask.tables import apportion
 from tests.nn.dask.tables import OTHER_CUTS, array, sorted_rows, weights_of
 
 full = pytest.mark.full
@@ -97,14 +97,14 @@ def test_held_out_rows_are_never_trained_on():
 def test_partitions_give_their_shares():
     held, rng = np.array([3, 0, 10**10, 5 * 10**10, 1]), np.random.default_rng(0)
     for count in 0, 1, 10**9, int(held.sum()):
-        taken = deal(held, count, rng)
+        taken = apportion(held, count, rng)
         assert taken.sum() == count and (abs(taken - held * (count / held.sum())) < 1).all()
 
 
 @full
 def test_batches_grow_with_the_table_unless_their_size_is_given(monkeypatch):
-    monkeypatch.setattr(fitting, "MOST_STEPS", 3)
-    monkeypatch.setattr(fitting, "MANY_STEPS", 3)
+    monkeypatch.setattr(data, "MOST_STEPS", 3)
+    monkeypatch.setattr(data, "MANY_STEPS", 3)
     sizes = []
     options = {"loss": F.cross_entropy, "after_step": lambda _, rows: sizes.append(len(rows))}
     run(True, Y, 3, batch_size="auto", epochs=1, **options)
@@ -140,9 +140,22 @@ def test_a_bad_value_is_named_and_a_divergence_undone(batch_size):
     assert (weights_of(model) == before).all()
 
 
+def test_dask_without_distributed_names_the_cure(monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("nn.") and ".dask" in name]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    for call in (
+        lambda: nn.fit(nn.Linear(4, 3), array(X), Y, loss=F.cross_entropy, epochs=1),
+        lambda: nn.LogisticRegression().fit(array(X), Y),
+        lambda: nn.TableEncoder().fit(array(X)),
+    ):
+        with pytest.raises(ImportError, match=r"pip install distributed.*X\.compute\(\)"):
+            call()
+
+
 def test_dask_is_not_imported_for_arrays():
     program = (
         "import sys, nn; nn.LogisticRegression().fit([[0], [1]], [0, 1]).predict([[0]]);"
-        "assert not {'dask', 'nn.dask'} & set(sys.modules)"
+        "assert not {'dask', 'nn.training.dask'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

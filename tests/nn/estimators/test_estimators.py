@@ -205,18 +205,6 @@ def test_a_failed_fit_leaves_the_earlier_model(warm_start):
     assert model.loss_curve_ == curve
 
 
-def test_ctrl_c_keeps_the_model(ctrl_c):
-    def schedule(epoch):
-        if epoch == 4:
-            ctrl_c()
-        return 0.1
-
-    with pytest.warns(UserWarning, match="interrupted after 3 epoch"):
-        model = nn.SoftmaxRegression(solver="sgd", learning_rate=schedule).fit(X, SPECIES)
-    assert (model.n_iter_, model.converged_) == (3, False)
-    assert model.score(X, SPECIES) > 0.75
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", SMOOTH)
 def test_running_out_of_iterations_warns_at_the_users_line(kind):

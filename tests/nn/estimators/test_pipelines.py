@@ -4,8 +4,10 @@ import copy
 import inspect
 import pickle
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -151,9 +153,58 @@ def test_the_l1_perceptron_on_iris_is_scikit_learns(compile):
     assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
 
 
-def test_one_label_in_two_spellings_is_pointed_out():
-    with pytest.warns(UserWarning, match="'Adelie' and 'adelie '"):
-        nn.LogisticRegression().fit(X[:4], ["Adelie", "Gentoo", "adelie ", "Adelie"])
+@pytest.mark.parametrize("stray", ["ab ", "AB", "<b>ab</b>", ""])
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, pd.Categorical])
+def test_one_label_in_two_spellings_is_refused(stray, container):
+    rows, clean = np.arange(60.0)[:, None], ["ab"] * 30 + ["cd"] * 30
+    y, model = container([stray, *clean[1:]]), nn.LogisticRegression(solver="sgd", max_iter=1)
+    calls = [
+        lambda: model.fit(rows, y),
+        lambda: model.partial_fit(rows, y, classes=np.unique(list(y))),
+        lambda: model.partial_fit(rows, container(clean)).score(rows, y),
+        lambda: model.partial_fit(rows, y),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match=f"'{stray}'"):
+            call()
+
+
+def test_a_label_that_fit_has_not_seen_scores_as_a_miss():
+    model = nn.LogisticRegression().fit([[0], [1]], ["No", "Yes"])
+    assert model.score([[0], [1]], ["No", "Perhaps"]) == 0.5
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_dataframe_of_sparse_columns_stays_sparse(dtype, mixed, monkeypatch):
+    for module in nn.estimators.sparse, nn.estimators.inputs:
+        monkeypatch.setattr(module, "FEW_ENTRIES", 0)
+    rng = np.random.default_rng(0)
+    values = (rng.normal(size=(200, 60)) * (rng.random((200, 60)) < 0.03)).astype(dtype)
+    plain, y = pd.DataFrame(values).add_prefix("c"), values.sum(1) > 0
+    table = plain.astype(pd.SparseDtype(dtype, 0))
+    if mixed:  # a dense column, one that is filled with 1, and one of booleans
+        plain["c2"] = plain["c2"] > 0
+        table["c0"], table["c1"] = plain["c0"], plain["c1"].astype(pd.SparseDtype(dtype, 1))
+        table["c2"] = plain["c2"].astype(pd.SparseDtype(bool))
+    assert nn.estimators.inputs.features(table).matrix.nnz == np.count_nonzero(plain)
+    model, expected = nn.LogisticRegression().fit(table, y), nn.LogisticRegression().fit(plain, y)
+    assert model.coef_.dtype == expected.coef_.dtype and model.feature_names_in_[7] == "c7"
+    assert_allclose(model.predict_proba(table), expected.predict_proba(plain), atol=1e-3)
+    for fill in 0, np.nan:
+        table["c9"] = pd.arrays.SparseArray([0, 0, np.nan] + [0] * 197, fill_value=fill)
+        with pytest.raises(ValueError, match="column 'c9', row 2 of X is NaN"):
+            model.fit(table, y)
+
+
+def test_fits_in_several_threads_equal_the_same_fits_in_turn():
+    def fit(seed):
+        settings = {"max_iter": 4, "tol": None, "batch_size": 16, "dropout": 0.2}
+        model = nn.MLPClassifier(4, random_state=seed, compile=seed % 2 == 0, **settings)
+        return model.fit(*nn.datasets.moons(64, random_state=0)).loss_curve_
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(fit, range(4))) == list(map(fit, range(4)))
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -279,12 +330,6 @@ def test_a_linear_model_learns_each_label_against_the_rest(ours, theirs, tmp_pat
 def test_what_cannot_go_with_several_labels_is_named(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X[15:], y[15:])
-
-
-def test_scoring_labels_in_another_spelling_gets_a_word():
-    model = nn.LogisticRegression().fit([[0], [1]], ["No", "Yes"])
-    with pytest.warns(UserWarning, match="'Yes' and 'yes '"):
-        assert model.score([[0], [1]], ["No", "yes "]) == 0.5
 
 
 def test_divergence_on_large_targets_names_them():

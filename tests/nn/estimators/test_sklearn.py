@@ -264,3 +264,21 @@ for model in nn.Perceptron(), nn.SoftmaxRegression(), nn.MLPClassifier(solver="l
 @pytest.mark.full
 def test_the_estimators_need_only_numpy(tmp_path):
     run(WITH_NUMPY_ALONE, tmp_path)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_partial_fit_goes_on_at_the_rate_that_the_adaptive_schedule_has_reached(saved, tmp_path):
+    from sklearn.neural_network import MLPClassifier
+
+    rows, y = nn.datasets.moons(40, noise=0.4, random_state=0)
+    settings = {"solver": "sgd", "learning_rate": "adaptive", "learning_rate_init": 0.3}
+    settings |= {"tol": 0.01, "n_iter_no_change": 1, "momentum": 0, "random_state": 0}
+    ours, theirs = (
+        kind((4,), **settings).fit(rows, y) for kind in (nn.MLPClassifier, MLPClassifier)
+    )
+    if saved:
+        nn.save(ours, tmp_path / "model.safetensors")
+        ours = nn.load(tmp_path / "model.safetensors")
+    for model in ours, theirs:
+        before = model.coefs_[0].copy()
+        assert 0 < abs(model.partial_fit(rows, y).coefs_[0] - before).max() < 1e-6

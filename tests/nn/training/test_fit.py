@@ -235,13 +235,13 @@ def test_ctrl_c_ends_after_a_whole_step(presses, steps, ctrl_c):
             ctrl_c()
         return F.mse_loss(output, y)
 
-    with pytest.warns(UserWarning, match="interrupted after 1 epoch"):
-        history = descend(model, loss=loss, batch_size=10, shuffle=False)
+    with pytest.raises(KeyboardInterrupt, match="interrupted after 1 epoch") as caught:
+        descend(model, loss=loss, batch_size=10, shuffle=False)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     rows = np.arange(10 * steps) % 50
     descend(twin, X[rows], TARGET[rows], epochs=1, batch_size=10, shuffle=False)
     np.testing.assert_array_equal(weights(model), weights(twin))
-    assert history.stopped == "interrupted"
+    assert caught.value.history.stopped == "interrupted"
 
 
 def test_it_runs_outside_the_main_thread():

@@ -137,10 +137,10 @@ def test_a_subclass_of_a_batch_norm_trains_as_its_parent():
     assert_array_equal(own.loss, parent.loss)
 
 
-def test_one_label_in_two_spellings_is_pointed_out_at_the_users_line():
-    with pytest.warns(UserWarning, match="'Adelie' and 'adelie'") as caught:
-        descend(linear(), y=["Adelie"] * 39 + ["adelie"])
-    assert caught[0].filename == __file__
+@pytest.mark.parametrize("stray", ["adelie", "Adelie ", "<b>Adelie</b>"])
+def test_one_label_in_two_spellings_is_refused(stray):
+    with pytest.raises(ValueError, match=f"{stray}'.*as numbers"):
+        descend(linear(), y=["Adelie"] * 39 + [stray])
 
 
 def test_a_metric_of_scikit_learn_gets_the_targets_first():

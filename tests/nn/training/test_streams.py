@@ -57,7 +57,7 @@ def test_a_generator_serves_for_one_epoch_and_x_alone_is_its_own_target(capsys):
     streamed = descend(linear(3), (x for x, _ in BATCHES), epochs=1, progress=True)
     in_memory = descend(linear(3), X, batch_size=16, shuffle=False, epochs=1)
     assert streamed["loss"] == pytest.approx(in_memory["loss"], rel=1e-14)  # sums round otherwise
-    assert "4/4" in capsys.readouterr().err
+    assert "4 steps" in capsys.readouterr().err
 
 
 def test_rows_in_lists_are_not_taken_for_batches():
@@ -157,11 +157,44 @@ def test_a_resumed_run_equals_an_unbroken_one_wherever_it_was_broken_off():
         assert run([first, 99]) == unbroken
 
 
-def test_early_stopping_that_has_watched_another_model_says_so():
-    stopping = nn.EarlyStopping(3)
+@pytest.mark.parametrize("own_generator", [False, True])
+def test_a_checkpoint_resumes_exactly_with_shuffling_loaders(own_generator, tmp_path):
+    def run(seed, epochs, resume=False):
+        autograd.seed(seed)
+        model, generator = linear(), np.random.default_rng(seed) if own_generator else None
+        rows, adam = nn.utils.data.TensorDataset(X, Y), Adam(model.parameters(), 0.1)
+        loader = nn.utils.data.DataLoader(rows, 10, shuffle=True, generator=generator)
+        if resume:
+            nn.load(tmp_path / "run.safetensors", model, optimizer=adam)
+        options = {"loss": F.mse_loss, "optimizer": adam, "validation": loader}
+        history = nn.fit(model, loader, epochs=epochs, **options)
+        nn.save(model, tmp_path / "run.safetensors", optimizer=adam)
+        return history.loss
+
+    assert run(0, 4) == run(0, 2) + run(1, 2, resume=True)
+
+
+def test_early_stopping_that_has_watched_another_model_is_refused():
+    stopping, other = nn.EarlyStopping(3), nn.MLP([3, 2, 1])
     descend(linear(), X, Y, patience=stopping)
-    with pytest.warns(UserWarning, match="4 epoch.* of other weights"):
-        descend(linear(), X, Y, patience=stopping)
+    for model in linear(), other:
+        before = [p.tolist() for p in model.parameters()]
+        with pytest.raises(ValueError, match=r"4 epoch.* of other weights.*make a new one"):
+            descend(model, X, Y, patience=stopping)
+        assert [p.tolist() for p in model.parameters()] == before and stopping.epochs == 4
+
+
+def test_early_stopping_knows_its_model_after_an_error_and_a_prediction():
+    def fail(loss, rows):
+        raise OSError
+
+    model, stopping = nn.Sequential(nn.BatchNorm1d(3).double(), linear()), nn.EarlyStopping(9)
+    descend(model, X, Y, patience=stopping)
+    with pytest.raises(OSError):
+        descend(model, X, Y, patience=stopping, after_step=fail)
+    model(X)  # which moves the running statistics
+    descend(model, X, Y, patience=stopping)
+    assert stopping.epochs == 8
 
 
 def test_a_fall_of_min_delta_is_no_improvement():

@@ -1,28 +1,31 @@
-"""The measures of an epoch. Accuracy is counted in place; other metrics need all the outputs."""
+"""An epoch's metrics. Accuracy is counted on each worker; other metrics need all outputs."""
 
 import functools
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from nn.dask.tables import Part, joined
+from autograd import Tensor
 from nn.training.batches import Array
-from nn.training.objective import Metric, _accuracy, _hits, _threshold
+from nn.training.dask.tables import Part, joined
+from nn.training.objective import Loss, Metric, _accuracy, _hits, _threshold
 
 
-def _loss_of(metric: Any) -> Any:
+def _loss_of(metric: Metric) -> Loss | None:
     """If the metric is the library's accuracy, the loss by which it reads the outputs."""
-    is_accuracy = isinstance(metric, functools.partial) and metric.func is _accuracy
-    return metric.keywords["loss"] if is_accuracy else None
+    if isinstance(metric, functools.partial) and metric.func is _accuracy:
+        loss: Loss = metric.keywords["loss"]
+        return loss
+    return None
 
 
-class Seen:
-    """What a worker notes of its rows.
+class MetricSums:
+    """What one worker's rows add to the loss and the metrics.
 
-    How an output is read depends on the ranges of all outputs and targets, which no partition of a
-    sorted table shows. So `hits` has the counts for each reading, and `extremes` decide among them.
+    Accuracy's threshold (0, ½ or none) depends on the range of all outputs and targets, which no
+    partition of a sorted table shows. So `hits` has the counts for each threshold, and `extremes`
+    has the few rows from which the right one is chosen afterwards.
     """
 
     def __init__(self) -> None:
@@ -32,20 +35,20 @@ class Seen:
         self.outputs: list[Part] = []
 
     def add(
-        self, loss: float, share: float, part: Part, output: Any, measures: Mapping[str, Metric]
+        self, loss: float, share: float, part: Part, scores: Tensor, measures: Mapping[str, Metric]
     ) -> None:
         if share:
             self.loss, self.share = self.loss + share * loss, self.share + share
         if not measures:
             return
-        output, y = output.numpy(), part.arrays[min(1, len(part.arrays) - 1)]
+        output, y = scores.numpy(), part.arrays[min(1, len(part.arrays) - 1)]
         pairs, losses = Part(part.rows, (output, y)), [*map(_loss_of, measures.values())]
         if any(x is None for x in losses):
             self.outputs.append(pairs)
         for function in [x for x in losses if x is not None][:1]:
             self.extremes.append(pairs.at(_extreme_rows(output, y)))
-            readings: list[float | None] = [0.0, 0.5] if output.size == y.size else []
-            for threshold in [*readings, *[None] * (output.ndim > 1 and output.shape[1] > 1)]:
+            thresholds: list[float | None] = [0.0, 0.5] if output.size == y.size else []
+            for threshold in [*thresholds, *[None] * (output.ndim > 1 and output.shape[1] > 1)]:
                 hits = _hits(output, y, function, threshold)
                 self.hits[threshold].append((int(hits.sum()), hits.size))
 
@@ -58,7 +61,9 @@ def _extreme_rows(output: Array, y: Array) -> list[int]:
     return [int(x.argmin()) for x in lows] + [int(x.argmax()) for x in highs]
 
 
-def scores(*seen: Seen, measures: Mapping[str, Metric]) -> tuple[float, float, dict[str, float]]:
+def scores(
+    *seen: MetricSums, measures: Mapping[str, Metric]
+) -> tuple[float, float, dict[str, float]]:
     """The summed loss, the sum of the shares, and each metric."""
     results = {}
     for name, metric in measures.items():

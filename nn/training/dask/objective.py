@@ -1,7 +1,7 @@
 """The loss and its gradient. Each worker takes them on its rows, and they are added up."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,15 +9,15 @@ import cloudpickle
 import numpy as np
 
 from autograd import Tensor, extend, no_grad, seed
-from nn.dask import metrics
-from nn.dask.batches import Pick, Request, Whole
-from nn.dask.cluster import Shared, task, total
-from nn.dask.tables import Part, slices
 from nn.module import Module
-from nn.training.batches import Array, Source
+from nn.training.batches import Array, Batch, Source
+from nn.training.dask import metrics
+from nn.training.dask.batches import FullBatch, Request, Stride
+from nn.training.dask.cluster import Broadcast, task, total
+from nn.training.dask.tables import Part, slices
+from nn.training.data import working_dtype
 from nn.training.loop import NOTHING_COUNTS, mode
 from nn.training.objective import Loss, Metric, Objective
-from nn.training.sources import working_dtype
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Job(NamedTuple):
     objective: Objective
     parameters: list[Tensor]
     summed: bool
-    dtype: np.dtype[Any] | None
+    dtype: np.dtype[np.generic] | None
 
     def forward(self, part: Part) -> tuple[Any, Tensor, float]:
         """The model's output, the loss, and what that counts for."""
@@ -52,9 +52,9 @@ class Job(NamedTuple):
         inputs, *targets = map(extend.constant, (X, *others))
         output = self.objective.model(inputs)
         loss = self.objective.of_output(output, *(targets or [inputs]))
-        return output, loss, 1.0 if self.summed else self.objective._share(part.arrays, output)
+        return output, loss, 1.0 if self.summed else self.objective.weight_of(part.arrays, output)
 
-    @np.errstate(all="ignore")  # the training loop reports an overflow
+    @extend.quiet  # the training loop reports an overflow
     def sums(self, parts: Iterable[Part]) -> Sums:
         result = Sums(0.0, 0.0, {}, [])
         for part in slices(parts):
@@ -70,28 +70,32 @@ class Job(NamedTuple):
         return result
 
 
-def _gradient(job: bytes, parts: list[Part], pick: Pick | None, draws: Any, numbered: bool) -> Sums:
-    parts = parts if pick is None else [pick.of(parts)]
-    with seed(draws):  # a task that is run again, after a loss, must drop the same units out
+def _gradient(
+    job: bytes, parts: list[Part], stride: Stride | None, draws: list[int], numbered: bool
+) -> Sums:
+    parts = parts if stride is None else [stride.of(parts)]
+    with seed(
+        draws
+    ):  # a task that is run again, after its worker was lost, must drop the same units out
         result: Sums = cloudpickle.loads(job).sums(parts)
     result.rows = [part.rows for part in parts] if numbered else []
     return result
 
 
-@np.errstate(all="ignore")
+@extend.quiet
 def _measure(
-    job: bytes, parts: list[Part], draws: Any, measures: Mapping[str, Metric]
-) -> metrics.Seen:
-    mine: Job = cloudpickle.loads(job)
-    seen = metrics.Seen()
+    job: bytes, parts: list[Part], draws: list[int], measures: Mapping[str, Metric]
+) -> metrics.MetricSums:
+    local: Job = cloudpickle.loads(job)
+    seen = metrics.MetricSums()
     with seed(draws), no_grad():
         for part in slices(parts):
-            output, loss, share = mine.forward(part)
+            output, loss, share = local.forward(part)
             seen.add(loss.item(), share, part, output, measures)
     return seen
 
 
-class Spread(Objective):
+class DaskObjective(Objective):
     """An objective whose batches are numbers, which stand for rows that the workers hold."""
 
     def __init__(
@@ -100,11 +104,12 @@ class Spread(Objective):
         super().__init__(model, loss, classes)
         local, summed = Objective(model, loss, classes), self.reduction == "sum"
         self.job = Job(local, parameters, summed, working_dtype(model))
-        self.batches: Whole | None = None
-        # One draw, since L-BFGS would take a draw in each step as a sign to evaluate again.
+        self.batches: FullBatch | None = None
+        # Each task's seed is made of these. A draw in each step would tell `quasi_newton` that the
+        # loss is random, and L-BFGS would evaluate every point twice.
         self._seed, self._calls, self._blank = 0, 0, False
 
-    def train_on(self, batches: Whole) -> None:
+    def train_on(self, batches: FullBatch) -> None:
         self.batches, self._seed = batches, int(extend.generator().integers(2**63))
 
     def __call__(self, X: Tensor, *targets: Tensor) -> Tensor:
@@ -115,21 +120,21 @@ class Spread(Objective):
         """The loss on the requested rows, whose numbers are written to `rows`.
 
         The result has the value and the gradient that the workers found: it is the loss's tangent
-        plane at the present parameters. So a penalty can be added, and `backward()` called.
+        pshard at the present parameters. So a penalty can be added, and `backward()` called.
         """
         self._calls += 1
-        job = Shared(cloudpickle.dumps(self.job), len(request))
+        job = Broadcast(cloudpickle.dumps(self.job), len(request))
         sums: Sums = total(
             [
                 task(
                     _gradient,
                     job,
                     bundle,
-                    pick=pick,
+                    stride=stride,
                     draws=[self._seed, self._calls, i],
                     numbered=rows is not None,
                 )
-                for i, (bundle, pick) in enumerate(request)
+                for i, (bundle, stride) in enumerate(request)
             ]
         )
         if rows is not None:
@@ -142,18 +147,18 @@ class Spread(Objective):
                 loss = loss + ((p - extend.peek(p)) * slope.astype(p.dtype)).sum()
         return loss
 
-    def is_blank(self, batch: Sequence[Array]) -> bool:
+    def is_blank(self, batch: Batch) -> bool:
         return self._blank
 
     def evaluate(self, batches: Source, metrics: Mapping[str, Metric]) -> dict[str, float]:
-        if not isinstance(batches, Whole):
+        if not isinstance(batches, FullBatch):
             return self.job.objective.evaluate(batches, metrics)
         return self._evaluate(batches, metrics)
 
-    def _evaluate(self, batches: Whole, measures: Mapping[str, Metric]) -> dict[str, float]:
+    def _evaluate(self, batches: FullBatch, measures: Mapping[str, Metric]) -> dict[str, float]:
         bundles = batches.table.bundles
         with mode(self.model, training=False):
-            job = Shared(cloudpickle.dumps(self.job), len(bundles))
+            job = Broadcast(cloudpickle.dumps(self.job), len(bundles))
         seen = [
             task(_measure, job, bundle, draws=[self._seed, self._calls, i], measures=measures)
             for i, bundle in enumerate(bundles)

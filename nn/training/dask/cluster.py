@@ -1,11 +1,11 @@
-"""Tasks on Dask's scheduler, and the data that one call keeps there."""
+"""Tasks on Dask's scheduler, and the results that one fit persists there."""
 
 import functools
 import operator
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import dask
 from dask.base import get_scheduler
@@ -13,14 +13,14 @@ from dask.system import CPU_COUNT
 from distributed import Client, futures_of, wait
 from distributed.system import MEMORY_LIMIT
 
-Task = Any  # a `Delayed`; as an input, also a future or a `Housed`
+Task = Any  # a `Delayed`; as an input, also a future or a `Located`
 
 FAN_IN = 8  # results that one task adds up
 KEPT_SHARE = 1 / 4  # of the memory: there must be room to work, and for the rows of a lost worker
 
 
 @dataclass(frozen=True)
-class Housed:
+class Located:
     """A task whose result lies on a known worker. The tasks that take it are sent there, since
     the scheduler would often send the rows to a worker with less to do."""
 
@@ -28,52 +28,54 @@ class Housed:
     worker: str
 
 
-class Shared:
-    """An input of many tasks, such as the model."""
+class Broadcast:
+    """An input of many tasks, such as the model. For many `users`, it enters the graph once."""
 
-    def __init__(self, value: Any, users: int) -> None:
+    def __init__(self, value: object, users: int) -> None:
         self.value = value
-        self.once = value if users <= FAN_IN else dask.delayed(value, traverse=False)
+        self.task = value if users <= FAN_IN else dask.delayed(value, traverse=False)
 
 
-def task(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Task:
+def task(function: Callable[..., Any], /, *inputs: Task, **constants: object) -> Task:
     """`function(*inputs, **constants)`, to be run later. Dask looks for tasks only in `inputs`."""
     name = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}"
-    home = next(filter(None, map(home_of, inputs)), None)
+    worker = next(filter(None, map(worker_of, inputs)), None)
 
-    def given(x: Any) -> Any:
-        if isinstance(x, Shared):  # sent apart, it would draw a homeless task away from its rows
-            return x.once if home else x.value
-        return unhoused(x)
+    def given(x: Task) -> Task:
+        if isinstance(
+            x, Broadcast
+        ):  # as a task, it would draw one with no worker away from its rows
+            return x.task if worker else x.value
+        return bare(x)
 
     bound = functools.partial(function, **constants)
     made = dask.delayed(bound, name=name)(*map(given, inputs), dask_key_name=name)
-    if home:
-        made.dask.layers[name].annotations = _wish(home)
+    if worker:
+        made.dask.layers[name].annotations = _preference(worker)
     return made
 
 
-def urgent(made: Task) -> Task:
+def prioritised(made: Task) -> Task:
     """Have a task run as soon as its input is there, so that this need not wait on the disk."""
     layer = made.dask.layers[made.key]
     layer.annotations = {**(layer.annotations or {}), "priority": 1}
     return made
 
 
-def home_of(x: Any) -> str | None:
-    return x.worker if isinstance(x, Housed) else None
+def worker_of(x: object) -> str | None:
+    return x.worker if isinstance(x, Located) else None
 
 
-def housed(x: Task, worker: str | None) -> Task:
-    return Housed(x, worker) if worker else x
+def located(x: Task, worker: str | None) -> Task:
+    return Located(x, worker) if worker else x
 
 
-def unhoused(x: Any) -> Any:
-    return x.task if isinstance(x, Housed) else x
+def bare(x: Task) -> Task:
+    return x.task if isinstance(x, Located) else x
 
 
-def _wish(worker: str | None) -> dict[str, Any]:
-    """It is no demand, for the worker may be lost."""
+def _preference(worker: str | None) -> dict[str, Any]:
+    """Dask's options for running a task on `worker`, or elsewhere if that is lost."""
     return {"workers": [worker], "allow_other_workers": True} if worker else {}
 
 
@@ -82,25 +84,27 @@ def current_client() -> Client | None:
     return owner if isinstance(owner, Client) else None
 
 
-def with_homes(blocks: list[Task], collection: Any, patient: bool = True) -> list[Task]:
+def with_workers(blocks: list[Task], collection: Any, block: bool = True) -> list[Task]:
     """A collection's partitions, each with its worker if the user has persisted them.
 
-    patient: whether to wait for those that are not there yet.
+    With `block`, wait for those that are not computed yet.
     """
     client = current_client()
     futures = futures_of(collection) if client else []
     if client is None or not futures:
         return blocks
-    if patient:
+    if block:
         wait(futures)
-    homes = {
-        key[1]: min(holders, default=None)
-        for key, holders in sorted(client.who_has(futures).items(), key=str)
+    holders = {
+        key[1]: min(workers, default=None)
+        for key, workers in sorted(client.who_has(futures).items(), key=str)
         if isinstance(key, tuple) and len(key) > 1
     }
-    if homes.keys() != set(range(len(blocks))):  # it has been cut anew since
+    if holders.keys() != set(
+        range(len(blocks))
+    ):  # it has been repartitioned since it was persisted
         return blocks
-    return [housed(block, homes[i]) for i, block in enumerate(blocks)]
+    return [located(x, holders[i]) for i, x in enumerate(blocks)]
 
 
 def gather(tasks: Sequence[Task]) -> list[Any]:
@@ -126,53 +130,51 @@ def _add(*terms: Any) -> Any:
 
 
 class Cluster:
-    """The workers of the current client, or else this process, for the length of a `with` block.
-
-    Whatever was kept in the block is dropped at its end, even if a traceback still refers to it.
-    """
+    """The workers of the current client, or else this process, and what a fit persists on them."""
 
     def __init__(self) -> None:
         self.client = current_client()
-        self._futures: list[Any] = []
+        self._futures: list[Task] = []
+        self._workers: dict[str | None, tuple[int, int]] = {}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def release(self) -> None:
+        """Drop what was persisted, even if a traceback still refers to it."""
         # To `cancel` one that a task in the middle of a graph depends on breaks the scheduler.
         for future in self._futures:
             future.release()
 
-    @functools.cached_property
+    @property
     def workers(self) -> dict[str | None, tuple[int, int]]:
-        """The threads and the bytes of memory of each worker, by its address."""
-        known = self.client.scheduler_info(n_workers=-1)["workers"] if self.client else {}
-        return {
-            address: (worker["nthreads"], worker["memory_limit"] or MEMORY_LIMIT // len(known))
-            for address, worker in sorted(known.items())
-        } or {None: (CPU_COUNT, MEMORY_LIMIT)}
+        """The threads and the bytes of memory of each worker, by its address, as first found."""
+        if not self._workers:
+            known = self.client.scheduler_info(n_workers=-1)["workers"] if self.client else {}
+            self._workers = {
+                address: (worker["nthreads"], worker["memory_limit"] or MEMORY_LIMIT // len(known))
+                for address, worker in sorted(known.items())
+            } or {None: (CPU_COUNT, MEMORY_LIMIT)}
+        return self._workers
 
     @property
-    def room(self) -> float:
+    def capacity(self) -> float:
         """How many bytes of rows may stay in memory."""
         return KEPT_SHARE * sum(memory for _, memory in self.workers.values())
 
-    def keep(self, tasks: Sequence[Task], places: Sequence[str | None] = ()) -> list[Task]:
+    def persist(self, tasks: Sequence[Task], places: Sequence[str | None] = ()) -> list[Task]:
         """Run the tasks, and give tasks that stand for their results, which stay where they are.
 
-        `places` are the workers to prefer, if not their homes. Dask makes anew what a lost worker
-        takes with it.
+        `places` are the workers to prefer, if not those that hold the inputs. Dask recomputes what
+        a lost worker takes with it.
         """
         if self.client is None:
             return [dask.delayed(result, traverse=False) for result in gather(tasks)]
-        places, kept = places or [*map(home_of, tasks)], dict[Any, Any]()
-        tasks = [*map(unhoused, tasks)]
+        places, kept = places or [*map(worker_of, tasks)], dict[Any, Any]()
+        tasks = [*map(bare, tasks)]
         for place in dict.fromkeys(places):
             mine = [i for i in range(len(tasks)) if places[i] == place]
             # As one graph, for the reason in `gather`.
             graph = task(_listed, *(tasks[i] for i in mine)).dask
             keys = [tasks[i].key for i in mine]
-            futures = self.client.get(graph, keys, sync=False, **_wish(place))
+            futures = self.client.get(graph, keys, sync=False, **_preference(place))
             self._futures += futures
             kept.update(zip(mine, futures, strict=True))
         with self.client.as_current():
@@ -181,4 +183,4 @@ class Cluster:
             if future.status == "error":
                 raise future.exception()
         held = self.client.who_has(list(kept.values()))
-        return [housed(x, min(held[x.key], default=None)) for _, x in sorted(kept.items())]
+        return [located(x, min(held[x.key], default=None)) for _, x in sorted(kept.items())]

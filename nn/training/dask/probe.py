@@ -1,4 +1,4 @@
-"""Whether a loss and its gradient can be added up from parts of a batch. A few rows tell."""
+"""Whether a loss and its gradient are sums over parts of a batch. It is tried on a few rows."""
 
 import math
 
@@ -6,10 +6,10 @@ import cloudpickle
 import numpy as np
 
 from autograd import seed
-from nn.dask.cluster import task
-from nn.dask.objective import Job, Sums
-from nn.dask.tables import Part, Table, joined
 from nn.training.batches import Array
+from nn.training.dask.cluster import task
+from nn.training.dask.objective import Job, Sums
+from nn.training.dask.tables import Part, Table, joined
 from nn.training.loop import mode
 
 ROWS = 48

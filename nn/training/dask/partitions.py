@@ -1,7 +1,6 @@
 """Users' collections as partitions that line up: X's, with y and the weights cut to match."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
@@ -10,13 +9,14 @@ from typing import Any
 import dask
 import numpy as np
 
-from nn.dask.cluster import Task, gather, task, with_homes
-from nn.training.spread import is_dask
+from nn.training.batches import PARTITION, is_dask
+from nn.training.dask.cluster import Task, gather, task, with_workers
 
+Collection = Any  # a Dask array, DataFrame or Series
 Shape = tuple[int, ...]
 
 
-def blocks_of(data: Any, name: str) -> list[Task]:
+def partitions_of(data: Collection, name: str) -> list[Task]:
     """A task for each partition, with all its columns."""
     if not hasattr(data, "ndim") or not hasattr(data, "to_delayed") or not hasattr(data, "_meta"):
         raise TypeError(
@@ -33,45 +33,40 @@ def blocks_of(data: Any, name: str) -> list[Task]:
     return list(tasks.ravel() if isinstance(tasks, np.ndarray) else tasks)
 
 
-def known_shapes(data: Any) -> list[Shape] | None:
+def known_shapes(data: Collection) -> list[Shape] | None:
     """The shape of each partition, if it is known without reading them."""
     if not hasattr(data, "numblocks") or math.isnan(sum(data.shape)):
         return None
     return [(rows, *data.shape[1:]) for rows in data.chunks[0]]
 
 
-def zeros_like(X: Any, shape: Shape) -> Any:
-    """One made-up row, from which an estimator can tell the names, width and dtype of X."""
-    if not hasattr(X, "columns"):
-        return np.zeros((1, *shape[1:]), X.dtype if X.dtype.kind in "fc" else float)
-    single = np.asarray(X._meta).dtype == np.float32
-    return type(X._meta)(np.zeros((1, shape[1]), np.float32 if single else float), None, X.columns)
-
-
 @contextmanager
-def reworded(place: Callable[[int], str]) -> Iterator[None]:
-    """Give the row that an error names its `place` in the whole table."""
+def naming_rows(start: int | None, partition: int = 0) -> Iterator[None]:
+    """Have errors count rows from `start`, or name the `partition` if that is unknown."""
+    token = PARTITION.set((start, partition))
     try:
         yield
-    except (TypeError, ValueError) as error:
-        if len(error.args) == 1 and isinstance(message := error.args[0], str):
-            pattern = r"\brow (\d+)(?= of (X|y|sample_weight)\b)"
-            error.args = (re.sub(pattern, lambda row: place(int(row[1])), message),)
-        raise
+    finally:
+        PARTITION.reset(token)
 
 
 class Aligned:
     """X, y and the weights, in the partitions of X that have rows.
 
     X is a Dask collection or a table in memory. The others may be either, or None.
+
+    Attributes:
+        X, y, weights: a task for each partition. None and a scalar are repeated as they are.
+        starts, lengths: the number of each partition's first row, and how many it has.
+        shape: that of all of X.
     """
 
     def __init__(self, X: Any, y: Any = None, sample_weight: Any = None) -> None:
         given = {"X": X, "y": y, "sample_weight": sample_weight}
-        tasks = {name: blocks_of(data, name) for name, data in given.items() if is_dask(data)}
+        tasks = {name: partitions_of(data, name) for name, data in given.items() if is_dask(data)}
         shapes = _shapes({name: (given[name], blocks) for name, blocks in tasks.items()})
         if "X" in tasks:
-            tasks["X"] = with_homes(tasks["X"], X)
+            tasks["X"] = with_workers(tasks["X"], X)
         else:
             tasks["X"], shapes["X"] = [dask.delayed(X, traverse=False)], [np.shape(X) or (0,)]
         used = [i for i, shape in enumerate(shapes["X"]) if shape[0]]
@@ -80,13 +75,16 @@ class Aligned:
         self.lengths = [shapes["X"][i][0] for i in used]
         self.starts = [0, *accumulate(self.lengths)][:-1]
         self.shape = (sum(self.lengths), *shapes["X"][used[0]][1:])
+        self.is_weighted = sample_weight is not None
+        self.itemsize = 4 if getattr(getattr(X, "dtype", None), "itemsize", 8) == 4 else 8
         self.X = [tasks["X"][i] for i in used]
         self.y, self.weights = (
             self._cut(name, given[name], tasks.get(name), shapes.get(name))
             for name in ("y", "sample_weight")
         )
 
-    def _cut(self, name: str, data: Any, tasks: Any, shapes: Any) -> list[Any]:
+    def _cut(self, name: str, data: Any, tasks: Any, shapes: Any) -> list[Task]:
+        """`data` in the partitions of X. `tasks` and `shapes` are its own, if it has any."""
         if tasks is None and (data is None or np.isscalar(data)):
             return [data] * len(self.X)
         lengths = [np.shape(data)[0]] if tasks is None else [shape[0] for shape in shapes]
@@ -121,11 +119,11 @@ class Aligned:
 
 
 def _on_partition(start: int, *items: Any, function: Callable[..., Any], **constants: Any) -> Any:
-    with reworded(lambda row: f"row {start + row}"):
+    with naming_rows(start):
         return function(start, *items, **constants)
 
 
-def _shapes(collections: dict[str, tuple[Any, list[Task]]]) -> dict[str, list[Shape]]:
+def _shapes(collections: dict[str, tuple[Collection, list[Task]]]) -> dict[str, list[Shape]]:
     """The shapes of the partitions of each collection. The unknown ones take one pass together."""
     known = {name: known_shapes(data) for name, (data, _) in collections.items()}
     unknown = [
@@ -147,7 +145,7 @@ def _rows(data: Any, start: int, stop: int) -> Any:
 
 def _joined(*pieces: Any) -> Any:
     if hasattr(pieces[0], "iloc"):
-        import pandas as pd  # the pieces are its own
+        import pandas as pd  # it is installed, since the pieces are its DataFrames or Series
 
         return pd.concat(pieces)
     masked = any(isinstance(piece, np.ma.MaskedArray) for piece in pieces)
