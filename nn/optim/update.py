@@ -73,16 +73,18 @@ def updates(
             if w.dtype.itemsize < 4:
                 w, g = w.astype(state_dtype(p)), g.astype(state_dtype(p))
             pending.append((p, formula(w, g, state, group)))
-            if "step" in state and type(t := state["step"]) is float:
-                if t % 128 == 0:
-                    state.update({key: _flushed(value) for key, value in state.items()})
-                state["step"] = np.array(t)
+            if "step" in state:
+                t = state.pop("step")
+                if type(t) is not float or t % 128 == 0:  # a recorded step must serve for any t
+                    due = np.floor(periods := t / 128) == periods
+                    state.update({key: _flushed(value, due) for key, value in state.items()})
+                state["step"] = np.array(t) if type(t) is float else t
             while state:
                 key, value = state.popitem()
                 pending.append((states[p][key], value))
     return pending
 
 
-def _flushed(average: Any) -> Any:
+def _flushed(average: Any, due: Any) -> Any:
     """Zero in place of subnormal numbers, which are slow. A dead unit would keep them for ever."""
-    return np.where(abs(average) < np.finfo(np.result_type(average)).tiny, 0, average)
+    return np.where(abs(average) < due * np.finfo(np.result_type(average)).tiny, 0, average)
