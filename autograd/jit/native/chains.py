@@ -18,7 +18,7 @@ import numpy as np
 from autograd.jit.native.emit import Code, Index, Pointer
 from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
 from autograd.jit.native.kernels import Call, Kernel
-from autograd.jit.native.placement import place
+from autograd.jit.native.memory_plan import place
 from autograd.jit.native.views import Buffer, Group, View
 from autograd.ops.operands import Shape
 

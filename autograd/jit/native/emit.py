@@ -128,18 +128,23 @@ class Code:
             self.lines.append(f"br label %{after}")
         self._start(after)
 
-    def unless(self, rare: Vector, usual: Vector, special: Callable[[], Vector]) -> Vector:
-        """`usual`, except in the `rare` lanes. `special` runs only if there are some."""
+    def unless(
+        self, rare: Vector, usual: Sequence[Vector], special: Callable[[], Sequence[Vector]]
+    ) -> list[Vector]:
+        """`usual`, or `special()` if any lane of `rare` is true. Only then is that computed."""
         bits = self.emit(f"bitcast {rare} to i{rare.lanes}")
         test = self.emit(f"icmp ne i{rare.lanes} {bits}, 0")
         before, then, after = self._block, self._name(), self._name()
-        self.lines.append(f"br i1 {test}, label %{then}, label %{after}")
+        unlikely = '!prof !{!"branch_weights", i32 1, i32 1000}'
+        self.lines.append(f"br i1 {test}, label %{then}, label %{after}, {unlikely}")
         self._start(then)
-        mixed, last = rare.choose(special(), usual), self._block
+        others, last = special(), self._block
         self.lines.append(f"br label %{after}")
         self._start(after)
-        phi = f"phi {usual.type} [{usual.name}, %{before}], [{mixed.name}, %{last}]"
-        return usual.named(self.emit(phi))
+        return [
+            x.named(self.emit(f"phi {x.type} [{x.name}, %{before}], [{other.name}, %{last}]"))
+            for x, other in zip(usual, others, strict=True)
+        ]
 
     def blocks(
         self,

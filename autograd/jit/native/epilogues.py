@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from autograd.jit.native.donation import donors
 from autograd.jit.native.host import HOST
 from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task, View
 
@@ -54,6 +55,7 @@ class _Order:
 
     def __init__(self, groups: list[Group], results: Collection[Buffer]) -> None:
         self.groups, self.results = dict(enumerate(groups)), results
+        self.donors = donors(groups)
         self.place = {i: (i, i) for i in self.groups}
         self.stops = [i for i, (task, *_) in enumerate(groups) if task.kind in ("check", "numpy")]
         self.readers: dict[Buffer, set[int]] = defaultdict(set)
@@ -72,6 +74,8 @@ class _Order:
             self.place[loop] = self.place[dot]
         elif not any(task.piece for task in epilogue):
             return  # the product could wait, but its operands would have to be kept that long
+        elif any(x.buffer in self.donors for x in self.groups[dot][0].views):
+            return
         (task,) = self.groups.pop(dot)
         self.groups[loop], self.place[dot] = [task, *epilogue], self.place[loop]
 

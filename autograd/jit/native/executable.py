@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from autograd.jit.constants import LARGE
 from autograd.jit.memory import private, untouched
 from autograd.jit.native import chains, draws, kernels, loops
+from autograd.jit.native.donation import with_donations
 from autograd.jit.native.fuse import fused
 from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
 from autograd.jit.native.indexing import Rows
 from autograd.jit.native.lower import DTYPES, lower
-from autograd.jit.native.placement import WORKSPACE, place, rounded_bytes
+from autograd.jit.native.memory_plan import WORKSPACE, place, rounded_bytes
 from autograd.jit.native.products import Product
 from autograd.jit.native.runtime import Arrays, Stage, runtime
 from autograd.jit.native.tasks import Tasks
@@ -69,9 +70,7 @@ class Executable:
                 if is_number
                 else self._external(slot, slot)
             )
-        for step in program.steps:
-            inputs = [views[x] if isinstance(x, Slot) else x for x in step.inputs]
-            views[step.output] = lower(tasks, step, inputs)
+        lower(tasks, program, views)
         groups, results = self._deliver(tasks, views, cells)
 
         stored = results | {x.buffer for g in groups for x in _reads(g)}
@@ -134,11 +133,7 @@ class Executable:
             before = grads[position].grad_before if position in grads else before
             target = views[before] if isinstance(before, Slot) else self._external(position, slot)
             view = views[slot]
-            if position in data and not data[position].tracked and view.dtype.kind == "f":
-                # A running average decays into the subnormal numbers, which are slow, and stays.
-                view = _flushed(tasks, view) if view.shape and view.dtype in DTYPES else view
-            whole = view.is_laid_out() and view.size == view.buffer.size and not view.offset
-            if not whole or view.buffer.fixed or view.buffer in pairs:
+            if not view.is_whole or view.buffer.fixed or view.buffer in pairs:
                 source, view = view, View.new(view.shape, view.dtype)
                 _copy(tasks, view, source)
             pairs[view.buffer] = position, target
@@ -155,11 +150,12 @@ class Executable:
         # change only in the last stage, which Ctrl-C cannot cut short.
         stops = [at for at, (task, *_) in enumerate(groups) if task.kind in ("check", "numpy")]
         failures = [at for at in stops if not _is_blas(groups[at][0])]
+        stops, failures = [-1, *stops], [-1, *failures]
         last, late = Tasks(), Tasks()
         for buffer, (position, target) in pairs.items():
             at = first_writer.get(buffer, -1)
             replaces = position in data or (position in grads and readers[target.buffer])
-            barrier = max(stops if replaces else failures if position in grads else [], default=-1)
+            barrier = stops[-1] if replaces else failures[-1] if position in grads else -1
             if at > barrier and all(
                 reader < at or (reader == at and _in_step(groups[at], buffer, x))
                 for reader, x in readers[target.buffer]
@@ -168,7 +164,7 @@ class Executable:
             elif target.size:
                 _copy(last if target.dtype in DTYPES else late, target, target.moved(buffer))
         groups += [[task] for task in (*last.tasks, *late.tasks)]
-        return groups, {*pairs, *(target.buffer for _, target in pairs.values())}
+        return with_donations(groups), {*pairs, *(target.buffer for _, target in pairs.values())}
 
     def _native_stage(self, calls: list[kernels.Call]) -> Stage:
         rows = []
@@ -223,10 +219,6 @@ def _is_bulky(array: NDArray[Any]) -> bool:
         and (array == array.take([0], axis)).all()
         for axis in axes
     )
-
-
-def _flushed(tasks: Tasks, view: View) -> View:
-    return tasks.map("flush", view) if view.size else view
 
 
 def _copy(tasks: Tasks, out: View, x: View) -> None:
@@ -292,7 +284,7 @@ def _description(runs: list[chains.Run], calls: list[kernels.Call]) -> list[str]
 
 def _line(group: Group) -> str:
     task, shape = group[0], "x".join(map(str, group[0].out.shape)) or "a scalar"
-    kinds = ", ".join(t.kind for t in group if t.is_loop and t.kind != "flush")
+    kinds = ", ".join(t.kind for t in group if t.is_loop)
     if task.step is not None and hasattr(task.step.op, "native_stage"):
         return f"native loop: {task.step.op.name}, giving {shape}"
     if task.kind == "numpy" and task.step is not None:

@@ -23,17 +23,21 @@ def _sunk(tasks: list[Task], results: Collection[Buffer]) -> list[Group]:
     """From the last task to the first, move each into the loop of its first reader."""
     groups: list[Group] = []  # backwards, so the first reader has the highest position
     first_reader: dict[Buffer, int] = {}
+    next_move: dict[Buffer, int] = {}  # the readers of a buffer stay ahead of its donation
     for task in reversed(tasks):
         at = first_reader.get(task.out.buffer)
         if at is None and task.out.buffer not in results and not task.has_effect:
             continue
-        if at is not None and not task.piece and _can_share([task], groups[at]):
+        limit = max((next_move.get(x.buffer, -1) for x in task.views), default=-1)
+        if at is not None and at > limit and not task.piece and _can_share([task], groups[at]):
             groups[at].insert(0, task)
         else:
             at = len(groups)
             groups.append([task])
         for view in task.views:
             first_reader[view.buffer] = max(at, first_reader.get(view.buffer, 0))
+            if task.kind == "move":
+                next_move[view.buffer] = at
     return groups[::-1]
 
 

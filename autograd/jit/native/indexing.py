@@ -61,16 +61,30 @@ def _located(tasks: Tasks, x: View, key: Key, arrays: Sequence[View]) -> tuple[V
     widths = [unnamed if part is ... else int(type(part) is not int) for part in key]
     axes = [sum(widths[:i]) for i, part in enumerate(key) if part == ARRAY]
     x = x[tuple(slice(None) if part == ARRAY else part for part in key)]
-    offsets, *more = (
-        tasks.map("multiply", _checked(tasks, index, x.shape[axis]), x.strides[axis])
-        for index, axis in zip(arrays, axes, strict=True)
-    )
-    for other in more:
-        offsets = tasks.map("add", offsets, other)
+    offsets = _offsets(tasks, arrays, [(x.shape[axis], x.strides[axis]) for axis in axes])
     row = x.transposed([axis for axis in range(len(x.shape)) if axis not in axes])
     picking = [i for i, part in enumerate(key) if part == ARRAY or type(part) is int]
     together = picking[-1] - picking[0] < len(picking)
     return row.broadcast((offsets.size, *row.shape)), offsets, axes[0] if together else 0
+
+
+def _offsets(tasks: Tasks, indices: Sequence[View], axes: list[tuple[int, int]]) -> View:
+    """Σ index · stride, for axes that are given by their lengths and strides."""
+    known = [
+        entries.astype(OFFSET) % length * stride
+        for index, (length, stride) in zip(indices, axes, strict=True)
+        if (entries := tasks.known(index)) is not None
+        and -length <= int(entries.min()) <= int(entries.max()) < length
+    ]
+    if len(known) == len(indices):  # no loop and no check are needed
+        return tasks.constant(np.asarray(sum(known)))
+    offsets, *more = (
+        tasks.map("multiply", _checked(tasks, index, length), stride)
+        for index, (length, stride) in zip(indices, axes, strict=True)
+    )
+    for other in more:
+        offsets = tasks.map("add", offsets, other)
+    return offsets
 
 
 def _checked(tasks: Tasks, index: View, length: int) -> View:

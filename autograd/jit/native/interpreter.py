@@ -11,6 +11,7 @@ import numpy as np
 from autograd.jit.native import kernels, maths
 from autograd.jit.native.emit import BOOL, Code, Index, Pointer, Vector
 from autograd.jit.scalars.tape import WIDTH, Registers, Tape
+from autograd.ops.op import Op
 
 _WORD, _FLOAT = np.dtype(np.int32), np.dtype(np.float64)
 _COMMONEST = "add", "multiply"
@@ -51,6 +52,12 @@ def _index(word: Pointer) -> str:
     return code.emit(f"zext i32 {code.emit(f'load i32, ptr {word.name}')} to i64")
 
 
+def _function(op: Op) -> str:
+    """The key in `maths.FUNCTIONS` that agrees with the op on floats."""
+    takes_sqrt = op.name == "power" and np.isnan(op.forward(-np.inf, 0.5))
+    return "power_or_sqrt" if takes_sqrt else op.name
+
+
 def compile_tape(tape: Tape) -> Callable[[Registers], None] | None:
     """A function that runs a tape, unless one of its ops has no native code."""
     if not tape.ops or any(op.name not in maths.FUNCTIONS for op in tape.ops):
@@ -58,7 +65,7 @@ def compile_tape(tape: Tape) -> Callable[[Registers], None] | None:
     ops = sorted(tape.ops, key=lambda op: (op.name not in _COMMONEST, op.name))
     rows = tape.instructions()
     rows[:, 0] = np.array([ops.index(op) for op in tape.ops])[rows[:, 0]]
-    kernel = Interpreter(tuple((op.name, len(op.rules)) for op in ops))
+    kernel = Interpreter(tuple((_function(op), len(op.rules)) for op in ops))
     addresses, libraries = kernels.build([kernel])
     function = _KERNEL(addresses[kernel])
 

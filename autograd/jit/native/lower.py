@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd.jit.native import draws, indexing, lower_products, lower_windows, maths
+from autograd.jit.native.donation import can_donate
 from autograd.jit.native.tasks import BOOL, Tasks
-from autograd.jit.native.views import Task, View
-from autograd.jit.program import Slot, Step
+from autograd.jit.native.views import Buffer, Task, View
+from autograd.jit.program import Program, Slot, Step
 from autograd.ops import index
 from autograd.ops.operands import Shape
 from autograd.ops.random import Draw
@@ -23,17 +26,39 @@ DTYPES = frozenset(map(np.dtype, ["?", "u1", "i1", "i2", "i4", "i8", "f4", "f8"]
 _FEW = 256  # up to this many entries, a call to the C library for each beats a trip to NumPy
 
 
-def lower(tasks: Tasks, step: Step, inputs: list[Any]) -> View:
+def lower(tasks: Tasks, program: Program, views: dict[Slot, View]) -> None:
+    """Append the tasks for a program. `views` has its inputs and constants, and gets the rest."""
+    last_use = {x: at for at, step in enumerate(program.steps) for x in _slots(step)}
+    last_use |= dict.fromkeys(program.results, len(program.steps))
+    sharing: dict[Buffer, list[Slot]] = defaultdict(list)
+    for at, step in enumerate(program.steps):
+        if step.op is index.put and can_donate(old := views[step.inputs[0]]):
+            # Slices of the old version that are still needed get copies, which frees its buffer.
+            live = [x for x in sharing[old.buffer] if last_use.get(x, 0) >= at]
+            sharing[old.buffer], slices = live, [x for x in live if x != step.inputs[0]]
+            if last_use[step.inputs[0]] == at and sum(views[x].size for x in slices) < old.size:
+                views |= {x: tasks.copy(views[x]) for x in slices}
+        inputs = [views[x] if isinstance(x, Slot) else x for x in step.inputs]
+        views[step.output] = _lower_step(tasks, step, inputs)
+        sharing[views[step.output].buffer].append(step.output)
+
+
+def _slots(step: Step) -> list[Slot]:
+    return [x for x in step.inputs if isinstance(x, Slot)]
+
+
+def _lower_step(tasks: Tasks, step: Step, inputs: list[Any]) -> View:
     """Append the tasks for one step, whose inputs are given as views and numbers."""
     out, result = step.output, None
-    slots = [out, *(x for x in step.inputs if isinstance(x, Slot))]
-    fits = all(x.dtype in DTYPES and 0 not in x.shape for x in slots)
+    fits = all(x.dtype in DTYPES and 0 not in x.shape for x in (out, *_slots(step)))
     if fits and step.op.builtin:
         name = step.op.name
         if name in COMPARISONS:
             result = _compare(tasks, step, inputs)
         elif name in ELEMENTWISE:
             result = _elementwise(tasks, name, out, inputs)
+        elif name == "power":
+            result = _power(tasks, step, *inputs)
         elif name in maths.FROM_LIBM:
             result = _from_libm(tasks, name, out, *inputs)
         elif isinstance(step.op, Draw):
@@ -83,16 +108,37 @@ def _representable(inputs: list[Any], dtype: np.dtype[Any]) -> bool:
     )
 
 
-def _power(tasks: Tasks, out: Slot, a: Any, b: Any) -> View | None:
+def _power(tasks: Tasks, step: Step, a: View | float, b: View | float) -> View | None:
+    out = step.output
     if out.dtype.kind != "f":
         return None
-    if not isinstance(b, View) and b in (1, 2, 3, 4, -1, 0.5):
+    if isinstance(a, View) and not isinstance(b, View) and b in (1, 2, 3, 4, -1):
         a = tasks.cast(a, out.dtype)
-        result = a if b >= 1 else tasks.map("reciprocal" if b == -1 else "sqrt", a)
+        result = a if b >= 1 else tasks.map("reciprocal", a)
         for _ in range(int(b) - 1):
             result = tasks.map("multiply", result, a)
         return result
+    if isinstance(b, View) and math.prod(out.shape) <= _FEW:
+        return _from_libm(tasks, "power_or_sqrt" if _takes_sqrt(step) else "power", out, a, b)
+    if b == 0.5:
+        return tasks.map("sqrt" if _takes_sqrt(step) else "power_half", a, dtype=out.dtype)
     return _from_libm(tasks, "power", out, a, b)
+
+
+def _takes_sqrt(step: Step) -> bool:
+    """Whether the eager op computes x ** 0.5 by sqrt, which gives NaN at -inf, and not by pow.
+
+    NumPy's choice depends on its version and on the shapes, so it is tried on these operands.
+    """
+
+    def like(x: Slot | float, number: float) -> NDArray[np.floating[Any]] | float:
+        if not isinstance(x, Slot) or x.weak:
+            return number
+        dtype = x.dtype if x.dtype.kind == "f" else step.output.dtype
+        return np.full([min(n, 2) for n in x.shape], number, dtype)
+
+    a, b = step.inputs
+    return bool(np.isnan(step.op.forward(like(a, -math.inf), like(b, 0.5))).any())
 
 
 def _from_libm(tasks: Tasks, name: str, out: Slot, *inputs: Any) -> View | None:
@@ -192,8 +238,11 @@ def _scatter(tasks: Tasks, out: Slot, *inputs: Any, keys: Any, shape: Shape) -> 
     if out.dtype == BOOL or not all(indexing.are_integers(arrays) for _, _, arrays in pieces):
         return None
     hits = np.zeros(shape, np.int32)
+    if any(arrays for _, _, arrays in pieces):
+        hits += 2  # an index array may hit any place twice
     for key, _, arrays in pieces:
-        hits[... if arrays else key] += 2 if arrays else 1  # an array may hit any place twice
+        if not arrays:
+            hits[key] += 1
     result = View.new(out.shape, out.dtype)
     if not hits.all() or hits.max() > 1:
         tasks.fill(result, 0)
@@ -211,7 +260,10 @@ def _set(tasks: Tasks, out: Slot, x: View, values: Any, *arrays: Any, key: Any) 
     if not indexing.are_integers(arrays):
         return None
     result = View.new(out.shape, out.dtype)
-    tasks.fill(result, x)
+    if can_donate(x):
+        tasks.tasks.append(Task("move", result.squeezed(), (x.squeezed(),), x.dtype))
+    else:
+        tasks.fill(result, x)
     if arrays:
         indexing.scatter(tasks, "put", result, key, arrays, values)
     else:
@@ -226,7 +278,6 @@ LOWERINGS: dict[str, Lowering] = {
     "broadcast_to": lambda tasks, out, x, shape: x.broadcast(out.shape),
     "index": _index,
     "astype": _astype,
-    "power": _power,
     "isnan": lambda tasks, out, x: tasks.test("not_equal", x, x),
     "isinf": _magnitude_test("equal"),
     "isfinite": _magnitude_test("less"),

@@ -56,7 +56,9 @@ def _split(x: View, axis: int, parts: int) -> View:
     return view
 
 
-def _product(tasks: Tasks, axes: str, summed: str, **operands: View) -> None:
+def _product(
+    tasks: Tasks, axes: str, summed: str, skips_padding: bool = False, **operands: View
+) -> None:
     """A product of views, each passed under the letters of its axes: the output, then a and b."""
     lengths = {c: n for name, x in operands.items() for c, n in zip(name, x.shape, strict=True)}
     out, a, b = (
@@ -66,18 +68,21 @@ def _product(tasks: Tasks, axes: str, summed: str, **operands: View) -> None:
         )
         for name, x in operands.items()
     )
-    tasks.dot(out, a, b, len(summed))
+    tasks.dot(out, a, b, len(summed), skips_padding)
 
 
 # The letters: n batch, g group, c channel read, o channel written, y x window, i j kernel.
 
 
-def _correlate(tasks: Tasks, out: Slot, windows: View, filters: View) -> View:
+def _correlate(
+    tasks: Tasks, out: Slot, windows: View, filters: View, skips_padding: bool = False
+) -> View:
     result, groups = View.new(out.shape, out.dtype, CHANNELS_LAST), filters.shape[0]
     _product(
         tasks,
         "gnyxo",
         "ijc",
+        skips_padding,
         ngoyx=_split(result, 1, groups),
         ngcyxij=_split(windows, 1, groups),
         gocij=tasks.laid_out(filters, (0, 3, 4, 2, 1)),
@@ -119,10 +124,14 @@ def conv2d_input(
     g, w = tasks.cast(g, out.dtype), tasks.cast(w, out.dtype)
     reach = tuple(d * (k - 1) for d, k in zip(dilation, w.shape[2:], strict=True))
     whole = tuple(n + 2 * p + r for n, p, r in zip(size, padding, reach, strict=True))
-    spread = _canvas(tasks, g, reach, whole, stride, 0.0)[:, :, padding[0] :, padding[1] :]
+    # The padding stands for no term at all, whereas 0 times an infinite weight is NaN. The kernel
+    # knows it by the value -0.0, which adding 0.0 removes from the gradient itself.
+    padded = whole != g.shape[2:]
+    g = tasks.map("add", g, 0.0) if padded else g
+    spread = _canvas(tasks, g, reach, whole, stride, -0.0)[:, :, padding[0] :, padding[1] :]
     windows = _windows(spread, size, w.shape[2:], (1, 1), dilation)
     flipped = _split(w, 0, groups).transposed((0, 2, 1, 3, 4))[..., ::-1, ::-1]
-    return _correlate(tasks, out, windows, flipped)
+    return _correlate(tasks, out, windows, flipped, skips_padding=padded)
 
 
 def conv2d_weight(

@@ -136,12 +136,17 @@ def minimum(a: Vector, b: Vector) -> Vector:
 
 
 def relu(x: Vector) -> Vector:
-    return (x < 0).choose(0, x)
+    return (x <= 0).choose(0, x)
 
 
-def flushed(x: Vector) -> Vector:
-    """0 in place of a subnormal number."""
-    return (absolute(x) < float(np.finfo(x.dtype).smallest_normal)).choose(0, x)
+def power_half(x: Vector) -> Vector:
+    """C's pow(x, 0.5), which unlike sqrt gives inf at -inf and 0 at -0."""
+    return x.equals(-math.inf).choose(math.inf, x.intrinsic("sqrt") + 0)
+
+
+def power_or_sqrt(a: Vector, b: Vector) -> Vector:
+    """pow, but sqrt where the exponent is 0.5, as newer NumPy has it for a scalar exponent."""
+    return b.equals(0.5).choose(a.intrinsic("sqrt"), _from_libm("pow", a, b))
 
 
 def _from_libm(name: str, *inputs: Vector) -> Vector:
@@ -180,7 +185,8 @@ def _trigonometric(name: str, x: Vector) -> Vector:
     else:
         size = is_odd.choose(cosine, sine)
         result = (quadrant & 2).differs(0).choose(-size, size)
-    return x.code.unless(absolute(x) > 1e6, result, lambda: _from_libm(name, x))
+    huge = absolute(x) > 1e6
+    return x.code.unless(huge, [result], lambda: [huge.choose(_from_libm(name, x), result)])[0]
 
 
 @cache
@@ -211,7 +217,6 @@ FROM_LIBM = {
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "copy": lambda x: x,
-    "flush": flushed,
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -239,6 +244,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "erf": erf,
     **{name: partial(_trigonometric, name) for name in ("sin", "cos", "tan")},
     **{op: partial(_from_libm, name) for op, name in (FROM_LIBM | {"power": "pow"}).items()},
+    "power_half": power_half,
+    "power_or_sqrt": power_or_sqrt,
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
@@ -253,13 +260,21 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": Vector.choose,
     "gate": lambda x, mask: mask.choose(x, 0),
 }
-BRANCHING = {*FROM_LIBM, "power", "erf", "sin", "cos", "tan"}  # they may call the C library
+BRANCHING = {
+    *FROM_LIBM,
+    "power",
+    "power_or_sqrt",
+    "erf",
+    "sin",
+    "cos",
+    "tan",
+}  # they may call the C library
 MASK_POSITION = {"where": 0, "gate": 1}  # the input that stays boolean
 COMBINE = {"sum": operator.add, "max": maximum, "min": minimum}
 # Roughly how many vector instructions a function takes, where that is not one.
 COSTS = {
-    **dict.fromkeys(("divide", "reciprocal", "sqrt"), 8),
+    **dict.fromkeys(("divide", "reciprocal", "sqrt", "power_half"), 8),
     **dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sigmoid"), 30),
     **dict.fromkeys(("softplus", "logistic_loss", "erf", "sin", "cos", "tan"), 60),
-    **dict.fromkeys((*FROM_LIBM, "power"), 600),
+    **dict.fromkeys((*FROM_LIBM, "power", "power_or_sqrt"), 600),
 }

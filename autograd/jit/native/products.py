@@ -55,6 +55,7 @@ class Product:
     dtype: Dtype
     far: tuple[bool, ...]  # for out, a and b: whether it is worth fetching ahead
     threads: int
+    skips_padding: bool  # where `a` is -0.0, there is no term
     epilogue: loops.Loop | None = None
     far_others: tuple[int, ...] = ()  # the epilogue's other arrays that are worth fetching ahead
     keeps_out: bool = True  # otherwise only the epilogue wants it
@@ -75,7 +76,7 @@ class Product:
         out, a, b = ((*x, y, *z) for x, y, z in zip(before[:3], across, after, strict=True))
         far = tuple(len(summed) == 1 and x.buffer.size > 2 * _NEAR for x in views)
         sizes = front[:-1], front[-1], shape[at], summed
-        product = Product(*sizes, out, a, b, task.dtype, far, threads)
+        product = Product(*sizes, out, a, b, task.dtype, far, threads, task.skips_padding)
         if rest:
             space, dtypes = (*front, shape[at]), tuple(x.dtype for x in others)
             strides = tuple((*s, x.strides[at]) for s, x in zip(before[3:], others, strict=True))

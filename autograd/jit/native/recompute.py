@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
+from autograd.jit.native.donation import donors
 from autograd.jit.native.maths import COSTS
 from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task, View
 
@@ -19,12 +20,13 @@ _ROUND_TRIP = 24  # instructions that take as long as a vector's way to memory a
 
 def recomputed(groups: list[Group], results: Collection[Buffer]) -> list[Group]:
     """The groups, with large loops repeating the cheap work of earlier ones."""
+    donated = donors(groups)
     maker = {
         task.out: (at, task)
         for at, group in enumerate(groups)
         for task in group
         if task.is_loop and task.kind not in REDUCTIONS and not task.piece
-        if task.out.size >= _BEYOND_CACHE
+        if task.out.size >= _BEYOND_CACHE and donated.isdisjoint(x.buffer for x in task.views)
     }
     stored = set(results)  # whatever is done here
     for group in groups:

@@ -39,6 +39,11 @@ class Tasks:
         self.constants[view.buffer] = array
         return view.broadcast(shape)
 
+    def known(self, x: View) -> NDArray[Any] | None:
+        """The entries of `x`, if it is a view of a constant."""
+        array = self.constants.get(x.buffer)
+        return None if array is None else x.over(np.ascontiguousarray(array))
+
     def write(
         self, kind: str, out: View, *inputs: Any, dtype: Any = None, piece: bool = True
     ) -> None:
@@ -128,9 +133,15 @@ class Tasks:
         flag = self.reduce("max", wrong, tuple(range(len(wrong.shape))), _FLAG)
         self.tasks.append(Task("check", View.new((), _FLAG), (flag,), _FLAG))
 
-    def dot(self, out: View, a: View, b: View, summed_axes: int) -> None:
+    def dot(
+        self, out: View, a: View, b: View, summed_axes: int, skips_padding: bool = False
+    ) -> None:
         """out = Σ a · b over views with the axes (*outer, rows, columns, *summed)."""
-        self.tasks.append(Task("dot", out, (a, b), out.dtype, summed_axes=summed_axes))
+        self.tasks.append(
+            Task(
+                "dot", out, (a, b), out.dtype, summed_axes=summed_axes, skips_padding=skips_padding
+            )
+        )
 
 
 def _transposes(x: View, out: View) -> bool:

@@ -5,7 +5,9 @@ While a tile is computed, what comes next is fetched, so that the wait for memor
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from autograd.jit.memory import ALIGNMENT
@@ -77,6 +79,10 @@ class Unit:
             def tile(j: Index, width: int) -> None:
                 ahead = self._ahead(i, j, height, width)
                 totals = self._totals(a, steps, self._panel_of_b(j), height, width, ahead)
+                if p.skips_padding:  # padding adds 0 or NaN, so only a NaN needs the slow way
+                    total = reduce(operator.add, totals)
+                    again = partial(self._totals, a, steps, self._panel_of_b(j), height, width, [])
+                    totals = code.unless(total.differs(total), totals, lambda: again(skips=True))
                 self._store(totals, out.at(j, p.panel), gap, width)
 
             code.blocks(p.columns, p.panel, tile, span=self.panels)
@@ -86,9 +92,16 @@ class Unit:
             self._in_last_round(lambda: self._epilogue(i, out, gap))
 
     def _totals(
-        self, a: Pointer, steps: Shape, b: Pointer, height: int, width: int, ahead: list[Fetch]
+        self,
+        a: Pointer,
+        steps: Shape,
+        b: Pointer,
+        height: int,
+        width: int,
+        ahead: list[Fetch],
+        skips: bool = False,
     ) -> list[Vector]:
-        """The sums of one tile, row by row."""
+        """The sums of one tile, row by row. If it `skips`, a -0.0 in `a` gives no term."""
         p, code, counts = self.p, self.code, self._counts(width)
         down = (p.panel,) if p.packs_b else p.b[self.row + 2 :]
 
@@ -105,7 +118,10 @@ class Unit:
             remaining, results = iter(totals), []
             for i in range(height):
                 entry = a.at(i, steps[0]).load(p.lanes, stride=0)
-                results += [entry.times_plus(vector, next(remaining)) for vector in vectors]
+                is_padding = entry.bits().equals(entry.like(-0.0).bits()) if skips else None
+                for vector in vectors:
+                    factor = is_padding.choose(0, vector) if is_padding else vector
+                    results.append(entry.times_plus(factor, next(remaining)))
             return results
 
         def burst(turn: Index, *totals: Vector) -> list[Vector]:

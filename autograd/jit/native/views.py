@@ -67,6 +67,11 @@ class View:
         """Whether broadcasting shows some entry more than once."""
         return any(n > 1 and not step for n, step in zip(self.shape, self.strides, strict=True))
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is all of its buffer, in C order."""
+        return self.size == self.buffer.size and not self.offset and self.is_laid_out()
+
     def is_laid_out(self, order: Sequence[int] | None = None) -> bool:
         """Whether the entries are contiguous, with the axes in the given order."""
         return self.strides == View.new(self.shape, self.dtype, order).strides
@@ -148,7 +153,7 @@ def merged(
 
 
 REDUCTIONS = ("sum", "max", "min")
-_NOT_LOOPS = "dot", "transpose", "gather", "put", "accumulate", "draw", "check", "numpy"
+_NOT_LOOPS = "dot", "transpose", "move", "gather", "put", "accumulate", "draw", "check", "numpy"
 
 
 @dataclass(eq=False)
@@ -166,6 +171,7 @@ class Task:
     dtype: np.dtype[Any]  # what the inputs are converted to
     step: Step | None = None
     summed_axes: int = 0  # of a "dot", whose axes are (*outer, rows, columns, *summed)
+    skips_padding: bool = False  # of a "dot": where `a` is -0.0, there is no term
     piece: bool = False  # one of several writes into a buffer
 
     @property

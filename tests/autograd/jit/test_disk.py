@@ -54,7 +54,7 @@ def test_another_version_or_processor_builds_anew(builds, monkeypatch):
     builds()
     monkeypatch.setattr(llvm.llvmlite, "__version__", "9.0")
     assert builds() == 2
-    monkeypatch.setattr(host.HOST, "cpu", "generic")
+    monkeypatch.setattr(host.HOST, "features", host.HOST.features.partition(",")[2])
     assert builds() == 3
 
 
