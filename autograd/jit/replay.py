@@ -20,7 +20,7 @@ from autograd.jit.program import Program, Slot
 from autograd.jit.record.arguments import is_tree, result_tensor
 from autograd.jit.record.cells import UNTOUCHED, Result
 from autograd.jit.record.recording import Recording
-from autograd.ops import elementwise, random
+from autograd.ops import random
 from autograd.support import trees
 
 if TYPE_CHECKING:
@@ -222,17 +222,9 @@ def replay_natively(recording: Recording, machine: Executable) -> Replay:
     ]
     workspace = f"{name(machine)}.workspace"  # and this name keeps the native code alive
     run = [f"arrays = ({', '.join([name(machine.arena), workspace, *arrays])},)"]
-    stages = machine.flushing_stages() if _may_flush(recording, program) else machine.stages
-    run += [f"if {name(stage)}(arrays): raise ValueError" for stage in stages]
+    run += [f"if {name(stage)}(arrays): raise ValueError" for stage in machine.stages]
     load[:0] = [f"global {', '.join(variables)}"] if variables else []
     return Replay(recording, program, tests, load, run, store, feed)
-
-
-def _may_flush(recording: Recording, program: Program) -> bool:
-    """Whether it is a training step of the library's own, to which a subnormal number is zero."""
-    trains = any(cell.tracked and cell.data_after is not UNTOUCHED for cell in recording.cells)
-    magnifies = any(step.op is elementwise.log for step in program.steps)
-    return trains and not (recording.ran_users_code or magnifies)
 
 
 def _held(attribute: str) -> str:

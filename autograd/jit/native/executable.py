@@ -27,6 +27,7 @@ from autograd.jit.native.transposes import Transpose
 from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task, View
 from autograd.jit.program import Program, Slot, Step
 from autograd.jit.record.cells import Cell
+from autograd.modes import local
 from autograd.ops import elementwise
 
 _WORTH_THREADS = 50_000  # cycles; less does not pay for moving the data to another core
@@ -106,10 +107,8 @@ class Executable:
         self.description = _description(runs, calls)
         threaded = any(kernel and _chunks(kernel) > 1 for kernel, _ in calls)
         self.is_solo = not threaded and all(task.kind != "numpy" for task in firsts)
-
-    def flushing_stages(self) -> list[Stage]:
-        """`stages`, which take subnormal numbers as zero if they run on this thread alone."""
-        return [runtime().flushing(x) for x in self.stages] if self.is_solo else self.stages
+        if self.is_solo and _may_flush(program, cells):
+            self.stages = [runtime().flushing(stage) for stage in self.stages]
 
     def rest(self) -> None:
         """Give the workspace's memory back until the next call."""
@@ -204,6 +203,13 @@ class Executable:
             return False
 
         return stage
+
+
+def _may_flush(program: Program, cells: Sequence[Cell]) -> bool:
+    """Whether it is a training step that an estimator lets take subnormal numbers as zero."""
+    trains = any(cell.tracked and isinstance(cell.data_after, int) for cell in cells)
+    takes_log = any(step.op is elementwise.log for step in program.steps)  # which would give -inf
+    return local.modes.flush_subnormals and trains and not takes_log
 
 
 def _place(x: View) -> tuple[int, int]:

@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import _thread
 import ctypes
-import os
 from collections.abc import Callable
 from functools import cache
 from queue import SimpleQueue
@@ -28,6 +27,7 @@ from autograd.jit.native.isolation import isolated
 from autograd.jit.native.layout import ARRAY_DATA, TUPLE_ITEMS
 from autograd.jit.native.llvm import Library, provide
 from autograd.jit.native.threads import allowed_now
+from autograd.support.forks import after_fork
 
 Arrays = tuple[NDArray[Any], ...]  # all the memory of one call
 Stage = Callable[[Arrays], bool]  # a part of a program; it returns whether it has failed
@@ -280,8 +280,7 @@ class Runtime:
         self._bind_flushing = _builtin_method(address("flushing")) if IS_X86 else None
         self._pool = private((40,), np.dtype(np.int64))
         self._reset_pool()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset_pool)
+        after_fork(self._reset_pool)
 
     def _reset_pool(self) -> None:
         """No workers and no work: a forked child has none of its parent's other threads."""
