@@ -48,7 +48,7 @@ def chosen(backend: str) -> str:
         if backend == "native":
             raise ImportError(f"the native back end needs {missing}")
         return "numpy"
-    if surprise := layout.surprise():
-        warn(f"the native back end is replaced by NumPy's, since {surprise}", CompileWarning)
+    if mismatch := layout.mismatch():
+        warn(f"the native back end is replaced by NumPy's, since {mismatch}", CompileWarning)
         return "numpy"
     return "native"

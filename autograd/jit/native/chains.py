@@ -1,4 +1,4 @@
-"""Chains: neighbouring kernels that go through their arrays part by part, and together.
+"""Loop tiling across kernels: a chain of neighbouring kernels runs on one slice at a time.
 
 Attention is a product, the three passes of a softmax, and another product. As a chain, one head
 goes through all five before the next one starts, and its scores never leave the cache. Layer norm
@@ -9,44 +9,43 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from autograd.jit.native.emit import Code, Index, Pointer
 from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
+from autograd.jit.native.ir import Buffer, BufferView, Group
 from autograd.jit.native.kernels import Call, Kernel
 from autograd.jit.native.memory_plan import place
-from autograd.jit.native.views import Buffer, Group, View
 from autograd.ops.operands import Shape
 
-_WORTH_IT = 1 << 16  # entries of the array at which a chain starts
+_MIN_ENTRIES = 1 << 16  # entries of the array at which a chain starts
 _LARGEST_PART = 1 << 16  # entries
 _USUAL_PART = 1 << 13
-_MOST_ARRAYS = 100
+_MAX_ARRAYS = 100
 _BYTE = np.dtype(np.uint8)
 
 
-def _views(group: Group) -> list[View]:
+def _views(group: Group) -> list[BufferView]:
     return [x for task in group for x in (task.out, *task.views)]
 
 
 @dataclass
 class Run:
-    """Groups that are one call. If there are several, they are cut along the first `axes` axes."""
+    """The groups of one call. Several form a chain, whose parts slice the first `axes` axes."""
 
     groups: list[Group]
     axes: int = 0
-    private: set[Buffer] = field(default_factory=set)  # what no other call uses
+    private: set[Buffer] = field(default_factory=set)  # buffers that no other call uses
 
     def starts(self, disjoint: Collection[Buffer], updates: Collection[Buffer]) -> bool:
         """Choose the axes by the first group, and tell whether that can begin a chain."""
         shape = self.groups[0][0].result.shape
         sizes = [math.prod(shape[axis:]) for axis in range(len(shape) + 1)]
         self.axes = max(1, sum(size > _LARGEST_PART for size in sizes))
-        if sizes[0] < _WORTH_IT or self.axes >= len(shape):
+        if sizes[0] < _MIN_ENTRIES or self.axes >= len(shape):
             return False
         count = math.prod(self.cut()[0])
         is_even = count % HOST.threads == 0 or count >= 4 * HOST.threads
@@ -56,10 +55,14 @@ class Run:
     def takes(
         self, group: Group, disjoint: Collection[Buffer], updates: Collection[Buffer]
     ) -> bool:
-        """Whether each part of `group` needs only the same part of what has been written so far."""
+        """Whether each part of `group` needs only the same part of what has been written so far.
+
+        `disjoint` has the buffers whose entries are written once, `updates` those that lie over
+        an input of the program.
+        """
         task, axes = group[0], self.axes
         if task.kind == "dot":  # each part has to have a b of its own, or it would pack it again
-            fits = len(task.result.shape) >= axes + 2 and any(task.inputs[1].strides[:axes])
+            fits = len(task.result.shape) >= axes + 2 and any(task.views[1].strides[:axes])
         elif task.kind == "transpose":
             fits = all(1 not in x.strides[:axes] for x in _views(group))
         else:
@@ -67,7 +70,9 @@ class Run:
         front = self.groups[0][0].out.shape[:axes]
         if not fits or task.out.shape[:axes] != front:
             return False
-        if any(t.out.buffer in updates or t.out.transposed(range(axes)).is_repeated for t in group):
+        if any(
+            t.out.buffer in updates or t.out.transposed(range(axes)).is_broadcast for t in group
+        ):
             return False  # it overwrites an input, or it sums over the parts
         read = {x.buffer for g in self.groups if g is not group for t in g for x in t.views}
         if any(t.out.buffer in read for t in group):
@@ -81,7 +86,7 @@ class Run:
         views = {x for g in (*self.groups, group) for x in _views(g)}
         # The members are described by their first parts, in which x and x[:1] would look the same.
         firsts = {x[(slice(1),) * axes] for x in views}
-        return alike and len(firsts) == len(views) <= _MOST_ARRAYS
+        return alike and len(firsts) == len(views) <= _MAX_ARRAYS
 
     def cut(self) -> tuple[Shape, int]:
         """The grid of parts, and how long a part is on the grid's last axis."""
@@ -90,14 +95,14 @@ class Run:
         each = max(n for n in range(1, max(1, _USUAL_PART // largest) + 1) if length % n == 0)
         return (*outer, length // each), each
 
-    def _footprint(self, x: View) -> tuple[Any, ...]:
+    def _footprint(self, x: BufferView) -> Hashable:
         """Equal for views whose parts cover the same memory."""
         rest = sorted((s, n) for s, n in zip(x.strides, x.shape, strict=True) if s)
         return x.offset, x.strides[: self.axes], *rest
 
 
 def runs(groups: list[Group]) -> list[Run]:
-    """The groups in calls. A small one that would break a chain may be put off until after it."""
+    """Partition the groups into calls. A small one that would break a chain is run after it."""
     users = Counter(buffer for group in groups for buffer in {x.buffer for x in _views(group)})
     covered: Counter[Buffer] = Counter()
     for task in (task for group in groups for task in group):
@@ -120,7 +125,7 @@ def runs(groups: list[Group]) -> list[Run]:
             is_free &= blocked.isdisjoint(task.out.buffer for task in group)
             if is_free and run.takes(group, disjoint, updates):
                 run.groups.append(waiting.pop())
-            elif group[0].is_loop and group[0].out.size < _WORTH_IT and len(later) < 8:
+            elif group[0].is_loop and group[0].out.size < _MIN_ENTRIES and len(later) < 8:
                 later.append(waiting.pop())
             else:
                 break
@@ -190,7 +195,7 @@ class Chain:
         scratch = Pointer(code, "%scratch", _BYTE).at(KERNEL_SCRATCH)
 
         def part(number: Index) -> None:
-            position = code.digits(number, self.grid)
+            position = code.unravel(number, self.grid)
             moved = [x.moved(position, s) for x, s in zip(arrays, self.steps, strict=True)]
             for kernel, places in self.members:
                 for i, (array, start) in enumerate(places):
@@ -202,14 +207,14 @@ class Chain:
         code.loop("%start", "%stop", part)
 
 
-def _compacted(parts: dict[View, View]) -> dict[View, View]:
+def _compacted(parts: dict[BufferView, BufferView]) -> dict[BufferView, BufferView]:
     """The same parts, each in a buffer that has room for one part only."""
-    homes: dict[Buffer, Buffer] = {}
+    buffers: dict[Buffer, Buffer] = {}
     for x, part in parts.items():
         steps, size = {0: 0}, 1
         for stride, n in sorted(zip(part.strides, part.shape, strict=True)):
             if stride:
                 steps[stride], size = size, size * n
-        home = homes.setdefault(x.buffer, Buffer(size, x.dtype))
-        parts[x] = View(home, part.shape, tuple(steps[s] for s in part.strides))
+        buffer = buffers.setdefault(x.buffer, Buffer(size, x.dtype))
+        parts[x] = BufferView(buffer, part.shape, tuple(steps[s] for s in part.strides))
     return parts

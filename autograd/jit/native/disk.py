@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-MOST_BYTES = 32 << 20
+MAX_BYTES = 32 << 20
 _SUFFIX = ".kernels"
 
 
@@ -35,35 +35,35 @@ def folder() -> Path | None:
 
 def cached(description: str, build: Callable[[], bytes]) -> bytes:
     """What `build` gives, or once gave for the same description."""
-    if (place := folder()) is None:
+    if (directory := folder()) is None:
         return build()
     key = hashlib.sha256(description.encode()).digest()
-    file = place / (key.hex() + _SUFFIX)
+    file = directory / (key.hex() + _SUFFIX)
     with suppress(OSError):
         stored = file.read_bytes()
-        seal, code = stored[: len(key)], stored[len(key) :]
-        if seal == hashlib.sha256(key + code).digest():
+        checksum, code = stored[: len(key)], stored[len(key) :]
+        if checksum == hashlib.sha256(key + code).digest():
             with suppress(OSError):
                 file.touch()  # the least recently used go first
             return code
     code = build()
     with suppress(OSError):
-        _make_room(place, len(code))
-        handle, draft = tempfile.mkstemp(_SUFFIX, dir=place)
+        _evict(directory, len(code))
+        handle, temporary = tempfile.mkstemp(_SUFFIX, dir=directory)
         with open(handle, "wb") as stream:
             stream.write(hashlib.sha256(key + code).digest() + code)
-        os.replace(draft, file)  # in one step, so that no other process sees a part of it
+        os.replace(temporary, file)  # in one step, so that no other process sees a part of it
     return code
 
 
-def _make_room(place: Path, needed: int) -> None:
+def _evict(directory: Path, needed: int) -> None:
     files = []
-    for entry in os.scandir(place):
+    for entry in os.scandir(directory):
         with suppress(OSError):  # another process may be clearing up too
             if entry.name.endswith(_SUFFIX):
                 files.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
     for _, size, path in sorted(files, reverse=True):
         needed += size
-        if needed > MOST_BYTES:
+        if needed > MAX_BYTES:
             with suppress(OSError):
                 os.remove(path)

@@ -10,14 +10,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from autograd.jit.native.views import Buffer, Group, View
+from autograd.jit.native.ir import Buffer, BufferView, Group
 
-_FEWEST_ENTRIES = 256  # a smaller array is copied, by a loop that can fuse with its neighbours
+_MIN_ENTRIES = 256  # a smaller array is copied, by a loop that can fuse with its neighbours
 
 
-def can_donate(x: View) -> bool:
+def can_donate(x: BufferView) -> bool:
     """Whether `x` is the whole of a temporary buffer that is worth handing on."""
-    return x.is_whole and not x.buffer.fixed and x.size >= _FEWEST_ENTRIES
+    return x.is_whole and not x.buffer.fixed and x.size >= _MIN_ENTRIES
 
 
 def donors(groups: Iterable[Group]) -> set[Buffer]:
@@ -30,7 +30,7 @@ def with_donations(groups: list[Group]) -> list[Group]:
     last_read = {x.buffer: at for at, group in enumerate(groups) for t in group for x in t.views}
     donor_of: dict[Buffer, Buffer] = {}
 
-    def renamed(x: View) -> View:
+    def renamed(x: BufferView) -> BufferView:
         return x.moved(donor_of[x.buffer]) if x.buffer in donor_of else x
 
     done = []

@@ -12,12 +12,12 @@ from functools import cache
 
 import numpy as np
 
-from autograd.jit.native.emit import Code, Dtype
+from autograd.jit.native.builder import Builder
+from autograd.jit.native.emit import Code
+from autograd.jit.native.ir import BufferView, Dtype, Task
 from autograd.jit.native.isolation import isolated
 from autograd.jit.native.llvm import provide
 from autograd.jit.native.runtime import Arrays, Stage
-from autograd.jit.native.tasks import Tasks
-from autograd.jit.native.views import Task, View
 from autograd.jit.program import Step
 from autograd.ops.random import generator
 
@@ -41,21 +41,21 @@ def _is_found(function: str) -> bool:
     return True
 
 
-def lower(tasks: Tasks, step: Step) -> View | None:
+def lower(builder: Builder, step: Step) -> BufferView | None:
     """The task for a draw, or None if it has to go through Python."""
     out, options = step.output, step.options
     function = _FILLS.get((step.op.name, out.dtype.name))
     plain = all(type(options.get(bound, 0)) is int for bound in ("low", "high"))
     if function is None or not plain or not _is_found(function):
         return None
-    result = View.new(out.shape, out.dtype)
-    tasks.tasks.append(Task("draw", result, (tasks.generator,), out.dtype, step))
+    result = BufferView.new(out.shape, out.dtype)
+    builder.tasks.append(Task("draw", result, (builder.generator,), out.dtype, step))
     return result
 
 
 @dataclass(frozen=True)
-class Draw:
-    """The kernel. Its second array holds the address of the generator's state."""
+class RandomFill:
+    """The kernel, which fills its first array. The second points to the generator's state."""
 
     function: str
     count: int
@@ -65,11 +65,11 @@ class Draw:
     cycles = 0.0  # it is not shared among threads, whatever it costs
 
     @staticmethod
-    def describe(task: Task) -> tuple[Draw, list[View]]:
+    def describe(task: Task) -> tuple[RandomFill, list[BufferView]]:
         assert task.step is not None
         bounds = tuple(task.step.options[x] for x in ("low", "high") if x in task.step.options)
         function = _FILLS[task.step.op.name, task.dtype.name]
-        return Draw(function, math.prod(task.out.shape), bounds, task.dtype), [
+        return RandomFill(function, math.prod(task.out.shape), bounds, task.dtype), [
             task.out,
             *task.views,
         ]
@@ -83,7 +83,7 @@ class Draw:
         code.call("void", self.function, f"ptr {state}", *sizes, f"ptr {out.name}")
 
 
-def drawing(stage: Stage, address: memoryview) -> Stage:
+def with_generator(stage: Stage, address: memoryview) -> Stage:
     """`stage`, run on this thread's generator, which no other may use meanwhile."""
 
     def locked(arrays: Arrays) -> bool:

@@ -10,20 +10,23 @@ import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from autograd.jit.native.ir import Dtype
 
 if TYPE_CHECKING:
     from autograd.jit.native.kernels import Kernel
 
 Index = int | str  # an i64: known now, or the name of a register
-Dtype = np.dtype[Any]
+Span = tuple[Index, Index]  # start and stop
+LoopBody = Callable[..., "Sequence[Vector] | None"]  # it returns the next loop-carried values
 BOOL = np.dtype(np.bool_)
 
 
-def parts(length: int, most: int) -> int:
-    """How many parts of at most `most` it takes to cover `length`."""
+def ceil_div(length: int, most: int) -> int:
+    """`length / most`, rounded up."""
     return -(-length // most)
 
 
@@ -34,7 +37,7 @@ def scalar_type(dtype: Dtype, in_memory: bool = False) -> str:
     return "i1" if dtype == BOOL and not in_memory else f"i{8 * dtype.itemsize}"
 
 
-def _literal(x: Any, dtype: Dtype) -> str:
+def _literal(x: float, dtype: Dtype) -> str:
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             return "0x" + struct.pack(">d", float(dtype.type(x))).hex()
@@ -42,7 +45,7 @@ def _literal(x: Any, dtype: Dtype) -> str:
 
 
 class Code:
-    """The body of one function."""
+    """The body of a kernel, whose parameters are `%arrays`, `%start`, `%stop` and `%scratch`."""
 
     def __init__(self, name_of: Callable[[Kernel], str]) -> None:
         self.lines = ["entry:"]
@@ -84,7 +87,7 @@ class Code:
         self,
         start: Index,
         stop: Index,
-        body: Callable[..., Any],
+        body: LoopBody,
         carried: Sequence[Vector] = (),
     ) -> list[Vector]:
         """Run `body(i, *carried)` for i from `start` to `stop`, at least once.
@@ -113,7 +116,11 @@ class Code:
         return results
 
     def if_less(
-        self, a: Index, b: Index, body: Callable[[], Any], otherwise: Callable[[], Any] = tuple
+        self,
+        a: Index,
+        b: Index,
+        body: Callable[[], object],
+        otherwise: Callable[[], object] = tuple,
     ) -> None:
         """Run `body` if a < b."""
         if isinstance(a, int) and isinstance(b, int):
@@ -150,9 +157,9 @@ class Code:
         self,
         length: int,
         width: int,
-        body: Callable[..., Any],
+        body: LoopBody,
         carried: Sequence[Vector] = (),
-        span: tuple[Index, Index] | None = None,
+        span: Span | None = None,
     ) -> list[Vector]:
         """Run `body(i, count, *carried)` over `length` entries in blocks; the last may be short.
 
@@ -160,7 +167,7 @@ class Code:
         """
         full, rest = divmod(length, width)
 
-        def whole(i: Index, *values: Vector) -> Any:
+        def whole(i: Index, *values: Vector) -> Sequence[Vector] | None:
             return body(i, width, *values)
 
         if span is None or full + bool(rest) == 1:
@@ -173,9 +180,11 @@ class Code:
         self.if_less(full, stop, lambda: body(full, rest))
         return []
 
-    def in_turns(self, count: int, body: Callable[[int], Any]) -> None:
-        """Run `body(n)`, which must not branch, for each n below `count`, instruction by
-        instruction. The processor then has something to do while one of them waits."""
+    def interleave(self, count: int, body: Callable[[int], object]) -> None:
+        """Emit `body(n)` for each n below `count`, with their instructions interleaved.
+
+        That hides the latency of a long chain of dependent instructions. `body` must not branch.
+        """
         start, strands = len(self.lines), []
         for n in range(count):
             body(n)
@@ -198,13 +207,13 @@ class Code:
             return min(a, b)
         return self.call("i64", "llvm.smin.i64", f"i64 {a}", f"i64 {b}")
 
-    def span(self, i: Index, size: int, length: int) -> tuple[Index, Index]:
+    def span(self, i: Index, size: int, length: int) -> Span:
         """Where part `i` starts and stops, if `length` things are cut into parts of `size`."""
         start = self.times(i, size)
         stop = self.plus(start, size)
         return start, self.smaller(stop, length) if length % size else stop
 
-    def digits(self, number: Index, lengths: Sequence[int]) -> list[Index]:
+    def unravel(self, number: Index, lengths: Sequence[int]) -> list[Index]:
         """The position in an array of the given shape that has this flat number."""
         digits: list[Index] = []
         for n in reversed(lengths[1:]):
@@ -218,10 +227,10 @@ class Code:
         names = [self.emit(f"load ptr, ptr {place}") for place in places]
         return [Pointer(self, name, dtype) for name, dtype in zip(names, dtypes, strict=True)]
 
-    def constant(self, x: Any, dtype: Dtype, lanes: int) -> Vector:
+    def constant(self, x: float | Sequence[float], dtype: Dtype, lanes: int) -> Vector:
         """A vector of one number, or of a list with a number for each lane."""
         kind = scalar_type(dtype)
-        if isinstance(x, list):
+        if isinstance(x, Sequence):
             entries = [f"{kind} {_literal(entry, dtype)}" for entry in x]
         else:
             entries = [f"{kind} {_literal(x, dtype)}"] * lanes
@@ -307,8 +316,8 @@ class Pointer:
 
 
 def _operator(on_floats: str, on_integers: str, reflected: bool = False) -> Callable[..., Vector]:
-    def method(self: Vector, other: Any) -> Vector:
-        a, b = (self.like(other), self) if reflected else (self, self.like(other))
+    def method(self: Vector, other: Vector | float) -> Vector:
+        a, b = (self.splat(other), self) if reflected else (self, self.splat(other))
         instruction = on_floats if self.dtype.kind == "f" else on_integers
         return self.named(self.code.emit(f"{instruction} {a}, {b.name}"))
 
@@ -316,10 +325,10 @@ def _operator(on_floats: str, on_integers: str, reflected: bool = False) -> Call
 
 
 def _comparison(on_floats: str, on_integers: str) -> Callable[..., Vector]:
-    def method(self: Vector, other: Any) -> Vector:
+    def method(self: Vector, other: Vector | float) -> Vector:
         sign = "" if on_integers in ("eq", "ne") else "s" if self.dtype.kind == "i" else "u"
         test = f"fcmp {on_floats}" if self.dtype.kind == "f" else f"icmp {sign}{on_integers}"
-        name = self.code.emit(f"{test} {self}, {self.like(other).name}")
+        name = self.code.emit(f"{test} {self}, {self.splat(other).name}")
         return Vector(self.code, name, BOOL, self.lanes)
 
     return method
@@ -344,7 +353,7 @@ class Vector:
     def named(self, name: str) -> Vector:
         return Vector(self.code, name, self.dtype, self.lanes)
 
-    def like(self, x: Any) -> Vector:
+    def splat(self, x: Vector | float) -> Vector:
         """A number as a vector of this type."""
         return x if isinstance(x, Vector) else self.code.constant(x, self.dtype, self.lanes)
 
@@ -364,18 +373,18 @@ class Vector:
     def __invert__(self) -> Vector:
         return self ^ -1
 
-    def choose(self, a: Any, b: Any) -> Vector:
+    def select(self, a: Vector | float, b: Vector | float) -> Vector:
         """`a` where this mask is true, else `b`. One of the two may be a number."""
-        like = a if isinstance(a, Vector) else b
-        return Vector.named(like, self.code.emit(f"select {self}, {like.like(a)}, {like.like(b)}"))
+        like = next(x for x in (a, b) if isinstance(x, Vector))
+        return like.named(self.code.emit(f"select {self}, {like.splat(a)}, {like.splat(b)}"))
 
-    def intrinsic(self, name: str, *others: Any) -> Vector:
+    def intrinsic(self, name: str, *others: Vector | float) -> Vector:
         """One of LLVM's functions of floats."""
         function = f"llvm.{name}.v{self.lanes}f{8 * self.dtype.itemsize}"
-        arguments = [str(self.like(x)) for x in (self, *others)]
+        arguments = [str(self.splat(x)) for x in (self, *others)]
         return self.named(self.code.call(self.type, function, *arguments))
 
-    def times_plus(self, factor: Any, term: Any) -> Vector:
+    def fma(self, factor: Vector | float, term: Vector | float) -> Vector:
         """self * factor + term, in one instruction where the processor has it."""
         return self.intrinsic("fmuladd", factor, term)
 
@@ -389,7 +398,7 @@ class Vector:
         result = Vector(self.code, "", dtype, self.lanes)
         return result.named(self.code.emit(f"{instruction} {self} to {result.type}"))
 
-    def bits(self) -> Vector:
+    def bitcast(self) -> Vector:
         """A float's bits as an integer, or the other way round."""
         kind = "i" if self.dtype.kind == "f" else "f"
         return self._converted("bitcast", np.dtype(f"{kind}{self.dtype.itemsize}"))

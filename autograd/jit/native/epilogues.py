@@ -1,4 +1,7 @@
-"""Fusion into products: a loop over a product's result runs on each strip as it is finished."""
+"""Epilogue fusion: an elementwise loop runs inside the matrix product that feeds it.
+
+It is applied to each strip of rows as soon as that is finished, while it is still in the cache.
+"""
 
 from __future__ import annotations
 
@@ -10,28 +13,28 @@ import numpy as np
 
 from autograd.jit.native.donation import donors
 from autograd.jit.native.host import HOST
-from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task, View
+from autograd.jit.native.ir import REDUCTIONS, Buffer, BufferView, Group, Task
 
-_WORTH_IT = 1 << 13  # entries; a smaller result is still in the cache for the next loop
+_MIN_ENTRIES = 1 << 13  # entries; a smaller result is still in the cache for the next loop
 
 
 def with_epilogues(groups: list[Group], results: Collection[Buffer]) -> list[Group]:
     """The groups, with the first reader of each product joined to it where that is possible."""
-    order = _Order(groups, results)
+    order = _Schedule(groups, results)
     for at, (dot, *_) in enumerate(groups):
         readers = order.readers[dot.out.buffer]
-        if dot.kind == "dot" and readers and dot.out.buffer.size >= _WORTH_IT:
-            reader = min(readers, key=order.place.__getitem__)
+        if dot.kind == "dot" and readers and dot.out.buffer.size >= _MIN_ENTRIES:
+            reader = min(readers, key=order.position.__getitem__)
             if epilogue := _in_terms_of(dot.result, order.groups[reader]):
                 order.join(at, reader, epilogue)
-    return [order.groups[i] for i in sorted(order.groups, key=order.place.__getitem__)]
+    return [order.groups[i] for i in sorted(order.groups, key=order.position.__getitem__)]
 
 
-def _in_terms_of(result: View, group: Group) -> Group | None:
+def _in_terms_of(result: BufferView, group: Group) -> Group | None:
     """The tasks of a loop that reads each entry of `result` once, over the axes of `result`."""
     read, *others = {x for task in group for x in task.views if x.buffer is result.buffer}
     columns, lanes = result.shape[-1], HOST.vector_bytes // 4
-    if others or read.size != result.size or not read.is_laid_out(read.order):
+    if others or read.size != result.size or not read.is_contiguous(read.order):
         return None
     if any(not task.is_loop or task.kind in REDUCTIONS for task in group):
         return None
@@ -39,7 +42,7 @@ def _in_terms_of(result: View, group: Group) -> Group | None:
         return None
     if columns < 2 * lanes and columns % lanes:  # too many lanes would be idle
         return None
-    turned: dict[View, View] = {}
+    turned: dict[BufferView, BufferView] = {}
     for view in {x for task in group for x in (task.out, *task.views)}:
         flat = view.transposed(read.order).reshaped(result.transposed(result.order).shape)
         if flat is None:
@@ -50,13 +53,13 @@ def _in_terms_of(result: View, group: Group) -> Group | None:
     return [replace(task.reading(turned), out=turned[task.out]) for task in group]
 
 
-class _Order:
-    """Numbered groups, each with a place. They run in the order of their places."""
+class _Schedule:
+    """Numbered groups, which run in the order of their positions. A group can be moved."""
 
     def __init__(self, groups: list[Group], results: Collection[Buffer]) -> None:
         self.groups, self.results = dict(enumerate(groups)), results
         self.donors = donors(groups)
-        self.place = {i: (i, i) for i in self.groups}
+        self.position = {i: (i, i) for i in self.groups}
         self.stops = [i for i, (task, *_) in enumerate(groups) if task.kind in ("check", "numpy")]
         self.readers: dict[Buffer, set[int]] = defaultdict(set)
         self.writers: dict[Buffer, set[int]] = defaultdict(set)
@@ -70,20 +73,22 @@ class _Order:
         """Make one group of the two, if one of them can move to the other."""
         if (scalars := self._between(dot, loop)) is not None:
             for i in scalars:
-                self.place[i] = dot - 1, self.place[i][1]
-            self.place[loop] = self.place[dot]
+                self.position[i] = dot - 1, self.position[i][1]
+            self.position[loop] = self.position[dot]
         elif not any(task.piece for task in epilogue):
             return  # the product could wait, but its operands would have to be kept that long
         elif any(x.buffer in self.donors for x in self.groups[dot][0].views):
             return
         (task,) = self.groups.pop(dot)
-        self.groups[loop], self.place[dot] = [task, *epilogue], self.place[loop]
+        self.groups[loop], self.position[dot] = [task, *epilogue], self.position[loop]
 
     def _between(self, dot: int, loop: int) -> list[int] | None:
         """The groups that must come along if `loop` moves up to `dot`; None if it cannot move."""
 
         def passed(numbers: Collection[int]) -> set[int]:
-            return {i for i in numbers if self.place[dot] < self.place[i] < self.place[loop]}
+            return {
+                i for i in numbers if self.position[dot] < self.position[i] < self.position[loop]
+            }
 
         tasks: list[Task] = self.groups[loop]
         if any(passed(self.writers[task.out.buffer]) for task in tasks):

@@ -1,4 +1,4 @@
-"""A program, built: its kernels, its memory, and the stages that a call goes through."""
+"""A compiled program: its kernels, its memory, and the stages that a call goes through."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ from numpy.typing import NDArray
 from autograd.jit.constants import LARGE
 from autograd.jit.memory import private, untouched
 from autograd.jit.native import chains, draws, kernels, loops
+from autograd.jit.native.builder import Builder
 from autograd.jit.native.donation import with_donations
 from autograd.jit.native.fuse import fused
 from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
-from autograd.jit.native.indexing import Rows
+from autograd.jit.native.indexing import RowMover
+from autograd.jit.native.ir import REDUCTIONS, Buffer, BufferView, Group, Task
 from autograd.jit.native.lower import DTYPES, lower
 from autograd.jit.native.memory_plan import WORKSPACE, place, rounded_bytes
 from autograd.jit.native.products import Product
 from autograd.jit.native.runtime import Arrays, Stage, runtime
-from autograd.jit.native.tasks import Tasks
 from autograd.jit.native.transposes import Transpose
-from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task, View
 from autograd.jit.program import Program, Slot, Step
 from autograd.jit.record.cells import Cell
 from autograd.modes import local
@@ -44,12 +44,15 @@ _BYTE = np.dtype(np.uint8)
 
 
 class Executable:
-    """Call each of `stages` with a tuple: `arena`, `workspace`, and an array for each external.
+    """Runs the passes on a program, and holds what they give.
 
-    The arena holds the constants, and the workspace all that lasts only for a call.
-    An external is an input's slot, a result's position, or a large constant itself. A result that
-    updates an input is written over it. The float inputs go into `numbers` first. If a stage raises
-    or gives a true value, no input has been changed.
+    To run it, store the float inputs in `numbers`, at the positions in `number_at`. Then call each
+    of `stages` with the tuple `(arena, workspace, *arrays)`. A stage is a run of native kernels or
+    one NumPy op. If one raises or returns true, no input has been changed.
+
+    `arena` holds the constants and `workspace` the temporary buffers. `externals` says what each of
+    the `arrays` must be: the input of that slot, room for the result at that position, or that
+    large constant. A result that replaces a tensor's data or gradient is written over the input.
     """
 
     def __init__(self, program: Program, cells: Sequence[Cell]) -> None:
@@ -59,20 +62,20 @@ class Executable:
         self.number_at = {slot: i for i, slot in enumerate(weak)}
         numbers = Buffer(len(weak), np.dtype(np.float64), fixed=True)
 
-        tasks = Tasks()
+        builder = Builder()
         views = {
-            slot: self._external(array, slot) if _is_bulky(array) else tasks.constant(array)
+            slot: self._external(array, slot) if _is_large(array) else builder.constant(array)
             for slot, array in program.constants.items()
         }
         for slot in program.inputs:
             is_number = slot in self.number_at
             views[slot] = (
-                View(numbers, (), (), self.number_at[slot])
+                BufferView(numbers, (), (), self.number_at[slot])
                 if is_number
                 else self._external(slot, slot)
             )
-        lower(tasks, program, views)
-        groups, results = self._deliver(tasks, views, cells)
+        lower(builder, program, views)
+        groups, results = self._bind_results(builder, views, cells)
 
         stored = results | {x.buffer for g in groups for x in _reads(g)}
         runs = chains.runs(groups)
@@ -83,18 +86,18 @@ class Executable:
             for run in runs
         ]
         end = 0
-        for buffer in (numbers, *tasks.constants):
+        for buffer in (numbers, *builder.constants):
             buffer.start, end = end, end + rounded_bytes(buffer)
         self.arena = private((end,), _BYTE)
         self.workspace = untouched(place([views for _, views in calls]))
-        for buffer, array in tasks.constants.items():
-            View.new(array.shape, array.dtype).moved(buffer).over(self.arena)[...] = array
-        self.numbers = View(numbers, (len(weak),), (1,)).over(self.arena).data
+        for buffer, array in builder.constants.items():
+            BufferView.new(array.shape, array.dtype).moved(buffer).as_array(self.arena)[...] = array
+        self.numbers = BufferView(numbers, (len(weak),), (1,)).as_array(self.arena).data
 
         self._addresses, self._libraries = kernels.build(k for k, _ in calls if k is not None)
         needs = {Product: KERNEL_SCRATCH, chains.Chain: SCRATCH_BYTES}
         self._scratch = untouched(max((needs.get(type(k), 0) for k, _ in calls), default=0))
-        self._generator = tasks.generator.over(self.arena).data
+        self._generator = builder.generator.as_array(self.arena).data
         self.stages: list[Stage] = []
         firsts = [run.groups[0][0] for run in runs]
         for native, stage in groupby(
@@ -106,38 +109,42 @@ class Executable:
                 self.stages += [self._numpy_stage(task) for task, _ in stage]
         self.description = _description(runs, calls)
         threaded = any(kernel and _chunks(kernel) > 1 for kernel, _ in calls)
-        self.is_solo = not threaded and all(task.kind != "numpy" for task in firsts)
-        if self.is_solo and _may_flush(program, cells):
+        self.is_serial = not threaded and all(task.kind != "numpy" for task in firsts)
+        if self.is_serial and _may_flush(program, cells):
             self.stages = [runtime().flushing(stage) for stage in self.stages]
 
     def rest(self) -> None:
         """Give the workspace's memory back until the next call."""
         self.workspace = untouched(len(self.workspace))
 
-    def _external(self, key: Slot | int | NDArray[Any], slot: Slot) -> View:
+    def _external(self, key: Slot | int | NDArray[Any], slot: Slot) -> BufferView:
         self.externals.append(key)
-        view = View.new(slot.shape, slot.dtype)
+        view = BufferView.new(slot.shape, slot.dtype)
         view.buffer.fixed, view.buffer.base = True, WORKSPACE + len(self.externals)
         return view
 
-    def _deliver(
-        self, tasks: Tasks, views: dict[Slot, View], cells: Sequence[Cell]
+    def _bind_results(
+        self, builder: Builder, views: dict[Slot, BufferView], cells: Sequence[Cell]
     ) -> tuple[list[Group], set[Buffer]]:
-        """Fuse the tasks, and see that each result ends up in its external array."""
+        """Fuse the tasks, and have each result end up in its external array.
+
+        A result is computed right there if that is safe, and else copied at the end. Returns the
+        groups, and the buffers that must be stored although no task reads them.
+        """
         data = {c.data_after: c for c in cells if isinstance(c.data_after, int)}
         grads = {c.grad_after: c for c in cells if isinstance(c.grad_after, int)}
-        pairs: dict[Buffer, tuple[int, View]] = {}
+        pairs: dict[Buffer, tuple[int, BufferView]] = {}
         for position, slot in enumerate(self.program.results):
             before = data[position].data_before if position in data else None
             before = grads[position].grad_before if position in grads else before
             target = views[before] if isinstance(before, Slot) else self._external(position, slot)
             view = views[slot]
             if not view.is_whole or view.buffer.fixed or view.buffer in pairs:
-                source, view = view, View.new(view.shape, view.dtype)
-                _copy(tasks, view, source)
+                source, view = view, BufferView.new(view.shape, view.dtype)
+                _copy(builder, view, source)
             pairs[view.buffer] = position, target
 
-        groups = fused(tasks.tasks, pairs)
+        groups = fused(builder.tasks, pairs)
         readers = defaultdict(list)
         first_writer: dict[Buffer, int] = {}
         for at, group in enumerate(groups):
@@ -150,13 +157,13 @@ class Executable:
         stops = [at for at, (task, *_) in enumerate(groups) if task.kind in ("check", "numpy")]
         failures = [at for at in stops if not _is_blas(groups[at][0])]
         stops, failures = [-1, *stops], [-1, *failures]
-        last, late = Tasks(), Tasks()
+        last, late = Builder(), Builder()
         for buffer, (position, target) in pairs.items():
             at = first_writer.get(buffer, -1)
             replaces = position in data or (position in grads and readers[target.buffer])
             barrier = stops[-1] if replaces else failures[-1] if position in grads else -1
             if at > barrier and all(
-                reader < at or (reader == at and _in_step(groups[at], buffer, x))
+                reader < at or (reader == at and _reads_before_writing(groups[at], buffer, x))
                 for reader, x in readers[target.buffer]
             ):
                 buffer.fixed, buffer.base = True, target.buffer.base
@@ -176,22 +183,24 @@ class Executable:
             places = map(_place, views)
             rows.append([*head, len(views), *(word for pair in places for word in pair)])
         stage = runtime().stage(rows, self._scratch)
-        is_random = any(isinstance(kernel, draws.Draw) for kernel, _ in calls)
-        return draws.drawing(stage, self._generator) if is_random else stage
+        is_random = any(isinstance(kernel, draws.RandomFill) for kernel, _ in calls)
+        return draws.with_generator(stage, self._generator) if is_random else stage
 
     def _numpy_stage(self, task: Task) -> Stage:
         step = task.step
         assert step is not None
         if loop := getattr(step.op, "native_stage", None):
-            return loop([_place(x) for x in (task.out, *task.inputs)])  # type: ignore[no-any-return]
+            scan: Stage = loop([_place(x) for x in (task.out, *task.views)])
+            return scan
         weak = [isinstance(x, Slot) and x.weak for x in step.inputs]
         direct = step.op.name == "matmul" and _is_blas(task)
 
         def stage(arrays: Arrays) -> bool:
-            out, *inputs = (
-                x.over(arrays[x.buffer.base]) if isinstance(x, View) else x
-                for x in (task.out, *task.inputs)
-            )
+            out = task.out.as_array(arrays[task.out.buffer.base])
+            inputs = [
+                x.as_array(arrays[x.buffer.base]) if isinstance(x, BufferView) else x
+                for x in task.inputs
+            ]
             inputs = [float(x) if is_weak else x for x, is_weak in zip(inputs, weak, strict=True)]
             if direct:
                 np.matmul(inputs[0], inputs[1], out=out)
@@ -212,13 +221,13 @@ def _may_flush(program: Program, cells: Sequence[Cell]) -> bool:
     return local.modes.flush_subnormals and trains and not takes_log
 
 
-def _place(x: View) -> tuple[int, int]:
+def _place(x: BufferView) -> tuple[int, int]:
     """In which array of a call a view starts, and at which byte."""
     return x.buffer.base, x.buffer.start + x.offset * x.dtype.itemsize
 
 
-def _is_bulky(array: NDArray[Any]) -> bool:
-    """Whether a constant is large, and has no axis along which it could be kept once."""
+def _is_large(array: NDArray[Any]) -> bool:
+    """Whether a constant is large, and is not a broadcast of a smaller array."""
     axes = [axis for axis, length in enumerate(array.shape) if length > 1]
     return array.nbytes > LARGE and not any(
         np.array_equal(array.take(0, axis), array.take(-1, axis))
@@ -227,13 +236,13 @@ def _is_bulky(array: NDArray[Any]) -> bool:
     )
 
 
-def _copy(tasks: Tasks, out: View, x: View) -> None:
+def _copy(builder: Builder, out: BufferView, x: BufferView) -> None:
     if x.dtype in DTYPES and x.size:
-        tasks.fill(out, x, piece=False)
+        builder.fill(out, x, piece=False)
     else:
         slot = Slot(-1, x.shape, x.dtype)
         step = Step(elementwise.identity, (slot,), {}, slot)
-        tasks.tasks.append(Task("numpy", out, (x,), x.dtype, step))
+        builder.tasks.append(Task("numpy", out, (x,), x.dtype, step))
 
 
 def _is_blas(task: Task) -> bool:
@@ -242,13 +251,13 @@ def _is_blas(task: Task) -> bool:
     )
 
 
-def _reads(group: Group) -> list[View]:
+def _reads(group: Group) -> list[BufferView]:
     """What a group takes from memory, and not from its own registers."""
     made = {task.result for task in group if not task.piece}
     return [x for task in group for x in task.views if x not in made]
 
 
-def _in_step(group: Group, buffer: Buffer, old: View) -> bool:
+def _reads_before_writing(group: Group, buffer: Buffer, old: BufferView) -> bool:
     """Whether a group reads each entry of `old` just before it writes that entry of `buffer`."""
     writer = next(task for task in group if task.out.buffer is buffer)
     plain = writer.is_loop and not writer.piece and writer.kind not in REDUCTIONS
@@ -264,9 +273,9 @@ def _describe(group: Group, stored: set[Buffer], threads: int) -> kernels.Call:
     if task.kind == "transpose":
         return Transpose.describe(task)
     if task.kind in ("gather", "put", "accumulate"):
-        return Rows.describe(task)
+        return RowMover.describe(task)
     if task.kind == "draw":
-        return draws.Draw.describe(task)
+        return draws.RandomFill.describe(task)
     return None, task.views if task.kind == "check" else [task.out, *task.views]
 
 

@@ -6,20 +6,20 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from autograd.jit.native.epilogues import with_epilogues
-from autograd.jit.native.recompute import recomputed
-from autograd.jit.native.views import REDUCTIONS, Buffer, Group, Task
+from autograd.jit.native.ir import REDUCTIONS, Buffer, Group, Task
+from autograd.jit.native.rematerialize import rematerialized
 
-MOST_TASKS = 48
-MOST_ARRAYS = 12  # beyond this a loop runs out of registers and of the cache's read-ahead
+MAX_TASKS = 48
+MAX_ARRAYS = 12  # beyond this a loop runs out of registers and of hardware prefetch streams
 _LARGE = 1 << 15
 
 
 def fused(tasks: list[Task], results: Collection[Buffer]) -> list[Group]:
-    """The tasks that matter, in groups that can run in the order given."""
-    return with_epilogues(recomputed(_hoisted(_sunk(tasks, results)), results), results)
+    """Group the tasks into kernels, in an order that can be run. Dead tasks are dropped."""
+    return with_epilogues(rematerialized(_hoist(_sink(tasks, results)), results), results)
 
 
-def _sunk(tasks: list[Task], results: Collection[Buffer]) -> list[Group]:
+def _sink(tasks: list[Task], results: Collection[Buffer]) -> list[Group]:
     """From the last task to the first, move each into the loop of its first reader."""
     groups: list[Group] = []  # backwards, so the first reader has the highest position
     first_reader: dict[Buffer, int] = {}
@@ -29,7 +29,7 @@ def _sunk(tasks: list[Task], results: Collection[Buffer]) -> list[Group]:
         if at is None and task.out.buffer not in results and not task.has_effect:
             continue
         limit = max((next_move.get(x.buffer, -1) for x in task.views), default=-1)
-        if at is not None and at > limit and not task.piece and _can_share([task], groups[at]):
+        if at is not None and at > limit and not task.piece and _can_fuse([task], groups[at]):
             groups[at].insert(0, task)
         else:
             at = len(groups)
@@ -41,13 +41,13 @@ def _sunk(tasks: list[Task], results: Collection[Buffer]) -> list[Group]:
     return groups[::-1]
 
 
-def _hoisted(groups: list[Group]) -> list[Group]:
+def _hoist(groups: list[Group]) -> list[Group]:
     """From the first group to the last, move each into the loop that makes its last input."""
     done: list[Group] = []
     last_writer: dict[Buffer, int] = defaultdict(lambda: -1)
     for group in groups:
         at = max((last_writer[x.buffer] for task in group for x in task.views), default=-1)
-        if at >= 0 and not any(task.piece for task in group) and _can_share(done[at], group):
+        if at >= 0 and not any(task.piece for task in group) and _can_fuse(done[at], group):
             done[at] += group
         else:
             at = len(done)
@@ -56,10 +56,10 @@ def _hoisted(groups: list[Group]) -> list[Group]:
     return done
 
 
-def _can_share(first: Group, second: Group) -> bool:
+def _can_fuse(first: Group, second: Group) -> bool:
     """Whether one loop can do `first` and then `second` for each entry in turn."""
     both, shape = first + second, first[0].out.shape
-    if len(both) > MOST_TASKS or not all(t.is_loop and t.out.shape == shape for t in both):
+    if len(both) > MAX_TASKS or not all(t.is_loop and t.out.shape == shape for t in both):
         return False
     written = {task.out.buffer: task for task in first}
     for view in (x for task in second for x in task.views if x.buffer in written):
@@ -69,7 +69,7 @@ def _can_share(first: Group, second: Group) -> bool:
     made = {task.out.buffer for task in both}
     if (
         len({x for t in both for x in t.views if x.buffer not in made and any(x.strides)})
-        > MOST_ARRAYS
+        > MAX_ARRAYS
     ):
         return False
     reduced = {tuple(not s for s in t.out.strides) for t in both if t.kind in REDUCTIONS}

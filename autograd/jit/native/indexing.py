@@ -9,98 +9,112 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from autograd.jit.native.emit import Code, Dtype, Index, Pointer
+from autograd.jit.native.builder import Builder
+from autograd.jit.native.emit import Code, Index, Pointer
 from autograd.jit.native.host import HOST
-from autograd.jit.native.tasks import Tasks
-from autograd.jit.native.views import Task, View, merged
+from autograd.jit.native.ir import BufferView, Dtype, Operand, Task, coalesce_axes
 from autograd.ops.index import ARRAY, Key
 from autograd.ops.operands import Shape
 
 OFFSET = np.dtype(np.int64)
 
 
-def are_integers(arrays: Sequence[Any]) -> bool:
+def are_integers(arrays: Sequence[Operand]) -> bool:
     """Whether no index is a mask."""
-    return all(isinstance(x, View) and x.dtype.kind in "iu" for x in arrays)
+    return all(isinstance(x, BufferView) and x.dtype.kind in "iu" for x in arrays)
 
 
-def gather(tasks: Tasks, x: View, key: Key, arrays: Sequence[View], shape: Shape) -> View:
+def gather(
+    builder: Builder, x: BufferView, key: Key, arrays: Sequence[BufferView], shape: Shape
+) -> BufferView:
     """`x[key]`, which has the given shape."""
-    table, offsets, at = _located(tasks, x, key, arrays)
-    rows = View.new((offsets.size, *table.shape[1:]), x.dtype)
-    tasks.tasks.append(
-        Task("gather", rows, (table, tasks.reshape(offsets, rows.shape[:1])), x.dtype)
+    table, offsets, at = _located(builder, x, key, arrays)
+    rows = BufferView.new((offsets.size, *table.shape[1:]), x.dtype)
+    builder.tasks.append(
+        Task("gather", rows, (table, builder.reshape(offsets, rows.shape[:1])), x.dtype)
     )
     n = len(offsets.shape)
     order = [*range(n, n + at), *range(n), *range(n + at, len(shape))]
-    return tasks.reshape(rows, (*offsets.shape, *table.shape[1:])).transposed(order)
+    return builder.reshape(rows, (*offsets.shape, *table.shape[1:])).transposed(order)
 
 
 def scatter(
-    tasks: Tasks, kind: str, x: View, key: Key, arrays: Sequence[View], values: Any
+    builder: Builder,
+    kind: str,
+    x: BufferView,
+    key: Key,
+    arrays: Sequence[BufferView],
+    values: Operand,
 ) -> None:
     """`x[key] = values` for the kind "put"; for "accumulate", `np.add.at(x, key, values)`."""
-    table, offsets, at = _located(tasks, x, key, arrays)
+    table, offsets, at = _located(builder, x, key, arrays)
     n, row = len(offsets.shape), table.shape[1:]
-    if not isinstance(values, View):
-        values = tasks.constant(np.array(values, x.dtype))
-    values = tasks.cast(values, x.dtype).broadcast((*row[:at], *offsets.shape, *row[at:]))
+    if not isinstance(values, BufferView):
+        values = builder.constant(np.array(values, x.dtype))
+    values = builder.cast(values, x.dtype).broadcast((*row[:at], *offsets.shape, *row[at:]))
     order = [*range(at, at + n), *range(at), *range(at + n, len(values.shape))]
-    rows = tasks.reshape(values.transposed(order), (offsets.size, *row))
-    inputs = rows, tasks.reshape(offsets, rows.shape[:1]), table
-    tasks.tasks.append(Task(kind, table, inputs, x.dtype, piece=True))
+    rows = builder.reshape(values.transposed(order), (offsets.size, *row))
+    inputs = rows, builder.reshape(offsets, rows.shape[:1]), table
+    builder.tasks.append(Task(kind, table, inputs, x.dtype, piece=True))
 
 
-def _located(tasks: Tasks, x: View, key: Key, arrays: Sequence[View]) -> tuple[View, View, int]:
-    """The row at offset 0, once for each offset; the offsets; and where NumPy puts their axes."""
+def _located(
+    builder: Builder, x: BufferView, key: Key, arrays: Sequence[BufferView]
+) -> tuple[BufferView, BufferView, int]:
+    """`x[key]` as rows at offsets.
+
+    Returns the row at offset 0, broadcast once for each offset; the offsets; and the axis of
+    `x[key]` at which NumPy puts the axes of the index arrays.
+    """
     unnamed = len(x.shape) - sum(part is not None and part is not ... for part in key)
     widths = [unnamed if part is ... else int(type(part) is not int) for part in key]
     axes = [sum(widths[:i]) for i, part in enumerate(key) if part == ARRAY]
     x = x[tuple(slice(None) if part == ARRAY else part for part in key)]
-    offsets = _offsets(tasks, arrays, [(x.shape[axis], x.strides[axis]) for axis in axes])
+    offsets = _offsets(builder, arrays, [(x.shape[axis], x.strides[axis]) for axis in axes])
     row = x.transposed([axis for axis in range(len(x.shape)) if axis not in axes])
     picking = [i for i, part in enumerate(key) if part == ARRAY or type(part) is int]
     together = picking[-1] - picking[0] < len(picking)
     return row.broadcast((offsets.size, *row.shape)), offsets, axes[0] if together else 0
 
 
-def _offsets(tasks: Tasks, indices: Sequence[View], axes: list[tuple[int, int]]) -> View:
+def _offsets(
+    builder: Builder, indices: Sequence[BufferView], axes: list[tuple[int, int]]
+) -> BufferView:
     """Σ index · stride, for axes that are given by their lengths and strides."""
     known = [
         entries.astype(OFFSET) % length * stride
         for index, (length, stride) in zip(indices, axes, strict=True)
-        if (entries := tasks.known(index)) is not None
+        if (entries := builder.known(index)) is not None
         and -length <= int(entries.min()) <= int(entries.max()) < length
     ]
     if len(known) == len(indices):  # no loop and no check are needed
-        return tasks.constant(np.asarray(sum(known)))
+        return builder.constant(np.asarray(sum(known)))
     offsets, *more = (
-        tasks.map("multiply", _checked(tasks, index, length), stride)
+        builder.map("multiply", _checked(builder, index, length), stride)
         for index, (length, stride) in zip(indices, axes, strict=True)
     )
     for other in more:
-        offsets = tasks.map("add", offsets, other)
+        offsets = builder.map("add", offsets, other)
     return offsets
 
 
-def _checked(tasks: Tasks, index: View, length: int) -> View:
-    """An index that counts from the start. One that is out of range stops the program."""
-    if (index, length) not in tasks.copies:
-        i = tasks.cast(index, OFFSET)
-        i = tasks.map(
-            "where", tasks.test("less", i, 0), tasks.map("add", i, length), i, dtype=OFFSET
+def _checked(builder: Builder, index: BufferView, length: int) -> BufferView:
+    """`index` with its negative entries wrapped. One out of range stops the program."""
+    if (index, length) not in builder.cache:
+        i = builder.cast(index, OFFSET)
+        i = builder.map(
+            "where", builder.predicate("less", i, 0), builder.map("add", i, length), i, dtype=OFFSET
         )
-        safe = tasks.copies[index, length] = tasks.map("clip", i, 0, length - 1)
-        tasks.check(tasks.test("not_equal", safe, i))
-    return tasks.copies[index, length]
+        safe = builder.cache[index, length] = builder.map("clip", i, 0, length - 1)
+        builder.check(builder.predicate("not_equal", safe, i))
+    return builder.cache[index, length]
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowMover:
     """Moves rows between a table, where they lie at given offsets, and an array of them all."""
 
     kind: str  # "gather", "put" or "accumulate"
@@ -111,13 +125,17 @@ class Rows:
     dtype: Dtype
 
     @staticmethod
-    def describe(task: Task) -> tuple[Rows, list[View]]:
-        source, offsets, *_ = task.inputs
+    def describe(task: Task) -> tuple[RowMover, list[BufferView]]:
+        source, offsets, *_ = task.views
         table, rows = (source, task.out) if task.kind == "gather" else (task.out, source)
-        row, steps = merged(rows.shape[1:], [x.strides[1:] for x in (table, rows)])
+        row, steps = coalesce_axes(rows.shape[1:], [x.strides[1:] for x in (table, rows)])
         row, steps = (row, steps) if row else ((1,), ((0,), (0,)))
         strides = (0, *steps[0]), (rows.strides[0], *steps[1]), offsets.strides[0]
-        return Rows(task.kind, (offsets.size, *row), *strides, task.dtype), [table, rows, offsets]
+        return RowMover(task.kind, (offsets.size, *row), *strides, task.dtype), [
+            table,
+            rows,
+            offsets,
+        ]
 
     @property
     def units(self) -> int:
@@ -156,5 +174,7 @@ class Rows:
             offset = code.emit(f"load i64, ptr {offsets.at(i, self.offsets).name}, align 1")
             move(1, table.at(offset), rows.at(i, self.rows[0]))
 
-        span: Any = ("%start", "%stop") if self.kind == "gather" else (0, self.shape[0])
-        code.loop(span[0], span[1], one)
+        if self.kind == "gather":
+            code.loop("%start", "%stop", one)
+        else:
+            code.loop(0, self.shape[0], one)

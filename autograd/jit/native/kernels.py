@@ -7,15 +7,19 @@ from typing import Protocol
 
 from autograd.jit.native.emit import Code
 from autograd.jit.native.host import HOST
+from autograd.jit.native.ir import BufferView
 from autograd.jit.native.isolation import isolated
 from autograd.jit.native.llvm import Library
-from autograd.jit.native.views import View
 
-MOST_LIBRARIES = 24  # the cache's bound; a program also holds the libraries that it uses
+MAX_LIBRARIES = 24  # the cache's bound; a program also holds the libraries that it uses
 
 
 class Kernel(Protocol):
-    """A hashable description of a function that does the units from `%start` to `%stop`."""
+    """A hashable description of a native function. Equal ones share their machine code.
+
+    Its work consists of `units` independent parts, which threads can share: a call does those
+    from `%start` to `%stop`. `cycles` is a rough cost of all of them.
+    """
 
     @property
     def units(self) -> int: ...
@@ -26,7 +30,7 @@ class Kernel(Protocol):
     def emit(self, code: Code) -> None: ...
 
 
-Call = tuple[Kernel | None, list[View]]  # None is a check, or a step on NumPy
+Call = tuple[Kernel | None, list[BufferView]]  # the kernel is None for a "check" or "numpy" task
 _built: dict[Library, dict[Kernel, int]] = {}  # the most recently used come last
 
 
@@ -50,7 +54,7 @@ def _build(missing: list[Kernel]) -> tuple[dict[Kernel, int], list[Library]]:
         addresses |= _built[library]
     for library in libraries:
         _built[library] = _built.pop(library)
-    while len(_built) > MOST_LIBRARIES:
+    while len(_built) > MAX_LIBRARIES:
         del _built[next(iter(_built))]
     return addresses, libraries
 

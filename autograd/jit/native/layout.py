@@ -1,4 +1,4 @@
-"""The memory layouts that the native driver relies on, which no interface promises."""
+"""Where CPython's tuples and NumPy's arrays keep their pointers, which native code reads."""
 
 import ctypes
 import sys
@@ -9,7 +9,7 @@ TUPLE_ITEMS = tuple.__basicsize__  # where the addresses of a tuple's items begi
 ARRAY_DATA = object.__basicsize__  # where an ndarray has the address of its entries
 
 
-def surprise() -> str | None:
+def mismatch() -> str | None:
     """How this interpreter or this NumPy differs from what the driver assumes, if it does."""
     if sys.implementation.name != "cpython" or ctypes.sizeof(ctypes.c_void_p) != 8:
         return "it needs a 64-bit CPython"  # elsewhere, an id may not even be an address

@@ -3,28 +3,38 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from autograd.jit.native import maths
-from autograd.jit.native.emit import BOOL, Code, Dtype, Index, Pointer, Vector
+from autograd.jit.native.emit import BOOL, Code, Index, LoopBody, Pointer, Span, Vector
 from autograd.jit.native.host import HOST
-from autograd.jit.native.views import REDUCTIONS, Buffer, Task, View, merged
+from autograd.jit.native.ir import (
+    REDUCTIONS,
+    Buffer,
+    BufferView,
+    Dtype,
+    Operand,
+    Task,
+    coalesce_axes,
+)
 from autograd.ops.operands import Shape
 
 _LONG_FORMULA = 20  # instructions
 _LONG_LOOP = 1 << 9  # entries, from which a loop is worth more code
 _LONG_SUM = 512  # terms for each lane, beyond which float32 is added up in float64
+Instruction = tuple[Any, ...]
+Store = tuple[int, int, str | None]
 
 
 @dataclass(frozen=True)
 class Loop:
     """What a loop computes. Equal loops share their machine code.
 
-    Each line of `body` makes a value: ("load", array), ("number", text, dtype), ("to", value,
+    Each item of `body` makes a value: ("load", array), ("number", text, dtype), ("to", value,
     dtype) or (function, *values). Each of `stores` is (array, value, reduction or None).
     """
 
@@ -32,10 +42,10 @@ class Loop:
     reduced: tuple[bool, ...]
     dtypes: tuple[Dtype, ...]
     strides: tuple[Shape, ...]
-    body: tuple[tuple[Any, ...], ...]
-    stores: tuple[tuple[int, int, str | None], ...]
+    body: tuple[Instruction, ...]
+    stores: tuple[Store, ...]
     lanes: int
-    rows: int = 1  # that are computed in turns, where each is a single vector
+    rows: int = 1  # whose instructions are interleaved, if each is a single vector
 
     @property
     def _kept(self) -> list[int]:
@@ -43,7 +53,7 @@ class Loop:
 
     @property
     def units(self) -> int:
-        """The number of independent parts: the rounds of the outermost loop that is kept."""
+        """The iterations of the outermost loop that is not reduced, which are independent."""
         return -(-self.shape[self._kept[0]] // self._width(self._kept[0])) if self._kept else 1
 
     @property
@@ -57,7 +67,7 @@ class Loop:
 
     def emit(self, code: Code) -> None:
         arrays = code.arguments(self.dtypes)
-        steady = self.steady(code, arrays)
+        invariants = self.invariants(code, arrays)
         reductions = [store for store in self.stores if store[2]]
         summed = [axis for axis, reduced in enumerate(self.reduced) if reduced]
 
@@ -65,15 +75,15 @@ class Loop:
             axes: list[int],
             at: list[Pointer],
             count: int,
-            inner: Any,
-            carried: Any,
-            span: Any = None,
-        ) -> Any:
+            inner: LoopBody,
+            carried: Sequence[Vector],
+            span: Span | None = None,
+        ) -> Sequence[Vector] | None:
             if not axes:
                 return inner(at, count, *carried)
             axis, width = axes[0], self._width(axes[0])
 
-            def body(i: Index, taken: int, *values: Vector) -> Any:
+            def body(i: Index, taken: int, *values: Vector) -> Sequence[Vector] | None:
                 moved = [p.at(i, s[axis] * width) for p, s in zip(at, self.strides, strict=True)]
                 if axis == len(self.shape) - 1 or width == 1:
                     return walk(axes[1:], moved, taken if width > 1 else count, inner, values)
@@ -82,22 +92,23 @@ class Loop:
                     there = [p.at(n, s[axis]) for p, s in zip(moved, self.strides, strict=True)]
                     walk(axes[1:], there, count, inner, ())
 
-                return code.in_turns(taken, row)
+                code.interleave(taken, row)
+                return None
 
             return code.blocks(self.shape[axis], width, body, carried, span)
 
         def entry(at: list[Pointer], count: int, *totals: Vector) -> list[Vector]:
-            values, results = self.entry(code, at, steady, count), []
+            values, results = self.entry(code, at, invariants, count), []
             for total, (_, value, reduction) in zip(totals, reductions, strict=True):
                 new = maths.COMBINE[str(reduction)](total, values[value].to(total.dtype))
                 results.append(
-                    code.mask(count, self.lanes).choose(new, total) if count < self.lanes else new
+                    code.mask(count, self.lanes).select(new, total) if count < self.lanes else new
                 )
             return results
 
         def kept_entry(at: list[Pointer], count: int) -> None:
             starts = [self._start(code, self.dtypes[array], how) for array, _, how in reductions]
-            totals = walk(summed, at, count, entry, starts)
+            totals = walk(summed, at, count, entry, starts) or ()
             for total, (array, _, how) in zip(totals, reductions, strict=True):
                 if self.reduced[-1]:
                     total, count = _across_lanes(total, maths.COMBINE[str(how)]), 1
@@ -105,25 +116,25 @@ class Loop:
 
         walk(self._kept, arrays, self.lanes, kept_entry, (), ("%start", "%stop"))
 
-    def steady(self, code: Code, arrays: Sequence[Pointer]) -> dict[int, Vector]:
+    def invariants(self, code: Code, arrays: Sequence[Pointer]) -> dict[int, Vector]:
         """The values that are the same for all entries."""
         return self._values(code, arrays, {}, None)
 
     def entry(
-        self, code: Code, at: Sequence[Pointer], steady: dict[int, Vector], count: int
+        self, code: Code, at: Sequence[Pointer], invariants: dict[int, Vector], count: int
     ) -> dict[int, Vector]:
         """Compute one vector of entries, and store what is not reduced."""
-        values = self._values(code, at, steady, count)
+        values = self._values(code, at, invariants, count)
         for array, value, reduction in self.stores:
             if reduction is None:
                 at[array].store(values[value], count, self.strides[array][-1])
         return values
 
     def _values(
-        self, code: Code, at: Sequence[Pointer], steady: dict[int, Vector], count: int | None
+        self, code: Code, at: Sequence[Pointer], invariants: dict[int, Vector], count: int | None
     ) -> dict[int, Vector]:
         """The values for one vector of entries; without a `count`, those that never vary."""
-        values = dict(steady)
+        values = dict(invariants)
         for i, (kind, *parts) in enumerate(self.body):
             if i in values:
                 continue
@@ -153,31 +164,31 @@ class Loop:
         return code.constant(low if reduction == "max" else high, dtype, self.lanes)
 
 
-def _across_lanes(x: Vector, combine: Any) -> Vector:
+def _across_lanes(x: Vector, combine: Callable[[Vector, Vector], Vector]) -> Vector:
     while x.lanes > 1:
         half = x.lanes // 2
         x = combine(x.shuffle(x, range(half)), x.shuffle(x, range(half, x.lanes)))
     return x
 
 
-def translated(
-    group: Sequence[Task], stored: Collection[Buffer], first: Sequence[View] = ()
-) -> tuple[tuple[Any, ...], tuple[Any, ...], list[View]]:
+def loop_body(
+    group: Sequence[Task], stored: Collection[Buffer], first: Sequence[BufferView] = ()
+) -> tuple[tuple[Instruction, ...], tuple[Store, ...], list[BufferView]]:
     """The body, the stores and the arrays of a loop. Only `stored` buffers are written."""
     views = list(first)
-    lines: dict[tuple[Any, ...], int] = {}
-    made: dict[View, int] = {}
+    lines: dict[Instruction, int] = {}
+    made: dict[BufferView, int] = {}
     stores = []
 
-    def line(*parts: Any) -> int:
+    def line(*parts: Hashable) -> int:
         return lines.setdefault(parts, len(lines))
 
-    def array(view: View) -> int:
+    def array(view: BufferView) -> int:
         views.extend([] if view in views else [view])
         return views.index(view)
 
-    def value(x: Any, dtype: Dtype) -> int:
-        if not isinstance(x, View):
+    def value(x: Operand, dtype: Dtype) -> int:
+        if not isinstance(x, BufferView):
             return line("number", x.hex() if isinstance(x, float) else int(x), dtype)
         source = made[x] if x in made else line("load", array(x))
         return source if x.dtype == dtype else line("to", source, dtype)
@@ -192,8 +203,8 @@ def translated(
     return tuple(lines), tuple(stores), views
 
 
-def _turns(group: Sequence[Task]) -> int:
-    """In a long formula each instruction waits for the last, unless several vectors take turns."""
+def _unroll_factor(group: Sequence[Task]) -> int:
+    """How many vectors to compute at once, to hide the latency of a long formula."""
     kinds = {task.kind for task in group}
     is_long = any(maths.COSTS.get(kind, 1) >= _LONG_FORMULA for kind in kinds)
     return HOST.registers // 8 if is_long and not kinds & maths.BRANCHING else 1
@@ -203,21 +214,21 @@ def lanes_for(group: Sequence[Task], shape: Shape) -> int:
     """The entries that a loop over this shape should take at once."""
     arrays = [x for task in group for x in (task.out, *task.views) if any(x.strides)]
     lanes = HOST.vector_bytes // (8 if any(x.dtype.itemsize == 8 for x in arrays) else 4)
-    several = lanes * _turns(group)
+    several = lanes * _unroll_factor(group)
     if math.prod(shape) < _LONG_LOOP or shape[-1] <= lanes:
         return lanes
     return min(several, 1 << (shape[-1] - 1).bit_length())
 
 
-def describe(group: Sequence[Task], stored: Collection[Buffer]) -> tuple[Loop, list[View]]:
+def describe(group: Sequence[Task], stored: Collection[Buffer]) -> tuple[Loop, list[BufferView]]:
     """The loop for a group, and the views to call it with."""
-    body, stores, views = translated(group, stored)
+    body, stores, views = loop_body(group, stored)
     # Follow the memory order that most of the arrays have, so that vectors are contiguous.
-    whole = [x.order for x in views if not x.is_repeated] or [x.order for x in views]
+    whole = [x.order for x in views if not x.is_broadcast] or [x.order for x in views]
     order = max(whole[::-1], key=whole.count)
     marker = next((t.out for t in group if t.kind in REDUCTIONS), views[stores[0][0]])
     walked = [x.transposed(order) for x in (marker, *views)]
-    shape, (marks, *strides) = merged(walked[0].shape, [x.strides for x in walked])
+    shape, (marks, *strides) = coalesce_axes(walked[0].shape, [x.strides for x in walked])
     reduced = tuple(not step for step in marks)
     if not shape:
         shape, reduced, strides = (1,), (False,), [(0,)] * len(views)
@@ -228,5 +239,5 @@ def describe(group: Sequence[Task], stored: Collection[Buffer]) -> tuple[Loop, l
     lanes = min(lanes, 1 << (shape[-1] - 1).bit_length())
     dtypes = tuple(x.dtype for x in views)
     short_rows = len(shape) > 1 and shape[-1] <= lanes <= HOST.vector_bytes // 4
-    rows = _turns(group) if short_rows and not any(reduced[:-1]) and shape[-2] >= 16 else 1
+    rows = _unroll_factor(group) if short_rows and not any(reduced[:-1]) and shape[-2] >= 16 else 1
     return Loop(shape, reduced, dtypes, tuple(strides), body, stores, lanes, rows), views

@@ -1,10 +1,10 @@
-"""What each op becomes in native code. An op that is not here, or declines, runs on NumPy."""
+"""What each op becomes in native code. An op without a lowering runs on NumPy."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,21 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.jit.native import draws, indexing, lower_products, lower_windows, maths
+from autograd.jit.native.builder import BOOL, Builder
 from autograd.jit.native.donation import can_donate
-from autograd.jit.native.tasks import BOOL, Tasks
-from autograd.jit.native.views import Buffer, Task, View
+from autograd.jit.native.ir import Buffer, BufferView, Dtype, Operand, Task
 from autograd.jit.program import Program, Slot, Step
 from autograd.ops import index
 from autograd.ops.operands import Shape
 from autograd.ops.random import Draw
 
-# Each takes the task list, the output's slot, the inputs and the options; None declines.
-Lowering = Callable[..., View | None]
+# Each takes the builder, the output's slot, and the op's inputs and options. It returns the view
+# of the result, or None to leave the op to NumPy.
+Lowering = Callable[..., BufferView | None]
 DTYPES = frozenset(map(np.dtype, ["?", "u1", "i1", "i2", "i4", "i8", "f4", "f8"]))
 _FEW = 256  # up to this many entries, a call to the C library for each beats a trip to NumPy
 
 
-def lower(tasks: Tasks, program: Program, views: dict[Slot, View]) -> None:
+def lower(builder: Builder, program: Program, views: dict[Slot, BufferView]) -> None:
     """Append the tasks for a program. `views` has its inputs and constants, and gets the rest."""
     last_use = {x: at for at, step in enumerate(program.steps) for x in _slots(step)}
     last_use |= dict.fromkeys(program.results, len(program.steps))
@@ -37,9 +38,9 @@ def lower(tasks: Tasks, program: Program, views: dict[Slot, View]) -> None:
             live = [x for x in sharing[old.buffer] if last_use.get(x, 0) >= at]
             sharing[old.buffer], slices = live, [x for x in live if x != step.inputs[0]]
             if last_use[step.inputs[0]] == at and sum(views[x].size for x in slices) < old.size:
-                views |= {x: tasks.copy(views[x]) for x in slices}
+                views |= {x: builder.copy(views[x]) for x in slices}
         inputs = [views[x] if isinstance(x, Slot) else x for x in step.inputs]
-        views[step.output] = _lower_step(tasks, step, inputs)
+        views[step.output] = _lower_step(builder, step, inputs)
         sharing[views[step.output].buffer].append(step.output)
 
 
@@ -47,29 +48,29 @@ def _slots(step: Step) -> list[Slot]:
     return [x for x in step.inputs if isinstance(x, Slot)]
 
 
-def _lower_step(tasks: Tasks, step: Step, inputs: list[Any]) -> View:
+def _lower_step(builder: Builder, step: Step, inputs: list[Operand]) -> BufferView:
     """Append the tasks for one step, whose inputs are given as views and numbers."""
     out, result = step.output, None
     fits = all(x.dtype in DTYPES and 0 not in x.shape for x in (out, *_slots(step)))
     if fits and step.op.builtin:
         name = step.op.name
         if name in COMPARISONS:
-            result = _compare(tasks, step, inputs)
+            result = _compare(builder, step, inputs)
         elif name in ELEMENTWISE:
-            result = _elementwise(tasks, name, out, inputs)
+            result = _elementwise(builder, name, out, inputs)
         elif name == "power":
-            result = _power(tasks, step, *inputs)
+            result = _power(builder, step, *inputs)
         elif name in maths.FROM_LIBM:
-            result = _from_libm(tasks, name, out, *inputs)
+            result = _from_libm(builder, name, out, *inputs)
         elif isinstance(step.op, Draw):
-            result = draws.lower(tasks, step)
+            result = draws.lower(builder, step)
         elif name in LOWERINGS:
-            result = LOWERINGS[name](tasks, out, *inputs, **step.options)
+            result = LOWERINGS[name](builder, out, *inputs, **step.options)
     if result is None:
-        if hasattr(step.op, "native_stage"):  # a loop, which walks along its arrays
-            inputs = [tasks.laid_out(x) for x in inputs]
-        result = View.new(out.shape, out.dtype)
-        tasks.tasks.append(Task("numpy", result, tuple(inputs), out.dtype, step))
+        if hasattr(step.op, "native_stage"):  # a scan, which needs contiguous arrays
+            inputs = [builder.contiguous(x) if isinstance(x, BufferView) else x for x in inputs]
+        result = BufferView.new(out.shape, out.dtype)
+        builder.tasks.append(Task("numpy", result, tuple(inputs), out.dtype, step))
     assert (result.shape, result.dtype) == (out.shape, out.dtype), step
     return result
 
@@ -89,40 +90,46 @@ ELEMENTWISE = {
 }
 
 
-def _elementwise(tasks: Tasks, name: str, out: Slot, inputs: list[Any]) -> View | None:
+def _elementwise(
+    builder: Builder, name: str, out: Slot, inputs: list[Operand]
+) -> BufferView | None:
     if out.dtype.kind not in ELEMENTWISE[name] or not _representable(inputs, out.dtype):
         return None
-    return tasks.map(name, *inputs, dtype=out.dtype)
+    return builder.map(name, *inputs, dtype=out.dtype)
 
 
-def _compare(tasks: Tasks, step: Step, inputs: list[Any]) -> View | None:
+def _compare(builder: Builder, step: Step, inputs: list[Operand]) -> BufferView | None:
     kinds = [(0.0 if x.weak else x.dtype) if isinstance(x, Slot) else x for x in step.inputs]
     dtype = np.result_type(*kinds)
-    return tasks.test(step.op.name, *inputs, dtype=dtype) if _representable(inputs, dtype) else None
+    return (
+        builder.predicate(step.op.name, *inputs, dtype=dtype)
+        if _representable(inputs, dtype)
+        else None
+    )
 
 
-def _representable(inputs: list[Any], dtype: np.dtype[Any]) -> bool:
-    numbers = [x for x in inputs if not isinstance(x, View)]
+def _representable(inputs: list[Operand], dtype: Dtype) -> bool:
+    numbers = [x for x in inputs if not isinstance(x, BufferView)]
     return dtype.kind not in "iu" or all(
         np.iinfo(dtype).min <= x <= np.iinfo(dtype).max for x in numbers
     )
 
 
-def _power(tasks: Tasks, step: Step, a: View | float, b: View | float) -> View | None:
+def _power(builder: Builder, step: Step, a: Operand, b: Operand) -> BufferView | None:
     out = step.output
     if out.dtype.kind != "f":
         return None
-    if isinstance(a, View) and not isinstance(b, View) and b in (1, 2, 3, 4, -1):
-        a = tasks.cast(a, out.dtype)
-        result = a if b >= 1 else tasks.map("reciprocal", a)
+    if isinstance(a, BufferView) and not isinstance(b, BufferView) and b in (1, 2, 3, 4, -1):
+        a = builder.cast(a, out.dtype)
+        result = a if b >= 1 else builder.map("reciprocal", a)
         for _ in range(int(b) - 1):
-            result = tasks.map("multiply", result, a)
+            result = builder.map("multiply", result, a)
         return result
-    if isinstance(b, View) and math.prod(out.shape) <= _FEW:
-        return _from_libm(tasks, "power_or_sqrt" if _takes_sqrt(step) else "power", out, a, b)
+    if isinstance(b, BufferView) and math.prod(out.shape) <= _FEW:
+        return _from_libm(builder, "power_or_sqrt" if _takes_sqrt(step) else "power", out, a, b)
     if b == 0.5:
-        return tasks.map("sqrt" if _takes_sqrt(step) else "power_half", a, dtype=out.dtype)
-    return _from_libm(tasks, "power", out, a, b)
+        return builder.map("sqrt" if _takes_sqrt(step) else "power_half", a, dtype=out.dtype)
+    return _from_libm(builder, "power", out, a, b)
 
 
 def _takes_sqrt(step: Step) -> bool:
@@ -141,98 +148,112 @@ def _takes_sqrt(step: Step) -> bool:
     return bool(np.isnan(step.op.forward(like(a, -math.inf), like(b, 0.5))).any())
 
 
-def _from_libm(tasks: Tasks, name: str, out: Slot, *inputs: Any) -> View | None:
+def _from_libm(builder: Builder, name: str, out: Slot, *inputs: Operand) -> BufferView | None:
     fits = out.dtype.kind == "f" and math.prod(out.shape) <= _FEW
-    return tasks.map(name, *inputs, dtype=out.dtype) if fits else None
+    return builder.map(name, *inputs, dtype=out.dtype) if fits else None
 
 
-def _astype(tasks: Tasks, out: Slot, x: View, dtype: Any) -> View | None:
+def _astype(builder: Builder, out: Slot, x: BufferView, dtype: Dtype) -> BufferView | None:
     # What NaN or a huge float becomes as an integer is left undefined by LLVM.
-    return None if x.dtype.kind == "f" and out.dtype.kind in "iu" else tasks.cast(x, out.dtype)
+    return None if x.dtype.kind == "f" and out.dtype.kind in "iu" else builder.cast(x, out.dtype)
 
 
 def _magnitude_test(kind: str) -> Lowering:
-    def lowering(tasks: Tasks, out: Slot, x: View) -> View | None:
-        return tasks.test(kind, tasks.map("abs", x), math.inf) if x.dtype.kind == "f" else None
+    def lowering(builder: Builder, out: Slot, x: BufferView) -> BufferView | None:
+        return (
+            builder.predicate(kind, builder.map("abs", x), math.inf)
+            if x.dtype.kind == "f"
+            else None
+        )
 
     return lowering
 
 
-def _within(tasks: Tasks, out: Slot, x: View, low: float, high: float, message: str) -> View:
+def _within(
+    builder: Builder, out: Slot, x: BufferView, low: float, high: float, message: str
+) -> BufferView:
     above, below = (
-        tasks.test(kind, x, bound, dtype=np.result_type(x.dtype, 0.0))
+        builder.predicate(kind, x, bound, dtype=np.result_type(x.dtype, 0.0))
         for kind, bound in (("greater_equal", low), ("less_equal", high))
     )
-    tasks.check(tasks.test("logical_not", tasks.test("bitwise_and", above, below)))
-    return tasks.constant(np.array(True))
+    builder.check(builder.predicate("logical_not", builder.predicate("bitwise_and", above, below)))
+    return builder.constant(np.array(True))
 
 
 # Reductions
 
 
 def _reduction(kind: str) -> Lowering:
-    def lowering(tasks: Tasks, out: Slot, x: View, axis: Shape, keepdims: bool) -> View:
-        return tasks.reshape(tasks.reduce(kind, x, axis, out.dtype), out.shape)
+    def lowering(
+        builder: Builder, out: Slot, x: BufferView, axis: Shape, keepdims: bool
+    ) -> BufferView:
+        return builder.reshape(builder.reduce(kind, x, axis, out.dtype), out.shape)
 
     return lowering
 
 
-def _mean(tasks: Tasks, out: Slot, x: View, axis: Shape, keepdims: bool) -> View:
-    total = tasks.reduce("sum", x, axis, out.dtype)
-    return tasks.reshape(tasks.map("divide", total, x.size // total.size), out.shape)
+def _mean(builder: Builder, out: Slot, x: BufferView, axis: Shape, keepdims: bool) -> BufferView:
+    total = builder.reduce("sum", x, axis, out.dtype)
+    return builder.reshape(builder.map("divide", total, x.size // total.size), out.shape)
 
 
-def _softmax(tasks: Tasks, out: Slot, x: View, axis: Shape) -> View:
-    x = tasks.cast(x, out.dtype)
-    weights = tasks.map("exp", tasks.map("subtract", x, tasks.reduce("max", x, axis)))
-    return tasks.map(
-        "multiply", weights, tasks.map("reciprocal", tasks.reduce("sum", weights, axis))
+def _softmax(builder: Builder, out: Slot, x: BufferView, axis: Shape) -> BufferView:
+    x = builder.cast(x, out.dtype)
+    weights = builder.map("exp", builder.map("subtract", x, builder.reduce("max", x, axis)))
+    return builder.map(
+        "multiply", weights, builder.map("reciprocal", builder.reduce("sum", weights, axis))
     )
 
 
-def _log_sum_exp(tasks: Tasks, shifted: View, axis: Shape) -> View:
-    return tasks.map("log", tasks.reduce("sum", tasks.map("exp", shifted), axis))
+def _log_sum_exp(builder: Builder, shifted: BufferView, axis: Shape) -> BufferView:
+    return builder.map("log", builder.reduce("sum", builder.map("exp", shifted), axis))
 
 
-def _log_softmax(tasks: Tasks, out: Slot, x: View, axis: Shape) -> View:
-    x = tasks.cast(x, out.dtype)
-    shifted = tasks.map("subtract", x, tasks.reduce("max", x, axis))
-    return tasks.map("subtract", shifted, _log_sum_exp(tasks, shifted, axis))
+def _log_softmax(builder: Builder, out: Slot, x: BufferView, axis: Shape) -> BufferView:
+    x = builder.cast(x, out.dtype)
+    shifted = builder.map("subtract", x, builder.reduce("max", x, axis))
+    return builder.map("subtract", shifted, _log_sum_exp(builder, shifted, axis))
 
 
-def _logsumexp(tasks: Tasks, out: Slot, x: View, axis: Shape, keepdims: bool) -> View:
-    x = tasks.cast(x, out.dtype)
-    peak = tasks.reduce("max", x, axis)
-    peak = tasks.map("gate", peak, tasks.test("less", tasks.map("abs", peak), math.inf))
-    total = tasks.map("add", _log_sum_exp(tasks, tasks.map("subtract", x, peak), axis), peak)
-    return tasks.reshape(total, out.shape)
+def _logsumexp(
+    builder: Builder, out: Slot, x: BufferView, axis: Shape, keepdims: bool
+) -> BufferView:
+    x = builder.cast(x, out.dtype)
+    peak = builder.reduce("max", x, axis)
+    peak = builder.map("gate", peak, builder.predicate("less", builder.map("abs", peak), math.inf))
+    total = builder.map("add", _log_sum_exp(builder, builder.map("subtract", x, peak), axis), peak)
+    return builder.reshape(total, out.shape)
 
 
 # Arrays made of pieces
 
 
-def _concatenate(tasks: Tasks, out: Slot, *parts: Any, axis: int) -> View:
-    result, start = View.new(out.shape, out.dtype), 0
+def _concatenate(builder: Builder, out: Slot, *parts: BufferView, axis: int) -> BufferView:
+    result, start = BufferView.new(out.shape, out.dtype), 0
     for part in parts:
-        tasks.fill(result[*(slice(None),) * axis, start : start + part.shape[axis]], part)
+        builder.fill(result[*(slice(None),) * axis, start : start + part.shape[axis]], part)
         start += part.shape[axis]
     return result
 
 
-def _stack(tasks: Tasks, out: Slot, *parts: Any, axis: int) -> View:
-    result = View.new(out.shape, out.dtype)
+def _stack(builder: Builder, out: Slot, *parts: BufferView, axis: int) -> BufferView:
+    result = BufferView.new(out.shape, out.dtype)
     for i, part in enumerate(parts):
-        tasks.fill(result[*(slice(None),) * axis, i], part)
+        builder.fill(result[*(slice(None),) * axis, i], part)
     return result
 
 
-def _index(tasks: Tasks, out: Slot, x: View, *arrays: Any, key: Any) -> View | None:
+def _index(
+    builder: Builder, out: Slot, x: BufferView, *arrays: BufferView, key: index.Key
+) -> BufferView | None:
     if not indexing.are_integers(arrays):
         return None
-    return indexing.gather(tasks, x, key, arrays, out.shape) if arrays else x[key]
+    return indexing.gather(builder, x, key, arrays, out.shape) if arrays else x[key]
 
 
-def _scatter(tasks: Tasks, out: Slot, *inputs: Any, keys: Any, shape: Shape) -> View | None:
+def _scatter(
+    builder: Builder, out: Slot, *inputs: Any, keys: Sequence[index.Key], shape: Shape
+) -> BufferView | None:
     rest = iter(inputs)
     pieces = [(key, next(rest), [*islice(rest, key.count(index.ARRAY))]) for key in keys]
     if out.dtype == BOOL or not all(indexing.are_integers(arrays) for _, _, arrays in pieces):
@@ -243,42 +264,44 @@ def _scatter(tasks: Tasks, out: Slot, *inputs: Any, keys: Any, shape: Shape) -> 
     for key, _, arrays in pieces:
         if not arrays:
             hits[key] += 1
-    result = View.new(out.shape, out.dtype)
+    result = BufferView.new(out.shape, out.dtype)
     if not hits.all() or hits.max() > 1:
-        tasks.fill(result, 0)
+        builder.fill(result, 0)
     for key, part, arrays in pieces:
         if arrays:
-            indexing.scatter(tasks, "accumulate", result, key, arrays, part)
+            indexing.scatter(builder, "accumulate", result, key, arrays, part)
         elif hits[key].max() > 1:
-            tasks.write("add", result[key], result[key], part)
+            builder.write("add", result[key], result[key], part)
         else:
-            tasks.fill(result[key], part)
+            builder.fill(result[key], part)
     return result
 
 
-def _set(tasks: Tasks, out: Slot, x: View, values: Any, *arrays: Any, key: Any) -> View | None:
+def _set(
+    builder: Builder, out: Slot, x: BufferView, values: Operand, *arrays: BufferView, key: index.Key
+) -> BufferView | None:
     if not indexing.are_integers(arrays):
         return None
-    result = View.new(out.shape, out.dtype)
+    result = BufferView.new(out.shape, out.dtype)
     if can_donate(x):
-        tasks.tasks.append(Task("move", result.squeezed(), (x.squeezed(),), x.dtype))
+        builder.tasks.append(Task("move", result.squeezed(), (x.squeezed(),), x.dtype))
     else:
-        tasks.fill(result, x)
+        builder.fill(result, x)
     if arrays:
-        indexing.scatter(tasks, "put", result, key, arrays, values)
+        indexing.scatter(builder, "put", result, key, arrays, values)
     else:
-        tasks.fill(result[key], values)
+        builder.fill(result[key], values)
     return result
 
 
 LOWERINGS: dict[str, Lowering] = {
-    "identity": lambda tasks, out, x: x,
-    "reshape": lambda tasks, out, x, shape: tasks.reshape(x, out.shape),
-    "transpose": lambda tasks, out, x, axes: x.transposed(axes),
-    "broadcast_to": lambda tasks, out, x, shape: x.broadcast(out.shape),
+    "identity": lambda builder, out, x: x,
+    "reshape": lambda builder, out, x, shape: builder.reshape(x, out.shape),
+    "transpose": lambda builder, out, x, axes: x.transposed(axes),
+    "broadcast_to": lambda builder, out, x, shape: x.broadcast(out.shape),
     "index": _index,
     "astype": _astype,
-    "isnan": lambda tasks, out, x: tasks.test("not_equal", x, x),
+    "isnan": lambda builder, out, x: builder.predicate("not_equal", x, x),
     "isinf": _magnitude_test("equal"),
     "isfinite": _magnitude_test("less"),
     "within": _within,

@@ -10,7 +10,6 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
@@ -26,31 +25,31 @@ _DOUBLE = np.dtype(np.float64)
 
 def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
     """c₀ + c₁x + c₂x² + ..., by Horner's rule."""
-    total = x.like(coefficients[-1])
+    total = x.splat(coefficients[-1])
     for coefficient in coefficients[-2::-1]:
-        total = total.times_plus(x, coefficient)
+        total = total.fma(x, coefficient)
     return total
 
 
 def _clamped(x: Vector, low: float, high: float) -> Vector:
-    x = (x < low).choose(low, x)  # a NaN fails both tests, and stays
-    return (x > high).choose(high, x)
+    x = (x < low).select(low, x)  # a NaN fails both tests, and stays
+    return (x > high).select(high, x)
 
 
 def _split(x: Vector) -> tuple[Vector, Vector]:
     """The integer n, and p, for which exp(x) = 2ⁿ (1 + p) and p is small."""
     digits = np.finfo(x.dtype).nmant
-    shift = x.like(1.5 * 2.0**digits)  # adding it leaves the nearest integer in the low bits
-    shifted = x.times_plus(1 / math.log(2), shift)
+    shift = x.splat(1.5 * 2.0**digits)  # adding it leaves the nearest integer in the low bits
+    shifted = x.fma(1 / math.log(2), shift)
     n = shifted - shift
-    r = n.times_plus(-LN2_LOW, n.times_plus(-LN2_HIGH, x))
+    r = n.fma(-LN2_LOW, n.fma(-LN2_HIGH, x))
     series = [1 / math.factorial(k) for k in range(2, 8 if digits < 32 else 14)]
-    return shifted.bits() - shift.bits(), (r * r).times_plus(_polynomial(r, series), r)
+    return shifted.bitcast() - shift.bitcast(), (r * r).fma(_polynomial(r, series), r)
 
 
 def _two_to(n: Vector, like: Vector) -> Vector:
     info = np.finfo(like.dtype)
-    return ((n + (info.maxexp - 1)) << info.nmant).bits()
+    return ((n + (info.maxexp - 1)) << info.nmant).bitcast()
 
 
 def _scaled(x: Vector, n: Vector) -> Vector:
@@ -64,95 +63,95 @@ def exp(x: Vector) -> Vector:
     # A product that underflows takes a hundred cycles, and masked scores are all of that kind.
     vanishes = x < (info.minexp - info.nmant - 1) * math.log(2)
     limit = 1.2 * math.log(info.max)
-    n, p = _split(vanishes.choose(0, (x > limit).choose(limit, x)))
-    return vanishes.choose(0, _scaled(p + 1, n))
+    n, p = _split(vanishes.select(0, (x > limit).select(limit, x)))
+    return vanishes.select(0, _scaled(p + 1, n))
 
 
 def expm1(x: Vector) -> Vector:
     n, p = _split(_clamped(x, -40, 40))
     scale = _two_to(n, x)
-    near = scale.times_plus(p, scale - 1).intrinsic("copysign", x)
-    return (x > 40).choose(exp(x), near)
+    near = scale.fma(p, scale - 1).intrinsic("copysign", x)
+    return (x > 40).select(exp(x), near)
 
 
 def tanh(x: Vector) -> Vector:
     """By the addition formula: |x| = n ln(2)/2 + r, and tanh(n ln(2)/2) = (2ⁿ - 1) / (2ⁿ + 1)."""
     info, size = np.finfo(x.dtype), absolute(x)
-    size = (size > 20).choose(20, size)
-    shift = x.like(1.5 * 2.0**info.nmant + info.maxexp - 1)  # as in `_split`, with 2ⁿ's exponent
-    shifted = size.times_plus(2 / math.log(2), shift)
-    r = (shifted - shift).times_plus(-math.log(2) / 2, size)
+    size = (size > 20).select(20, size)
+    shift = x.splat(1.5 * 2.0**info.nmant + info.maxexp - 1)  # as in `_split`, with 2ⁿ's exponent
+    shifted = size.fma(2 / math.log(2), shift)
+    r = (shifted - shift).fma(-math.log(2) / 2, size)
     series = [1.0]  # of tanh(r) / r, from tanh' = 1 - tanh²
     for k in range(1, 4 if info.nmant < 32 else 9):
         series.append(-sum(map(operator.mul, series, series[::-1])) / (2 * k + 1))
-    square, power = r * r, (shifted.bits() << info.nmant).bits()
-    small = (r * square).times_plus(_polynomial(square, series[1:]), r)
+    square, power = r * r, (shifted.bitcast() << info.nmant).bitcast()
+    small = (r * square).fma(_polynomial(square, series[1:]), r)
     less, more = power - 1, power + 1
-    return (small.times_plus(more, less) / small.times_plus(less, more)).intrinsic("copysign", x)
+    return (small.fma(more, less) / small.fma(less, more)).intrinsic("copysign", x)
 
 
 def logistic_loss(z: Vector, t: Vector) -> Vector:
-    share = (z > 0).choose(1 - t, -t)
-    return log1p(exp(-absolute(z))) + share.equals(0).choose(0, share * z)
+    share = (z > 0).select(1 - t, -t)
+    return log1p(exp(-absolute(z))) + share.equals(0).select(0, share * z)
 
 
 def sigmoid(x: Vector) -> Vector:
     small = exp(-absolute(x))
-    return (x < 0).choose(small, 1) / (1 + small)
+    return (x < 0).select(small, 1) / (1 + small)
 
 
 def log(x: Vector) -> Vector:
     info = np.finfo(x.dtype)
     subnormal = x < float(info.smallest_normal)
-    bits = subnormal.choose(x * 2.0**info.nmant, x).bits()
+    bits = subnormal.select(x * 2.0**info.nmant, x).bitcast()
     # x = 2ⁿ (1 + f) with 1 + f between √½ and √2, and log(1 + f) = 2 artanh(s).
-    n = (bits - x.like(math.sqrt(0.5)).bits()) >> info.nmant
-    f = (bits - (n << info.nmant)).bits() - 1
+    n = (bits - x.splat(math.sqrt(0.5)).bitcast()) >> info.nmant
+    f = (bits - (n << info.nmant)).bitcast() - 1
     s = f / (f + 2)
     series = [2 / k for k in range(3, 11 if info.nmant < 32 else 23, 2)]
-    near = (-s).times_plus(f - s * s * _polynomial(s * s, series), f)
-    power = n.to(np.dtype(np.int32)).to(x.dtype) - subnormal.choose(x.like(info.nmant), 0)
-    result = power.times_plus(LN2_HIGH, power.times_plus(LN2_LOW, near))
-    result = (x < math.inf).choose(result, x)
-    return (x <= 0).choose(x.equals(0).choose(x.like(-math.inf), math.nan), result)
+    near = (-s).fma(f - s * s * _polynomial(s * s, series), f)
+    power = n.to(np.dtype(np.int32)).to(x.dtype) - subnormal.select(x.splat(info.nmant), 0)
+    result = power.fma(LN2_HIGH, power.fma(LN2_LOW, near))
+    result = (x < math.inf).select(result, x)
+    return (x <= 0).select(x.equals(0).select(x.splat(-math.inf), math.nan), result)
 
 
 def log1p(x: Vector) -> Vector:
     u = x + 1
     lost = (x - (u - 1)) / u  # what rounding took from u, carried through the logarithm
-    return u.equals(1).choose(x, log(u) + ((u > 0) & (u < math.inf)).choose(lost, 0))
+    return u.equals(1).select(x, log(u) + ((u > 0) & (u < math.inf)).select(lost, 0))
 
 
 def absolute(x: Vector) -> Vector:
-    return x.intrinsic("fabs") if x.dtype.kind == "f" else (x < 0).choose(-x, x)
+    return x.intrinsic("fabs") if x.dtype.kind == "f" else (x < 0).select(-x, x)
 
 
 def maximum(a: Vector, b: Vector) -> Vector:
-    return a.differs(a).choose(a, (a > b).choose(a, b))
+    return a.differs(a).select(a, (a > b).select(a, b))
 
 
 def minimum(a: Vector, b: Vector) -> Vector:
-    return a.differs(a).choose(a, (a < b).choose(a, b))
+    return a.differs(a).select(a, (a < b).select(a, b))
 
 
 def relu(x: Vector) -> Vector:
-    return (x <= 0).choose(0, x)
+    return (x <= 0).select(0, x)
 
 
 def power_half(x: Vector) -> Vector:
     """C's pow(x, 0.5), which unlike sqrt gives inf at -inf and 0 at -0."""
-    return x.equals(-math.inf).choose(math.inf, x.intrinsic("sqrt") + 0)
+    return x.equals(-math.inf).select(math.inf, x.intrinsic("sqrt") + 0)
 
 
 def power_or_sqrt(a: Vector, b: Vector) -> Vector:
     """pow, but sqrt where the exponent is 0.5, as newer NumPy has it for a scalar exponent."""
-    return b.equals(0.5).choose(a.intrinsic("sqrt"), _from_libm("pow", a, b))
+    return b.equals(0.5).select(a.intrinsic("sqrt"), _from_libm("pow", a, b))
 
 
 def _from_libm(name: str, *inputs: Vector) -> Vector:
     """A function of the C library, lane by lane, in double precision."""
     wide = [x.to(_DOUBLE) for x in inputs]
-    code, zeros = wide[0].code, wide[0].like(0)
+    code, zeros = wide[0].code, wide[0].splat(0)
 
     def one(lane: Index, result: Vector) -> list[Vector]:
         entries = [f"double {code.emit(f'extractelement {x}, i64 {lane}')}" for x in wide]
@@ -164,29 +163,29 @@ def _from_libm(name: str, *inputs: Vector) -> Vector:
 
 def _trigonometric(name: str, x: Vector) -> Vector:
     """sin, cos or tan, from those of r = x - n π/2, which is small."""
-    if x.lanes == 1:  # for one entry, the C library has the shorter wait
+    if x.lanes == 1:  # for one entry, the C library has the lower latency
         kind, entry = x.type[5:-1], x.code.emit(f"extractelement {x}, i64 0")
         entry = x.code.call(kind, name + "f" * (kind == "float"), f"{kind} {entry}")
         return x.named(x.code.emit(f"insertelement {x}, {kind} {entry}, i64 0"))
     wide = x.to(_DOUBLE)
-    shift = wide.like(1.5 * 2.0**52)
-    shifted = wide.times_plus(2 / math.pi, shift)
-    n, quadrant = shifted - shift, shifted.bits().to(np.dtype(f"i{x.dtype.itemsize}"))
+    shift = wide.splat(1.5 * 2.0**52)
+    shifted = wide.fma(2 / math.pi, shift)
+    n, quadrant = shifted - shift, shifted.bitcast().to(np.dtype(f"i{x.dtype.itemsize}"))
     for part in HALF_PI[: x.dtype.itemsize // 4 + 2]:
-        wide = n.times_plus(-part, wide)
+        wide = n.fma(-part, wide)
     r, last = wide.to(x.dtype), 11 if x.dtype.itemsize == 4 else 19
     square, series = r * r, [(-1) ** (k // 2) / math.factorial(k) for k in range(last)]
-    sine = x.equals(0).choose(x, (r * square).times_plus(_polynomial(square, series[3::2]), r))
+    sine = x.equals(0).select(x, (r * square).fma(_polynomial(square, series[3::2]), r))
     cosine = _polynomial(square, series[::2])
     quadrant = quadrant + 1 if name == "cos" else quadrant
     is_odd = (quadrant & 1).differs(0)
     if name == "tan":
-        result = is_odd.choose(-cosine, sine) / is_odd.choose(sine, cosine)
+        result = is_odd.select(-cosine, sine) / is_odd.select(sine, cosine)
     else:
-        size = is_odd.choose(cosine, sine)
-        result = (quadrant & 2).differs(0).choose(-size, size)
+        size = is_odd.select(cosine, sine)
+        result = (quadrant & 2).differs(0).select(-size, size)
     huge = absolute(x) > 1e6
-    return x.code.unless(huge, [result], lambda: [huge.choose(_from_libm(name, x), result)])[0]
+    return x.code.unless(huge, [result], lambda: [huge.select(_from_libm(name, x), result)])[0]
 
 
 @cache
@@ -206,8 +205,8 @@ def erf(x: Vector) -> Vector:
         2 / math.sqrt(math.pi) * (-1) ** k / math.factorial(k) / (2 * k + 1) for k in range(11)
     ]
     near = size * _polynomial(size * size, series)
-    n, p = _split(_polynomial(size.times_plus(1 / 1.5, -2.5 / 1.5), _log_erfc()))
-    return (size < 1).choose(near, 1 - (p + 1) * _two_to(n, x)).intrinsic("copysign", x)
+    n, p = _split(_polynomial(size.fma(1 / 1.5, -2.5 / 1.5), _log_erfc()))
+    return (size < 1).select(near, 1 - (p + 1) * _two_to(n, x)).intrinsic("copysign", x)
 
 
 # The ops that only the C library computes, with its names for them.
@@ -215,7 +214,7 @@ FROM_LIBM = {
     **{name: name for name in ("sinh", "cosh", "log2", "log10", "hypot")},
     **{f"arc{x}": f"a{x}" for x in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
 }
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "copy": lambda x: x,
     "add": operator.add,
     "subtract": operator.sub,
@@ -228,7 +227,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "floor": lambda x: x.intrinsic("floor"),
     "ceil": lambda x: x.intrinsic("ceil"),
     "abs": absolute,
-    "sign": lambda x: (x > 0).choose(1, (x < 0).choose(-1, x.equals(0).choose(0, x))),
+    "sign": lambda x: (x > 0).select(1, (x < 0).select(-1, x.equals(0).select(0, x))),
     "maximum": maximum,
     "minimum": minimum,
     "clip": lambda x, low, high: minimum(maximum(x, low), high),
@@ -257,8 +256,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "bitwise_xor": operator.xor,
     "invert": operator.invert,
     "logical_not": operator.invert,
-    "where": Vector.choose,
-    "gate": lambda x, mask: mask.choose(x, 0),
+    "where": Vector.select,
+    "gate": lambda x, mask: mask.select(x, 0),
 }
 BRANCHING = {
     *FROM_LIBM,
@@ -270,7 +269,11 @@ BRANCHING = {
     "tan",
 }  # they may call the C library
 MASK_POSITION = {"where": 0, "gate": 1}  # the input that stays boolean
-COMBINE = {"sum": operator.add, "max": maximum, "min": minimum}
+COMBINE: dict[str, Callable[[Vector, Vector], Vector]] = {
+    "sum": operator.add,
+    "max": maximum,
+    "min": minimum,
+}
 # Roughly how many vector instructions a function takes, where that is not one.
 COSTS = {
     **dict.fromkeys(("divide", "reciprocal", "sqrt", "power_half"), 8),

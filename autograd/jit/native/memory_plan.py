@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from itertools import count
 
 from autograd.jit.memory import ALIGNMENT
-from autograd.jit.native.views import Buffer, View
+from autograd.jit.native.ir import Buffer, BufferView
 
-WORKSPACE = 1  # its position among the arrays of a call
+WORKSPACE = 1  # the position, among the arrays of a call, of the one for temporary buffers
 _Gap = tuple[int, int, int]  # length, age and start
 
 
@@ -18,8 +18,8 @@ def rounded_bytes(buffer: Buffer) -> int:
     return -(-buffer.size * buffer.dtype.itemsize // ALIGNMENT) * ALIGNMENT
 
 
-def place(calls: Sequence[Sequence[View]]) -> int:
-    """Put each buffer of these calls that has no place in the workspace, and return its size."""
+def place(calls: Sequence[Sequence[BufferView]]) -> int:
+    """Give each temporary buffer of these calls a place in the workspace, and return its size."""
     last_use = {view.buffer: i for i, views in enumerate(calls) for view in views}
     heap = _Heap()
     for i, views in enumerate(calls):

@@ -1,4 +1,4 @@
-"""The kernel for matrix products and convolutions: how the work is cut up. `tiles` has the code.
+"""The kernel for matrix products and convolutions: its blocking. `tiles` emits the code.
 
 A tile of the output stays in registers while the terms go by. For each term, one row of b is
 loaded as vectors, and multiplied by one entry of a for each row of the tile. Around that, as in
@@ -18,24 +18,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from autograd.jit.native import loops
-from autograd.jit.native.emit import Code, Dtype, parts
+from autograd.jit.native.emit import Code, ceil_div
 from autograd.jit.native.host import HOST
-from autograd.jit.native.tiles import Unit
-from autograd.jit.native.views import Buffer, Group, View, merged
+from autograd.jit.native.ir import Buffer, BufferView, Dtype, Group, coalesce_axes
+from autograd.jit.native.tiles import BlockEmitter
 from autograd.ops.operands import Shape
 
 _BLOCK_BYTES = 400 << 10  # of b; it shares the second-level cache with what streams through
 _DEPTH = 384  # the most terms of a block
-_FEW_ROWS = 256  # with these, a block may be 4 kB deep: a strip of a has little to push out
+_FEW_ROWS = 256  # up to this, a is small enough for a block to be 4 kB deep
 _WIDTH = 1024  # the most columns of a block
 _CACHED = 1 << 15  # entries of an array that is likely to be in the cache already
 _NEAR = 1 << 17  # entries of an array that stays in the second-level cache while b goes by
 _WORTH_SHARING = 1 << 20  # products, from which the work is split up for the threads
 
 
-def _level(length: int, most: int) -> int:
+def _even_size(length: int, most: int) -> int:
     """The size of the fewest parts of at most `most`, if the last is to be much like the others."""
-    return parts(length, parts(length, most))
+    return ceil_div(length, ceil_div(length, most))
 
 
 @dataclass(frozen=True)
@@ -53,43 +53,43 @@ class Product:
     a: Shape
     b: Shape
     dtype: Dtype
-    far: tuple[bool, ...]  # for out, a and b: whether it is worth fetching ahead
+    prefetch: tuple[bool, ...]  # for out, a and b: whether it is worth prefetching
     threads: int
     skips_padding: bool  # where `a` is -0.0, there is no term
     epilogue: loops.Loop | None = None
-    far_others: tuple[int, ...] = ()  # the epilogue's other arrays that are worth fetching ahead
-    keeps_out: bool = True  # otherwise only the epilogue wants it
+    prefetch_others: tuple[int, ...] = ()  # the epilogue's other arrays that are worth prefetching
+    keeps_out: bool = True  # whether `out` is stored; otherwise only the epilogue reads it
 
     @staticmethod
     def describe(
         group: Group, stored: Collection[Buffer], threads: int
-    ) -> tuple[Product, list[View]]:
+    ) -> tuple[Product, list[BufferView]]:
         task, *rest = group
-        views = [task.out, *task.inputs]
+        views = [task.out, *task.views]
         shape, at = task.out.shape, len(task.out.shape) - task.summed_axes - 1
-        body, stores, others = loops.translated(rest, stored, [task.result])
-        front, before = merged(shape[:at], [x.strides[:at] for x in (*views, *others)])
+        body, stores, others = loops.loop_body(rest, stored, [task.result])
+        front, before = coalesce_axes(shape[:at], [x.strides[:at] for x in (*views, *others)])
         if not front or before[2][-1]:  # the rows of a tile have to share b
             front, before = (*front, 1), tuple((*x, 0) for x in before)
-        summed, after = merged(shape[at + 1 :], [x.strides[at + 1 :] for x in views])
+        summed, after = coalesce_axes(shape[at + 1 :], [x.strides[at + 1 :] for x in views])
         across = [x.strides[at] if shape[at] > 1 else 1 for x in views]
         out, a, b = ((*x, y, *z) for x, y, z in zip(before[:3], across, after, strict=True))
-        far = tuple(len(summed) == 1 and x.buffer.size > 2 * _NEAR for x in views)
+        prefetch = tuple(len(summed) == 1 and x.buffer.size > 2 * _NEAR for x in views)
         sizes = front[:-1], front[-1], shape[at], summed
-        product = Product(*sizes, out, a, b, task.dtype, far, threads, task.skips_padding)
+        product = Product(*sizes, out, a, b, task.dtype, prefetch, threads, task.skips_padding)
         if rest:
             space, dtypes = (*front, shape[at]), tuple(x.dtype for x in others)
             strides = tuple((*s, x.strides[at]) for s, x in zip(before[3:], others, strict=True))
             lanes = math.gcd(loops.lanes_for(rest, space), product.width)
             large = [(i, x) for i, x in enumerate(others[1:]) if x.buffer.size > _CACHED]
-            places = {x.place: i for i, x in large if not x.is_repeated and len(summed) == 1}
+            places = {x.place: i for i, x in large if not x.is_broadcast and len(summed) == 1}
             product = replace(
                 product,
                 epilogue=loops.Loop(space, (), dtypes, strides, body, stores, lanes),
-                far_others=tuple(places.values()),
-                keeps_out=task.out.buffer in stored or product.rounds > 1,
+                prefetch_others=tuple(places.values()),
+                keeps_out=task.out.buffer in stored or product.passes > 1,
             )
-        return product, [*task.inputs, *others[1:], *[task.out] * product.keeps_out]
+        return product, [*task.views, *others[1:], *[task.out] * product.keeps_out]
 
     # The tile
 
@@ -100,16 +100,18 @@ class Product:
     @cached_property
     def panel(self) -> int:
         """The columns of a tile."""
-        return self.lanes * _level(parts(self.columns, self.lanes), HOST.registers // 8)
+        return self.lanes * _even_size(ceil_div(self.columns, self.lanes), HOST.registers // 8)
 
     @cached_property
     def height(self) -> int:
         """The rows of a tile: as many as have registers, or a few less that divide evenly."""
         vectors = self.panel // self.lanes
         most = min(self.rows, 14, (HOST.registers - vectors - 1) // vectors)
-        enough = most if self.products > 16 * _WORTH_SHARING else min(most, parts(8, vectors) + 1)
+        enough = (
+            most if self.products > 16 * _WORTH_SHARING else min(most, ceil_div(8, vectors) + 1)
+        )
         even = (n for n in range(most, enough - 1, -1) if self.rows % n == 0)
-        return next(even, _level(self.rows, most))
+        return next(even, _even_size(self.rows, most))
 
     # The block
 
@@ -128,24 +130,27 @@ class Product:
         if len(self.summed) != 1 or self.terms <= most:
             return self.terms
         most = most if self.a[-1] == 1 else most // 2  # each term of a may be on a new page
-        return self.lanes * _level(parts(self.terms, self.lanes), most // self.lanes)
+        return self.lanes * _even_size(ceil_div(self.terms, self.lanes), most // self.lanes)
 
     @property
-    def rounds(self) -> int:
-        return parts(self.terms, self.depth)
+    def passes(self) -> int:
+        """Into how many blocks the terms are split. Each adds to the output."""
+        return ceil_div(self.terms, self.depth)
 
     @cached_property
     def spans(self) -> tuple[int, int]:
         """The strips and the panels in one unit of work."""
-        strips, panels = parts(self.rows, self.height), parts(self.columns, self.panel)
+        strips, panels = ceil_div(self.rows, self.height), ceil_div(self.columns, self.panel)
         fitting = min(_WIDTH, _BLOCK_BYTES // (self.depth * self.dtype.itemsize))
-        blocks = parts(panels, 1 if self.keeps_a else max(1, fitting // self.panel))
-        wanted = parts(self.threads, math.prod(self.outer)) if self.products > _WORTH_SHARING else 1
+        blocks = ceil_div(panels, 1 if self.keeps_a else max(1, fitting // self.panel))
+        wanted = (
+            ceil_div(self.threads, math.prod(self.outer)) if self.products > _WORTH_SHARING else 1
+        )
         # Threads that share out the rows each pack all of b. Otherwise they each read all of a.
         if blocks > 1 or self.columns > self.rows:
-            blocks = parts(panels, parts(panels, parts(blocks, wanted) * wanted))
+            blocks = ceil_div(panels, ceil_div(panels, ceil_div(blocks, wanted) * wanted))
         bands = wanted // math.gcd(wanted, blocks) if blocks < 4 * wanted else 1
-        return parts(strips, bands), parts(panels, blocks)
+        return ceil_div(strips, bands), ceil_div(panels, blocks)
 
     @property
     def width(self) -> int:
@@ -155,10 +160,10 @@ class Product:
     @cached_property
     def grid(self) -> Shape:
         """The independent parts: the outer axes, bands of rows and blocks of columns."""
-        bands = parts(self.rows, self.spans[0] * self.height)
-        return *self.outer, bands, parts(self.columns, self.width)
+        bands = ceil_div(self.rows, self.spans[0] * self.height)
+        return *self.outer, bands, ceil_div(self.columns, self.width)
 
-    # The way from memory
+    # Packing
 
     @cached_property
     def keeps_a(self) -> bool:
@@ -190,10 +195,10 @@ class Product:
 
     @property
     def cycles(self) -> float:
-        multiplying = self.products / self.columns * parts(self.columns, self.lanes) / 2
+        multiplying = self.products / self.columns * ceil_div(self.columns, self.lanes) / 2
         return multiplying + (self.epilogue.cycles if self.epilogue else 0)
 
     def emit(self, code: Code) -> None:
         others = self.epilogue.dtypes[1:] if self.epilogue else ()
         arrays = code.arguments([self.dtype, self.dtype, *others, *[self.dtype] * self.keeps_out])
-        code.loop("%start", "%stop", lambda number: Unit(self, code, arrays, number).emit())
+        code.loop("%start", "%stop", lambda number: BlockEmitter(self, code, arrays, number).emit())

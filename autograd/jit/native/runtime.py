@@ -1,9 +1,10 @@
-"""The native driver, which calls a table of kernels, and the threads that help it.
+"""The native driver, which calls a table of kernels, and its pool of worker threads.
 
-A table is an array of integers: the number of rows, the pool, the scratch memory, whether it uses
-threads, and then for each row the kernel, its units, its chunks, the number of its arrays, and for
-each of these the position of an ndarray in the call's tuple and a byte offset.
-A kernel of 0 is a check.
+A table is an array of 64-bit integers. Its head has the number of rows, the addresses of the pool
+and of the scratch memory, and whether it uses threads. Each row has a kernel's address, its units
+of work, into how many chunks they are split, and the number of its arrays. Then, for each of
+those, comes the position of an ndarray in the call's tuple, and a byte offset. A row with the
+address 0 is a check: it ends the call if its array holds anything but 0.
 
 A kernel with several chunks is offered to the pool. The caller takes chunks too, so it never
 depends on a worker being awake, and no result depends on who ran which chunk.
@@ -32,7 +33,7 @@ from autograd.support.forks import after_fork
 Arrays = tuple[NDArray[Any], ...]  # all the memory of one call
 Stage = Callable[[Arrays], bool]  # a part of a program; it returns whether it has failed
 
-MOST_ARRAYS = 128  # of one kernel
+MAX_ARRAYS = 128  # of one kernel
 _ONE_ARGUMENT = 8  # METH_O
 _IDLE_ROUNDS = 30_000  # about a millisecond of waiting for work, before a worker goes to sleep
 _PAUSE = "@llvm.x86.sse2.pause()" if IS_X86 else "@llvm.donothing()"
@@ -149,7 +150,7 @@ finish:
 
 define i32 @run(ptr %table, ptr %tuple) nounwind {{
 entry:
-  %arrays = alloca [{MOST_ARRAYS} x ptr]
+  %arrays = alloca [{MAX_ARRAYS} x ptr]
   %items = getelementptr i8, ptr %tuple, i64 {TUPLE_ITEMS}
   %head = load {{i64, ptr, ptr}}, ptr %table
   %rows = extractvalue {{i64, ptr, ptr}} %head, 0

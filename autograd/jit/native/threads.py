@@ -12,7 +12,7 @@ from typing import Protocol
 
 from autograd.jit.native.isolation import isolated
 
-MOST_THREADS = 8
+MAX_THREADS = 8
 _VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 
 
@@ -20,7 +20,7 @@ def thread_limit() -> int:
     """The cores that this process may use, within the limits that also hold for NumPy's BLAS."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [os.environ.get(name, "").partition(",")[0] for name in _VARIABLES]
-    return min(cores or 1, MOST_THREADS, *quotas(), *(int(n) or 1 for n in limits if n.isdigit()))
+    return min(cores or 1, MAX_THREADS, *quotas(), *(int(n) or 1 for n in limits if n.isdigit()))
 
 
 def quotas(root: Path = Path("/")) -> list[int]:
@@ -55,7 +55,8 @@ class _Blas(Protocol):
 @cache
 def _blas() -> list[_Blas]:
     def find() -> list[_Blas]:
-        import threadpoolctl  # which waits, if another thread is still importing it
+        # This waits, if another thread is still importing it.
+        import threadpoolctl  # type: ignore[import-untyped]
 
         return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
 

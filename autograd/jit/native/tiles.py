@@ -1,38 +1,38 @@
-"""The code of a product, as `products` has planned it.
+"""Emits the loops of a matrix product, whose blocking `products.Product` has chosen.
 
-While a tile is computed, what comes next is fetched, so that the wait for memory is hidden.
+While a tile is computed, what comes next is prefetched, which hides the latency of memory.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from autograd.jit.memory import ALIGNMENT
-from autograd.jit.native.emit import Code, Index, Pointer, Vector, parts
-from autograd.jit.native.transposes import turn_over
+from autograd.jit.native.emit import Code, Index, Pointer, Span, Vector, ceil_div
+from autograd.jit.native.transposes import transpose_tile
 from autograd.ops.operands import Shape
 
 if TYPE_CHECKING:
     from autograd.jit.native.products import Product
 
-_BURST = 8  # terms between two turns of fetching ahead
+_BURST = 8  # terms between two turns of prefetching
 _BUNDLE = 8  # strips of a that are packed at once
-_UNROLLED = 1 << 25  # products, from which a burst is worth writing out
+_UNROLLED = 1 << 25  # products, from which a burst is worth unrolling
 _NEAR = 1 << 12  # entries of a block that stays in the first-level cache
-Fetch = Callable[[Index], None]  # takes the number of the turn
+Prefetch = Callable[[Index], None]  # takes the number of the turn
 
 
-class Unit:
+class BlockEmitter:
     """One band of rows and one block of columns. `i` numbers a strip, `j` a panel, `k` a term."""
 
     def __init__(self, p: Product, code: Code, arrays: list[Pointer], number: Index) -> None:
         self.p, self.code, self.row = p, code, len(p.outer)
-        *position, band, self.block = code.digits(number, p.grid)
-        self.strips = code.span(band, p.spans[0], parts(p.rows, p.height))
-        self.panels = code.span(self.block, p.spans[1], parts(p.columns, p.panel))
+        *position, band, self.block = code.unravel(number, p.grid)
+        self.strips = code.span(band, p.spans[0], ceil_div(p.rows, p.height))
+        self.panels = code.span(self.block, p.spans[1], ceil_div(p.columns, p.panel))
         self.a, self.b = arrays[0].moved(position, p.a), arrays[1].moved(position, p.b)
         self.out = arrays[-1].moved(position, p.out) if p.keeps_out else None
         strides = p.epilogue.strides[1:] if p.epilogue else ()
@@ -50,16 +50,16 @@ class Unit:
     def emit(self) -> None:
         p, code = self.p, self.code
 
-        def one_round(number: Index) -> None:
-            self.round, self.terms = number, code.span(number, p.depth, p.terms)
+        def one_pass(number: Index) -> None:
+            self.pass_number, self.terms = number, code.span(number, p.depth, p.terms)
             if p.packs_b:
                 code.blocks(p.columns, p.panel, self._pack_b, span=self.panels)
             code.loop(*self.strips, self._strip)
 
-        code.loop(0, p.rounds, one_round)
+        code.loop(0, p.passes, one_pass)
 
-    def _in_last_round(self, body: Callable[[], Any]) -> None:
-        self.code.if_less(self.p.rounds - 2, self.round, body)
+    def _in_last_pass(self, body: Callable[[], object]) -> None:
+        self.code.if_less(self.p.passes - 2, self.pass_number, body)
 
     def _counts(self, width: int) -> list[int]:
         """The lanes in use in each vector of a row."""
@@ -77,7 +77,7 @@ class Unit:
 
         def tiles(i: Index, height: int) -> None:
             def tile(j: Index, width: int) -> None:
-                ahead = self._ahead(i, j, height, width)
+                ahead = self._prefetches(i, j, height, width)
                 totals = self._totals(a, steps, self._panel_of_b(j), height, width, ahead)
                 if p.skips_padding:  # padding adds 0 or NaN, so only a NaN needs the slow way
                     total = reduce(operator.add, totals)
@@ -89,7 +89,7 @@ class Unit:
 
         code.blocks(p.rows, p.height, tiles, span=(i, code.plus(i, 1)))
         if p.epilogue:
-            self._in_last_round(lambda: self._epilogue(i, out, gap))
+            self._in_last_pass(lambda: self._epilogue(i, out, gap))
 
     def _totals(
         self,
@@ -98,14 +98,16 @@ class Unit:
         b: Pointer,
         height: int,
         width: int,
-        ahead: list[Fetch],
+        ahead: list[Prefetch],
         skips: bool = False,
     ) -> list[Vector]:
         """The sums of one tile, row by row. If it `skips`, a -0.0 in `a` gives no term."""
         p, code, counts = self.p, self.code, self._counts(width)
         down = (p.panel,) if p.packs_b else p.b[self.row + 2 :]
 
-        def add(axis: int, a: Pointer, b: Pointer, totals: Any, span: Any = None) -> list[Vector]:
+        def add(
+            axis: int, a: Pointer, b: Pointer, totals: Sequence[Vector], span: Span | None = None
+        ) -> list[Vector]:
             def term(k: Index, *totals: Vector) -> list[Vector]:
                 return add(axis + 1, a.at(k, steps[2 + axis]), b.at(k, down[axis]), totals)
 
@@ -118,10 +120,10 @@ class Unit:
             remaining, results = iter(totals), []
             for i in range(height):
                 entry = a.at(i, steps[0]).load(p.lanes, stride=0)
-                is_padding = entry.bits().equals(entry.like(-0.0).bits()) if skips else None
+                is_padding = entry.bitcast().equals(entry.splat(-0.0).bitcast()) if skips else None
                 for vector in vectors:
-                    factor = is_padding.choose(0, vector) if is_padding else vector
-                    results.append(entry.times_plus(factor, next(remaining)))
+                    factor = is_padding.select(0, vector) if is_padding else vector
+                    results.append(entry.fma(factor, next(remaining)))
             return results
 
         def burst(turn: Index, *totals: Vector) -> list[Vector]:
@@ -153,20 +155,20 @@ class Unit:
                 place = out.at(i * gap + v * lanes)
                 place.store(total + place.load(lanes, counts[v]) if adding else total, counts[v])
 
-        self.code.if_less(self.round, 1, lambda: store(False), lambda: store(True))
+        self.code.if_less(self.pass_number, 1, lambda: store(False), lambda: store(True))
 
     def _epilogue(self, i: Index, out: Pointer, gap: int) -> None:
         p, code, loop = self.p, self.code, self.p.epilogue
         assert loop is not None
         top, bottom = code.span(i, p.height, p.rows)
         arrays = [(out.at(top, -gap), gap, 1), *self.others]
-        steady = loop.steady(code, [x for x, _, _ in arrays])
-        vectors = code.span(self.block, p.width // loop.lanes, parts(p.columns, loop.lanes))
+        invariants = loop.invariants(code, [x for x, _, _ in arrays])
+        vectors = code.span(self.block, p.width // loop.lanes, ceil_div(p.columns, loop.lanes))
 
         def row(r: Index) -> None:
             def vector(v: Index, count: int) -> None:
                 at = [x.at(r, down).at(v, across * loop.lanes) for x, down, across in arrays]
-                loop.entry(code, at, steady, count)
+                loop.entry(code, at, invariants, count)
 
             code.blocks(p.columns, loop.lanes, vector, span=vectors)
 
@@ -192,21 +194,21 @@ class Unit:
                 source.at(2 * _BURST, down).prefetch()
                 packed.at(k, p.panel).at(v, lanes).store(source.load(lanes, count))
 
-        def turn_columns(v: Index, count: int) -> None:
-            def turn(k: Index, terms: int) -> None:
+        def transpose_columns(v: Index, count: int) -> None:
+            def transpose(k: Index, terms: int) -> None:
                 source = b.at(v, lanes * across).at(k, lanes)
                 target = packed.at(v, lanes).at(k, lanes * p.panel)
-                for column in range(count if p.far[2] else 0):
+                for column in range(count if p.prefetch[2] else 0):
                     source.at(lanes + column, across).prefetch()
-                turn_over(source, across, count, terms, target, p.panel, lanes)
+                transpose_tile(source, across, count, terms, target, p.panel, lanes)
 
-            span = code.span(self.round, parts(p.depth, lanes), parts(p.terms, lanes))
-            code.blocks(p.terms, lanes, turn, span=span)
+            span = code.span(self.pass_number, ceil_div(p.depth, lanes), ceil_div(p.terms, lanes))
+            code.blocks(p.terms, lanes, transpose, span=span)
 
         if across == 1:
             code.loop(*self.terms, copy_row)
         else:
-            code.blocks(width, lanes, turn_columns)
+            code.blocks(width, lanes, transpose_columns)
 
     def _in_bundle(self, i: Index) -> Index:
         return self.code.emit(f"urem i64 {self.code.minus(i, self.strips[0])}, {_BUNDLE}")
@@ -227,43 +229,45 @@ class Unit:
         code.if_less(place, 1, lambda: code.loop(*self.terms, copy_term))
         return packed.at(place, self.a_strip)
 
-    def _ahead(self, i: Index, j: Index, height: int, width: int) -> list[Fetch]:
-        """What a tile fetches: its own part of each output, and a share of the next rows of a."""
+    def _prefetches(self, i: Index, j: Index, height: int, width: int) -> list[Prefetch]:
+        """What a tile prefetches: its part of each output, and a share of the next rows of a."""
         p, code, fetches = self.p, self.code, []
-        turns = parts(p.depth, _BURST)
+        turns = ceil_div(p.depth, _BURST)
 
-        def of_tile(x: Pointer, down: int) -> Fetch:
-            return _fetcher(x.at(i, p.height * down).at(j, p.panel), height, down, width, turns)
+        def of_tile(x: Pointer, down: int) -> Prefetch:
+            return _prefetcher(x.at(i, p.height * down).at(j, p.panel), height, down, width, turns)
 
-        if late := [of_tile(*self.others[n][:2]) for n in p.far_others]:
-            fetches.append(lambda turn: self._in_last_round(lambda: [f(turn) for f in late]))
-        if self.out and p.far[0]:
+        if late := [of_tile(*self.others[n][:2]) for n in p.prefetch_others]:
+            fetches.append(lambda turn: self._in_last_pass(lambda: [f(turn) for f in late]))
+        if self.out and p.prefetch[0]:
             fetches.append(of_tile(self.out, p.out[self.row]))
         down, along = p.a[self.row], p.a[-1]
-        if p.far[1] and (along == 1 or p.packs_a):
+        if p.prefetch[1] and (along == 1 or p.packs_a):
             strips, place = (_BUNDLE, self._in_bundle(i)) if p.packs_a else (1, 0)
             a = self.a.at(code.minus(i, place), p.height * down).at(self.terms[0], along)
             shape = (p.depth, along, strips * p.height) if p.packs_a else (p.height, down, p.depth)
-            of_a = _fetcher(a.at(strips * p.height * down), *shape, strips * p.spans[1] * turns)
+            of_a = _prefetcher(a.at(strips * p.height * down), *shape, strips * p.spans[1] * turns)
             tiles = code.plus(code.times(place, p.spans[1]), code.minus(j, self.panels[0]))
             before = code.times(tiles, turns)
             fetches.append(lambda turn: of_a(code.plus(before, turn)))
         return fetches if turns >= 4 else []
 
 
-def _fetcher(corner: Pointer, rows: int, gap: int, width: int, turns: int) -> Fetch:
+def _prefetcher(corner: Pointer, rows: int, gap: int, width: int, turns: int) -> Prefetch:
     """Brings a rectangle into the cache, in at most `turns` turns."""
     code, line = corner.code, ALIGNMENT // corner.dtype.itemsize
-    lines = parts(width, line)
-    across = min(lines, parts(rows * lines, turns))  # the lines and the rows of one turn
+    lines = ceil_div(width, line)
+    across = min(lines, ceil_div(rows * lines, turns))  # the lines and the rows of one turn
     across = next(n for n in range(across, lines + 1) if lines % n == 0)
-    down = parts(rows, turns)
+    down = ceil_div(rows, turns)
 
     def some(turn: Index) -> None:
-        row, column = code.digits(turn, (parts(rows, down), lines // across))
+        row, column = code.unravel(turn, (ceil_div(rows, down), lines // across))
         first = corner.at(row, down * gap).at(column, across * line)
         for i in range(down):
             for j in range(across):
                 first.at(i * gap + j * line).prefetch()
 
-    return lambda turn: code.if_less(turn, parts(rows, down) * lines // across, lambda: some(turn))
+    return lambda turn: code.if_less(
+        turn, ceil_div(rows, down) * lines // across, lambda: some(turn)
+    )

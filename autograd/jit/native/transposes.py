@@ -1,18 +1,17 @@
-"""The kernel for a transposing copy, which turns a tile of vectors over in registers."""
+"""The kernel for a transposing copy, which shuffles a tile of vectors in registers."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
-from autograd.jit.native.emit import Code, Dtype, Index, Pointer
+from autograd.jit.native.emit import Code, Index, Pointer, Span
 from autograd.jit.native.host import HOST
-from autograd.jit.native.views import Task, View, merged
+from autograd.jit.native.ir import BufferView, Dtype, Task, coalesce_axes
 from autograd.ops.operands import Shape
 
 
-def turn_over(
+def transpose_tile(
     source: Pointer, gap: int, rows: int, columns: int, target: Pointer, target_gap: int, lanes: int
 ) -> None:
     """Copy a tile of `rows` by `columns`, each at most `lanes`, so that rows become columns."""
@@ -37,10 +36,10 @@ class Transpose:
     dtype: Dtype
 
     @staticmethod
-    def describe(task: Task) -> tuple[Transpose, list[View]]:
-        views = [task.inputs[0], task.out]
+    def describe(task: Task) -> tuple[Transpose, list[BufferView]]:
+        views = [*task.views, task.out]
         walked = [x.transposed(task.out.order) for x in views]
-        shape, strides = merged(walked[0].shape, [x.strides for x in walked])
+        shape, strides = coalesce_axes(walked[0].shape, [x.strides for x in walked])
         last = [strides[1].index(1), strides[0].index(1)]
         order = [axis for axis in range(len(shape)) if axis not in last] + last
         shape, source, target = (tuple(x[axis] for axis in order) for x in (shape, *strides))
@@ -63,19 +62,19 @@ class Transpose:
         *outer, rows, columns = self.shape
         lanes, gap, target_gap = self.lanes, self.source[-2], self.target[-1]
 
-        def matrix(source: Pointer, target: Pointer, span: Any) -> None:
+        def matrix(source: Pointer, target: Pointer, span: Span | None) -> None:
             def strip(j: Index, width: int) -> None:
                 def tile(i: Index, height: int) -> None:
                     start = source.at(j, lanes).at(i, lanes * gap)
                     end = target.at(j, lanes * target_gap).at(i, lanes)
-                    turn_over(start, gap, height, width, end, target_gap, lanes)
+                    transpose_tile(start, gap, height, width, end, target_gap, lanes)
 
                 code.blocks(rows, lanes, tile)
 
             code.blocks(columns, lanes, strip, span=span)
 
         def unit(number: Index) -> None:
-            position = code.digits(number, outer)
+            position = code.unravel(number, outer)
             matrix(source.moved(position, self.source), target.moved(position, self.target), None)
 
         if outer:

@@ -74,7 +74,7 @@ def test_it_can_be_off_or_impossible(builds, tmp_path, monkeypatch):
 
 def test_the_oldest_files_make_room(tmp_path, monkeypatch):
     monkeypatch.setenv("GLASSGRAD_CACHE", str(tmp_path))
-    monkeypatch.setattr(disk, "MOST_BYTES", 3500)
+    monkeypatch.setattr(disk, "MAX_BYTES", 3500)
     (tmp_path / "notes.txt").write_bytes(bytes(5000))
     for i in range(6):
         disk.cached(str(i), lambda: bytes(1000))

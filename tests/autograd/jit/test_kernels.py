@@ -14,7 +14,7 @@ from autograd.jit.native import (
     loops,
     lower_products,
     products,
-    recompute,
+    rematerialize,
 )
 from nn import functional as F
 from nn.functional.attention import join_heads, split_heads
@@ -109,7 +109,7 @@ def test_few_rows_with_many_terms(shapes, dtype):
 
 
 def test_a_huge_product_goes_to_blas(monkeypatch):
-    monkeypatch.setattr(lower_products, "MOST_PRODUCTS", 1000)
+    monkeypatch.setattr(lower_products, "MAX_PRODUCTS", 1000)
     assert "BLAS" in check(lambda a, b: a.T @ b, (50, 7), (50, 8))
 
 
@@ -130,10 +130,10 @@ def small_caches(monkeypatch):
     limits |= {"_FEW_ROWS": 16, "_NEAR": 2048}
     for name, value in limits.items():
         monkeypatch.setattr(products, name, value)
-    monkeypatch.setattr(epilogues, "_WORTH_IT", 1)
-    monkeypatch.setattr(recompute, "_BEYOND_CACHE", 16)
+    monkeypatch.setattr(epilogues, "_MIN_ENTRIES", 1)
+    monkeypatch.setattr(rematerialize, "_BEYOND_CACHE", 16)
     monkeypatch.setattr(loops, "_LONG_LOOP", 16)
-    for name, value in {"_WORTH_IT": 256, "_LARGEST_PART": 4096, "_USUAL_PART": 512}.items():
+    for name, value in {"_MIN_ENTRIES": 256, "_LARGEST_PART": 4096, "_USUAL_PART": 512}.items():
         monkeypatch.setattr(chains, name, value)
     monkeypatch.setattr(kernels, "_built", {})
 

@@ -1,6 +1,7 @@
 """Native code agrees with eager code on infinities, NaN, subnormal numbers and the sign of zero."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -94,7 +95,7 @@ def conv(**how):
 
 ARRAY_OPS = {
     **{
-        f"{name} over {axis}": (lambda x, f=getattr(ag, name), axis=axis: f(x, axis), (19, 3))
+        f"{name} over {axis}": (partial(getattr(ag, name), axis=axis), (19, 3))
         for name in ("sum", "mean", "max", "min", "softmax", "log_softmax", "logsumexp", "any")
         for axis in (0, 1)
     },

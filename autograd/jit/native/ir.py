@@ -1,10 +1,15 @@
-"""Strided views of buffers, and the tasks that read and write them."""
+"""The back end's intermediate form: buffers, strided views of them, and tasks on those views.
+
+Reshapes, slices, transposes and broadcasts are only views, and cost nothing. A buffer is written
+once, by one task or in several pieces, before anything else reads it.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -13,20 +18,27 @@ from numpy.typing import NDArray
 from autograd.jit.program import Step
 from autograd.ops.operands import Shape
 
+Dtype = np.dtype[Any]
+BasicIndex = int | slice | EllipsisType | None
+
 
 @dataclass(eq=False)
 class Buffer:
-    """Room for `size` entries: from byte `start` of array number `base` of the call."""
+    """Memory for `size` entries.
+
+    Native code is called with a tuple of arrays. The buffer lies in the one at position `base`,
+    from byte `start` on.
+    """
 
     size: int
-    dtype: np.dtype[Any]
-    fixed: bool = False  # its place is given, and not left to the memory plan
-    base: int = 0  # 0 is the program's own arena
+    dtype: Dtype
+    fixed: bool = False  # a constant, input or result, which the memory plan does not place
+    base: int = 0  # 0 is the array of constants
     start: int = 0
 
 
 @dataclass(frozen=True)
-class View:
+class BufferView:
     """An array inside a buffer. Strides count entries, and are 0 on an axis of length 1."""
 
     buffer: Buffer
@@ -35,15 +47,15 @@ class View:
     offset: int = 0
 
     @staticmethod
-    def new(shape: Shape, dtype: np.dtype[Any], order: Sequence[int] | None = None) -> View:
+    def new(shape: Shape, dtype: Dtype, order: Sequence[int] | None = None) -> BufferView:
         """A new buffer. `order` lists the axes from the slowest in memory to the fastest."""
         strides, step = [0] * len(shape), 1
         for axis in reversed(range(len(shape)) if order is None else order):
             strides[axis], step = step, step * shape[axis]
-        return View(Buffer(step, dtype), (), ()).strided(shape, strides)
+        return BufferView(Buffer(step, dtype), (), ()).strided(shape, strides)
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> Dtype:
         return self.buffer.dtype
 
     @property
@@ -52,47 +64,47 @@ class View:
 
     @property
     def order(self) -> Shape:
-        """The axes from the slowest in memory to the fastest; those that repeat come first."""
+        """The axes from the slowest in memory to the fastest; broadcast axes come first."""
         return tuple(
             sorted(range(len(self.shape)), key=lambda i: -abs(self.strides[i] or math.inf))
         )
 
     @property
-    def place(self) -> tuple[Any, ...]:
+    def place(self) -> Hashable:
         """Equal for views of the same memory, such as an input and the result that replaces it."""
         return self.buffer.base or self.buffer, self.offset, self.strides
 
     @property
-    def is_repeated(self) -> bool:
+    def is_broadcast(self) -> bool:
         """Whether broadcasting shows some entry more than once."""
         return any(n > 1 and not step for n, step in zip(self.shape, self.strides, strict=True))
 
     @property
     def is_whole(self) -> bool:
         """Whether it is all of its buffer, in C order."""
-        return self.size == self.buffer.size and not self.offset and self.is_laid_out()
+        return self.size == self.buffer.size and not self.offset and self.is_contiguous()
 
-    def is_laid_out(self, order: Sequence[int] | None = None) -> bool:
+    def is_contiguous(self, order: Sequence[int] | None = None) -> bool:
         """Whether the entries are contiguous, with the axes in the given order."""
-        return self.strides == View.new(self.shape, self.dtype, order).strides
+        return self.strides == BufferView.new(self.shape, self.dtype, order).strides
 
-    def strided(self, shape: Sequence[int], strides: Sequence[int], skip: int = 0) -> View:
+    def strided(self, shape: Sequence[int], strides: Sequence[int], skip: int = 0) -> BufferView:
         """Another view of the same buffer, `skip` entries further on."""
         steps = tuple(step if n != 1 else 0 for n, step in zip(shape, strides, strict=True))
-        return View(self.buffer, tuple(shape), steps, self.offset + skip)
+        return BufferView(self.buffer, tuple(shape), steps, self.offset + skip)
 
-    def transposed(self, axes: Sequence[int]) -> View:
+    def transposed(self, axes: Sequence[int]) -> BufferView:
         return self.strided([self.shape[i] for i in axes], [self.strides[i] for i in axes])
 
-    def broadcast(self, shape: Shape) -> View:
+    def broadcast(self, shape: Shape) -> BufferView:
         return self.strided(shape, (0,) * (len(shape) - len(self.shape)) + self.strides)
 
-    def squeezed(self) -> View:
+    def squeezed(self) -> BufferView:
         return self.transposed([i for i, n in enumerate(self.shape) if n != 1])
 
-    def __getitem__(self, key: Any) -> View:
+    def __getitem__(self, key: BasicIndex | tuple[BasicIndex, ...]) -> BufferView:
         """NumPy's basic indexing, for a key that is known to be in range."""
-        parts = list(key) if isinstance(key, tuple) else [key]
+        parts: list[Any] = list(key) if isinstance(key, tuple) else [key]
         parts += [] if Ellipsis in parts else [Ellipsis]
         at = parts.index(Ellipsis)
         rest = len(self.shape) - sum(part is not None for part in parts) + 1
@@ -108,9 +120,9 @@ class View:
             skip += step * (taken.start if isinstance(taken, range) else taken)
         return self.strided(shape, strides, skip)
 
-    def reshaped(self, shape: Shape) -> View | None:
+    def reshaped(self, shape: Shape) -> BufferView | None:
         """The same entries in a new shape, or None if strides cannot describe that."""
-        runs, steps = merged(self.shape, [self.strides])
+        runs, steps = coalesce_axes(self.shape, [self.strides])
         left = list(zip(runs, steps[0], strict=True))
         strides, (room, step) = [], (1, 0)
         for n in reversed(shape):
@@ -122,17 +134,17 @@ class View:
             room, step = room // n, step * n
         return self.strided(shape, strides[::-1])
 
-    def over(self, memory: NDArray[Any]) -> NDArray[Any]:
+    def as_array(self, memory: NDArray[Any]) -> NDArray[Any]:
         """This view as a NumPy array, given the array that holds its buffer."""
         width = self.dtype.itemsize
         start = self.buffer.start + self.offset * width if self.size else 0
         return np.ndarray(self.shape, self.dtype, memory, start, [s * width for s in self.strides])
 
-    def moved(self, buffer: Buffer) -> View:
+    def moved(self, buffer: Buffer) -> BufferView:
         return replace(self, buffer=buffer)
 
 
-def merged(
+def coalesce_axes(
     shape: Sequence[int], strides: Sequence[Sequence[int]]
 ) -> tuple[Shape, tuple[Shape, ...]]:
     """The fewest loops that walk several views: neighbouring axes become one where all allow it."""
@@ -152,6 +164,7 @@ def merged(
     return tuple(lengths), tuple(map(tuple, steps))
 
 
+Operand = BufferView | float
 REDUCTIONS = ("sum", "max", "min")
 _NOT_LOOPS = "dot", "transpose", "move", "gather", "put", "accumulate", "draw", "check", "numpy"
 
@@ -160,19 +173,23 @@ _NOT_LOOPS = "dot", "transpose", "move", "gather", "put", "accumulate", "draw", 
 class Task:
     """`out = kind(*inputs)`, over views of one shape and Python numbers.
 
-    Where `out` repeats along an axis, that axis is reduced. The kinds that are not loops are
-    those with kernels of their own, "check", which stops the program if its input is not 0, and
-    "numpy", which runs `step` and keeps each view's own shape.
+    A kind is an elementwise function of `maths.FUNCTIONS`, a reduction over the axes on which
+    `out` has stride 0, or one of these, which cannot be fused into a loop:
+
+    - "dot", "transpose", "gather", "put", "accumulate" and "draw" have kernels of their own
+    - "move" copies an array that is about to be assigned to; see `donation`
+    - "check" stops the program if its input is not 0
+    - "numpy" calls the forward function of `step`, and its views keep their own shapes
     """
 
     kind: str
-    out: View
-    inputs: tuple[Any, ...]
-    dtype: np.dtype[Any]  # what the inputs are converted to
+    out: BufferView
+    inputs: tuple[Operand, ...]
+    dtype: Dtype  # what the inputs are converted to
     step: Step | None = None
     summed_axes: int = 0  # of a "dot", whose axes are (*outer, rows, columns, *summed)
     skips_padding: bool = False  # of a "dot": where `a` is -0.0, there is no term
-    piece: bool = False  # one of several writes into a buffer
+    piece: bool = False  # whether it is one of several writes into its buffer
 
     @property
     def is_loop(self) -> bool:
@@ -184,18 +201,18 @@ class Task:
         return self.kind in ("draw", "check", "numpy")
 
     @property
-    def result(self) -> View:
+    def result(self) -> BufferView:
         """`out`, without the axes that a product sums over."""
         return self.out[..., *[0] * self.summed_axes] if self.summed_axes else self.out
 
     @property
-    def views(self) -> list[View]:
+    def views(self) -> list[BufferView]:
         """The inputs that are arrays."""
-        return [x for x in self.inputs if isinstance(x, View)]
+        return [x for x in self.inputs if isinstance(x, BufferView)]
 
-    def reading(self, others: Mapping[View, View]) -> Task:
+    def reading(self, others: Mapping[BufferView, BufferView]) -> Task:
         """This task, with some of its inputs exchanged."""
-        inputs = (others.get(x, x) if isinstance(x, View) else x for x in self.inputs)
+        inputs = (others.get(x, x) if isinstance(x, BufferView) else x for x in self.inputs)
         return replace(self, inputs=tuple(inputs))
 
 
