@@ -1,11 +1,13 @@
 """What the pickles and files of earlier releases need in order to open as today's objects.
 
 No other module knows an earlier layout. Each entry has a fixture that a release wrote, under
-tests/nn/pickles or tests/nn/files, and tests/nn/test_migrations.py checks that it is needed.
+tests/nn/pickles or tests/nn/files, and tests/nn/test_old_pickles.py checks that it is used.
 """
 
 from collections.abc import Callable
 from typing import Any
+
+from autograd import relu
 
 State = dict[str, Any]
 
@@ -20,14 +22,16 @@ MOVED_MODULES = {
 
 # For each class, the attributes that it has gained, with the values that keep the old behaviour.
 ADDED_ATTRIBUTES: dict[str, State] = {
+    "BasicBlock": {"relu": relu},
     "LRScheduler": {"_expected_changes": None},
     "Optimizer": {"_rate_changes": 0, "_loader_state": None, "_loader_state_to_restore": None},
+    "ResNet": {"relu": relu},
     "TableEncoder": {"decimal": None, "date_order": None, "case_sensitive": None, "numerical": ()},
 }
 
 
 def _encoder_columns(state: State) -> None:
-    """An encoder from before 0.3 reads its columns as it did when its model was trained.
+    """An encoder of release 0.1 or 0.2 reads its columns as it did when its model was trained.
 
     It takes the point in 3.750 as decimal, ignores letter case in codes, and does not match
     `missing_values` with numbers in other notations. Release 0.1 had no dates.
@@ -36,7 +40,7 @@ def _encoder_columns(state: State) -> None:
         if "categories" in column:
             column.setdefault("case_sensitive", False)
         else:
-            old = {"kind": "numbers", "notation": None, "largest": 0.0, "gaps": []}
+            old: State = {"kind": "numbers", "notation": None, "largest": 0.0, "gaps": []}
             column.update(old | column)
 
 
@@ -62,7 +66,7 @@ def set_state(instance: object, state: State) -> None:
 
 
 def checkpoint(content: State) -> State:
-    """A checkpoint's content. Before 0.3, a lone optimiser and its schedule had their own keys."""
+    """A checkpoint's content. Up to 0.2, a lone optimiser and its schedule had their own keys."""
     if "optimizer" not in content:
         return content
     optimizers = {0: content["optimizer"] | {"parameters": content["parameters"]}}

@@ -2,17 +2,16 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autograd.extend import generator
 
-Data = tuple[NDArray[Any], NDArray[Any]]
+Data = tuple[NDArray[np.float64], NDArray[np.int64]]
 
 # Each gate, from the number of inputs that are on and the number of inputs.
-GATES: dict[str, Callable[[Any, int], Any]] = {
+GATES: dict[str, Callable[[NDArray[np.float64], int], NDArray[np.bool_]]] = {
     "and": lambda on, n: on == n,
     "or": lambda on, n: on > 0,
     "nand": lambda on, n: on < n,
@@ -79,7 +78,9 @@ def _places(n_samples: int, n_classes: int) -> Data:
     return along, np.repeat(np.arange(n_classes), sizes)
 
 
-def _scattered(X: NDArray[Any], y: NDArray[Any], noise: float, random_state: int | None) -> Data:
+def _scattered(
+    X: NDArray[np.float64], y: NDArray[np.int64], noise: float, random_state: int | None
+) -> Data:
     if not noise >= 0:
         raise ValueError(f"noise is a standard deviation, so it must be 0 or more, got {noise}")
     rng = generator() if random_state is None else np.random.default_rng(random_state)

@@ -6,7 +6,6 @@ import os
 import struct
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 def mnist(
     folder: str | os.PathLike[str], split: str = "train", *, raw: bool = False
-) -> tuple[NDArray[Any], NDArray[Any]]:
+) -> tuple[NDArray[np.float32 | np.uint8], NDArray[np.int64]]:
     """The images and labels of the "train" or "test" split in an MNIST-format folder.
 
     The images have shape (n, height, width), as float32 from 0 to 1, or as bytes with `raw=True`.

@@ -2,7 +2,6 @@
 
 import csv
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ MEASUREMENTS = ("bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_ma
 COLUMNS = {"island": object, **dict.fromkeys(MEASUREMENTS, float), "sex": object, "year": int}
 
 
-def penguins(*, raw: bool = False) -> tuple[NDArray[Any], NDArray[Any]]:
+def penguins(*, raw: bool = False) -> tuple[NDArray[np.float64 | np.void], NDArray[np.str_]]:
     """The body measurements of 342 penguins, and the name of each one's species.
 
     The columns are bill length, bill depth and flipper length in mm, and body mass in g.

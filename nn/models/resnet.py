@@ -3,9 +3,9 @@
 # mypy: no-warn-return-any
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, extend
 from nn import init
@@ -36,8 +36,6 @@ def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> Con
 class BasicBlock(Module):
     """Two normalised 3×3 convolutions, whose result is added to the block's input."""
 
-    relu = ReLU()  # for a pickle from before it was a child
-
     def __init__(self, inputs: int, outputs: int, stride: int, residual: bool) -> None:
         self.residual = residual
         self.conv1 = _convolution(inputs, outputs, 3, stride)
@@ -50,7 +48,7 @@ class BasicBlock(Module):
             projection = _convolution(inputs, outputs, 1, stride)
             self.downsample = Sequential(projection, BatchNorm2d(outputs))
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         out = self.bn2(self.conv2(self.relu(self.bn1(self.conv1(x)))))
         if self.residual:
             out = out + (x if self.downsample is None else self.downsample(x))
@@ -74,7 +72,6 @@ class ResNet(Module):
     (4, 10)
     """
 
-    relu = ReLU()  # for a pickle from before it was a child
     flatten = Flatten()  # no child, so that the children are torchvision's
 
     def __init__(
@@ -116,7 +113,7 @@ class ResNet(Module):
         self.avgpool = AdaptiveAvgPool2d(1)
         self.fc = Linear(channels, positive("num_classes", num_classes))
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x, channels = extend.as_tensor(x), self.conv1.in_channels
         if x.ndim != 4 or x.shape[1] != channels:
             name = f"ResNet(in_channels={channels})"

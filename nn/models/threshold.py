@@ -1,11 +1,13 @@
-"""Threshold neurons, and the weighted sum that knows a tie when it sees one."""
+"""Threshold neurons, and a weighted sum whose rounding cannot flip a hard threshold."""
+
+# mypy: no-warn-return-any
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from autograd import extend
+from autograd import Tensor, extend
 from nn import functional as F
 from nn.functional.common import cast_like, folded, positive
 from nn.layers import Linear, Sequential
@@ -15,7 +17,7 @@ __all__ = ["McCullochPitts"]
 
 
 @folded
-def exact_ties(z: Any, x: Any, weight: Any, bias: Any) -> Any:
+def exact_ties(z: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """The sum z = w · x + b, made exactly 0 where rounding alone keeps it from 0.
 
     0.1 + 0.2 - 0.3 is not 0 in floats, and a hard threshold would turn that into another answer
@@ -31,13 +33,15 @@ def exact_ties(z: Any, x: Any, weight: Any, bias: Any) -> Any:
 class WeightedSum(Linear):
     """A Linear layer for a hard threshold to follow."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: ArrayLike) -> Tensor:
         x = cast_like(x, self.weight)
         return exact_ties(F.linear(x, self.weight, self.bias), x, self.weight, self.bias)
 
 
 class _Logic(Module):
-    def predict(self, X: Any) -> NDArray[Any]:
+    """A module whose outputs are 0 or 1."""
+
+    def predict(self, X: ArrayLike) -> NDArray[np.int64]:
         """The outputs as a plain array of integers."""
         outputs: NDArray[Any] = self(X).numpy()
         if np.isnan(outputs).any():
@@ -66,7 +70,7 @@ class McCullochPitts(_Logic):
     array([0, 1, 1, 0])
     """
 
-    def __init__(self, weights: Any, threshold: Any) -> None:
+    def __init__(self, weights: ArrayLike, threshold: ArrayLike) -> None:
         weights = extend.as_tensor(weights).numpy().astype(np.float64)
         threshold = extend.as_tensor(threshold).numpy().astype(np.float64)
         if weights.ndim not in (1, 2) or threshold.shape not in ((), weights.shape[:-1]):
@@ -81,18 +85,18 @@ class McCullochPitts(_Logic):
         self.bias = Parameter(np.zeros(len(self.weight)) - threshold, label="bias")
 
     @property
-    def weights(self) -> NDArray[Any]:
+    def weights(self) -> NDArray[np.float64]:
         """The weights, in the shape that they were given in."""
         weights: NDArray[Any] = self.weight.numpy()
         return weights[0] if self.single else weights
 
     @property
-    def threshold(self) -> Any:
+    def threshold(self) -> float | NDArray[np.float64]:
         """The sum at which the neuron fires, which is minus its `bias`."""
         thresholds = 0.0 - self.bias.numpy()
         return thresholds.item() if self.single else thresholds
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: ArrayLike) -> Tensor:
         x, inputs = cast_like(x, self.weight), self.weight.shape[1]
         if x.shape[-1:] != (inputs,):
             raise ValueError(

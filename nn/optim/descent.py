@@ -5,20 +5,19 @@ returns the new weights. These are arrays, or Tensors while `compile` records th
 computes with `setting(group, key)`, and branches only on `group[key]`.
 """
 
-from collections.abc import Iterable
-from typing import Any
+# mypy: no-warn-return-any
 
 import numpy as np
 
 from autograd import Tensor, where
 from autograd.extend import setting
-from nn.optim.optimizer import Optimizer
-from nn.optim.update import Group, State
+from nn.optim.optimizer import Optimizer, Params
+from nn.optim.update import Array, Group, State
 
 __all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "RMSprop"]
 
 
-def _penalised(g: Any, w: Any, group: Group) -> Any:
+def _penalised(g: Array, w: Array, group: Group) -> Array:
     """The gradient with that of the penalty ½ · weight_decay · |w|²."""
     return g + setting(group, "weight_decay") * w if group["weight_decay"] != 0 else g
 
@@ -28,19 +27,21 @@ def _direction(maximize: bool) -> Group:
     return {"maximize": True} if maximize else {}
 
 
-def _like(w: Any, number: Any) -> Any:
+def _like(w: Array, number: float | Tensor) -> float | Tensor:
     """A number that comes from the float64 count of steps, in a form that does not widen `w`."""
     return number.astype(w.dtype) if isinstance(number, Tensor) else number
 
 
-def _step(w: Any, rate: Any, direction: Any) -> Any:
+def _step(w: Array, rate: float | Tensor, direction: Array) -> Array:
     """w − rate · direction, which fills one array in place of two."""
     step = direction * -rate
     step += w
     return step
 
 
-def _scaled_step(w: Any, rate: Any, g: Any, squares: Any, eps: Any) -> Any:
+def _scaled_step(
+    w: Array, rate: float | Tensor, g: Array, squares: Array, eps: float | Tensor
+) -> Array:
     """w − rate · g / (√squares + eps), which fills one array in place of four."""
     step = np.sqrt(squares)
     step += eps
@@ -72,7 +73,7 @@ class SGD(Optimizer):
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1e-3,
         momentum: float = 0.0,
         dampening: float = 0.0,
@@ -95,7 +96,7 @@ class SGD(Optimizer):
         if group["nesterov"] and (group["momentum"] == 0 or group["dampening"] != 0):
             raise ValueError("nesterov=True needs a momentum above 0 and no dampening")
 
-    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+    def _update(self, w: Array, g: Array, state: State, group: Group) -> Array:
         lr, g = setting(group, "lr"), _penalised(g, w, group)
         if group["momentum"] == 0:
             return _step(w, lr, g)
@@ -119,7 +120,7 @@ class Adagrad(Optimizer):
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1e-2,
         lr_decay: float = 0.0,
         weight_decay: float = 0.0,
@@ -137,7 +138,7 @@ class Adagrad(Optimizer):
         }
         super().__init__(params, defaults | _direction(maximize))
 
-    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+    def _update(self, w: Array, g: Array, state: State, group: Group) -> Array:
         lr, eps, g = setting(group, "lr"), setting(group, "eps"), _penalised(g, w, group)
         t = state["step"] = state["step"] + 1
         if group["initial_accumulator_value"] != 0:
@@ -160,7 +161,7 @@ class Adadelta(Optimizer):
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1.0,
         rho: float = 0.9,
         eps: float = 1e-6,
@@ -171,7 +172,7 @@ class Adadelta(Optimizer):
         defaults = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
         super().__init__(params, defaults | _direction(maximize))
 
-    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+    def _update(self, w: Array, g: Array, state: State, group: Group) -> Array:
         rho, eps, g = setting(group, "rho"), setting(group, "eps"), _penalised(g, w, group)
         squares = state["square_avg"] = rho * state["square_avg"] + (1 - rho) * g * g
         delta = np.sqrt((state["acc_delta"] + eps) / (squares + eps)) * g
@@ -192,7 +193,7 @@ class RMSprop(Optimizer):
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1e-2,
         alpha: float = 0.99,
         eps: float = 1e-8,
@@ -217,7 +218,7 @@ class RMSprop(Optimizer):
         if group["alpha"] > 1:
             raise ValueError(f"alpha must be between 0 and 1, got {group['alpha']}")
 
-    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+    def _update(self, w: Array, g: Array, state: State, group: Group) -> Array:
         lr, alpha, eps = setting(group, "lr"), setting(group, "alpha"), setting(group, "eps")
         g = _penalised(g, w, group)
         state["step"] = state["step"] + 1
@@ -250,7 +251,7 @@ class Adam(Optimizer):
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -274,11 +275,11 @@ class Adam(Optimizer):
         if not isinstance(betas, tuple) or len(betas) != 2 or not all(0 <= b < 1 for b in betas):
             raise ValueError(f"betas must be two numbers from 0 up to 1, without 1, got {betas!r}")
 
-    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+    def _update(self, w: Array, g: Array, state: State, group: Group) -> Array:
         return _adam(w, _penalised(g, w, group), state, group)
 
 
-def _adam(w: Any, g: Any, state: State, group: Group) -> Any:
+def _adam(w: Array, g: Array, state: State, group: Group) -> Array:
     """Algorithm 1 of Kingma and Ba, "Adam: a method for stochastic optimization".
 
     As at the end of their section 2, the bias corrections are made on the rate and on eps, and not
@@ -304,7 +305,7 @@ class AdamW(Adam):
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -315,7 +316,7 @@ class AdamW(Adam):
     ) -> None:
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
 
-    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+    def _update(self, w: Array, g: Array, state: State, group: Group) -> Array:
         if group["weight_decay"] != 0:
             w = (1 - setting(group, "lr") * setting(group, "weight_decay")) * w
         return _adam(w, g, state, group)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from autograd import Tensor
 from autograd.extend import peek, quiet
 from nn.optim.line_search import Trial, strong_wolfe
-from nn.optim.optimizer import Optimizer, assign_all
+from nn.optim.optimizer import Loss, Optimizer, Params, assign_all
 from nn.optim.update import Group, State, number
 
 __all__ = ["LBFGS"]
@@ -126,7 +126,7 @@ class LBFGS(Optimizer):
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1.0,
         max_iter: int = 20,
         max_eval: int | None = None,
@@ -167,7 +167,7 @@ class LBFGS(Optimizer):
         return super()._fitting_state(p, state)
 
     @quiet  # a trial step may overflow; the search then backs off
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+    def step(self, closure: Callable[[], Loss] | None = None) -> Loss:
         """Iterate, and return the first loss."""
         if closure is None:
             raise TypeError("LBFGS evaluates the loss several times: call step(closure)")
@@ -179,6 +179,7 @@ class LBFGS(Optimizer):
         state = self.state.setdefault(group["params"][0], {"n_iter": 0, "func_evals": 0})
         if "d" in state and len(state["d"]) != len(objective.position):
             del state["d"]  # parameters were frozen or thawed, so the memory is of another space
+        first_loss: Loss
         first_loss, gradient = objective.evaluate()
         self.converged = self._iterate(objective, number(first_loss), gradient, state, group)
         state["func_evals"] += objective.calls

@@ -6,7 +6,10 @@ an acceptable one is bracketed, then narrow the bracket by cubic interpolation.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 ENOUGH_DECREASE = 1e-4  # the share of the decrease promised by the first slope that must arrive
 FLAT_ENOUGH = 0.9  # the share of the first slope that may remain
@@ -19,7 +22,7 @@ class Trial(NamedTuple):
     t: float
     loss: float
     slope: float
-    gradient: Any
+    gradient: NDArray[np.float64]
 
 
 def _cubic_minimum(a: Trial, b: Trial, low: float, high: float) -> float:

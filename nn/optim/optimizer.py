@@ -4,22 +4,25 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, SupportsFloat, TypeAlias, TypeVar
 
 import numpy as np
 
 from autograd import Tensor, Value
 from autograd.extend import assign, constant, peek
 from nn import migrations
-from nn.optim.update import Group, State, keep_freed_memory, state_dtype, updates
+from nn.optim.update import Array, Group, State, keep_freed_memory, state_dtype, updates
 from nn.state import changed_by_cast
 
 __all__ = ["Optimizer"]
 
+# Parameters, named parameters, or groups of them with their settings.
+Params: TypeAlias = Tensor | Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
+Loss = TypeVar("Loss", bound=SupportsFloat)
 LABELS = {"name", "initial_lr"}  # what a group may hold besides its parameters and settings
 
 
-def assign_all(pending: Sequence[tuple[Tensor, Any]]) -> None:
+def assign_all(pending: Sequence[tuple[Tensor, Array]]) -> None:
     """Give each tensor its new data. Ctrl-C takes effect only when all of them have it."""
     try:
         for tensor, new in pending:
@@ -46,7 +49,7 @@ def distinct_tensors(parameters: Any) -> list[Tensor]:
     return list(dict.fromkeys(tensors))
 
 
-def _is_named(entry: Any) -> bool:
+def _is_named(entry: object) -> bool:
     """Whether it is an entry of `named_parameters()`."""
     return isinstance(entry, tuple) and len(entry) == 2 and isinstance(entry[0], str)
 
@@ -73,7 +76,7 @@ class Optimizer:
 
     __setstate__ = migrations.set_state
 
-    def __init__(self, params: Iterable[Any], defaults: Mapping[str, Any]) -> None:
+    def __init__(self, params: Params, defaults: Mapping[str, Any]) -> None:
         self.defaults = {key: _plain(value) for key, value in defaults.items()}
         self.param_groups: list[Group] = []
         self._rate_changes = 0  # how often schedules have changed a rate
@@ -138,16 +141,16 @@ class Optimizer:
                 elif p.grad is not None:
                     p.grad = np.zeros(p.shape, p.dtype)
 
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+    def step(self, closure: Callable[[], Loss] | None = None) -> Loss | None:
         """Update each parameter that has a gradient. Returns the result of `closure`, if given."""
         loss = None if closure is None else closure()
         assign_all(updates(self._directed, self.param_groups, self.state))
         return loss
 
-    def _directed(self, w: Any, g: Any, state: State, group: Group) -> Any:
+    def _directed(self, w: Array, g: Array, state: State, group: Group) -> Array:
         return self._update(w, -g if group.get("maximize") else g, state, group)
 
-    def _update(self, w: Any, g: Any, state: State, group: Group) -> Any:
+    def _update(self, w: Array, g: Array, state: State, group: Group) -> Array:
         """The next weights, entry by entry. The next state is written to `state`."""
         raise NotImplementedError(f"{type(self).__name__} must define step()")
 

@@ -2,15 +2,18 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd import Tensor, Value
 from autograd.extend import constant, peek
 
 Group = dict[str, Any]
 State = dict[str, Any]
+# What a formula computes with: arrays, or Tensors while `compile` records the step.
+Array: TypeAlias = Tensor | NDArray[np.floating]
 
 
 @functools.cache
@@ -58,10 +61,10 @@ class _PendingState(State):
 
 
 def updates(
-    formula: Callable[[Any, Any, State, Group], Any],
+    formula: Callable[[Array, Array, State, Group], Array],
     groups: list[Group],
     states: dict[Tensor, State],
-) -> list[tuple[Tensor, Any]]:
+) -> list[tuple[Tensor, Array]]:
     """Each parameter that has a gradient, and each tensor of its state, with its next value."""
     pending, state = [], _PendingState()
     state.states = states
@@ -85,6 +88,6 @@ def updates(
     return pending
 
 
-def _flushed(average: Any, due: Any) -> Any:
+def _flushed(average: Array, due: np.bool_ | Tensor) -> Array:
     """Zero in place of subnormal numbers, which are slow. A dead unit would keep them for ever."""
     return np.where(abs(average) < due * np.finfo(np.result_type(average)).tiny, 0, average)

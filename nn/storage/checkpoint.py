@@ -22,7 +22,7 @@ class Stateful(Protocol):
     def load_state_dict(self, state: Any, /) -> object: ...
 
 
-def _keyed(given: Several[T]) -> dict[Key, T]:
+def _keyed(given: Any) -> dict[Key, Any]:
     """None, one, a list or a dict of them, under their names or else their positions."""
     if given is None or isinstance(given, Mapping):
         return dict(given or {})

@@ -7,12 +7,13 @@ from __future__ import annotations
 import bisect
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import accumulate, islice, pairwise
 from types import GenericAlias
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, extend, stack
 from nn.functional.common import positive
@@ -23,6 +24,22 @@ __all__ = [
     "SequentialSampler", "Subset", "SubsetRandomSampler", "TensorDataset",
     "WeightedRandomSampler", "default_collate", "random_split",
 ]  # fmt: skip
+
+
+class Indexable(Protocol):
+    """Examples of any kind, by number: a `Dataset`, a list or an array."""
+
+    def __getitem__(self, index: Any, /) -> Any: ...
+    def __len__(self) -> int: ...
+
+
+class HasStream(Protocol):
+    """`glassgrad.torch.Generator`, which wraps one of NumPy's."""
+
+    stream: np.random.Generator
+
+
+Seed: TypeAlias = "int | np.random.Generator | HasStream | None"
 
 
 class Dataset:
@@ -47,7 +64,7 @@ class IterableDataset(Dataset):
 class TensorDataset(Dataset):
     """Example i is the tuple of row i of each of `tensors`, which may also be arrays or tables."""
 
-    def __init__(self, *tensors: Any) -> None:
+    def __init__(self, *tensors: ArrayLike) -> None:
         self.tensors = tuple(map(extend.as_tensor, tensors))
         if len({x.shape[:1] for x in self.tensors}) != 1 or not self.tensors[0].ndim:
             shapes = [x.shape for x in self.tensors]
@@ -63,7 +80,7 @@ class TensorDataset(Dataset):
 class Subset(Dataset):
     """The examples of `dataset` at `indices`."""
 
-    def __init__(self, dataset: Any, indices: Iterable[int]) -> None:
+    def __init__(self, dataset: Indexable, indices: Iterable[int]) -> None:
         self.dataset, self.indices = dataset, [*map(operator.index, indices)]
 
     def __getitem__(self, index: Any) -> Any:
@@ -78,7 +95,7 @@ class Subset(Dataset):
 class ConcatDataset(Dataset):
     """The examples of all `datasets`, one set after the other."""
 
-    def __init__(self, datasets: Iterable[Any]) -> None:
+    def __init__(self, datasets: Iterable[Indexable]) -> None:
         self.datasets = list(datasets)
         self._starts = [0, *accumulate(map(len, self.datasets))]
 
@@ -91,7 +108,9 @@ class ConcatDataset(Dataset):
         return self._starts[-1]
 
 
-def random_split(dataset: Any, lengths: Sequence[float], generator: Any = None) -> list[Subset]:
+def random_split(
+    dataset: Indexable, lengths: Sequence[float], generator: Seed = None
+) -> list[Subset]:
     """Deal the examples of `dataset` out at random, by `generator` if one is given.
 
     `lengths` are numbers of examples, or shares that add up to 1.
@@ -110,17 +129,18 @@ def random_split(dataset: Any, lengths: Sequence[float], generator: Any = None) 
     return [Subset(dataset, order[a:b]) for a, b in pairwise([0, *accumulate(counts)])]
 
 
-def _stream(generator: Any) -> np.random.Generator:
+def _stream(generator: Seed) -> np.random.Generator:
     """NumPy's generator, from itself, a seed or `torch.Generator`; for None, the global one."""
     if generator is None:
         return extend.generator()
-    return np.random.default_rng(getattr(generator, "stream", generator))
+    seed: Any = getattr(generator, "stream", generator)
+    return np.random.default_rng(seed)
 
 
 class SequentialSampler:
     """The indices of `data_source`, in order."""
 
-    def __init__(self, data_source: Any) -> None:
+    def __init__(self, data_source: Sized) -> None:
         self.data_source = data_source
 
     def __iter__(self) -> Iterator[int]:
@@ -141,7 +161,7 @@ class RandomSampler:
         data_source: Any,
         replacement: bool = False,
         num_samples: int | None = None,
-        generator: Any = None,
+        generator: Seed = None,
     ) -> None:
         self.data_source, self.replacement = data_source, replacement
         # A seed starts one stream, or else every pass would have the same order.
@@ -164,7 +184,7 @@ class RandomSampler:
 class SubsetRandomSampler(RandomSampler):
     """The given `indices` in random order, by `generator` if one is given."""
 
-    def __init__(self, indices: Iterable[int], generator: Any = None) -> None:
+    def __init__(self, indices: Iterable[int], generator: Seed = None) -> None:
         super().__init__([*map(operator.index, indices)], generator=generator)
 
     def __iter__(self) -> Iterator[int]:
@@ -175,7 +195,7 @@ class WeightedRandomSampler(RandomSampler):
     """`num_samples` indices, drawn in proportion to `weights`."""
 
     def __init__(
-        self, weights: Any, num_samples: int, replacement: bool = True, generator: Any = None
+        self, weights: ArrayLike, num_samples: int, replacement: bool = True, generator: Seed = None
     ) -> None:
         self.weights = extend.as_tensor(weights).numpy().astype(np.float64)
         if self.weights.ndim != 1 or not ((self.weights >= 0).all() and self.weights.any()):
@@ -243,7 +263,7 @@ class DataLoader:
         pin_memory: bool = False,
         drop_last: bool = False,
         *,
-        generator: Any = None,
+        generator: Seed = None,
         persistent_workers: bool = False,
     ) -> None:
         if not isinstance(dataset, Dataset) and _is_table(dataset):

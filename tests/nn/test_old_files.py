@@ -4,6 +4,7 @@ Those used here hold, as `extra`, some data and what the release that wrote it c
 To add a release's, run this file as a script on that release's code, with its version as argument.
 """
 
+import pickle
 import sys
 from pathlib import Path
 
@@ -50,6 +51,17 @@ def test_an_estimator_of_format_1_trains_on_with_its_moments():
 def test_a_perceptron_of_format_1_has_its_trace():
     perceptron = nn.load(FILES / "Perceptron-1.safetensors")
     assert perceptron.trace_.epochs[-1].tolist() == [*perceptron.intercept_, *perceptron.coef_[0]]
+
+
+@pytest.mark.filterwarnings("ignore:.*'bar', which fit never saw:nn.TableWarning")
+def test_an_encoder_keeps_its_readings_of_a_table_that_fit_now_refuses():
+    """It has 1.050 beside 950, -200,0 for a gap, MPa for mPa, packed dates and a new category."""
+    extra = {}
+    nn.load(FILES / "TableEncoder-doubtful-0.2.0.safetensors", extra=extra)
+    assert len(extra["cases"]) == 2
+    for case in extra["cases"]:
+        for encoder in case["encoder"], pickle.loads(case["pickle"]):
+            np.testing.assert_array_equal(encoder.transform(case["X"]), case["inputs"])
 
 
 def run(name, period=1):

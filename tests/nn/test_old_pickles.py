@@ -5,6 +5,7 @@ release's, run this file as a script on that release's code, with a new folder a
 """
 
 import functools
+import itertools
 import pickle
 import sys
 from pathlib import Path
@@ -292,6 +293,27 @@ def test_a_released_pickle_computes_what_it_did(path):
     thing, then = pickle.loads(path.read_bytes())
     assert repr(thing)
     np.testing.assert_allclose(used(path.stem, thing), then, rtol=1e-5, atol=1e-6)
+
+
+def test_each_migration_is_used_by_a_pickle(monkeypatch):
+    from nn import migrations  # which the releases that run this file as a script may lack
+
+    unused = {(kind, key) for kind, added in migrations.ADDED_ATTRIBUTES.items() for key in added}
+    unused |= {*migrations.CONVERSIONS, *migrations.MOVED_MODULES}
+    upgrade = migrations.upgrade
+
+    def watched(instance):
+        kinds = [kind.__name__ for kind in type(instance).__mro__]
+        before = dict(vars(instance))
+        upgrade(instance)
+        gained = vars(instance).keys() - before.keys()
+        unused.difference_update(kinds, itertools.product(kinds, gained))
+
+    monkeypatch.setattr(migrations, "upgrade", watched)
+    for path in PICKLES:
+        pickle.loads(stored := path.read_bytes())
+        unused -= {name for name in migrations.MOVED_MODULES if name.encode() in stored}
+    assert not unused
 
 
 def test_no_pickle_is_missing():

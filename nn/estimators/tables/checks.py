@@ -65,8 +65,10 @@ def refuse_empty_rows(table: Mapping[Name, Column], texts: list[Name]) -> None:
 def refuse_stray_numbers(name: Name, tally: Tally) -> None:
     """Refuse a few numbers among many words, and fractions among any."""
     cells, is_number = tally.readings.cells, tally.readings.are("numbers")
-    numbers = [cells[i] for i in np.flatnonzero(is_number) if not isinstance(cells[i], bool)]
-    words = [cells[i] for i in np.flatnonzero(~is_number & ~tally.readings.blank)]
+    numbers = [
+        cells[i] for i in np.flatnonzero(is_number).tolist() if not isinstance(cells[i], bool)
+    ]
+    words = [cells[i] for i in np.flatnonzero(~is_number & ~tally.readings.blank).tolist()]
     if numbers and words and not any(re.search(r"\d", str(word)) for word in words):
         rare = ODDS * sum(map(tally.counts.__getitem__, numbers)) <= tally.counts.total()
         if rare or (tally.kind == "categories" and tally.has_fractions()):
