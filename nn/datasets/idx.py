@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 def mnist(
     folder: str | os.PathLike[str], split: str = "train", *, raw: bool = False
-) -> tuple[NDArray[np.float32 | np.uint8], NDArray[np.int64]]:
+) -> tuple[NDArray[np.floating | np.uint8], NDArray[np.int64]]:
     """The images and labels of the "train" or "test" split in an MNIST-format folder.
 
     The images have shape (n, height, width), as float32 from 0 to 1, or as bytes with `raw=True`.

@@ -203,6 +203,7 @@ class TableEncoder(Estimator):
         listed = self._listed("categorical", table)
         tallies = {k: Tally.of(k, table[k], k in listed, k in counted) for k in table}
         texts = [k for k, t in tallies.items() if t.counts and t.kind == "categories"]
+        listed |= self._listed("numerical", table)
         checks.refuse_empty_rows(table, [key for key in texts if key not in listed])
         return tallies
 

@@ -104,7 +104,7 @@ class McCullochPitts(_Logic):
                 f"(rows, {inputs}), but it is {x.shape}"
             )
         z = exact_ties(F.linear(x, self.weight, self.bias), x, self.weight, self.bias)
-        return F.hard_threshold(z.squeeze(-1) if self.single else z)
+        return extend.as_tensor(F.hard_threshold(z.squeeze(-1) if self.single else z))
 
     def extra_repr(self) -> str:
         return f"weights={self.weights.tolist()}, threshold={np.asarray(self.threshold).tolist()}"

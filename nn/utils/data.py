@@ -51,7 +51,7 @@ class Dataset:
         raise NotImplementedError(f"{type(self).__name__} needs a __getitem__ method")
 
     def __add__(self, other: Dataset) -> ConcatDataset:
-        return ConcatDataset([self, other])
+        return ConcatDataset([self, other])  # type: ignore[list-item]  # subclasses have a length
 
 
 class IterableDataset(Dataset):
@@ -322,7 +322,7 @@ class DataLoader:
         }
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Continue from a `state_dict()`."""
+        """Continue from `state_dict`, which `state_dict()` returned."""
         sources = generators.find(self)
         if sources.keys() != state_dict.keys():
             raise ValueError(

@@ -48,17 +48,18 @@ def pad_sequence(
             "pad_sequence needs sequences whose shapes differ only in the first axis, "
             f"but got {sorted({x.shape for x in tensors})[:8]}"
         )
-    longest = max(map(len, tensors))
+    longest, dtype = max(map(len, tensors)), np.result_type(*{x.dtype for x in tensors})
+    fill = exact_fill(padding_value, dtype)
 
     def padded(x: Tensor) -> Tensor:
         widths = (0, longest - len(x)) if padding_side == "right" else (longest - len(x), 0)
         return pad(
             x,
             [widths, *[(0, 0)] * (x.ndim - 1)],
-            constant_values=exact_fill(padding_value, x.dtype),
+            constant_values=fill,
         )
 
-    return stack([padded(x) for x in tensors], 0 if batch_first else 1)
+    return stack([padded(x.astype(dtype, copy=False)) for x in tensors], 0 if batch_first else 1)
 
 
 def pack_padded_sequence(

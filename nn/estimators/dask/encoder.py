@@ -15,6 +15,7 @@ import numpy as np
 
 from nn.estimators import inputs
 from nn.estimators.dask import lazy
+from nn.estimators.tables.columns import Name
 from nn.estimators.tables.notation import NOTATIONS
 from nn.estimators.tables.tally import Moments, Tally
 from nn.training.dask.cluster import task, total
@@ -39,9 +40,11 @@ def _added(a: Tally, b: Tally) -> Tally:
     return both
 
 
-def _condensed(name: Any, tally: Tally) -> Tally:
-    """Times are nearly all different, so to send their counts would be to send the column. Those
-    that mean the same in every notation need no other partition to be read, and become moments."""
+def _condensed(name: Name, tally: Tally) -> Tally:
+    """`tally`, with moments in place of the counts of the dates that have only one reading.
+
+    Times are nearly all different, so to send their counts would be to send the column.
+    """
     if len(tally.counts) <= MOST_DATES or tally.kind != "dates":
         return tally
     first, *others = (tally.readings.values[notation] for notation in NOTATIONS["dates"])
@@ -51,7 +54,7 @@ def _condensed(name: Any, tally: Tally) -> Tally:
     return Dates(tally.rows, tally.coded, moments, rest)
 
 
-class Tallies(dict[Any, Tally]):
+class Tallies(dict[Name, Tally]):
     """The tally of each column. A partition without rows has none."""
 
     def __add__(self, other: Tallies) -> Tallies:
@@ -64,7 +67,7 @@ def tallies_of(encoder: TableEncoder, X: Any) -> Tallies:
     """The tally of each column, over all the rows of X."""
     blocks = partitions_of(X, "X")
 
-    def tallied(counted: Collection[Any]) -> Tallies:
+    def tallied(counted: Collection[Name]) -> Tallies:
         found: Tallies = total([task(_tally, x, encoder=encoder, counted=counted) for x in blocks])
         return found
 
@@ -78,12 +81,12 @@ def tallies_of(encoder: TableEncoder, X: Any) -> Tallies:
     return tallies
 
 
-def _tally(block: Any, encoder: TableEncoder, counted: Collection[Any]) -> Tallies:
+def _tally(block: Any, encoder: TableEncoder, counted: Collection[Name]) -> Tallies:
     """Of the `counted` columns, each different number is counted, as any text is."""
     if not block.shape[0]:
         return Tallies()
-    # `replace` copies a tally without the readings that it has cached, which need not be sent.
     tallies = encoder._tallies(block, counted)
+    # `replace` copies a tally without the readings that it has cached, which need not be sent.
     return Tallies({key: replace(_condensed(key, tally)) for key, tally in tallies.items()})
 
 

@@ -6,17 +6,24 @@ Listing a column in `categorical` turns these checks off for it.
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from nn.estimators.tables.columns import Cell, Column, Name
 from nn.estimators.tables.tally import Tally
+from nn.training.batches import row_name
 from nn.utils.spelling import ODDS, caseless, find_mistake, gap_words, shown
 
 IF_MEANT = "If it does hold categories, list the column in categorical."
 _WITH_A_UNIT = re.compile(r"[-+(]?[$€£¥₹]? ?[-+]?\d[\d.,:' ]* ?([%$€£¥₹)]|°?[^\W\d]{0,3})")
-_SURELY_AN_AMOUNT = re.compile(r"[$€£¥₹%°]|^[^.,]*\d[.,]\d+ ?[^\W\d]")  # 1st and 4B may be codes
+# 1st and 4B may be codes, but not these.
+_SURELY_AN_AMOUNT = re.compile(
+    r"[-+(]?([A-Z]{0,3}[$€£¥₹] ?|[A-Z]{3} (?=.*[.,]\d\d$))-?\d[\d.,' ]*\)?"  # $5, USD 5.50
+    r"|[-+]?\d[\d.,' ]*([%$€£¥₹]|°[CF]?)"  # 5%
+    r"|[-+]?\d[\d.,']*[.,]\d+ ?[^\W\d][^\d ]*"  # 39.1 mm
+)
 # Months, and dates in other languages: 2024-03, Mar 2024, 1. März 2024, 1 de mayo de 2024
 _LIKE_A_DATE = re.compile(
     r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(\d\d?[-. ]+(de )?)?[^\W\d]{3,10}[-., ]+(de )?(19|20)\d\d"
@@ -57,23 +64,24 @@ def refuse_empty_rows(table: Mapping[Name, Column], texts: list[Name]) -> None:
         empty = np.logical_and.reduce([column.empty_rows() for column in table.values()])
         if empty.any() and not empty.all():
             raise ValueError(
-                f"X has empty rows, at {shown(np.flatnonzero(empty).tolist())}: drop them. If they "
-                f"are examples with every value missing, list {shown(texts)} in categorical."
+                f"X has {empty.sum()} empty row(s), first {row_name(int(empty.argmax()))}: drop "
+                f"them. If they are examples with no value, list {shown(texts)} in categorical."
             )
 
 
 def refuse_stray_numbers(name: Name, tally: Tally) -> None:
-    """Refuse a few numbers among many words, and fractions among any."""
-    cells, is_number = tally.readings.cells, tally.readings.are("numbers")
-    numbers = [
-        cells[i] for i in np.flatnonzero(is_number).tolist() if not isinstance(cells[i], bool)
-    ]
-    words = [cells[i] for i in np.flatnonzero(~is_number & ~tally.readings.blank).tolist()]
+    """Refuse a few numbers or dates among many words, and fractions among any."""
+    cells, readings = tally.readings.cells, tally.readings
+    readable = readings.are("numbers") | readings.are("dates")
+    numbers = [x for x in compress(cells, readable) if not isinstance(x, bool)]
+    words = list(compress(cells, ~readable & ~readings.blank))
     if numbers and words and not any(re.search(r"\d", str(word)) for word in words):
-        rare = ODDS * sum(map(tally.counts.__getitem__, numbers)) <= tally.counts.total()
-        if rare or (tally.kind == "categories" and tally.has_fractions()):
+        share = sum(tally.counts[x] for x in numbers) / tally.counts.total()
+        # A column of another kind is refused in any case, so there this only picks whom to blame.
+        stray = tally.has_fractions() if tally.kind == "categories" else share < 0.5
+        if stray or share <= 1 / ODDS:
             raise ValueError(
-                f"column {name!r} has the stray numbers {shown(numbers)} among words such as "
+                f"column {name!r} has the strays {shown(numbers)} among words such as "
                 f"{shown(words[:2])}: mend them, or list what stands for a gap in missing_values. "
                 f"{IF_MEANT}"
             )
@@ -84,9 +92,10 @@ def refuse_doubtful_categories(name: Name, counts: Counter[Any], declared: bool)
     texts = {cell: n for cell, n in counts.items() if isinstance(cell, str)}
     codes = sum(n for text, n in texts.items() if text.isdecimal())
     words = [text for text, n in texts.items() if n == 1 and not re.search(r"\d", text)]
-    amounts = [text for text in texts if not text.isdecimal() and _WITH_A_UNIT.fullmatch(text)]
-    sure = 2 * sum(_SURELY_AN_AMOUNT.search(text) is not None for text in amounts) > len(counts)
-    amounts += filter(_LIKE_A_DATE.fullmatch, texts)
+    amounts = list(filter(_SURELY_AN_AMOUNT.fullmatch, texts))
+    if not (sure := 2 * len(amounts) > len(counts)):
+        amounts = [x for x in texts if not x.isdecimal() and _WITH_A_UNIT.fullmatch(x)]
+        amounts += filter(_LIKE_A_DATE.fullmatch, texts)
     # Spellings that differ only in letter case are still apart here if `case_sensitive` says so.
     mistake = find_mistake(texts, distinct=lambda group: len({*map(caseless, group)}) == 1)
     if gaps := gap_words(text for text in texts if text):
