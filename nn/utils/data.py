@@ -322,7 +322,11 @@ class DataLoader:
         }
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Continue from `state_dict`, which `state_dict()` returned."""
+        """Put the generators back where they were.
+
+        Args:
+            state_dict: what `state_dict()` returned.
+        """
         sources = generators.find(self)
         if sources.keys() != state_dict.keys():
             raise ValueError(
