@@ -10,12 +10,24 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from glassgrad.torch import accelerator as accelerator
+from glassgrad.torch import amp as amp
 from glassgrad.torch import autograd as autograd
+from glassgrad.torch import backends as backends
+from glassgrad.torch import cuda as cuda
+from glassgrad.torch import distributed as distributed
 from glassgrad.torch import func as func
+from glassgrad.torch import hub as hub
+from glassgrad.torch import jit as jit
 from glassgrad.torch import linalg as linalg
+from glassgrad.torch import mps as mps
+from glassgrad.torch import multiprocessing as multiprocessing
+from glassgrad.torch import onnx as onnx
 from glassgrad.torch import random as random
 from glassgrad.torch import special as special
 from glassgrad.torch import testing as testing
+from glassgrad.torch import version as version
+from glassgrad.torch import xpu as xpu
 from glassgrad.torch._creation import *
 from glassgrad.torch._dtypes import *
 from glassgrad.torch._methods import *
@@ -24,10 +36,14 @@ from glassgrad.torch._pointwise import *
 from glassgrad.torch._printing import *
 from glassgrad.torch._products import *
 from glassgrad.torch._reductions import *
+from glassgrad.torch._settings import *
 from glassgrad.torch._shapes import *
 from glassgrad.torch._tensor import *
+from glassgrad.torch.amp import GradScaler as GradScaler
+from glassgrad.torch.amp import autocast as autocast
 from glassgrad.torch.autograd.grad_mode import *
 from glassgrad.torch.func import vmap as vmap
 from glassgrad.torch.random import *
+from glassgrad.torch.version import __version__ as __version__
 
 __getattr__ = _lacks(__name__)

@@ -9,6 +9,8 @@ from typing import Any, Self, SupportsIndex, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
+from autograd.spellings.torch_conversions import require_cpu
+
 __all__ = [
     "Size", "bfloat16", "bool", "cdouble", "cfloat", "complex64", "complex128", "device", "double",
     "dtype", "finfo", "float", "float16", "float32", "float64", "get_default_dtype", "half",
@@ -128,6 +130,13 @@ class device(str):
         """The number after the colon, if there is one."""
         number = self.partition(":")[2]
         return builtins.int(number) if number else None
+
+    def __enter__(self) -> Self:
+        require_cpu(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
 
     def __repr__(self) -> str:
         index = "" if self.index is None else f", index={self.index}"

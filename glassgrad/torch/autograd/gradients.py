@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 import autograd
 from autograd.core.backward import sweep
 from autograd.core.node import Node, require_graph
-from autograd.modes import switch
+from autograd.modes import local, switch
 from autograd.ops.shape import concatenate
 from glassgrad.torch._tensor import OpError, Tensor, as_torch
 
@@ -140,9 +140,29 @@ def detect_anomaly() -> AbstractContextManager[object]:
     return autograd.detect_anomaly()
 
 
-def set_detect_anomaly(mode: bool) -> AbstractContextManager[object]:
-    """`with set_detect_anomaly(True):` is `with detect_anomaly():`. It only acts in a block."""
-    return detect_anomaly() if mode else nullcontext()
+class set_detect_anomaly:
+    """Switch `detect_anomaly` on or off: from now on, or until the end of a `with` block."""
+
+    def __init__(self, mode: bool) -> None:
+        modes = local.modes
+        self._before = modes.observer
+        if mode:
+            with detect_anomaly():
+                watcher = modes.observer
+            modes.observer = watcher
+        elif modes.observer is not None and isinstance(modes.observer, _watcher_class()):
+            modes.observer = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        local.modes.observer = self._before
+
+
+def _watcher_class() -> type:
+    with detect_anomaly():
+        return type(local.modes.observer)
 
 
 class _VariableType(type):
