@@ -23,7 +23,8 @@ def logistic_loss(z: Tensor, t: Tensor) -> Tensor:
 @folded
 def squared_error(y: Tensor, t: Tensor) -> Tensor:
     """½ (y - t)² for each output."""
-    return 0.5 * (y - t).square().sum(1)
+    losses: Tensor = 0.5 * (y - t).square().sum(1)
+    return losses
 
 
 def sigmoid_squared_error(z: Tensor, t: Tensor) -> Tensor:
@@ -38,18 +39,21 @@ def softmax_squared_error(z: Tensor, t: Tensor) -> Tensor:
 
 def scaled(criterion: Criterion, factor: float, z: Tensor, t: Tensor) -> Tensor:
     """Another criterion, times a factor."""
-    return factor * criterion(z, t)
+    losses: Tensor = factor * criterion(z, t)
+    return losses
 
 
 @folded
 def l1_penalty(weights: Sequence[Tensor], strength: float) -> Tensor:
     """strength · Σ |w|, over the weights of all layers."""
     first, *others = [abs(w).sum() for w in weights]
-    return strength * sum(others, first)
+    penalty: Tensor = strength * sum(others, first)
+    return penalty
 
 
 @folded
 def l2_penalty(weights: Sequence[Tensor], strength: float) -> Tensor:
     """strength · ½ Σ w², over the weights of all layers."""
     first, *others = [w.square().sum() for w in weights]
-    return 0.5 * strength * sum(others, first)
+    penalty: Tensor = 0.5 * strength * sum(others, first)
+    return penalty

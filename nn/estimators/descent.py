@@ -129,7 +129,7 @@ class Descent(Generic[Rows]):
                     **options,
                 )
         except KeyboardInterrupt as interrupt:
-            history = getattr(interrupt, "history", History())
+            history = vars(interrupt).get("history", History())
             if not history._steps or interrupt.__cause__:  # nothing was learnt, or the run failed
                 raise
         stopping.restore(learner.module_)

@@ -6,15 +6,20 @@ import math
 import numbers
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
 from autograd import extend
 from nn.estimators import routing
 
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
+    from sklearn.utils.metadata_routing import MetadataRequest
+
 __all__ = ["ConvergenceWarning", "NotFittedError"]
 
+Error = TypeVar("Error", bound=Exception)
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -26,14 +31,17 @@ class ConvergenceWarning(UserWarning):
     """Training ended before it converged. The model is usable, but could be better."""
 
 
-def _also_sklearns(kind: Any) -> type[Any]:
-    """`kind`, which is also scikit-learn's class of that name wherever a user can be naming it."""
+def _also_sklearns(kind: type[Error]) -> type[Error]:
+    """`kind`, joined with scikit-learn's class of the same name if that has been imported.
+
+    An `except` clause or a warning filter for scikit-learn's class then catches ours too.
+    """
     theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
     return kind if theirs is None else _joined(kind, theirs)
 
 
 @functools.cache
-def _joined(ours: type[Any], theirs: type[Any]) -> type[Any]:
+def _joined(ours: type, theirs: type) -> type:
     members = {"__module__": "nn", "__reduce__": lambda self: (ours, self.args)}
     return type(ours.__name__, (ours, theirs), members)
 
@@ -44,10 +52,12 @@ def warn(message: str, kind: type[Warning] = UserWarning) -> None:
 
 
 class _Conditional:
-    def __init__(self, check: str, method: Any) -> None:
+    """The descriptor that `only_if` makes."""
+
+    def __init__(self, check: str, method: Callable[..., object]) -> None:
         self.check, self.__func__ = check, method
 
-    def __get__(self, estimator: Any, kind: type) -> Any:
+    def __get__(self, estimator: object, kind: type) -> object:
         if estimator is not None:
             getattr(estimator, self.check)()
         return self.__func__.__get__(estimator, kind)
@@ -96,7 +106,7 @@ class Estimator:
         vars(self).update(params)
         return self
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> "MetadataRequest":
         """scikit-learn's `MetadataRequest`: what a pipeline or a search passes to each method."""
         return routing.requests(self)
 
@@ -111,7 +121,7 @@ class Estimator:
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> "Tags":
         from sklearn import utils  # only scikit-learn calls this, so it is there
 
         kind = self._estimator_type
@@ -159,14 +169,14 @@ class Estimator:
                 f"{self.n_features_in_} features as input"
             )
 
-    def _require_choice(self, name: str, choices: Sequence[Any]) -> None:
+    def _require_choice(self, name: str, choices: Sequence[object]) -> None:
         value = getattr(self, name)
         if not (value is None or np.isscalar(value)) or value not in choices:
             raise ValueError(
                 f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}"
             )
 
-    def _require_count(self, name: str, also: Sequence[Any] = ()) -> None:
+    def _require_count(self, name: str, also: Sequence[object] = ()) -> None:
         value = getattr(self, name)
         if (value is None or isinstance(value, str)) and value in also:
             return

@@ -48,7 +48,7 @@ class Learner(Estimator):
     shuffle: bool
     early_stopping: bool
     validation_fraction: float
-    n_iter_no_change: Any
+    n_iter_no_change: int | str
     compile: bool | str
     verbose: bool
     random_state: RandomState

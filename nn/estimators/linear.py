@@ -189,5 +189,5 @@ class LeastSquaresClassifier(LinearClassifier):
     def _class_scores(self, X: Rows) -> Array:
         y = self._outputs(X)
         if self._multilabel:
-            return y - 0.5
+            return np.asarray(y - 0.5)
         return np.hstack([np.full_like(y, 0.5), y]) if y.shape[1] == 1 else y

@@ -28,8 +28,8 @@ from nn.training.batches import is_dask
 __all__ = ["Perceptron"]
 
 MOST_TRACED = 10**8  # numbers in a trace
-POCKET_CHECKS = 100  # for each epoch: one after every update would cost rows² in all
-PATIENT_EXAMPLES = 500  # five epochs of a truth table are too few to give up on it
+POCKET_CHECKS = 100  # of keep_best (the pocket algorithm) in an epoch; one a step would cost rows²
+PATIENT_EXAMPLES = 500  # the least that "auto" waits for: five epochs of a truth table are too few
 
 
 def mistakes(z: Any, t: Any, sign_zero: int) -> Any:
@@ -267,7 +267,7 @@ class Perceptron(LinearClassifier):
         if self.keep_best:
             check_rows()  # the starting weights may be the best
         patience, done = self.n_iter_no_change, len(self.loss_curve_)
-        if patience == "auto":
+        if isinstance(patience, str):  # "auto"
             patience = max(5, math.ceil(PATIENT_EXAMPLES / len(training)))
         optimizer, penalty = self._optimizer()
         history = descent.run(

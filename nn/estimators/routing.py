@@ -1,4 +1,4 @@
-"""scikit-learn's metadata routing: which of `sample_weight` and its kin a method asks for.
+"""scikit-learn's metadata routing: which arguments, such as `sample_weight`, a method asks for.
 
 Only a program that has imported scikit-learn gets here.
 """
@@ -10,7 +10,7 @@ METHODS = ("fit", "partial_fit", "score")
 Request = bool | str | None
 
 
-def _metadata(estimator: Any, method: str) -> list[str]:
+def _metadata(estimator: object, method: str) -> list[str]:
     function = getattr(type(estimator), method, None)
     names = inspect.signature(function).parameters if function else ()
     return [name for name in names if name not in ("self", "X", "y")]
@@ -29,7 +29,7 @@ def requests(estimator: Any) -> Any:
     return made
 
 
-def request(estimator: Any, method: str, wishes: dict[str, Request]) -> None:
+def request(estimator: Any, method: str, wanted: dict[str, Request]) -> None:
     """Record, for each name, whether `method` wants it, or under which other name."""
     from sklearn import get_config
     from sklearn.utils.metadata_routing import UNCHANGED
@@ -40,9 +40,9 @@ def request(estimator: Any, method: str, wishes: dict[str, Request]) -> None:
             "sklearn.set_config(enable_metadata_routing=True)"
         )
     made, known = requests(estimator), _metadata(estimator, method)
-    for name, wish in wishes.items():
+    for name, alias in wanted.items():
         if name not in known:
             raise TypeError(f"{method} takes no {name!r}. It takes: {', '.join(known)}.")
-        if wish is not UNCHANGED:
-            getattr(made, method).add_request(param=name, alias=wish)
+        if alias is not UNCHANGED:
+            getattr(made, method).add_request(param=name, alias=alias)
     estimator._metadata_request = made

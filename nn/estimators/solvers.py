@@ -70,7 +70,8 @@ class Solver:
         self.scale = learner._loss_scale(training) if partial else 1.0
 
     def _loss(self, module: Module | None = None) -> Tensor:
-        return self.scale * self.learner._loss(self.training, self.penalised, module)
+        loss: Tensor = self.scale * self.learner._loss(self.training, self.penalised, module)
+        return loss
 
     @no_grad()
     def _measure(self, module: Module | None = None) -> float:
@@ -108,13 +109,13 @@ class Solver:
             optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(enumerate(moments))})
         is_fresh = not (learner.loss_curve_ or self.partial)
         if self.stepwise and is_fresh and hasattr(learner, "predict_proba"):
-            watch = DivergenceWatch(learner.module_, optimizer, measure=self._measure)
+            watch = DivergenceWatch(learner.module_, optimizer, measure=self._measure).start()
         criterion = learner._criterion()
         if self.scale != 1:
             criterion = functools.partial(criteria.scaled, criterion, self.scale)
         history = self.descent.run(
             optimizer,
-            patience=learner.n_iter_no_change + 1,  # as scikit-learn's networks count
+            patience=int(learner.n_iter_no_change) + 1,  # as scikit-learn's networks count
             loss=criterion,
             batch_size=self.size,
             penalty=learner._penalty(self.penalised / self.scale),
@@ -147,7 +148,7 @@ class Solver:
         if has_blown_up(learner.loss_, first) and not self._measure() <= learner.loss_:
             with seed(0):
                 untrained = max(first, self._measure(learner._build(learner._dtype).eval()))
-            watch = DivergenceWatch(learner.module_, optimizer, measure=lambda: untrained)
+            watch = DivergenceWatch(learner.module_, optimizer, measure=lambda: untrained).start()
             watch.limit_growth(learner.n_iter_, learner.loss_, first)
 
     def _is_steep(self) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from autograd import extend, no_grad, rand, randn
+from autograd import Tensor, extend, no_grad, rand, randn
 from nn import functional as F
 from nn.functional.common import floats, probability
 from nn.layers import MLP
@@ -22,7 +22,7 @@ __all__ = ["Autoencoder"]
 class Autoencoder(Module):
     """A network that squeezes its input into a short code, and rebuilds it: decoder(encoder(x)).
 
-    With `noise` or `masking` it is a denoising one, whose input is spoilt in training.
+    With `noise` or `masking` it is a denoising one, whose input is corrupted in training.
 
     Args:
         encoder: the sizes that lead from the input to the code, which has no activation; or a
@@ -64,15 +64,17 @@ class Autoencoder(Module):
         self.encoder, self.decoder = encoder, decoder
         self.noise, self.masking = float(noise), probability("masking", masking)
 
-    def encode(self, x: Any) -> Any:
+    def encode(self, x: ArrayLike) -> Tensor:
         """The code of each row."""
-        return self.encoder(x)
+        code: Tensor = self.encoder(x)
+        return code
 
-    def decode(self, code: Any) -> Any:
+    def decode(self, code: ArrayLike) -> Tensor:
         """The row that each code stands for."""
-        return self.decoder(code)
+        rows: Tensor = self.decoder(code)
+        return rows
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Any) -> Tensor:
         if self.training and self.noise:
             x = floats(x)
             dtype = np.result_type(x.dtype, np.float32)
@@ -83,12 +85,12 @@ class Autoencoder(Module):
         return self.decode(self.encode(x))
 
     @no_grad()
-    def reconstruct(self, X: Any) -> NDArray[Any]:
+    def reconstruct(self, X: ArrayLike) -> NDArray[np.floating]:
         """The output as an array, in eval mode, so with no noise added."""
         with mode(self, training=False):
             return np.asarray(self(X))
 
-    def fit(self, X: Any, *, epochs: int, loss: Loss = F.mse_loss, **options: Any) -> History:
+    def fit(self, X: ArrayLike, *, epochs: int, loss: Loss = F.mse_loss, **options: Any) -> History:
         """Train with X as its own target. The options are those of `nn.fit`."""
         return fit(self, X, loss=loss, epochs=epochs, **options)
 

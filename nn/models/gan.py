@@ -15,7 +15,7 @@ from nn.training.batches import Dataset
 from nn.training.data import training_batches, working_dtype
 from nn.training.fitting import asks_to_stop, optimizer_for, step_epoch, with_schedule
 from nn.training.interrupts import Interrupts
-from nn.training.loop import Auto, Loop, gradients_kept, mode, require_count
+from nn.training.loop import Auto, Loop, mode, require_count, training
 from nn.training.steps import eager_or_compiled
 from nn.training.watch import DivergenceWatch
 
@@ -156,21 +156,17 @@ class GAN(Module):
                 epochs=epochs,
                 open_ended=callback is not None,
             )
-            interrupts.defer()
-            with (
-                mode(self, training=True),
-                gradients_kept(self.parameters()),
-                DivergenceWatch(self, chosen, scheduler, data=batches).over(history) as watch,
-                Loop(
-                    step_for,
-                    batches,
-                    epochs,
-                    interrupts,
-                    losses=LOSSES,
-                    after_step=with_schedule(scheduler, None),
-                    progress=progress,
-                ) as loop,
-            ):
+            loop = Loop(
+                step_for,
+                batches,
+                epochs,
+                interrupts,
+                losses=LOSSES,
+                after_step=with_schedule(scheduler, None),
+                progress=progress,
+            )
+            watch = DivergenceWatch(self, chosen, scheduler, data=batches)
+            with loop, training(self, chosen), watch.over(history):
                 for epoch in loop:
                     losses, _ = loop.train_epoch()
                     watch.require_finite(epoch + 1, losses)

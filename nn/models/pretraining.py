@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import no_grad
 from nn import functional as F
@@ -22,8 +23,8 @@ __all__ = ["fine_tune", "pretrain"]
 
 def pretrain(
     model: Sequential,
-    X: Any,
-    y: Any = None,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     epochs: int,
     loss: Loss | None = None,
@@ -53,9 +54,9 @@ def pretrain(
     """
     if y is not None and (loss is None or noise or masking):
         raise TypeError("pre-training with `y` needs a `loss`, and takes no noise or masking")
-    prelude, *blocks, output = _blocks(model)
+    first, *blocks, output = _blocks(model)
     validation, histories = options.pop("validation", None), []
-    for before, block in pairwise([prelude, *blocks]):
+    for before, block in pairwise([first, *blocks]):
         X = _outputs(before, X)
         if isinstance(validation, tuple) or (y is not None and isinstance(validation, list)):
             inputs, *rest = validation
@@ -76,15 +77,19 @@ def pretrain(
             stage = Sequential(block, head, output[1:])
         # The stage is new, but its layers have the model's mode, which `fit` has to give back.
         stage.training = model.training
-        settings = {"loss": loss or F.mse_loss, "optimizer": _made(optimizer, stage, lr), **options}
+        settings = {
+            "loss": loss or F.mse_loss,
+            "optimizer": _new_optimizer(optimizer, stage, lr),
+            **options,
+        }
         histories.append(fit(stage, X, y, epochs=epochs, validation=validation, **settings))
     return histories
 
 
 def fine_tune(
     model: Module,
-    X: Any,
-    y: Any = None,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     loss: Loss,
     epochs: int,
@@ -112,14 +117,14 @@ def fine_tune(
         try:
             for layer in frozen:
                 layer.freeze().eval()
-            made = _made(optimizer, model, lr)
+            made = _new_optimizer(optimizer, model, lr)
             return fit(model, X, y, loss=loss, optimizer=made, epochs=epochs, **options)
         finally:
             for p in tracked:
                 p.requires_grad = True
 
 
-def _made(optimizer: Callable[..., Optimizer], model: Module, lr: float) -> Optimizer:
+def _new_optimizer(optimizer: Callable[..., Optimizer], model: Module, lr: float) -> Optimizer:
     if not callable(optimizer):
         raise TypeError("`optimizer` is made anew here, so pass its class, such as nn.optim.SGD")
     return optimizer(model.parameters(), lr=lr)
@@ -135,7 +140,7 @@ def _blocks(model: Sequential) -> list[Sequential]:
 
 
 @no_grad()
-def _outputs(block: Sequential, X: Any) -> Any:
+def _outputs(block: Sequential, X: ArrayLike) -> ArrayLike:
     if not len(block):
         return X
     data = Dataset.of([X], None)

@@ -17,7 +17,7 @@ from autograd.extend import as_array, generator
 from nn.utils.spelling import require_clean_labels
 
 Array = NDArray[Any]
-Batch = Sequence[Array]  # (X,), (X, y) or (X, y, sample_weight)
+Batch = tuple[Array, ...]  # (X,), (X, y) or (X, y, sample_weight)
 Chunk = tuple[Array, Sequence[Batch]]  # equally shaped batches, after a table of their row numbers
 NAMES = ("X", "y", "sample_weight")
 BAD_WEIGHTS = "sample_weight must be finite, 0 or more, and not all 0"
@@ -168,11 +168,11 @@ class Dataset:
         order = np.random.default_rng(0).permutation(self.rows)
         return replace(self, rows=np.sort(order[held:])), replace(self, rows=np.sort(order[:held]))
 
-    def gather(self, rows: Array) -> list[Array]:
+    def gather(self, rows: Array) -> Batch:
         """These rows of each array."""
         everything = rows is self.rows and len(rows) == len(self.arrays[0])
         X, *others = self.arrays if everything else [_take(array, rows) for array in self.arrays]
-        return [np.ascontiguousarray(X, self.dtype), *map(np.ascontiguousarray, others)]
+        return np.ascontiguousarray(X, self.dtype), *map(np.ascontiguousarray, others)
 
     def rows_per_chunk(self) -> int:
         row_bytes = sum(math.prod(array.shape[1:]) * array.itemsize for array in self.arrays)
@@ -267,7 +267,7 @@ class Batches(Source):
     def chunks(self) -> Iterator[Chunk]:
         data, size, rows = self.data, self.size, self.data.rows
         if len(self) == 1:  # the order of rows means nothing in a single batch
-            self._whole = self._whole or [tuple(data.gather(rows))]
+            self._whole = self._whole or [data.gather(rows)]
             yield rows[None], self._whole
             return
         if self.shuffle:

@@ -15,7 +15,7 @@ from nn.training.batches import Array, is_dask
 from nn.training.data import Batching, Data, LocalData, Plan, Validation
 from nn.training.history import History
 from nn.training.interrupts import Interrupts
-from nn.training.loop import AfterStep, Auto, Loop, gradients_kept, mode, require_count
+from nn.training.loop import AfterStep, Auto, Loop, require_count, training
 from nn.training.objective import Loss, Metrics, Penalty, named_metrics
 from nn.training.steps import training_steps
 from nn.training.stopping import EarlyStopping
@@ -112,31 +112,23 @@ def fit(
             epochs=epochs,
             open_ended=any(x is not None for x in (lbfgs, patience, callback)),
         )
-        interrupts.defer()
+        loop = Loop(
+            step_for,
+            plan.training,
+            epochs,
+            interrupts,
+            after_step=with_schedule(scheduler, after_step),
+            progress=progress,
+            is_blank=plan.objective.is_blank,
+        )
+        measure = partial(_total_loss, plan, penalty) if plan.in_order.repeatable else None
+        watch = DivergenceWatch(
+            model, optimizer, scheduler, stopping, max_loss_growth, plan.training, measure
+        )
+        best_weights = stopping._watching(model, history) if stopping else nullcontext()
         restore_loader_state(X, optimizer)
-        with (
-            stopping._watching(model, history) if stopping else nullcontext(),
-            mode(model, training=True),
-            gradients_kept([*parameters, *(loss.parameters() if isinstance(loss, Module) else ())]),
-            DivergenceWatch(
-                model,
-                optimizer,
-                scheduler,
-                stopping,
-                growth=max_loss_growth,
-                data=plan.training,
-                measure=partial(_total_loss, plan, penalty) if plan.in_order.repeatable else None,
-            ).over(history) as watch,
-            Loop(
-                step_for,
-                plan.training,
-                epochs,
-                interrupts,
-                after_step=with_schedule(scheduler, after_step),
-                progress=progress,
-                is_blank=plan.objective.is_blank,
-            ) as loop,
-        ):
+
+        with loop, best_weights, training(model, optimizer, loss), watch.over(history):
             for epoch in loop:
                 mean_loss, first_loss = loop.train_epoch()
                 watch.require_finite(epoch + 1, mean_loss)
@@ -246,6 +238,6 @@ def asks_to_stop(
     modes = [(module, module.training) for module in model.modules()]
     answer = callback(history)
     if not model.training:  # it called eval() to predict, which must not end dropout for good
-        for module, training in modes:
-            module.training = training
+        for module, was_training in modes:
+            module.training = was_training
     return (answer is True or getattr(answer, "dtype", None) == np.bool_) and bool(answer)

@@ -26,16 +26,17 @@ class _Handler:
                 raise
 
     def uninstall(self) -> None:
-        if signal.getsignal(signal.SIGINT) is self:
+        if signal.getsignal(signal.SIGINT) == self:
             signal.signal(signal.SIGINT, self.previous)
 
 
 class Interrupts:
     """A block that ends with KeyboardInterrupt if Ctrl-C was pressed in it, whatever else happens.
 
-    The exception carries `history`. After `defer()`, the first press only sets `handler.pressed`,
-    which the training loop polls between steps; a second press raises at once. Nested blocks share
-    one handler, so an estimator's bookkeeping after `nn.fit` is protected as the steps were.
+    The exception carries `history`. Once the training loop has set `handler.deferring`, the first
+    press only sets `handler.pressed`, which the loop polls between steps; a second one raises at
+    once. Nested blocks share one handler, so an estimator's bookkeeping after `nn.fit` is protected
+    as the steps were.
     """
 
     def __init__(self, history: History) -> None:
@@ -53,10 +54,6 @@ class Interrupts:
         if self._installs:
             signal.signal(signal.SIGINT, self.handler)
         return self
-
-    def defer(self) -> None:
-        """From here to the end of the outermost block, let the first Ctrl-C wait."""
-        self.handler.deferring = True
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._installs:

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import starmap
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
 from autograd import Tensor, extend
 from nn.module import Module
+from nn.optim import Optimizer
 from nn.training.batches import Array, Batch, Source
 from nn.training.interrupts import Interrupts
 from nn.training.progress import Progress
@@ -57,22 +58,26 @@ def mode(model: Module, training: bool) -> Iterator[None]:
 
 
 @contextmanager
-def gradients_kept(parameters: Iterable[Tensor]) -> Iterator[None]:
-    """Give each parameter its `.grad` back after a block, or the next `backward()` would add to
-    the gradient of the last batch."""
-    before = [(p, p.grad) for p in parameters]
+def training(model: Module, optimizer: Optimizer, loss: object = None) -> Iterator[None]:
+    """Training mode for a block, after which each parameter has the `.grad` that it had before.
+
+    Otherwise the user's next `backward()` would add to the gradient of the last batch.
+    """
+    of_loss = loss.parameters() if isinstance(loss, Module) else ()
+    before = [(p, p.grad) for p in {*model.parameters(), *optimizer._parameters(), *of_loss}]
     try:
-        yield
+        with mode(model, training=True):
+            yield
     finally:
         for p, grad in before:
             p.grad = grad
 
 
 class Loop:
-    """The epochs of a run, with its progress bar. Iterate over it, and call `train_epoch` for each.
+    """The epochs of a run. In a `with` block, iterate over it and call `train_epoch` for each.
 
-    The iteration ends when the epochs are spent or `history.stopped` has been set. After Ctrl-C,
-    it or `train_epoch` raises KeyboardInterrupt once the current step is done.
+    The iteration ends when the epochs are spent or `history.stopped` has been set. In the block,
+    a progress bar is shown, and Ctrl-C raises only once the current step is done.
 
     Args:
         step_for: given the epoch and a batch, the function that trains on batches of that shape.
@@ -101,11 +106,11 @@ class Loop:
         self.bar = Progress(progress, batches.steps, epochs, self.history)
         self.epoch = 0
 
-    def __enter__(self) -> Self:
-        return self
+    def __enter__(self) -> None:
+        self.ctrl_c.deferring = True
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, KeyboardInterrupt):
+        if isinstance(error, KeyboardInterrupt) or self.ctrl_c.pressed:
             self.history.stopped = "interrupted"
         self.bar.close(self.epoch, self.history._steps)
 

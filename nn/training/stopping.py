@@ -82,11 +82,15 @@ class EarlyStopping:
             Module.load_state_dict(model, self.last_weights)
         if self.exhausted:
             history.stopped = "patience"
+        ends_with_best = True
         try:
             yield
+        except Exception:
+            ends_with_best = False
+            raise
         finally:
             self.last_weights = Module.state_dict(model)
-            if history.stopped:  # which an error does not set
+            if ends_with_best:
                 history.best_epoch = self.restore(model)
 
     def state_dict(self) -> dict[str, Any]:

@@ -74,7 +74,7 @@ class Stream(Source):
             if loader is not None:
                 loader.load_state_dict(state)
 
-    def _numbered(self) -> Iterator[tuple[Array, list[Array]]]:
+    def _numbered(self) -> Iterator[tuple[Array, Batch]]:
         start = 0
         for batch in self.batches:
             parts = batch if isinstance(batch, tuple | list) else [batch]
@@ -84,7 +84,7 @@ class Stream(Source):
                     f"of {len(batch if isinstance(batch, Mapping) else parts)} items"
                 )
             arrays = [as_numbers(f"a batch's {n}", x) for n, x in zip(NAMES, parts, strict=False)]
-            yield np.arange(start, start := start + len(arrays[0])), arrays
+            yield np.arange(start, start := start + len(arrays[0])), tuple(arrays)
         if not start:
             raise ValueError("there are no batches: the iterable is empty, or has been used up")
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from nn.optim import LRScheduler, Optimizer
 from nn.training.batches import Array, Source
 from nn.training.history import History
 from nn.training.loop import is_finite
-from nn.training.stopping import EarlyStopping
+from nn.training.stopping import EarlyStopping, Weights
 
 __all__ = ["DivergenceError"]
 
@@ -46,7 +46,6 @@ class DivergenceWatch:
         optimizer: Optimizer,
         scheduler: LRScheduler | None = None,
         stopping: EarlyStopping | None = None,
-        *,
         growth: float | None = MOST_GROWTH,
         data: Source | None = None,
         measure: Callable[[], float] | None = None,
@@ -55,18 +54,27 @@ class DivergenceWatch:
             raise ValueError(f"max_loss_growth must be above 1, or None, got {growth!r}")
         self.model, self.optimizer, self.stopping = model, optimizer, stopping
         self.growth, self.data, self.measure = growth, data, measure
-        # A subclass's state_dict() may share memory with the weights. Module's is a snapshot.
-        self.weights = Module.state_dict(model)
-        self.states = [(x, x.state_dict()) for x in (optimizer, scheduler) if x is not None]
+        self.scheduler = scheduler
+        self.weights: Weights = {}
+        self.states: list[tuple[Optimizer | LRScheduler, dict[str, Any]]] = []
         self.has_buffers = bool(model.buffers())
         self.first_loss: float | None = None
         self.measured = self.failed = False
 
+    def start(self) -> Self:
+        """Note the state to go back to."""
+        # A subclass's state_dict() may share memory with the weights. Module's is a snapshot.
+        self.weights = Module.state_dict(self.model)
+        parts = (self.optimizer, self.scheduler)
+        self.states = [(part, part.state_dict()) for part in parts if part is not None]
+        return self
+
     @contextmanager
-    def over(self, history: History) -> Iterator[Self]:
-        """Check the weights after a run, since its last step may have made them NaN."""
+    def over(self, history: History) -> Iterator[None]:
+        """`start`, and check the weights after the run, whose last step may have made them NaN."""
+        self.start()
         try:
-            yield self
+            yield
         except KeyboardInterrupt:
             self._require_finite_state(history.epochs + 1)
             raise
@@ -145,7 +153,7 @@ class DivergenceWatch:
     def _cause(self, rates: str) -> str:
         """What to do about it. The rate is blamed only where nothing else explains the failure."""
         dtypes = [p.dtype for p in self.model.parameters()]
-        dtype = min(dtypes, key=lambda kind: kind.itemsize, default=np.dtype(float))
+        dtype: np.dtype[Any] = min(dtypes, key=lambda kind: kind.itemsize, default=np.dtype(float))
         limit = float(np.finfo(dtype).max)
         scale = "standardise the inputs (scale each column to mean 0 and variance 1)"
         if self.data is not None and (entry := self.data.first_beyond(math.sqrt(limit))):

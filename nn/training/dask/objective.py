@@ -71,7 +71,7 @@ class Job(NamedTuple):
 
 
 def _gradient(
-    job: bytes, parts: list[Part], stride: Stride | None, draws: list[int], numbered: bool
+    job: bytes, parts: list[Part], stride: Stride | None, draws: int, numbered: bool
 ) -> Sums:
     parts = parts if stride is None else [stride.of(parts)]
     with seed(
@@ -84,7 +84,7 @@ def _gradient(
 
 @extend.quiet
 def _measure(
-    job: bytes, parts: list[Part], draws: list[int], measures: Mapping[str, Metric]
+    job: bytes, parts: list[Part], draws: int, measures: Mapping[str, Metric]
 ) -> metrics.MetricSums:
     local: Job = cloudpickle.loads(job)
     seen = metrics.MetricSums()
@@ -109,6 +109,9 @@ class DaskObjective(Objective):
         # loss is random, and L-BFGS would evaluate every point twice.
         self._seed, self._calls, self._blank = 0, 0, False
 
+    def _task_seed(self, number: int) -> int:
+        return (self._seed << 96) | (self._calls << 32) | number
+
     def train_on(self, batches: FullBatch) -> None:
         self.batches, self._seed = batches, int(extend.generator().integers(2**63))
 
@@ -131,7 +134,7 @@ class DaskObjective(Objective):
                     job,
                     bundle,
                     stride=stride,
-                    draws=[self._seed, self._calls, i],
+                    draws=self._task_seed(i),
                     numbered=rows is not None,
                 )
                 for i, (bundle, stride) in enumerate(request)
@@ -160,7 +163,7 @@ class DaskObjective(Objective):
         with mode(self.model, training=False):
             job = Broadcast(cloudpickle.dumps(self.job), len(bundles))
         seen = [
-            task(_measure, job, bundle, draws=[self._seed, self._calls, i], measures=measures)
+            task(_measure, job, bundle, draws=self._task_seed(i), measures=measures)
             for i, bundle in enumerate(bundles)
         ]
         loss, share, scores = task(metrics.scores, *seen, measures=measures).compute()

@@ -24,7 +24,7 @@ class Part(NamedTuple):
     rows: Array
     arrays: tuple[Array, ...]
 
-    def at(self, index: Array | slice) -> "Part":
+    def at(self, index: Array | slice | list[int]) -> "Part":
         return Part(self.rows[index], tuple(array[index] for array in self.arrays))
 
 
