@@ -17,7 +17,8 @@ import autograd
 
 # Looking for doctests imports a module, and these import PyTorch and JAX.
 collect_ignore = ["autograd/check/pytorch", "autograd/check/jax"]
-collect_ignore += [] if importlib.util.find_spec("distributed") else ["nn/dask", "tests/nn/dask"]
+if not importlib.util.find_spec("distributed"):
+    collect_ignore += ["nn/training/dask", "nn/estimators/dask", "tests/nn/dask"]
 
 
 def pytest_addoption(parser):

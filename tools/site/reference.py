@@ -30,7 +30,7 @@ FAMILIES = {
     "Transforms": ["autograd.transforms", "nn.stateless"],
     "Drawing and plots": ["autograd.viz", "nn.plot"],
     "Gradient checks": ["autograd.check"],
-    "Speed": ["autograd.jit", "autograd.cuda", "nn.dask"],
+    "Speed": ["autograd.jit", "autograd.cuda"],
     "Modules": ["nn", "nn.layers.containers", "nn.init"],
     "Layers": ["nn.layers"],
     "Activations": ["nn.layers.activations"],
