@@ -98,7 +98,9 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The factor on the weights that makes up for an activation; `param` is a leaky slope."""
     slope = 0.01 if param is None else param
     gains = {
-        **dict.fromkeys(["linear", "conv1d", "conv2d", "conv_transpose2d", "sigmoid"], 1.0),
+        **dict.fromkeys(["linear", "sigmoid"], 1.0),
+        **{f"{kind}{rank}d": 1.0 for kind in ("conv", "conv_transpose") for rank in (1, 2, 3)},
+        "selu": 0.75,
         "tanh": 5 / 3,
         "relu": math.sqrt(2),
         "leaky_relu": math.sqrt(2 / (1 + slope**2)),

@@ -16,16 +16,21 @@ from glassgrad.torch import autograd as autograd
 from glassgrad.torch import backends as backends
 from glassgrad.torch import cuda as cuda
 from glassgrad.torch import distributed as distributed
+from glassgrad.torch import distributions as distributions
 from glassgrad.torch import func as func
 from glassgrad.torch import hub as hub
 from glassgrad.torch import jit as jit
 from glassgrad.torch import linalg as linalg
 from glassgrad.torch import mps as mps
 from glassgrad.torch import multiprocessing as multiprocessing
+from glassgrad.torch import nn as nn
 from glassgrad.torch import onnx as onnx
+from glassgrad.torch import optim as optim
 from glassgrad.torch import random as random
+from glassgrad.torch import serialization as serialization
 from glassgrad.torch import special as special
 from glassgrad.torch import testing as testing
+from glassgrad.torch import utils as utils
 from glassgrad.torch import version as version
 from glassgrad.torch import xpu as xpu
 from glassgrad.torch._creation import *
@@ -35,6 +40,8 @@ from glassgrad.torch._missing import lacks as _lacks
 from glassgrad.torch._pointwise import *
 from glassgrad.torch._printing import *
 from glassgrad.torch._products import *
+from glassgrad.torch._redirect import load_ipython_extension as load_ipython_extension
+from glassgrad.torch._redirect import unload_ipython_extension as unload_ipython_extension
 from glassgrad.torch._reductions import *
 from glassgrad.torch._settings import *
 from glassgrad.torch._shapes import *
@@ -44,6 +51,8 @@ from glassgrad.torch.amp import autocast as autocast
 from glassgrad.torch.autograd.grad_mode import *
 from glassgrad.torch.func import vmap as vmap
 from glassgrad.torch.random import *
+from glassgrad.torch.serialization import load as load
+from glassgrad.torch.serialization import save as save
 from glassgrad.torch.version import __version__ as __version__
 
 __getattr__ = _lacks(__name__)

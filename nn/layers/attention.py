@@ -81,6 +81,9 @@ class MultiheadAttention(Module):
     def reset_parameters(self) -> None:
         """Draw new initial values."""
         self.out_proj.reset_parameters()
+        self._reset_projections()
+
+    def _reset_projections(self) -> None:
         for name, parameter in self.named_parameters():
             if name.endswith("proj_weight"):
                 init.xavier_uniform_(parameter)

@@ -29,7 +29,7 @@ class _Lazy(Module):
         vars(self).update(vars(self._made(self._groups())))
         for tensor in (*self.parameters(), *self.buffers()):
             if tensor.ndim:
-                tensor.data = Tensor(np.zeros(0))
+                tensor.data = Tensor(np.zeros(0, tensor.dtype))
 
     def _groups(self) -> int:
         bound = inspect.signature(self._plain).bind(1, *self._settings[0], **self._settings[1])
@@ -49,7 +49,8 @@ class _Lazy(Module):
     def _materialize(self, layer: Module) -> None:
         for name, value in vars(layer).items():
             if isinstance(value, Tensor):  # an optimiser may hold the empty ones already
-                vars(self)[name].data = Tensor.detach(value)
+                own = vars(self)[name]
+                own.data = Tensor.detach(value).astype(own.dtype)
             else:
                 vars(self)[name] = value
         del self._settings

@@ -133,7 +133,7 @@ class InstanceNorm2d(_PerChannel):
 
     def forward(self, x: Any) -> Tensor:
         x = extend.as_tensor(x)
-        images = self._checked(x[None] if x.ndim == 3 else x)
+        images = self._checked(x[None] if x.ndim + 1 in self._layouts else x)
         state = self.running_mean, self.running_var, self.weight, self.bias
         own = self.training or not self.track_running_stats
         return F.instance_norm(images, *state, own, self.momentum or 0, self.eps).reshape(x.shape)

@@ -29,6 +29,7 @@ class _Layer(Module):
     """Attentions and then a small MLP, each with a skip around it, a norm and dropout."""
 
     _attentions: ClassVar[tuple[str, ...]]
+    _make_activation = staticmethod(make_activation)
     self_attn: MultiheadAttention
 
     def __init__(
@@ -61,7 +62,7 @@ class _Layer(Module):
             self.add_module(f"norm{i}", norm(d_model, layer_norm_eps, bias=bias, dtype=dtype))
         for i in parts:
             self.add_module(f"dropout{i}", drop(dropout))
-        self.activation = make_activation(activation)
+        self.activation = self._make_activation(activation)
         self.to(device=device)
 
     def _with_skip(self, i: int, part: Callable[[Any], Any], x: Any) -> Tensor:
@@ -277,4 +278,7 @@ class Transformer(Module):
         sz: int, device: str | None = None, dtype: DTypeLike | None = None
     ) -> Tensor:
         """The causal mask for `sz` steps, on `device` and in `dtype`: -inf above the diagonal."""
-        return Tensor(np.triu(np.full((sz, sz), -np.inf, dtype or np.float32), 1), device=device)
+        return Tensor(
+            np.triu(np.full((sz, sz), -np.inf, np.float32 if dtype is None else dtype), 1),
+            device=device,
+        )

@@ -1,0 +1,52 @@
+"""`torch.nn.utils`: clipping, normalised weights, parametrizations and packed sequences."""
+
+from collections.abc import Iterable
+
+import autograd
+import nn
+from glassgrad.torch._adapters import add_aliases
+from glassgrad.torch._missing import lacks
+from glassgrad.torch._tensor import Tensor, as_torch
+from glassgrad.torch.nn.utils import parametrizations, parametrize, rnn
+from nn.utils import (
+    parameters_to_vector,
+    remove_spectral_norm,
+    remove_weight_norm,
+    spectral_norm,
+    vector_to_parameters,
+    weight_norm,
+)
+
+__all__ = [
+    "clip_grad_norm", "clip_grad_norm_", "clip_grad_value_", "parameters_to_vector",
+    "parametrizations", "parametrize", "remove_spectral_norm", "remove_weight_norm", "rnn",
+    "spectral_norm", "vector_to_parameters", "weight_norm",
+]  # fmt: skip
+__getattr__ = lacks(__name__)
+
+Tensors = autograd.Tensor | Iterable[autograd.Tensor]
+
+
+def clip_grad_norm_(
+    parameters: Tensors,
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients, taken as one vector, down to `max_norm`. Returns the norm they had."""
+    if error_if_nonfinite:
+        parameters = [parameters] if isinstance(parameters, autograd.Tensor) else list(parameters)
+        if not all(p.grad is None or p.grad.isfinite().all() for p in parameters):
+            raise RuntimeError("the norm of the gradients is not finite, so it cannot be clipped")
+    return as_torch(nn.utils.clip_grad_norm_(parameters, max_norm, norm_type))
+
+
+def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
+    """Limit each entry of the gradients to ±`clip_value`."""
+    nn.utils.clip_grad_value_(parameters, clip_value)
+
+
+clip_grad_norm = clip_grad_norm_
+
+add_aliases(__name__, ["clip_grad", "convert_parameters"])
