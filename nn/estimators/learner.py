@@ -276,9 +276,8 @@ class Learner(Estimator):
         try:
             yield
         except BaseException:
+            self.__dict__ = attributes
             del curve[epochs:]
-            vars(self).clear()
-            vars(self).update(attributes)
             for p, value in zip(parameters, values, strict=True):
                 extend.assign(p, value)
             raise

@@ -156,13 +156,14 @@ class Loop:
             results = map(Tensor.item if self.is_scalar else Tensor.numpy, starmap(step, chunk))
         ctrl_c, bar, done, now = self.ctrl_c, self.bar, self.history._steps, time.monotonic
         last = (self.epoch + 1) * (self.batches.steps or 0)
+        has_bar = bar.due < math.inf
         losses: list[Any] = []
         try:
             for loss in results:
                 losses.append(loss)
                 if after_step is not None:
                     after_step(loss, rows[len(losses) - 1])
-                if now() >= bar.due:
+                if has_bar and now() >= bar.due:
                     bar.show(self.epoch, done + len(losses))
                 if ctrl_c.pressed and done + len(losses) != last:  # a whole epoch is recorded first
                     raise KeyboardInterrupt
