@@ -70,7 +70,11 @@ class _Aliases:
     def exec_module(self, alias: ModuleType) -> None:
         name = alias.__name__.removeprefix("glassgrad.")
         module = importlib.import_module(name)
-        if "." not in name and not _is_ours(module.__spec__):
+        parent, _, child = name.rpartition(".")
+        # Python next binds the module in its parent, which would replace a function of that name.
+        if parent and vars(sys.modules[parent]).get(child, module) is not module:
+            raise ImportError(f"import {child} from glassgrad.{parent}: it is not a public module")
+        if not parent and not _is_ours(module.__spec__):
             raise ImportError(
                 f"glassgrad needs the import name `{name}`, which {module!r} has. One process "
                 "cannot have both: rename that module, and restart Python."

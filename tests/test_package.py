@@ -38,6 +38,12 @@ def test_a_module_under_glassgrad_is_no_second_copy(name):
     assert sys.modules[name].__spec__.name == name
 
 
+def test_a_module_under_glassgrad_does_not_replace_the_function_of_its_name():
+    with pytest.raises(ImportError, match=r"import network from glassgrad\.nn\.plot"):
+        importlib.import_module("glassgrad.nn.plot.network")
+    assert callable(nn.plot.network)
+
+
 def test_a_users_module_with_our_name_is_named(tmp_path):
     (tmp_path / "nn.py").touch()
     command = [sys.executable, "-c", "from glassgrad import nn"]
