@@ -1,22 +1,24 @@
 """The few hooks that `nn` needs beyond the public names. They may change in any release."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from autograd.core import sharing
-from autograd.core.arrays import as_array
+from autograd.core.arrays import as_array, require_cpu
 from autograd.core.devices import moved
 from autograd.core.hooks import RemovableHandle
-from autograd.core.mutable import refuse_tracked, warn_of_cut
+from autograd.core.mutable import refuse_tracked
 from autograd.core.tensor import Tensor, as_tensor
+from autograd.core.views import alias
 from autograd.modes import Observer, Scope, escape, local, observing, switch
 from autograd.ops import fused, random
-from autograd.ops.elementwise import logistic_loss
+from autograd.ops.elementwise import identity, logistic_loss
 from autograd.ops.logic import require_within
 from autograd.ops.operands import quiet
 from autograd.ops.products import linear
+from autograd.ops.shape import astype
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
 from autograd.pytorch.table import OFFERED
 from autograd.pytorch.tensors import destination
@@ -32,6 +34,7 @@ __all__ = [
     "Glossary",
     "Observer",
     "RemovableHandle",
+    "alias",
     "as_array",
     "as_tensor",
     "assign",
@@ -45,9 +48,9 @@ __all__ = [
     "escape",
     "flushing_subnormals",
     "forward_old_modules",
+    "from_array",
     "fused",
     "generator",
-    "instead_of",
     "is_library",
     "lazy_names",
     "linear",
@@ -62,15 +65,16 @@ __all__ = [
     "quiet",
     "refuse_tracked",
     "register_hook",
+    "require_cpu",
     "require_within",
     "setting",
     "trees",
     "user_line",
     "warn",
-    "warn_of_cut",
     "write_whole",
 ]
 
+T = TypeVar("T", bound=Tensor)
 register_hook = Tensor.register_hook
 
 
@@ -111,9 +115,10 @@ def peek(tensor: Tensor) -> Any:
     """
     if local.modes.observer is not None:
         with switch("tracking", False):
-            return tensor.copy()
-    tensor._shared = True
-    return tensor._data
+            return identity(tensor)
+    if tensor._view is not None:
+        tensor._refresh()
+    return tensor._data if tensor._shared else tensor._snapshot()
 
 
 def assign(tensor: Tensor, new: Any) -> None:
@@ -122,21 +127,20 @@ def assign(tensor: Tensor, new: Any) -> None:
 
 
 def convert(tensor: Tensor, dtype: Any, device: Any = None) -> None:
-    """Change the dtype or the device of a leaf, and of its gradient, in place. None keeps it."""
-    old = tensor.detach()
-    new = moved(old if dtype is None else old.astype(dtype, copy=False), device)
-    if new is not old:
+    """Change the dtype of a leaf, and of its gradient, in place. None keeps it."""
+    require_cpu(device)
+    if dtype is not None and np.dtype(dtype) != tensor.dtype:
         gradient = tensor.grad
-        tensor._bind(new)
+        with switch("tracking", False):
+            tensor._replace(astype(tensor, dtype))
         tensor.grad = gradient
 
 
-def instead_of(input: Any, result: Any, inplace: bool) -> Any:
-    """`result`. If PyTorch would have written it `inplace`, a later use of `input` warns."""
-    if inplace and isinstance(input, Tensor) and input.ndim and result is not input:
-        cure = "inplace=True leaves the input as it is here: use the result, or leave inplace out."
-        sharing.replace(input, result, cure)
-    return result
+def from_array(array: NDArray[Any], kind: type[T]) -> T:
+    """An untracked tensor that shares the memory of `array`, so that a write shows in both."""
+    tensor = kind._leaf(as_array(array))
+    tensor._shared = False
+    return tensor
 
 
 def setting(holder: Mapping[str, Any], key: str) -> Any:

@@ -32,6 +32,7 @@ class Observer:
     """The one hook into the engine. Anomaly detection, gradcheck and compile each install one."""
 
     records = False  # True makes the sweep run the rules on nodes, so that `forward` sees them
+    reports_cuts = False  # True lets `float()` take a tracked node, which is an error otherwise
     maps = False  # True for vmap, which runs ops and users' rules itself: see transforms/batch.py
 
     def forward(

@@ -54,7 +54,7 @@ def cluster(workers: int, memory: Any) -> Iterator[Client]:
     """Worker processes with one thread each, which have imported what they will need."""
     quiet = {"dashboard_address": None, "silence_logs": logging.ERROR, "host": "127.0.0.1"}
     with Client(n_workers=workers, threads_per_worker=1, memory_limit=memory, **quiet) as client:
-        client.run(lambda: importlib.import_module("nn.dask").__name__)
+        client.run(lambda: importlib.import_module("nn.estimators.dask.source").__name__)
         yield client
 
 

@@ -30,6 +30,12 @@ def as_array(data: Any, copy: bool | None = None) -> NDArray[Any]:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
+def require_cpu(device: object) -> None:
+    """Refuse every device but the CPU. None stands for the default."""
+    if device is not None and device != "cpu":
+        raise ValueError(f"the only device is 'cpu', got {device!r}")
+
+
 def as_constant(x: Any, weak: bool) -> Any:
     """An operand that is not a node. If `weak`, NumPy's scalars become Python's."""
     if type(x) in (float, int, bool) or (type(x) is np.ndarray and x.dtype.kind in "fiub"):

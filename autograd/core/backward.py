@@ -127,6 +127,8 @@ def _between(sources: Collection[Node], root: Node) -> list[Node]:
 def _as_nodes(node: Node, seen: tuple[Any, ...]) -> tuple[Any, ...]:
     """The output and the inputs as nodes, with stand-ins for those that have new data."""
     return tuple(
-        data if not isinstance(x, Node) else x if x._data is data else x._stand_in(x, data)
+        data
+        if not isinstance(x, Node)
+        else (x if x._data is data and not x._is_stale() else x._stand_in(x, data))
         for x, data in zip((node, *node.inputs), seen, strict=True)
     )

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from autograd.core.arrays import as_array
+from autograd.core.mutable import Mutable
 from autograd.core.node import Node, raw
+from autograd.core.views import snapshot_link
 from autograd.modes import is_mapping, local
 from autograd.ops.batching import Examples
 from autograd.ops.drafts import Draft
+from autograd.ops.elementwise import identity
 from autograd.ops.op import Op
 from autograd.ops.operands import dtype_of, like_numpy, shape_of, without_domain_errors
 from autograd.ops.shape import astype, sum_to
+
+RULE_ARGUMENT = snapshot_link("an argument of a gradient rule")
 
 
 def check_call(op: Op, inputs: Sequence[Any], options: Mapping[str, Any]) -> None:
@@ -142,10 +147,13 @@ def _is_joint_shape(shape: tuple[int, ...], inputs: Sequence[Any]) -> bool:
 
 
 def _locked(x: Any) -> Any:
-    """An array as a read-only view, since graphs and gradients share arrays."""
+    """An array or a tensor that is read-only, since graphs and gradients share arrays."""
     if type(x) is np.ndarray or isinstance(x, Draft):
         x = np.asarray(x).view()
         x.flags.writeable = False
+    elif isinstance(x, Mutable):
+        x = identity(x)
+        x._view = RULE_ARGUMENT
     return x
 
 

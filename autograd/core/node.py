@@ -70,6 +70,13 @@ class Node(Operand):
         """What this node was when `user` was made of it: `t[i] = v` gives `t` a new record."""
         raise NotImplementedError
 
+    def _is_stale(self) -> bool:
+        """Whether this is a view whose base has changed since it was computed."""
+        return False
+
+    def _refresh(self) -> None:
+        """Bring a view up to date with its base."""
+
     def _read(self, how: str) -> Any:
         escape(how, self)
         return self._data
@@ -88,6 +95,7 @@ def topological_order(root: Node) -> list[Node]:
     >>> [node.data for node in topological_order(a * b + a)]
     [2.0, 3.0, 6.0, 8.0]
     """
+    root._refresh()
     return ancestors(root, since=0)
 
 
@@ -115,6 +123,7 @@ def require_graph(node: Any, action: str) -> None:
     """Raise, with the cure, unless `node` is tracked. `action` completes "cannot ..."."""
     if not isinstance(node, Node):
         raise TypeError(f"cannot {action} a {type(node).__name__}: it is not a Value or a Tensor")
+    node._refresh()
     if node.scope is COMPILED and (node.seen is None or not node.requires_grad):
         raise RuntimeError(
             f"cannot {action} the result of a compiled function, which has no graph. Call "

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd.core import devices, sharing
-from autograd.core.arrays import as_array, snapshot, with_constants
+from autograd.core import views
+from autograd.core.arrays import as_array, require_cpu, snapshot, with_constants
 from autograd.core.backward import backward
 from autograd.core.contract import as_output, check_call, checked_output
 from autograd.core.hooks import Hook, RemovableHandle, add_hook
@@ -37,7 +37,7 @@ class Tensor(Mutable):
 
     __slots__ = ()
     _rank = 2
-    _result_type: ClassVar[type[Tensor]]  # of op results and gradients: a Parameter's is Tensor
+    _is_tracer: ClassVar[bool] = False  # it takes the place of an array while `compile` records
 
     def __init__(
         self,
@@ -50,13 +50,14 @@ class Tensor(Mutable):
     ) -> None:
         if not isinstance(label, str):
             raise TypeError(f"the label of a Tensor is text, got {label!r}")
-        if not isinstance(data, Tensor) or (data._tracked and local.modes.tracking):
+        if not isinstance(data, Tensor) or (data.requires_grad and local.modes.tracking):
             data = Tensor._leaf(as_array(data, copy=True))
         else:
             data = data.copy()
         if dtype is None and requires_grad and data.dtype.kind != "f":
             dtype = np.float64
-        self._start(devices.moved(data if dtype is None else astype(data, dtype), device)._data)
+        require_cpu(device)
+        self._start((data if dtype is None else astype(data, dtype))._data)
         if requires_grad is not False:
             self.requires_grad = requires_grad
         self.label = label
@@ -70,7 +71,7 @@ class Tensor(Mutable):
         seen: tuple[Any, ...] | None = (),
         options: Mapping[str, Any] = NO_OPTIONS,
     ) -> Self:
-        self._tracked, self._shared, self._alias = op is not None, True, None
+        self._tracked, self._shared, self._view, self._layout = op is not None, True, None, None
         return Node._start(self, data, op, inputs, needed, seen, options)
 
     @classmethod
@@ -79,15 +80,14 @@ class Tensor(Mutable):
         if (options or len(inputs) != len(op.rules)) and not (op.vjp and op.builtin):
             check_call(op, inputs, options)
         modes = local.modes
-        observer, viewing = modes.observer, op.view and len(inputs) == 1
+        observer = modes.observer
         data, needed, all_plain = [], [], True
         for x in inputs:
             if isinstance(x, Tensor):
                 if observer is not None:
                     observer.reads(x, "data")
-                    x._shared |= observer.records  # a recorder follows the array itself
-                if x._alias is not None:
-                    x._alias.use(viewing)
+                if x._view is not None:
+                    x._refresh()
                 data.append(x._data if x._shared else x._snapshot())
                 needed.append(x._tracked)
             elif type(x) is list or type(x) is tuple:  # it may hold nodes
@@ -117,15 +117,15 @@ class Tensor(Mutable):
             out = out.view()  # observers tell results apart by identity
 
         result, tracked = object.__new__(cls._result_type), tracked and out.dtype.kind == "f"
-        result._tracked, result._shared, result._alias = tracked, True, None
+        result._tracked, result._shared, result._view, result._layout = tracked, True, None, None
         if tracked:
             Node._start(result, out, op, inputs, tuple(needed), (out, *data), options)
             if modes.scope is not None and False in needed and out.itemsize == 8:
                 warn_of_widening(op, data, needed)
         else:
             Node._start(result, out)
-        if viewing and not modes.sweeping and isinstance(inputs[0], Tensor):
-            sharing.share(result, inputs[0], op, options)
+        if op.view and len(inputs) == 1 and isinstance(inputs[0], Tensor):
+            views.link(result, inputs[0], views.Step(op, options))
         if observer is not None:
             observer.forward(op, inputs, (out, *data), options, result)
         return result
@@ -139,8 +139,6 @@ class Tensor(Mutable):
         the gradients differentiable. `retain_graph=False` frees the graph on the way.
         """
         require_graph(self, "call backward() on")
-        if self._alias is not None:
-            self._alias.use()
         if gradient is not None:
             gradient = self._as_gradient(gradient).copy()
         elif self._data.size == 1:
@@ -181,11 +179,13 @@ class Tensor(Mutable):
         if grad is not None:
             is_number = isinstance(grad, int | float | np.number)
             grad = self._as_gradient(np.full(self.shape, grad) if is_number else grad)
+            if grad._view is not None and grad._view.read_only:
+                grad = grad.copy()
         self._announce("grad")
         self._grad = grad
 
     def register_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook(gradient)` whenever this tensor's gradient is complete, and return a handle.
+        """Call `hook` with this tensor's gradient whenever that is complete, and return a handle.
 
         If the hook returns a tensor, that is the gradient from there on.
         """
@@ -213,7 +213,7 @@ Tensor._result_type = Tensor
 
 def as_tensor(x: Any) -> Tensor:
     """A Tensor as it is, a Value as a 0-d Tensor that carries its gradient, other data copied."""
-    if isinstance(x, Tensor):
+    if isinstance(x, Tensor) and not x._is_tracer:
         return x
     if isinstance(x, Node):
         tensor: Tensor = Tensor._apply(identity, (x,), NO_OPTIONS)

@@ -10,7 +10,7 @@ import numpy as np
 from autograd.core.arrays import as_array
 from autograd.core.backward import backward
 from autograd.core.contract import check_call
-from autograd.core.mutable import warn_of_cut
+from autograd.core.mutable import refuse_tracked
 from autograd.core.node import Node, next_serial, raw, require_graph
 from autograd.core.tensor import Tensor
 from autograd.modes import escape, local, switch
@@ -182,7 +182,7 @@ class Value(Node, ArrayMethods):
             return
         escape("a Value is changed", self)
         if type(data) is not float:
-            warn_of_cut(data, "assigning to .data")
+            refuse_tracked(data, "assigning to .data")
             with switch("tracking", False):
                 data = _number(data)
         self._data = data

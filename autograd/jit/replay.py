@@ -77,13 +77,9 @@ class Replay:
         return recording.names.function([*start, *loop])
 
     def _uses(self) -> list[str]:
-        """Lines that warn, as an op would, of an input that lacks a write to a slice of it."""
+        """Lines that bring the views among the inputs up to date."""
         holder = self.recording.holder
-        return [
-            f"if (a := {holder(cell)}._alias) is not None and a.current != a.memory.count: a.use()"
-            for cell in self.recording.cells
-            if cell.tracked or cell.path or cell.data_after is UNTOUCHED  # not an optimiser's own
-        ]
+        return [f"if {holder(c)}._view: {holder(c)}._refresh()" for c in self.recording.cells]
 
     def _start(self, tests: list[str], load: list[str]) -> list[str]:
         miss = f"return {self.recording.names.of(MISS)}"

@@ -49,19 +49,22 @@ def slogdet(a: Any) -> SlogdetResult:
 def cholesky(a: Any, *, upper: bool = False) -> Result:
     """The lower triangular `L` with `L @ L.T == a`.
 
-    `a` stands for a symmetric matrix, so its gradient is symmetric, as in PyTorch and JAX.
+    Only the lower triangle of `a` is read, or the `upper` one, and the gradient lies there.
     """
     a = operand(a)
     return flipped(matrices.triangular_root(flipped(a))) if upper else matrices.triangular_root(a)
 
 
 def eigvalsh(a: Any, UPLO: str = "L") -> Result:
-    """The eigenvalues of a symmetric matrix, smallest first. The gradient is symmetric."""
+    """The eigenvalues of a symmetric matrix, smallest first.
+
+    Only the triangle `UPLO`, "L" or "U", is read, and the gradient lies there.
+    """
     return matrices.eigenvalues(operand(a), UPLO=UPLO)
 
 
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
-    """`eigvalsh`, and the eigenvectors as columns. Those of equal eigenvalues have no gradient."""
+    """`eigvalsh`, and the eigenvectors as columns. Those of equal eigenvalues refuse a gradient."""
     return EighResult(eigvalsh(a, UPLO), matrices.eigenvectors(operand(a), UPLO=UPLO))
 
 

@@ -231,8 +231,23 @@ def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 
 def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Result:
-    """The entries x[i, i + offset] of two axes, as the last axis."""
-    x = moveaxis(operand(x), (axis1, axis2), (-2, -1))
+    """The entries x[i, i + offset] of two axes, as the last axis of a read-only view."""
+    return as_view(diagonal_entries, x, offset=offset, axis1=axis1, axis2=axis2)
+
+
+def as_view(function: Callable[..., Any], x: Any, writable: bool = False, **options: Any) -> Any:
+    """`function(x, **options)`, which is composed of ops that may copy, as a view of `x`."""
+    x = operand(x)
+    result = function(x, **options)
+    if isinstance(x, Operand):
+        x._link(result, function, options, writable)
+    return result
+
+
+def diagonal_entries(x: Any, offset: int, axis1: int, axis2: int) -> Any:
+    if isinstance(x, np.ndarray):
+        return np.diagonal(x, offset, axis1, axis2)
+    x = moveaxis(x, (axis1, axis2), (-2, -1))
     *batch, rows, columns = x.shape
     length = np.diagonal(hollow(x), offset, -2, -1).shape[-1]
     start, step = offset if offset >= 0 else -offset * columns, columns + 1

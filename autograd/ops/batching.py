@@ -27,6 +27,11 @@ class Examples(NDArrayOperatorsMixin):
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
         self.itemsize = self.dtype.itemsize
 
+    @property
+    def strides(self) -> tuple[int, ...]:
+        strides: tuple[int, ...] = self.whole._data.strides[1:]
+        return strides
+
     def view(self) -> "Examples":
         return self
 

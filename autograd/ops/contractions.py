@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from autograd.ops.arrange import diagonal, roll
+from autograd.ops.arrange import as_view, diagonal_entries, roll
 from autograd.ops.batching import Mapped
 from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import Result, shape_of
@@ -127,7 +127,9 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Result:
             first, last = term.index(twice), term.rindex(twice)
             if arrays[i].shape[first] != arrays[i].shape[last]:
                 raise ValueError(f"einsum: the axes {twice!r} differ in shape {arrays[i].shape}")
-            arrays[i] = diagonal(arrays[i], 0, first, last)
+            arrays[i] = as_view(
+                diagonal_entries, arrays[i], writable=True, offset=0, axis1=first, axis2=last
+            )
             term = terms[i] = term[:first] + term[first + 1 : last] + term[last + 1 :] + twice
     if len(terms) == 1 and 0 < len(output) == len(terms[0]):  # with no sum, NumPy gives a view
         order = [terms[0].index(letter) for letter in output]

@@ -20,6 +20,7 @@ from autograd.support.extras import scipy
 # Triangular systems
 
 
+@quiet
 def _triangular_solve(a: Any, b: Any, lower: bool) -> Any:
     if a.ndim == b.ndim == 2 and b.size:
         return scipy("linalg").solve_triangular(a, b, lower=lower, check_finite=False)
@@ -55,6 +56,7 @@ def _orthonormal_rule(g: Any, q: Any, a: Any) -> Any:
     return flipped(solved(triu(flipped(q) @ a), flipped(_across(g, q))))
 
 
+@quiet
 def _complement(a: Any, of: str) -> Any:
     if of == "Q":
         whole = np.linalg.qr(a, "complete").Q
@@ -94,7 +96,7 @@ def _largest(a: Any) -> Any:
 
 # Q of a = Q @ R, for `a` with no more columns than rows.
 orthonormal: Op = Primitive(
-    "qr", lambda a: np.linalg.qr(a).Q, _orthonormal_rule, batch=broadcasting
+    "qr", quiet(lambda a: np.linalg.qr(a).Q), _orthonormal_rule, batch=broadcasting
 )
 # The columns that fill Q, U or V up to a square, for `a` with more rows than columns.
 complement = Primitive("complement", _complement, _complement_rule, batch=broadcasting)
@@ -125,7 +127,7 @@ def _pull_of_the_dropped(g: Any, a: Any, cutoff: float) -> Any:
 
 
 pseudo_inverse: Op = Primitive(
-    "pinv", lambda a, cutoff: np.linalg.pinv(a, cutoff), _pinv_rule, batch=broadcasting
+    "pinv", quiet(lambda a, cutoff: np.linalg.pinv(a, cutoff)), _pinv_rule, batch=broadcasting
 )
 
 # The matrix exponential

@@ -6,7 +6,6 @@ newest version takes the memory over, and the one before it keeps only what was 
 
 from __future__ import annotations
 
-import math
 import threading
 from types import SimpleNamespace
 from typing import Any
@@ -30,12 +29,22 @@ def _renew_lock() -> None:
 class Draft(NDArrayOperatorsMixin):
     """One version of an array. It never changes, and any use but indexing makes an array of it."""
 
-    __slots__ = ("__weakref__", "_array", "_is_private", "_undo", "dtype", "ndim", "shape", "size")
+    __slots__ = (
+        "__weakref__",
+        "_array",
+        "_is_private",
+        "_undo",
+        "dtype",
+        "ndim",
+        "shape",
+        "size",
+        "strides",
+    )
     flags = SimpleNamespace(c_contiguous=False, writeable=False)  # it is no block of memory
 
     def __init__(self, array: NDArray[Any]) -> None:
         self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
-        self.size = math.prod(array.shape)
+        self.size, self.strides = array.size, array.strides
         self._array: Any = array  # None once the next version has taken it
         self._is_private = True  # nobody has been shown the memory
         self._undo: Any = None  # the next version, where it differs, and what was there

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.modes import local
 from autograd.ops.erf import error_function
 from autograd.ops.logic import as_mask, isinf, logical_not
 from autograd.ops.op import Elementwise, Op
@@ -110,7 +111,8 @@ def _power_base(g: Any, out: Any, a: Any, b: Any) -> Any:
     # The slope of a ** 0 is 0 also at a = 0, where the formula alone gives 0 * inf.
     if not isinstance(b, int | float):
         b = b if dtype_of(b).kind == "f" else astype(b, dtype_of(out))  # b - 1 must not wrap round
-        return g * b * power(a, b - 1 + ((a == 0) & (b == 0)))
+        no_reciprocal = logical_not(absolute(divide(1.0, a)) < math.inf)
+        return g * b * power(a, b - 1 + (no_reciprocal & (b == 0)))
     return gate(g, False) if b == 0 else g * b * (a if b == 2 else power(a, b - 1))
 
 
@@ -230,6 +232,14 @@ def nonzero(length: Any) -> Any:
     return length + (length == 0)
 
 
+def direction(x: Any, length: Any) -> Any:
+    """`x / length`, the slope of a length. At the origin it is 0, and its own slope NaN."""
+    unit = x / nonzero(length)
+    if not (local.modes.tracking and getattr(x, "requires_grad", False)):
+        return unit
+    return unit * sqrt(select(length == 0, x - x, 1.0))
+
+
 def _over_squared(a: Any, length: Any) -> Any:
     return a / nonzero(length) / nonzero(length)
 
@@ -237,8 +247,8 @@ def _over_squared(a: Any, length: Any) -> Any:
 hypot: Op = Elementwise(
     "hypot",
     quiet(np.hypot),
-    lambda g, out, a, b: g * (a / nonzero(out)),
-    lambda g, out, a, b: g * (b / nonzero(out)),
+    lambda g, out, a, b: g * direction(a, out),
+    lambda g, out, a, b: g * direction(b, out),
 )
 arctan2 = Elementwise(
     "arctan2",

@@ -43,27 +43,16 @@ def split_key(key: Any) -> tuple[Key, list[Any]]:
     return tuple(fixed), arrays
 
 
-def _join_key(key: Key, arrays: Iterator[Any]) -> Key:
+def join_key(key: Key, arrays: Iterator[Any]) -> Key:
+    """The opposite of `split_key`."""
     return tuple([next(arrays) if part is ARRAY else part for part in key])
 
 
-def plain_key(key: Any) -> Any:
-    """A NumPy key with arrays in place of nodes."""
-    parts = key if isinstance(key, tuple) else (key,)
-    if any(type(getattr(part, "_data", None)) is Examples for part in parts):
-        return ...  # under vmap, it could be any entry
-    if isinstance(key, tuple):
-        return tuple(map(plain_key, key))
-    return np.asarray(key._data) if isinstance(key, Operand) else key  # type: ignore[attr-defined]
-
-
-def viewing_key(key: Key, arrays: Sequence[Any]) -> Key | None:
-    """The key, if its index arrays are nodes that stand for integers, as `t.argmax()` does."""
-    if all(isinstance(x, Operand) and not shape_of(x) and dtype_of(x).kind in "iu" for x in arrays):
-        numbers = [x._data for x in arrays]
-        if Examples not in map(type, numbers):
-            return _join_key(key, iter(numbers))
-    return None
+def are_integers(arrays: Sequence[Any]) -> bool:
+    """Whether these index arrays are nodes that stand for integers, as `t.argmax()` does."""
+    return all(
+        isinstance(x, Operand) and not shape_of(x) and dtype_of(x).kind in "iu" for x in arrays
+    )
 
 
 class Piece(NamedTuple):
@@ -113,7 +102,7 @@ def _scatter(*inputs: Any, keys: Sequence[Key], shape: Shape) -> Any:
     for key in keys:
         values = next(rest)
         if ARRAY in key:
-            np.add.at(out, _join_key(key, rest), values)  # += would count a repeated index once
+            np.add.at(out, join_key(key, rest), values)  # += would count a repeated index once
         else:
             out[key] += values
     return out
@@ -144,12 +133,12 @@ def _gather_vjp(
 
 
 def _put(x: Any, values: Any, *arrays: Any, key: Key) -> Any:
-    return with_entries(x, _join_key(key, iter(arrays)), values)
+    return with_entries(x, join_key(key, iter(arrays)), values)
 
 
 def _last_writes(*arrays: Any, key: Key, shape: Shape) -> Any:
     """For each entry of `x[key]`, whether no later one has the same place in `x`."""
-    place, winners = _join_key(key, iter(arrays)), np.empty(shape, np.intp)  # only `place` is used
+    place, winners = join_key(key, iter(arrays)), np.empty(shape, np.intp)  # only `place` is used
     picked = winners[place]
     winners[place] = turns = np.arange(picked.size).reshape(picked.shape)
     return winners[place] == turns
@@ -168,7 +157,7 @@ def _put_vjp(
 
 def _gather(x: Any, *arrays: Any, key: Key) -> Any:
     return (x if type(x) is Draft else np.asarray(x))[
-        _join_key(key, iter(arrays)) if arrays else key
+        join_key(key, iter(arrays)) if arrays else key
     ]
 
 
@@ -299,10 +288,13 @@ class At:
                 f"a tracked value would lose its gradient in a tensor of {dtype}; "
                 "convert the tensor with .astype(float) first"
             )
-        shape, given = (
-            shape_of(gather(hollow(self._x), *self._arrays, key=self._key)),
-            shape_of(values),
-        )
-        while len(given) > len(shape) and given[0] == 1:
-            given = given[1:]
-        return broadcast_to(reshape(astype(values, dtype), given), shape)
+        shape = shape_of(gather(hollow(self._x), *self._arrays, key=self._key))
+        return broadcast_for_assignment(astype(values, dtype), shape)
+
+
+def broadcast_for_assignment(values: Any, shape: Shape) -> Any:
+    """`values` in `shape`. Unlike an operator, an assignment drops leading axes of length 1."""
+    given = shape_of(values)
+    while len(given) > len(shape) and given[0] == 1:
+        given = given[1:]
+    return broadcast_to(reshape(values, given), shape)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from autograd.modes import no_grad
-from autograd.ops.arrange import tril
+from autograd.ops.arrange import tril, triu
 from autograd.ops.batching import as_columns, broadcasting
 from autograd.ops.elementwise import absolute, gate, select
+from autograd.ops.logic import require_within
 from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import dtype_of, quiet, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
 from autograd.ops.statistics import product_of_others
-from autograd.support.site import warn
 
 
 def flipped(a: Any) -> Any:
@@ -25,8 +25,11 @@ def _per_matrix(number: Any) -> Any:
     return reshape(number, (*shape_of(number), 1, 1))
 
 
-def _symmetric(a: Any) -> Any:
-    return (a + flipped(a)) / 2
+def _in_triangle(gradient: Any, UPLO: str = "L") -> Any:
+    """The gradient of the triangle that is read, from that of the matrix which mirrors it."""
+    if UPLO.upper() == "L":
+        return tril(gradient) + tril(flipped(gradient), -1)
+    return triu(gradient) + triu(flipped(gradient), 1)
 
 
 def _solve_vjp(g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
@@ -36,9 +39,12 @@ def _solve_vjp(g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) 
     return [for_a, sum_to(for_b, b.shape)]
 
 
-solved: Op = Primitive("solve", np.linalg.solve, vjp=_solve_vjp, batch=as_columns)
+solved: Op = Primitive("solve", quiet(np.linalg.solve), vjp=_solve_vjp, batch=as_columns)
 inverse = Primitive(
-    "inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out), batch=broadcasting
+    "inv",
+    quiet(np.linalg.inv),
+    lambda g, out, a: -flipped(out) @ g @ flipped(out),
+    batch=broadcasting,
 )
 
 
@@ -88,12 +94,12 @@ def _cholesky_rule(g: Any, out: Any, a: Any) -> Any:
     upper = flipped(out)
     inner = upper @ g
     halved = (tril(inner) + tril(inner, -1)) / 2  # the lower triangle, with half the diagonal
-    return _symmetric(solved(upper, flipped(solved(upper, halved))))
+    return _in_triangle(solved(upper, flipped(solved(upper, halved))))
 
 
 def _eigenvalues_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
     vectors = eigenvectors(a, UPLO=UPLO)
-    return (vectors * g[..., None, :]) @ flipped(vectors)
+    return _in_triangle((vectors * g[..., None, :]) @ flipped(vectors), UPLO)
 
 
 def _ratio(a: Any, b: Any) -> Any:
@@ -111,45 +117,43 @@ def _turn(inner: Any, values: Any) -> Any:
     """What the vectors hand back by turning among themselves, for a row of their `values`."""
     gaps, eps = values - flipped(values), float(np.finfo(dtype_of(values)).eps)
     with no_grad():
-        # For a smooth f(a) = V f(w) V.T, the limit of 0 / 0 holds f', which no rule is told.
+        # For a smooth f(a) = V f(w) V.T, the limit of 0 / 0 holds f', which no rule is told. If
+        # f(w) is 0, as for the logarithm of the identity, all that is left of it is zeros.
         equal = absolute(gaps) <= 4 * eps * absolute(values).sum(-1, keepdims=True)
         size = absolute(inner).sum((-2, -1), keepdims=True)
-        used = absolute(_symmetric(inner)) > eps**0.75 * size
-        lost = equal & used & ~np.eye(inner.shape[-1], dtype=bool)
-    return doubted(_ratio(skew(inner), gaps), lost)
-
-
-def _doubted(x: Any, lost: Any) -> Any:
-    if np.any(lost):
-        warn(
-            "the result uses the vectors of equal eigenvalues or singular values, which have no "
-            "derivative, so the gradient may lack a term. Move the matrix off that point, or use "
-            "a function that needs no vectors, such as expm, solve or cholesky.",
-            RuntimeWarning,
-        )
-    return np.array(x)
-
-
-# The warning is an op, so that it is also given under vmap and in a compiled step.
-doubted = Primitive("doubted", _doubted, lambda g, out, x, lost: g, None, batch=broadcasting)
+        used = (absolute(inner) > eps**0.75 * size) | (size == 0)
+        unknown = equal & used & ~np.eye(inner.shape[-1], dtype=bool)
+    require_within(
+        unknown,
+        0,
+        0,
+        "the result uses the vectors of equal eigenvalues or singular values, which have no "
+        "derivative. Move the matrix off that point, or use a function that needs no vectors, "
+        "such as expm, solve, cholesky or slogdet.",
+    )
+    return _ratio(skew(inner), gaps)
 
 
 def _eigenvectors_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
-    return out @ _turn(flipped(out) @ g, eigenvalues(a, UPLO=UPLO)[..., None, :]) @ flipped(out)
+    turn = _turn(flipped(out) @ g, eigenvalues(a, UPLO=UPLO)[..., None, :])
+    return _in_triangle(out @ turn @ flipped(out), UPLO)
 
 
-triangular_root = Primitive("cholesky", np.linalg.cholesky, _cholesky_rule, batch=broadcasting)
+triangular_root = Primitive(
+    "cholesky", quiet(np.linalg.cholesky), _cholesky_rule, batch=broadcasting
+)
 eigenvalues: Op = Primitive(
-    "eigenvalues", np.linalg.eigvalsh, _eigenvalues_rule, batch=broadcasting
+    "eigenvalues", quiet(np.linalg.eigvalsh), _eigenvalues_rule, batch=broadcasting
 )
 eigenvectors: Op = Primitive(
     "eigenvectors",
-    lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors,
+    quiet(lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors),
     _eigenvectors_rule,
     batch=broadcasting,
 )
 
 
+@quiet
 def _singular_vectors(a: Any) -> Any:
     """U above V, for a = U @ diag(s) @ V.T: an op has one output."""
     u, _, vt = np.linalg.svd(a, full_matrices=False)
@@ -183,7 +187,7 @@ def _singular_vectors_rule(g: Any, out: Any, a: Any) -> Any:
 
 
 singular_values: Op = Primitive(
-    "singular_values", np.linalg.svdvals, _singular_values_rule, batch=broadcasting
+    "singular_values", quiet(np.linalg.svdvals), _singular_values_rule, batch=broadcasting
 )
 singular_vectors: Op = Primitive(
     "singular_vectors", _singular_vectors, _singular_vectors_rule, batch=broadcasting

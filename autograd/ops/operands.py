@@ -41,6 +41,15 @@ class Operand:
     def _stack(parts: Sequence[Any]) -> Any:
         raise NotImplementedError
 
+    def _link(
+        self, result: Any, function: Callable[..., Any], options: Mapping[str, Any], writable: bool
+    ) -> None:
+        """Make `result`, which is `function(self, **options)`, a view of this node."""
+
+    def _is_contiguous(self) -> bool:
+        """Whether NumPy's array would lie in one block, last axis fastest."""
+        return True
+
     def _read(self, how: str) -> Any:
         """The raw data, for a use that the graph does not follow."""
         raise NotImplementedError

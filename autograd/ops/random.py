@@ -13,6 +13,7 @@ import numpy as np
 from autograd.modes import escape, local, switch
 from autograd.ops.batching import Mapped
 from autograd.ops.op import Primitive
+from autograd.ops.operands import quiet
 from autograd.support.forks import after_fork
 
 __all__ = ["seed"]
@@ -34,7 +35,7 @@ def generator() -> np.random.Generator:
     if private is not None:
         return private
     if not _streams:  # on the left, so that it cannot displace another thread's `seed(n)`
-        _streams.appendleft(_Stream(np.random.default_rng(), is_seeded=False))
+        _streams.appendleft(_Stream(quiet(np.random.default_rng)(), is_seeded=False))
     return _streams[-1].generator
 
 
@@ -51,7 +52,7 @@ class _Seed(switch):
     """Whether a `with` follows is not known at first, so it resets, and `with` undoes that."""
 
     def __init__(self, n: int | None) -> None:
-        self._stream = _Stream(np.random.default_rng(n), is_seeded=n is not None)
+        self._stream = _Stream(quiet(np.random.default_rng)(n), is_seeded=n is not None)
         self._private = local.modes.generator
         if self._private is None:
             _streams.append(self._stream)

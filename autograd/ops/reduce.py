@@ -237,7 +237,10 @@ def _logsumexp(x: Any, axis: Shape, keepdims: bool) -> Any:
     x = floating(x)
     peak = _peak(x, axis)
     peak = gate(peak, np.isfinite(peak))
-    out = np.log(np.add.reduce(np.exp(x - peak), axis, keepdims=True)) + peak
+    terms = np.exp(x - peak)
+    ones = terms == 1  # they are added apart, or a small rest would be rounded away
+    rest = np.add.reduce(terms - ones, axis, keepdims=True)
+    out = np.log1p(rest + (np.add.reduce(ones, axis, terms.dtype, keepdims=True) - 1)) + peak
     return out if keepdims else out.squeeze(axis)
 
 

@@ -21,6 +21,7 @@ __all__ = [
 ]  # fmt: skip
 
 Axes = int | Sequence[int]
+_ZEROS = bytes(16)  # one entry of any dtype
 
 
 def as_shape(shape: Any) -> Shape:
@@ -131,13 +132,14 @@ def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
     if order == "F":
         return transpose(reshape(transpose(x), shape[::-1]))
     if order != "C":
-        raise ValueError(f"order must be 'C' or 'F', got {order!r}: a node has no memory layout")
+        raise ValueError(f"order must be 'C' or 'F', got {order!r}")
     return x if _is_its_own_result(x) and x.shape == shape else reshaped(x, shape=shape)
 
 
 def ravel(x: Any, order: str = "C") -> Result:
     """The entries as a vector; by default, last axis fastest."""
-    return reshape(x, -1, order)
+    flat = reshape(x, -1, order)
+    return apart(flat) if isinstance(flat, Operand) and not flat._is_contiguous() else flat
 
 
 def transpose(x: Any, axes: Axes | None = None) -> Result:
@@ -155,9 +157,10 @@ def swapaxes(x: Any, axis1: int, axis2: int) -> Result:
     return transposed(x, axes=tuple(order))
 
 
-def hollow(x: Any) -> Any:
+def hollow(x: Any, dtype: DTypeLike = bool) -> Any:
     """An array with the shape of `x` and no memory, on which NumPy can work out a new shape."""
-    return np.broadcast_to(False, shape_of(x))
+    shape = shape_of(x)
+    return np.ndarray(shape, dtype, _ZEROS, strides=(0,) * len(shape))
 
 
 def moveaxis(x: Any, source: Axes, destination: Axes) -> Result:

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from autograd.ops import reduce
 from autograd.ops.arrange import along, diagonal, flip, pad, with_axis
 from autograd.ops.batching import along_axes
-from autograd.ops.elementwise import divide, floating, gate, multiply, nonzero, relu, sqrt
+from autograd.ops.elementwise import direction, divide, floating, gate, multiply, relu, sqrt
 from autograd.ops.logic import as_mask
 from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import Result, Shape, quiet
@@ -127,7 +127,7 @@ def _norm(x: Any, axis: Shape, keepdims: bool) -> Any:
 
 def _norm_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
     out = kept(out, x, axis)
-    return gate(kept(g, x, axis) * (x / nonzero(out)), out != 0)
+    return gate(kept(g, x, axis) * direction(x, out), out != 0)
 
 
 deviation = Primitive("std", quiet(_std), _std_rule, batch=along_axes)

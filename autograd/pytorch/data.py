@@ -6,7 +6,6 @@
 import sys
 from typing import Any
 
-from autograd.core import sharing
 from autograd.core.mutable import Mutable
 from autograd.core.tensor import Tensor
 from autograd.modes import switch
@@ -34,7 +33,6 @@ class Data(Tensor):
         """Take the owner's entries. A write to a slice of them will get the usual warning."""
         with switch("tracking", False):
             self._data, self._shared = self._owner.copy()._data, True
-        sharing.share(self, self._owner, None, {})
 
     def _update(self, op: Op, other: Any) -> Any:
         self[...] = op(self, other)

@@ -7,7 +7,6 @@ import numpy as np
 
 from autograd.core.creation import rand, randint, randn
 from autograd.core.tensor import Tensor, as_tensor
-from autograd.modes import local
 from autograd.ops.operands import shape_of
 from autograd.pytorch.sampling import with_generator
 
@@ -16,7 +15,6 @@ def in_place(name: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     """The method that writes `function(self, ...)` into the tensor."""
 
     def method(self: Tensor, *arguments: Any, **options: Any) -> Tensor:
-        self._refuse_leaf(f"`t = t.{name}(...)`")
         result = function(self, *arguments, **options)
         if result.shape != self.shape or not np.can_cast(result.dtype, self.dtype, "same_kind"):
             raise ValueError(
@@ -35,15 +33,7 @@ def reshaping(name: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     """`in_place`, for a function that changes only the shape."""
 
     def method(self: Tensor, *arguments: Any, **options: Any) -> Tensor:
-        self._refuse_leaf(f"`t = t.{name}(...)`")
-        result = function(self, *arguments, **options).copy()
-        if local.modes.tracking and self.requires_grad:
-            self._become(result)
-        elif self.op is None:
-            self.data = result
-        else:
-            raise RuntimeError(f"{name}_ would change the shape of a node that is in a graph")
-        self._alias = None  # which describes the old shape
+        self._replace(function(self, *arguments, **options))
         return self
 
     method.__doc__ = f"Give this tensor the shape that `{name}` would, and return it."

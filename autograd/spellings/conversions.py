@@ -1,22 +1,13 @@
 """The ways out of the graph: numbers, arrays, text and pickles. None may cut it unnoticed."""
 
-import sys
-from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from autograd.modes import local
-from autograd.ops.operands import Operand
+from autograd.ops.operands import Operand, quiet
 from autograd.spellings import protocols
-from autograd.support.site import GraphWarning, warn
-from autograd.support.source import Conversion, conversion_in
-
-_ASSIGNMENT = (
-    "assignment into an array would cut the graph of a tracked node. Fill a Tensor instead, such "
-    "as np.zeros_like(t), or stack() a list of nodes; .item() leaves the graph on purpose."
-)
 
 
 class Conversions(Operand):
@@ -42,23 +33,17 @@ class Conversions(Operand):
             raise ValueError(f"{how} needs exactly one entry, but the shape is {data.shape}")
         return data.item()
 
-    def __float__(self) -> float:
-        if local.modes.tracking and self.requires_grad:
-            conversion = conversion_in(sys._getframe(1))
-            if conversion is Conversion.ASSIGNMENT:
-                if isinstance(self, Sized):  # NumPy will bury the error under one of its own
-                    warn(_ASSIGNMENT, GraphWarning)
-                raise TypeError(_ASSIGNMENT)
-            if local.modes.differentiating:
+    def __float__(self: Any) -> float:
+        modes = local.modes
+        if modes.tracking and self.requires_grad and not getattr(modes.observer, "reports_cuts", 0):
+            self._refresh()
+            # No gradient is lost where backward() has been through, or where there is no graph.
+            is_done = self.seen is None or (self.op is not None and self._grad is not None)
+            if modes.differentiating or not is_done:
                 raise TypeError(
-                    "float() of a tracked node would cut the graph that is being differentiated. "
-                    "Use np.exp for math.exp, and so on; .item() leaves the graph on purpose."
-                )
-            if conversion is Conversion.HIDDEN:
-                warn(
-                    "a tracked node is taken as a plain number here, which cuts its graph. Make "
-                    "a Tensor of the array that it goes with; .item() leaves the graph on purpose.",
-                    GraphWarning,
+                    f"float() would cut the graph of a tracked {type(self).__name__}. To keep the "
+                    "gradient, use np.exp for math.exp, and so on, and fill a Tensor such as "
+                    "np.zeros_like(t) in place of an array. For the number alone, use .item()."
                 )
         return float(self._number("float()"))
 
@@ -68,6 +53,7 @@ class Conversions(Operand):
     def __bool__(self) -> bool:
         return bool(self._number("a truth test"))
 
+    @quiet
     def __format__(self, spec: str) -> str:
         if not spec:
             return str(self)
@@ -75,9 +61,8 @@ class Conversions(Operand):
         return np.array2string(data, separator=", ", formatter={"all": lambda x: format(x, spec)})
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("a node gives NumPy a copy of its data; .data is the array itself")
-        return np.asarray(protocols.to_array(self, "conversion to an array"), dtype)
+        """Unless NumPy asks for a copy, the array is read-only, so that no write to it is lost."""
+        return np.array(protocols.to_array(self, "conversion to an array"), dtype, copy=copy)
 
     @property
     def _mask(self) -> Any:

@@ -1,20 +1,15 @@
 """What a Tensor has and a Value lacks: a shape, entries to index, and the operators of arrays."""
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from autograd.ops import arrange, index, logic, products
-from autograd.ops.op import Op
-from autograd.ops.operands import Result, Shape
+from autograd.ops.operands import Shape, quiet, shape_of
 from autograd.spellings.methods import ArrayMethods
-from autograd.spellings.operators import binary, unary
-
-
-def _augmented(op: Op) -> Callable[[Any, Any], Result]:
-    """`t ∘= other`, for the operators that always make a new tensor."""
-    return lambda self, other: self._succeeded_by(op(self, other))
+from autograd.spellings.operators import binary, in_place, unary
 
 
 class TensorMethods(ArrayMethods):
@@ -57,36 +52,33 @@ class TensorMethods(ArrayMethods):
     __or__, __ror__ = binary(logic.bitwise_or)
     __xor__, __rxor__ = binary(logic.bitwise_xor)
     __invert__ = unary(logic.invert)
-    __imatmul__ = _augmented(products.matmul)
-    __iand__ = _augmented(logic.bitwise_and)
-    __ior__ = _augmented(logic.bitwise_or)
-    __ixor__ = _augmented(logic.bitwise_xor)
+    __imatmul__ = in_place(products.matmul)
+    __iand__ = in_place(logic.bitwise_and)
+    __ior__ = in_place(logic.bitwise_or)
+    __ixor__ = in_place(logic.bitwise_xor)
 
-    def sort(
-        self: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
-    ) -> Result:
-        """A sorted copy. NumPy sorts in place, so dropping the result earns a warning."""
-        return self._instead_of_in_place(arrange.sort(self, axis, kind, stable=stable))
+    def sort(  # type: ignore[override]
+        self: Any, axis: int = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> None:
+        """Sort in place, as NumPy does. `np.sort(t)` gives a sorted copy."""
+        self[...] = arrange.sort(self, operator.index(axis), kind, stable=stable)
+
+    def fill(self: Any, value: Any) -> None:
+        """Set every entry to `value`."""
+        if shape_of(value):
+            raise ValueError(f"fill takes one number, got shape {shape_of(value)}: use t[...] = v")
+        self[...] = value
 
     def tolist(self) -> Any:
         """The data as nested lists, outside the graph."""
         return np.asarray(self._read(".tolist()")).tolist()
-
-    def __getitem__(self: Any, key: Any) -> Result:
-        if type(key) is int:  # a loop over rows has no key to take apart
-            return self._apply(index.gather, (self,), {"key": (key,)})
-        fixed, arrays = index.split_key(key)
-        result = index.gather(self, *arrays, key=fixed)
-        if arrays and (viewing := index.viewing_key(fixed, arrays)):
-            self._shows(result, viewing)
-        return result
 
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("a 0-d tensor has no length and cannot be iterated")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self: Any) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, number: Any) -> bool:
@@ -97,6 +89,7 @@ class TensorMethods(ArrayMethods):
             raise TypeError("only a 0-d tensor of integers can stand for an integer")
         return int(self)
 
+    @quiet
     def __repr__(self: Any) -> str:
         def shown(data: Any, prefix: str) -> str:
             return np.array2string(data, separator=", ", prefix=prefix, precision=4)
@@ -107,8 +100,6 @@ class TensorMethods(ArrayMethods):
             parts.append(f"shape={self.shape}")
         if self.dtype.name not in ("float64", "int64", "bool"):
             parts.append(f"dtype={self.dtype}")
-        if self.device != "cpu":
-            parts.append(f"device={self.device!r}")
         if self.label:
             parts.append(f"label={self.label!r}")
         if self.requires_grad:

@@ -50,7 +50,7 @@ class ArrayMethods(Operators):
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Result:
         """The data in another dtype. The gradient passes between float dtypes only."""
         result = shapes.astype(self, dtype)
-        return self.copy() if copy and result is self else result
+        return extras.np_copy(self) if copy and result is self else result
 
     def flatten(self, order: str = "C") -> Result:
         """A copy of the entries as a vector."""

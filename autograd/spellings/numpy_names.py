@@ -56,8 +56,9 @@ def _nan_to_num(
     if not copy and x.shape:
         x[...] = _nan_to_num(x, True, nan, posinf, neginf)
         return x
+    x = extras.np_copy(x)
     if x.dtype.kind != "f":
-        return x.copy()
+        return x
     largest = float(np.finfo(x.dtype).max)
     x = where(x == math.inf, largest if posinf is None else posinf, x)
     x = where(x == -math.inf, -largest if neginf is None else neginf, x)
@@ -127,7 +128,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     **_from(statistics, "prod var std cumsum cumprod trace average"),
     **_from(
         shape,
-        "ravel transpose swapaxes moveaxis expand_dims squeeze broadcast_to",
+        "ravel transpose swapaxes moveaxis expand_dims squeeze",
     ),
     **_from(
         arrange,
@@ -142,7 +143,9 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     **_all_of(numpy_shapes),
     **_all_of(numpy_statistics),
     **_from(numpy_shapes, "sliding_window_view", np.lib.stride_tricks),
-    **dict.fromkeys(_named("positive copy conjugate"), elementwise.identity),
+    **dict.fromkeys(_named("positive conjugate"), elementwise.identity),
+    np.broadcast_to: extras.np_broadcast_to,
+    np.copy: extras.np_copy,
     np.real: lambda x: x,
     np.amax: reductions.max,
     np.amin: reductions.min,

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.ops import arrange, contractions, elementwise, shape
-from autograd.ops.shape import reshape
+from autograd.ops import arrange, contractions, shape
+from autograd.ops.shape import as_shape, broadcast, reshape
 
 
 def _in_dtype(join: Callable[..., Any]) -> Callable[..., Any]:
@@ -21,16 +21,22 @@ def _in_dtype(join: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _copied(result: Any, copy: bool | None) -> Any:
-    return elementwise.identity(result) if copy else result
-
-
 def np_reshape(x: Any, shape: Any, order: str = "C", copy: bool | None = None) -> Any:
-    return _copied(reshape(x, shape, order), copy)
+    result = reshape(x, shape, order)
+    return result.copy() if copy else result
+
+
+def np_copy(x: Any, order: str = "K") -> Any:
+    return x.copy(order) if x.shape else x.copy()
+
+
+def np_broadcast_to(x: Any, shape: Any) -> Any:
+    return broadcast(x, shape=as_shape(shape))  # read-only, also where the shape stays
 
 
 def np_astype(x: Any, dtype: Any, copy: bool = True) -> Any:
-    return _copied(shape.astype(x, dtype), copy)
+    result = shape.astype(x, dtype)
+    return np_copy(x) if copy and result is x else result
 
 
 def np_einsum(*arguments: Any, optimize: Any = True, dtype: Any = None) -> Any:

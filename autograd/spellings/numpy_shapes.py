@@ -6,6 +6,7 @@ NumPy takes, and refuse what it refuses.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -77,8 +78,12 @@ def extract(condition: Any, arr: Any) -> Any:
 
 
 def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
-    view = np.lib.stride_tricks.sliding_window_view
-    return rearranged(lambda numbers: view(numbers, window_shape, axis), x)
+    windows = partial(
+        np.lib.stride_tricks.sliding_window_view, window_shape=window_shape, axis=axis
+    )
+    return arrange.as_view(
+        lambda x: windows(x) if isinstance(x, np.ndarray) else rearranged(windows, x), x
+    )
 
 
 def partition(a: Any, kth: Any, axis: int | None = -1) -> Any:

@@ -43,7 +43,9 @@ def binary(op: Op) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]
     return left, right
 
 
-def _in_place(op: Op) -> Callable[[Any, Any], Any]:
+def in_place(op: Op) -> Callable[[Any, Any], Any]:
+    """The method for `node ∘= other`."""
+
     def method(self: Any, other: Any) -> Any:
         if protocols.is_foreign(type(other)):
             raise TypeError(f"cannot update a node in place with a {type(other).__name__}")
@@ -75,13 +77,13 @@ class Operators(Conversions):
     __floordiv__, __rfloordiv__ = binary(elementwise.floor_divide)
     __mod__, __rmod__ = binary(elementwise.remainder)
     __pow__, __rpow__ = binary(elementwise.power)
-    __iadd__ = _in_place(elementwise.add)
-    __isub__ = _in_place(elementwise.subtract)
-    __imul__ = _in_place(elementwise.multiply)
-    __itruediv__ = _in_place(elementwise.divide)
-    __ifloordiv__ = _in_place(elementwise.floor_divide)
-    __imod__ = _in_place(elementwise.remainder)
-    __ipow__ = _in_place(elementwise.power)
+    __iadd__ = in_place(elementwise.add)
+    __isub__ = in_place(elementwise.subtract)
+    __imul__ = in_place(elementwise.multiply)
+    __itruediv__ = in_place(elementwise.divide)
+    __ifloordiv__ = in_place(elementwise.floor_divide)
+    __imod__ = in_place(elementwise.remainder)
+    __ipow__ = in_place(elementwise.power)
     __neg__ = unary(elementwise.negative)
     __pos__ = unary(elementwise.identity)
     __abs__ = abs = unary(elementwise.absolute)

@@ -12,6 +12,7 @@ from autograd.ops.drafts import Draft
 from autograd.ops.op import Op
 from autograd.ops.operands import Operand, dtype_of, shape_of
 from autograd.ops.shape import astype, operand, reshape
+from autograd.spellings import numpy_writes
 from autograd.spellings.numpy_names import FUNCTIONS, QUERIES, SCIPY
 from autograd.spellings.numpy_queries import FOR_EACH_EXAMPLE
 from autograd.spellings.refusals import cure_for, scipy_function
@@ -49,7 +50,7 @@ def deferred(op: Op, foreign: Any, *inputs: Any) -> Any:
 
 
 def to_array(node: Operand, use: str, cure: str = _KEEP_THE_GRADIENT) -> Any:
-    """A copy of the data for NumPy, unless that would silently cut the graph."""
+    """The data as a read-only array for NumPy, unless that would silently cut the graph."""
     if node.requires_grad and local.modes.tracking:
         if called := scipy_function():
             use, cure = called, cure_for(called)
@@ -57,7 +58,9 @@ def to_array(node: Operand, use: str, cure: str = _KEEP_THE_GRADIENT) -> Any:
             f"{use} would cut the graph of a tracked {type(node).__name__}. {cure} "
             "To leave the graph, use .numpy()."
         )
-    return np.array(node._read(use))
+    array = np.asarray(node._read(use)).view()
+    array.flags.writeable = False
+    return array
 
 
 def call_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
@@ -68,10 +71,10 @@ def call_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: Mapping[
         return FUNCTIONS[function](*inputs)
     home = "np." if hasattr(np, ufunc.__name__) else ""
     use = home + ufunc.__name__ + ("" if function is ufunc else f".{method}")
-    if any(
-        isinstance(x, Operand) for x in (inputs[:1] if method == "at" else options.get("out", ()))
-    ):
-        raise TypeError(f"{use} cannot write into a node: assign its result, or use t.at[i].add(v)")
+    if method == "at" and isinstance(inputs[0], Operand):
+        return numpy_writes.ufunc_at(ufunc, *inputs)
+    if any(isinstance(x, Operand) for x in options.get("out", ())):
+        return numpy_writes.ufunc_into(ufunc, method, inputs, **options)
     ours = FUNCTIONS.get(ufunc) or SCIPY.get(ufunc.__name__)
     if "out" in options or method == "at":
         return _on_arrays(function, inputs, options, use, _KEEP_THE_GRADIENT)
@@ -101,16 +104,19 @@ def _loop_dtypes(ufunc: Any, inputs: Sequence[Any], dtype: Any) -> Any:
 def call(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> Any:
     """Run a NumPy function that was given a node."""
     use = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
+    first, named = _by_name(function, arguments, options)
+    if isinstance(named.get("out"), Operand):
+        out = named.pop("out")
+        return numpy_writes.into(out, function(*first, **named))
+    if function in numpy_writes.WRITERS and isinstance(first[0], Operand):
+        return numpy_writes.WRITERS[function](*first, **named)
     ours = FUNCTIONS.get(function)
     if ours is not None:
-        first, named = _by_name(function, arguments, options)
         known = named.keys() if function in _PASS_KEYWORDS_ON else _keywords(ours)
         unknown = {key: x for key, x in named.items() if key not in known and not _is_idle(key, x)}
         if not unknown:
             return ours(*first, **{key: x for key, x in named.items() if key in known})
         use = _with(use, unknown)
-    if _writes_into_node(function, arguments, options):
-        raise TypeError(f"{use} cannot write into a node: assign to it, as in t[i] = v")
     return _on_arrays(function, arguments, options, use, cure_for(use))
 
 
@@ -122,14 +128,6 @@ def _is_idle(key: str, value: Any) -> bool:
     if key == "order" and value is None:  # of np.sort, for records
         return True
     return key in _IDLE and type(value) is type(_IDLE[key]) and value == _IDLE[key]
-
-
-def _writes_into_node(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> bool:
-    """Whether NumPy would write into the copy that it gets of a node, and the write be lost."""
-    first, named = _by_name(function, arguments, options)
-    writers = (np.copyto, np.put, np.put_along_axis, np.putmask, np.place, np.fill_diagonal)
-    target = next(iter(first), None) if function in writers else named.get("out")
-    return isinstance(target, Operand)
 
 
 @cache
@@ -170,6 +168,6 @@ def _on_arrays(
     def plain(x: Any) -> Any:
         if not isinstance(x, Operand):
             return x
-        return np.array(x._read(use)) if function in QUERIES else to_array(x, use, cure)
+        return np.array(x._read(use)) if function in QUERIES else np.array(to_array(x, use, cure))
 
     return function(*trees.mapped(plain, arguments), **trees.mapped(plain, dict(options)))

@@ -14,6 +14,7 @@ from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import Observer, Scope, local, switch
 from autograd.ops import random
 from autograd.ops.batching import Examples
+from autograd.ops.elementwise import identity
 from autograd.ops.op import Op
 from autograd.ops.operands import shape_of
 from autograd.ops.shape import broadcast_to, stack
@@ -78,12 +79,12 @@ class Level(Observer):
         """All examples of `x`, along a new first axis."""
         with switch("observer", self.outer):
             if self.has(x):
-                return self._hidden(x).copy()
-            return broadcast_to(as_tensor(x), (self.size, *shape_of(x))).copy()
+                return identity(self._hidden(x))
+            return identity(broadcast_to(as_tensor(x), (self.size, *shape_of(x))))
 
     def _hidden(self, x: Tensor) -> Tensor:
         whole: Tensor = x._data.whole
-        return whole.detach() if whole._tracked and not x._tracked else whole
+        return Tensor.detach(whole) if whole._tracked and not x._tracked else whole
 
     def _each(self, inputs: Sequence[Any]) -> Iterator[list[Any]]:
         """The inputs of each example. An empty batch gets one of zeros, to tell the shapes."""

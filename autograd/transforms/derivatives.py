@@ -13,7 +13,6 @@ from autograd.transforms.trace import (
     Function,
     Trace,
     fitting,
-    handed_out,
     joined,
     like,
     rebuilt,
@@ -56,8 +55,8 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
 
     An argument is a number, an array, a node, or nested lists, tuples, dicts and dataclasses of
     them, and its gradient has the same form. Results are plain numbers and arrays, unless an
-    argument is a node or another transform encloses the call. With `has_aux`, `f` returns
-    `(number, aux)`, and the new function `(gradient, aux)`.
+    argument is a node, `f` uses tracked nodes from outside, or another transform encloses the call.
+    With `has_aux`, `f` returns `(number, aux)`, and the new function `(gradient, aux)`.
 
     >>> grad(lambda x: x**3)(2.0), grad(grad(lambda x: x**3))(2.0)
     (12.0, 12.0)
@@ -102,7 +101,7 @@ def jvp(f: Function, primals: Any, tangents: Any) -> tuple[Any, Any]:
         like(y, reshape(slope[a:b], y.shape) if len(trace.outputs) > 1 else slope)
         for y, (a, b) in zip(trace.outputs, edges, strict=True)
     )
-    return trace.value(), rebuilt(trace.result, (handed_out(y, trace.gives_nodes) for y in slopes))
+    return trace.value(), rebuilt(trace.result, map(trace.output, slopes))
 
 
 def hvp(f: Function) -> Function:

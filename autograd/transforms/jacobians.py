@@ -13,7 +13,7 @@ from autograd.ops.logic import isnan, require_within
 from autograd.ops.shape import astype, concatenate, reshape, stack
 from autograd.support.room import require_room
 from autograd.transforms.batch import Level
-from autograd.transforms.trace import Argnums, Function, Trace, handed_out, like, rebuilt, tracer
+from autograd.transforms.trace import Argnums, Function, Trace, like, rebuilt, tracer
 
 __all__ = ["hessian", "jacobian"]
 
@@ -49,7 +49,7 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
                 [_block(m[a:b], y, x) for m, x in zip(matrices, trace.sources, strict=True)]
                 for y, (a, b) in zip(trace.outputs, edges, strict=True)
             ]
-        parts = (rebuilt(trace.point, (handed_out(x, nodes) for x in row)) for row in blocks)
+        parts = (rebuilt(trace.point, map(trace.output, row)) for row in blocks)
         return rebuilt(trace.result, parts)
 
     return derivatives

@@ -10,11 +10,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from autograd.core.node import Node
+from autograd.core.node import Node, next_serial
 from autograd.core.tensor import Tensor
-from autograd.modes import local
-from autograd.ops.operands import dtype_of, shape_of
+from autograd.modes import local, no_grad
+from autograd.ops.elementwise import identity
+from autograd.ops.operands import dtype_of, quiet, shape_of
 from autograd.ops.shape import stack
+from autograd.transforms.mapping import vmap
 from autograd.transforms.trace import leaves, matching_leaves, rebuilt
 
 __all__ = ["scan"]
@@ -37,11 +39,21 @@ class Loop:
 
     def run(self) -> tuple[Parts, Parts]:
         """The last carry, and each part of `y` with a row for each step."""
-        if not self.length:  # only a call can tell the shapes
-            _, y = self.step(self.init, [np.zeros(x.shape[1:], x.dtype) for x in self.xs])
-            return self.init, [np.zeros((0, *shape_of(x)), dtype_of(x)) for x in y]
+        if not self.length:
+            return self.init, self._no_rows()
         observer = local.modes.observer
         return (observer and observer.repeats(self)) or self.unrolled(self.init, [])
+
+    def _no_rows(self) -> Parts:
+        """The `y`s of a loop without steps. Only a call can tell their shapes."""
+        try:
+            _, y = quiet(self.step)(self.init, [np.zeros(x.shape[1:], x.dtype) for x in self.xs])
+        except (ValueError, ArithmeticError):  # as `solve` for zeros, but not for an empty batch
+            carry = [np.zeros((0, *shape_of(x)), dtype_of(x)) for x in self.init]
+            with no_grad():
+                ys = vmap(lambda carry, x: list(self.step(carry, x)[1]))(carry, list(self.xs))
+            return [np.zeros(y.shape, y.dtype) for y in ys]
+        return [np.zeros((0, *shape_of(x)), dtype_of(x)) for x in y]
 
     def row(self, done: int) -> Parts:
         """The `x` that follows so many steps."""
@@ -90,13 +102,15 @@ def scan(
     first_y: list[Any] = []
 
     def step(carry: Parts, x: Parts) -> tuple[Parts, Parts]:
+        start = next_serial()
         result = f(rebuilt(init, map(_own, carry)), rebuilt(xs, map(_own, x)))
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(f"scan needs f to return (carry, y), got a {type(result).__name__}")
         if not first_y:
             first_y.append(result[1])
         carry = _parts_like(init, result[0], "carry that f returns")
-        return carry, _parts_like(first_y[0], result[1], "y of each step")
+        y = _parts_like(first_y[0], result[1], "y of each step")
+        return carry, [_own(part) if _outlives_step(part, start) else part for part in y]
 
     carry, ys = Loop(step, leaves(init), sequences, lengths.pop(), reverse, f).run()
     return rebuilt(init, carry), rebuilt(first_y[0], ys)
@@ -104,7 +118,12 @@ def scan(
 
 def _own(x: Any) -> Any:
     """A copy, so that a `+=` in the step reaches neither the caller's data nor an earlier `y`."""
-    return x.copy() if isinstance(x, _ARRAYS) else x
+    return identity(x) if isinstance(x, Tensor) else x.copy() if isinstance(x, np.ndarray) else x
+
+
+def _outlives_step(y: Any, start: int) -> bool:
+    """Whether a later step could write to `y`, since it may be or show an array from outside."""
+    return y._view is not None or y.serial < start if isinstance(y, Tensor) else True
 
 
 def _parts_like(tree: Any, other: Any, what: str) -> list[Any]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from autograd.core.node import Node, ancestors
 from autograd.core.tensor import Tensor, as_tensor
+from autograd.ops.elementwise import identity
 from autograd.ops.operands import shape_of
 from autograd.ops.shape import moveaxis
 from autograd.support import trees
@@ -17,7 +18,6 @@ from autograd.transforms.trace import (
     older_inputs,
     rebuilt,
     wants_nodes,
-    warn_of_cut,
 )
 
 __all__ = ["vmap"]
@@ -58,16 +58,15 @@ def vmap(
             ones = [x if i is None else level.enter(x) for x, i in zip(wholes, axes, strict=True)]
             positional, named = rebuilt((args, kwargs), ones)
             result = f(*positional, **named)
-            return result, [y.copy() if isinstance(y, Tensor) else y for y in leaves(result)]
+            return result, [identity(y) if isinstance(y, Tensor) else y for y in leaves(result)]
 
         result, outputs = level.call(on_one_example)
         places = _axes(result, out_axes, "out_axes")
         outputs = [_left(level, y, axis) for y, axis in zip(outputs, places, strict=True)]
 
-        if wants_nodes(given):
+        graph = (x for y in outputs if isinstance(y, Node) for x in ancestors(y, level.start))
+        if wants_nodes(given) or older_inputs(graph, level.start):
             return rebuilt(result, outputs)
-        graphs = (ancestors(y, level.start) for y in outputs if isinstance(y, Node))
-        warn_of_cut(older_inputs([node for graph in graphs for node in graph], level.start))
         return rebuilt(result, (handed_out(y, False) for y in outputs))
 
     return batched
@@ -92,7 +91,7 @@ def _examples_first(x: Any, axis: int | None) -> Any:
             f"vmap cannot take examples along axis {axis} of a {type(x).__name__} of shape "
             f"{shape_of(x)}. Give it None in in_axes; if it is an entry of a list, pass an array."
         )
-    return moveaxis(as_tensor(x), axis, 0).copy() if axis else as_tensor(x).copy()
+    return identity(moveaxis(as_tensor(x), axis, 0) if axis else as_tensor(x))
 
 
 def _left(level: Level, y: Any, axis: int | None) -> Any:

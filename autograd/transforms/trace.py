@@ -14,9 +14,9 @@ from autograd.core.backward import sweep
 from autograd.core.node import Node, ancestors
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.core.value import Value, as_value
-from autograd.modes import is_mapping, local, switch
+from autograd.modes import is_mapping, local, no_grad, switch
 from autograd.ops.elementwise import identity
-from autograd.ops.operands import shape_of
+from autograd.ops.operands import NO_OPTIONS, shape_of
 from autograd.ops.shape import astype, concatenate, operand
 from autograd.support import trees
 from autograd.support.site import GraphWarning, warn
@@ -31,11 +31,6 @@ Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 
 
-_CUT = (
-    "this transform was given plain arguments, so it returns plain numbers and arrays. But its "
-    "function also uses {}, and no gradient will get there through them. If one should, pass a "
-    "Tensor as an argument; if not, call the transform under no_grad()."
-)
 _BYPASSED = (
     "the function reaches {} by another name, and not through its argument, so the derivative "
     "comes out as 0. Compute with the argument: for a module, use nn.functional_call(module, "
@@ -63,12 +58,6 @@ def older_inputs(graph: Iterable[Node], since: int) -> list[Node]:
     return list({x: None for x, need in inputs if need and x.serial < since})
 
 
-def warn_of_cut(older: Sequence[Node]) -> None:
-    """Warn that plain results will pass no gradient on to these tracked nodes."""
-    if older and local.modes.tracking:
-        warn(_CUT.format(_named(older)), GraphWarning)
-
-
 class Trace:
     """One call of `function(point)`, with the graph from the point to the result.
 
@@ -85,6 +74,7 @@ class Trace:
     ) -> None:
         self.point = point
         self.gives_nodes = wants_nodes([*leaves(point), context])
+        self._gives_tensors = False  # even for a float, whose gradient is a Value otherwise
         self._own: set[Node] = set()
         with switch("tracking", True), switch("differentiating", True):
             self.sources = [identity(self._tracked(x)) for x in leaves(point)]
@@ -109,6 +99,8 @@ class Trace:
             return x
         is_number = isinstance(x, float | int | np.integer)
         leaf = Value(x) if is_number else Tensor(x, requires_grad=True)
+        if isinstance(x, Tensor) and x._rank > Tensor._rank:
+            leaf = x._result_type._leaf(leaf._data).requires_grad_()
         self._own.add(leaf)
         return leaf
 
@@ -121,8 +113,9 @@ class Trace:
             x.inputs[0] for x in self.sources if x in unused and x.inputs[0] in reached
         ]:
             warn(_BYPASSED.format(_named(bypassed)), GraphWarning)
-        elif not self.gives_nodes:
-            warn_of_cut(older)
+        if older and local.modes.tracking and not self.gives_nodes:  # or their graph would be cut
+            self.gives_nodes = True
+            self._gives_tensors = any(isinstance(x, Tensor) for x in older)
         return self._leads_out(self.graph)
 
     def _leads_out(self, graph: list[Node]) -> bool:
@@ -135,8 +128,13 @@ class Trace:
 
     def _given(self, y: Any, has_past: bool) -> Any:
         if has_past and local.modes.tracking:
-            return y.copy()
-        return handed_out(y.detach().copy() if y.shape else y.detach(), self.gives_nodes)
+            return self.output(identity(y))
+        with no_grad():
+            return self.output(identity(y) if isinstance(y, Tensor) else y.detach())
+
+    def output(self, node: Any) -> Any:
+        """A value or a derivative, as the caller gets it."""
+        return as_tensor(node) if self._gives_tensors else handed_out(node, self.gives_nodes)
 
     def value(self) -> Any:
         """The function's result, as the caller gets it."""
@@ -175,7 +173,9 @@ class Trace:
         """The gradient of sum(cotangent * result), as the caller gets it."""
         parts = fitting(self.result, cotangent, "cotangent")
         nodes = self.gives_nodes or wants_nodes(leaves(cotangent))
-        return rebuilt(self.point, (handed_out(g, nodes) for g in self.pull(joined(parts), nodes)))
+        gradients = self.pull(joined(parts), nodes)
+        is_as_usual = nodes == self.gives_nodes
+        return rebuilt(self.point, map(self.output, gradients) if is_as_usual else gradients)
 
 
 def wants_nodes(arguments: Any) -> bool:
@@ -208,16 +208,21 @@ def like(source: Any, gradient: Any) -> Any:
     """A gradient as the same kind of node as its source; zeros where none arrived."""
     if isinstance(source, Value) and not is_mapped(gradient):
         return as_value(0.0 if gradient is None else gradient)
+    kind = source._result_type if isinstance(source, Tensor) else Tensor
     if gradient is None:
-        return Tensor(np.zeros(source.shape, source.dtype))
-    return astype(as_tensor(gradient), _float(source)).copy()  # sources may share one gradient
+        return kind._leaf(np.zeros(source.shape, source.dtype))
+    # A node of its own, since sources may share one gradient.
+    return kind._apply(identity, (astype(as_tensor(gradient), _float(source)),), NO_OPTIONS)
 
 
 def handed_out(node: Any, as_node: bool) -> Any:
     """A result as it is, or as a plain number or array."""
     if as_node or not isinstance(node, Tensor | Value):
         return node
-    return node.data if isinstance(node, Value) else node.numpy() if node.ndim else node.numpy()[()]
+    if isinstance(node, Value):
+        return node.data
+    array = Tensor.numpy(node)
+    return array if array.ndim else array[()]
 
 
 def fitting(tree: Any, vector: Any, what: str) -> list[Any]:

@@ -1,18 +1,17 @@
-"""Random NumPy programs that share memory and write to it, on arrays and on Tensors in step.
+"""Random NumPy programs that share memory and write to it, run on arrays and on Tensors.
 
-Tensors must warn at the first statement that reads other numbers than the arrays do, and not
-before. A program that ends without a word must have NumPy's value and its finite differences.
+Each must give NumPy's values and the gradient of finite differences, with no warning. A statement
+raises on Tensors exactly if it does on arrays.
 """
 
 import warnings
-from collections import Counter
 
 import numpy as np
 import pytest
 
 import autograd
-from autograd import GraphWarning, Tensor
-from autograd.core.node import raw
+from autograd import Tensor
+from autograd.core import views
 from autograd.ops import drafts
 
 HELPERS = """
@@ -34,61 +33,79 @@ def fill(out, source, c):
 def running(out, c):
     for i in range(1, len(out)):
         out[i] = out[i] + np.sin(out[i - 1]) * c
+
+def data(v):
+    return v if isinstance(v, np.ndarray) else v.data
+
+def refused(write):
+    try:
+        write()
+    except ValueError:
+        return
+    raise AssertionError("a read-only view was written to")
 """
 VIEWS = [
-    "{}[{k}]", "{}[{k}]", "{}[{k}]", "{}.T", "{}.reshape(-1)", "{}.ravel()", "{}[None]",
-    "np.flip({})", "np.swapaxes({}, 0, -1)", "np.squeeze({})", "{}.reshape(-1, 1)", "np.real({})",
-    "np.array_split({}, 2)[0]", "np.atleast_2d({})", "{}.astype(float, copy=False)",
+    "{}", "{}[{k}]", "{}[{k}]", "{}[{k}]", "{}[{k}]", "{}.T", "{}.T", "{}[None]", "np.flip({})",
+    "np.swapaxes({}, 0, -1)", "np.squeeze({})", "np.real({})", "np.array_split({}, 2)[0]",
+    "np.atleast_2d({})", "{}.astype(float, copy=False)", "np.expand_dims({}, -1)",
+    "{0}[{0}.reshape(len({0}), -1)[:, 0].argmax()]", "np.einsum('...i->i...', {})",
+    # Views or copies, depending on the layout in memory.
+    "{}.reshape(-1)", "{}.reshape(-1)", "{}.ravel()", "{}.reshape(-1, 1)", "{}.reshape({s})",
+    "{}.reshape({s})", "{}.reshape({s}, order='F')", "{}.ravel('F')",
+    # Read-only views.
+    "np.broadcast_to({0}, (2, *{0}.shape))", "np.diagonal(np.atleast_2d({}))",
+    "np.lib.stride_tricks.sliding_window_view({}, 1, 0)",
 ]  # fmt: skip
 COPIES = [
     "{}.copy()", "{}.flatten()", "{}.astype(float)", "np.tile({}, 1)", "np.repeat({}, 1, 0)",
-    "np.pad({}, 0)", "+{}", "np.sin({})", "{} * {c}", "{}[[0, 0]]", "np.roll({}, 0)",
+    "np.pad({}, 0)", "+{}", "np.sin({})", "{} * {c}", "{}[[0, 0]]", "np.roll({}, 0)", "np.copy({})",
     "np.zeros_like({})", "np.take({}, [0], 0)", "np.clip({}, None, None)", "np.nan_to_num({})",
 ]  # fmt: skip
+WRITES = [
+    "{t} += {v}", "{t} -= {v}", "{t} *= {v}", "{t} /= {v}", "{t}[{k}] += {e}", "{t}[{k}] *= {e}",
+    "{t}[{k}] = {e}", "{t}[{k}] = {e}", "{t}[...] = {v}", "{t}[[0, -1, 0]] = {e}",
+    "{t}[:1][-1] = {e}", "{t}.T[-1] = {e}", "{t}.reshape(-1)[-1] = {e}", "{t}[::-1] = {t}",
+    "{t}[{t} > 1.2345] = {e}", "np.add({t}, {v}, out={t})", "np.sin({t} + {v}, out={t})",
+    "np.multiply({t}, {v}, out={t}, where={t} > 1.2345)", "np.cumsum({t} * {c}, 0, out={t})",
+    "np.copyto({t}, {v})", "np.add.at({t}, [0, 0], {e})", "{t}.fill({e})", "np.put({t}, [0], {e})",
+    "{t} += np.arange({t}.size).reshape({t}.shape) % 3 * {c}; {t}.sort()",
+    "{t} @= np.tri({t}.shape[-1]) * {e}", "centre({t})", "scale_rows({t}, {c})",
+    "{t} = shifted({t}, {c})", "running({t}, {c})", "fill({t}, {w}, {c})",
+]  # fmt: skip
+UNTRACKED_WRITES = ["data({t})[{k}] = {c}", "held = data({t})", "held *= {c}", "held += 1"]
+MODES = ["grad", "tracked", "untracked"] * 3 + ["vmap", "scan", "compile"]
 
 
 class Program:
-    """Makes up its statements while it runs on arrays. Each comes with what it reads."""
+    """Makes up its statements while it runs on arrays."""
 
-    def __init__(self, seed, keeps_slices):
-        self.rng, self.keeps_slices = np.random.default_rng(seed), keeps_slices
-        self.start = self.rng.uniform(0.5, 1.5, (3, 4))
-        self.space = self.new_space(self.start)
-        self.statements = []
-        self.cut_from = {"v0": ()}  # for each name in use, the arrays that it is a slice of
-        self.unsure = False  # whether a warning is in order even where the numbers agree
-        self.add("v0 = x * 1.0", [])
-        for _ in range(self.rng.integers(2, 9)):
-            self.pick([self.view, self.view, self.copy, self.update, self.assign, self.call])()
-        names = [name for name in self.cut_from if self.rng.random() < 0.4] or [self.name()]
-        terms = (f"np.sum(np.cos({name} * {self.number()}))" for name in names)
-        self.add(f"loss = np.sum(x) + {' + '.join(terms)}", names)
+    def __init__(self, seed, uses_data):
+        self.rng = np.random.default_rng(seed)
+        self.start = self.rng.uniform(0.5, 1.5, self.pick([(3, 4), (3, 4), (2, 3, 2)]))
+        self.writes = WRITES + UNTRACKED_WRITES * 2 * uses_data
+        self.space = {"np": np, "x": self.start, "held": np.ones(1)}
+        exec(HELPERS, self.space)
+        self.lines, self.names = [], ["v0"]
+        self.add("v0 = x * 1.0")
+        for _ in range(self.rng.integers(2, 12)):
+            self.pick([self.view, self.view, self.view, self.copy, *[self.write] * 3])()
+        terms = (f"np.sum(np.cos({name} * {self.number()}))" for name in self.names)
+        self.add(f"loss = np.sum(x) + np.sum(np.cos(held)) + {' + '.join(terms)}")
+        self.source = "def f(x):\n    held = np.ones(1)\n"
+        self.source += "".join(f"    {line}\n" for line in [*self.lines, "return loss"])
+        space = {"np": np}
+        exec(HELPERS + self.source, space)
+        self.function = space["f"]
 
-    @staticmethod
-    def new_space(x):
-        space = {"np": np, "x": x}
-        exec(HELPERS, space)
-        return space
-
-    def value(self, x):
-        space = self.new_space(x)
-        for code, *_ in self.statements:
-            exec(code, space)
-        return space["loss"]
-
-    def add(self, line, reads):
-        expected = [np.array(eval(read, self.space)) for read in reads]
-        exec(code := compile(line, line, "exec"), self.space)
-        self.statements.append((code, dict(zip(reads, expected, strict=True)), self.unsure))
+    def add(self, line):
+        exec(line, self.space)
+        self.lines.append(line)
 
     def pick(self, choices):
         return choices[self.rng.integers(len(choices))]
 
     def number(self):
         return round(self.rng.uniform(1.1, 1.9), 6)
-
-    def name(self):
-        return self.pick(list(self.cut_from))
 
     def key(self, name):
         def part(n):
@@ -97,140 +114,90 @@ class Program:
         shape = self.space[name].shape
         return ", ".join(map(part, shape[: self.rng.integers(1, len(shape) + 1)]))
 
-    def bind(self, expression, source, is_view):
-        array, result = self.space[source], eval(expression, self.space)
-        if np.ndim(result):
-            # Whether a reshape copies depends on the layout in memory, so it always counts.
-            self.unsure |= is_view and not np.shares_memory(array, result)
-            new = f"v{len(self.statements)}"
-            self.add(f"{new} = {expression}", [] if is_view else [source])
-            same = expression == source or result is array
-            parents = self.cut_from[source] if same else (*self.cut_from[source], array)
-            self.cut_from[new] = parents if is_view else ()
+    def bind(self, forms):
+        name = self.pick(self.names)
+        size = self.space[name].size
+        shape = self.pick([(n, size // n) for n in range(1, size + 1) if size % n == 0])
+        expression = self.pick(forms).format(name, k=self.key(name), s=shape, c=self.number())
+        if np.ndim(eval(expression, self.space)):
+            self.names.append(f"v{len(self.lines)}")
+            self.add(f"{self.names[-1]} = {expression}")
 
     def view(self):
-        name = self.name()
-        self.bind(self.pick([*VIEWS, "{}", "{}"]).format(name, k=self.key(name)), name, True)
+        self.bind(VIEWS)
 
     def copy(self):
-        name, form = self.name(), self.pick(COPIES)
-        if "zeros_like" in form:
-            self.unsure = True  # zeros stay zeros under some writes
-            self.add(f"{(new := f'v{len(self.statements)}')} = {form.format(name)}", [])
-            self.cut_from[new] = ()
-        else:
-            self.bind(form.format(name, c=self.number()), name, False)
+        self.bind(COPIES)
 
-    def operand(self, shape):
-        """An expression that broadcasts to `shape`, and what it reads."""
-        fitting = [name for name in self.cut_from if self.space[name].shape == shape]
-        name = self.name()
-        entry = f"{name}[{', '.join(str(self.rng.integers(n)) for n in self.space[name].shape)}]"
-        read = self.pick([None, entry, *fitting])
-        return (
-            (f"{self.number()}", []) if not read else (f"np.sin({read}) + {self.number()}", [read])
+    def write(self):
+        name, other = self.pick(self.names), self.pick(self.names)
+        if not self.space[name].flags.writeable:
+            return self.add(f"refused(lambda: {name}.fill(1.0))")
+        place = ", ".join(str(self.rng.integers(n)) for n in self.space[other].shape)
+        entry = self.pick([self.number(), f"np.sin({other}[{place}]) + {self.number()}"])
+        whole = self.pick([x for x in self.names if self.space[x].shape == self.space[name].shape])
+        values = self.pick([entry, f"np.sin({whole}) + {self.number()}"])
+        fields = {"t": name, "k": self.key(name), "e": f"({entry})", "v": f"({values})", "w": whole}
+        self.add(self.pick(self.writes).format(c=self.number(), **fields))
+
+
+def loss_and_gradient(f, start, mode, seed):
+    if mode in ("tracked", "untracked"):
+        x = Tensor(start, requires_grad=mode == "tracked")
+        loss = f(x)
+        if mode == "tracked":
+            loss.backward(create_graph=seed % 2 == 0)
+        return loss.item(), None if x.grad is None else x.grad.numpy()
+    both = autograd.value_and_grad(f)
+    if mode == "vmap":
+        return [x[1] for x in autograd.vmap(both)(np.stack([start[::-1], start]))]
+    if mode == "scan":
+        scanned = autograd.value_and_grad(
+            lambda xs: autograd.scan(lambda c, x: (c, f(x)), 0, xs)[1][1]
         )
-
-    def written(self, name):
-        """Outside a transform, a slice from before an update is a snapshot by design."""
-        if not self.keeps_slices:
-            array = self.space[name]
-            self.cut_from = {
-                other: parents
-                for other, parents in self.cut_from.items()
-                if not any(parent is array for parent in parents)
-            }
-
-    def update(self):
-        name = self.name()
-        target = self.pick([name, f"{name}[{self.key(name)}]"])
-        operand, reads = self.operand(np.shape(eval(target, self.space)))
-        self.add(f"{target} {self.pick('+-*/')}= {operand}", [target, *reads])
-        self.written(name)
-
-    def assign(self):
-        name = self.name()
-        target = f"{name}[{self.pick([self.key(name), '...', '[0, -1, 0]'])}]"
-        if self.rng.random() < 0.2 and self.space[name].ndim > 1:
-            target = f"{name}[0][-1]"
-        operand, reads = self.operand(np.shape(eval(target, self.space)))
-        self.add(f"{target} = {operand}", reads)
-        self.written(name)
-
-    def call(self):
-        name, other, c = self.name(), self.name(), self.number()
-        forms = ["centre({0})", "scale_rows({0}, {2})", "{0} = shifted({0}, {2})"]
-        overlap = np.shares_memory(self.space[name], self.space[other])
-        fits = self.space[name].shape == self.space[other].shape
-        if fits and (self.keeps_slices or not overlap) and self.rng.random() < 0.4:
-            self.unsure |= overlap
-            self.add(f"fill({name}, {other}, {c})", [other])
-        elif len(self.space[name]) > 1 and self.rng.random() < 0.3:
-            self.add(f"running({name}, {c})", [name])
-        else:
-            self.add(self.pick(forms).format(name, other, c), [name])
-        self.written(name)
-
-    def on_tensors(self, x):
-        """The loss, or None after a warning that was due."""
-        space, text = self.new_space(x), [code.co_filename for code, *_ in self.statements]
-        for code, reads, unsure in self.statements:
-            arrays = {k: np.asarray(raw(v)) for k, v in space.items() if isinstance(v, Tensor)}
-            differs = any(not np.allclose(eval(k, arrays), v, 0, 1e-11) for k, v in reads.items())
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", GraphWarning)
-                exec(code, space)
-            assert caught or not differs, f"silent difference in {code.co_filename} of {text}"
-            assert differs or unsure or not caught, f"false alarm in {code.co_filename} of {text}"
-            if caught:
-                return None
-        return space["loss"]
+        loss, gradient = scanned(np.stack([start[::-1], start]))
+        return loss, gradient[1]
+    if mode == "compile":
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", autograd.CompileWarning)  # that it runs eagerly
+            compiled = autograd.compile(both, backend="numpy")
+            results = [compiled(x) for x in (start[::-1].copy(), start * 0.9, start * 1.1, start)]
+        return [x.numpy() for x in results[-1]]
+    return both(start)
 
 
-def outcome(seed):
-    mode = ("transform", "tracked", "untracked")[seed % 3]
-    program = Program(seed, keeps_slices=mode == "transform")
-    x = Tensor(program.start, requires_grad=mode == "tracked")
-    if mode == "transform":
-        losses = []
-
-        def function(x):
-            losses.append(program.on_tensors(x))
-            return x.sum() if losses[0] is None else losses[0]
-
-        gradient, loss = autograd.grad(function)(x), losses[0]
-    else:
-        loss = program.on_tensors(x)
-    if loss is None:
-        return "warned"
-    assert loss.item() == pytest.approx(program.space["loss"], abs=1e-10)
-    if mode == "tracked":
-        loss.backward(create_graph=seed % 2 == 0)
-        gradient = x.grad
-    if mode != "untracked":
-        direction = program.rng.normal(size=x.shape)
-        at = [program.value(program.start + t * 1e-5 * direction) for t in (-2, -1, 1, 2)]
-        slope = np.dot(at, [1, -8, 8, -1]) / 12e-5
-        assert (gradient.numpy() * direction).sum() == pytest.approx(slope, rel=1e-6, abs=1e-7)
-    return "agreed"
+def check(seed):
+    mode = MODES[seed % len(MODES)]
+    program = Program(seed, uses_data=mode == "untracked")
+    f, start = program.function, program.start
+    try:
+        loss, gradient = loss_and_gradient(f, start, mode, seed // len(MODES))
+        assert loss == pytest.approx(program.space["loss"], abs=1e-9)
+        if gradient is not None:
+            direction = program.rng.normal(size=start.shape)
+            at = [f(start + t * 1e-6 * direction) for t in (-2, -1, 1, 2)]
+            slope = np.dot(at, [1, -8, 8, -1]) / 12e-6
+            assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-5, abs=1e-6)
+    except Exception as error:
+        error.add_note(f"seed {seed}, mode {mode}\n{program.source}")
+        raise
 
 
 @pytest.mark.parametrize(
     "seeds",
     [
-        range(450),
+        range(400),
         *(
-            pytest.param(range(n, n + 2500), marks=pytest.mark.full)
-            for n in range(450, 10_000, 2500)
+            pytest.param(range(n, n + 1200), marks=pytest.mark.full)
+            for n in range(400, 10_000, 1200)
         ),
     ],
     ids=str,
 )
 @pytest.mark.thinned(4)
-def test_a_program_gives_numpys_result_or_a_word(seeds, monkeypatch):
-    outcomes = Counter()
+def test_a_program_gives_numpys_result(seeds, monkeypatch):
     for seed in seeds:
+        # Small arrays and short chains of views then take the paths of large and long ones.
         monkeypatch.setattr(drafts, "LEAST_BYTES", 0 if seed % 5 < 3 else 1024)
-        outcomes[outcome(seed)] += 1
-    print(outcomes)
-    assert min(outcomes["agreed"], outcomes["warned"]) > len(seeds) / 10
+        monkeypatch.setattr(views, "MOST_STEPS", 1 if seed % 7 == 0 else 8)
+        check(seed)

@@ -1,10 +1,10 @@
-"""Nothing cuts a graph in silence: no transform, no conversion and no option of NumPy's."""
+"""Nothing cuts a graph unasked: no transform, no conversion and no option of NumPy's."""
 
 import math
+import operator
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
 
 import autograd as ag
 from autograd import GraphWarning, Tensor, Value, grad, no_grad
@@ -20,18 +20,24 @@ TRANSFORMS = [
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
-def test_plain_results_that_depend_on_a_tracked_tensor_are_reported(transform):
-    w = Tensor(2.0, requires_grad=True, label="w")
+def test_results_that_depend_on_a_tracked_tensor_from_outside_are_tracked(transform):
+    w = Tensor(2.0, requires_grad=True)
 
     def f(x):
         return (w * x**3).sum()
 
-    with pytest.warns(GraphWarning, match=r"'w'.*pass a Tensor.*no_grad") as caught:
-        result = transform(f, np.ones(3))
-    assert [x.filename for x in caught] == [__file__]
+    transform(f, np.ones(3)).sum().backward()
     with no_grad():
-        assert_array_equal(transform(f, np.ones(3)), result)
-    assert transform(f, Tensor(np.ones(3))).requires_grad
+        plain = transform(f, np.ones(3))
+    assert not isinstance(plain, Tensor)
+    assert w.grad == plain.sum() / 2  # each is linear in w
+
+
+@pytest.mark.parametrize("w", [Value(2.0), Tensor(2.0, requires_grad=True)], ids=type)
+def test_the_slope_at_a_float_keeps_the_graph(w):
+    slope = grad(lambda x: w * x * x)(3.0)
+    (w + slope).backward()
+    assert (type(slope), w.grad) == (type(w), 7)
 
 
 def test_a_tensor_as_the_argument_keeps_the_gradient():
@@ -54,12 +60,12 @@ def test_an_argument_that_is_reached_by_another_name_is_reported():
 
 
 @pytest.mark.parametrize("make", [lambda: Value(1.0), lambda: Tensor(1.0)])
-def test_assigning_to_data_inside_a_transform_is_reported(make):
+def test_assigning_to_data_inside_a_transform_is_refused(make):
     def f(w):
         (holder := make()).data = w
         return holder * 2
 
-    with pytest.warns(GraphWarning, match=r"\.data cuts"):
+    with pytest.raises(TypeError, match=r"\.data would cut"):
         grad(f)(3.0)
 
 
@@ -76,27 +82,29 @@ def test_a_matrix_that_cannot_fit_is_refused_at_once():
         lambda a, x: np.add.reduce(a, initial=x),
         lambda a, x: a.fill(x),
         lambda a, x: np.fromiter([x], float),
-        lambda a, x: exec("a[0] = x", {"a": a, "x": x}),
+        lambda a, x: operator.setitem(a, 0, x),
+        lambda a, x: math.exp(x),
+        lambda a, x: float(x),
     ],
 )
-def test_a_node_that_numpy_takes_as_a_number_is_reported(cut):
-    with pytest.warns(GraphWarning, match="cuts its graph"):
-        cut(np.zeros(2), Tensor([1.0, 5.0], requires_grad=True)[1])
+@pytest.mark.parametrize("node", [lambda: Value(5.0), lambda: Tensor([1.0, 5.0], True)[1]])
+def test_a_node_that_is_taken_as_a_number_is_refused(cut, node):
+    with pytest.raises((TypeError, ValueError)) as caught:
+        cut(np.zeros(2), node())
+    assert ".item()" in str(caught.value.__cause__ or caught.value)  # NumPy may wrap the error
 
 
-def test_an_open_conversion_is_silent():
-    losses = [Tensor(2.0, requires_grad=True)]
-    numbers = [float(losses[0]), math.sqrt(losses[-1]) ** 2, *map(float, losses)]
-    numbers += [eval("float(x)", {"x": losses[0]}), float("%f" % losses[0])]  # noqa: UP031
-    for number in map(float, losses):
-        numbers.append(number)
-    assert numbers == pytest.approx([2] * 6)
-
-
-def test_assignment_into_an_array_names_the_cure_also_where_numpy_hides_the_error():
-    out, x = np.zeros(2), Tensor([1.0, 2.0], requires_grad=True)
-    with pytest.warns(GraphWarning, match="zeros_like"), pytest.raises(ValueError):
-        out[0] += x[0] ** 2
+@pytest.mark.parametrize("retain_graph", [True, False])
+@pytest.mark.parametrize("w", [Value(2.0), Tensor(2.0, requires_grad=True)], ids=type)
+def test_float_takes_a_result_whose_gradient_is_not_needed(w, retain_graph):
+    loss = w * w
+    loss.backward(retain_graph=retain_graph)
+    with no_grad():
+        untracked = w * 3
+        assert float(w) == 2
+    assert (float(loss), math.sqrt(loss), float(untracked)) == (4, 2, 6)
+    with pytest.raises(TypeError, match=r"np\.exp"):
+        math.exp(w)  # a leaf goes on into the next graph
 
 
 def test_a_tracked_initial_value_gets_its_gradient():

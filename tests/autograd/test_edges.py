@@ -83,7 +83,8 @@ def test_values_and_slopes_at_the_edges(node, f, at, value, slope):
         out = f(x)
         out.backward(create_graph=create_graph)
         assert type(out) is type(x)
-        assert_allclose([out.item(), float(x.grad)], [value, slope])
+        with ag.no_grad():
+            assert_allclose([out.item(), float(x.grad)], [value, slope])
 
 
 @pytest.mark.parametrize(
@@ -144,11 +145,57 @@ def test_a_place_is_given_in_one_index():
         ag.zeros(2, 2).at[0][1]
 
 
-def test_symmetric_arguments_get_symmetric_gradients():
-    a = np.array([[4.0, 1.0], [1.0, 3.0]])
-    through_cholesky = grad(lambda a: 2 * ag.log(ag.diag(ag.linalg.cholesky(a))).sum())(a)
-    assert_allclose(through_cholesky, np.linalg.inv(a))
-    assert_allclose(grad(lambda a: ag.log(ag.linalg.eigvalsh(a)).sum())(a), np.linalg.inv(a))
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a: np.linalg.eigvalsh(a)[0],
+        lambda a: np.linalg.eigvalsh(a, "U")[1],
+        lambda a: np.linalg.eigh(a).eigenvectors[0, 1] ** 2,
+        lambda a: np.linalg.eigh(a, "U").eigenvectors[0, 1] ** 2,
+        lambda a: np.linalg.cholesky(a)[2, 1],
+        lambda a: np.linalg.cholesky(a, upper=True)[1, 2],
+    ],
+)
+def test_the_gradient_lies_in_the_triangle_that_is_read(f):
+    a = np.array([[1.0, 0.1, -0.2], [0.5, 2.0, 0.3], [0.7, 0.0, 3.0]])
+    steps = 1e-6 * np.eye(9).reshape(9, 3, 3)
+    for g, derivative in ((f, grad(f)), (grad(f), hessian(f))):
+        differences = np.array([(g(a + step) - g(a - step)) / 2e-6 for step in steps])
+        assert_allclose(derivative(a).reshape(differences.shape), differences, atol=1e-8)
+
+
+def through_eigh(function):
+    def f(a):
+        w, v = np.linalg.eigh(a)
+        return ((v * function(w)) @ v.T)[1, 0]
+
+    return f
+
+
+@pytest.mark.parametrize(
+    "derivative",
+    [
+        grad(through_eigh(np.exp)),
+        grad(through_eigh(np.log)),
+        hessian(lambda a: np.log(np.linalg.eigvalsh(2 * a)).sum()),
+        grad(lambda a: np.linalg.svd(a).U[0, 1]),
+    ],
+)
+def test_a_term_that_equal_eigenvalues_leave_unknown_is_refused(derivative):
+    with pytest.raises(ValueError, match="equal eigenvalues"):
+        derivative(np.eye(2))
+
+
+@pytest.mark.parametrize("length", [ag.norm, ag.std, lambda x: ag.hypot(x[0], x[1])])
+def test_a_length_has_no_second_derivative_at_the_origin(length):
+    assert np.isnan(np.diag(hessian(lambda x: length(x) ** 2)(np.zeros(2)))).all()
+    assert_array_equal(ag.jvp(length, np.zeros(2), np.ones(2)), [0, 0])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_logsumexp_keeps_a_small_rest(dtype):
+    x = np.array([[0, -50], [-50, 0], [0, 0]], dtype)
+    assert_allclose(ag.logsumexp(Tensor(x), 1), [math.exp(-50)] * 2 + [math.log(2)], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_a_graph_keeps_the_data_that_it_saw(node, create_graph):
     with no_grad():
         x -= 1
     y.backward(create_graph=create_graph)
-    assert (x.item(), float(x.grad)) == (8, 6)
+    assert (x.item(), x.grad) == (8, 6)
 
 
 def test_an_array_that_data_gave_out_changes_the_tensor_but_no_graph():
@@ -123,7 +123,7 @@ def test_leaves_are_copied_and_graphs_refused(node):
     for clone in (copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))):
         twin = clone(x)
         (twin * 1).backward()
-        assert (twin.item(), float(twin.grad), twin.label, float(x.grad)) == (2, 5, "x", 4)
+        assert (twin.item(), float(twin.grad), twin.label, x.grad) == (2, 5, "x", 4)
         with pytest.raises(TypeError, match="detach"):
             clone(y)
 

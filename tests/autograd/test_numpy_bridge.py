@@ -147,8 +147,8 @@ def test_filling_an_array_entry_by_entry_is_refused(node):
     array = np.zeros(2)
     with pytest.raises((TypeError, ValueError)) as caught:
         array[0] = node
-    assert "stack()" in str(caught.value.__cause__ or caught.value)
-    array[0] = float(node)
+    assert "zeros_like" in str(caught.value.__cause__ or caught.value)
+    array[0] = node.item()
     with no_grad():
         array[1] = node
     assert array.tolist() == [1.5, 1.5]
@@ -157,21 +157,6 @@ def test_filling_an_array_entry_by_entry_is_refused(node):
 def test_a_masked_array_on_the_left_is_refused():
     with pytest.raises(TypeError, match="mask"):
         np.ma.array([1.0, 2.0], mask=[True, False]) * Tensor([1.0, 2.0], requires_grad=True)
-
-
-@pytest.mark.parametrize(
-    "write",
-    [
-        lambda t: np.exp(X, out=t),
-        lambda t: np.cumsum(X, 0, out=t),
-        lambda t: np.add.at(t, 0, 1),
-        lambda t: np.copyto(t, X),
-        lambda t: np.fill_diagonal(t, 0),
-    ],
-)
-def test_a_write_that_would_be_lost_is_refused(write):
-    with pytest.raises(TypeError, match="cannot write"):
-        write(Tensor(X))
 
 
 @pytest.mark.parametrize("left", [np.float64(3), np.array([1.0, 2.0]), pd.Series([1.0, 2.0])])

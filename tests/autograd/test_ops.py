@@ -162,6 +162,7 @@ def test_numpy_names_and_methods_are_the_same_functions(case):
     expected = case.function(*map(Tensor, arrays)).numpy()
     methods = {name: method(name) for name in autograd.__all__ if hasattr(Tensor, name)}
     methods.pop("where", None)  # PyTorch's x.where(mask, y) has another order
+    del methods["sort"]  # which works in place
     for names in (vars(np), methods):
         m = SimpleNamespace(**{**vars(OURS), **names})
         out = case.formula(m, *(Tensor(x, requires_grad=True) for x in arrays))

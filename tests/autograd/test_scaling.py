@@ -85,6 +85,44 @@ def writing_to_rows(count):
     assert sum(rows)[0] == 2 * count
 
 
+def filling_through(view, tracked):
+    def job(count):
+        x = Tensor(np.ones(200), requires_grad=tracked)
+        out = ag.zeros(count, 200)
+        rows = view(out)
+        for i in range(1, count):
+            previous = rows[i - 1]
+            rows[i] = previous + x
+            rows[i][0] += 0.0
+        assert out[-1, 0] == count - 1
+        if tracked:
+            out[-1].sum().backward()
+            assert (x.grad == count - 1).all()
+
+    return job
+
+
+def reading_rows_of_a_held_array(count):
+    array = np.ones((count, 200))
+    rows = ag.extend.from_array(array, Tensor).reshape(count, 10, 20)
+    assert sum(rows[[i]].sum() + rows[i].sum() for i in range(count)) == 400 * count
+
+
+def detached_steps(count):
+    x = ag.ones(3)
+    for _ in range(count):
+        x = x.detach().requires_grad_()
+        (x * x).sum().backward()
+        with ag.no_grad():
+            x -= 0.1 * x.grad
+
+
+def accumulators(count):
+    h, totals = Tensor([1.0], requires_grad=True), [ag.zeros(1) for _ in range(count * 10)]
+    for total in totals:
+        total += (h := h * 1)
+
+
 def nested_gradients(steps):
     x = Value(1.0)
     for _ in range(steps):
@@ -105,12 +143,34 @@ def nested_gradients(steps):
         filling_copies,
         lambda n: filling_copies(n, "add"),
         writing_to_rows,
+        filling_through(lambda t: t, tracked=False),
+        filling_through(lambda t: t.T.T, tracked=False),
+        filling_through(lambda t: t.reshape(-1).reshape(t.shape), tracked=True),
+        reading_rows_of_a_held_array,
+        detached_steps,
+        accumulators,
         nested_gradients,
     ],
 )
 @pytest.mark.sampled(5)
 def test_cost_is_linear(job):
     assert (cost(job, 160) < 6 * cost(job, 40)).all()
+
+
+@pytest.mark.parametrize("rounds", [2000, pytest.param(100_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "view", [lambda x: x[::-1], lambda x: x.T.reshape(2, 1, 3)[:, 0].T, ag.extend.alias]
+)
+def test_views_of_views_take_constant_memory(view, rounds):
+    x = base = ag.zeros(3, 2)
+    tracemalloc.start()
+    for _ in range(rounds):
+        x = view(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    x[0, 1] = 1
+    assert peak < 100_000
+    assert base.tolist() == [[0, 1], [0, 0], [0, 0]]
 
 
 def test_an_array_that_is_used_many_times_is_kept_once():
@@ -141,6 +201,10 @@ def test_a_filled_tensor_goes_without_the_garbage_collector():
         out = Tensor([1.0, 2.0, 3.0], requires_grad=True) * 1
         out[1] = out[0] * 2
         out[2] += out[1]
+        head = out[:2]
+        head *= out[1:]
+        out += np.sin(out)
+        del head
         alive = weakref.ref(out)
         del out
         assert alive() is None

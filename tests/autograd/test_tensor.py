@@ -50,7 +50,7 @@ def test_updates_in_place():
     w = same = Tensor([1.0, 2.0], requires_grad=True)
     with pytest.raises(RuntimeError, match="no_grad"):
         w -= 1
-    with pytest.raises(RuntimeError, match=r"at\[i\]\.set"):
+    with pytest.raises(RuntimeError, match="no_grad"):
         w[0] = 1
     total = ag.zeros(2)
     total += w * w

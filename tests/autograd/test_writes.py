@@ -1,13 +1,14 @@
-"""Writes give NumPy's result or a word, and never falsify a gradient."""
+"""Writes give NumPy's result or an error, and never falsify a gradient."""
 
 import operator
+import weakref
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
-from autograd import GraphWarning, Op, Tensor, Value, grad, no_grad
+from autograd import Op, Tensor, Value, extend, grad, no_grad
 from autograd.ops import drafts
 
 
@@ -20,29 +21,14 @@ def either_way(request, monkeypatch):
     monkeypatch.setattr(drafts, "LEAST_BYTES", request.param)
 
 
-def test_a_helper_that_updates_its_argument_is_reported_with_both_lines():
+def test_a_helper_updates_its_argument_for_its_caller():
     def centre(v):
         v -= v.mean()
 
-    y = 2 * tracked(1.0, 3.0)
-    centre(y)
-    with pytest.warns(GraphWarning) as caught:
-        loss = (y**2).sum()
-    (warning,) = caught
-    assert warning.filename == __file__
-    for text in ("v -= v.mean()", "loss = (y**2).sum()", "t[...] += u"):
-        assert text in str(warning.message)
-    assert (loss.item(), y.sum().item()) == (40, 8)  # as released, and said only once
-
-
-def test_the_cure_for_such_a_helper_works():
-    def centre(v):
-        v[...] -= v.mean()
-
-    x = tracked(1.0, 3.0)
+    x = tracked(0.5, 1.5)
     centre(y := 2 * x)
-    (loss := (y**2).sum()).backward()
-    assert (loss.item(), x.grad.tolist()) == (8, [-8, 8])
+    (y**2).sum().backward()
+    assert (y.tolist(), x.grad.tolist()) == ([-1, 1], [-4, 4])
 
 
 def each_row(t):
@@ -50,150 +36,199 @@ def each_row(t):
         row *= 2
 
 
-@pytest.mark.parametrize("is_tracked", [False, True])
+WRITES = [
+    each_row,
+    lambda t: operator.setitem(t[0], 1, 5),
+    lambda t: operator.iadd(t.T, t),
+    lambda t: operator.imatmul(t, t),
+    lambda t: operator.iadd(t[0, 1, ...], t[1, 1]),
+    lambda t: np.nan_to_num(t.reshape(-1), copy=False),
+    lambda t: t.sort(),
+    lambda t: t.T[1].sort(),
+    lambda t: operator.imul(t[t[:, 0].argmax()], t[0]),
+    lambda t: operator.imul(t[..., t[0].argmin()][::-1], 3),
+    lambda t: operator.imul(np.einsum("ii->i", t.T), t[0]),
+    lambda t: np.exp(t[0], out=t[1]),
+    lambda t: np.divide(1, t - t[0, 0], out=t, where=t != t[0, 0]),
+    lambda t: np.divmod(t[0], 2, out=(t[1], None)),
+    lambda t: np.add.reduce(t * t, out=t[:, 0]),
+    lambda t: np.sum(t * t, 0, None, t[0]),
+    lambda t: np.matmul(t, t, out=t),
+    lambda t: np.subtract.at(t[0], [0, 0], t[1]),
+    lambda t: np.copyto(t, t[0] ** 2, where=[[True], [False]]),
+    lambda t: np.fill_diagonal(t, t[0, 1]),
+    lambda t: np.put(t.T, [1, 7], t[0] ** 2, mode="wrap"),
+    lambda t: np.putmask(t, t > 1.2, t[0] ** 2),
+    lambda t: np.place(t, t > 1.2, t[0] ** 2),
+    lambda t: np.put_along_axis(t, np.array([[1], [0]]), t[0, 0], 1),
+]
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_write_lands_as_in_numpy_with_its_gradient(write, either_way):
+    def f(x):
+        t = x * 1
+        column = t[:, 1]
+        write(t)
+        return np.sin(t).sum() + (column * [2, 3]).sum()
+
+    x = np.array([[3.3, 1.1], [4.7, 2.5]])
+    steps = 1e-6 * np.eye(4).reshape(4, 2, 2)
+    assert f(Tensor(x)).item() == pytest.approx(f(x))
+    assert_allclose(grad(f)(x).ravel(), [(f(x + s) - f(x - s)) / 2e-6 for s in steps], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        Tensor.detach,
+        lambda t: t.detach()[0],
+        lambda t: t[0, 0],
+        lambda t: np.broadcast_to(t, t.shape),
+        lambda t: np.broadcast_to(t, (3, 2, 2))[0],
+        np.diagonal,
+        np.diag,
+        lambda t: np.lib.stride_tricks.sliding_window_view(t[0], 2),
+    ],
+)
 @pytest.mark.parametrize(
     "write",
     [
-        each_row,
-        lambda t: t[:1].zero_(),
-        lambda t: t.detach().zero_(),
-        lambda t: operator.setitem(t[0], 1, 5),
-        lambda t: operator.iadd(t.T, 1),
-        lambda t: operator.imatmul(t, np.ones((2, 2))),
-        lambda t: np.nan_to_num(t.reshape(-1), copy=False),
-        lambda t: t.sort(),
-        lambda t: operator.iadd(t[t[:, 0].argmax()], 1),
-        lambda t: operator.iadd(t[..., t[0].argmin() + 1], 1),
-        lambda t: operator.iadd(np.einsum("ij->ji", t), 1),
-        lambda t: operator.iadd(np.einsum("ij", t), 1),
-        lambda t: t[0].data.fill(5),
-        lambda t: t.T[1:].detach().data.fill(5),
-        lambda t: np.asarray(t.detach()).fill(5),
+        Tensor.zero_,
+        lambda x: np.add(x, 1, out=x),
+        lambda x: x.data.fill(0),
+        lambda x: np.asarray(x).fill(0),
+        lambda x: setattr(x, "data", np.zeros(x.shape)),
     ],
 )
-@pytest.mark.parametrize("use", [np.sum, repr, Tensor.numpy, lambda t: t[0, 1], lambda t: t.T + 1])
-def test_a_lost_write_is_reported_at_the_next_use(write, use, is_tracked):
-    t = Tensor(np.ones((2, 2)), is_tracked) * 1
-    write(t)
-    assert t.shape == (2, 2)
-    with pytest.warns(GraphWarning, match="lacks a write"):
-        use(t)
+def test_a_write_that_cannot_land_is_refused(part, write):
+    t = ag.ones(2, 2)
+    with pytest.raises(ValueError, match="read-only"):
+        write(part(t))
+    assert part(t).copy().zero_().sum() == 0
+    assert (t == 1).all()
 
 
-@pytest.mark.parametrize("part", [lambda grad: grad[:1], Tensor.detach])
-def test_a_lost_write_to_a_gradient_is_reported(part):
+def test_a_tracked_leaf_and_its_views_refuse_while_a_graph_is_built():
+    w = Tensor(np.ones((2, 2)), requires_grad=True)
+    inner = w * 1
+    with no_grad():
+        untracked = w[0], inner[0]
+        w.T[0][1] = 5
+    for view in (w, w[0], w.T[1], *untracked):
+        with pytest.raises(RuntimeError, match="no_grad"):
+            view += 1
+    assert w.tolist() == [[1, 1], [5, 1]]
+
+
+def test_a_view_follows_an_update_and_a_snapshot_does_not():
     w = tracked(1.0, 2.0)
-    (w * w).sum().backward()
-    part(w.grad).zero_()
-    with pytest.warns(GraphWarning, match=r"part\(w.grad\).zero_"), no_grad():
-        w -= w.grad
-
-
-def test_a_lost_write_to_a_diagonal_is_reported():
-    t = ag.ones(2, 2)
-    np.einsum("ii->i", t)[:] += 1
-    assert t[0, 1] == 1
-    with pytest.warns(GraphWarning, match="einsum"):
-        t.sum()
-
-
-def test_a_write_to_the_array_of_a_tensor_is_reported_for_the_entries_that_changed():
-    t = Tensor([1.0, np.nan, 3.0])
-    np.asarray(t)[0] = 5
-    assert_array_equal(t[1:].numpy(), [np.nan, 3])
-    with pytest.warns(GraphWarning, match=r"(?s)np.asarray\(t\)\[0\] = 5.*np.array\(t\)"):
-        t.sum()
-
-
-def test_arrays_and_picks_that_lose_nothing_are_silent():
-    t = ag.ones(2, 2)
-    np.array(t)[0] = np.asarray(t, np.float32)[0] = t.numpy()[0] = 5
-    assert np.asarray(t).sum() == t.sum() == 4
-    t.data[0, 0] = 2
-    row = t[1]
-    row.data[:] = 3
-    assert row.tolist() == [3, 3]
-    t[1] = row
-    t[0].data[1] = 9
-    t[0, 1] = 4  # which covers the lost write
-    t[t[:, 0].argmax()] *= 2
-    t[Tensor([0])][0] = 7  # a copy in NumPy too
-    assert t.tolist() == [[2, 4], [6, 6]]
-
-
-def test_a_package_may_write_to_the_copy_that_it_takes():
-    t = Tensor([3.0, 1.0, 2.0])
-    assert np.random.default_rng(0).permuted(t).sum() == 6
-    exec("np.asarray(t).sort()", {"__name__": "_pytest", "np": np, "t": t})
-    assert t.tolist() == [3, 1, 2]
-
-
-def test_a_mask_under_two_names_is_reported():
-    mask = same = Tensor([True, True])
-    mask &= np.array([True, False])
-    assert mask.tolist() == [True, False]
-    with pytest.warns(GraphWarning):
-        same.any()
-
-
-def test_writes_that_lose_nothing_are_silent():
-    t = ag.ones(3, 2)
-    t[0] += 1
-    t[1, :1] *= 3
-    first, second, third = t
-    first += 1
-    second -= 1
-    assert third.tolist() == t[2].tolist() == [1, 1]  # no write has come there
-    t[0], t[1] = first, second
-    copy, entry = t[0].copy(), t[0, 0]
-    copy += 1
-    entry += 1
-    assert t.tolist() == [[3, 3], [2, 0], [1, 1]]
-    total = same = tracked(1.0).sum()
-    total += 1
-    assert (same.item(), total.item()) == (1, 2)
-
-
-def test_a_slice_from_before_an_update_is_a_snapshot_except_in_a_transform():
-    w, history = tracked(1.0, 2.0), []
-    for _ in range(3):
-        history += [w.detach(), w[:1]]
+    view, snapshot, leaf = w[:1], w.detach(), w.detach().requires_grad_()
+    for step in range(1, 4):
         with no_grad():
             w -= 1
-    assert [x[0].item() for x in history] == [1, 1, 0, 0, -1, -1]
-
-    def f(x):
-        head = x[:1]
-        x[0] = 5
-        return head.sum()
-
-    with pytest.warns(GraphWarning, match=r"x\[0\] = 5"):
-        grad(f)(np.ones(2))
+            leaf += 1
+        w.grad = None
+        (view * view).sum().backward()
+        assert w.grad.tolist() == [2 * (1 - step), 0]
+    assert (snapshot.tolist(), leaf.tolist()) == ([1, 2], [4, 5])
 
 
-def test_a_transform_reports_a_result_that_lacks_a_write():
-    def f(x):
-        each_row(y := x * 1)
-        return y
-
-    with pytest.warns(GraphWarning, match=r"row \*= 2"):
-        ag.jacobian(f)(np.ones((1, 1)))
-
-
-def test_a_sorted_copy_that_is_used_is_silent():
-    xs, out = [Tensor([2.0, 1.0]), Tensor([4.0, 3.0])], []
-    out.extend(map(Tensor.sort, xs))
-    assert [x.tolist() for x in (*xs, *out)] == [[2, 1], [4, 3], [1, 2], [3, 4]]
-    assert (xs[0].sort()[0].item(), xs[0][0].item()) == (1, 2)
+def test_a_view_is_tracked_once_its_base_is():
+    t, x = ag.zeros(2, 2), tracked(3.0)
+    row = t[1]
+    t[1, 0] = x[0] ** 2
+    assert row.requires_grad
+    row.sum().backward()
+    assert x.grad.tolist() == [6]
 
 
-def test_the_record_of_writes_stays_small():
-    t = ag.zeros(2, 2)
-    row = t[0]
-    for i in range(200):
-        t[1, i % 2] = i
-    assert len(t._alias.memory.writes) < 30
-    assert row.tolist() == [0, 0]
+def test_a_view_keeps_its_numbers_when_its_base_gets_another_shape():
+    t = ag.ones(2, 2)
+    row = t[1]
+    t.data = np.zeros(3)
+    row += 1
+    assert (row.tolist(), t.tolist()) == ([2, 2], [0, 0, 0])
+
+
+@pytest.mark.parametrize("columns", [2, 200_000])
+def test_the_array_of_a_tensor_stays_its_array(columns):
+    t = ag.zeros(2, columns, requires_grad=True)
+    before, row = (t * t + t).sum(), t[0]
+    array = row.data
+    array[1] = 5
+    assert (t[0, 1].item(), row[1].item()) == (5, 5)
+    with no_grad():
+        t += 1
+    array[0] += 2
+    assert array[:2].tolist() == t[0, :2].tolist() == [3, 6]
+    before.backward()
+    assert (t.grad == 1).all()
+
+
+def test_a_tensor_gives_up_its_array_when_it_is_given_another():
+    t = ag.ones(2)
+    old = t.data
+    t.data = np.zeros(2)
+    assert (old.tolist(), t.tolist()) == ([1, 1], [0, 0])
+
+
+def test_numpys_array_of_a_tensor_is_read_only_and_a_copy_is_not():
+    t = ag.ones(2)
+    with pytest.raises(ValueError, match="read-only"):
+        np.asarray(t)[0] = 5
+    np.array(t)[0] = np.asarray(t, np.float32)[0] = t.numpy()[0] = 5
+    assert t.tolist() == [1, 1]
+
+
+def test_an_update_of_a_mask_reaches_its_other_names():
+    mask = same = Tensor([True, True])
+    mask &= np.array([True, False])
+    assert same.tolist() == [True, False]
+
+
+def test_numbers_are_not_updated_in_place():
+    t = ag.ones(2)
+    for number in (t[0], tracked(1.0).sum(), tracked(1.0).sum().detach(), Value(1.0)):
+        total = number
+        total += 1
+        assert (number.item(), total.item()) == (1, 2)
+    assert t.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_rule_cannot_write_to_its_gradient(create_graph):
+    def rule(g, out, x):
+        g *= 2
+        return g
+
+    double = Op("double", lambda x: 2 * x, rule)
+    with pytest.raises(ValueError, match="read-only"):
+        double(tracked(1.0, 2.0)).sum().backward(create_graph=create_graph)
+
+
+def test_aliases_share_their_data_and_keep_no_graph():
+    x = tracked(1.0, 2.0, 3.0)
+    inner = x * 2
+    alias = extend.alias(extend.alias(inner[1:])[::-1])
+    alias[0] = 9
+    assert inner.tolist() == [2, 4, 9]
+    inner *= x
+    assert (alias.tolist(), alias.requires_grad) == ([27, 8], False)
+    alive = weakref.ref(inner)
+    del inner
+    assert alive() is None
+
+
+@pytest.mark.parametrize("whole", [np.zeros((3, 2)), np.zeros((4, 300))[1:, :200]], ids=np.size)
+def test_a_tensor_can_share_an_array(whole):
+    t = extend.from_array(whole[:], Tensor)
+    flat, kept = t.T[1], t[1].copy()
+    whole[1] = 1
+    t[2] += 2
+    flat *= 3
+    assert whole[:, :2].tolist() == t[:, :2].tolist() == [[0, 0], [1, 3], [2, 6]]
+    assert not kept.any()
 
 
 def test_filling_a_tensor_is_differentiable(either_way):

@@ -17,7 +17,7 @@ from autograd.ops.elementwise import identity
 from autograd.support.site import Site, user_line
 
 _RECORD = ("op", "inputs", "needed", "seen", "options", "scope", "serial")  # `t[i] = v` renews it
-_FIELDS = ("_data", "_grad", "_tracked", "_alias", *_RECORD)
+_FIELDS = ("_data", "_grad", "_tracked", "_view", *_RECORD)
 _HARMLESS = ("printing", "formatting", "a truth test", "int()", "a Value is changed")
 
 
@@ -63,8 +63,6 @@ class Sandbox(Observer):
         self.working[node] = state | leaf | {"_data": in_float64(node._data)}
         if isinstance(node, Tensor):
             node._shared = True  # so that a write through `.data` goes to a copy
-            # Its slices from before must not hear of writes that will be undone.
-            node._alias = self.working[node]["_alias"] = None
             self._versions[node] = getattr(node, "_earlier", [])
             node._earlier = list(self._versions[node])
 

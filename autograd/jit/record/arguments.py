@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from autograd.core.node import COMPILED, Node
-from autograd.core.sharing import missed_write
 from autograd.core.tensor import Tensor
 from autograd.jit.errors import CompileWarning
 from autograd.jit.guards.names import Guard, Names, same_items
@@ -121,10 +120,9 @@ class Arguments:
 
     def missed_write(self, returned: Any) -> bool:
         """Whether an argument or a result lacks a write that was made to a slice of it."""
-        tensors = [*(self.inputs[path] for path in self.arrays), *trees.leaves(returned)]
         if any(array.tobytes() != before for array, before in self.doings.lent):
             return True
-        return bool(self.arrays) and any(isinstance(x, Tensor) and missed_write(x) for x in tensors)
+        return False
 
     def split(self, known: set[int]) -> bool:
         """Whether a list or a dict was changed in its copy, and has a second, `known` name."""

@@ -63,6 +63,7 @@ class Loan:
     def __init__(self, tensor: Tensor) -> None:
         self._tensor, self._array = tensor, tensor._data
         tensor._data = self._copy = self._array.copy()
+        tensor._shared = True
 
     def renew(self) -> bool:
         """Copy the array again if it has been written to, and say whether it was so."""

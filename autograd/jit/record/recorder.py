@@ -105,6 +105,7 @@ class Recorder(Observer):
 
     def _slot_of(self, tensor: Tensor) -> Slot:
         self.reads(tensor, "data")
+        tensor._refresh()
         return self._slot(tensor if isinstance(tensor, Number) else tensor._data)
 
     def _result(self, tensor: Tensor) -> int:
@@ -126,7 +127,7 @@ class Recorder(Observer):
         if self.records and not tensor._shared and held_elsewhere(tensor):
             self._loans[id(tensor)], self.borrowed = Loan(tensor), True
         elif self.records:
-            tensor._data = tensor._data.view()
+            tensor._data, tensor._shared = tensor._data.view(), True
         self._before.append((tensor, tensor._data, tensor._grad, tensor._tracked))
         return self._input(tensor)
 

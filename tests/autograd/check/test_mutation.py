@@ -9,7 +9,7 @@ from tests.autograd.check.mutation import cases_by_op, mutants, planted, random_
 from tests.autograd.op_cases import all_ops
 
 OPS = {op.name: op for op in all_ops() if op.vjp or any(op.rules)}
-del OPS["last_writes"], OPS["doubted"]  # only rules use these, so no first-order graph holds them
+del OPS["last_writes"]  # only rules use it, so no first-order graph holds it
 FLAT = ("ceil", "floor", "floor_divide", "round", "sign", "signdet")  # their slope is 0
 SLOPED = [OPS[name] for name in sorted(OPS) if name not in FLAT]
 QUICK = ("subtract", "matmul", "softmax")

@@ -90,7 +90,7 @@ SEQUENCES = [
     case(
         "searchsorted",
         either(
-            lambda a, v: a.sum() * v * order.search(a.sort(), v, side="left").astype(v.dtype),
+            lambda a, v: a.sum() * v * order.search(np.sort(a), v, side="left").astype(v.dtype),
             lambda a, v: a.sum() * v * np.searchsorted(np.sort(a), v),
         ),
         "c,b",

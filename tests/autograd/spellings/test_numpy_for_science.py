@@ -1,7 +1,6 @@
 """NumPy's rarer functions give NumPy's values, dtypes and sharing, and true gradients."""
 
 import math
-import warnings
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ import scipy.stats
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
-from autograd import GraphWarning, Tensor, Value, grad, linalg, numerical_grad, vjp, vmap
+from autograd import Tensor, Value, grad, linalg, numerical_grad, vjp, vmap
 from autograd.support import trees
 
 X = np.array([[0.3, -1.2, 2.1, 0.9], [1.4, 0.7, -0.6, -2.3], [-0.45, 1.9, 1.15, 0.15]])
@@ -153,15 +152,16 @@ def test_float32_is_widened_no_sooner_than_in_numpy(f):
 
 
 @each(FIXED + PIECES)
-def test_a_write_to_the_result_is_noticed_just_where_numpy_shares_it(f):
-    for i, theirs in enumerate(trees.leaves(f(X))):
+def test_the_result_is_a_view_just_where_numpys_is(f):
+    x, t = X.copy(), Tensor(X)
+    for theirs, ours in zip(trees.leaves(f(x)), trees.leaves(f(t)), strict=True):
         if np.ndim(theirs):
-            t = Tensor(X)
-            trees.leaves(f(t))[i][...] = 0
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", GraphWarning)
-                assert_array_equal(t.numpy(), X)
-            assert bool(caught) == np.shares_memory(theirs, X)
+            x += 1
+            t += 1
+            assert_allclose(ours, theirs, atol=1e-12)
+            if theirs.flags.writeable:
+                theirs[...] = ours[...] = 0
+            assert_array_equal(t, x)
 
 
 @pytest.mark.parametrize(
@@ -283,7 +283,7 @@ def test_a_gradient_through_the_vectors_of_equal_values_warns(turned):
         return (weights * ((u * s) @ vt)).sum()
 
     for f in (grad(by_eigh), grad(by_svd), lambda a: vmap(grad(by_eigh))(a[None])):
-        with pytest.warns(RuntimeWarning, match="equal eigenvalues"):
+        with pytest.raises(ValueError, match="equal eigenvalues"):
             f(a)
 
     def lone(a):  # the vector of a value that stands apart has a derivative

@@ -76,3 +76,23 @@ def test_an_update_in_the_step_reaches_nothing_else(kind):
 def test_mistakes_are_named(arguments, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         scan(*arguments)
+
+
+def test_a_scan_without_steps_computes_nothing_that_could_fail():
+    def step(carry, matrix):
+        return np.linalg.solve(matrix, carry), np.linalg.cholesky(matrix)
+
+    carry, ys = scan(step, np.ones(2), np.zeros((0, 2, 2)))
+    assert (carry.tolist(), ys.shape) == ([1, 1], (0, 2, 2))
+
+
+@pytest.mark.parametrize("make", [np.array, Tensor])
+def test_each_y_is_what_the_step_returned_then(make):
+    total = make([0.0, 0.0])
+
+    def step(carry, x):
+        total[0] += x
+        return carry, (total, total[:1])
+
+    _, (wholes, parts) = scan(step, 0.0, np.arange(3.0))
+    assert wholes[:, 0].tolist() == parts[:, 0].tolist() == [0, 1, 3]

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
-from autograd import GraphWarning, Op, Tensor, grad, hessian, jacobian, vmap
+from autograd import Op, Tensor, grad, hessian, jacobian, vmap
 from autograd.modes import Observer, observing
 
 X = np.random.default_rng(0).normal(size=(4, 3))
@@ -133,11 +133,9 @@ def test_it_composes_with_compile_in_any_order(backend):
             assert_allclose(g(Tensor(x)).numpy(), np.sin(x).prod(1, keepdims=True) / np.tan(x))
 
 
-def test_plain_results_that_would_cut_a_graph_give_a_warning():
+def test_a_tracked_tensor_from_outside_gets_its_gradient():
     w = Tensor([1.0, 2.0, 3.0], requires_grad=True)
-    with pytest.warns(GraphWarning, match="pass a Tensor"):
-        vmap(lambda x: x @ w)(X)
-    vmap(lambda x: x @ w)(Tensor(X)).sum().backward()
+    vmap(lambda x: x @ w)(X).sum().backward()
     assert_allclose(w.grad.numpy(), X.sum(0))
 
 

@@ -76,9 +76,3 @@ def test_the_explorer_follows_the_theme(lab):
             f"body[data-jp-theme-name='JupyterLab {theme}']", state="attached"
         )
         assert explorer.evaluate("x => getComputedStyle(x).backgroundColor") == paper
-
-
-def test_the_progress_bar_of_fit_is_no_red_box(lab):
-    fit = "nn.fit(nn.Linear(1, 1), [[1.0]], [[2.0]], loss=F.mse_loss, epochs=3, progress=True);"
-    lab.run(SETUP + fit)  # which raises at anything on stderr
-    lab.output.locator(".progress-bar-success").wait_for()
