@@ -61,6 +61,7 @@ __all__ = [
     "observing",
     "offer",
     "peek",
+    "private_generator",
     "public_names",
     "quiet",
     "refuse_tracked",
@@ -164,6 +165,11 @@ def losses(step: Callable[..., Tensor], batches: Iterable[tuple[Any, ...]]) -> I
 def flushing_subnormals() -> switch:
     """Let the steps compiled in a `with` block take subnormal numbers, which are slow, as zero."""
     return switch("flush_subnormals", True)
+
+
+def private_generator(n: int) -> switch:
+    """Let this thread draw from a new generator in a `with` block. Other threads notice nothing."""
+    return switch("generator", quiet(np.random.default_rng)(n))
 
 
 def generator() -> "np.random.Generator":

@@ -53,7 +53,7 @@ class _Seed(switch):
 
     def __init__(self, n: int | None) -> None:
         self._stream = _Stream(quiet(np.random.default_rng)(n), is_seeded=n is not None)
-        self._private = local.modes.generator
+        self._seed, self._private = n, local.modes.generator
         if self._private is None:
             _streams.append(self._stream)
         else:
@@ -64,7 +64,8 @@ class _Seed(switch):
             _streams.remove(self._stream)
         if local.modes.generator is self._stream.generator:
             local.modes.generator = self._private
-        return {"generator": self._stream.generator}
+        # A new one, since another thread may have drawn from the shared stream meanwhile.
+        return {"generator": quiet(np.random.default_rng)(self._seed)}
 
     def _ipython_display_(self) -> None:
         """Show nothing when `seed(0)` ends a notebook cell."""
