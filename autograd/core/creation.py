@@ -1,16 +1,18 @@
 """New tensors: constant, counted and random."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
-from autograd.core.devices import moved
+from autograd.core.arrays import require_cpu
+from autograd.core.node import Node
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.ops import random
 from autograd.ops.op import Op
 from autograd.ops.operands import Shape, dtype_of, shape_of
-from autograd.ops.shape import as_shape, astype, broadcast_to, holds_node
+from autograd.ops.shape import as_shape, astype, broadcast_to, holds_node, hollow
 from autograd.spellings.numpy_names import FUNCTIONS
 
 __all__ = [
@@ -23,12 +25,11 @@ def _shape(lengths: tuple[Any, ...]) -> Shape:
     return as_shape(lengths[0] if len(lengths) == 1 else lengths)
 
 
-def _device_of(x: Any, device: Any) -> Any:
-    return x.device if device is None and isinstance(x, Tensor) else device
-
-
 def zeros(
-    *shape: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, device: Any = None
+    *shape: Any,
+    dtype: DTypeLike | None = None,
+    requires_grad: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """A tensor of zeros: `zeros(2, 3)` or `zeros((2, 3))`.
 
@@ -39,28 +40,37 @@ def zeros(
 
 
 def ones(
-    *shape: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, device: Any = None
+    *shape: Any,
+    dtype: DTypeLike | None = None,
+    requires_grad: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """A tensor of ones: `ones(2, 3)` or `ones((2, 3))`."""
     return Tensor(np.ones(_shape(shape), dtype), requires_grad, dtype, device=device)
 
 
 def zeros_like(
-    x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False, device: Any = None
+    x: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    requires_grad: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """Zeros with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return zeros(
-        shape_of(x), dtype=dtype, requires_grad=requires_grad, device=_device_of(x, device)
-    )
+    return zeros(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=device)
 
 
 def ones_like(
-    x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False, device: Any = None
+    x: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    requires_grad: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """Ones with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return ones(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=_device_of(x, device))
+    return ones(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=device)
 
 
 def full(
@@ -69,12 +79,12 @@ def full(
     dtype: DTypeLike | None = None,
     *,
     requires_grad: bool = False,
-    device: Any = None,
+    device: str | None = None,
 ) -> Tensor:
     """A tensor with `fill_value` throughout. A tracked `fill_value` keeps its gradient."""
     value = as_tensor(fill_value)
     filled: Tensor = broadcast_to(value if dtype is None else astype(value, dtype), shape).copy()
-    filled = moved(filled, device)
+    require_cpu(device)
     return filled if filled.requires_grad else Tensor(filled, requires_grad, dtype, device=device)
 
 
@@ -84,13 +94,11 @@ def full_like(
     dtype: DTypeLike | None = None,
     *,
     requires_grad: bool = False,
-    device: Any = None,
+    device: str | None = None,
 ) -> Tensor:
     """`fill_value`, with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return full(
-        shape_of(x), fill_value, dtype, requires_grad=requires_grad, device=_device_of(x, device)
-    )
+    return full(shape_of(x), fill_value, dtype, requires_grad=requires_grad, device=device)
 
 
 def eye(
@@ -100,14 +108,17 @@ def eye(
     dtype: DTypeLike = np.float64,
     *,
     requires_grad: bool = False,
-    device: Any = None,
+    device: str | None = None,
 ) -> Tensor:
     """A matrix with ones on its `k`th diagonal."""
     return Tensor(np.eye(N, M, k), requires_grad, dtype, device=device)
 
 
 def arange(
-    *bounds: Any, dtype: DTypeLike | None = None, requires_grad: bool = False, device: Any = None
+    *bounds: Any,
+    dtype: DTypeLike | None = None,
+    requires_grad: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """Evenly spaced numbers: `arange(stop)`, `arange(start, stop)` or with a step as well."""
     return Tensor(np.arange(*bounds, dtype=dtype), requires_grad, dtype, device=device)
@@ -121,7 +132,7 @@ def linspace(
     *,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
-    device: Any = None,
+    device: str | None = None,
 ) -> Tensor:
     """`num` evenly spaced numbers from `start` to `stop`. Tracked ends keep their gradient."""
     if not holds_node((start, stop)):
@@ -135,24 +146,31 @@ def linspace(
     share = np.linspace(0, 1, num, endpoint).reshape(-1, *[1] * span.ndim)
     points: Tensor = start + span * share.astype(np.result_type(span.dtype, 1.0))
     points = points if dtype is None else astype(points, dtype)
-    points = moved(points, device)
+    require_cpu(device)
     return points if points.requires_grad else Tensor(points, requires_grad, dtype, device=device)
 
 
-def _drawn(op: Op, device: Any, requires_grad: bool = False, **options: Any) -> Tensor:
-    tensor: Tensor = moved(Tensor._apply(op, (), options), device)
+def _drawn(op: Op, device: str | None, requires_grad: bool = False, **options: Any) -> Tensor:
+    require_cpu(device)
+    tensor: Tensor = Tensor._apply(op, (), options)
     return tensor.requires_grad_(requires_grad)
 
 
 def rand(
-    *shape: Any, dtype: DTypeLike = np.float64, requires_grad: bool = False, device: Any = None
+    *shape: Any,
+    dtype: DTypeLike = np.float64,
+    requires_grad: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """Uniform draws from [0, 1)."""
     return _drawn(random.uniform, device, requires_grad, shape=_shape(shape), dtype=np.dtype(dtype))
 
 
 def randn(
-    *shape: Any, dtype: DTypeLike = np.float64, requires_grad: bool = False, device: Any = None
+    *shape: Any,
+    dtype: DTypeLike = np.float64,
+    requires_grad: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """Draws from the standard normal distribution.
 
@@ -163,21 +181,27 @@ def randn(
 
 
 def rand_like(
-    x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False, device: Any = None
+    x: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    requires_grad: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """`rand`, with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return rand(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=_device_of(x, device))
+    return rand(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=device)
 
 
 def randn_like(
-    x: Any, dtype: DTypeLike | None = None, *, requires_grad: bool = False, device: Any = None
+    x: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    requires_grad: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """`randn`, with the shape and dtype of `x`."""
     dtype = dtype_of(x) if dtype is None else dtype
-    return randn(
-        shape_of(x), dtype=dtype, requires_grad=requires_grad, device=_device_of(x, device)
-    )
+    return randn(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=device)
 
 
 def randint(
@@ -186,7 +210,7 @@ def randint(
     size: Any = (),
     *,
     dtype: DTypeLike = np.int64,
-    device: Any = None,
+    device: str | None = None,
 ) -> Tensor:
     """Integers from `low` up to, but without, `high`; with one bound, from 0 up to that."""
     low, high = (0, low) if high is None else (low, high)
@@ -194,29 +218,27 @@ def randint(
     return astype(drawn, dtype)
 
 
-def randperm(n: int, *, device: Any = None) -> Tensor:
+def randperm(n: int, *, device: str | None = None) -> Tensor:
     """The integers below `n` in random order."""
     return _drawn(random.permutation, device, n=n)
 
 
-def _like(make: Any) -> Any:
+def _like(make: Callable[..., NDArray[Any]]) -> Callable[..., Tensor]:
     """NumPy's `zeros_like` and its kin give a Tensor for a node, so `out += t` keeps the graph."""
 
-    def function(x: Any, dtype: DTypeLike | None = None, *, shape: Any = None) -> Any:
-        return make(
-            shape_of(x) if shape is None else shape,
-            dtype=dtype_of(x) if dtype is None else dtype,
-            device=_device_of(x, None),
-        )
+    def function(x: Node, dtype: DTypeLike | None = None, *, shape: Any = None) -> Tensor:
+        kind = x._result_type if isinstance(x, Tensor) else Tensor
+        like = x._data if type(x._data) is np.ndarray else hollow(x)  # for its layout
+        return kind._leaf(make(like, dtype_of(x) if dtype is None else dtype, shape=shape))
 
     return function
 
 
 FUNCTIONS.update(
     {
-        np.zeros_like: _like(zeros),
-        np.empty_like: _like(zeros),
-        np.ones_like: _like(ones),
+        np.zeros_like: _like(np.zeros_like),
+        np.empty_like: _like(np.zeros_like),
+        np.ones_like: _like(np.ones_like),
         np.full_like: full_like,
         np.linspace: linspace,
     }

@@ -198,6 +198,8 @@ class Mutable(Node, TensorMethods):
         self, result: Any, function: Callable[..., Any], options: Mapping[str, Any], writable: bool
     ) -> None:
         views.link(result, self, Step(function, options), read_only=not writable)
+        if result._view is not None and result._view.base is not None:
+            views.layout_of(result._view.base)  # since the result's own array may be a copy
 
     def _is_contiguous(self) -> bool:
         self._refresh()

@@ -15,11 +15,11 @@ from autograd.ops.op import Primitive
 from autograd.ops.operands import Operand, Result, dtype_of, shape_of
 from autograd.ops.shape import (
     Axes,
-    apart,
     as_shape,
     astype,
     broadcast_to,
     concatenate,
+    copied,
     hollow,
     listed,
     moveaxis,
@@ -147,10 +147,12 @@ def tile(x: Any, reps: Axes) -> Result:
     """Lay copies of `x` next to each other, `reps[i]` of them along axis i."""
     x, reps = operand(x), as_shape(reps)
     shape, reps = (1,) * (len(reps) - x.ndim) + x.shape, (1,) * (x.ndim - len(reps)) + reps
+    if all(n == 1 for n in reps):
+        return copied(reshape(x, shape), "K")
     pairs = list(zip(reps, shape, strict=True))
     spaced = reshape(x, [length for n in shape for length in (1, n)])
     copies = broadcast_to(spaced, [length for pair in pairs for length in pair])
-    return apart(reshape(copies, [math.prod(pair) for pair in pairs]))
+    return copied(reshape(copies, [math.prod(pair) for pair in pairs]))
 
 
 def repeat(x: Any, repeats: Any, axis: int | None = None) -> Result:
@@ -160,7 +162,7 @@ def repeat(x: Any, repeats: Any, axis: int | None = None) -> Result:
         return along(x, axis, np.arange(x.shape[axis]).repeat(np.asarray(repeats)))
     before, n, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     copies = broadcast_to(reshape(x, (*before, n, 1, *after)), (*before, n, repeats, *after))
-    return apart(reshape(copies, (*before, n * repeats, *after)))
+    return copied(reshape(copies, (*before, n * repeats, *after)))
 
 
 def flip(x: Any, axis: Axes | None = None) -> Result:
@@ -199,7 +201,8 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any 
     if x.dtype.kind == "f" or not getattr(values, "requires_grad", False):
         values = astype(values, x.dtype)
     if not (widths.any() and x.ndim):
-        return apart(x)
+        is_fortran = isinstance(x, Operand) and x.ndim > 1 and transpose(x)._is_contiguous()
+        return copied(x, "K" if is_fortran else "C")
     values = broadcast_to(values, (x.ndim, 2))
     for axis, (before, after) in enumerate(np.broadcast_to(widths, (x.ndim, 2)).tolist()):
         if before == after == 0:

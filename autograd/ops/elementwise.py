@@ -11,7 +11,7 @@ from autograd.ops.erf import error_function
 from autograd.ops.logic import as_mask, isinf, logical_not
 from autograd.ops.op import Elementwise, Op
 from autograd.ops.operands import Result, dtype_of, quiet
-from autograd.ops.shape import apart, astype
+from autograd.ops.shape import astype, copied
 
 __all__ = [
     "abs",
@@ -183,7 +183,7 @@ clipped = Elementwise(
 def clip(x: Any, min: Any = None, max: Any = None) -> Result:
     """Limit `x` to an interval, open on a side that is `None`. The slope on a bound is 1."""
     if dtype_of(x).kind != "f" and (min is None or max is None):  # inf would make floats of it
-        x = apart(x) if min is None else maximum(x, min)
+        x = copied(x, "K") if min is None else maximum(x, min)
         return x if max is None else minimum(x, max)
     return clipped(x, -math.inf if min is None else min, math.inf if max is None else max)
 

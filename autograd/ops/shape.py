@@ -121,9 +121,14 @@ def _is_its_own_result(x: Any) -> bool:
     return modes.tracking or modes.sweeping or not x.requires_grad
 
 
-def apart(x: Any) -> Result:
-    """`x` with memory of its own, for a function of views whose NumPy twin gives a copy."""
-    return x.copy() if isinstance(x, Operand) else x  # type: ignore[attr-defined]
+def copied(x: Any, order: str = "C") -> Result:
+    """A node with memory of its own, for a function of views where NumPy's gives a copy."""
+    if not isinstance(x, Operand):
+        return x
+    return x.copy(order) if shape_of(x) else x.copy()  # type: ignore[attr-defined]
+
+
+apart = copied
 
 
 def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
@@ -139,7 +144,7 @@ def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
 def ravel(x: Any, order: str = "C") -> Result:
     """The entries as a vector; by default, last axis fastest."""
     flat = reshape(x, -1, order)
-    return apart(flat) if isinstance(flat, Operand) and not flat._is_contiguous() else flat
+    return copied(flat) if isinstance(flat, Operand) and not flat._is_contiguous() else flat
 
 
 def transpose(x: Any, axes: Axes | None = None) -> Result:

@@ -56,7 +56,7 @@ def _nan_to_num(
     if not copy and x.shape:
         x[...] = _nan_to_num(x, True, nan, posinf, neginf)
         return x
-    x = extras.np_copy(x)
+    x = shape.copied(x, "K")
     if x.dtype.kind != "f":
         return x
     largest = float(np.finfo(x.dtype).max)
@@ -98,7 +98,7 @@ def _meshgrid(*vectors: Any, indexing: str = "xy", sparse: bool = False) -> Any:
     vectors = tuple(map(shape.ravel, vectors))
     grids = np.meshgrid(*map(shape.hollow, vectors), indexing=indexing, sparse=True)  # type: ignore[call-overload]
     lines = [shape.reshape(x, grid.shape) for x, grid in zip(vectors, grids, strict=True)]
-    return tuple(map(shape.apart, lines if sparse else _broadcast_arrays(*lines)))
+    return tuple(map(shape.copied, lines if sparse else _broadcast_arrays(*lines)))
 
 
 def _broadcast_arrays(*arrays: Any) -> Any:
@@ -145,7 +145,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     **_from(numpy_shapes, "sliding_window_view", np.lib.stride_tricks),
     **dict.fromkeys(_named("positive conjugate"), elementwise.identity),
     np.broadcast_to: extras.np_broadcast_to,
-    np.copy: extras.np_copy,
+    np.copy: lambda x, order="K": shape.copied(x, order),
     np.real: lambda x: x,
     np.amax: reductions.max,
     np.amin: reductions.min,
