@@ -16,7 +16,7 @@ from autograd.modes import Observer, Scope, escape, local, observing, switch
 from autograd.ops import fused, random
 from autograd.ops.elementwise import identity, logistic_loss
 from autograd.ops.logic import require_within
-from autograd.ops.operands import quiet
+from autograd.ops.operands import NO_OPTIONS, quiet
 from autograd.ops.products import linear
 from autograd.ops.shape import astype
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
@@ -51,6 +51,7 @@ __all__ = [
     "from_array",
     "fused",
     "generator",
+    "in_class_of",
     "is_library",
     "lazy_names",
     "linear",
@@ -106,6 +107,12 @@ def constant(data: Any, label: str = "") -> Tensor:
     tensor = Tensor._leaf(as_array(data))
     tensor.label = label
     return tensor
+
+
+def in_class_of(like: Tensor, x: Tensor) -> Tensor:
+    """`x` in the class of the results of ops on `like`, such as the Tensor of `glassgrad.torch`."""
+    kind = like._result_type
+    return x if isinstance(x, kind) else kind._apply(identity, (x,), NO_OPTIONS)
 
 
 def peek(tensor: Tensor) -> Any:

@@ -198,8 +198,10 @@ class Mutable(Node, TensorMethods):
         self, result: Any, function: Callable[..., Any], options: Mapping[str, Any], writable: bool
     ) -> None:
         views.link(result, self, Step(function, options), read_only=not writable)
-        if result._view is not None and result._view.base is not None:
-            views.layout_of(result._view.base)  # since the result's own array may be a copy
+        if type(self._data) is np.ndarray and self._shared and local.modes.observer is None:
+            result._data = function(self._data, **options)  # a view, where the ops have copied
+        elif result._view is not None and result._view.base is not None:
+            views.layout_of(result._view.base)
 
     def _is_contiguous(self) -> bool:
         self._refresh()
