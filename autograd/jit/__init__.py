@@ -12,5 +12,9 @@ glossary.explain(globals())
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())
 
-# An optimiser whose rate came from a float argument holds a Number, and so does its pickle.
-moved.forward_old_modules({"autograd.jit.arguments": "autograd.jit.record.stand_ins"})
+# Pickles of earlier releases may hold a Number, as the rate of an optimiser.
+moved.forward_old_modules(
+    dict.fromkeys(
+        ["autograd.jit.arguments", "autograd.jit.record.stand_ins"], "autograd.jit.record.tracers"
+    )
+)

@@ -1,4 +1,4 @@
-"""The net under the guards: now and then a call is recorded again, and the programs compared."""
+"""When to check a program against a new recording, in case its guards have missed a change."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from autograd.jit.errors import CompileWarning
 from autograd.jit.native import layout
 from autograd.jit.program import Program
 from autograd.jit.record.cells import Cell
-from autograd.jit.record.recording import Recording
+from autograd.jit.record.recording import TensorRecording
 from autograd.jit.replay import Replay, replay_natively, replay_on_numpy
 from autograd.support.site import warn
 
@@ -19,7 +19,7 @@ from autograd.support.site import warn
 class Built(NamedTuple):
     """A program that is ready to run. Recordings with other guards can share it."""
 
-    replay: Callable[[Recording], Replay]
+    replay: Callable[[TensorRecording], Replay]
     description: list[str]  # for `report()`
     rest: Callable[[], None] = lambda: None  # frees what it can, since a recording needs room
 

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import functools
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, MethodType
 from typing import Any, overload
 
 from autograd.jit import backends
+from autograd.jit.cache import Cache, Report
 from autograd.jit.errors import CompileError as CompileError  # where released pickles find it
 from autograd.jit.errors import CompileWarning as CompileWarning
-from autograd.jit.record.arguments import as_array_result, call_eagerly, mapped
-from autograd.jit.repertoire import Repertoire, Report
+from autograd.jit.exclusive import Mutex
+from autograd.jit.record.arguments import as_array_result, mapped
 from autograd.jit.replay import MISS, Signal
-from autograd.modes import Modes, local
+from autograd.modes import local
 
 __all__ = ["compile"]
 
@@ -30,30 +30,29 @@ class Compiled:
         functools.update_wrapper(self, function, updated=())
         self._function, self._options = function, (backend, strict, as_numpy)
         self._as_numpy, self._is_new = as_numpy, True
-        self._repertoire = Repertoire(function, backend, strict, as_numpy)
-        self._lock = threading.Lock()  # a program has one set of buffers
-        self._turn: Modes | None = None  # stands for the thread that holds the lock
+        self._cache = Cache(function, backend, strict, as_numpy)
+        self._mutex = Mutex()  # a program has one set of buffers
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        modes = local.modes
-        if modes.observer is not None or modes.differentiating or modes is self._turn:
+        modes, mutex, cache = local.modes, self._mutex, self._cache
+        if modes.observer is not None or modes.differentiating or modes is mutex.owner:
             result = self._function(*args, **kwargs)  # whoever is watching needs to see the ops
             return result if modes.differentiating else self._delivered(result)
-        with self._lock:
+        with mutex.lock:
             try:
-                self._turn, repertoire = modes, self._repertoire
-                for replay in repertoire.replays:
+                mutex.owner = modes  # which stands for this thread
+                for replay in cache.replays:
                     result = replay.call(args, kwargs)
                     if result is not MISS:
                         break
                 else:
-                    return self._delivered(repertoire.learn(args, kwargs))
+                    return self._delivered(cache.on_miss(args, kwargs))
                 if type(result) is Signal:
-                    result = repertoire.rerun(replay, result, args, kwargs)
-                elif replay is not repertoire.latest:
-                    repertoire.prefer(replay)
+                    result = cache.on_signal(replay, result, args, kwargs)
+                elif replay is not cache.latest:
+                    cache.prefer(replay)
             finally:
-                self._turn = None
+                mutex.owner = None
         return self._delivered(result) if self._as_numpy else result
 
     def _delivered(self, result: Any) -> Any:
@@ -65,17 +64,17 @@ class Compiled:
         if len(rest) > 1 and self._is_new and not (modes.observer or modes.differentiating):
             # The first step sets up the optimiser's state, so a recording of it would be wasted.
             self._is_new = False
-            yield call_eagerly(self._function, rest.popleft(), {}, bare=False).item()
+            yield self._function(*rest.popleft()).item()
         while rest:
             watched = modes.observer or modes.differentiating
-            for replay in () if watched else tuple(self._repertoire.replays):
+            for replay in () if watched else tuple(self._cache.replays):
                 yield from replay.stream(rest, {}) if rest else ()
             if rest:
                 yield self(*rest.popleft()).item()
 
     def report(self) -> Report:
         """What was fused, what went to BLAS or NumPy, and why calls were recorded or eager."""
-        return self._repertoire.report()
+        return self._cache.report()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         """As a method, give each instance recordings of its own, which end with it."""
@@ -101,7 +100,7 @@ class Compiled:
         return Compiled, (function, *self._options)
 
     def __repr__(self) -> str:
-        return f"<compiled {self._repertoire.name}>"
+        return f"<compiled {self._cache.name}>"
 
 
 class _Methods(dict[Compiled, Any]):
@@ -129,7 +128,7 @@ def compile(
     """Make a function of Tensors fast: a whole training step, or a forward pass under `no_grad`.
 
     The first calls run eagerly and are recorded, and later ones replay the recording. A step that
-    cannot be replayed runs eagerly, and warns once with the reason.
+    cannot be replayed, such as one that prints or reads a file, stays eager and warns once.
 
     Args:
         step: the function. Without it, the result is a decorator with the other settings.

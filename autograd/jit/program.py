@@ -32,8 +32,14 @@ class Step:
     inputs: tuple[Any, ...]
     options: Mapping[str, Any]
     output: Slot
+    tracking: bool = True  # False under `no_grad`, which matters to the gradient of a loop's body
 
-    def key(self) -> tuple[Any, ...]:
+    @property
+    def slots(self) -> list[Slot]:
+        """The inputs that are not Python numbers."""
+        return [x for x in self.inputs if isinstance(x, Slot)]
+
+    def key(self) -> tuple[object, ...]:
         """Equal for steps that compute the same thing."""
         return self.op, frozen(self.inputs), frozen(self.options)
 
@@ -65,8 +71,15 @@ class Program:
             return None
         return min(len(self.steps), len(other.steps))
 
+    def has_other_shapes(self, other: Program) -> bool:
+        """Whether the first difference is that a user's op has given another shape."""
+        at = self.difference(other)
+        if at is None or at >= min(len(self.steps), len(other.steps)):
+            return False
+        return not self.steps[at].op.pure and self.steps[at].key() == other.steps[at].key()
 
-def frozen(x: Any) -> Any:
+
+def frozen(x: object) -> object:
     """A hashable form of `x` that tells 1 from 1.0 and 0.0 from -0.0, and finds NaN equal."""
     if isinstance(x, tuple | list):
         return type(x), *map(frozen, x)
@@ -92,7 +105,7 @@ def simplified(program: Program) -> Program:
     steps = []
     for step in program.steps:
         inputs = tuple(renamed.get(x, x) if isinstance(x, Slot) else x for x in step.inputs)
-        step = Step(step.op, inputs, step.options, step.output)
+        step = Step(step.op, inputs, step.options, step.output, step.tracking)
         first = known.setdefault((step.key(), step.output.weak), step.output)
         if step.op.pure and first != step.output:
             renamed[step.output] = first
@@ -103,7 +116,7 @@ def simplified(program: Program) -> Program:
     used, kept = set(results), []
     for step in reversed(steps):
         if step.output in used or _must_run(step):
-            used.update(x for x in step.inputs if isinstance(x, Slot))
+            used.update(step.slots)
             kept.append(step)
     constants = {slot: array for slot, array in program.constants.items() if slot in used}
     return Program(program.inputs, constants, kept[::-1], results)

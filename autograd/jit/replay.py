@@ -5,21 +5,21 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from autograd.core.ownership import _ALONE as ALONE
-from autograd.core.tensor import Tensor
 from autograd.jit.audit import Audit
 from autograd.jit.guards.names import Names
+from autograd.jit.interpreter import on_numpy
 from autograd.jit.memory import Block, private, private_copy
 from autograd.jit.program import Program, Slot
 from autograd.jit.record.arguments import is_tree, result_tensor
 from autograd.jit.record.cells import UNTOUCHED, Result
-from autograd.jit.record.recording import Recording
+from autograd.jit.record.recording import TensorRecording
 from autograd.ops import random
 from autograd.support import trees
 
@@ -27,13 +27,15 @@ if TYPE_CHECKING:
     from autograd.jit.native.executable import Executable
 
 
-class Signal:
+class Signal(Enum):
     """What a replay gives in place of a result. It has then changed nothing."""
 
+    MISS = auto()  # a guard does not hold
+    FAILED = auto()  # an op raised or gave another shape
+    DUE = auto()  # the guards hold, but it is time to check the program against a new recording
 
-MISS = Signal()  # a guard does not hold
-FAILED = Signal()  # a step raised or gave another shape
-DUE = Signal()  # the guards hold, but it is time to check them against a new recording
+
+MISS, FAILED, DUE = Signal
 
 
 @dataclass(eq=False)
@@ -43,7 +45,7 @@ class Replay:
     `feed` is the part of the loading that concerns the arguments, if it can be repeated alone.
     """
 
-    recording: Recording
+    recording: TensorRecording
     program: Program
     tests: list[str]
     load: list[str]
@@ -54,7 +56,7 @@ class Replay:
     def __post_init__(self) -> None:
         names = self.recording.names
         self.audit = Audit(self.recording.ran_users_code)
-        self.load[:0] = [*self.audit.lines(names, f"return {names.of(DUE)}"), *self._uses()]
+        self.load[:0] = self.audit.lines(names, f"return {names.of(DUE)}")
         start = self._start(self.tests, [*self.load, *(self.feed or ())])
         result = _expression(self.recording.template, names)
         # A function of `args` and `kwargs` that gives the step's result, or a Signal.
@@ -76,11 +78,6 @@ class Replay:
         loop = ["while batches:", *_indented(["args = batches[0]", *each])]
         return recording.names.function([*start, *loop])
 
-    def _uses(self) -> list[str]:
-        """Lines that bring the views among the inputs up to date."""
-        holder = self.recording.holder
-        return [f"if {holder(c)}._view: {holder(c)}._refresh()" for c in self.recording.cells]
-
     def _start(self, tests: list[str], load: list[str]) -> list[str]:
         miss = f"return {self.recording.names.of(MISS)}"
         lines = [*(f"if not ({test}): {miss}" for test in tests), *load]
@@ -99,7 +96,7 @@ def _indented(lines: list[str]) -> list[str]:
     return [f"    {line}" for line in lines or ["pass"]]
 
 
-def replay_on_numpy(recording: Recording, program: Program) -> Replay:
+def replay_on_numpy(recording: TensorRecording, program: Program) -> Replay:
     """A replay that calls each op's forward function."""
     name = recording.names.of
     sources = recording.sources | recording.arrays()
@@ -107,46 +104,27 @@ def replay_on_numpy(recording: Recording, program: Program) -> Replay:
         f"s{x.number} = float({sources[x]})" if x.weak else f"s{x.number} = {sources[x]}"
         for x in program.inputs
     ]
-    load += [f"s{x.number} = {name(array)}" for x, array in program.constants.items()]
-    last_use = {x: step for step in program.steps for x in step.inputs if isinstance(x, Slot)}
-    results = set(program.results)
-
-    run = []
-    for step in program.steps:
-        out = f"s{step.output.number}"
-        inputs = [f"s{x.number}" if isinstance(x, Slot) else name(x) for x in step.inputs]
-        inputs += [f"**{name(step.options)}"] if step.options else []
-        convert = "float" if step.output.weak else name(np.asarray)
-        run.append(f"{out} = {convert}({name(step.op.forward)}({', '.join(inputs)}))")
-        if not step.op.pure:
-            expected = name((step.output.shape, step.output.dtype))
-            run.append(f"if ({out}.shape, {out}.dtype) != {expected}: raise ValueError")
-        done = {x for x in step.inputs if isinstance(x, Slot) and last_use[x] is step} - results
-        run += [f"del s{x.number}" for x in done]
-
+    inputs = ", ".join(f"s{x.number}" for x in program.inputs)
+    run = [f"out = {name(on_numpy(program))}({inputs})"]
     # A result may be an argument or a view of one, which the caller is free to overwrite.
-    keep = [f"box = {name(SimpleNamespace)}()"]
-    for i, x in enumerate(program.results):
-        s, copy = f"s{x.number}", name(np.array)
-        if x.weak or x in program.results[i + 1 :]:
-            keep.append(f"r{i} = {copy}({s})")
-        else:
-            alone = f"box.x.base is None and holders(box.x) <= {ALONE}"
-            keep += [f"box.x, {s} = {s}, None", f"r{i} = box.x if {alone} else {copy}(box.x)"]
+    keep = [
+        f"r{i} = out[{i}].copy() if out[{i}].base is not None or {_held(f'out[{i}]')} else out[{i}]"
+        for i in range(len(program.results))
+    ]
     store = []  # assignments only: Ctrl-C takes effect at a call, and must not split an update
     for cell in recording.cells:
         holder, grad = recording.holder(cell), cell.grad_after
         if cell.data_after is not UNTOUCHED:
             store.append(f"{holder}._data, {holder}._shared = r{cell.data_after}, True")
         if isinstance(grad, int):
-            keep.append(f"r{grad} = {name(Tensor._leaf)}(r{grad})")
+            keep.append(f"r{grad} = {name(cell.grad_type._leaf)}(r{grad})")
         if grad is not UNTOUCHED:
             store.append(f"{holder}._grad = {'None' if grad is None else f'r{grad}'}")
-    tests = [guard.test for guard in (*recording.guards, *recording.shape_guards.values())]
+    tests = [guard.test for guard in (*recording.guards, *recording.array_guards.values())]
     return Replay(recording, program, tests, load, run, keep + store)
 
 
-def replay_natively(recording: Recording, machine: Executable) -> Replay:
+def replay_natively(recording: TensorRecording, machine: Executable) -> Replay:
     """A replay that hands the arrays to native code, which updates them in place."""
     names, program = recording.names, machine.program
     name, miss = names.of, recording.names.of(MISS)
@@ -176,7 +154,7 @@ def replay_natively(recording: Recording, machine: Executable) -> Replay:
             data = f"{holder}._data"
             load += [
                 f"if {_held(data)} or {data} is not {last}():",
-                f"    if not ({recording.shape_guards[cell.data_before].test}): return {miss}",
+                f"    if not ({recording.array_guards[cell.data_before].test}): return {miss}",
                 f"    if {_held(data)} or type({data}.base) is not {name(Block)}:",
                 f"        {data} = {name(private_copy)}({data})",
                 f"    {last} = {name(weakref.ref)}({data})",
@@ -184,12 +162,12 @@ def replay_natively(recording: Recording, machine: Executable) -> Replay:
             ]
             targets[cell.data_after] = x
         elif cell.data_before is not UNTOUCHED:
-            tests.append(recording.shape_guards[cell.data_before].test)
+            tests.append(recording.array_guards[cell.data_before].test)
             load += contiguous(cell.data_before, f"{holder}._data")
 
         reads_grad = isinstance(cell.grad_before, Slot)
         if reads_grad:
-            tests.append(recording.shape_guards[cell.grad_before].test)
+            tests.append(recording.array_guards[cell.grad_before].test)
         if isinstance(cell.grad_after, int):
             slot, last, g = program.results[cell.grad_after], remembered(), f"g{cell.grad_after}"
             x = f"s{cell.grad_before.number}" if reads_grad else targets[cell.grad_after]
@@ -199,7 +177,7 @@ def replay_natively(recording: Recording, machine: Executable) -> Replay:
                 f"if {_held(f'{holder}._grad')} or ({g} := {holder}._grad) is None"
                 f" or {_held(f'{g}._data')} or ({x} := {g}._data) is not {last}():",
                 f"    {x} = {fresh}",
-                f"    {g}, {last} = {name(Tensor._leaf)}({x}), {name(weakref.ref)}({x})",
+                f"    {g}, {last} = {name(cell.grad_type._leaf)}({x}), {name(weakref.ref)}({x})",
             ]
             targets[cell.grad_after] = x
             store.append(f"{holder}._grad = {g}")
@@ -230,7 +208,7 @@ def _held(attribute: str) -> str:
 
 def _expression(template: Any, names: Names) -> str:
     if isinstance(template, Result):
-        return f"{names.of(result_tensor)}(r{template.position})"
+        return f"{names.of(result_tensor)}(r{template.position}, {names.of(template.kind)})"
     if type(template) is dict:
         pairs = (f"{names.literal(key)}: {_expression(x, names)}" for key, x in template.items())
         return f"{{{', '.join(pairs)}}}"

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 # A use is the chain of attributes that is taken from a variable, such as ("opt", "step").
 # An item with a constant text for its key is a link too: `cfg["lr"]` is ("[lr",).
@@ -20,6 +20,7 @@ Use = tuple[str, ...]
 WHOLE: Use = ()
 LENGTH, IDENTITY = "len()", "is"  # these may end a chain
 ITEM = "["
+VARIABLE = "variable"  # the right side of an `is` that is no constant
 
 _SUBSCRIPTS = {("BINARY_SUBSCR", ""), ("BINARY_OP", "[]")}
 _CONSTANTS = {"LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"}
@@ -38,7 +39,8 @@ class Uses(NamedTuple):
     variables: dict[str, set[Use]]
     imports: set[str]
     words: set[str]  # its attribute names and its text constants
-    identities: set[Any]  # the right sides of its `is` tests: True, False, or `...` for a variable
+    identities: set[object]  # the right sides of its `is` tests: True, False or VARIABLE
+    branches: bool  # it has a conditional jump or an exception handler
 
 
 @lru_cache(maxsize=1024)
@@ -57,7 +59,10 @@ def uses_in(code: CodeType) -> Uses:
         {i.argval for i in steps if i.opname == "IMPORT_NAME"},
         {*code.co_names, *(x for x in texts if isinstance(x, str))},
         {_right_side(a) for a, b in pairwise(steps) if b.opname == "IS_OP"} - {None},
+        _branches(steps),
     )
+    if "id" in code.co_names and any(i.opname in _GLOBALS and i.argval == "id" for i in steps):
+        uses.identities.add(VARIABLE)
     cells = {*code.co_cellvars, *code.co_freevars}
     for at, step in enumerate(steps):
         if step.opname in _GLOBALS:
@@ -77,9 +82,24 @@ def uses_in(code: CodeType) -> Uses:
     return uses
 
 
-def _right_side(step: dis.Instruction) -> Any:
+def _branches(steps: Sequence[dis.Instruction]) -> bool:
+    """The jump that decides whether a `with` block swallows an exception does not count."""
+    in_with = False
+    for step, following in pairwise(steps):
+        if step.opname == "PUSH_EXC_INFO":
+            in_with = following.opname == "WITH_EXCEPT_START"
+            if not in_with:
+                return True
+        elif "_IF_" in step.opname:
+            if not in_with:
+                return True
+            in_with = False
+    return False
+
+
+def _right_side(step: dis.Instruction) -> object:
     if "CONST" not in step.opname:
-        return ...
+        return VARIABLE
     return step.argval if type(step.argval) is bool else None
 
 

@@ -1,11 +1,12 @@
-"""A guard is a Python expression. This is what it can name, and how it becomes a function."""
+"""Guards as Python expressions: the objects that they name, and how they become a function."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import combinations
 from types import CodeType, MethodType
 from typing import Any
 
@@ -22,10 +23,14 @@ _PLAIN = {type(None), type(...), bool, int, float, complex, str, bytes, range, s
 
 @dataclass(frozen=True)
 class Guard:
-    """`test` is an expression in `args`, `kwargs` and the names; `reason` says what False means."""
+    """`test` is an expression in `args`, `kwargs` and the names; `reason` says what False means.
+
+    `repair` is a statement that makes the test true again, if there is one.
+    """
 
     test: str
     reason: str
+    repair: str = ""
 
 
 def is_plain(x: Any) -> bool:
@@ -97,13 +102,32 @@ class Names:
     def laid_out(self, expression: str, like: Any) -> str:
         """A test that `expression` has the shape and the dtype of `like`."""
         mine, dtype = f"{expression}.dtype", self.of(like.dtype)
-        return f"{expression}.shape == {like.shape} and ({mine} is {dtype} or {mine} == {dtype})"
+        return f"{expression}.shape == {tuple(like.shape)} and ({mine} is {dtype} or {mine} == {dtype})"
 
-    def function(self, body: Iterable[str]) -> Callable[[Any, Any], Any]:
-        """A function of `args` and `kwargs` with the given lines."""
-        source = "def step(args, kwargs):\n" + "".join(f"    {line}\n" for line in body)
-        made: dict[str, Callable[[Any, Any], Any]] = {}
-        exec(_compiled(source), self.space, made)
+    def same_aliasing(self, objects: Mapping[str, object], known: set[int]) -> list[Guard]:
+        """Guards on which of some expressions give one object, or one whose id is `known`."""
+        tests: list[str] = []
+        firsts: dict[int, str] = {}
+        for place, x in objects.items():
+            if id(x) in known or id(x) in firsts:
+                tests.append(f"{place} is {self.of(x) if id(x) in known else firsts[id(x)]}")
+            else:
+                firsts[id(x)] = place
+                tests.append(f"id({place}) not in {self.of(known)}")
+        if len(firsts) > 3:
+            identities = ", ".join(f"id({x})" for x in firsts.values())
+            tests.append(f"len({{{identities}}}) == {len(firsts)}")
+        else:
+            tests += [f"{a} is not {b}" for a, b in combinations(firsts.values(), 2)]
+        return [Guard(test, "an argument is another object than was expected") for test in tests]
+
+    def function(
+        self, body: Iterable[str], parameters: Iterable[str] = ("args", "kwargs")
+    ) -> Callable[..., Any]:
+        """A function with the given lines, which can use these names."""
+        lines = [f"def step({', '.join(parameters)}):", *(f"    {line}" for line in body)]
+        made: dict[str, Callable[..., Any]] = {}
+        exec(_compiled("\n".join(lines)), self.space, made)
         return made["step"]
 
     def first_broken(self, guards: Sequence[Guard]) -> Callable[[Any, Any], str | None]:

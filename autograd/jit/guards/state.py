@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import _thread
 import abc
 import functools
 import gc
 import io
 import keyword
 import logging
-import os
 import pickle
 import random
+import threading
 import weakref
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -28,54 +28,62 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from autograd.core.node import Node
 from autograd.core.tensor import Tensor
+from autograd.core.value import Value
 from autograd.jit.constants import LARGE, kept, matches
-from autograd.jit.guards.dormant import BY_NAME, REFLECTION, WALKED, Dormant, is_record
-from autograd.jit.guards.names import Guard, Names, is_plain
+from autograd.jit.errors import Reason, Refusal
+from autograd.jit.guards.deferred import BY_NAME, REFLECTION, WALKED, DeferredGuards, is_plain_data
+from autograd.jit.guards.effects import is_effect, module_of
+from autograd.jit.guards.names import GONE, Guard, Names, is_plain, same_items
 from autograd.jit.guards.opaque import Pickled
-from autograd.modes import no_grad
+from autograd.jit.snapshot import Snapshot
+from autograd.modes import switch
 from autograd.ops.op import Op
 from autograd.support.origins import Origin, origin_of
 from autograd.support.site import package_of
 
+T = TypeVar("T")
 MOST_OBJECTS = 20_000
-SHADOWED = "isinstance", "hasattr", "getattr", "type", "id"  # for as long as a recording runs
 _FEW = 16  # items; for more, one pass in C beats a test for each
 _SEQUENCES = list, deque, tuple, set, frozenset
 _VIEWS: Any = type({}.keys()), type({}.values()), type({}.items()), MappingProxyType
 _HOLDERS = MethodType, staticmethod, classmethod, property, *_VIEWS  # they never let go
 _LAYOUTS = {object, SimpleNamespace, dict, defaultdict, OrderedDict, *_SEQUENCES}
-_STATELESS = Node, np.ufunc, type(np.sum), CodeType, GetSetDescriptorType, MemberDescriptorType
-_OUTSIDE = io.IOBase, type(os.environ), _thread.LockType, type(_thread.RLock())
+_FIELDS = GetSetDescriptorType, MemberDescriptorType
+_STATELESS = Node, switch, np.ufunc, type(np.sum), CodeType, *_FIELDS
+_LOCKS = type(threading.Lock()), type(threading.RLock())
 _CACHE = type(functools.cache(abs))
 
 
 class State:
-    """Collects guards. `refusal` names the first object that cannot be watched."""
+    """Collects guards. `refusal` names the first object that cannot be watched.
+
+    `tensors` and `values` are the nodes that it has come to. A `label` names an object in messages.
+    `via` is the attribute of one of this library's objects that led to it, if there was one.
+    """
 
     def __init__(self, names: Names, own_package: str) -> None:
         self.names = names
         self.guards: dict[str, Guard] = {}  # by the expression that they test
         self.tensors: dict[int, tuple[str, Tensor]] = {}
-        self.arrays: list[Any] = []
-        self.refusal: str | None = None
+        self.values = Snapshot()
+        self.refusal: Refusal | None = None
         self.streams: list[tuple[str, Callable[[], Any], Any]] = []
         # For each dict, the attributes of this library's objects that led to it, or None.
         self.routes: dict[str, set[str | None]] = defaultdict(set)
-        self.entries: dict[
-            tuple[str, str], str
-        ] = {}  # the expression for each entry of a small dict
+        self.entries: dict[tuple[str, str], str] = {}  # the expression for a small dict's entry
         self.ran: dict[int, CodeType] = {}
         self.waiting: dict[int, list[Callable[[], None]]] = defaultdict(list)
-        self.dormant = Dormant()
+        self.deferred = DeferredGuards()
         self._own_package = own_package
         self._seen: dict[tuple[int, str | None], Any] = {}
         self._queue: deque[tuple[str, Any, str | None]] = deque()
+        self._contents: dict[int, tuple[Any, list[Any]]] = {}  # of containers, for `restore`
 
     def origin(self, x: Any) -> Origin:
         """Whose a frame, function, class or module is. The step's own package is the user's."""
@@ -85,9 +93,31 @@ class State:
             Origin.USER if origin is Origin.INSTALLED and package == self._own_package else origin
         )
 
-    def guard(self, place: str, test: str, label: str) -> None:
-        """Watch the expression `place`. The first test counts, since a call may borrow it."""
-        self.guards.setdefault(place, Guard(test, f"{label} changed"))
+    def guard(self, place: str, test: str, label: str, repair: str = "") -> None:
+        """Watch the expression `place`. The first test counts, since the call may change it."""
+        self.guards.setdefault(place, Guard(test, f"{label} changed", repair))
+
+    def change(self) -> str | None:
+        """What is no longer as it was when it was first watched."""
+        return self.names.first_broken(list(self.guards.values()))((), {})
+
+    def restore(self) -> None:
+        """Put variables, attributes, containers and arrays back as they were first seen."""
+        if not self.change():
+            return
+        for x, before in self._contents.values():
+            if not same_items(_contents(x), before):
+                _refill(x, before)
+        for guard in self.guards.values():
+            with suppress(*GONE):
+                if not guard.repair or eval(guard.test, self.names.space):
+                    continue
+            with suppress(SyntaxError, *GONE):  # not every expression can be assigned to
+                exec(guard.repair, self.names.space)
+
+    def _keep_contents(self, x: Any) -> None:
+        if id(x) not in self._contents and not isinstance(x, tuple | frozenset):
+            self._contents[id(x)] = x, _contents(x)
 
     def equals(self, place: str, x: Any, label: str) -> None:
         """Watch that `place` gives something that is equal to `x`."""
@@ -95,20 +125,23 @@ class State:
 
     def pin(self, place: str, x: Any, label: str) -> None:
         """Watch that `place` gives `x` itself, or a plain value just like it."""
-        self.guard(place, self.names.same(place, x), label)
+        self.guard(place, self.names.same(place, x), label, f"{place} = {self.names.literal(x)}")
 
     def sized(self, x: Any, label: str) -> None:
         """Watch the length of a container."""
         name = self.names.of(x)
+        self._keep_contents(x)
         self.guard(f"len({name})", f"len({name}) == {len(x)}" if x else f"not {name}", label)
 
     def lacks(self, space: str, word: str, label: str) -> None:
         """Watch that a name stays out of a dict."""
-        self.guard(f"{word!r} in {space}", f"{word!r} not in {space}", label)
+        self.guard(
+            f"{word!r} in {space}", f"{word!r} not in {space}", label, f"del {space}[{word!r}]"
+        )
 
     def refuse(self, label: str, why: str) -> None:
         """Note that something cannot be watched."""
-        self.refusal = self.refusal or f"it can reach {label}, {why}"
+        self.refusal = self.refusal or Refusal(Reason.UNGUARDABLE, (label, why))
 
     def when_run(self, code: CodeType, action: Callable[[], None]) -> None:
         """Put off what matters only if `code` runs."""
@@ -131,6 +164,10 @@ class State:
         self.pin(place, x, label)
         self.whole(label, x, via)
 
+    def reached(self, kind: type[T]) -> list[T]:
+        """The objects of one class that are watched."""
+        return [x for x in self._seen.values() if type(x) is kind]
+
     def settle(self) -> None:
         """Visit all that is due."""
         while self._queue and not self.refusal:
@@ -146,12 +183,16 @@ class State:
     def _visit(self, label: str, x: Any, via: str | None) -> None:
         kind, name = type(x), self.names.of(x)
         if (x if kind in (type, BuiltinFunctionType) else kind).__name__ in REFLECTION | BY_NAME:
-            self.dormant.wake()
-        if issubclass(kind, Tensor):
+            self.deferred.add_all()
+        if is_decimal(x):
+            self.refuse(label, "whose arithmetic depends on a context outside the step")
+        elif issubclass(kind, Tensor):
             self.tensors[id(x)] = label, x
             self.pin(f"{name}._tracked", x._tracked, f"{label}.requires_grad")
             if hasattr(x, "__dict__"):
                 self._attributes(label, x, via)
+        elif issubclass(kind, Value):
+            self.values.add(x)
         elif issubclass(kind, _STATELESS) or (issubclass(kind, Op) and x.builtin):
             pass
         elif kind in (np.ndarray, np.memmap) and x.dtype.kind != "T":
@@ -169,9 +210,11 @@ class State:
         elif kind in (BuiltinFunctionType, MethodWrapperType):
             self.whole(label, x.__self__, via)
         elif kind is functools.partial:
+            function = x.func  # the profile hook does not see one function in C call another
+            is_builtin = isinstance(function, BuiltinFunctionType)
+            if is_builtin and is_effect(module_of(function), function.__name__, Origin.USER):
+                self.refuse(label, f"which calls {function.__name__}")
             self.whole(label, (x.func, x.args, x.keywords), via)
-        elif kind is type(no_grad()):  # as a decorator, it starts anew for each call
-            self.whole(label, tuple(vars(x).get(part) for part in ("func", "args", "kwds")))
         elif kind is _CACHE:
             self._items(label, f"{self.names.of(_cached)}({name})", _cached(x), via)
         elif kind is weakref.ref:
@@ -182,8 +225,10 @@ class State:
             self.stream(label, lambda: _state_of_generator(x))
         elif issubclass(kind, logging.Logger):
             self.equals(f"{name}.getEffectiveLevel()", x.getEffectiveLevel(), label)
-        elif issubclass(kind, _OUTSIDE) and kind not in (io.StringIO, io.BytesIO):
+        elif kind in _LOCKS and via is not None:  # the library's own
             pass
+        elif issubclass(kind, io.IOBase) and kind not in (io.StringIO, io.BytesIO):
+            self.refuse(label, "which is an open file")
         elif issubclass(kind, (dict, *_SEQUENCES)):
             self._container(label, x, via)
         elif hasattr(kind, "__next__"):
@@ -212,12 +257,14 @@ class State:
 
     def _array(self, label: str, x: Any) -> None:
         name, of = self.names.of(x), self.names.of
-        self.arrays.append(x)
         if x.nbytes > LARGE and not x.dtype.hasobject:
-            self.guard(name, f"{of(matches)}({name}, {of(kept(x))})", f"the entries of {label}")
+            copy = of(kept(x))
+            test, repair = f"{of(matches)}({name}, {copy})", f"{name}[...] = {copy}"
+            self.guard(name, test, f"the entries of {label}", repair)
             return
         self.outline(label, x)
-        self.equals(f"{name}.tobytes()", x.tobytes(), f"the entries of {label}")
+        test, repair = f"{name}.tobytes() == {of(x.tobytes())}", f"{name}[...] = {of(x.copy())}"
+        self.guard(name, test, f"the entries of {label}", repair)
         if x.dtype.hasobject:  # the bytes are addresses, which the list keeps from being reused
             self.whole(label, tuple(self.names.space[of(x.ravel().tolist())]))
 
@@ -230,6 +277,7 @@ class State:
 
     def _container(self, label: str, x: Any, via: str | None) -> None:
         kind, name = type(x), self.names.of(x)
+        self._keep_contents(x)
         if issubclass(kind, dict):
             self._dict(label, x, via)
         elif kind is list and len(x) <= _FEW:
@@ -237,7 +285,7 @@ class State:
             for i, item in enumerate(x):
                 self.follow(f"{name}[{i}]", f"{label}[{i}]", item, via)
         else:
-            base = next(base for base in _SEQUENCES if issubclass(kind, base))
+            base = _base_of(x)
             place = f"{self.names.of(base)}.__iter__({name})"
             fixed = base in (tuple, frozenset)
             self._items(label, None if fixed else place, list(base.__iter__(x)), via)
@@ -311,6 +359,7 @@ class State:
             self.whole(label, own["__wrapped__"])
             return
         self.kind_of(label, x)
+        self._keep_contents(own)
         self.whole(kind.__name__, kind)
         if kind.__dictoffset__ and (len(own) < 2 or self.origin(kind) is Origin.LIBRARY):
             self.sized(own, f"the attributes of {label}")
@@ -321,12 +370,12 @@ class State:
         bases = [f"class {base.__name__}" for base in kind.__mro__]
         for word in [word for word in own if word != "__compiled__"]:
             watch = functools.partial(self._own, f"{label}.{word}", x, word, via)
-            if not is_users:
+            if not is_users or issubclass(kind, Node | Op):
                 watch()
                 continue
-            self.dormant.until([word, *bases], watch)
+            self.deferred.until([word, *bases], watch)
             if Origin.LIBRARY in origins:
-                self.dormant.until([WALKED], functools.partial(watch, walked=True))
+                self.deferred.until([WALKED], functools.partial(watch, walked=True))
         for base in () if issubclass(kind, Node) else kind.__mro__:
             for word, slot in vars(base).items() if "__slots__" in vars(base) else ():
                 if type(slot) is MemberDescriptorType:
@@ -334,15 +383,17 @@ class State:
 
     def _own(self, label: str, x: Any, word: str, via: str | None, walked: bool = False) -> None:
         place, value = self.place_of(x, word), vars(x).get(word)
-        if walked and is_record(value):
-            self.guard(f"walk of {place}", f"{self.names.of(is_record)}({place})", label)
+        if walked and is_plain_data(value):
+            self.guard(f"walk of {place}", f"{self.names.of(is_plain_data)}({place})", label)
         else:
             self.follow(place, label, value, self.route(x, word, via))
 
     def slot(self, label: str, x: Any, slot: Any) -> Any:
         """Watch which object a slot of `x` holds, if any, and give it."""
         value, of = _content(slot, x), self.names.of
-        self.pin(f"{of(_content)}({of(slot)}, {of(x)})", value, label)
+        place = f"{of(_content)}({of(slot)}, {of(x)})"
+        repair = f"{of(slot)}.__set__({of(x)}, {of(value)})"
+        self.guard(place, self.names.same(place, value), label, repair)
         return value
 
     def _class(self, kind: type) -> None:
@@ -366,7 +417,10 @@ class State:
             elif origin is Origin.LIBRARY or type(value) in _STATELESS or word == "_abc_impl":
                 pass
             elif not word.startswith("__") or type(value) in _HOLDERS:
-                self.follow(f"{space}[{word!r}]", label, value)
+                place, of = f"{space}[{word!r}]", self.names.of
+                repair = f"setattr({of(kind)}, {word!r}, {of(value)})"
+                self.guard(place, self.names.same(place, value), label, repair)
+                self.whole(label, value)
 
     def function(self, function: FunctionType) -> None:
         """Watch what a function holds. Its code decides how much of that can matter."""
@@ -382,8 +436,34 @@ class State:
         return cell.cell_contents
 
 
+def is_decimal(x: object) -> bool:
+    """Whether `x` is the module `decimal`, or one of its classes or numbers."""
+    return package_of(x if type(x) in (type, ModuleType) else type(x)) == "decimal"
+
+
 def _variables(space: Collection[str]) -> list[str]:
-    return [word for word in space if not word.startswith("__") and word not in SHADOWED]
+    return [word for word in space if not word.startswith("__")]
+
+
+def _base_of(container: object) -> Any:
+    """The built-in class of a container, whose methods run no code of the user's."""
+    return next(base for base in (OrderedDict, dict, *_SEQUENCES) if isinstance(container, base))
+
+
+def _contents(container: Any) -> list[Any]:
+    """The items of a container, or the keys of a dict and then its values."""
+    base = _base_of(container)
+    return [*base.__iter__(container), *(base.values(container) if issubclass(base, dict) else ())]
+
+
+def _refill(container: Any, contents: list[Any]) -> None:
+    base, half = _base_of(container), len(contents) // 2
+    base.clear(container)
+    if issubclass(base, dict):
+        for key, value in zip(contents[:half], contents[half:], strict=True):
+            base.__setitem__(container, key, value)
+    else:
+        (base.update if base is set else base.extend)(container, contents)
 
 
 def _content(slot: Any, x: Any) -> Any:

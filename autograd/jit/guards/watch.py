@@ -10,13 +10,15 @@ import builtins
 import gc
 import importlib
 import inspect
+import logging
 import pickle
 import random
 import re
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Collection, Mapping
+from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
 from types import (
     CodeType,
@@ -27,46 +29,53 @@ from types import (
     MethodType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from autograd.core.tensor import Tensor
+from autograd.jit.errors import Reason, Refusal
 from autograd.jit.guards.bytecode import IDENTITY, ITEM, LENGTH, WHOLE, Use, texts_in, uses_in
+from autograd.jit.guards.effects import is_compiler
 from autograd.jit.guards.names import Guard, Names, is_plain
-from autograd.jit.guards.running import following
-from autograd.jit.guards.state import SHADOWED, State
+from autograd.jit.guards.profiler import profiled
+from autograd.jit.guards.state import State, is_decimal
 from autograd.support import trees
 from autograd.support.origins import Origin
-from autograd.support.site import is_library, package_of
+from autograd.support.site import Site, is_library, package_of
 
+T = TypeVar("T")
 _OUTLINE = {(word,) for word in ("shape", "ndim", "size", "dtype", LENGTH, IDENTITY)}
 # Through these, code can reach any variable of the program.
 _BACK_DOORS = sys.modules, sys._getframe, inspect.currentframe, importlib.import_module, __import__
 _FRAME_FIELDS = {"f_globals", "f_locals"}
 _BACK_DOOR_FIELDS = {*_FRAME_FIELDS, "__globals__", "__subclasses__"}
-# Calls into these leave no trace, so a step that makes no others can be run a second time.
-_PURE = {"abc", "collections", "contextlib", "copy", "enum", "functools", "numbers", "numpy"}
+# The profile hook does not see these read the clock, as in `np.datetime64("now")`.
+_CLOCKS, _PRESENT = {"datetime64", "Timestamp", "to_datetime"}, {"now", "today", "utcnow"}
 # These serve the library too, and never look through the attributes of users' objects.
 _KNOWN = {"contextlib", "functools", "numpy", "threading", "weakref"}
+_ENGINE = "autograd.core.", "autograd.ops."  # these read the attributes of nodes and ops only
+_DECORATORS = {"contextlib", "autograd.modes"}
 _MISSING = object()
 
 
 class Watch(State):
     """Guards on all that a call of `step` can read, as it was when the call first came to it."""
 
-    def __init__(self, names: Names, step: Any, arguments: Mapping[str, Any], awake: bool) -> None:
+    def __init__(
+        self, names: Names, step: Callable[..., Any], arguments: Mapping[str, Any]
+    ) -> None:
         super().__init__(names, package_of(_unwrapped(getattr(step, "__func__", step))))
-        self.objection: str | None = None  # why this call may be unlike the next
+        self.effect: Refusal | None = None  # the first that the call has had
         self.ran_users_code = False
-        self.identities: set[Any] = set()  # see `Uses`
-        self._awake, self._acted, self._reads_frames = awake, False, False
+        self.branching: list[CodeType] = []  # the user's code that has run, if it has branches
+        self.identities: set[object] = set()  # see `Uses`
+        self._reads_frames = False
         self._texts: list[tuple[dict[str, Any], set[str]]] = []
         self._words: set[str] = set()
         self._inner_code: set[int] = set()
         self._opened: set[int] = set()
         self._done: set[tuple[int, frozenset[Use], str | None]] = set()
-        self._logs: list[tuple[str, Any, list[Any]]] = []
         self.stream("random", random.getstate)
         if "numpy.random" in sys.modules:
             self.stream("np.random", partial(np.random.get_state, legacy=False))
@@ -80,51 +89,21 @@ class Watch(State):
             self.reach(path, x, _uses_of_argument(step, path))
         self.settle()
 
-    @contextmanager
-    def over_call(self, entering_users_code: Callable[[FrameType], None]) -> Iterator[None]:
-        """Watch what the code that runs in this block can read."""
+    def run(self, call: Callable[[], T]) -> T:
+        """`call()`, with guards on all that the code which runs can read."""
+        return profiled(call, self)
 
-        def entered(frame: FrameType) -> None:
-            self._enter(frame)
-            self.settle()
-            if self.origin(frame) is Origin.USER:
-                entering_users_code(frame)
-
-        def object_to(reason: str) -> None:
-            self.objection = self.objection or reason
-
-        def side_effect() -> None:
-            self._acted = True
-
-        with following(entered, object_to, side_effect) if self._awake else nullcontext():
-            yield
-
-    def change(self) -> str | None:
-        """What the call has changed. Plain values that were added to a mere log do not count."""
-        for label, items, last in self._logs:
-            if not all(map(is_plain, _since(items, last))):
-                return f"{label} changed"
-        return self.names.first_broken(list(self.guards.values()))((), {})
-
-    def is_untouched(self) -> bool:
-        """Whether it is certain that the call has changed nothing that `undo` cannot put back."""
-        return self._awake and not (self.refusal or self.drawn_from() or self.change())
-
-    def has_side_effects(self) -> bool:
-        """Whether anyone might notice if the call were made twice."""
-        return self._acted or bool(self._logs)
-
-    def undo(self) -> None:
-        """Take back what the call has added to logs."""
-        for _, items, last in self._logs:
-            for _ in list(_since(items, last)):
-                items.pop()
-
-    def drawn_from(self) -> str | None:
-        """A generator other than the library's that the call has used."""
-        return next(
-            (label for label, now, before in self.streams if pickle.dumps(now()) != before), None
-        )
+    def objection(self) -> Refusal | None:
+        """Why a replay, which runs no Python, would not do what the calls so far have done."""
+        for label, state, before in self.streams:
+            if pickle.dumps(state()) != before:
+                return Refusal(Reason.DRAWS, (label,))
+        if self.refusal:
+            return self.effect or self.refusal
+        change = self.change()
+        if self.effect:
+            return replace(self.effect, may_be_setup=True) if change else self.effect
+        return Refusal(Reason.CHANGES_STATE, (change,), may_be_setup=True) if change else None
 
     def lasting(self, settings: Collection[tuple[Any, str]]) -> list[Guard]:
         """The guards for later calls. `settings` are entries of dicts that are program inputs.
@@ -142,25 +121,35 @@ class Watch(State):
                 free.add(self.entries.get((self.names.of(holder), key)))
         return [guard for place, guard in self.guards.items() if place not in free]
 
-    # Code
+    # What the profile hook reports
 
-    def _enter(self, frame: FrameType) -> None:
-        code, origin = frame.f_code, self.origin(frame)
+    def acts(self, refusal: Refusal) -> None:
+        """Something happens that a replay would leave out."""
+        self.effect = self.effect or refusal
+
+    def logs(self, logger: logging.Logger, level: int) -> None:
+        """Watch whether a logger takes messages. One that it does take is a side effect."""
+        place = f"{self.names.of(logger)}.isEnabledFor({int(level)})"
+        self.equals(place, logger.isEnabledFor(level), f"the level of the logger {logger.name!r}")
+
+    def enter(self, frame: FrameType) -> None:
+        """Watch what the function of `frame` can read, before it runs for the first time."""
+        code, space, origin = frame.f_code, frame.f_globals, self.origin(frame)
         self.ran[id(code)] = code
-        if not str(frame.f_globals.get("__name__")).startswith("autograd.jit"):
-            self.dormant.entering(code, origin is Origin.LIBRARY or package_of(frame) in _KNOWN)
+        if is_compiler(frame):
+            return
+        if not str(space.get("__name__")).startswith(_ENGINE):
+            self.deferred.entering(code, origin is Origin.LIBRARY or package_of(frame) in _KNOWN)
         for action in self.waiting.pop(id(code), ()):
             action()
-        if origin in (Origin.INSTALLED, Origin.PYTHON) and package_of(frame) not in _PURE:
-            caller = frame.f_back
-            self._acted |= caller is not None and self.origin(caller) is Origin.USER
-        if origin is Origin.LIBRARY and frame.f_back and not is_library(frame.f_back):
-            if "setting" not in code.co_names:  # such as get_last_lr(), which hands one over
-                self._words.update(texts_in(code))
+        if origin is Origin.LIBRARY:
+            self._enter_library(frame)
         elif origin is Origin.INSTALLED:
             for word, uses in uses_in(code).globals.items():
-                if _is_data(frame.f_globals.get(word, _MISSING)):
-                    self._global(frame.f_globals, word, uses)
+                if _is_data(value := space.get(word, _MISSING)):
+                    self._global(space, word, uses)
+                elif type(value) in (list, deque):  # it may keep a record of each call
+                    self.sized(value, word)
             self._reads_frames |= not _FRAME_FIELDS.isdisjoint(code.co_names)
         elif origin is Origin.USER:
             self._enter_users(frame)
@@ -168,11 +157,28 @@ class Watch(State):
             space, texts = self._texts.pop()
             for word in space.keys() & re.findall(r"\w+", " ".join(texts)):
                 self._global(space, word, {WHOLE})
+        self.settle()
+
+    def _enter_library(self, frame: FrameType) -> None:
+        """Watch the library's settings, such as the default dtype. Its constants are upper case."""
+        code, space = frame.f_code, frame.f_globals
+        for word in space.keys() & code.co_names:
+            if type(value := space[word]) is ContextVar:
+                self.pin(f"{self.names.of(value)}.get(None)", value.get(None), word)
+            elif word.islower() and not word.startswith("__") and is_plain(value):
+                self.pin(f"{self.names.of(space)}[{word!r}]", value, word)
+        # A function such as get_last_lr() hands an optimiser's setting to the user's code.
+        if frame.f_back and not is_library(frame.f_back) and "setting" not in code.co_names:
+            self._words.update(texts_in(code))
 
     def _enter_users(self, frame: FrameType) -> None:
         code, space, uses = frame.f_code, frame.f_globals, uses_in(frame.f_code)
         self.ran_users_code = True
+        self.branching += [code] if uses.branches else []
         self.identities |= uses.identities
+        if (clocks := uses.words & _CLOCKS) and uses.words & _PRESENT:
+            site = Site(code.co_filename, code.co_firstlineno)
+            self.acts(Refusal(Reason.SIDE_EFFECT, (min(clocks),), site))
         self._words |= uses.words
         self._texts.append((space, uses.words - {*code.co_names}))
         for word in sorted(uses.words):
@@ -197,8 +203,6 @@ class Watch(State):
 
     def _global(self, space: dict[str, Any], word: str, uses: Collection[Use]) -> None:
         name, value = self.names.of(space), space.get(word, _MISSING)
-        if word in SHADOWED and (value is _MISSING or is_library(value)):
-            return
         if value is _MISSING:
             self.lacks(name, word, word)
             value = getattr(builtins, word, None)
@@ -244,12 +248,12 @@ class Watch(State):
         self._done.add(key)
         if any(x is door for door in _BACK_DOORS):
             self.refuse(label, "which leads to every variable of the program")
+        elif is_decimal(x):
+            self.whole(label, x)
         elif key[1] == {(IDENTITY,)}:
             pass
         elif kind is np.ndarray and all(use[:1] in _OUTLINE for use in uses):
             self.outline(label, x)
-        elif kind in (list, deque) and key[1] == {("append",)}:
-            self._logs.append((label, x, [len(x), *([x[-1]] if x else [])]))
         elif kind in (list, tuple, dict, deque) and key[1] == {(LENGTH,)}:
             self.sized(x, label)
         elif kind is dict and all(use and use[0].startswith(ITEM) for use in uses):
@@ -358,7 +362,7 @@ def _uses_of(code: CodeType, variable: str) -> Collection[Use]:
 
 def _unwrapped(function: Any) -> Any:
     """A function without `no_grad()`, `scope()` and `compile`, which only hand arguments on."""
-    while type(function) is FunctionType and package_of(function) == "contextlib":
+    while type(function) is FunctionType and function.__globals__.get("__name__") in _DECORATORS:
         function = vars(function).get("__wrapped__")
     if type(function).__module__ == "autograd.jit.compiled":
         return _unwrapped(function.__wrapped__)
@@ -375,15 +379,6 @@ def _uses_of_argument(step: Any, path: str) -> Collection[Use]:
             if path in (f"args[{i}]", f"kwargs[{word!r}]"):
                 return _uses_of(code, word)
     return {WHOLE}
-
-
-def _since(items: Any, before: list[Any]) -> Iterator[Any]:
-    """What has been appended to a list or a deque, given its former length and last item."""
-    length, *last = before
-    for position, item in zip(range(len(items), 0, -1), reversed(items), strict=True):
-        if position <= length and last and item is last[0]:
-            return
-        yield item
 
 
 def _is_data(x: Any, depth: int = 3) -> bool:

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import operator
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from autograd.jit.guards.names import Guard, Names
-from autograd.jit.program import Program, Slot
+from autograd.jit.program import Program, Slot, Step
+from autograd.ops import elementwise
+from autograd.ops.op import Op
+
+_OPERATORS: dict[Op, Callable[[Any, Any], Any]] = {
+    elementwise.divide: operator.truediv,
+    elementwise.floor_divide: operator.floordiv,
+    elementwise.remainder: operator.mod,
+    elementwise.power: operator.pow,
+}
+
+
+def may_raise(step: Step) -> bool:
+    """Whether a step on Python's floats raises for some values of its inputs."""
+    return step.op is elementwise.power or (step.op in _OPERATORS and type(step.inputs[1]) is Slot)
 
 
 def arithmetic_guards(
-    program: Program,
-    sources: Mapping[Slot, str],
-    fallible: Mapping[Slot, Callable[[Any, Any], Any]],
-    names: Names,
+    program: Program, sources: Mapping[Slot, str], fallible: Collection[Slot], names: Names
 ) -> list[Guard]:
     """A guard that works the `fallible` numbers out with Python's own operators, if there are any.
 
@@ -22,8 +34,8 @@ def arithmetic_guards(
     needed, lines = set(fallible), []
     for step in reversed(program.steps):
         if step.output in needed:
-            needed.update(x for x in step.inputs if isinstance(x, Slot))
-            function = names.of(fallible.get(step.output, step.op.forward))
+            needed.update(step.slots)
+            function = names.of(_OPERATORS[step.op] if step.output in fallible else step.op.forward)
             inputs = [f"n{x.number}" if isinstance(x, Slot) else names.of(x) for x in step.inputs]
             call = f"{function}({', '.join(inputs)}, **{names.of(step.options)})"
             lines.append(f"n{step.output.number} := float({call})")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from autograd.core.tensor import Tensor
+from autograd.core.views import View
 from autograd.jit.program import frozen
 
 UNTOUCHED: Any = "untouched"
@@ -23,13 +24,16 @@ class Cell:
     tensor: Tensor
     path: str | None  # where it is among the arguments, if it is
     tracked: bool
+    view: View | None  # if it has a base, the program reads and writes that instead
     data_before: Any = UNTOUCHED
     data_after: Any = UNTOUCHED
     grad_before: Any = UNTOUCHED
     grad_after: Any = UNTOUCHED
-    through_data: bool = False  # it is updated as in `p.data -= step`
+    grad_type: type[Tensor] = Tensor
+    grad_view: View | None = None
+    updates_grad: bool = False  # in place, as `grad.zero_()` does
 
-    def key(self) -> tuple[Any, ...]:
+    def key(self) -> tuple[object, ...]:
         """Equal for cells that play the same part in two recordings."""
         uses = self.data_before, self.data_after, self.grad_before, self.grad_after
         return self.path or id(self.tensor), self.tracked, *uses
@@ -37,9 +41,10 @@ class Cell:
 
 @dataclass(frozen=True)
 class Result:
-    """Stands for a Tensor in what the function returns."""
+    """Stands for a Tensor of some `kind` in what the function returns."""
 
     position: int
+    kind: type[Tensor]
 
 
 @dataclass(frozen=True)
@@ -48,31 +53,9 @@ class Setting:
 
     holder: Mapping[str, Any]
     key: str
-    first: Any  # what the step read, frozen
-    stand_in: Any
+    first: object  # what the step read, frozen
+    tracer: Tensor | tuple[Tensor, ...]
 
-    def change(self) -> str | None:
-        """Why a replay, which reads the entry once and between calls, would get it wrong."""
-        same = frozen(self.holder[self.key]) == self.first
-        return None if same else f"it changes the setting {self.key!r}; set it between calls"
-
-
-class Loan:
-    """A tensor whose array the user has kept from `.data`. The recorded ops see a copy of it."""
-
-    def __init__(self, tensor: Tensor) -> None:
-        self._tensor, self._array = tensor, tensor._data
-        tensor._data = self._copy = self._array.copy()
-        tensor._shared = True
-
-    def renew(self) -> bool:
-        """Copy the array again if it has been written to, and say whether it was so."""
-        stale = self._tensor._data is self._copy and self._copy.tobytes() != self._array.tobytes()
-        if stale:
-            self._tensor._data = self._copy = self._array.copy()
-        return stale
-
-    def end(self) -> None:
-        """Join the tensor to the array again, unless an update has parted them."""
-        if self._tensor._data is self._copy:
-            self._tensor._data, self._tensor._shared = self._array, False
+    def has_changed(self) -> bool:
+        """Whether a replay, which reads the entry once and between calls, would get it wrong."""
+        return bool(frozen(self.holder[self.key]) != self.first)

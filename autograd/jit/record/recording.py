@@ -2,126 +2,114 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-from autograd.core.backward import HOOKS
-from autograd.core.ownership import held_elsewhere
-from autograd.jit.guards.names import Guard, Names
-from autograd.jit.guards.watch import Watch
-from autograd.jit.program import Slot, frozen
-from autograd.jit.record.arguments import Arguments, call_eagerly
-from autograd.jit.record.arithmetic import arithmetic_guards
-from autograd.jit.record.cells import UNTOUCHED, Cell
-from autograd.jit.record.recorder import Recorder
-from autograd.jit.record.second_opinion import AGREES, second_opinion
-from autograd.jit.record.trial import Trial
-from autograd.jit.scans.rolling import rolled
-from autograd.modes import local
+import numpy as np
 
-ANOTHER_ANSWER = "it gives another answer with Tensors in place of its arrays and floats"
+from autograd.core.backward import HOOKS
+from autograd.core.node import raw
+from autograd.core.ownership import _ALONE as ALONE
+from autograd.core.tensor import Tensor
+from autograd.jit.errors import Reason, Refusal, Untraceable
+from autograd.jit.guards.bytecode import VARIABLE
+from autograd.jit.guards.names import Guard
+from autograd.jit.program import Slot, frozen
+from autograd.jit.record.arguments import Args, Kwargs, mapped, result_tensor
+from autograd.jit.record.arithmetic import arithmetic_guards
+from autograd.jit.record.call import Call
+from autograd.jit.record.cells import UNTOUCHED, Cell, Result
+from autograd.jit.record.compare import are_close
+from autograd.jit.record.journal import Journal
+from autograd.jit.record.step import StepRecorder, has_base
+from autograd.modes import local, switch
+from autograd.support import trees
+
+_ROUNDING = 1e-3  # of the largest entry: NumPy and an op may add up in different orders
 
 
 class Recording:
-    """Calls `function` once, eagerly, and keeps all that a replay needs.
+    """What is kept of a call that has run. With a `refusal`, calls of its kind run eagerly.
 
-    `refusal` says why such a call can never be replayed. `unsettled` says what Python state the
-    call changed, which a first call may do and later ones may not. `bare` says that stand-ins
-    change what the function means, so that it has to be given the caller's own arguments.
-    A call that is not watched `closely` is much quicker, and gives a program but no true guards.
-    For `values`, see `Trial`. With `native`, the loop of a `scan` runs as native code at once.
+    `signature` has the guards on the arguments, and `guards` also those on all other state.
     """
 
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        args: Any,
-        kwargs: Any,
-        as_numpy: bool = False,
-        closely: bool = True,
-        values: bool = False,
-        native: bool = False,
-    ) -> None:
-        self.names = names = Names()
-        arguments = Arguments(args, kwargs, names)
-        watch = Watch(names, function, arguments.objects, closely)
-        recorder = Recorder(arguments, partial(rolled, native=native))
-        trial = Trial(function, arguments, watch, recorder, values)
-        self.refusal, self.bare = trial.misunderstanding, trial.bare
-        written = not trial.undone and arguments.write_back()
-        if trial.undone:
-            self.returned = trial.again(args, kwargs)
-        else:
-            if written:
-                recorder.refusal = recorder.refusal or "it changes an argument in place"
-            self.returned = recorder.finish(trial.returned, wants_graph=not as_numpy)
-            recorder.restore()
-        trial.returned = None  # its graph would stay throughout the second opinion
-        recorder.thrift.close()
+    def __init__(self, call: Call) -> None:
+        self.names, self.refusal = call.names, call.refusal
+        self.shapes, self.ran_users_code = call.arguments.shapes(), call.watch.ran_users_code
+        tracking = f"local.modes.tracking is {local.modes.tracking}"
+        self.signature = [Guard(tracking, "no_grad() was entered or left")]
+        self.guards: list[Guard] = []
+        self.eager_calls = 0  # for which the refusal has served
+        self.debugger = sys.gettrace()  # it reads values, and so may be the cause of a refusal
 
+    def refuse(self, reason: Reason, *details: object) -> None:
+        """Keep calls with such arguments eager. The first reason counts."""
+        self.refusal = self.refusal or Refusal(reason, details)
+
+    def _all_guards(self) -> list[Guard]:
+        return self.guards
+
+    @cached_property
+    def first_broken(self) -> Callable[[Args, Kwargs], str | None]:
+        """A function that says why a call is not of this kind."""
+        return self.names.first_broken(self._all_guards())
+
+    @cached_property
+    def first_broken_argument(self) -> Callable[[Args, Kwargs], str | None]:
+        """A function that says why the arguments of a call are not of this kind."""
+        return self.names.first_broken(self.signature)
+
+
+class TensorRecording(Recording):
+    """The program of a step on Tensors. `compares` is for `Call.dry_run`."""
+
+    def __init__(self, call: Call, wants_graph: bool, compares: bool) -> None:
+        super().__init__(call)
+        self.signature += call.arguments.guards
+        self.refusal = call.arguments.refusal or self.refusal or _shared_memory(call)
+        known = self.names.identities()
+        if VARIABLE in call.watch.identities:
+            self.signature += call.arguments.identity_guards(known)
+            if path := call.arguments.aliased(known):
+                self.refuse(Reason.IDENTITY, path)
+        if self.refusal:
+            return
+        try:
+            recorder = _recorder(call, wants_graph, compares)
+        except Untraceable as stop:
+            self.refusal = stop.refusal
+            return
+        if recorder.compares_floats and call.watch.identities - {VARIABLE}:
+            self.refuse(Reason.IDENTITY, "a comparison of floats")
         self.program, self.lines = recorder.program, recorder.lines
         self.sources, self.template = recorder.sources, recorder.template
         self.cells = list(recorder.cells.values())
-        self.shapes, self.ran_users_code = arguments.shapes(), watch.ran_users_code
-        tracking = local.modes.tracking
-        self.signature = [
-            Guard(f"local.modes.tracking is {tracking}", "no_grad() was entered or left"),
-            *arguments.guards,
-        ]
-        if ... in watch.identities and not self.refusal:
-            self.signature += arguments.identity_guards(names.identities())
-        if not (self.refusal or recorder.refusal):
-            fallible = recorder.fallible(arguments)
-            self.signature += arithmetic_guards(self.program, self.sources, fallible, names)
+        fallible = recorder.fallible
+        self.signature += arithmetic_guards(self.program, self.sources, fallible, self.names)
         self.guards = [
             *self.signature,
-            *watch.lasting([(x.holder, x.key) for x in recorder.settings.values()]),
+            *call.watch.lasting([(x.holder, x.key) for x in recorder.settings.values()]),
             *self._setting_guards(recorder),
-            *self._tensor_guards(arguments, watch),
+            *self._argument_guards(call),
+            *self._tensor_guards(call),
         ]
-        self.shape_guards = {
-            slot: Guard(names.laid_out(array, slot), "a tensor has another shape or dtype")
-            for slot, array in self.arrays().items()
-        }
-        stream = watch.drawn_from()
-        drawn = stream and f"it draws from {stream}; use autograd.rand and its kin"
-        self.refuse(recorder.refusal or drawn or watch.refusal)
-        change = None if self.refusal else watch.change()
-        self.unsettled = watch.objection or (
-            change and f"each call changes Python state ({change})"
-        )
-        if not self.unsettled:
-            for setting in recorder.settings.values():
-                self.refuse(setting.change())  # it was put back, or its holder was made in the call
-        repeatable = recorder.can_undo() and not (recorder.borrowed or watch.has_side_effects())
-        if (
-            arguments.inputs
-            and watch.ran_users_code
-            and repeatable
-            and not (trial.misunderstanding or written)
-        ):
-            self._ask_again(partial(call_eagerly, function, args, kwargs, True), watch, recorder)
+        self.array_guards = self._array_guards()
 
-    def _ask_again(self, plainly: Callable[[], Any], watch: Watch, recorder: Recorder) -> None:
-        if watch.is_untouched() and not self.unsettled:
-            plain = second_opinion(plainly, self.returned, recorder)
-            if plain is not AGREES:
-                self.returned, self.bare, self.refusal = plain, True, ANOTHER_ANSWER
+    def _all_guards(self) -> list[Guard]:
+        return [*self.guards, *self.array_guards.values()]
 
-    def refuse(self, reason: str | None) -> None:
-        """Keep calls with such arguments eager, whatever else changes, if there is a reason."""
-        self.refusal = self.refusal or reason
+    def as_replayed(self, result: Any) -> Any:
+        """The result of the recorded call in the form that a replay gives: new, with no graph."""
+        parts = iter(trees.leaves(self.template))
 
-    @cached_property
-    def first_broken(self) -> Callable[[Any, Any], str | None]:
-        """A function that says why a call is not of this kind."""
-        return self.names.first_broken([*self.guards, *self.shape_guards.values()])
+        def converted(x: Any) -> Any:
+            part = None if x is None else next(parts)
+            return result_tensor(np.array(_data(x)), part.kind) if type(part) is Result else x
 
-    @cached_property
-    def first_broken_argument(self) -> Callable[[Any, Any], str | None]:
-        """A function that says why the arguments of a call are not of this kind."""
-        return self.names.first_broken(self.signature)
+        return mapped(converted, result)
 
     def holder(self, cell: Cell) -> str:
         """An expression for the Tensor of a cell."""
@@ -135,7 +123,31 @@ class Recording:
             places[cell.grad_before] = f"{self.holder(cell)}._grad._data"
         return {slot: place for slot, place in places.items() if isinstance(slot, Slot)}
 
-    def _setting_guards(self, recorder: Recorder) -> list[Guard]:
+    def disagreement(self, other: TensorRecording) -> str | None:
+        """Where the programs of two recordings differ, if they do."""
+        position = self.program.difference(other.program)
+        ends = [(frozen(r.template), [cell.key() for cell in r.cells]) for r in (self, other)]
+        if position is not None and position < len(self.lines):
+            return f"{self.program.steps[position].op.name} ({self.lines[position]})"
+        return None if position is None and ends[0] == ends[1] else "what is returned or updated"
+
+    # Guards
+
+    def _array_guards(self) -> dict[Slot, Guard]:
+        """Guards on the cells' arrays, which need no test while a replay's own array is there."""
+        tests = {slot: self.names.laid_out(array, slot) for slot, array in self.arrays().items()}
+        guards = {
+            x: Guard(test, "a tensor has another shape or dtype") for x, test in tests.items()
+        }
+        for cell in self.cells:
+            if cell.data_after is not UNTOUCHED:
+                x, holder = cell.data_before, self.holder(cell)
+                own = f"{holder}._view is None and ({holder}._shared or not {holder}._is_lent())"
+                reason = "a tensor has another shape or dtype, or shares its memory"
+                guards[x] = Guard(f"{tests[x]} and {own}", reason)
+        return guards
+
+    def _setting_guards(self, recorder: StepRecorder) -> list[Guard]:
         """An optimiser may skip what a zero setting switches off, so a zero has to stay one."""
         guards = []
         for setting in recorder.settings.values():
@@ -148,59 +160,127 @@ class Recording:
                 guards.append(Guard(test, f"{key} was switched on or off"))
         return guards
 
-    def _tensor_guards(self, arguments: Arguments, watch: Watch) -> list[Guard]:
-        guards, name = [], self.names.of
-        fixed = {id(cell.tensor) for cell in self.cells if cell.path is None} | set(watch.tensors)
-        earlier: list[str] = []
-        for path, tensor in arguments.tensors.items():
-            # Uses of one tensor under two names cannot be told apart, so they must stay one.
-            tests = [
-                f"{path} is {name(tensor)}"
-                if id(tensor) in fixed
-                else f"id({path}) not in {name(fixed)}",
-                *(f"({path} is {p}) is {arguments.tensors[p] is tensor}" for p in earlier),
-            ]
+    def _argument_guards(self, call: Call) -> list[Guard]:
+        guards, name, tensors = [], self.names.of, call.arguments.tensors
+        written = [cell for cell in self.cells if cell.data_after is not UNTOUCHED]
+        bases = name({id(cell.tensor) for cell in written})
+        takes_views = not any(cell.path for cell in written)
+        for path, tensor in tensors.items():
+            view = f" or {name(_is_view_apart_from)}({path}, {bases})" if takes_views else ""
             guards += [
-                Guard(" and ".join(tests), f"{path} is another tensor than was expected"),
+                Guard(f"{path}._view is None{view}", f"{path} is a view"),
                 Guard(f"{path}._tracked is {tensor._tracked}", f"{path}.requires_grad changed"),
-                Guard(f"{path}._data.shape == {tensor.shape}", f"{path} has another shape"),
-                Guard(f"{path}._data.dtype == {name(tensor.dtype)}", f"{path} has another dtype"),
+                Guard(
+                    self.names.laid_out(f"{path}._data", tensor._data), f"{path} has another shape"
+                ),
                 Guard(f"({path}.op is None) is {tensor.op is None}", f"{path} has another graph"),
             ]
-            earlier.append(path)
+        # Uses of one tensor under two names cannot be told apart, so they must stay one.
+        outer = [cell for cell in self.cells if cell.path is None]
+        known = {id(cell.tensor) for cell in outer} | set(call.watch.tensors)
+        known |= {id(cell.view.base) for cell in outer if cell.view is not None}
+        return guards + self.names.same_aliasing(tensors, known)
 
+    def _tensor_guards(self, call: Call) -> list[Guard]:
+        name, watched = self.names.of, call.watch.tensors
         serials = {cell.tensor.serial for cell in self.cells if cell.path is None}
         unhooked = [f"{name(HOOKS)}.keys().isdisjoint({name(serials)})"]
-        unhooked += [f"{path}.serial not in {name(HOOKS)}" for path in earlier]
-        guards.append(Guard(f"not {name(HOOKS)} or {' and '.join(unhooked)}", "a hook was added"))
+        unhooked += [f"{path}.serial not in {name(HOOKS)}" for path in call.arguments.tensors]
+        guards = [Guard(f"not {name(HOOKS)} or {' and '.join(unhooked)}", "a hook was added")]
 
         read = {id(cell.tensor) for cell in self.cells if cell.data_before is not UNTOUCHED}
-        for label, tensor in watch.tensors.values():
+        for label, tensor in watched.values():
             if id(tensor) not in read:
-                test = self.names.laid_out(name(tensor), tensor)
+                test = self.names.laid_out(f"{name(tensor)}._data", tensor._data)
                 guards.append(Guard(test, f"{label} changed"))
         for cell in self.cells:
-            holder = self.holder(cell)
-            if id(cell.tensor) not in watch.tensors:
-                guards.append(
-                    Guard(f"{holder}._tracked is {cell.tracked}", "requires_grad changed")
-                )
-            if cell.through_data:
-                test = f"{holder}._shared or not {name(held_elsewhere)}({holder})"
-                guards.append(Guard(test, "an array from .data is kept"))
+            holder, tests = self.holder(cell), {}
+            grad = f"{holder}._grad"
+            if id(cell.tensor) not in watched:
+                tests["requires_grad changed"] = f"{holder}._tracked is {cell.tracked}"
+            if cell.data_after is UNTOUCHED and not cell.path:
+                tests["a tensor has another base"] = self.names.same(f"{holder}._view", cell.view)
             if cell.grad_before is None:
-                guards.append(Guard(f"{holder}._grad is None", "a .grad is no longer None"))
+                tests["a .grad is no longer None"] = f"{grad} is None"
             elif cell.grad_before is not UNTOUCHED:
-                guards.append(Guard(f"not {holder}._grad._tracked", "a .grad is now None"))
+                same_view = self.names.same(f"{grad}._view", cell.grad_view)
+                tests["a .grad is now None"] = f"not {grad}._tracked and {same_view}"
+            if cell.updates_grad:  # a replay stores a new .grad, which others would not see
+                alone = f"holders({grad}) <= {ALONE} and ({grad}._shared or not {grad}._is_lent())"
+                tests["a .grad that is updated in place is kept elsewhere"] = alone
+            guards += [Guard(test, reason) for reason, test in tests.items()]
         return guards
 
-    def disagreement(self, other: Recording) -> str | None:
-        """Where the programs of two recordings differ, if they do."""
-        position = self.program.difference(other.program)
-        ends = [(frozen(r.template), [cell.key() for cell in r.cells]) for r in (self, other)]
-        if position is None and ends[0] == ends[1]:
-            return None
-        where = "what they return or update"
-        if position is not None and position < len(self.lines):
-            where = f"{self.program.steps[position].op.name} ({self.lines[position]})"
-        return where
+
+def _recorder(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
+    """A recorder that has seen all of the step, in the real call or else in a dry run."""
+    recorder = call.recorder
+    if recorder is not None and not recorder.needs_dry_run:
+        with switch("observer", recorder):
+            recorder.finish(call.result, wants_graph)
+    else:
+        recorder = _traced(call, wants_graph, compares)
+    if recorder.refusal:
+        raise Untraceable(recorder.refusal)
+    return recorder
+
+
+def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
+    tensors = [x for x in call.journal.before if isinstance(x, Tensor)]
+    expected = _outcome(call.result, tensors)
+
+    def run(journal: Journal) -> StepRecorder:
+        tracers = call.arguments.tracers()
+        recorder = StepRecorder(journal, call.arguments, call.native, tracers)
+        with switch("observer", recorder):
+            result, has_changed = call.arguments.call_with(call.function, tracers)
+            if has_changed:
+                raise Untraceable(Refusal(Reason.CHANGES_ARGUMENT))
+            recorder.finish(result, wants_graph)
+        # An optimiser may magnify the rounding of a gradient, so its update is not compared.
+        groups = list(zip(_outcome(result, tensors), expected, strict=True))
+        groups = groups[:-1] if recorder.settings else groups
+        if not (recorder.refusal or all(are_close(a, b, _ROUNDING) for a, b in groups)):
+            raise Untraceable(Refusal(Reason.TRACER_DIFFERS, ("gives another answer",)))
+        return recorder
+
+    return call.dry_run(run, compares)
+
+
+def _outcome(result: Any, tensors: list[Tensor]) -> list[list[Any]]:
+    """What a call has made, in groups of one scale. The data of tracked tensors comes last."""
+    bases = [x for x in tensors if not has_base(x)]
+    return [
+        *([_data(x)] for x in trees.leaves(result)),
+        [_data(x._grad) for x in tensors],
+        *([x._data if x._shared else np.array(x._data) for x in bases if x._tracked is tracked]
+          for tracked in (False, True)),
+    ]  # fmt: skip
+
+
+def _data(x: object) -> Any:
+    if isinstance(x, Tensor):
+        x._refresh()
+    return raw(x)
+
+
+def _shared_memory(call: Call) -> Refusal | None:
+    """Why a replay would hide an update from something else that the call can see."""
+    written, tensors = call.journal.written, call.arguments.tensors.values()
+    for tensor, before in call.journal.before.lent.items():
+        if id(tensor) in written or before.tobytes() != tensor._data.tobytes():
+            return Refusal(Reason.SHARED_MEMORY, ("an array that is kept elsewhere; keep a copy",))
+    if any(id(x) in written for x in tensors):
+        is_apart = all(x._view is None for x in tensors)
+    else:
+        is_apart = all(x._view is None or _is_view_apart_from(x, written) for x in tensors)
+    return None if is_apart else Refusal(Reason.SHARED_MEMORY, ("an argument, or may do so",))
+
+
+def _is_view_apart_from(view: Tensor, written: set[int]) -> bool:
+    """Bring `view` up to date, and say whether none of its bases is among the `written` tensors."""
+    view._refresh()
+    while view._view is not None and (view := view._view.base) is not None:
+        if id(view) in written:
+            return False
+    return True

@@ -18,14 +18,14 @@ from autograd.support import trees
 MOST_NUMBERS = 1_000_000  # each gets a symbol of its own
 
 
-class Parts:
-    """Arguments, taken apart. Calls with an equal `outline` differ only in `numbers` and `values`.
+class FlatArguments:
+    """Arguments, taken apart. Calls of one `structure` differ only in `numbers` and `values`.
 
     A whole number counts among the numbers only if `integers` says so, or in an array.
     """
 
     def __init__(self, arguments: Any, integers: bool) -> None:
-        self.outline: list[Any] = []
+        self.structure: list[Any] = []
         self.numbers: list[Any] = []
         self.values: list[Value] = []
         self._integers = integers
@@ -38,29 +38,29 @@ class Parts:
         return self._integers and (kind is int or issubclass(kind, np.integer)) and abs(x) < EXACT
 
     def _take(self, x: Any) -> None:
-        outline, kind = self.outline, type(x)
-        outline.append(kind)
+        structure, kind = self.structure, type(x)
+        structure.append(kind)
         if kind is float or self._is_number(x):
             self.numbers.append(x)
         elif kind is Value:
-            outline.append(x.op is None)
+            structure.append(x.op is None)
             self.values.append(x)
         elif is_tree(x):
-            outline.append(frozen(list(x)) if kind is dict else len(x))
+            structure.append(frozen(list(x)) if kind is dict else len(x))
             for item in x.values() if kind is dict else x:
                 self._take(item)
         elif is_input(x):
-            outline += x.shape, x.dtype
+            structure += x.shape, x.dtype
             self.numbers += x.ravel().tolist()
         else:
-            outline.append(frozen(x) if is_plain(x) or kind is MethodType else id(x))
+            structure.append(frozen(x) if is_plain(x) or kind is MethodType else id(x))
 
-    def standing_in(self, x: Any, symbol: Callable[[type], Any]) -> Any:
+    def with_symbols(self, x: Any, symbol: Callable[[type], Any]) -> Any:
         """A copy of the arguments, with `symbol(its type)` in the place of each of `numbers`."""
         if self._is_number(x):
             return symbol(type(x))
         if is_tree(x):
-            return trees.remade(x, lambda _, item: self.standing_in(item, symbol))
+            return trees.remade(x, lambda _, item: self.with_symbols(item, symbol))
         if is_input(x):
             symbols = (symbol(x.dtype.type) for _ in range(x.size))
             return np.fromiter(symbols, object, x.size).reshape(x.shape)
@@ -70,10 +70,3 @@ class Parts:
 def is_input(x: Any) -> bool:
     """Whether `x` is an array whose entries a tape can take."""
     return is_numeric(x) and x.size <= MOST_NUMBERS
-
-
-def contents(x: Any) -> list[Any]:
-    """All that is in some arguments, in order, to tell by identity whether they were changed."""
-    if is_tree(x):
-        return [x, *(y for key, item in trees.branches(x) for y in contents(item))]
-    return [x, *x.flat] if type(x) is np.ndarray and x.dtype.hasobject else [x]

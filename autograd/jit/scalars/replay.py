@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ import numpy as np
 from autograd.core.node import COMPILED, raw
 from autograd.core.value import Value
 from autograd.jit import audit, native
-from autograd.jit.guards.running import uncollected
+from autograd.jit.exclusive import without_gc
 from autograd.jit.program import frozen
-from autograd.jit.record.arguments import mapped
+from autograd.jit.record.arguments import contents, mapped
 from autograd.jit.replay import DUE, FAILED, MISS
-from autograd.jit.scalars.arguments import Parts, contents
+from autograd.jit.scalars.arguments import FlatArguments
 from autograd.jit.scalars.recording import Output, ValueRecording
 from autograd.jit.scalars.symbols import EXACT
 from autograd.jit.scalars.tape import Registers, on_numpy
@@ -33,16 +33,16 @@ class ValueReplay:
         self.description: list[str] = []  # for `report()`, once it is built
         self.audit = audit.Audit(needed=True)
         self.audit.due = 0
-        names, tracer = recording.names, recording.tracer
-        self._registers = tracer.tape.registers()
-        self._inputs = np.array([*recording.inputs, *tracer.loads.values()], np.intp)
-        self._bounded = np.array(tracer.bounded, np.intp)
+        names, recorder = recording.names, recording.recorder
+        self._registers = recorder.tape.registers()
+        self._inputs = np.array([*recording.inputs, *recorder.loads.values()], np.intp)
+        self._bounded = np.array(recorder.bounded, np.intp)
         # A Value among the arguments is known by its position there.
         self._positions = {x: i for i, x in enumerate(recording.parts.values)}
         changed = {
             field: x
-            for field, x in tracer.fields.items()
-            if x is None or x.register != tracer.loads.get(field)
+            for field, x in recorder.fields.items()
+            if x is None or x.register != recorder.loads.get(field)
         }
         self._cleared = [field for field, x in changed.items() if x is None]
         self._stored = [field for field, x in changed.items() if x is not None]
@@ -61,7 +61,7 @@ class ValueReplay:
 
     @cached_property
     def _run(self) -> Callable[[Registers], None]:
-        tape, run, start = self.recording.tracer.tape, None, time.perf_counter()
+        tape, run, start = self.recording.recorder.tape, None, time.perf_counter()
         if self._backend == "native":
             run = native.build_tape(tape)
         how, run = ("one native loop", run) if run else ("NumPy", on_numpy(tape))
@@ -74,9 +74,9 @@ class ValueReplay:
     def _outcome(self, args: Any, kwargs: Any) -> tuple[Any, list[Store]] | None:
         """What a call would return and store. None if only the plain function can tell."""
         recording, registers = self.recording, self._registers
-        parts = Parts((args, kwargs), recording.integers)
+        parts = FlatArguments((args, kwargs), recording.integers)
         now = {old: parts.values[i] for old, i in self._positions.items()}.get
-        loaded = [getattr(now(x, x), word) for x, word in recording.tracer.loads]
+        loaded = [getattr(now(x, x), word) for x, word in recording.recorder.loads]
         if Value in map(type, loaded):  # a .grad with a graph
             return None
         registers[self._inputs] = parts.numbers + [0.0 if x is None else x for x in loaded]
@@ -106,11 +106,10 @@ class ValueReplay:
             list(map(setattr, *zip(*stores, strict=True)))
         return returned
 
-    @uncollected()
     def checked(self, function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, bool]:
         """Call the plain function. Give its result, and whether a replay would have agreed."""
         outcome = self._outcome(args, kwargs)
-        returned = function(*args, **kwargs)
+        returned = without_gc(partial(function, *args, **kwargs))
         if outcome is None:
             return returned, True
         self.audit.due = max(self.audit.due, audit.FIRST)

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from autograd.jit.errors import Reason, Refusal, Untraceable
 from autograd.jit.scalars.tape import Tape
 from autograd.ops import elementwise, logic
 from autograd.ops.op import Op
@@ -14,7 +15,6 @@ from autograd.ops.operands import NO_OPTIONS
 from autograd.spellings.operators import Operators, binary
 from autograd.support.site import user_line
 
-WITH_TENSORS = "it computes with Values together with Tensors or arrays"
 NUMBERS = float, int, np.floating, np.integer, np.bool_
 EXACT = 2.0**53  # up to here, a float can stand for an integer
 _TRUTHS, _WHOLE = {bool, np.bool_}, {bool, np.bool_, int, np.int64}
@@ -23,33 +23,31 @@ _STAY_WHOLE = {"add", "subtract", "multiply", "negative", "abs", "identity"}
 _MAY_RAISE = {"divide", "power", "floor_divide", "remainder"}
 
 
-class Untraceable(BaseException):
-    """Ends a trace, past any `except Exception` of the user's."""
-
-
-class Page:
+class TapeWriter:
     """A tape that is being written. The registers in `bounded` must stay below `EXACT`."""
 
     def __init__(self) -> None:
         self.tape = Tape()
         self.bounded: list[int] = []
-        self.refusal: str | None = None
+        self.refusal: Refusal | None = None  # kept, since a bare `except` may swallow the end
 
-    def give_up(self, reason: str) -> NoReturn:
-        """End the trace."""
-        self.refusal = self.refusal or f"{reason} ({user_line()})"
-        raise Untraceable
+    def give_up(self, reason: Reason, *details: object) -> NoReturn:
+        """End the dry run."""
+        self.refusal = self.refusal or Refusal(reason, details, user_line())
+        raise Untraceable(self.refusal)
 
     def register(self, x: Any) -> int:
-        """The register of an Entry or a plain number."""
-        if isinstance(x, Entry):
+        """The register of a Symbol or a plain number."""
+        if isinstance(x, Symbol):
             return x.register
-        return self.tape.constant(x) if isinstance(x, NUMBERS) else self.give_up(WITH_TENSORS)
+        if not isinstance(x, NUMBERS) and not (type(x) is np.ndarray and x.shape == ()):
+            self.give_up(Reason.MIXES_VALUES)
+        return self.tape.constant(x)
 
     def computed(self, op: Op, inputs: Any, options: Mapping[str, Any] = NO_OPTIONS) -> int:
         """The register for the result of an op."""
         if options or not (op.builtin and op.elementwise) or len(inputs) != len(op.rules):
-            self.give_up(f"the op {op.name!r} is not compiled for Values")
+            self.give_up(Reason.NOT_ON_VALUES, f"the op {op.name!r}")
         if op is elementwise.identity:
             return self.register(inputs[0])
         if op is elementwise.gate:
@@ -63,32 +61,32 @@ def _written_out(op: Op) -> Callable[[Any, Any], Any]:
     """A quick operator for the sums and products that make up most tapes."""
     general = binary(op)[0]
 
-    def method(a: Entry, b: Any) -> Any:
-        if type(a) is not Entry or type(b) is not Entry:
+    def method(a: Symbol, b: Any) -> Any:
+        if type(a) is not Symbol or type(b) is not Symbol:
             return general(a, b)
-        out = object.__new__(Entry)
-        out.page, out.register = a.page, a.page.tape.append(op, a.register, b.register)
+        out = object.__new__(Symbol)
+        out.writer, out.register = a.writer, a.writer.tape.append(op, a.register, b.register)
         return out
 
     return method
 
 
-class Entry(Operators):
+class Symbol(Operators):
     """The number in a register, as a gradient rule sees it."""
 
-    __slots__ = ("page", "register")
+    __slots__ = ("register", "writer")
     _rank = 0
     requires_grad = False
     shape, ndim, size, dtype = (), 0, 1, np.dtype(np.float64)
 
-    def __init__(self, page: Page, register: int) -> None:
-        self.page, self.register = page, register
+    def __init__(self, writer: TapeWriter, register: int) -> None:
+        self.writer, self.register = writer, register
 
     def _apply(self, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:  # type: ignore[override]
-        return Entry(self.page, self.page.computed(op, inputs, options))
+        return Symbol(self.writer, self.writer.computed(op, inputs, options))
 
     def _read(self, how: str) -> NoReturn:
-        self.page.give_up(f"a Value's number is read by {how}")
+        self.writer.give_up(Reason.READS_VALUE, how)
 
     def _update(self, op: Op, other: Any) -> Any:
         return op(self, other)
@@ -98,7 +96,7 @@ class Entry(Operators):
     __or__, __ror__ = binary(elementwise.maximum)
 
 
-class Symbol(Entry):
+class TypedSymbol(Symbol):
     """A number that the step itself handles: an argument, a `.data`, a `.grad` or a comparison.
 
     `kind` is the type that it has in the plain function.
@@ -106,31 +104,23 @@ class Symbol(Entry):
 
     __slots__ = ("kind",)
 
-    def __init__(self, page: Page, register: int, kind: type = float) -> None:
-        self.page, self.register, self.kind = page, register, kind
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        """`isinstance` looks here if the real class is not what it asks for."""
-        return self.kind
+    def __init__(self, writer: TapeWriter, register: int, kind: type = float) -> None:
+        self.writer, self.register, self.kind = writer, register, kind
 
     def _apply(self, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:  # type: ignore[override]
         # In a comparison, NumPy hands its scalars over as arrays.
         inputs = tuple(x[()] if type(x) is np.ndarray else x for x in inputs)
-        page, kinds = self.page, {x.__class__ for x in inputs}
-        register = page.computed(op, inputs, options)
+        writer, kinds = self.writer, {getattr(x, "kind", type(x)) for x in inputs}
+        register = writer.computed(op, inputs, options)
         kind = _kind_of_result(op, kinds)
         if kind is None:
             names = " and ".join(sorted(kind.__name__ for kind in kinds))
-            page.give_up(f"beside Values, {op.name} of {names} is not compiled")
+            writer.give_up(Reason.NOT_ON_VALUES, f"{op.name} of {names}")
         if kind in _WHOLE - _TRUTHS:
-            register = page.tape.append(elementwise.add, register, page.register(0))  # never -0
+            register = writer.tape.append(elementwise.add, register, writer.register(0))  # never -0
         if kind in _WHOLE - _TRUTHS or op.name in _MAY_RAISE:  # where Python's floats would raise
-            page.bounded.append(register)
-        return Symbol(page, register, kind)
-
-    def _read(self, how: str) -> NoReturn:
-        self.page.give_up(f"a Value's number or an argument is read by {how}")
+            writer.bounded.append(register)
+        return TypedSymbol(writer, register, kind)
 
     def __hash__(self) -> int:
         self._read("hashing")

@@ -15,10 +15,12 @@ import numpy as np
 from autograd.jit.program import Program, Slot
 from autograd.jit.scans.body import Body
 from autograd.modes import local, switch
+from autograd.ops.operands import quiet
 
 _NARROW = 4  # entries in a row; wider ones gain less than their memory costs
 
 
+@quiet
 def hoisted(body: Body, inputs: Sequence[Any]) -> tuple[Body, list[Any]]:
     """A shorter body for the same loop, and its inputs."""
     program = body.program
@@ -26,17 +28,16 @@ def hoisted(body: Body, inputs: Sequence[Any]) -> tuple[Body, list[Any]]:
     given = dict(zip(program.inputs, inputs, strict=True))
     known = {x: given[x] for x in (*sequences, *fixed)} | program.constants
     examples = dict(zip(program.inputs, body.examples, strict=True)) | program.constants
-    rows, steps, tracking = set(sequences), [], []
-    for step, tracks in zip(program.steps, body.tracking, strict=True):
-        out, slots = step.output, [x for x in step.inputs if isinstance(x, Slot)]
+    rows, steps = set(sequences), []
+    for step in program.steps:
+        out, slots = step.output, step.slots
         along = [x for x in slots if x in rows]
         lined_up = step.op.elementwise and all(x.shape == out.shape for x in along)
         fits = not along or (lined_up and math.prod(out.shape) <= _NARROW)
         if not (fits and all(x in known for x in slots)):
             steps.append(step)
-            tracking.append(tracks)
             continue
-        with switch("tracking", tracks and local.modes.tracking), np.errstate(all="ignore"):
+        with switch("tracking", step.tracking and local.modes.tracking):
             known[out] = step.op(*_operands(step.inputs, known), **step.options)
             example = step.op.forward(*_operands(step.inputs, examples), **step.options)
         examples[out] = float(example) if out.weak else np.asarray(example)
@@ -51,7 +52,6 @@ def hoisted(body: Body, inputs: Sequence[Any]) -> tuple[Body, list[Any]]:
         body,
         program=Program(slots, program.constants, steps, program.results),
         sequences=len(sequences),
-        tracking=tracking,
         examples=[examples[x] for x in slots],
         derived={},
     ).interned()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,22 +14,26 @@ from numpy.typing import NDArray
 from autograd.core.backward import sweep
 from autograd.core.tensor import Tensor
 from autograd.jit import native
-from autograd.jit.program import Slot, simplified
-from autograd.jit.record.stand_ins import Number
-from autograd.jit.scans.body import Body, Scribe
+from autograd.jit.exclusive import Mutex
+from autograd.jit.guards.profiler import unprofiled
+from autograd.jit.program import simplified
+from autograd.jit.record.tracers import Number
+from autograd.jit.scans.body import Body, BodyRecorder, as_operand
 from autograd.jit.scans.hoisting import hoisted
 from autograd.modes import Observer, local, switch
 from autograd.ops.op import Op
-from autograd.ops.operands import NO_OPTIONS, Shape
-from autograd.ops.shape import reshape
+from autograd.ops.operands import NO_OPTIONS, Shape, quiet
+from autograd.ops.shape import concatenate, reshape
 
 
-class _Ours(Op):
+class _Internal(Op):
+    """An op that is trusted like a row of the op table, though it is none."""
+
     builtin = pure = True
 
 
 @dataclass(unsafe_hash=True)
-class Repeat(_Ours):
+class Repeat(_Internal):
     """`length` rounds of a body. The result is one vector: the last carry, then the rows of `y`.
 
     `reached` has the parts that a gradient has come to. The others must be left out of the sweep,
@@ -65,46 +69,64 @@ class Repeat(_Ours):
             key = "stage", self.length, self.reverse
             if key not in body.derived:
                 given = [(i, 0) for i in range(1 + len(inputs))]
-                body.derived[key] = self.native_stage(given), threading.Lock()
-            stage, lock = body.derived[key]
-            with lock:  # it has one set of buffers
+                body.derived[key] = unprofiled(partial(self.native_stage, given)), Mutex()
+            stage, mutex = body.derived[key]
+            with mutex.lock:  # it has one set of buffers
                 if not stage((whole, *arrays)):
                     return whole
         outputs = [whole[edges[i] : edges[i + 1]].reshape(s) for i, s in enumerate(self.shapes)]
-        _on_numpy(body, arrays, outputs, self._rows())  # which raises, if a native check has failed
+        carry, sequences, fixed = body.split(arrays)
+        for row in self._rows():  # if a native check has failed, this raises the op's own error
+            results = body.on_numpy(*carry, *(x[row, ...] for x in sequences), *fixed)
+            carry = results[: body.carried]
+            for output, y in zip(outputs[body.carried :], results[body.carried :], strict=True):
+                output[row] = y
+        for output, last in zip(outputs, carry, strict=False):
+            output[...] = last
         return whole
 
     def _rows(self) -> range:
         return range(self.length)[:: -1 if self.reverse else 1]
 
     def native_stage(self, given: Sequence[tuple[int, int]]) -> Callable[[Any], Any]:
-        """The loop as a stage of a machine. See `native.build_scan`."""
+        """The loop as a stage of a native program. See `native.build_scan`."""
         body, program = self.body, simplified(self.body.program)
         return native.build_scan(program, body.carried, body.sequences, self._rows(), given)
 
     def _vjp(self, g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
+        """Go back round by round until the same parts of the carry have a gradient in each, and
+        then through all other rounds in one loop."""
         body, carried = self.body, self.body.carried
+        reached, self.reached = sorted(self.reached), set()
         _, sequences, fixed = body.split(inputs)
         parts = self.parts(out) if _keeping(body) is body else repeated(self, inputs, keeps=True)
-        starts = parts[-carried:] if carried else []
-        back = backward(body, needed, self.reached)
-        if back is None:
-            raise NotImplementedError("this derivative of a scan cannot be compiled")
-        carry = [self.part(g, i) for i in back.carry]
-        totals = [np.zeros(inputs[i].shape, inputs[i].dtype) for i in back.totals]
-        rows = [*starts, *sequences, *(self.part(g, i) for i in back.ys)]
-        gradients: list[Any] = [None] * len(inputs)
-        if back.body is not None:
-            body, given = back.body, [*carry, *totals, *rows, *fixed, *back.constants]
-            if isinstance(g, Tensor):  # otherwise the call is over, and nothing records the sweep
-                body, given = hoisted(body, given)
-            found = repeated(Repeat(body, self.length, not self.reverse), given)
-            for i, gradient in zip([*back.carry, *back.totals, *back.rows], found, strict=False):
-                gradients[i] = gradient
-        return gradients
+        ys = [i for i in reached if i >= carried]
+        rows = [*(parts[-carried:] if carried else []), *sequences, *(self.part(g, i) for i in ys)]
+        carry = {i: self.part(g, i) for i in reached if i < carried}
+        totals: dict[int, Any] = {}
+        pieces: list[tuple[int, dict[int, Any]]] = []  # so many rows of the sequences' gradients
+        left = self.length
+        while left and (carry or ys):
+            back = backward(body, needed, [*carry, *ys])
+            if back is None:
+                raise NotImplementedError("this derivative of a scan cannot be compiled")
+            count = left if back.carry == [*carry] else 1
+            start, left = self.length - left if self.reverse else left - count, left - count
+            sums = [totals.get(i, np.zeros(inputs[i].shape, inputs[i].dtype)) for i in back.totals]
+            span = [x if count == self.length else x[start : start + count] for x in rows]
+            found = back.run([*carry.values(), *sums], span, fixed, count, not self.reverse)
+            carry = {i: found[i] for i in back.carry}
+            totals |= {i: found[i] for i in back.totals}
+            pieces.append((count, {i: found[i] for i in back.rows}))
+        pieces = [*pieces, (left, {})][:: 1 if self.reverse else -1]
+        for i in {i for _, piece in pieces for i in piece}:
+            x = inputs[i]
+            blocks = [p.get(i, np.zeros((n, *x.shape[1:]), x.dtype)) for n, p in pieces if n]
+            totals[i] = concatenate(blocks) if len(blocks) > 1 else blocks[0]
+        return [(carry | totals).get(i) for i in range(len(inputs))]
 
 
-class _Arrival(_Ours):
+class _Arrival(_Internal):
     """The identity, which tells a loop that a gradient has come to one of its parts."""
 
     def __init__(self, loop: Repeat, part: int) -> None:
@@ -143,92 +165,80 @@ def _keeping(body: Body) -> Body:
     return keeping
 
 
-def _on_numpy(body: Body, inputs: list[Any], outputs: list[Any], rows: range) -> None:
-    program = simplified(body.program)
-    inputs = [float(x) if at.weak else x for x, at in zip(inputs, program.inputs, strict=True)]
-    carry, sequences, fixed = body.split(inputs)
-    for row in rows:
-        given = [*carry, *(x[row, ...] for x in sequences), *fixed]
-        values: dict[int, Any] = {x.number: array for x, array in program.constants.items()}
-        values.update(zip([x.number for x in program.inputs], given, strict=True))
-        for step in program.steps:
-            operands = [values[x.number] if type(x) is Slot else x for x in step.inputs]
-            result = step.op.forward(*operands, **step.options)
-            values[step.output.number] = float(result) if step.output.weak else np.asarray(result)
-        results = [values[x.number] for x in program.results]
-        carry = results[: body.carried]
-        for output, y in zip(outputs[body.carried :], results[body.carried :], strict=True):
-            output[row] = y
-    for output, last in zip(outputs, carry, strict=False):
-        output[...] = last
-
-
 @dataclass
 class Backward:
-    """The body of a gradient, with the positions that its parts have in the forward body.
+    """One round of a loop's gradient. Its lists are positions among the forward body's inputs.
 
-    It carries the gradients of `carry` and the `totals` of fixed inputs. Its sequences are the
-    forward body's carry and sequences, and the gradients of `ys`. It gives those of the `rows`.
+    Its carry is the gradient of the forward carry, and the `totals` of fixed inputs so far. Its
+    sequences are the forward body's carry and sequences, and the gradients of `y`. It gives the
+    gradients of `carry`, the new `totals`, and the gradients of the sequences' `rows`.
     """
 
     carry: list[int]
-    ys: list[int]
-    totals: list[int] = field(default_factory=list)
-    rows: list[int] = field(default_factory=list)
-    constants: list[Tensor] = field(default_factory=list)  # large ones, its last inputs
-    body: Body | None = None  # if no gradient gets anywhere
+    totals: list[int]
+    rows: list[int]
+    constants: list[Tensor]  # large ones, its last inputs
+    body: Body
+
+    def run(
+        self, carry: list[Any], rows: list[Any], fixed: list[Any], count: int, reverse: bool
+    ) -> dict[int, Any]:
+        """The gradients after `count` rounds, by their position."""
+        body, positions = self.body, [*self.carry, *self.totals, *self.rows]
+        is_recorded = any(isinstance(x, Tensor) for x in (*carry, *rows))
+        fixed = [*fixed, *(x if is_recorded else x._data for x in self.constants)]
+        if not positions:
+            return {}
+        if count == 1:
+            found = dict(zip(positions, body([*carry, *(x[0] for x in rows), *fixed]), strict=True))
+            return found | {i: found[i][None] for i in self.rows}
+        inputs = [*carry, *rows, *fixed]
+        body, inputs = hoisted(body, inputs) if is_recorded else (body, inputs)
+        return dict(zip(positions, repeated(Repeat(body, count, reverse), inputs), strict=False))
 
 
 def backward(body: Body, needed: Sequence[bool], reached: Collection[int]) -> Backward | None:
     """The gradient for the `needed` inputs from the `reached` results, if ops can describe it."""
-    key = tuple(needed), frozenset(reached)
+    key = tuple(needed), tuple(reached)
     if key not in body.derived:
         with switch("observer", None), switch("tracking", True), switch("sweeping", False):
-            body.derived[key] = _derived(body, needed, set(reached))
+            body.derived[key] = _derived(body, needed, reached)
     back: Backward | None = body.derived[key]
     return back
 
 
-def _derived(body: Body, needed: Sequence[bool], reached: set[int]) -> Backward | None:
+@quiet
+def _derived(body: Body, needed: Sequence[bool], reached: Collection[int]) -> Backward | None:
     slots, results, carried = body.program.inputs, body.program.results, body.carried
     first_fixed = carried + body.sequences
     inputs = [
         Number._leaf(x) if slot.weak else _leaf(x, i < carried or needed[i])
         for i, (x, slot) in enumerate(zip(body.examples, slots, strict=True))
     ]
-    back = Backward(sorted(reached & {*range(carried)}), sorted(reached - {*range(carried)}))
-    back.totals = [i for i in range(first_fixed, len(slots)) if needed[i]]
-    weights = {i: _leaf(np.zeros(results[i].shape, results[i].dtype)) for i in sorted(reached)}
-    totals = [_leaf(np.zeros_like(body.examples[i])) for i in back.totals]
-    carry = [*(weights[i] for i in back.carry), *totals]
-    rows = [*inputs[:first_fixed], *(weights[i] for i in back.ys)]
+    weights = {i: _leaf(np.zeros(results[i].shape, results[i].dtype)) for i in reached}
+    totals = {i: _leaf(np.zeros_like(x)) for i, x in enumerate(body.examples) if i >= first_fixed}
+    carry = [x for i, x in weights.items() if i < carried]
+    rows = [*inputs[:first_fixed], *(x for i, x in weights.items() if i >= carried)]
 
-    scribe = Scribe(
-        [*carry, *rows, *inputs[first_fixed:]], Observer(), lambda x: False, body.native
-    )
-    with switch("observer", scribe), np.errstate(all="ignore"):
+    recorder = BodyRecorder([*carry, *rows, *inputs[first_fixed:]], Observer(), body.native)
+    with switch("observer", recorder):
         outputs = body(inputs)
-        seed = _Ours("seed", lambda *outputs: np.zeros(()), vjp=lambda *_: list(weights.values()))
+        seed = _Internal("seed", lambda *_: np.zeros(()), vjp=lambda *_: list(weights.values()))
         with switch("observer", None):
             root = Tensor._apply(seed, tuple(outputs[i] for i in weights), NO_OPTIONS)
         sources = [x for x in inputs if x._tracked]
         found = sweep(root, Tensor(1.0), sources=sources, create_graph=True)
         gradients = {i: found[x] for i, x in enumerate(inputs) if found.get(x) is not None}
-        if more := {i for i in gradients if i < carried} - reached:  # from the round before
-            with switch("observer", None):
-                return _derived(body, needed, reached | more)
-        if idle := [i for i in back.totals if i not in gradients]:  # whose .grad must stay None
-            with switch("observer", None):
-                return _derived(body, [x and i not in idle for i, x in enumerate(needed)], reached)
-        if not gradients:
-            return back
-        back.rows = [i for i in range(carried, first_fixed) if i in gradients]
-        parts = [gradients.get(i, np.zeros(slots[i].shape, slots[i].dtype)) for i in back.carry]
-        parts += [total + gradients[i] for i, total in zip(back.totals, totals, strict=True)]
-        parts += [gradients[i] for i in back.rows]
-    parts = [x if isinstance(x, Tensor) else Tensor._leaf(np.asarray(x)) for x in parts]
-    back.body, back.constants = scribe.body(parts, len(carry), len(rows)), scribe.fixed
-    return None if back.body is None else back
+        summed = [i for i in gradients if i >= first_fixed]
+        for place, i in enumerate(summed, len(carry)):  # the totals are carried too
+            recorder.add_input(totals[i])
+            recorder.program.inputs.insert(place, recorder.program.inputs.pop())
+            gradients[i] = totals[i] + gradients[i]
+    to_carry = [i for i in gradients if i < carried]
+    to_rows = [i for i in gradients if carried <= i < first_fixed]
+    parts = [as_operand(gradients[i]) for i in (*to_carry, *summed, *to_rows)]
+    back = recorder.body(parts, len(carry) + len(summed), len(rows))
+    return None if back is None else Backward(to_carry, summed, to_rows, recorder.fixed, back)
 
 
 def _leaf(array: NDArray[Any], tracked: bool = True) -> Tensor:

@@ -1,5 +1,7 @@
 """A story is a function of `wrap`. It is told with plain functions, then with compiled ones."""
 
+import sys
+import types
 import warnings
 
 import autograd
@@ -27,3 +29,13 @@ def told_twice(story, backend, numbers, eager):
         assert eager in str(caught[0].message)
         assert caught[0].filename == story.__code__.co_filename
     return actual, expected, steps
+
+
+def hidden_number(monkeypatch):
+    """An installed package whose `get()` gives 2.0 until `set(x)`, from where no guard looks."""
+    package = types.ModuleType("hidden")
+    package.__file__ = "/lib/site-packages/hidden.py"
+    source = "class S: x = 2.0\ndef get(): return S.x\ndef set(x): S.x = x"
+    exec(source, vars(package))
+    monkeypatch.setitem(sys.modules, "hidden", package)
+    return package

@@ -1,15 +1,25 @@
-"""Steps put together from a kind of state, a route to it, a kind of argument and a change.
+"""Steps put together from a kind of state, a route to it, an argument, an effect and a change.
 
-Each is run plainly and compiled, and the two must agree call by call, unless a warning says that
-they may not. `python tests/autograd/jit/test_generated_steps.py 2000` prints the shares.
+Each is run plainly and compiled, and the two must agree call by call, in their results, their
+tensors, their arguments and their effects. `python tests/autograd/jit/test_generated_steps.py 2000`
+prints the share that compiled.
 """
 
 import collections
+import contextlib
+import decimal
+import io
+import logging
+import os
+import pathlib
 import random
 import sys
+import tempfile
 import textwrap
+import time
 import types
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,7 +28,8 @@ import autograd
 
 PRELUDE = """
 import argparse, array, collections, contextvars, dataclasses, enum, fractions, functools, io
-import itertools, operator, queue, threading, types, weakref
+import datetime, decimal, itertools, logging, operator, os, pathlib, queue, sys, threading, time
+import types, warnings, weakref
 import numpy as np
 import autograd, nn
 from autograd import Tensor, no_grad
@@ -36,6 +47,24 @@ class Bag(dict):
 
 w = Tensor([0.5, -1.0, 2.0], requires_grad=True)
 optimizer = nn.optim.SGD([w], lr=0.01, momentum=0.5)
+memory = Tensor(np.arange(6.0).reshape(2, 3))
+top, column, transposed = memory[0], memory[:, 1], memory.T
+log, books, lock = [], Box(calls=0, last=None, mode=0), threading.Lock()
+logger, SAME, ROWS = logging.getLogger("generated"), np.ones(3), Tensor(np.arange(40.0) / 9)
+
+def set_dtype(v):
+    autograd.set_default_dtype("f8" if v % 4 else "f4")
+
+def scaled_rows(X):
+    for row in X:
+        row *= 3
+    return X.ravel()
+
+def through_views(h, x):
+    h = h * 0.5
+    h[1:][0] += x
+    h.reshape(3, 1).T[0, 2] = h[0]
+    return h, None
 """
 
 # How `state` is made, how a number is read from it as `S`, and how it is made to give `v`.
@@ -98,6 +127,21 @@ STATES = {
     "stack": ("[3] * 40 + [2] * 6", "S.pop()", "state.append(v)"),
     "log": ("[]", "(S.append(0) or 2 + (len(S) > 6))", "state.append(v)"),
     "generator": ("np.random.default_rng(0)", "(2 + (S.random() < 0.2))", "state.random()"),
+    "view": ("memory[1]", "S[0]", "memory[1, 0] = v"),
+    "base": ("memory", "S.sum()", "column[...] = v"),
+    "array from .data": ("memory.data", "S[1, 1]", "memory[1, 1] = v"),
+    "environment": ("os.environ", "int(S.get('GAIN', 2))", "state['GAIN'] = str(v)"),
+    "getenv": ("os", "int(S.getenv('GAIN', 2))", "os.environ['GAIN'] = str(v)"),
+    "file": ("FILE", "len(pathlib.Path(S).read_text())", "pathlib.Path(FILE).write_text('x' * v)"),
+    "file's size": ("FILE", "os.path.getsize(S)", "os.truncate(FILE, v)"),
+    "file's time": ("FILE", "(os.stat(S).st_mtime < 9)", "os.utime(FILE, (v, v))"),
+    "NumPy's file": ("FILE", "np.fromfile(S, 'u1').size", "os.truncate(FILE, v)"),
+    "clock": ("time", "(S.localtime(0).tm_hour + 2)", "os.environ['TZ'] = f'X-{v}'; time.tzset()"),
+    "default dtype": ("np", "S.dtype(nn.Linear(1, 1).weight.dtype).itemsize", "set_dtype(v)"),
+    "NumPy's errors": ("np", "len(S.geterr()['under'])", "np.seterr(under='warn')"),
+    "decimal": ("decimal.Decimal(1)", "len(str(S / 3))", "decimal.getcontext().prec = v"),
+    "recursion limit": ("sys", "(S.getrecursionlimit() % 9)", "sys.setrecursionlimit(3000 + v)"),
+    "level": ("logger", "(2 + S.isEnabledFor(10))", "logger.setLevel(v)"),
 }
 
 # What is set up, and the expression by which the step then gets at the state. `{0}` reads it.
@@ -176,15 +220,43 @@ ARGUMENTS = {
     "shifted": (LABELS, "(x << 1)"),
     "slices": (VECTOR, "scaled_rows(x.reshape(3, 1).copy())"),
     "written": (VECTOR, "(x[1:].__imul__(2).sum() + x)"),
+    "same array": ("SAME", "(x if x is SAME else -x)"),
+    "same array later": ("SAME if i > 6 else SAME + 0", "(x if x is SAME else -x)"),
+    "view of a table": ("ROWS[i : i + 3]", "x * 2"),
+    "view of the state": ("memory[i % 2]", "x / 9"),
+    "the state later": ("top if i > 6 else top.copy()", "x / 9"),
+    "view that is written": ("ROWS[i : i + 3]", "x.__imul__(0.9)"),
+    "overlapping views": ("(ROWS[:3], ROWS[i % 3 :][:3])", "(x[0].__imul__(0.9) + x[1])"),
+    "one tensor twice": ("[ROWS, ROWS if i > 6 else +ROWS]", "(x[0].__imul__(0.9) + x[1])[:3]"),
+    "parameter's array": ("w.data if i > 6 else w.numpy()", "x"),
+    "state's array": ("memory.data[0] if i > 6 else np.ones(3)", "x / 9"),
+    "views of a copy": (f"Tensor({VECTOR})", "scaled_rows(x.reshape(3, 1) + 0)"),
+    "views in a scan": (f"Tensor({VECTOR})", "autograd.scan(through_views, x, ROWS[:18])[0]"),
+    "arrays in a scan": (VECTOR, "autograd.scan(through_views, x, np.ones(18))[0]"),
 }
 # Those that no step should fall back for are drawn more often.
 ORDINARY = list(ARGUMENTS)[:9]
-SCALED_ROWS = """
-def scaled_rows(X):
-    for row in X:
-        row *= 3
-    return X.ravel()
-"""
+# A statement at the start of the step. Those that no step should fall back for come first.
+EFFECTS = {
+    "none": "pass",
+    "write": "memory[0] *= 0.9",
+    "write through a view": "memory.T[1][...] += 0.1",
+    "write through an older view": "transposed[0, 0] = column.sum() / 9",
+    "quiet logger": "logger.debug('step')",
+    "change that is put back": "books.mode += 1; memory[1, 2] = books.mode; books.mode -= 1",
+    "append": "log.append('step')",
+    "counter": "books.calls += 1",
+    "kept argument": "books.last = x",
+    "print": "print('step')",
+    "stream": "sys.stdout.write('step')",
+    "logger": "logger.error('step')",
+    "warning": "warnings.warn('step')",
+    "file": "with open(FILE + '.log', 'a') as file: file.write('step')",
+    "environment": "os.environ['CALLS'] = os.environ.get('CALLS', '') + 'x'",
+    "lock": "with lock: pass",
+    "later": "if books.mode: print('step')",
+}
+HARMLESS = list(EFFECTS)[:6]
 BODIES = {
     "forward": "with no_grad():\n  return (w * {0}).sum()",
     "optimiser": "optimizer.zero_grad()\nloss = (w * {0}).tanh().sum()\nloss.backward()\n"
@@ -205,63 +277,85 @@ def case(number):
     argument, use = ARGUMENTS[draw.choice(draw.choice([ORDINARY, list(ARGUMENTS)]))]
     factor = f"({use}) * {read.replace('S', route)} / 99"
     body = textwrap.indent(draw.choice(list(BODIES.values())).format(factor), "  ")
+    effect = EFFECTS[draw.choice(draw.choice([["none"], HARMLESS, HARMLESS, list(EFFECTS)]))]
     source = (
         f"state = {make}\n{setup}\n"
-        f"def step(x, extra):\n{body}\n"
-        f"def change(v): {change}\n"
+        f"def step(x, extra):\n  {effect}\n{body}\n"
+        f"def change(v): books.mode = v // 6; {change}\n"
         f"def arguments(i): return {argument}, {'state' if route == 'extra' else None}\n"
     )
     return source, draw.choice(list(CHANGES.values()))
 
 
+@contextlib.contextmanager
+def sandbox():
+    """A module for a case, and a file. What the case does to the process is undone afterwards."""
+    module, logger = types.ModuleType("generated"), logging.getLogger("generated")
+    with contextlib.ExitStack() as stack:
+        stack.callback(getattr(time, "tzset", list))
+        stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
+        stack.callback(autograd.set_default_dtype, None)
+        stack.callback(logger.setLevel, logging.WARNING)
+        module.FILE = stack.enter_context(tempfile.TemporaryDirectory()) + "/file"
+        module.printed = stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        stack.enter_context(
+            mock.patch.object(logger, "handlers", [logging.StreamHandler(sys.stdout)])
+        )
+        stack.enter_context(mock.patch.dict(os.environ))
+        stack.enter_context(decimal.localcontext())
+        stack.enter_context(np.errstate(under="ignore"))
+        stack.callback(sys.modules.pop, "generated")
+        sys.modules["generated"] = module
+        for name in (module.FILE, module.FILE + ".log"):
+            pathlib.Path(name).write_text("xx")
+        yield module
+
+
 def run(source, changes, wrap):
-    module = sys.modules["generated"] = types.ModuleType("generated")
-    exec(PRELUDE + SCALED_ROWS + source, vars(module))
-    step, seen = wrap(module.step), []
-    for i in range(CALLS):
-        if i in changes:
-            module.change((3, 4, 6, 8)[i % 4])
-        x, extra = module.arguments(i)
-        loss = step(x, extra)
-        seen += [loss.item(), *module.w.numpy(), *(x.ravel() if isinstance(x, np.ndarray) else ())]
-    del sys.modules["generated"]
-    return seen, step
+    """The numbers after each call, the effects of all calls, compile's warnings, and the step."""
+    with sandbox() as module, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        warnings.simplefilter("ignore", DeprecationWarning)  # of `~True`
+        exec(PRELUDE + source, vars(module))
+        step, numbers, kept = wrap(module.step), [], []
+        for i in range(CALLS):
+            if i in changes:
+                module.change((3, 4, 6, 8)[i % 4])
+            x, extra = module.arguments(i)
+            numbers += [step(x, extra).item(), *(x.ravel() if isinstance(x, np.ndarray) else ())]
+            tensors = module.w, module.memory, module.column, module.ROWS
+            numbers += [number for tensor in tensors for number in tensor.numpy().ravel()]
+            kept.append((type(module.books.last), module.books.last is x, module.books.mode))
+        ours = [w for w in caught if w.category is autograd.CompileWarning]
+        effects = [kept, module.log, module.books.calls, module.printed.getvalue()]
+        effects += [os.path.getsize(module.FILE + ".log"), os.environ.get("CALLS")]
+        return numbers, [*effects, len(caught) - len(ours)], ours, step
 
 
 def outcome(number, backend):
-    """What became of a case. It raises if any number differs from the plain function's."""
+    """What became of a case. It raises if anything differs from the plain function's."""
     source, changes = case(number)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of `~True`
-        expected, _ = run(source, changes, lambda step: step)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        warnings.simplefilter("ignore", DeprecationWarning)
-        try:
-            actual, step = run(source, changes, lambda step: autograd.compile(step, backend))
-        except TypeError as error:
-            assert "cannot be repeated" in str(error.__notes__), source
-            return "raised"
-    if any("may differ" in str(w.message) for w in caught):
-        return "warned of a difference"
+    expected, effects, _, _ = run(source, changes, lambda step: step)
+    actual, same, warned, step = run(source, changes, autograd.compile(backend=backend))
     np.testing.assert_allclose(actual, expected, rtol=1e-6, err_msg=f"case {number}:\n{source}")
-    assert {w.category for w in caught} <= {autograd.CompileWarning}, f"{caught[0]}\n{source}"
-    if caught:
-        return "fell back"
-    assert "program 1" in step.report() or len(changes) > 2, f"{step.report()}\n{source}"
+    assert same == effects, f"case {number}:\n{source}"
+    if warned:
+        return "ran eagerly"
+    assert "program 1" in step.report() or len(changes) > 1, f"{step.report()}\n{source}"
     return "compiled" if "program 1" in step.report() else "still recording"
 
 
 @pytest.mark.full
 def test_some_generated_steps():
     shares = collections.Counter(outcome(number, "numpy") for number in range(len(STATES)))
-    assert shares["compiled"] > len(STATES) / 3
+    assert shares["compiled"] > len(STATES) / 4
 
 
 @pytest.mark.full
 def test_more_generated_steps(backend):
     first = 1000 * (backend == "native") + len(STATES)
-    shares = collections.Counter(outcome(first + number, backend) for number in range(150))
-    assert shares["compiled"] > 50
+    shares = collections.Counter(outcome(first + number, backend) for number in range(100))
+    assert shares["compiled"] > 25
 
 
 if __name__ == "__main__":

@@ -1,14 +1,12 @@
-"""The plain function's answer or a warning: arguments, state, the net, threads and memory."""
+"""The plain function's answer: arguments, state, later checks, threads and memory."""
 
 import cProfile
 import gc
 import logging
-import os
 import pickle
 import queue
 import random
 import sys
-import threading
 import time
 import tracemalloc
 import types
@@ -21,10 +19,9 @@ import pytest
 
 import autograd
 import nn
-from autograd import CompileError, CompileWarning, GraphWarning, Tensor, no_grad
+from autograd import CompileError, CompileWarning, Tensor, no_grad
 from autograd.jit import audit
-from autograd.jit.native import layout, runtime, threads
-from autograd.jit.native.host import HOST
+from tests.autograd.jit.stories import hidden_number
 
 pytestmark = pytest.mark.sampled(2)
 
@@ -75,20 +72,33 @@ def matched(t):
         (lambda t: 0.1 ** ((t > 30) + (t > 60)), 70.0, 0.01),
         (lambda t: ~(t > 30) * 1.5, 70.0, -3),
         (lambda t: t * 2, 1.5, 3),
-        (lambda X: X * 2 if isinstance(X, np.ndarray) else X * 3, X, X * 2),
-        (lambda X: X * 3 if isinstance(X[0] + 1, Tensor) else X * 2, X, X * 2),
-        (lambda X: X * 2 if type(X) is np.ndarray else X * 3, X, X * 2),
         (lambda X: X * 2 if isinstance(nn.ReLU()(X), Tensor) else X * 3, X, X * 2),
-        (lambda t: t * 2 if isinstance(t, float) else t * 3, 1.5, 3),
-        (lambda t: t * 2 if np.isscalar(t) else t * 3, 1.5, 3),
-        (matched, 1.5, 3),
+        (lambda X: X[0] if isinstance(X, tuple) else X * 2, X, X * 2),
+        (lambda X: X.relu() * X.sum(dim=0), X, X * X.sum(0)),
     ],
 )
 def test_uses_of_an_argument_that_compile(backend, function, argument, expected):
     step = autograd.compile(function, backend, strict=True)
     np.testing.assert_allclose(results(step, argument), [expected] * 6)
     assert "program 1" in step.report()
-    assert {"isinstance", "type"}.isdisjoint(globals())
+
+
+@pytest.mark.parametrize(
+    ("function", "zero"),
+    [
+        (lambda X: X * 2 if isinstance(X, np.ndarray) else X * 3, X * 0),
+        (lambda X: X * 3 if isinstance(X[0] + 1, Tensor) else X * 2, X * 0),
+        (lambda X: X * 2 if type(X) is np.ndarray else X * 3, X * 0),
+        (lambda X: X * 3 if hasattr(X, "grad") else X * 2, X * 0),
+        (lambda t: t * 2 if np.isscalar(t) else t * 3, 0.0),
+        (matched, 0.0),
+    ],
+)
+def test_a_type_test_is_found_out_even_where_both_branches_give_one_answer(function, zero):
+    step = autograd.compile(function, "numpy")
+    with pytest.warns(CompileWarning, match="another branch"):
+        results(step, zero)
+    np.testing.assert_array_equal(results(step, zero + 1), [2 * (zero + 1)] * 6)
 
 
 @pytest.mark.parametrize(
@@ -143,29 +153,26 @@ def test_an_argument_without_axes_is_still_updated_in_place(backend):
     assert x == 2
 
 
-def test_a_call_that_is_made_again_updates_once(backend):
-    w, log = Tensor(1.0), []
+def test_a_step_that_is_given_tensors_after_all_updates_once(backend):
+    w, calls = Tensor(1.0), []
 
-    def step(x, twin):
-        log.append("called")
+    def step(x):
+        calls.append(1)
         w[...] = w + autograd.rand()
-        x[1:][0] = 7
-        return twin.sum()
+        return x.relu()
 
-    x = np.ones(3)
     autograd.seed(0)
-    with pytest.warns(CompileWarning, match="writes to memory"):
-        assert autograd.compile(step, backend)(x, x).item() == 9
+    assert autograd.compile(step, backend)(-X).sum() == 0
     autograd.seed(0)
-    assert (w.item(), log, x.tolist()) == (1 + autograd.rand().item(), ["called"], [1, 7, 1])
+    assert (w.item(), calls) == (1 + autograd.rand().item(), [1])
 
 
-def test_a_call_that_cannot_be_made_again_says_so():
-    batches = iter(range(9))
-    with pytest.warns(CompileWarning, match="may differ"):
-        autograd.compile(lambda x: x[:1].__iadd__(next(batches)), "numpy")(np.ones(2))
-    with pytest.raises(TypeError, match="cannot be repeated"):
-        autograd.compile(lambda y: next(batches) + (y << 1), "numpy")(np.arange(2))
+def test_a_step_that_cannot_be_given_tensors_says_so(capsys):
+    with pytest.raises(AttributeError, match="pass it Tensors"):
+        autograd.compile(lambda x: print("once") or x.relu(), "numpy")(X)
+    assert capsys.readouterr().out == "once\n"
+    with pytest.raises(TypeError, match="would be lost"):
+        autograd.compile(lambda x: x.zero_(), "numpy")(X.copy())
 
 
 def test_the_error_of_a_step_that_is_written_for_tensors_is_its_own():
@@ -223,7 +230,7 @@ def test_a_queue_is_named(backend):
     batches = queue.Queue()
     for k in (1, 1, 1, 1, 2, 3):
         batches.put(k)
-    with pytest.warns(CompileWarning, match="batches, a Queue"):
+    with pytest.warns(CompileWarning, match="queue.get"):
         step = autograd.compile(lambda: Tensor(2.0) * batches.get(), backend)
         assert results(step) == [2, 2, 2, 2, 4, 6]
 
@@ -281,15 +288,6 @@ def test_a_change_that_leaves_the_program_alone_uses_up_nothing(backend):
     assert "program 2" not in step.report()
 
 
-def test_a_write_to_a_slice_between_calls_is_reported(backend):
-    t = Tensor(X)
-    step = autograd.compile(lambda: t * 2, backend, strict=True)
-    results(step)
-    t[0][1] = 5
-    with pytest.warns(GraphWarning):
-        step()
-
-
 @pytest.mark.parametrize(
     "register",
     [
@@ -312,33 +310,34 @@ def test_a_hook_fires_on_every_call_until_it_is_removed(register):
     assert len(fired) == 6 and step.report() == report  # no call is eager any more
 
 
-# The net
+# Later checks
 
 
-def test_what_no_guard_sees_is_found_by_a_later_recording(backend, monkeypatch):
-    monkeypatch.setenv("GAIN", "2")
-    step = autograd.compile(lambda x: x * float(os.environ["GAIN"]), backend)
-    assert {step(1.0).item() for _ in range(2 * audit.FIRST)} == {2}
-    monkeypatch.setenv("GAIN", "3")
-    with pytest.warns(CompileWarning, match="no guard sees: multiply"):
-        seen = [step(1.0).item() for _ in range(audit.GROWTH * audit.FIRST)]
-    assert seen[-1] == 3 and seen == sorted(seen)
+def test_a_program_that_has_gone_stale_is_an_error(backend, monkeypatch):
+    gain = hidden_number(monkeypatch)
+    step = autograd.compile(lambda x: x * gain.get(), backend)
+    assert {step(X[0]).sum().item() for _ in range(2 * audit.FIRST)} == {8}
+    gain.set(3.0)
+    with pytest.raises(CompileError, match=r"changed in multiply.*may have been stale"):
+        for _ in range(audit.GROWTH * audit.FIRST):
+            step(X[0])
+    assert {step(X[0]).sum().item() for _ in range(20)} == {12}
 
 
 def test_a_new_cell_of_a_notebook_is_checked_at_once(monkeypatch):
     shell = types.SimpleNamespace(execution_count=1, compile=None)
     monkeypatch.setitem(sys.modules, "IPython", types.SimpleNamespace(get_ipython=lambda: shell))
-    monkeypatch.setenv("GAIN", "2")
-    step = autograd.compile(lambda x: x * float(os.environ["GAIN"]), "numpy", strict=True)
+    gain = hidden_number(monkeypatch)
+    step = autograd.compile(lambda x: x * gain.get(), "numpy", strict=True)
     for shell.execution_count in (1, 2):
         assert results(step, 1.0) == [2] * 6
-    monkeypatch.setenv("GAIN", "3")
+    gain.set(3.0)
     shell.execution_count = 3
-    with pytest.raises(CompileError, match="no guard sees"):
+    with pytest.raises(CompileError, match="stale"):
         step(1.0)
 
 
-# Tracers, threads and memory
+# Debuggers, threads and memory
 
 
 def trainer(wait=lambda: None):
@@ -349,7 +348,7 @@ def trainer(wait=lambda: None):
 
     def step(x):
         optimizer.zero_grad()
-        model(slow(x)).square().mean().backward()
+        model(slow(Tensor(x))).square().mean().backward()
         optimizer.step()
 
     return step, model
@@ -395,24 +394,9 @@ def test_threads_take_turns_however_slow_the_step(backend):
 
 
 def test_a_step_that_calls_itself_does_not_wait_for_itself():
-    step = autograd.compile(lambda x: x if x.item() > 9 else step(x * 2), "numpy")
+    step = autograd.compile(lambda x: x if x > 9 else step(x * 2), "numpy")
     with pytest.warns(CompileWarning):
         assert results(step, 1.0) == [16] * 6
-
-
-def test_dropping_compiled_functions(monkeypatch):
-    from autograd.jit.native import kernels
-
-    monkeypatch.setattr(kernels, "_built", {})
-    for n in range(1, 41):
-        step = autograd.compile(lambda x: x + 1, "native")
-        step.cycle = step
-        assert [step(np.zeros(n)).sum().item() for _ in range(3)] == [n] * 3
-    engines = [library._engine for library in kernels._built]
-    kernels._built.clear()
-    del step
-    gc.collect()
-    assert engines and all(engine.closed for engine in engines)
 
 
 def test_shapes_that_occur_once_use_up_nothing(backend):
@@ -442,48 +426,6 @@ def test_a_large_array_is_kept_once(backend):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 2 * data.nbytes
-
-
-# The native back end's surroundings
-
-
-def test_an_unknown_memory_layout_means_numpy_and_a_word(monkeypatch):
-    monkeypatch.setattr(layout, "ARRAY_DATA", layout.ARRAY_DATA + 8)
-    with pytest.warns(CompileWarning, match="lays out its arrays"):
-        assert "numpy back end" in autograd.compile(abs, "native").report()
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({"cpu.max": "max 100000"}, []),
-        ({"cpu.max": "150000 100000"}, [2]),
-        ({"a/cpu.max": "100000 100000", "a/b/cpu.max": "300000 100000"}, [1, 3]),
-        ({"cpu/cpu.cfs_quota_us": "200000\n", "cpu/cpu.cfs_period_us": "100000\n"}, [2]),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, []),
-    ],
-)
-def test_a_containers_quota(tmp_path, files, expected):
-    paths = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in (paths | {"proc/self/cgroup": "0::/a/b\n"}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert sorted(threads.quotas(tmp_path)) == expected
-
-
-def test_threadpoolctl_limits_native_threads(monkeypatch):
-    from threadpoolctl import threadpool_limits
-
-    from autograd.jit.native import machine
-
-    monkeypatch.setattr(HOST, "threads", 2)
-    monkeypatch.setattr(machine, "runtime", lambda own=runtime.Runtime(): own)  # noqa: B008
-    step, x = autograd.compile(autograd.tanh, "native", strict=True), np.ones(100_000)
-    for limit in (1, 2):
-        before = threading.active_count()
-        with threadpool_limits(limit):
-            assert all(np.allclose(step(x), np.tanh(x)) for _ in range(4))
-        assert threading.active_count() - before == limit - 1
 
 
 # The tutorials' update, and results for SciPy
@@ -525,7 +467,7 @@ def test_an_array_that_is_kept_from_data_follows_such_an_update(backend):
     step, w = by_hand(minus)
     results(step := autograd.compile(step, backend), X / 9)
     kept = w.data
-    with pytest.warns(CompileWarning, match=".data"):
+    with pytest.warns(CompileWarning, match="shares its memory"):
         results(step, X / 9)
     assert kept.tolist() == w.tolist()
 

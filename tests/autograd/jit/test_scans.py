@@ -31,7 +31,7 @@ def agree(backend):
                 np.testing.assert_allclose(
                     a, b, *(1e-10, 1e-12) if a.itemsize == 8 else (1e-4, 1e-5)
                 )
-        (replay,) = compiled._repertoire.replays
+        (replay,) = compiled._cache.replays
         assert replay.audit.calls
         return any(step.op.name == "scan" for step in replay.program.steps)
 
@@ -74,7 +74,7 @@ def test_the_program_does_not_grow_with_the_number_of_steps():
         slopes = autograd.compile(grad(pendulum), "native", strict=True)
         for _ in range(3):
             slopes(Tensor([9.8, 0.3, 1.0]), Tensor(np.ones(n)))
-        calls.append(len(slopes._repertoire.replays[0].recording.program.steps))
+        calls.append(len(slopes._cache.replays[0].recording.program.steps))
     assert calls[0] == calls[1] < 200
 
 
@@ -198,7 +198,7 @@ def test_a_training_step(backend):
 
     step, losses = train(autograd.compile(backend=backend, strict=True))
     np.testing.assert_allclose(losses, train(lambda f: f)[1], 1e-9)
-    assert "scan" in [x.op.name for x in step._repertoire.replays[0].program.steps]
+    assert "scan" in [x.op.name for x in step._cache.replays[0].program.steps]
 
 
 def counting(a):
@@ -254,7 +254,7 @@ def test_steps_that_may_differ_from_each_other_are_unrolled(function):
                 results.append([np.asarray(x) for x in trees.leaves(f(Tensor(a)))])
         for ours, theirs in zip(*results, strict=True):
             np.testing.assert_allclose(ours, theirs, 1e-12)
-    assert "scan" not in [x.op.name for x in compiled._repertoire.replays[0].program.steps]
+    assert "scan" not in [x.op.name for x in compiled._cache.replays[0].program.steps]
 
 
 def test_a_branch_on_the_carry_still_runs_eagerly():
@@ -274,3 +274,26 @@ def test_a_change_in_what_the_step_reads_is_seen(backend):
     for gain in (0.5, 0.5, 0.5, 2.0, 2.0, 2.0, 0.5):
         settings["gain"] = gain
         assert compiled(Tensor(3.0)).item() == 3 * gain**STEPS
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_carry_that_is_unused_after_the_last_step_passes_no_gradient_there(agree, reverse):
+    xs = np.arange(STEPS, 0, -1.0)[:: -1 if reverse else 1] - 1  # the last is 0
+
+    def loss(a, xs):
+        def step(carry, x):
+            total, root = carry
+            return (total + root, np.sqrt(a * x)), None
+
+        return scan(step, (a, a), xs, reverse=reverse)[0][0].sum()
+
+    assert agree(grad(loss, (0, 1)), np.array([0.7]), xs)
+    assert np.isfinite(grad(loss)(np.array([0.7]), xs))
+
+
+@pytest.mark.full
+def test_parts_of_the_carry_that_take_turns_in_having_a_gradient(agree):
+    def loss(a, xs):
+        return scan(lambda c, x: ((c[1] * a, np.sqrt(c[0] * x)), None), (a, a), xs)[0][0].sum()
+
+    assert agree(grad(loss, (0, 1)), np.array([0.7]), np.arange(STEPS)[::-1] % 2 * 1.5)

@@ -636,14 +636,6 @@ def test_a_list_of_losses_loses_none(agree):
     agree(story, eager="losses")
 
 
-def test_a_plain_log_is_a_side_effect_that_is_not_replayed(backend):
-    log = []
-    f = autograd.compile(lambda x: log.append("called") or x * 2, backend=backend, strict=True)
-    for i in CALLS:
-        np.testing.assert_array_equal(f(X + i).data, (X + i) * 2)
-    assert len(log) == 2
-
-
 def test_an_iterator(agree):
     def story(wrap):
         factors = iter([1] * 6 + [2] * 6)

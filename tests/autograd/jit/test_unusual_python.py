@@ -63,7 +63,7 @@ def words(source):
         "10.0 ** (t * 99) / 1e300",
         "np.ones(2, 'f4') * np.sqrt(abs(t))",
         "np.greater(t, 0) + np.greater(t, 1)",
-        "t * getattr(t, 'ndim', 7)",
+        "autograd.grad(lambda s: s * s * s)(t)",
     ],
 )
 def test_a_float_behaves_as_pythons_and_compiles(expression):
@@ -75,6 +75,7 @@ def test_a_float_behaves_as_pythons_and_compiles(expression):
     [
         FLOATS + "step = lambda t: abs(t**0.5)",
         FLOATS + "step = lambda t: t * ((t > 3) is True)",
+        FLOATS + "step = lambda t: t * getattr(t, 'ndim', 7)",
         "step = lambda x: x == None",
         "step = lambda x: x * isinstance(np.zeros_like(x), np.ndarray)",
         "step = lambda x: np.asarray(x).__iadd__(1)",
@@ -86,13 +87,8 @@ def test_a_float_behaves_as_pythons_and_compiles(expression):
         "K = 1\ndef change(): globals()['K'] = 2\nstep = lambda x: x * step.__globals__['K']",
     ],
 )
-def test_what_a_stand_in_or_a_guard_cannot_do_runs_plainly(source):
+def test_what_a_tracer_or_a_guard_cannot_do_runs_plainly(source):
     assert "runs eagerly" in words(source)[0]
-
-
-def test_a_step_that_prints_is_not_run_twice(capsys):
-    autograd.compile(lambda x: print("once") or x * 2, "numpy")(np.ones(2))
-    assert capsys.readouterr().out == "once\n"
 
 
 @pytest.mark.parametrize(
@@ -157,6 +153,7 @@ def test_books_that_the_step_cannot_read_raise_no_alarm():
     [
         "autograd.vmap(lambda x: np.tanh(x) * cfg.k)",
         "autograd.vmap(autograd.grad(lambda x: x**cfg.k))",
+        "lambda x: autograd.grad(lambda t: t**cfg.k)(x[1].sum() + 1)",
         "lambda x: autograd.scan(lambda c, x: (c * x + cfg.k, c), x[0], x)[1]",
     ],
 )

@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 import threading
 
 import IPython  # noqa: F401 (as in a notebook, where naming a line runs its code)
@@ -10,11 +11,10 @@ import pytest
 
 import autograd
 from autograd import CompileError, CompileWarning, Op, Tensor, Value, no_grad
-from autograd.jit.scalars.tracer import Tracer
 from autograd.ops import elementwise
 from autograd.ops.op import TABLE
 from nn.scalar import MLP
-from tests.autograd.jit.stories import told_twice
+from tests.autograd.jit.stories import hidden_number, told_twice
 
 DATA = np.random.default_rng(0)
 X, Y = DATA.normal(size=(4, 2)), np.array([1, -1, -1, 1])
@@ -43,7 +43,7 @@ def agree(backend):
         ours, theirs = ([float(x) for _, x in pairs] for pairs in (actual, expected))
         np.testing.assert_allclose(ours, theirs, rtol=1e-11, atol=1e-13)
         if eager is None:
-            assert any(replay.audit.calls for replay in steps[0]._repertoire.replays)
+            assert any(replay.audit.calls for replay in steps[0]._cache.replays)
         return steps[0].report()
 
     return check
@@ -231,7 +231,7 @@ def test_side_effects_happen_once_for_each_call(agree, capsys):
 
         return [step() for _ in CALLS], log
 
-    agree(story, eager="side effects")
+    agree(story, eager="it calls print")
     assert capsys.readouterr().out.count("step") == 2 * len(CALLS)
 
 
@@ -247,12 +247,13 @@ def test_a_step_that_is_written_for_tensors_still_gets_them():
         assert [step(np.ones(2)).item() for _ in range(3)] == [6, 8, 10]
 
 
-def test_a_change_that_no_guard_sees_is_reported():
-    w = Value(1.0)
-    step = autograd.compile(lambda: descend(w * w * len(np.geterr()["over"]), [w], 0.001))
+def test_a_tape_that_has_gone_stale_is_an_error(monkeypatch):
+    w, gain = Value(1.0), hidden_number(monkeypatch)
+    step = autograd.compile(lambda: descend(w * w * gain.get(), [w], 0.001))
     for _ in CALLS:
         step()
-    with np.errstate(over="ignore"), pytest.warns(CompileWarning, match="no guard sees"):
+    gain.set(3.0)
+    with pytest.raises(CompileError, match="may have been stale"):
         for _ in range(20):
             step()
 
@@ -268,10 +269,20 @@ def test_a_result_has_no_graph_and_a_forward_pass_keeps_its_own():
     assert [square(float(x)).data for x in CALLS] == [(w.data * x) ** 2 for x in CALLS]
 
 
-def test_other_threads_keep_their_floats_during_a_dry_run():
-    w, seen, usual = Value(3.0), [], dict(vars(Value))
-    with Tracer().tracing():
-        thread = threading.Thread(target=lambda: seen.append((w * w + Value(1.0)).data))
-        thread.start()
-        thread.join()
-    assert seen == [10.0] and type(seen[0]) is float and dict(vars(Value)) == usual
+def test_a_dry_run_changes_neither_the_class_nor_what_other_threads_see():
+    w, seen, usual = Value(3.0), set(), dict(vars(Value))
+
+    def look(frame, event, argument):
+        thread = threading.Thread(target=lambda: seen.add(type((w * w + Value(1.0)).data)))
+        if frame.f_code is descend.__code__:
+            thread.start()
+            thread.join()
+            seen.add(dict(vars(Value)) == usual)
+
+    step, before = autograd.compile(lambda: descend(w * w, [w]), strict=True), sys.gettrace()
+    sys.settrace(look)
+    try:
+        step()
+    finally:
+        sys.settrace(before)
+    assert seen == {float, True} and w.data == 2.7

@@ -1,4 +1,4 @@
-"""Keeping a large recorded call small: its graph holds recipes for its arrays, not the arrays.
+"""Rematerialisation: the graph of a large recorded call holds recipes in place of its arrays.
 
 A graph keeps every intermediate result and every inner gradient, which is several times what the
 compiled step will need. A recipe lets go of its array, and computes it again if it is wanted after
@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 from autograd.core.arrays import snapshot
 from autograd.core.node import raw
 from autograd.core.tensor import Tensor
-from autograd.modes import Observer, local
+from autograd.modes import local
 from autograd.ops.drafts import Draft
 from autograd.ops.op import Op
 
@@ -31,13 +31,13 @@ _next_number = itertools.count().__next__
 class Recipe(Draft):
     """An array that can be computed again. Any use of it gives the array."""
 
-    __slots__ = ("_last", "_number", "_thrift", "cost", "inputs", "op", "options")
+    __slots__ = ("_last", "_number", "_owner", "cost", "inputs", "op", "options")
 
     def __init__(
-        self, array: NDArray[Any], op: Op, inputs: list[Any], options: Any, thrift: Thrift
+        self, array: NDArray[Any], op: Op, inputs: list[Any], options: Any, owner: Rematerializer
     ) -> None:
         super().__init__(array)
-        self.op, self.inputs, self.options, self._thrift = op, inputs, options, thrift
+        self.op, self.inputs, self.options, self._owner = op, inputs, options, owner
         self._is_private, self._last, self._number = False, weakref.ref(array), _next_number()
         # A cheap array is held only while it is recent. The others have the cost 0.
         cost = 1 + sum(x.cost for x in inputs if isinstance(x, Recipe))
@@ -55,7 +55,7 @@ class Recipe(Draft):
                 array = recipe._computed()
         elif self.cost:
             self._array = array
-            self._thrift.note_use(self)
+            self._owner.note_use(self)
         return np.array(array, dtype, copy=copy)
 
     def _computed(self) -> NDArray[Any]:
@@ -63,32 +63,27 @@ class Recipe(Draft):
         with np.errstate(all="ignore"):
             self._array = array = np.asarray(self.op.forward(*inputs, **self.options)).view()
         self._last = weakref.ref(array)
-        self._thrift.same(self, array)
+        self._owner.alias(self, array)
         if self.cost:
-            self._thrift.note_use(self)
+            self._owner.note_use(self)
         return array
 
 
-class Thrift(Observer):
-    """Gives out the recipes. `same(a, b)` is told whenever `b` comes to stand for `a`."""
+class Rematerializer:
+    """Gives out the recipes. `alias(a, b)` is told whenever `b` comes to stand for `a`."""
 
-    records = True
-
-    def __init__(self, same: Callable[[Any, Any], None] = lambda a, b: None) -> None:
-        self.same, self._made, self._is_open = same, 0, True
+    def __init__(self) -> None:
+        self.alias: Callable[[object, object], None] = lambda a, b: None
+        self._made, self._is_open = 0, True
         self._recent: dict[int, Recipe] = {}  # the oldest comes first
         self._in_sweep: dict[int, Recipe] = {}  # by the id of the array
 
-    @property
-    def was_needed(self) -> bool:
-        return self._made > BUDGET
-
     def close(self) -> None:
         """End the call. A recipe that outlives it keeps its array once that has been asked for."""
-        self.same, self._is_open = lambda a, b: None, False
+        self.alias, self._is_open = lambda a, b: None, False
         self._recent, self._in_sweep = {}, {}
 
-    def forward(
+    def add(
         self,
         op: Op,
         inputs: Sequence[Any],
@@ -96,20 +91,25 @@ class Thrift(Observer):
         options: Mapping[str, Any],
         result: Any,
     ) -> None:
+        """Give the `result` of an op a recipe, if the call has grown large enough to need that."""
         out, *data = seen
-        if type(out) is not np.ndarray or out.nbytes < LEAST_BYTES or type(result) is not Tensor:
+        if (
+            type(out) is not np.ndarray
+            or out.nbytes < LEAST_BYTES
+            or not isinstance(result, Tensor)
+        ):
             return
         if not op.pure or not (result._tracked or local.modes.sweeping):
             return
         self._made += out.nbytes
-        if not self.was_needed:
+        if self._made <= BUDGET:
             return
         data = [
             self._recipe_of(x) if isinstance(node, Tensor) else snapshot(x)
             for node, x in zip(inputs, data, strict=True)
         ]
         recipe = Recipe(out, op, data, options, self)
-        self.same(out, recipe)
+        self.alias(out, recipe)
         if result._tracked:  # a costly one is held until the sweep has been there
             result._data, result.seen = recipe, (recipe, *seen[1:])
             if recipe.cost:
@@ -122,11 +122,12 @@ class Thrift(Observer):
         return recipe if recipe is not None and recipe._last() is array else array
 
     def summed(self, node: Any, gradient: Any) -> Any:
+        """See `Observer.summed`. An inner node keeps the recipe of its gradient."""
         if isinstance(raw(node), Recipe):
             self.note_use(node._data)
         recipe = self._recipe_of(raw(gradient))
         is_spare = node.op is not None and isinstance(recipe, Recipe) and not gradient._tracked
-        return Tensor._leaf(recipe) if is_spare else None
+        return gradient._leaf(recipe) if is_spare else None
 
     def note_use(self, recipe: Recipe) -> None:
         """Hold the array of `recipe` for a while, and let go of those used longest ago."""

@@ -8,16 +8,16 @@ import pytest
 
 import autograd
 from autograd import Op, Tensor
-from autograd.jit.record import thrift
+from autograd.jit.record import rematerialize
 from nn import functional as F
 
 cube = Op("cube", lambda x: x**3, lambda g, out, x: g * 3 * x**2)
 
 
 @pytest.fixture
-def thrifty(monkeypatch):
-    monkeypatch.setattr(thrift, "LEAST_BYTES", 16)
-    monkeypatch.setattr(thrift, "BUDGET", 0)
+def rematerializing(monkeypatch):
+    monkeypatch.setattr(rematerialize, "LEAST_BYTES", 16)
+    monkeypatch.setattr(rematerialize, "BUDGET", 0)
 
 
 def deep(x, w):
@@ -63,7 +63,7 @@ REPLAYED = [inner_values_and_gradients, two_sweeps, second_derivative, an_old_va
 
 
 @pytest.mark.parametrize("step", [*REPLAYED, a_value_is_read, the_graph_is_returned])
-def test_all_stays_as_in_the_plain_call(step, thrifty):
+def test_all_stays_as_in_the_plain_call(step, rematerializing):
     def history(wrap):
         autograd.seed(0)
         rng, memory, seen = np.random.default_rng(0), Tensor(np.zeros((5, 3))), []
@@ -87,7 +87,7 @@ def test_recorded_calls_take_a_fraction_of_the_memory_of_their_graph(monkeypatch
     x = np.random.default_rng(0).normal(size=(1024, 32))
 
     def gradient_and_peak(budget):
-        monkeypatch.setattr(thrift, "BUDGET", budget)
+        monkeypatch.setattr(rematerialize, "BUDGET", budget)
         w = Tensor(np.eye(32), requires_grad=True)
 
         @autograd.compile(backend="numpy", strict=True)

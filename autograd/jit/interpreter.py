@@ -1,0 +1,50 @@
+"""Running a program on NumPy: a generated function with one line for each op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.core.contract import checked_output
+from autograd.jit.guards.names import Names
+from autograd.jit.program import Program, Slot
+from autograd.ops import index
+from autograd.ops.operands import quiet
+
+
+def on_numpy(program: Program) -> Callable[..., list[Any]]:
+    """A function from the inputs of `program` to its results, which may be views of them.
+
+    It raises if an op does, or if a user's op gives another shape than it did when recorded.
+    """
+    names = Names()
+    name = names.of
+
+    def variable(x: object) -> str:
+        if not isinstance(x, Slot):
+            return name(x)
+        return name(program.constants[x]) if x in program.constants else f"s{x.number}"
+
+    last_use = {x: step for step in program.steps for x in step.slots}
+    kept = {*program.results, *program.constants}
+    lines = [f"{variable(x)} = float({variable(x)})" for x in program.inputs if x.weak]
+    for step in program.steps:
+        out, inputs = variable(step.output), [variable(x) for x in step.inputs]
+        if step.op.builtin:
+            inputs += [f"**{name(step.options)}"] if step.options else []
+            call = f"{name(step.op.forward)}({', '.join(inputs)})"
+        else:
+            operands = f"{name(step.op)}, [{', '.join(inputs)}], {name(step.options)}"
+            call = f"{name(checked_output)}({operands}, False)"
+        # An assignment gives a Draft, which the next assignment can update without a copy.
+        convert = "float" if step.output.weak else "" if step.op is index.put else name(np.asarray)
+        lines.append(f"{out} = {convert}({call})")
+        if not step.op.pure:
+            expected = name((step.output.shape, step.output.dtype))
+            lines.append(f"if ({out}.shape, {out}.dtype) != {expected}: raise ValueError")
+        lines += [f"del {variable(x)}" for x in {*step.slots} - kept if last_use[x] is step]
+    results = ", ".join(f"{name(np.asarray)}({variable(x)})" for x in program.results)
+    function = names.function([*lines, f"return [{results}]"], map(variable, program.inputs))
+    return quiet(function)

@@ -1,0 +1,140 @@
+"""A watched call of a step, and the dry runs that may follow it.
+
+The call that counts is always the plain function on the caller's own arguments. If it has changed
+nothing but tensors, the step can be run again from the state before, with tracers for its arrays
+and floats. All that such a dry run does is then taken back, so nobody can tell that it took place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from autograd.core.tensor import Tensor
+from autograd.core.value import Value
+from autograd.jit.errors import Reason, Refusal, Untraceable
+from autograd.jit.exclusive import without_gc
+from autograd.jit.guards.names import Names
+from autograd.jit.guards.watch import Watch
+from autograd.jit.record.arguments import Args, Arguments, Kwargs, contents
+from autograd.jit.record.compare import Instructions, with_instructions
+from autograd.jit.record.journal import Journal
+from autograd.jit.record.step import StepRecorder
+from autograd.jit.snapshot import Snapshot
+from autograd.modes import switch
+from autograd.ops.operands import quiet
+from autograd.ops.random import generator
+
+T = TypeVar("T")
+
+
+class Call:
+    """One call of `step`. With `as_tensors`, the step is given Tensors in place of arrays.
+
+    `refusal` says why it cannot be repeated. A call without arrays and floats needs no tracers, so
+    it is recorded at once, by `recorder`.
+    """
+
+    def __init__(
+        self, step: Callable[..., Any], args: Args, kwargs: Kwargs, native: bool, as_tensors: bool
+    ) -> None:
+        self.function = partial(call_with_tensors, step) if as_tensors else step
+        self.native, self.as_tensors, self.names = native, as_tensors, Names()
+        self.arguments = arguments = Arguments(args, kwargs, self.names)
+        self.watch = Watch(self.names, step, arguments.objects)
+        for x in contents((args, kwargs)):
+            if isinstance(x, Value):
+                self.watch.values.add(x)
+        self.journal = Journal()
+        needs_tracers = arguments.arrays or arguments.floats
+        self.recorder = None if needs_tracers else StepRecorder(self.journal, arguments, native)
+        self.result: Any = None
+        self.refusal: Refusal | None = None
+        self._generator = generator().bit_generator
+        self._draws = self._generator.state
+        self._instructions: Instructions | None = None
+
+    def plain(self) -> Any:
+        """The step's result for the caller's own arguments."""
+        return self.function(*self.arguments.args, **self.arguments.kwargs)
+
+    def run(self) -> None:
+        """Make the call that counts."""
+        try:
+            with switch("observer", self.recorder or self.journal):
+                self.result = self.watch.run(self.plain)
+        finally:
+            self.journal.memory.close()
+        self.refusal = self._obstacle() or self.watch.objection()
+
+    def _obstacle(self) -> Refusal | None:
+        """What the call has done to arguments or through the engine that cannot be undone."""
+        if self.arguments.have_changed():
+            return Refusal(Reason.CHANGES_ARGUMENT)
+        for kind, nodes in (("tensor", self.journal.before), ("Value", self.watch.values)):
+            if any(node.op is not None for node in nodes):
+                return Refusal(Reason.OUTER_GRAPH, (kind,))
+        return self.journal.refusal
+
+    def take_back(self) -> bool:
+        """Undo a call that has raised, and say whether that has left no trace of it."""
+        journal, watch = self.journal, self.watch
+        is_unseen = journal.met_values and watch.tensors  # the journal has stopped at the first
+        if self._obstacle() or watch.effect or watch.refusal or journal.before.lent or is_unseen:
+            return False
+        journal.before.restore()
+        watch.values.restore()
+        watch.restore()
+        self._generator.state = self._draws
+        return watch.objection() is None
+
+    def dry_run(self, run: Callable[[Journal], T], compares: bool) -> T:
+        """`run(a new journal)`, from the state before the call. It raises only `Untraceable`.
+
+        If it `compares`, the user's code must take the same branches as in the plain call. That
+        costs one more run, since a debugger may have had the trace hook during the real one.
+        """
+        codes = self.watch.branching if compares else []
+        if codes and self._instructions is None:
+            self._instructions = self._isolated(self._again, codes, None)[1]
+        return self._isolated(run, codes, self._instructions if codes else None)[0]
+
+    def _again(self, journal: Journal) -> None:
+        with switch("observer", journal):
+            self.plain()
+
+    def _isolated(
+        self, run: Callable[[Journal], T], codes: list[Any], expected: Instructions | None
+    ) -> tuple[T, Instructions]:
+        after = Snapshot([*self.journal.before, *self.watch.values])
+        journal, draws = Journal(self.journal), self._generator.state
+        attempt = partial(with_instructions, partial(run, journal), codes, expected)
+        try:
+            self.journal.before.restore_apart()
+            self._generator.state = self._draws
+            return without_gc(quiet(attempt))
+        except Exception as error:
+            raise Untraceable(Refusal(Reason.TRACER_FAILS, (repr(error),))) from None
+        finally:
+            try:
+                journal.before.restore()
+            finally:
+                after.restore()
+                self._generator.state = draws
+                journal.memory.close()
+                self.watch.restore()  # the step may have stored a tracer, or been stopped halfway
+
+
+def call_with_tensors(step: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call a step that is written for Tensors, with a Tensor for each array among its arguments."""
+    arguments = Arguments(args, kwargs, Names())
+    tensors = {path: Tensor(array) for path, array in arguments.arrays.items()}
+    result: T
+    result, has_changed = arguments.call_with(step, tensors)
+    if has_changed and tensors:
+        raise TypeError(
+            "this step uses its array arguments as Tensors, so it is given copies, and what it has "
+            "written to an argument would be lost. Pass Tensors."
+        )
+    return result
