@@ -1,9 +1,8 @@
 """Layers, losses, optimisers and models. Every gradient here comes from the graph."""
 
-import importlib
-import sys
 import typing
 
+from autograd import __version__ as __version__
 from autograd import extend
 from nn import functional as functional
 from nn import glossary, migrations
@@ -43,18 +42,6 @@ else:
 
 glossary.explain(
     globals(), *map(vars, (functional, init, optim, scalar, utils, utils.data, utils.rnn))
-)
-
-# With `import autograd as torch`, these stand where PyTorch has them.
-extend.offer(
-    {
-        "nn": lambda: sys.modules[__name__],
-        "optim": lambda: optim,
-        "utils": lambda: utils,
-        "distributions": lambda: importlib.import_module("nn.distributions"),
-        "save": lambda: importlib.import_module("nn.storage.objects").save,
-        "load": lambda: importlib.import_module("nn.storage.objects").load,
-    }
 )
 
 extend.forward_old_modules(migrations.MOVED_MODULES)

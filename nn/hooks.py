@@ -160,7 +160,7 @@ def _replaced(old: Gradients, new: object) -> Gradients:
 
 
 def _is_tracked(x: object) -> bool:
-    return isinstance(x, Tensor) and x.requires_grad and autograd.is_grad_enabled()
+    return isinstance(x, Tensor) and x.requires_grad
 
 
 def _joined(
@@ -181,5 +181,6 @@ def _joined(
         return tuple(parts), joint[end:]
 
     joint = join(values, one if marker is None else marker)
-    extend.register_hook(joint, lambda g: join(hook(*split(g, [None] * count)), one))
+    if joint.requires_grad:  # it is not under no_grad
+        joint.register_hook(lambda g: join(hook(*split(g, [None] * count)), one))
     return split(joint, values)

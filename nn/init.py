@@ -9,10 +9,10 @@ import math
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from autograd import Tensor, extend
+from autograd import Tensor, extend, no_grad
 from nn.functional.common import untracked
-from nn.module import Parameter
 
 __all__ = [
     "calculate_gain",
@@ -32,26 +32,11 @@ __all__ = [
 T = TypeVar("T", bound=Tensor)
 
 
-def _is_slice(tensor: Tensor) -> bool:
-    """Whether it was cut from another tensor under `no_grad`, which leaves no op to tell by."""
-    if isinstance(tensor, Parameter) or tensor.requires_grad:
-        return False
-    whole = getattr(extend.peek(tensor), "base", None)
-    return type(whole) is np.ndarray and whole.size > tensor.size
-
-
-def _fill(tensor: T, values: Any) -> T:
-    if isinstance(tensor, np.ndarray):  # such as layer.weight.data
-        tensor[...] = values
-        return tensor
-    if not isinstance(tensor, Tensor):
+def _fill(tensor: T, values: NDArray[Any]) -> T:
+    if not isinstance(tensor, Tensor | np.ndarray):  # an array such as layer.weight.data
         raise TypeError(f"expected a tensor such as layer.weight, got {type(tensor).__name__}")
-    if tensor.op is not None or _is_slice(tensor):
-        raise ValueError(
-            "filling a slice or the result of an op would not change the parameter behind it. "
-            "Fill the whole parameter, or assign to a part of it, as in `bias.data[:4] = 1`."
-        )
-    extend.assign(tensor, np.asarray(values))
+    with no_grad():
+        tensor[...] = values.astype(tensor.dtype)
     return tensor
 
 

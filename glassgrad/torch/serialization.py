@@ -128,7 +128,7 @@ class _Pickler(pickle.Pickler):
         return "storage", _STORAGE_TYPES[array.dtype.name], str(int(obj)), "cpu", array.size
 
     def reducer_override(self, obj: Any) -> Any:
-        hooks = collections.OrderedDict[int, object]()
+        hooks: dict[int, object] = collections.OrderedDict()
         if type(obj) is Parameter and not vars(obj):
             return _rebuild_parameter, (obj.detach(), obj.requires_grad, hooks)
         if type(obj) in (Tensor, autograd.Tensor) and obj.dtype.name in TYPE_NAMES:

@@ -246,11 +246,14 @@ def test_an_attribute_that_hides_a_method_gets_a_word_and_eval_works():
     assert not layer.training and not model.training
 
 
-def test_a_state_dict_is_a_snapshot():
+def test_a_state_dict_is_a_read_only_snapshot():
     layer = nn.Linear(2, 1)
     state = layer.state_dict()
     nn.init.zeros_(layer.weight)
     assert state["weight"].all()
+    for snapshot in (state["weight"], layer.weight.detach()):
+        with pytest.raises(ValueError, match="read-only"):
+            nn.init.ones_(snapshot)
 
 
 def test_a_shape_error_names_the_module():
