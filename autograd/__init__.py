@@ -43,7 +43,6 @@ else:
     __getattr__ = _table.with_attributes(__getattr__)
 
 _table.install(globals())
-glossary.describe_ops(_op.TABLE, globals()["Tensor"])
 glossary.explain(
     globals(), vars(linalg), vars(special), _table.ATTRIBUTES, vars(_table.ATTRIBUTES["autograd"])
 )

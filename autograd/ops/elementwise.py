@@ -1,10 +1,14 @@
 """Ops that work entry by entry. The sweep undoes broadcasting, so no rule has to."""
 
+# mypy: disable-error-code="empty-body"
+from __future__ import annotations
+
 import math
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.modes import local
 from autograd.ops.erf import error_function
@@ -12,6 +16,9 @@ from autograd.ops.logic import as_mask, isinf, logical_not
 from autograd.ops.op import Elementwise, Op
 from autograd.ops.operands import Result, dtype_of, quiet
 from autograd.ops.shape import astype, copied
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 __all__ = [
     "abs",
@@ -122,31 +129,160 @@ def _power_exponent(g: Any, out: Any, a: Any, b: Any) -> Any:
 
 
 identity = Elementwise("identity", lambda x: x, lambda g, out, x: g)
-negative = Elementwise("negative", operator.neg, lambda g, out, x: -g)
-add = Elementwise("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
-subtract = Elementwise("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
-multiply = Elementwise(
-    "multiply", operator.mul, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a
+
+
+@Elementwise.declare(operator.neg, lambda g, out, x: -g)
+def negative(x: ArrayLike, /) -> Tensor:
+    """The negative, entry by entry.
+
+    negative(x) = -x
+    d/dx = -1
+    """
+
+
+@Elementwise.declare(operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
+def add(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The sum, entry by entry.
+
+    add(a, b) = a + b
+    d/da = 1
+    d/db = 1
+    """
+
+
+@Elementwise.declare(operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
+def subtract(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The difference, entry by entry.
+
+    subtract(a, b) = a - b
+    d/da = 1
+    d/db = -1
+    """
+
+
+@Elementwise.declare(operator.mul, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a)
+def multiply(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The product, entry by entry.
+
+    multiply(a, b) = a * b
+    d/da = b
+    d/db = a
+    """
+
+
+@Elementwise.declare(
+    quiet(np.divide), lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b
 )
-divide = Elementwise(
-    "divide", quiet(np.divide), lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b
+def divide(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The quotient, entry by entry.
+
+    divide(a, b) = a / b
+    d/da = 1 / b
+    d/db = -a / b**2
+    """
+
+
+@Elementwise.declare(quiet(np.power), _power_base, _power_exponent)
+def power(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The power, entry by entry.
+
+    power(a, b) = a**b
+    d/da = b * a**(b - 1)
+    d/db = a**b * log(a)
+    """
+
+
+@Elementwise.declare(quiet(np.floor_divide), _no_slope, _no_slope)
+def floor_divide(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The quotient, rounded down, entry by entry.
+
+    floor_divide(a, b) = floor(a / b)
+    d/da = 0
+    d/db = 0
+    """
+
+
+@Elementwise.declare(
+    quiet(np.remainder), lambda g, out, a, b: g, lambda g, out, a, b: -g * (a // b)
 )
-power: Op = Elementwise("power", quiet(np.power), _power_base, _power_exponent)
-floor_divide = Elementwise("floor_divide", quiet(np.floor_divide), _no_slope, _no_slope)
-remainder = Elementwise(
-    "remainder", quiet(np.remainder), lambda g, out, a, b: g, lambda g, out, a, b: -g * (a // b)
-)
-square = Elementwise("square", quiet(np.square), lambda g, out, x: g * 2 * x)
-sqrt = Elementwise("sqrt", quiet(np.sqrt), lambda g, out, x: g / (2 * out))
-reciprocal = Elementwise("reciprocal", quiet(np.reciprocal), lambda g, out, x: -g * out * out)
+def remainder(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The remainder, with the sign of b, entry by entry.
+
+    remainder(a, b) = a - b * floor(a / b)
+    d/da = 1
+    d/db = -floor(a / b)
+    """
+
+
+@Elementwise.declare(quiet(np.square), lambda g, out, x: g * 2 * x)
+def square(x: ArrayLike, /) -> Tensor:
+    """The square, entry by entry.
+
+    square(x) = x**2
+    d/dx = 2 * x
+    """
+
+
+@Elementwise.declare(quiet(np.sqrt), lambda g, out, x: g / (2 * out))
+def sqrt(x: ArrayLike, /) -> Tensor:
+    """The square root, entry by entry.
+
+    sqrt(x) = x**0.5
+    d/dx = 1 / (2 * sqrt(x))
+    """
+
+
+@Elementwise.declare(quiet(np.reciprocal), lambda g, out, x: -g * out * out)
+def reciprocal(x: ArrayLike, /) -> Tensor:
+    """The reciprocal, entry by entry.
+
+    reciprocal(x) = 1 / x
+    d/dx = -1 / x**2
+    """
+
 
 # Steps and kinks
 
-sign = Elementwise("sign", np.sign, _no_slope)
-floor = Elementwise("floor", np.floor, _no_slope)
-ceil = Elementwise("ceil", np.ceil, _no_slope)
+
+@Elementwise.declare(np.sign, _no_slope)
+def sign(x: ArrayLike, /) -> Tensor:
+    """The sign: -1, 0 or 1, entry by entry.
+
+    d/dx = 0
+    """
+
+
+@Elementwise.declare(np.floor, _no_slope)
+def floor(x: ArrayLike, /) -> Tensor:
+    """The nearest whole number at or below x, entry by entry.
+
+    d/dx = 0
+    """
+
+
+@Elementwise.declare(np.ceil, _no_slope)
+def ceil(x: ArrayLike, /) -> Tensor:
+    """The nearest whole number at or above x, entry by entry.
+
+    d/dx = 0
+    """
+
+
 rounded = Elementwise("round", np.round, _no_slope)
-abs = absolute = Elementwise("abs", np.abs, lambda g, out, x: g * sign(x))
+
+
+@Elementwise.declare(np.abs, lambda g, out, x: g * sign(x))
+def abs(x: ArrayLike, /) -> Tensor:
+    """The absolute value, entry by entry.
+
+    abs(x) = x * sign(x)
+    d/dx = sign(x)
+
+    At 0 the derivative is taken to be 0.
+    """
+
+
+absolute = abs
 
 
 def round(x: Any, decimals: int = 0) -> Result:
@@ -159,18 +295,36 @@ def _share(g: Any, tied: Any, lost: Any) -> Any:
     return gate(select(tied, g * 0.5, g), logical_not(lost))
 
 
-maximum = Elementwise(
-    "maximum",
+@Elementwise.declare(
     np.maximum,
     lambda g, out, a, b: _share(g, a == b, a < b),
     lambda g, out, a, b: _share(g, a == b, b < a),
 )
-minimum = Elementwise(
-    "minimum",
+def maximum(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The larger of two, entry by entry.
+
+    d/da = 1 if a > b else 0
+    d/db = 1 if b > a else 0
+
+    In a tie, each gets half of the gradient.
+    """
+
+
+@Elementwise.declare(
     np.minimum,
     lambda g, out, a, b: _share(g, a == b, a > b),
     lambda g, out, a, b: _share(g, a == b, b > a),
 )
+def minimum(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The smaller of two, entry by entry.
+
+    d/da = 1 if a < b else 0
+    d/db = 1 if b < a else 0
+
+    In a tie, each gets half of the gradient.
+    """
+
+
 clipped = Elementwise(
     "clip",
     lambda x, low, high: np.minimum(np.maximum(x, low), high),
@@ -196,35 +350,189 @@ def _logaddexp_rule(g: Any, out: Any, a: Any, b: Any) -> Any:
     return gate(g * sigmoid(gap), out != -math.inf)
 
 
-exp: Op = Elementwise("exp", quiet(np.exp), lambda g, out, x: g * out)
-expm1 = Elementwise("expm1", quiet(np.expm1), lambda g, out, x: g * exp(x))
-log: Op = Elementwise("log", quiet(np.log), lambda g, out, x: g / x)
-log1p = Elementwise("log1p", quiet(np.log1p), lambda g, out, x: g / (1 + x))
-log2 = Elementwise("log2", quiet(np.log2), lambda g, out, x: g / (x * math.log(2)))
-log10 = Elementwise("log10", quiet(np.log10), lambda g, out, x: g / (x * math.log(10)))
-logaddexp = Elementwise(
-    "logaddexp",
-    quiet(np.logaddexp),
-    _logaddexp_rule,
-    lambda g, out, a, b: _logaddexp_rule(g, out, b, a),
+@Elementwise.declare(quiet(np.exp), lambda g, out, x: g * out)
+def exp(x: ArrayLike, /) -> Tensor:
+    """The exponential, entry by entry.
+
+    exp(x) = e**x
+    d/dx = exp(x)
+
+    >>> from autograd import Value
+    >>> x = Value(0.0)
+    >>> y = x.exp()
+    >>> y.backward()
+    >>> y.data, x.grad
+    (1.0, 1.0)
+    """
+
+
+@Elementwise.declare(quiet(np.expm1), lambda g, out, x: g * exp(x))
+def expm1(x: ArrayLike, /) -> Tensor:
+    """The exponential minus 1, exact also near 0, entry by entry.
+
+    expm1(x) = exp(x) - 1
+    d/dx = exp(x)
+    """
+
+
+@Elementwise.declare(quiet(np.log), lambda g, out, x: g / x)
+def log(x: ArrayLike, /) -> Tensor:
+    """The natural logarithm, entry by entry.
+
+    d/dx = 1 / x
+    """
+
+
+@Elementwise.declare(quiet(np.log1p), lambda g, out, x: g / (1 + x))
+def log1p(x: ArrayLike, /) -> Tensor:
+    """The logarithm of 1 + x, exact also near 0, entry by entry.
+
+    log1p(x) = log(1 + x)
+    d/dx = 1 / (1 + x)
+    """
+
+
+@Elementwise.declare(quiet(np.log2), lambda g, out, x: g / (x * math.log(2)))
+def log2(x: ArrayLike, /) -> Tensor:
+    """The logarithm to base 2, entry by entry.
+
+    log2(x) = log(x) / log(2)
+    d/dx = 1 / (x * log(2))
+    """
+
+
+@Elementwise.declare(quiet(np.log10), lambda g, out, x: g / (x * math.log(10)))
+def log10(x: ArrayLike, /) -> Tensor:
+    """The logarithm to base 10, entry by entry.
+
+    log10(x) = log(x) / log(10)
+    d/dx = 1 / (x * log(10))
+    """
+
+
+@Elementwise.declare(
+    quiet(np.logaddexp), _logaddexp_rule, lambda g, out, a, b: _logaddexp_rule(g, out, b, a)
 )
+def logaddexp(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """A smooth maximum that does not overflow, entry by entry.
+
+    logaddexp(a, b) = log(exp(a) + exp(b))
+    d/da = sigmoid(a - b)
+    d/db = sigmoid(b - a)
+    """
+
 
 # Trigonometric and hyperbolic functions
 
-sin: Op = Elementwise("sin", quiet(np.sin), lambda g, out, x: g * cos(x))
-cos: Op = Elementwise("cos", quiet(np.cos), lambda g, out, x: -g * sin(x))
-tan = Elementwise("tan", quiet(np.tan), lambda g, out, x: g * (1 + out * out))
-arcsin = Elementwise("arcsin", quiet(np.arcsin), lambda g, out, x: g / sqrt((1 - x) * (1 + x)))
-arccos = Elementwise("arccos", quiet(np.arccos), lambda g, out, x: -g / sqrt((1 - x) * (1 + x)))
-arctan = Elementwise("arctan", np.arctan, lambda g, out, x: g / (1 + x * x))
-sinh: Op = Elementwise("sinh", quiet(np.sinh), lambda g, out, x: g * cosh(x))
-cosh: Op = Elementwise("cosh", quiet(np.cosh), lambda g, out, x: g * sinh(x))
-tanh = Elementwise("tanh", np.tanh, lambda g, out, x: g * (1.0 - out * out))
-arcsinh = Elementwise("arcsinh", np.arcsinh, lambda g, out, x: g / hypot(x, 1))
-arccosh = Elementwise(
-    "arccosh", quiet(np.arccosh), lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1))
-)
-arctanh = Elementwise("arctanh", quiet(np.arctanh), lambda g, out, x: g / ((1 - x) * (1 + x)))
+
+@Elementwise.declare(quiet(np.sin), lambda g, out, x: g * cos(x))
+def sin(x: ArrayLike, /) -> Tensor:
+    """The sine of an angle in radians, entry by entry.
+
+    d/dx = cos(x)
+    """
+
+
+@Elementwise.declare(quiet(np.cos), lambda g, out, x: -g * sin(x))
+def cos(x: ArrayLike, /) -> Tensor:
+    """The cosine of an angle in radians, entry by entry.
+
+    d/dx = -sin(x)
+    """
+
+
+@Elementwise.declare(quiet(np.tan), lambda g, out, x: g * (1 + out * out))
+def tan(x: ArrayLike, /) -> Tensor:
+    """The tangent of an angle in radians, entry by entry.
+
+    tan(x) = sin(x) / cos(x)
+    d/dx = 1 + tan(x)**2
+    """
+
+
+@Elementwise.declare(quiet(np.arcsin), lambda g, out, x: g / sqrt((1 - x) * (1 + x)))
+def arcsin(x: ArrayLike, /) -> Tensor:
+    """The inverse of the sine, in radians, entry by entry.
+
+    d/dx = 1 / sqrt(1 - x**2)
+    """
+
+
+@Elementwise.declare(quiet(np.arccos), lambda g, out, x: -g / sqrt((1 - x) * (1 + x)))
+def arccos(x: ArrayLike, /) -> Tensor:
+    """The inverse of the cosine, in radians, entry by entry.
+
+    d/dx = -1 / sqrt(1 - x**2)
+    """
+
+
+@Elementwise.declare(np.arctan, lambda g, out, x: g / (1 + x * x))
+def arctan(x: ArrayLike, /) -> Tensor:
+    """The inverse of the tangent, in radians, entry by entry.
+
+    d/dx = 1 / (1 + x**2)
+    """
+
+
+@Elementwise.declare(quiet(np.sinh), lambda g, out, x: g * cosh(x))
+def sinh(x: ArrayLike, /) -> Tensor:
+    """The hyperbolic sine, entry by entry.
+
+    sinh(x) = (exp(x) - exp(-x)) / 2
+    d/dx = cosh(x)
+    """
+
+
+@Elementwise.declare(quiet(np.cosh), lambda g, out, x: g * sinh(x))
+def cosh(x: ArrayLike, /) -> Tensor:
+    """The hyperbolic cosine, entry by entry.
+
+    cosh(x) = (exp(x) + exp(-x)) / 2
+    d/dx = sinh(x)
+    """
+
+
+@Elementwise.declare(np.tanh, lambda g, out, x: g * (1.0 - out * out))
+def tanh(x: ArrayLike, /) -> Tensor:
+    """The hyperbolic tangent, an S-shaped curve from -1 to 1, entry by entry.
+
+    tanh(x) = (exp(x) - exp(-x)) / (exp(x) + exp(-x))
+    d/dx = 1 - tanh(x)**2
+
+    >>> from autograd import Value
+    >>> x = Value(0.0)
+    >>> y = x.tanh()
+    >>> y.backward()
+    >>> y.data, x.grad
+    (0.0, 1.0)
+    """
+
+
+@Elementwise.declare(np.arcsinh, lambda g, out, x: g / hypot(x, 1))
+def arcsinh(x: ArrayLike, /) -> Tensor:
+    """The inverse of `sinh`, entry by entry.
+
+    arcsinh(x) = log(x + sqrt(x**2 + 1))
+    d/dx = 1 / sqrt(x**2 + 1)
+    """
+
+
+@Elementwise.declare(quiet(np.arccosh), lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1)))
+def arccosh(x: ArrayLike, /) -> Tensor:
+    """The inverse of `cosh`, entry by entry.
+
+    arccosh(x) = log(x + sqrt(x**2 - 1))
+    d/dx = 1 / sqrt(x**2 - 1)
+    """
+
+
+@Elementwise.declare(quiet(np.arctanh), lambda g, out, x: g / ((1 - x) * (1 + x)))
+def arctanh(x: ArrayLike, /) -> Tensor:
+    """The inverse of `tanh`, entry by entry.
+
+    arctanh(x) = log((1 + x) / (1 - x)) / 2
+    d/dx = 1 / (1 - x**2)
+    """
 
 
 def nonzero(length: Any) -> Any:
@@ -244,18 +552,36 @@ def _over_squared(a: Any, length: Any) -> Any:
     return a / nonzero(length) / nonzero(length)
 
 
-hypot: Op = Elementwise(
-    "hypot",
+@Elementwise.declare(
     quiet(np.hypot),
     lambda g, out, a, b: g * direction(a, out),
     lambda g, out, a, b: g * direction(b, out),
 )
-arctan2 = Elementwise(
-    "arctan2",
+def hypot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The length of the vector (a, b), entry by entry.
+
+    hypot(a, b) = sqrt(a**2 + b**2)
+    d/da = a / hypot(a, b)
+    d/db = b / hypot(a, b)
+
+    At the origin the derivatives are taken to be 0.
+    """
+
+
+@Elementwise.declare(
     np.arctan2,
     lambda g, out, y, x: g * _over_squared(x, hypot(y, x)),
     lambda g, out, y, x: -g * _over_squared(y, hypot(y, x)),
 )
+def arctan2(y: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The angle of the point (x, y), from -π to π, entry by entry.
+
+    d/dy = x / (x**2 + y**2)
+    d/dx = -y / (x**2 + y**2)
+
+    At the origin the derivatives are taken to be 0.
+    """
+
 
 # Activations
 
@@ -279,13 +605,45 @@ def _logistic_loss(z: Any, t: Any) -> Any:
     return np.log1p(np.exp(-np.abs(z))) + np.where(share, share * z, 0)  # 0 · ∞ counts as 0
 
 
-relu = Elementwise("relu", _relu, lambda g, out, x: gate(g, out != 0))
-sigmoid: Op = Elementwise(
-    "sigmoid",
+@Elementwise.declare(_relu, lambda g, out, x: gate(g, out != 0))
+def relu(x: ArrayLike, /) -> Tensor:
+    """The rectifier, which sets what is negative to 0, entry by entry.
+
+    relu(x) = max(x, 0)
+    d/dx = 1 if x > 0 else 0
+
+    At 0 the derivative is taken to be 0.
+
+    >>> from autograd import Value
+    >>> x = Value(3.0)
+    >>> y = x.relu()
+    >>> y.backward()
+    >>> y.data, x.grad
+    (3.0, 1.0)
+    """
+
+
+@Elementwise.declare(
     quiet(lambda x: np.reciprocal(1.0 + np.exp(-floating(x)))),
     lambda g, out, x: g * out * (1.0 - out),
 )
-softplus = Elementwise("softplus", quiet(_softplus), lambda g, out, x: g * sigmoid(x))
+def sigmoid(x: ArrayLike, /) -> Tensor:
+    """The logistic function, an S-shaped curve from 0 to 1, entry by entry.
+
+    sigmoid(x) = 1 / (1 + exp(-x))
+    d/dx = sigmoid(x) * (1 - sigmoid(x))
+    """
+
+
+@Elementwise.declare(quiet(_softplus), lambda g, out, x: g * sigmoid(x))
+def softplus(x: ArrayLike, /) -> Tensor:
+    """A smooth `relu` that does not overflow, entry by entry.
+
+    softplus(x) = log(1 + exp(x))
+    d/dx = sigmoid(x)
+    """
+
+
 # softplus(z) - t · z, the cross-entropy of sigmoid(z) against t, also for an infinite z.
 logistic_loss = Elementwise(
     "logistic_loss",
@@ -293,8 +651,14 @@ logistic_loss = Elementwise(
     lambda g, out, z, t: g * (sigmoid(z) - t),
     lambda g, out, z, t: -g * z,
 )
-erf = Elementwise(
-    "erf",
+
+
+@Elementwise.declare(
     lambda x: error_function(floating(x)),
     lambda g, out, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x),
 )
+def erf(x: ArrayLike, /) -> Tensor:
+    """The error function, entry by entry.
+
+    d/dx = 2 / sqrt(pi) * exp(-x**2)
+    """

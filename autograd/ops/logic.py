@@ -1,12 +1,19 @@
 """Comparisons and masks. Their results are booleans, so no gradient flows through them."""
 
+# mypy: disable-error-code="empty-body"
+from __future__ import annotations
+
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.ops.op import Elementwise, Primitive
 from autograd.ops.operands import Operand, dtype_of
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 __all__ = ["isfinite", "isinf", "isnan"]
 
@@ -23,9 +30,20 @@ bitwise_xor = Elementwise("bitwise_xor", operator.xor, None, None)
 invert = Elementwise("invert", np.invert, None)
 logical_not = Elementwise("logical_not", np.logical_not, None)
 
-isnan = Elementwise("isnan", np.isnan, None)
-isinf = Elementwise("isinf", np.isinf, None)
-isfinite = Elementwise("isfinite", np.isfinite, None)
+
+@Elementwise.declare(np.isnan, None)
+def isnan(x: ArrayLike, /) -> Tensor:
+    """Whether x is NaN, entry by entry."""
+
+
+@Elementwise.declare(np.isinf, None)
+def isinf(x: ArrayLike, /) -> Tensor:
+    """Whether x is +inf or -inf, entry by entry."""
+
+
+@Elementwise.declare(np.isfinite, None)
+def isfinite(x: ArrayLike, /) -> Tensor:
+    """Whether x is neither NaN nor infinite, entry by entry."""
 
 
 def _within(x: Any, *, low: float, high: float, message: str) -> bool:

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
+
+from numpy.typing import ArrayLike
 
 from autograd.ops.batching import broadcasting
 from autograd.ops.operands import Operand, packed
 
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
+
 __all__ = ["Op"]
 
+N = TypeVar("N", bound=Operand)
 Rule = Callable[..., Any]
 
 
@@ -60,6 +66,11 @@ class Op:
         self.vjp = vjp
         self.batch = batch
 
+    # Plain arrays and numbers give their own kind, which the last overload does not tell apart.
+    @overload
+    def __call__(self, x: N, /, *inputs: ArrayLike, **options: object) -> N: ...
+    @overload
+    def __call__(self, *inputs: ArrayLike, **options: object) -> Tensor: ...
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         lead = None
         for x in inputs:
@@ -90,6 +101,19 @@ class Primitive(Op):
     ) -> None:
         super().__init__(*declaration, vjp=vjp, batch=broadcasting if self.elementwise else batch)
         TABLE[self.name] = self
+
+    @classmethod
+    def declare(
+        cls, forward: Callable[..., object], *rules: Rule | None, batch: Rule | None = None
+    ) -> Callable[[Callable[..., object]], Op]:
+        """A decorator that makes a public op, with the name, signature and docstring of a stub."""
+
+        def declared(stub: Callable[..., object]) -> Op:
+            op = cls(stub.__name__, forward, *rules, batch=batch)
+            vars(op).update(__doc__=stub.__doc__, __wrapped__=stub, __module__=stub.__module__)
+            return op
+
+        return declared
 
     def __reduce__(self) -> tuple[Any, ...]:
         return primitive, (self.name,)

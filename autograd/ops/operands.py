@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import Context, copy_context
 from functools import wraps
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Operand:
         return True
 
     @classmethod
-    def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
+    def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Self:
         raise NotImplementedError
 
     @staticmethod

@@ -1,16 +1,23 @@
 """Matrix products."""
 
+# mypy: disable-error-code="empty-body"
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.ops.batching import Mapped, lined_up
 from autograd.ops.elementwise import add
-from autograd.ops.op import Op, Primitive
+from autograd.ops.op import Primitive
 from autograd.ops.operands import Shape, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes, transpose
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 __all__ = ["matmul"]
 
@@ -75,7 +82,22 @@ def _matmul_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int) -> 
     return reshape(out, (*batch, *[rows] * (left > 1), *[columns] * (right > 1)))
 
 
-matmul: Op = Primitive("matmul", _matmul, _matmul_left, _matmul_right, batch=_matmul_batch)
+@Primitive.declare(_matmul, _matmul_left, _matmul_right, batch=_matmul_batch)
+def matmul(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The matrix product `a @ b`, as in NumPy. Axes before the last two are a batch.
+
+    With the gradient g of the result, a matrix a gets g @ b.T, and a matrix b gets a.T @ g.
+
+    Args:
+        a: a vector, or matrices of shape (..., m, k).
+        b: a vector, or matrices of shape (..., k, n).
+
+    >>> from autograd import Tensor
+    >>> w = Tensor([[1.0, 2.0]], requires_grad=True)
+    >>> (w @ Tensor([3.0, 4.0])).sum().backward()
+    >>> w.grad
+    Tensor([[3., 4.]])
+    """
 
 
 def _times(a: Any, b: Any) -> Any:

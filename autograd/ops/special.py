@@ -3,11 +3,15 @@
 Where the textbook's slope is a difference of nearly equal numbers, the slope is an op of its own.
 """
 
+# mypy: disable-error-code="empty-body"
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.ops.elementwise import (
     absolute,
@@ -28,15 +32,24 @@ from autograd.ops.op import Elementwise, Op, Rule
 from autograd.ops.operands import quiet
 from autograd.support.extras import scipy
 
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
+
 ROOT_2, ROOT_PI = math.sqrt(2), math.sqrt(math.pi)
 
 
-def _from_scipy(name: str, *rules: Rule) -> Op:
-    def forward(*inputs: Any) -> Any:
-        dtype = np.result_type(*inputs, 1.0)  # in some of SciPy's ufuncs, a number widens float32
-        return getattr(scipy("special"), name)(*(np.asarray(x, dtype) for x in inputs))
+def _from_scipy(*rules: Rule) -> Callable[[Callable[..., Tensor]], Op]:
+    """`Elementwise.declare`, with SciPy's function of the same name as the forward function."""
 
-    return Elementwise(name, forward, *rules)
+    def declare(stub: Callable[..., Tensor]) -> Op:
+        def forward(*inputs: Any) -> Any:
+            dtype = np.result_type(*inputs, 1.0)  # or a float would widen float32
+            ufunc = getattr(scipy("special"), stub.__name__)
+            return ufunc(*(np.asarray(x, dtype) for x in inputs))
+
+        return Elementwise.declare(forward, *rules)(stub)
+
+    return declare
 
 
 def _in_doubles(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -116,57 +129,170 @@ polygamma_step: Op = Elementwise(
     lambda g, out, x, step, n: g * polygamma_step(x, step, n=n + 1),
     lambda g, out, x, step, n: g * polygamma(x + step, n=n + 1),
 )
-digamma = _from_scipy("digamma", lambda g, out, x: g * polygamma(x, n=1))
-gammaln = _from_scipy("gammaln", lambda g, out, x: g * digamma(x))
-gamma = _from_scipy("gamma", lambda g, out, x: g * out * digamma(x))
-rgamma = _from_scipy("rgamma", _rgamma_rule)
-poch = _from_scipy(
-    "poch",
+
+
+@_from_scipy(lambda g, out, x: g * polygamma(x, n=1))
+def digamma(x: ArrayLike, /) -> Tensor:
+    """The derivative of `gammaln`, entry by entry.
+
+    d/dx = polygamma(1, x)
+    """
+
+
+@_from_scipy(lambda g, out, x: g * digamma(x))
+def gammaln(x: ArrayLike, /) -> Tensor:
+    """The logarithm of the size of `gamma`, entry by entry.
+
+    gammaln(x) = log(abs(gamma(x)))
+    d/dx = digamma(x)
+    """
+
+
+@_from_scipy(lambda g, out, x: g * out * digamma(x))
+def gamma(x: ArrayLike, /) -> Tensor:
+    """The gamma function, which is (x - 1)! at whole numbers, entry by entry.
+
+    d/dx = gamma(x) * digamma(x)
+    """
+
+
+@_from_scipy(_rgamma_rule)
+def rgamma(x: ArrayLike, /) -> Tensor:
+    """The reciprocal of `gamma`, entry by entry.
+
+    rgamma(x) = 1 / gamma(x)
+    d/dx = -digamma(x) / gamma(x)
+    """
+
+
+@_from_scipy(
     lambda g, out, z, m: g * out * polygamma_step(z, m, n=0),
     lambda g, out, z, m: g * out * digamma(z + m),
 )
-betaln = _from_scipy(
-    "betaln",
+def poch(z: ArrayLike, m: ArrayLike, /) -> Tensor:
+    """The rising factorial, entry by entry.
+
+    poch(z, m) = gamma(z + m) / gamma(z)
+    d/dz = poch(z, m) * (digamma(z + m) - digamma(z))
+    d/dm = poch(z, m) * digamma(z + m)
+    """
+
+
+@_from_scipy(
     lambda g, out, a, b: -g * polygamma_step(a, b, n=0),
     lambda g, out, a, b: -g * polygamma_step(b, a, n=0),
 )
-beta = _from_scipy(
-    "beta",
+def betaln(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The logarithm of the size of `beta`, entry by entry.
+
+    betaln(a, b) = log(abs(beta(a, b)))
+    d/da = digamma(a) - digamma(a + b)
+    d/db = digamma(b) - digamma(a + b)
+    """
+
+
+@_from_scipy(
     lambda g, out, a, b: -g * out * polygamma_step(a, b, n=0),
     lambda g, out, a, b: -g * out * polygamma_step(b, a, n=0),
 )
-binom = _from_scipy(
-    "binom",
+def beta(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The beta function, entry by entry.
+
+    beta(a, b) = gamma(a) * gamma(b) / gamma(a + b)
+    d/da = beta(a, b) * (digamma(a) - digamma(a + b))
+    d/db = beta(a, b) * (digamma(b) - digamma(a + b))
+    """
+
+
+@_from_scipy(
     lambda g, out, n, k: g * _binom_slope(out, n, k, by_k=False),
     lambda g, out, n, k: g * _binom_slope(out, n, k, by_k=True),
 )
-gammainc = _from_scipy(
-    "gammainc", _no_rule("gammainc", "a"), lambda g, out, a, x: g * _gamma_density(a, x)
-)
-gammaincc = _from_scipy(
-    "gammaincc", _no_rule("gammaincc", "a"), lambda g, out, a, x: -g * _gamma_density(a, x)
-)
-gammaincinv = _from_scipy(
-    "gammaincinv", _no_rule("gammaincinv", "a"), lambda g, out, a, p: g / _gamma_density(a, out)
-)
-gammainccinv = _from_scipy(
-    "gammainccinv", _no_rule("gammainccinv", "a"), lambda g, out, a, p: -g / _gamma_density(a, out)
-)
-betainc = _from_scipy(
-    "betainc",
+def binom(n: ArrayLike, k: ArrayLike, /) -> Tensor:
+    """The binomial coefficient, entry by entry.
+
+    binom(n, k) = gamma(n + 1) / (gamma(k + 1) * gamma(n - k + 1))
+    d/dn = binom(n, k) * (digamma(n + 1) - digamma(n - k + 1))
+    d/dk = binom(n, k) * (digamma(n - k + 1) - digamma(k + 1))
+    """
+
+
+@_from_scipy(_no_rule("gammainc", "a"), lambda g, out, a, x: g * _gamma_density(a, x))
+def gammainc(a: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The regularised lower incomplete gamma function, entry by entry.
+
+    d/da is not offered: keep a untracked
+    d/dx = x**(a - 1) * exp(-x) / gamma(a)
+    """
+
+
+@_from_scipy(_no_rule("gammaincc", "a"), lambda g, out, a, x: -g * _gamma_density(a, x))
+def gammaincc(a: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The regularised upper incomplete gamma function, entry by entry.
+
+    gammaincc(a, x) = 1 - gammainc(a, x)
+    d/da is not offered: keep a untracked
+    d/dx = -x**(a - 1) * exp(-x) / gamma(a)
+    """
+
+
+@_from_scipy(_no_rule("gammaincinv", "a"), lambda g, out, a, p: g / _gamma_density(a, out))
+def gammaincinv(a: ArrayLike, p: ArrayLike, /) -> Tensor:
+    """The x at which `gammainc(a, x)` is p, entry by entry.
+
+    d/da is not offered: keep a untracked
+    d/dp = gamma(a) * exp(gammaincinv(a, p)) / gammaincinv(a, p)**(a - 1)
+    """
+
+
+@_from_scipy(_no_rule("gammainccinv", "a"), lambda g, out, a, p: -g / _gamma_density(a, out))
+def gammainccinv(a: ArrayLike, p: ArrayLike, /) -> Tensor:
+    """The x at which `gammaincc(a, x)` is p, entry by entry.
+
+    d/da is not offered: keep a untracked
+    d/dp = -gamma(a) * exp(gammainccinv(a, p)) / gammainccinv(a, p)**(a - 1)
+    """
+
+
+@_from_scipy(
     *(_no_rule("betainc", name) for name in "ab"),
     lambda g, out, a, b, x: g * _beta_density(a, b, x),
 )
-betaincc = _from_scipy(
-    "betaincc",
+def betainc(a: ArrayLike, b: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The regularised incomplete beta function, entry by entry.
+
+    d/da is not offered: keep a untracked
+    d/db is not offered: keep b untracked
+    d/dx = x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)
+    """
+
+
+@_from_scipy(
     *(_no_rule("betaincc", name) for name in "ab"),
     lambda g, out, a, b, x: -g * _beta_density(a, b, x),
 )
-betaincinv = _from_scipy(
-    "betaincinv",
+def betaincc(a: ArrayLike, b: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The complement of `betainc`, entry by entry.
+
+    betaincc(a, b, x) = 1 - betainc(a, b, x)
+    d/da is not offered: keep a untracked
+    d/db is not offered: keep b untracked
+    d/dx = -x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)
+    """
+
+
+@_from_scipy(
     *(_no_rule("betaincinv", name) for name in "ab"),
     lambda g, out, a, b, p: g / _beta_density(a, b, out),
 )
+def betaincinv(a: ArrayLike, b: ArrayLike, p: ArrayLike, /) -> Tensor:
+    """The x at which `betainc(a, b, x)` is p, entry by entry.
+
+    d/da is not offered: keep a untracked
+    d/db is not offered: keep b untracked
+    d/dp = beta(a, b) * betaincinv(a, b, p)**(1 - a) * (1 - betaincinv(a, b, p))**(1 - b)
+    """
+
 
 # The error functions and the normal distribution
 
@@ -200,14 +326,76 @@ def _log_ndtr_slope(x: Any) -> Any:
 
 
 erfcx: Op = Elementwise("erfcx", _in_doubles(_erfcx), lambda g, out, x, n: g * erfcx(x, n=n + 1))
-erfc = _from_scipy("erfc", lambda g, out, x: g * (-2 / ROOT_PI) * exp(-x * x))
-erfi = _from_scipy("erfi", lambda g, out, x: g * (2 / ROOT_PI) * exp(x * x))
-erfinv = _from_scipy("erfinv", lambda g, out, y: g * (ROOT_PI / 2) * exp(out * out))
-erfcinv = _from_scipy("erfcinv", lambda g, out, y: g * (-ROOT_PI / 2) * exp(out * out))
-ndtr = _from_scipy("ndtr", lambda g, out, x: g * _normal_density(x))
-log_ndtr = _from_scipy("log_ndtr", lambda g, out, x: g * _log_ndtr_slope(x))
-ndtri = _from_scipy("ndtri", lambda g, out, p: g / _normal_density(out))
-ndtri_exp = _from_scipy("ndtri_exp", lambda g, out, y: g / _log_ndtr_slope(out))
+
+
+@_from_scipy(lambda g, out, x: g * (-2 / ROOT_PI) * exp(-x * x))
+def erfc(x: ArrayLike, /) -> Tensor:
+    """The complement of `erf`, exact also for large x, entry by entry.
+
+    erfc(x) = 1 - erf(x)
+    d/dx = -2 / sqrt(pi) * exp(-x**2)
+    """
+
+
+@_from_scipy(lambda g, out, x: g * (2 / ROOT_PI) * exp(x * x))
+def erfi(x: ArrayLike, /) -> Tensor:
+    """The imaginary error function, entry by entry.
+
+    d/dx = 2 / sqrt(pi) * exp(x**2)
+    """
+
+
+@_from_scipy(lambda g, out, y: g * (ROOT_PI / 2) * exp(out * out))
+def erfinv(y: ArrayLike, /) -> Tensor:
+    """The inverse of `erf`, entry by entry.
+
+    d/dy = sqrt(pi) / 2 * exp(erfinv(y)**2)
+    """
+
+
+@_from_scipy(lambda g, out, y: g * (-ROOT_PI / 2) * exp(out * out))
+def erfcinv(y: ArrayLike, /) -> Tensor:
+    """The inverse of `erfc`, entry by entry.
+
+    erfcinv(y) = erfinv(1 - y)
+    d/dy = -sqrt(pi) / 2 * exp(erfcinv(y)**2)
+    """
+
+
+@_from_scipy(lambda g, out, x: g * _normal_density(x))
+def ndtr(x: ArrayLike, /) -> Tensor:
+    """The standard normal distribution function, entry by entry.
+
+    ndtr(x) = (1 + erf(x / sqrt(2))) / 2
+    d/dx = exp(-x**2 / 2) / sqrt(2 * pi)
+    """
+
+
+@_from_scipy(lambda g, out, x: g * _log_ndtr_slope(x))
+def log_ndtr(x: ArrayLike, /) -> Tensor:
+    """The logarithm of `ndtr`, exact also far in the tail, entry by entry.
+
+    log_ndtr(x) = log(ndtr(x))
+    d/dx = exp(-x**2 / 2) / sqrt(2 * pi) / ndtr(x)
+    """
+
+
+@_from_scipy(lambda g, out, p: g / _normal_density(out))
+def ndtri(p: ArrayLike, /) -> Tensor:
+    """The inverse of `ndtr`: the normal quantile, entry by entry.
+
+    d/dp = sqrt(2 * pi) * exp(ndtri(p)**2 / 2)
+    """
+
+
+@_from_scipy(lambda g, out, y: g / _log_ndtr_slope(out))
+def ndtri_exp(y: ArrayLike, /) -> Tensor:
+    """The inverse of `log_ndtr`, entry by entry.
+
+    ndtri_exp(y) = ndtri(exp(y))
+    d/dy = sqrt(2 * pi) * exp(y + ndtri_exp(y)**2 / 2)
+    """
+
 
 # The entropy family
 
@@ -217,46 +405,140 @@ def _over(x: Any, y: Any) -> Any:
     return x / (y + ((x == 0) & (y == 0)))
 
 
-xlogy = _from_scipy("xlogy", lambda g, out, x, y: g * log(y), lambda g, out, x, y: g * _over(x, y))
-xlog1py = _from_scipy(
-    "xlog1py", lambda g, out, x, y: g * log1p(y), lambda g, out, x, y: g * _over(x, 1.0 + y)
-)
-entr = _from_scipy("entr", lambda g, out, x: -g * (log(x) + 1))
-rel_entr = _from_scipy(
-    "rel_entr",
-    lambda g, out, x, y: g * (log(x) - log(y) + 1),
-    lambda g, out, x, y: -g * _over(x, y),
-)
-kl_div = _from_scipy(
-    "kl_div",
-    lambda g, out, x, y: g * (log(x) - log(y)),
-    lambda g, out, x, y: g * (1 - _over(x, y)),
-)
-huber = _from_scipy(
-    "huber",
+@_from_scipy(lambda g, out, x, y: g * log(y), lambda g, out, x, y: g * _over(x, y))
+def xlogy(x: ArrayLike, y: ArrayLike, /) -> Tensor:
+    """A product with a logarithm that is 0 where x is 0, entry by entry.
+
+    xlogy(x, y) = x * log(y)
+    d/dx = log(y)
+    d/dy = x / y
+    """
+
+
+@_from_scipy(lambda g, out, x, y: g * log1p(y), lambda g, out, x, y: g * _over(x, 1.0 + y))
+def xlog1py(x: ArrayLike, y: ArrayLike, /) -> Tensor:
+    """A product with `log1p` that is 0 where x is 0, entry by entry.
+
+    xlog1py(x, y) = x * log(1 + y)
+    d/dx = log(1 + y)
+    d/dy = x / (1 + y)
+    """
+
+
+@_from_scipy(lambda g, out, x: -g * (log(x) + 1))
+def entr(x: ArrayLike, /) -> Tensor:
+    """A term of the entropy, entry by entry.
+
+    entr(x) = -x * log(x)
+    d/dx = -log(x) - 1
+    """
+
+
+@_from_scipy(lambda g, out, x, y: g * (log(x) - log(y) + 1), lambda g, out, x, y: -g * _over(x, y))
+def rel_entr(x: ArrayLike, y: ArrayLike, /) -> Tensor:
+    """A term of the relative entropy, entry by entry.
+
+    rel_entr(x, y) = x * log(x / y)
+    d/dx = log(x / y) + 1
+    d/dy = -x / y
+    """
+
+
+@_from_scipy(lambda g, out, x, y: g * (log(x) - log(y)), lambda g, out, x, y: g * (1 - _over(x, y)))
+def kl_div(x: ArrayLike, y: ArrayLike, /) -> Tensor:
+    """A term of the Kullback-Leibler divergence, entry by entry.
+
+    kl_div(x, y) = x * log(x / y) - x + y
+    d/dx = log(x / y)
+    d/dy = 1 - x / y
+    """
+
+
+@_from_scipy(
     lambda g, out, delta, r: g * relu(absolute(r) - delta),
     lambda g, out, delta, r: g * clipped(r, -1.0 * delta, delta),
 )
-pseudo_huber = _from_scipy(
-    "pseudo_huber",
+def huber(delta: ArrayLike, r: ArrayLike, /) -> Tensor:
+    """Huber's loss of the residual r, entry by entry.
+
+    huber(delta, r) = r**2 / 2 if abs(r) <= delta else delta * (abs(r) - delta / 2)
+    d/ddelta = max(abs(r) - delta, 0)
+    d/dr = clip(r, -delta, delta)
+    """
+
+
+@_from_scipy(
     lambda g, out, delta, r: g * (out / delta) ** 2 / hypot(delta, r),
     lambda g, out, delta, r: g * delta * (r / hypot(delta, r)),
 )
+def pseudo_huber(delta: ArrayLike, r: ArrayLike, /) -> Tensor:
+    """A smooth `huber`, entry by entry.
+
+    pseudo_huber(delta, r) = delta * (hypot(delta, r) - delta)
+    d/ddelta = (hypot(delta, r) - delta)**2 / hypot(delta, r)
+    d/dr = delta * r / hypot(delta, r)
+    """
+
 
 # Bessel functions. A slope is made of the two neighbouring orders.
 
 
-def _bessel(name: str, below: float, above: float) -> Op:
-    def rule(g: Any, out: Any, v: Any, x: Any) -> Any:
-        slope = (below * op(v - 1.0, x) + above * op(v + 1.0, x)) / 2
-        if name == "ive":  # it carries the factor exp(-|x|)
-            return g * (slope - out * sign(x))
-        return g * (slope + out if name == "kve" else slope)
+@_from_scipy(_no_rule("jv", "v"), lambda g, out, v, x: g * (jv(v - 1.0, x) - jv(v + 1.0, x)) / 2)
+def jv(v: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The Bessel function of the first kind and order v, entry by entry.
 
-    op = _from_scipy(name, _no_rule(name, "v"), rule)
-    return op
+    d/dv is not offered: keep v untracked
+    d/dx = (jv(v - 1, x) - jv(v + 1, x)) / 2
+    """
 
 
-jv, yv = _bessel("jv", 1, -1), _bessel("yv", 1, -1)
-iv, ive = _bessel("iv", 1, 1), _bessel("ive", 1, 1)
-kv, kve = _bessel("kv", -1, -1), _bessel("kve", -1, -1)
+@_from_scipy(_no_rule("yv", "v"), lambda g, out, v, x: g * (yv(v - 1.0, x) - yv(v + 1.0, x)) / 2)
+def yv(v: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The Bessel function of the second kind and order v, entry by entry.
+
+    d/dv is not offered: keep v untracked
+    d/dx = (yv(v - 1, x) - yv(v + 1, x)) / 2
+    """
+
+
+@_from_scipy(_no_rule("iv", "v"), lambda g, out, v, x: g * (iv(v - 1.0, x) + iv(v + 1.0, x)) / 2)
+def iv(v: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The modified Bessel function of the first kind and order v, entry by entry.
+
+    d/dv is not offered: keep v untracked
+    d/dx = (iv(v - 1, x) + iv(v + 1, x)) / 2
+    """
+
+
+@_from_scipy(_no_rule("kv", "v"), lambda g, out, v, x: g * -(kv(v - 1.0, x) + kv(v + 1.0, x)) / 2)
+def kv(v: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The modified Bessel function of the second kind and order v, entry by entry.
+
+    d/dv is not offered: keep v untracked
+    d/dx = -(kv(v - 1, x) + kv(v + 1, x)) / 2
+    """
+
+
+@_from_scipy(
+    _no_rule("ive", "v"),
+    lambda g, out, v, x: g * ((ive(v - 1.0, x) + ive(v + 1.0, x)) / 2 - out * sign(x)),
+)
+def ive(v: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """`iv`, scaled so that it does not overflow, entry by entry.
+
+    ive(v, x) = iv(v, x) * exp(-abs(x))
+    d/dv is not offered: keep v untracked
+    d/dx = (ive(v - 1, x) + ive(v + 1, x)) / 2 - sign(x) * ive(v, x)
+    """
+
+
+@_from_scipy(
+    _no_rule("kve", "v"), lambda g, out, v, x: g * (out - (kve(v - 1.0, x) + kve(v + 1.0, x)) / 2)
+)
+def kve(v: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """`kv`, scaled so that it does not vanish, entry by entry.
+
+    kve(v, x) = kv(v, x) * exp(x)
+    d/dv is not offered: keep v untracked
+    d/dx = kve(v, x) - (kve(v - 1, x) + kve(v + 1, x)) / 2
+    """

@@ -182,18 +182,61 @@ def logsumexp(
     return (out, sign(total)) if return_sign else out
 
 
-def _of_order(function: Any, order: int, name: str) -> Callable[[Any], Any]:
-    def fixed(x: Any) -> Any:
-        return function(float(order), x)
-
-    fixed.__name__ = fixed.__qualname__ = name
-    fixed.__doc__ = f"The Bessel function `{function.name}` of order {order}, at `x`."
-    return fixed
+def j0(x: Any) -> Result:
+    """The Bessel function `jv` of order 0."""
+    return jv(0.0, x)
 
 
-j0, j1 = _of_order(jv, 0, "j0"), _of_order(jv, 1, "j1")
-y0, y1 = _of_order(yv, 0, "y0"), _of_order(yv, 1, "y1")
-i0, i1 = _of_order(iv, 0, "i0"), _of_order(iv, 1, "i1")
-k0, k1 = _of_order(kv, 0, "k0"), _of_order(kv, 1, "k1")
-i0e, i1e = _of_order(ive, 0, "i0e"), _of_order(ive, 1, "i1e")
-k0e, k1e = _of_order(kve, 0, "k0e"), _of_order(kve, 1, "k1e")
+def j1(x: Any) -> Result:
+    """The Bessel function `jv` of order 1."""
+    return jv(1.0, x)
+
+
+def y0(x: Any) -> Result:
+    """The Bessel function `yv` of order 0."""
+    return yv(0.0, x)
+
+
+def y1(x: Any) -> Result:
+    """The Bessel function `yv` of order 1."""
+    return yv(1.0, x)
+
+
+def i0(x: Any) -> Result:
+    """The Bessel function `iv` of order 0."""
+    return iv(0.0, x)
+
+
+def i1(x: Any) -> Result:
+    """The Bessel function `iv` of order 1."""
+    return iv(1.0, x)
+
+
+def k0(x: Any) -> Result:
+    """The Bessel function `kv` of order 0."""
+    return kv(0.0, x)
+
+
+def k1(x: Any) -> Result:
+    """The Bessel function `kv` of order 1."""
+    return kv(1.0, x)
+
+
+def i0e(x: Any) -> Result:
+    """The Bessel function `ive` of order 0."""
+    return ive(0.0, x)
+
+
+def i1e(x: Any) -> Result:
+    """The Bessel function `ive` of order 1."""
+    return ive(1.0, x)
+
+
+def k0e(x: Any) -> Result:
+    """The Bessel function `kve` of order 0."""
+    return kve(0.0, x)
+
+
+def k1e(x: Any) -> Result:
+    """The Bessel function `kve` of order 1."""
+    return kve(1.0, x)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self, TypeVar
+
+from numpy.typing import ArrayLike
 
 from autograd.ops import elementwise, logic, shape
 from autograd.ops.op import Op
@@ -11,18 +13,19 @@ from autograd.ops.operands import NO_OPTIONS, Operand
 from autograd.spellings import protocols
 from autograd.spellings.conversions import Conversions
 
+N = TypeVar("N", bound=Operand)
 
-def unary(op: Op) -> Callable[[Any], Any]:
+
+def unary(op: Op) -> Callable[[N], N]:
     """A method that applies `op`."""
 
     def method(self: Any) -> Any:
         return self._apply(op, (self,), NO_OPTIONS)
 
-    method.__name__, vars(method)["op"] = op.name, op  # whose docstring it gets
     return method
 
 
-def binary(op: Op) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
+def binary(op: Op) -> tuple[Callable[[N, ArrayLike], N], Callable[[N, ArrayLike], N]]:
     """The methods for `node ∘ other` and for `other ∘ node`."""
 
     def left(self: Any, other: Any) -> Any:
@@ -39,11 +42,10 @@ def binary(op: Op) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]
             return protocols.deferred(op, other, other, self)
         return op(other, self)
 
-    vars(left)["op"] = op
     return left, right
 
 
-def in_place(op: Op) -> Callable[[Any, Any], Any]:
+def in_place(op: Op) -> Callable[[N, ArrayLike], N]:
     """The method for `node ∘= other`."""
 
     def method(self: Any, other: Any) -> Any:
@@ -54,7 +56,7 @@ def in_place(op: Op) -> Callable[[Any, Any], Any]:
     return method
 
 
-def _equality(op: Op) -> Callable[[Any, Any], Any]:
+def _equality(op: Op) -> Callable[[N, Any], Any]:
     compare = binary(op)[0]
 
     def method(self: Any, other: Any) -> Any:
@@ -86,50 +88,166 @@ class Operators(Conversions):
     __ipow__ = in_place(elementwise.power)
     __neg__ = unary(elementwise.negative)
     __pos__ = unary(elementwise.identity)
-    __abs__ = abs = unary(elementwise.absolute)
+    __abs__ = unary(elementwise.absolute)
 
     __lt__, __gt__ = binary(logic.less)[0], binary(logic.greater)[0]
     __le__, __ge__ = binary(logic.less_equal)[0], binary(logic.greater_equal)[0]
     __eq__, __ne__ = _equality(logic.equal), _equality(logic.not_equal)
     __hash__ = object.__hash__  # sets and dicts tell nodes apart by identity
 
-    sign = unary(elementwise.sign)
-    floor = unary(elementwise.floor)
-    ceil = unary(elementwise.ceil)
-    square = unary(elementwise.square)
-    sqrt = unary(elementwise.sqrt)
-    reciprocal = unary(elementwise.reciprocal)
-    exp = unary(elementwise.exp)
-    expm1 = unary(elementwise.expm1)
-    log = unary(elementwise.log)
-    log1p = unary(elementwise.log1p)
-    log2 = unary(elementwise.log2)
-    log10 = unary(elementwise.log10)
-    sin = unary(elementwise.sin)
-    cos = unary(elementwise.cos)
-    tan = unary(elementwise.tan)
-    arcsin = unary(elementwise.arcsin)
-    arccos = unary(elementwise.arccos)
-    arctan = unary(elementwise.arctan)
-    sinh = unary(elementwise.sinh)
-    cosh = unary(elementwise.cosh)
-    tanh = unary(elementwise.tanh)
-    arcsinh = unary(elementwise.arcsinh)
-    arccosh = unary(elementwise.arccosh)
-    arctanh = unary(elementwise.arctanh)
-    erf = unary(elementwise.erf)
-    relu = unary(elementwise.relu)
-    sigmoid = unary(elementwise.sigmoid)
-    softplus = unary(elementwise.softplus)
-    isnan = unary(logic.isnan)
-    isinf = unary(logic.isinf)
-    isfinite = unary(logic.isfinite)
-    power = pow = binary(elementwise.power)[0]
-    maximum = binary(elementwise.maximum)[0]
-    minimum = binary(elementwise.minimum)[0]
-    logaddexp = binary(elementwise.logaddexp)[0]
-    hypot = binary(elementwise.hypot)[0]
-    arctan2 = binary(elementwise.arctan2)[0]
+    def abs(self) -> Self:
+        """The absolute value, as `autograd.abs`."""
+        return self._apply(elementwise.abs, (self,), NO_OPTIONS)
+
+    def sign(self) -> Self:
+        """The sign, as `autograd.sign`."""
+        return self._apply(elementwise.sign, (self,), NO_OPTIONS)
+
+    def floor(self) -> Self:
+        """The nearest whole number at or below it, as `autograd.floor`."""
+        return self._apply(elementwise.floor, (self,), NO_OPTIONS)
+
+    def ceil(self) -> Self:
+        """The nearest whole number at or above it, as `autograd.ceil`."""
+        return self._apply(elementwise.ceil, (self,), NO_OPTIONS)
+
+    def square(self) -> Self:
+        """The square, as `autograd.square`."""
+        return self._apply(elementwise.square, (self,), NO_OPTIONS)
+
+    def sqrt(self) -> Self:
+        """The square root, as `autograd.sqrt`."""
+        return self._apply(elementwise.sqrt, (self,), NO_OPTIONS)
+
+    def reciprocal(self) -> Self:
+        """The reciprocal, as `autograd.reciprocal`."""
+        return self._apply(elementwise.reciprocal, (self,), NO_OPTIONS)
+
+    def exp(self) -> Self:
+        """The exponential, as `autograd.exp`."""
+        return self._apply(elementwise.exp, (self,), NO_OPTIONS)
+
+    def expm1(self) -> Self:
+        """exp(x) - 1, as `autograd.expm1`."""
+        return self._apply(elementwise.expm1, (self,), NO_OPTIONS)
+
+    def log(self) -> Self:
+        """The natural logarithm, as `autograd.log`."""
+        return self._apply(elementwise.log, (self,), NO_OPTIONS)
+
+    def log1p(self) -> Self:
+        """log(1 + x), as `autograd.log1p`."""
+        return self._apply(elementwise.log1p, (self,), NO_OPTIONS)
+
+    def log2(self) -> Self:
+        """The logarithm to base 2, as `autograd.log2`."""
+        return self._apply(elementwise.log2, (self,), NO_OPTIONS)
+
+    def log10(self) -> Self:
+        """The logarithm to base 10, as `autograd.log10`."""
+        return self._apply(elementwise.log10, (self,), NO_OPTIONS)
+
+    def sin(self) -> Self:
+        """The sine of an angle in radians, as `autograd.sin`."""
+        return self._apply(elementwise.sin, (self,), NO_OPTIONS)
+
+    def cos(self) -> Self:
+        """The cosine of an angle in radians, as `autograd.cos`."""
+        return self._apply(elementwise.cos, (self,), NO_OPTIONS)
+
+    def tan(self) -> Self:
+        """The tangent of an angle in radians, as `autograd.tan`."""
+        return self._apply(elementwise.tan, (self,), NO_OPTIONS)
+
+    def arcsin(self) -> Self:
+        """The inverse of the sine, as `autograd.arcsin`."""
+        return self._apply(elementwise.arcsin, (self,), NO_OPTIONS)
+
+    def arccos(self) -> Self:
+        """The inverse of the cosine, as `autograd.arccos`."""
+        return self._apply(elementwise.arccos, (self,), NO_OPTIONS)
+
+    def arctan(self) -> Self:
+        """The inverse of the tangent, as `autograd.arctan`."""
+        return self._apply(elementwise.arctan, (self,), NO_OPTIONS)
+
+    def sinh(self) -> Self:
+        """The hyperbolic sine, as `autograd.sinh`."""
+        return self._apply(elementwise.sinh, (self,), NO_OPTIONS)
+
+    def cosh(self) -> Self:
+        """The hyperbolic cosine, as `autograd.cosh`."""
+        return self._apply(elementwise.cosh, (self,), NO_OPTIONS)
+
+    def tanh(self) -> Self:
+        """The hyperbolic tangent, as `autograd.tanh`."""
+        return self._apply(elementwise.tanh, (self,), NO_OPTIONS)
+
+    def arcsinh(self) -> Self:
+        """The inverse of `sinh`, as `autograd.arcsinh`."""
+        return self._apply(elementwise.arcsinh, (self,), NO_OPTIONS)
+
+    def arccosh(self) -> Self:
+        """The inverse of `cosh`, as `autograd.arccosh`."""
+        return self._apply(elementwise.arccosh, (self,), NO_OPTIONS)
+
+    def arctanh(self) -> Self:
+        """The inverse of `tanh`, as `autograd.arctanh`."""
+        return self._apply(elementwise.arctanh, (self,), NO_OPTIONS)
+
+    def erf(self) -> Self:
+        """The error function, as `autograd.erf`."""
+        return self._apply(elementwise.erf, (self,), NO_OPTIONS)
+
+    def relu(self) -> Self:
+        """The rectifier, as `autograd.relu`."""
+        return self._apply(elementwise.relu, (self,), NO_OPTIONS)
+
+    def sigmoid(self) -> Self:
+        """The logistic function, as `autograd.sigmoid`."""
+        return self._apply(elementwise.sigmoid, (self,), NO_OPTIONS)
+
+    def softplus(self) -> Self:
+        """A smooth `relu` that does not overflow, as `autograd.softplus`."""
+        return self._apply(elementwise.softplus, (self,), NO_OPTIONS)
+
+    def isnan(self) -> Self:
+        """Whether each entry is NaN, as `autograd.isnan`."""
+        return self._apply(logic.isnan, (self,), NO_OPTIONS)
+
+    def isinf(self) -> Self:
+        """Whether each entry is +inf or -inf, as `autograd.isinf`."""
+        return self._apply(logic.isinf, (self,), NO_OPTIONS)
+
+    def isfinite(self) -> Self:
+        """Whether each entry is neither NaN nor infinite, as `autograd.isfinite`."""
+        return self._apply(logic.isfinite, (self,), NO_OPTIONS)
+
+    def power(self, other: ArrayLike) -> Self:
+        """Each entry to the power `other`."""
+        return elementwise.power(self, other)
+
+    def maximum(self, other: ArrayLike) -> Self:
+        """The larger of this and `other`, entry by entry."""
+        return elementwise.maximum(self, other)
+
+    def minimum(self, other: ArrayLike) -> Self:
+        """The smaller of this and `other`, entry by entry."""
+        return elementwise.minimum(self, other)
+
+    def logaddexp(self, other: ArrayLike) -> Self:
+        """log(exp(self) + exp(`other`)), without overflow."""
+        return elementwise.logaddexp(self, other)
+
+    def hypot(self, other: ArrayLike) -> Self:
+        """The length of the vector (self, `other`)."""
+        return elementwise.hypot(self, other)
+
+    def arctan2(self, other: ArrayLike) -> Self:
+        """The angle of the point (`other`, self)."""
+        return elementwise.arctan2(self, other)
+
+    pow = power
     clip = elementwise.clip
     round = __round__ = elementwise.round
 
