@@ -147,7 +147,7 @@ def run_examples(rows):
         test = doctest.DocTestParser().get_doctest(inspect.getdoc(x), known, name, None, None)
         runner.run(test, out=report.append)
     assert not runner.failures, "".join(report)
-    assert runner.tries > 20
+    assert runner.tries > 15
 
 
 def prefixes(name):

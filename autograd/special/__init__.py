@@ -6,7 +6,6 @@ SciPy's own ufuncs of these names also work on nodes. Its plain Python functions
 
 import math
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
