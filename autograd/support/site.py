@@ -15,7 +15,7 @@ __all__ = ["GraphWarning"]
 
 
 class GraphWarning(UserWarning):
-    """Code gives another result on Tensors than it would on NumPy's arrays, or cuts a graph."""
+    """A derivative is 0 for a reason that is probably a mistake."""
 
 
 class Site(NamedTuple):
