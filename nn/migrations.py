@@ -23,6 +23,9 @@ MOVED_MODULES = {
 # For each class, the attributes that it has gained, with the values that keep the old behaviour.
 ADDED_ATTRIBUTES: dict[str, State] = {
     "BasicBlock": {"relu": relu},
+    "_Convolution": {"padding_mode": "zeros"},
+    "_Pool": {"ceil_mode": False},
+    "Dropout": {"inplace": False},
     "LRScheduler": {"_expected_changes": None},
     "Optimizer": {"_rate_changes": 0, "_loader_state": None, "_loader_state_to_restore": None},
     "ResNet": {"relu": relu},

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd import Tensor, extend
+from nn import migrations
 from nn.errors import add_module_path
 from nn.hooks import Hookable
 from nn.state import IncompatibleKeys, copied, misfits
@@ -113,6 +114,8 @@ class Module(Hookable):
         if name in self._buffer_names:
             self._buffer_names = tuple(x for x in self._buffer_names if x != name)
             self._transient_names = tuple(x for x in self._transient_names if x != name)
+
+    __setstate__ = migrations.set_state
 
     def __getstate__(self) -> dict[str, object]:
         """What is pickled or copied. Only leaves can be, so computed weights are detached."""

@@ -266,7 +266,7 @@ TEXTS = {
     Returns (train, eval, to, apply, freeze, unfreeze, requires_grad_): The module itself.
     """,
     "nn.init": """
-    tensor: the parameter to fill, in place.
+    tensor: the parameter, or the part of one, to fill in place.
     val: the value.
     mean: the mean of the normal distribution.
     std: its standard deviation.

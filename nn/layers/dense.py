@@ -129,8 +129,6 @@ class Dropout(Module):
     [1.0, 2.0]
     """
 
-    inplace = False
-
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         self.inplace = inplace
         self.p = probability("the dropout probability", p)

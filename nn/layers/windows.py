@@ -27,7 +27,6 @@ class _Convolution(Module):
 
     _rank: ClassVar[int]
     _transposed: ClassVar[bool] = False
-    padding_mode = "zeros"  # for pickles that lack it
 
     def __init__(
         self,
@@ -157,8 +156,6 @@ class ConvTranspose2d(_Convolution):
 
 
 class _Pool(Module):
-    ceil_mode = False  # for pickles that lack it
-
     def __init__(
         self,
         kernel_size: Size,

@@ -50,14 +50,13 @@ def test_refusals():
     layer = nn.Linear(2, 2)
     with pytest.raises(ValueError, match="bias"):
         init.xavier_uniform_(layer.bias)
-    with pytest.raises(ValueError, match="would not change the parameter"):
-        init.ones_(layer.bias[:1])
     with pytest.raises(ValueError, match="fan_in"):
         init.kaiming_normal_(layer.weight, mode="in")
 
 
-def test_a_slice_under_no_grad_is_refused_rather_than_filled_in_vain():
-    layer = nn.Linear(2, 4)
-    with autograd.no_grad(), pytest.raises(ValueError, match="slice"):
-        nn.init.ones_(layer.bias[:2])
-    assert nn.init.ones_(autograd.zeros(2)).tolist() == [1, 1]
+def test_filling_a_view_fills_that_part_of_the_parameter():
+    weight = nn.Parameter(np.zeros((2, 2)))
+    init.ones_(weight[0])
+    with autograd.no_grad():
+        init.constant_(weight.T[1], 2)
+    assert weight.tolist() == [[1, 2], [0, 2]] and weight.op is None

@@ -26,6 +26,10 @@ class _Loss(losses._Loss, Module):
         self._keep(reduction=reduction_of(size_average, reduce, reduction))
 
 
+    def extra_repr(self) -> str:
+        return ""
+
+
 class _WeightedLoss(_Loss):
     def __init__(
         self,

@@ -206,8 +206,11 @@ class Module(nn.Module):
         return self if dtype == probe.dtype else super().to(np.dtype(dtype))
 
     def type(self, dst_type: DTypeLike) -> Self:
-        """`to(dst_type)`, for a dtype or a class such as `torch.DoubleTensor`."""
-        return self.to(Tensor._leaf(np.zeros(0)).type(dst_type).dtype)
+        """Convert all parameters and buffers to a dtype, or a type such as `DoubleTensor`."""
+        dtype = Tensor._leaf(np.zeros(0)).type(dst_type).dtype
+        for tensor in (*self.parameters(), *self.buffers()):
+            extend.convert(tensor, dtype)
+        return self
 
     def cuda(self, device: object = None) -> Self:
         """Raises, since there is no GPU."""
