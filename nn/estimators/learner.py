@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from autograd import Tensor, extend, no_grad, seed
+from autograd import Tensor, extend, no_grad
 from nn.estimators import criteria, inputs, routing, solvers
 from nn.estimators.criteria import Criterion
 from nn.estimators.descent import check_descent
@@ -288,12 +288,14 @@ class Learner(Estimator):
         if state is None:
             return nullcontext()
         if isinstance(state, np.random.RandomState | np.random.Generator):
-            return seed(int.from_bytes(state.bytes(8)))
+            return extend.private_generator(int.from_bytes(state.bytes(8)))
         if not isinstance(state, numbers.Integral) or int(state) < 0:
             raise ValueError(
                 f"random_state must be None, a whole number from 0 up or a generator; got {state!r}"
             )
-        return seed(int(state) + (len(self.loss_curve_) << 64))  # a continued run draws afresh
+        return extend.private_generator(
+            int(state) + (len(self.loss_curve_) << 64)
+        )  # a continued run draws afresh
 
     def _to_file(self) -> dict[str, Any]:
         state = super()._to_file()
@@ -304,7 +306,9 @@ class Learner(Estimator):
     def _from_file(cls, state: dict[str, Any]) -> Self:
         learner, weights = super()._from_file(state), state["weights"]
         learner._design, learner._moments = state["design"], state["moments"]
-        with seed(0):  # building draws weights, which must not move the user's generator on
+        with extend.private_generator(
+            0
+        ):  # building draws weights, which must not move the user's generator on
             learner.module_ = learner._build(np.result_type(*(w.dtype for w in weights.values())))
         learner.module_.eval().load_state_dict(weights)
         return learner

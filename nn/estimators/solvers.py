@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from autograd import Tensor, no_grad, seed
+from autograd import Tensor, extend, no_grad
 from nn.estimators import criteria
 from nn.estimators.descent import Descent
 from nn.estimators.estimator import ConvergenceWarning, warn
@@ -146,7 +146,7 @@ class Solver:
         untrained model does far better on them, and the steps have made it worse still."""
         learner, first = self.learner, self.learner.loss_curve_[0]
         if has_blown_up(learner.loss_, first) and not self._measure() <= learner.loss_:
-            with seed(0):
+            with extend.private_generator(0):
                 untrained = max(first, self._measure(learner._build(learner._dtype).eval()))
             watch = DivergenceWatch(learner.module_, optimizer, measure=lambda: untrained).start()
             watch.limit_growth(learner.n_iter_, learner.loss_, first)

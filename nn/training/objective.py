@@ -10,10 +10,10 @@ from typing import Any, SupportsFloat
 
 import numpy as np
 
-from autograd import Tensor, no_grad, seed, where
-from autograd.extend import as_tensor, constant, quiet
+from autograd import Tensor, no_grad, where
+from autograd.extend import as_tensor, constant, in_class_of, is_library, private_generator, quiet
 from nn.functional import losses
-from nn.module import Module
+from nn.module import Module, Parameter
 from nn.training.batches import Array, Batch, Source
 from nn.training.loop import NOTHING_COUNTS, mode
 
@@ -38,9 +38,10 @@ def _unreduced(loss: Loss) -> tuple[Loss, str]:
 
 
 def _library_name(loss: Loss) -> str | None:
-    """The name of the function of `nn.functional` that `loss` is, or is made from."""
+    """The name of the library's loss function that `loss` is, or is made from."""
     function = getattr(loss, "_function", getattr(loss, "func", loss))
-    return function.__name__ if getattr(function, "__module__", "") == losses.__name__ else None
+    name = getattr(function, "__name__", None)
+    return name if name in losses.__all__ and is_library(function) else None
 
 
 def _setting(loss: Loss, name: str, default: object = None) -> Any:
@@ -69,6 +70,10 @@ class Objective:
                 f"nn.MSELoss(), got {loss!r}"
             )
         self.model, self.loss = model, loss
+        # A module of `glassgrad.torch` is written for that package's tensors. Its parameters are
+        # of a subclass, in which the batches are then given to it and to a loss of the user's.
+        self.like = next((p for p in model.parameters() if type(p) is not Parameter), None)
+        self.is_users_loss = _library_name(loss) is None
         self.row_losses, self.reduction = _unreduced(loss)
         self.classes = classes if _library_name(loss) else None  # others may use labels otherwise
         self.ignored = _setting(loss, "ignore_index", -100)
@@ -80,14 +85,20 @@ class Objective:
             self.weightless = np.flatnonzero(self.by_class == 0).tolist()
 
     def __call__(self, X: Tensor, *targets: Tensor) -> Tensor:
-        return self.of_output(self.model(X), *(targets or (X,)))
+        return self.of_output(self.output(X), *(targets or (X,)))
+
+    def output(self, X: Tensor) -> Any:
+        """The model's output, which may be anything that the loss takes."""
+        return self.model(X if self.like is None else in_class_of(self.like, X))
 
     def of_output(self, output: Any, y: Tensor, weights: Tensor | None = None) -> Tensor:
-        """The loss of the model's `output`, which may be anything that the loss takes."""
+        """The loss of the model's `output`."""
         if self.classes and isinstance(output, Tensor):
             _require_all_classes(self.classes, output, y)
         for label in self.weightless if self.weightless and y.shape != output.shape else ():
             y = where(y == label, np.array(self.ignored), y)
+        if self.like is not None and self.is_users_loss:
+            y = in_class_of(self.like, y)
         loss: Tensor = self.loss(output, y) if weights is None else self.row_losses(output, y)
         if not isinstance(loss, Tensor):
             raise TypeError(f"the loss must return a Tensor, not a {type(loss).__name__}")
@@ -105,13 +116,13 @@ class Objective:
     def is_blank(self, batch: Batch) -> bool:
         """Whether the loss is a mean over no labels: NaN with no gradient, from a finite output."""
         X, *rest = map(constant, batch)
-        with mode(self.model, training=False), seed(0), no_grad():
-            output = self.model(X)
+        with mode(self.model, training=False), private_generator(0), no_grad():
+            output = self.output(X)
         if not (rest and isinstance(output, Tensor)):
             return False
         if not all(np.isfinite(x.numpy()).all() for x in (output, *rest)):
             return False
-        probe = Tensor(output.numpy(), requires_grad=True)
+        probe = Tensor.detach(output).copy().requires_grad_()
         loss = self.of_output(probe, *rest)
         if not (math.isnan(loss.item()) and loss.requires_grad):
             return False
@@ -135,7 +146,7 @@ class Objective:
             for batch in batches:
                 X, *rest = map(constant, batch)
                 with no_grad():
-                    output, rest = self.model(X), rest or [X]
+                    output, rest = self.output(X), rest or [X]
                     loss = self.of_output(output, *rest).item()
                 weight = self.weight_of(batch, output)
                 if weight and not (math.isnan(loss) and self.is_blank(batch)):

@@ -6,8 +6,16 @@ import math
 from collections.abc import Iterable, Sequence
 
 import autograd
-from autograd import Op, Tensor, seed, topological_order
-from autograd.extend import as_tensor, constant, generator, is_library, peek, warn
+from autograd import Op, Tensor, topological_order
+from autograd.extend import (
+    as_tensor,
+    constant,
+    generator,
+    is_library,
+    peek,
+    private_generator,
+    warn,
+)
 from nn.module import Module
 from nn.optim import LBFGS, Optimizer, clip_grad_norm_
 from nn.training.batches import Array, Batch, Source
@@ -129,7 +137,10 @@ def eager_or_compiled(
             is_ours(part) for part in (model, *parts) if part is not None
         ):
             return math.inf
-        with mode(model, training=False), seed(0):  # so no statistic or generator moves
+        with (
+            mode(model, training=False),
+            private_generator(0),
+        ):  # so no statistic or generator moves
             epochs_to_pay = steps_to_pay(forward(*map(constant, batch))) / steps
         start = epochs_to_pay // 4 if open_ended and epochs_to_pay > 10 else 0
         return start if epochs - start >= epochs_to_pay else math.inf

@@ -6,7 +6,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from autograd import Tensor, seed
+from autograd import Tensor, extend
 from nn.optim import Optimizer
 from nn.training.batches import NAMES, Array, Batch, Chunk, Source, as_numbers, find_in
 from nn.utils.data import DataLoader
@@ -68,7 +68,7 @@ class Stream(Source):
         loader = self.batches if isinstance(self.batches, DataLoader) else None
         state = {} if loader is None else loader.state_dict()
         try:
-            with seed(0):
+            with extend.private_generator(0):
                 yield
         finally:
             if loader is not None:

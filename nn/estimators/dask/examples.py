@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import cloudpickle
 import numpy as np
 
-from autograd import Tensor, extend, seed
+from autograd import Tensor, extend
 from nn.estimators import criteria, inputs
 from nn.estimators.examples import Examples, TrainingSet, rows_to_validate
 from nn.estimators.inputs import Array
@@ -92,7 +92,7 @@ class DaskExamples(TrainingSet):
     def of(cls, cluster: Cluster, data: Aligned, learner: Learner) -> Self:
         """All the rows whose weight is above 0."""
         sent = copy.copy(learner)  # it goes with each task, which needs no weights but their dtype
-        with seed(0):
+        with extend.private_generator(0):
             sent.module_, sent._moments = Linear(1, 1, dtype=learner._dtype), {}
         count = learner._class_count() or 1
         selection, held = Selection(sent, np.ones(count)), np.zeros((len(data.X), count), int)

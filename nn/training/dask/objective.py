@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from autograd import Tensor, extend, no_grad, seed
+from autograd import Tensor, extend, no_grad
 from nn.module import Module
 from nn.training.batches import Array, Batch, Source
 from nn.training.dask import metrics
@@ -50,7 +50,7 @@ class Job(NamedTuple):
         X, *others = part.arrays
         X = np.ascontiguousarray(X, self.dtype if X.dtype.kind == "f" else None)
         inputs, *targets = map(extend.constant, (X, *others))
-        output = self.objective.model(inputs)
+        output = self.objective.output(inputs)
         loss = self.objective.of_output(output, *(targets or [inputs]))
         return output, loss, 1.0 if self.summed else self.objective.weight_of(part.arrays, output)
 
@@ -74,7 +74,7 @@ def _gradient(
     job: bytes, parts: list[Part], stride: Stride | None, draws: int, numbered: bool
 ) -> Sums:
     parts = parts if stride is None else [stride.of(parts)]
-    with seed(
+    with extend.private_generator(
         draws
     ):  # a task that is run again, after its worker was lost, must drop the same units out
         result: Sums = cloudpickle.loads(job).sums(parts)
@@ -88,7 +88,7 @@ def _measure(
 ) -> metrics.MetricSums:
     local: Job = cloudpickle.loads(job)
     seen = metrics.MetricSums()
-    with seed(draws), no_grad():
+    with extend.private_generator(draws), no_grad():
         for part in slices(parts):
             output, loss, share = local.forward(part)
             seen.add(loss.item(), share, part, output, measures)

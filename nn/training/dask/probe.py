@@ -5,7 +5,7 @@ import math
 import cloudpickle
 import numpy as np
 
-from autograd import seed
+from autograd import extend
 from nn.training.batches import Array
 from nn.training.dask.cluster import task
 from nn.training.dask.objective import Job, Sums
@@ -46,7 +46,7 @@ def _probe(*few: Part, pickled: bytes) -> tuple[bool, str | None]:
     precision = max(float(np.finfo(p.dtype).eps) for p in job.parameters) ** 0.5 * 4
 
     def on(summed: bool, *parts: Part, draws: int = 0) -> tuple[Array, Array]:
-        with seed(draws):
+        with extend.private_generator(draws):
             return _vector(job._replace(summed=summed).sums(parts), summed)
 
     def differ(a: tuple[Array, Array], b: tuple[Array, Array]) -> bool:
