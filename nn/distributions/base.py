@@ -145,7 +145,7 @@ class Independent(Distribution):
         self.has_rsample = base.has_rsample
 
     def _summed(self, x: Tensor) -> Tensor:
-        return x.sum(tuple(range(-self.reinterpreted_batch_ndims, 0)))
+        return autograd.sum(x, tuple(range(-self.reinterpreted_batch_ndims, 0)))
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.base_dist.sample(sample_shape)

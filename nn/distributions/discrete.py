@@ -105,7 +105,9 @@ class Categorical(Distribution):
             largest = float(np.finfo(given.dtype).max)
             message = "the largest of a row of logits must be finite, got {}"
             extend.require_within(given.logsumexp(-1), -largest, largest, message)
-            self.probs, self.logits = given.softmax(-1), given.log_softmax(-1)
+            # log_softmax rounds the logarithm of a nearly certain class to 0. This restores it.
+            logs = given.log_softmax(-1)
+            self.probs, self.logits = given.softmax(-1), logs - logs.logsumexp(-1)[..., None]
         self.batch_shape = given.shape[:-1]
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:

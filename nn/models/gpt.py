@@ -95,7 +95,7 @@ class GPT(Module):
         n_embd: int = 128,
         dropout: float = 0.0,
         *,
-        device: Any = None,
+        device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         self.vocab_size = positive("vocab_size", vocab_size)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, SupportsFloat, TypeAlias, TypeVar
 import numpy as np
 
 from autograd import Tensor, Value
-from autograd.extend import assign, constant, peek
+from autograd.extend import assign, from_array, peek
 from nn import migrations
 from nn.optim.update import Array, Group, State, keep_freed_memory, state_dtype, updates
 from nn.state import changed_by_cast
@@ -219,7 +219,7 @@ class Optimizer:
             saved = np.asarray(fitting[key])
             if (lost := changed_by_cast(saved, np.dtype(dtype))).size:
                 raise ValueError(f"the saved {key} has {lost[0]}, which {dtype} cannot hold")
-            fitting[key] = constant(saved.astype(dtype))
+            fitting[key] = from_array(saved.astype(dtype), p._result_type)
             if fitting[key].shape != shape:
                 raise ValueError(
                     f"the saved {key} has shape {fitting[key].shape}, but {shape} is needed"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor, Value
-from autograd.extend import constant, peek
+from autograd.extend import from_array, peek
 
 Group = dict[str, Any]
 State = dict[str, Any]
@@ -53,9 +53,9 @@ class _PendingState(State):
         kept = self.states[self.p]
         if (tensor := kept.get(key)) is None:
             # State without a count, such as that of PyTorch's SGD, is past its first step.
-            count = np.float64(bool(kept))
+            count = np.array(float(bool(kept)))
             start = count if key == "step" else np.zeros(self.p.shape, state_dtype(self.p))
-            tensor = kept[key] = constant(start)
+            tensor = kept[key] = from_array(start, self.p._result_type)
         value = peek(tensor)
         return value.item() if key == "step" and type(value) is np.ndarray else value
 

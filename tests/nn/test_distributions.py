@@ -110,6 +110,7 @@ def single(x):
         (lambda: D.Normal(0, 1).cdf(-6), stats.norm.cdf(-6)),
         (lambda: D.Bernoulli(logits=30).entropy(), 31 * np.exp(-30)),
         (lambda: D.Bernoulli(logits=30).variance, np.exp(-30)),
+        (lambda: D.Categorical(logits=[0, -30]).entropy(), 31 * np.exp(-30)),
         (lambda: D.Bernoulli(2e-9).log_prob(0), -2e-9),
         (lambda: D.Bernoulli(0).log_prob(1), -np.inf),
         (lambda: D.Poisson(1e6).log_prob(1_001_000), stats.poisson(1e6).logpmf(1_001_000)),
