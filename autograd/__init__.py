@@ -12,7 +12,6 @@ from autograd.core.tensor import *
 from autograd.core.value import *
 from autograd.linalg import norm as norm
 from autograd.modes import *
-from autograd.ops import op as _op
 from autograd.ops.arrange import *
 from autograd.ops.contractions import *
 from autograd.ops.elementwise import *
@@ -23,9 +22,7 @@ from autograd.ops.random import *
 from autograd.ops.reduce import *
 from autograd.ops.shape import *
 from autograd.ops.statistics import *
-from autograd.pytorch import *
-from autograd.pytorch import table as _table
-from autograd.support import exports, moved
+from autograd.support import exports, moved, pytorch_names
 from autograd.support.site import *
 from autograd.transforms import *
 
@@ -40,12 +37,9 @@ else:
     __getattr__, __dir__ = exports.lazy_names(
         globals(), ["jit", "viz", "check"], modules=["linalg", "special"]
     )
-    __getattr__ = _table.with_attributes(__getattr__)
+    __getattr__ = pytorch_names.with_upgrade_step(__getattr__)
 
-_table.install(globals())
-glossary.explain(
-    globals(), vars(linalg), vars(special), _table.ATTRIBUTES, vars(_table.ATTRIBUTES["autograd"])
-)
+glossary.explain(globals(), vars(linalg), vars(special))
 
 moved.forward_old_modules(
     {
@@ -56,6 +50,8 @@ moved.forward_old_modules(
         "autograd.numpy_extras": "autograd",
         "autograd.op": "autograd.ops.op",
         "autograd.operators": "autograd.spellings.operators",
+        "autograd.pytorch.sampling": "glassgrad.torch",
+        "autograd.pytorch.tensors": "glassgrad.torch",
         "autograd.site": "autograd.support.site",
         "autograd.tensor": "autograd.core.tensor",
         "autograd.value": "autograd.core.value",

@@ -20,8 +20,7 @@ from autograd.ops.operands import NO_OPTIONS, quiet
 from autograd.ops.products import linear
 from autograd.ops.shape import astype
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
-from autograd.pytorch.table import OFFERED
-from autograd.pytorch.tensors import destination
+from autograd.spellings.torch_conversions import destination
 from autograd.support import trees
 from autograd.support.console import console_safe
 from autograd.support.docstrings import Glossary
@@ -60,7 +59,6 @@ __all__ = [
     "max_pool2d",
     "moved",
     "observing",
-    "offer",
     "peek",
     "private_generator",
     "public_names",
@@ -183,8 +181,3 @@ def generator() -> "np.random.Generator":
     """The current generator, for shuffling, initial weights and checkpoints. Not compilable."""
     escape("the generator is used directly")
     return random.generator()
-
-
-def offer(names: Mapping[str, Callable[[], Any]]) -> None:
-    """Let `autograd.name` be what a function returns, as PyTorch's users expect `torch.optim`."""
-    OFFERED.update(names)

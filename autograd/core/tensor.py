@@ -22,11 +22,12 @@ from autograd.ops.elementwise import identity
 from autograd.ops.op import Op
 from autograd.ops.operands import NO_OPTIONS, shape_of
 from autograd.ops.shape import astype
+from autograd.spellings.torch_methods import TorchMethods
 
 __all__ = ["Tensor"]
 
 
-class Tensor(Mutable):
+class Tensor(TorchMethods, Mutable):
     """An array that remembers how it was computed, if it or an input `requires_grad`.
 
     >>> w = Tensor([1.0, 2.0, 3.0], requires_grad=True)

@@ -10,7 +10,7 @@ from autograd import linalg, special
 from autograd.ops import contractions, elementwise, logic, products, reduce
 from autograd.ops import shape as shapes
 from autograd.ops.operands import shape_of
-from autograd.spellings.torch_shapes import T
+from autograd.spellings.torch_shapes import OpError, T
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -41,7 +41,7 @@ def div(input: T, other: Tensor | float, *, rounding_mode: str | None = None) ->
     if rounding_mode is None:
         return elementwise.divide(input, other)
     if rounding_mode not in ("floor", "trunc"):
-        raise ValueError(f"rounding_mode must be None, 'floor' or 'trunc', got {rounding_mode!r}")
+        raise OpError(f"rounding_mode must be None, 'floor' or 'trunc', got {rounding_mode!r}")
     down = elementwise.floor_divide(input, other)
     return down if rounding_mode == "floor" else down + ((down < 0) & (input % other != 0))
 
@@ -231,7 +231,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
 def _product(name: str, input: T, other: Tensor, *ranks: int) -> T:
     a, b = shape_of(input), shape_of(other)
     if (len(a), len(b)) != ranks or a[:-2] != b[:-2]:
-        raise ValueError(f"{name} cannot take the shapes {a} and {b}: matmul broadcasts")
+        raise OpError(f"{name} cannot take the shapes {a} and {b}: matmul broadcasts")
     return products.matmul(input, other)
 
 

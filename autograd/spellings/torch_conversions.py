@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from autograd.modes import local, switch
+from autograd.modes import switch
 from autograd.ops.operands import Operand, dtype_of
 from autograd.ops.shape import Axes, as_shape, astype, broadcast_to, cast, operand
-from autograd.spellings.torch_shapes import T, constant_like, unpacked
+from autograd.spellings.torch_shapes import OpError, T, constant_like, unpacked
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -22,7 +22,7 @@ Target: TypeAlias = "Tensor | DTypeLike | None"  # an argument of `to`; text may
 def require_cpu(device: object) -> None:
     """Raise unless `device` is None or names the CPU."""
     if device is not None and str(device) not in ("cpu", "cpu:0"):
-        raise ValueError(f"the only device is 'cpu', got {str(device)!r}")
+        raise OpError(f"the only device is 'cpu', got {str(device)!r}")
 
 
 def destination(
@@ -145,17 +145,12 @@ def is_floating_point(input: Tensor) -> bool:
 
 def is_contiguous(input: Tensor) -> bool:
     """Whether the entries lie in memory in row order, with no gaps."""
-    return not isinstance(input._data, np.ndarray) or input._data.flags.c_contiguous
+    return input._is_contiguous()
 
 
 def contiguous(input: T) -> T:
     """The tensor itself if it `is_contiguous`, or else a copy that is."""
-    if is_contiguous(input):
-        return input
-    result = input.copy()
-    if local.modes.observer is None:  # which would know the copy by its array
-        result._data = np.ascontiguousarray(result._data)
-    return result
+    return input if is_contiguous(input) else input.copy()
 
 
 def _new(

@@ -14,7 +14,7 @@ from autograd.spellings import torch_arithmetic as arithmetic
 from autograd.spellings import torch_random as draws
 from autograd.spellings import torch_shapes as shapes
 from autograd.spellings.torch_random import HasStream
-from autograd.spellings.torch_shapes import T
+from autograd.spellings.torch_shapes import OpError, T
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def overwrite(input: T, result: Tensor) -> T:
     """Write the `result` of an op on `input` into `input`, whose shape and dtype must hold it."""
     if result.shape != input.shape or not np.can_cast(result.dtype, input.dtype, "same_kind"):
-        raise ValueError(
+        raise OpError(
             f"cannot write a {result.dtype} result of shape {result.shape} into a "
             f"{input.dtype} tensor of shape {input.shape}"
         )
@@ -40,7 +40,7 @@ def copy_(input: T, src: ArrayLike, non_blocking: bool = False) -> T:
 def fill_(input: T, value: Tensor | float) -> T:
     """Set every entry to `value`, and return the tensor."""
     if shape_of(value):
-        raise ValueError(f"fill_ takes one number, got the shape {shape_of(value)}: use copy_")
+        raise OpError(f"fill_ takes one number, got the shape {shape_of(value)}: use copy_")
     return copy_(input, value)
 
 
@@ -84,7 +84,7 @@ def random_(
 
 def reshape_in_place(input: T, result: Tensor) -> T:
     """Give `input` itself the shape of `result`, which is a rearrangement of it."""
-    input._replace(result.copy())
+    input._replace(result)
     return input
 
 

@@ -7,10 +7,12 @@ the function of the same name in a neighbouring file, with the tensor as its `in
 from __future__ import annotations
 
 import builtins
-from typing import Any, overload
+import operator
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from autograd.ops import arrange
 from autograd.ops.op import Op
 from autograd.ops.operands import Shape
 from autograd.spellings import torch_arithmetic as arithmetic
@@ -19,6 +21,11 @@ from autograd.spellings import torch_in_place as in_place
 from autograd.spellings import torch_random as draws
 from autograd.spellings import torch_reductions as reductions
 from autograd.spellings import torch_shapes as shapes
+from autograd.spellings.reductions import either
+from autograd.spellings.torch_reductions import ValuesIndices
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 
 class Count(int):
@@ -69,6 +76,27 @@ class TorchMethods:
     def is_cuda(self) -> builtins.bool:
         """Whether it is on a GPU, which it never is."""
         return False
+
+    def sort(
+        self: Any,
+        axis: builtins.int = -1,
+        kind: str | builtins.bool | None = None,
+        *,
+        stable: builtins.bool | None = None,
+        dim: builtins.int | None = None,
+        descending: builtins.bool | None = None,
+    ) -> ValuesIndices[Tensor] | None:
+        """Sort in place, as NumPy does. `np.sort(t)` gives a sorted copy.
+
+        With PyTorch's `dim=` or `descending=`, the tensor stays as it is, and the result is
+        `(values, indices)`.
+        """
+        if isinstance(kind, builtins.bool):  # as in t.sort(0, True)
+            kind, descending = None, kind
+        if dim is not None or descending is not None:
+            return reductions.sort(self, either(axis, dim, -1), builtins.bool(descending))
+        self[...] = arrange.sort(self, operator.index(axis), kind, stable=stable)
+        return None
 
     dim = ndimension = conversions.dim
     numel = nelement = conversions.numel

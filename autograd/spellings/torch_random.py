@@ -14,7 +14,7 @@ from autograd.ops.op import Op
 from autograd.ops.operands import Shape
 from autograd.ops.shape import astype
 from autograd.spellings.torch_reductions import topk
-from autograd.spellings.torch_shapes import T
+from autograd.spellings.torch_shapes import OpError, T
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -67,9 +67,9 @@ def multinomial(
     with switch("tracking", False):
         weights: Tensor = astype(input, np.float64)
     if weights.ndim not in (1, 2):
-        raise ValueError(f"multinomial takes a vector or rows of them, got shape {weights.shape}")
+        raise OpError(f"multinomial takes a vector or rows of them, got shape {weights.shape}")
     if num_samples < 1:
-        raise ValueError(f"num_samples must be at least 1, got {num_samples}")
+        raise OpError(f"num_samples must be at least 1, got {num_samples}")
     most = float(np.finfo(np.float64).max)
     logic.require_within(weights, 0, most, "weights must be finite and not negative, got {}")
     least = 1 if replacement else num_samples

@@ -11,7 +11,7 @@ from autograd.modes import switch
 from autograd.ops import arrange, elementwise, logic, reduce, statistics
 from autograd.ops import shape as shapes
 from autograd.ops.shape import Axes
-from autograd.spellings.torch_shapes import T, constant_like, narrow
+from autograd.spellings.torch_shapes import OpError, T, constant_like, narrow
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -86,7 +86,7 @@ def topk(
     Tensor([1, 2])
     """
     if not 0 <= k <= input.shape[dim]:
-        raise ValueError(f"k must be between 0 and {input.shape[dim]}, got {k}")
+        raise OpError(f"k must be between 0 and {input.shape[dim]}, got {k}")
     return values_at(input, narrow(argsort(input, dim, largest), dim, 0, k).copy(), dim)
 
 

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 T = TypeVar("T", bound="Tensor")
 
 
+class OpError(RuntimeError, ValueError):
+    """An op refuses its inputs. PyTorch's programs catch a RuntimeError, and NumPy's the other."""
+
+
 def constant_like(model: T, data: ArrayLike) -> T:
     """An untracked tensor around `data`, of the class that ops on `model` give."""
     return model._result_type._leaf(np.asarray(data))
@@ -47,7 +51,7 @@ def expand(input: T, *sizes: Axes) -> T:
     wanted = unpacked(sizes)
     have = (-1,) * (len(wanted) - input.ndim) + tuple(input.shape)
     if len(wanted) < input.ndim:
-        raise ValueError(f"cannot expand the shape {input.shape} to {wanted}, which has fewer axes")
+        raise OpError(f"cannot expand the shape {input.shape} to {wanted}, which has fewer axes")
     lengths = [m if n == -1 else n for n, m in zip(wanted, have, strict=True)]
     return shapes.broadcast_to(input, lengths)
 
@@ -75,7 +79,7 @@ def flatten(input: T, start_dim: int = 0, end_dim: int = -1) -> T:
     shape = shape_of(input) or (1,)
     first, last = (normalize_axis_index(i, len(shape)) for i in (start_dim, end_dim))
     if first > last:
-        raise ValueError(f"start_dim={start_dim} comes after end_dim={end_dim}")
+        raise OpError(f"start_dim={start_dim} comes after end_dim={end_dim}")
     merged = math.prod(shape[first : last + 1])
     return shapes.reshape(input, (*shape[:first], merged, *shape[last + 1 :]))
 
@@ -100,7 +104,7 @@ def movedim(input: T, source: Axes, destination: Axes) -> T:
 def t(input: T) -> T:
     """The transpose of a matrix. A vector stays as it is."""
     if len(shape_of(input)) > 2:
-        raise ValueError(f"t() takes at most two axes, got the shape {shape_of(input)}")
+        raise OpError(f"t() takes at most two axes, got the shape {shape_of(input)}")
     return shapes.transpose(input)
 
 
@@ -139,7 +143,7 @@ def narrow(input: T, dim: int, start: int, length: int) -> T:
     n = shape_of(input)[dim]
     first = start + n if start < 0 else start
     if not 0 <= first <= first + length <= n:
-        raise ValueError(f"an axis of length {n} has no {length} entries from {start} on")
+        raise OpError(f"an axis of length {n} has no {length} entries from {start} on")
     return _along(input, dim, slice(first, first + length))
 
 
@@ -149,10 +153,10 @@ def split(input: T, split_size_or_sections: Axes, dim: int = 0) -> tuple[T, ...]
     if not np.ndim(split_size_or_sections):
         (length,) = lengths
         if length < 1:
-            raise ValueError(f"the length of a part must be at least 1, got {length}")
+            raise OpError(f"the length of a part must be at least 1, got {length}")
         lengths = tuple(min(length, n - start) for start in range(0, n, length)) or (0,)
     if sum(lengths) != n:
-        raise ValueError(f"the lengths {list(lengths)} do not add up to {n}")
+        raise OpError(f"the lengths {list(lengths)} do not add up to {n}")
     starts = accumulate(lengths, initial=0)
     return tuple(narrow(input, dim, i, length) for length, i in zip(lengths, starts, strict=False))
 
@@ -160,7 +164,7 @@ def split(input: T, split_size_or_sections: Axes, dim: int = 0) -> tuple[T, ...]
 def chunk(input: T, chunks: int, dim: int = 0) -> tuple[T, ...]:
     """At most `chunks` parts of `input` along `dim`, all but the last of one length."""
     if chunks < 1:
-        raise ValueError(f"chunks must be at least 1, got {chunks}")
+        raise OpError(f"chunks must be at least 1, got {chunks}")
     return split(input, max(1, math.ceil(shape_of(input)[dim] / chunks)), dim)
 
 
@@ -178,7 +182,7 @@ def unfold(input: T, dimension: int, size: int, step: int) -> T:
     """The windows of length `size` that start at every `step`th entry, along a new last axis."""
     axis = normalize_axis_index(dimension, input.ndim)
     if not 0 < size <= input.shape[axis]:
-        raise ValueError(f"an axis of length {input.shape[axis]} has no window of size {size}")
+        raise OpError(f"an axis of length {input.shape[axis]} has no window of size {size}")
     starts = np.arange(0, input.shape[axis] - size + 1, step)
     return shapes.moveaxis(_along(input, axis, starts[:, None] + np.arange(size)), axis + 1, -1)
 
@@ -214,7 +218,7 @@ def gather_key(input: Tensor, dim: int, index: ArrayLike) -> tuple[Any, ...]:
     dim = normalize_axis_index(dim, input.ndim)
     positions = checked_index(index, input.shape[dim])
     if max(positions.ndim, 1) != input.ndim:
-        raise ValueError(f"an index of shape {positions.shape} does not fit shape {input.shape}")
+        raise OpError(f"an index of shape {positions.shape} does not fit shape {input.shape}")
     grid = np.indices(positions.shape, sparse=True)
     return *grid[:dim], positions, *grid[dim + 1 :]
 

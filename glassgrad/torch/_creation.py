@@ -87,7 +87,7 @@ def from_numpy(ndarray: NDArray[Any]) -> Tensor:
         return as_torch(ndarray)
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected a NumPy array, got a {type(ndarray).__name__}")
-    return leaf_copy(ndarray, None)
+    return extend.from_array(ndarray, Tensor)
 
 
 def is_tensor(obj: object) -> bool:

@@ -123,12 +123,12 @@ class device(str):
     @property
     def type(self) -> str:
         """The name without a number: "cuda" for "cuda:0"."""
-        return self.partition(":")[0]
+        return str(self).partition(":")[0]
 
     @property
     def index(self) -> builtins.int | None:  # type: ignore[override]
         """The number after the colon, if there is one."""
-        number = self.partition(":")[2]
+        number = str(self).partition(":")[2]
         return builtins.int(number) if number else None
 
     def __enter__(self) -> Self:

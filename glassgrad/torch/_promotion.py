@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from autograd import special
 from autograd.core.node import raw
-from autograd.ops import special
-from autograd.ops.op import Elementwise, Op
+from autograd.ops.op import Op
 from autograd.ops.shape import astype
 from glassgrad.torch._dtypes import as_numpy
 
@@ -31,7 +31,8 @@ _FLOATING = {
     "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "hypot", "sinh", "cosh", "tanh",
     "arcsinh", "arccosh", "arctanh", "sigmoid", "softplus", "erf", "mean", "std", "norm",
     "logsumexp", "softmax", "log_softmax",
-} | {op.name for op in vars(special).values() if isinstance(op, Elementwise)}  # fmt: skip
+    *special.__all__,
+}  # fmt: skip
 PROMOTING = _JOINING | _FLOATING
 
 

@@ -19,7 +19,17 @@ from autograd.ops.shape import Axes, astype, operand
 from autograd.spellings import torch_arithmetic as arithmetic
 from autograd.spellings import torch_reductions, torch_shapes
 from autograd.spellings.torch_conversions import require_cpu
-from glassgrad.torch import _dtypes, _graphs, _in_place, _pointwise, _products, _reductions, _shapes
+from autograd.spellings.torch_shapes import OpError
+from glassgrad.torch import (
+    _dtypes,
+    _graphs,
+    _in_place,
+    _pointwise,
+    _products,
+    _reductions,
+    _shapes,
+    _sharing,
+)
 from glassgrad.torch._dtypes import Size, as_numpy, get_default_dtype
 from glassgrad.torch._indexing import numpy_keys
 from glassgrad.torch._printing import GradFn, tensor_text
@@ -33,10 +43,6 @@ TYPE_NAMES = {
 }  # fmt: skip
 
 
-class OpError(RuntimeError, ValueError):
-    """An op refuses its inputs. PyTorch's programs catch a RuntimeError, and NumPy's the other."""
-
-
 class Tensor(autograd.Tensor):
     """A tensor with PyTorch's methods, dtypes and sharing of memory.
 
@@ -45,6 +51,7 @@ class Tensor(autograd.Tensor):
     """
 
     _rank = 3
+    _has_0d_views = True
     _retained: Tensor | None = None  # the sum of a non-leaf's gradients, after `retain_grad()`
     retains_grad = False
 
@@ -131,6 +138,11 @@ class Tensor(autograd.Tensor):
     def __format__(self, spec: str) -> str:
         return super().__format__(spec) if self.ndim else format(self.item(), spec)
 
+    def _number(self, how: str) -> Any:
+        if self.numel() != 1:
+            raise OpError(f"{how} needs exactly one entry, but the shape is {self.shape}")
+        return super()._number(how)
+
     def __float__(self) -> builtins.float:
         return super().__float__() if local.modes.differentiating else float(self.item())
 
@@ -143,26 +155,27 @@ class Tensor(autograd.Tensor):
 
     def detach(self) -> Tensor:
         """An untracked tensor that shares this one's memory."""
-        return super().detach()
+        return _sharing.alias(self)
 
     def detach_(self) -> Self:
         """Cut the tensor from its graph, and return it."""
-        self._replace(self.detach().clone())
+        with switch("tracking", False):
+            self._take_record(self.copy())
         return self
 
     @property  # type: ignore[override]
     def data(self) -> Tensor:
-        """`detach()`. Assigning to it gives the tensor other entries, in any shape and dtype."""
+        """`detach()`. Assigning a tensor to it makes this one share that one's memory."""
         return self.detach()
 
     @data.setter
     def data(self, data: Tensor) -> None:
-        autograd.Tensor.data.fset(self, data)  # type: ignore[attr-defined]
+        _sharing.rebind(self, as_torch(data))
 
     def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
         """An array that shares this tensor's memory."""
-        array: NDArray[Any] = autograd.Tensor.data.fget(self)  # type: ignore[attr-defined]
-        return array
+        self._read(".numpy()")
+        return self._writable_array()
 
     def __getitem__(self, key: Any) -> Tensor:
         integers, rest = numpy_keys(key)
@@ -174,6 +187,15 @@ class Tensor(autograd.Tensor):
             super().__setitem__(rest, values)
         else:
             self[integers][rest] = values
+
+    def __lshift__(self, other: Tensor | builtins.int) -> Tensor:
+        return self * 2**other
+
+    def __rlshift__(self, other: builtins.int) -> Tensor:
+        return other * 2**self
+
+    def __rshift__(self, other: Tensor | builtins.int) -> Tensor:
+        return self // 2**other
 
     def __reversed__(self) -> Tensor:
         return self.flip(0) if self.ndim else self
@@ -198,7 +220,8 @@ class Tensor(autograd.Tensor):
                 "Reduce it with .sum() or .mean(), or pass a `gradient` of that shape."
             )
         super().backward(gradient, create_graph=create_graph)
-        if local.modes.observer is None:  # a tool that watches the ops may need every graph
+        observer = local.modes.observer
+        if observer is None or not observer.records:  # a compiled step keeps no graph anyway
             _graphs.free_previous(self, retain=bool(retain_graph or create_graph))
 
     @property
@@ -231,6 +254,11 @@ class Tensor(autograd.Tensor):
         self.retains_grad = self.op is not None
 
     def _store(self, gradient: Any, create_graph: builtins.bool) -> None:
+        old = self._grad if self.op is None and self.requires_grad else None
+        can_add = isinstance(old, Tensor) and not (old.requires_grad or create_graph)
+        if can_add and gradient is not None and local.modes.observer is None:
+            old += gradient  # in place, so that whoever holds the .grad sees the sum
+            return
         super()._store(gradient, create_graph)
         if self.retains_grad and gradient is not None:
             new = self._as_gradient(gradient).copy()

@@ -1,4 +1,4 @@
-"""PyTorch's spellings where they meet NumPy's, and what the statements cannot see."""
+"""PyTorch's methods on `autograd.Tensor`, where they meet NumPy's."""
 
 import pickle
 
@@ -6,24 +6,64 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-import autograd as torch
-import nn
+import autograd
 from autograd import GraphWarning, Tensor
+from glassgrad import torch
 
 A = np.random.default_rng(0).normal(size=(3, 4))
 INDEX = np.array([[1, 1], [0, 3], [2, 0]])
 
 
-@pytest.mark.filterwarnings("ignore:this call of .* has NumPy's meaning")
-def test_a_call_that_numpy_takes_keeps_its_meaning():
-    t = Tensor(A)
-    calls = [("std", 0), ("var",), ("max", 1), ("repeat", 2), ("repeat", 2, 1), ("flatten", "F")]
-    for name, *arguments in [*calls, ("repeat", [1, 2, 0], 0), ("transpose", (0, 1))]:
-        assert_allclose(getattr(t, name)(*arguments), getattr(A, name)(*arguments))
-    assert_allclose(t.std(dim=0), A.std(0, ddof=1))
-    assert_array_equal(t.max(dim=1).indices, A.argmax(1))
+@pytest.mark.parametrize("names", [{}, {"torch": autograd}])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "std(0)", "var()", "max(1)", "repeat(2)", "repeat(2, 1)", "repeat([1, 2, 0], 0)",
+        "flatten('F')", "transpose((0, 1))", "argsort(0)", "nonzero()", "data.sum()",
+    ],
+)  # fmt: skip
+def test_a_call_that_numpy_takes_has_its_meaning_whatever_the_caller_imports(call, names):
+    expected = A.sum() if call.startswith("data") else eval(f"A.{call}")
+    assert_allclose(eval(f"t.{call}", {"t": Tensor(A), **names}), expected)
+    assert type(eval("t.data", {"t": Tensor(A), **names})) is np.ndarray
+
+
+def test_a_transpose_that_changes_nothing_is_pointed_out():
     with pytest.warns(GraphWarning, match="leaves a matrix as it is"):
-        assert_array_equal(t.transpose(-2, -1), A)
+        assert_array_equal(Tensor(A).transpose(-2, -1), A)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "call",
+    [
+        "sum(dim=1, keepdim=True)", "sum(1, True)", "mean(dim=(0, 1))", "prod(dim=0)", "max(dim=1)",
+        "min(1, True)", "max(1, keepdim=True)", "max(-t)", "argmax(1, True)", "argmin(dim=0)",
+        "gt(0).any(dim=1)", "gt(0).all(0, True)", "logsumexp(dim=0, keepdim=True)", "std(dim=0)",
+        "var(dim=None)", "std(False)", "var(0, False)", "var(1, keepdim=True)", "softmax(dim=0)",
+        "std(dim=1, correction=2)", "log_softmax(dim=0)", "cumsum(dim=0)", "cumprod(dim=1)",
+        "norm(p=1)", "norm(2, dim=0)", "sort(dim=0)", "sort(descending=True)", "sort(0, True)",
+        "argsort(dim=0, descending=True)", "squeeze(dim=0)", "split(3, dim=1)", "flatten(0, 1)",
+        "view(2, 3, 2).flatten(start_dim=1)", "view(2, 3, 2).transpose(0, 1)", "repeat(2, 1, 1)",
+        "repeat(1, 2)", "transpose(dim0=0, dim1=1)", "tile(2, 1)", "flip(0, 1)", "flip(dims=[1])",
+        "roll(shifts=1, dims=0)", "diff(dim=0)", "diagonal(dim1=1, dim2=0)", "tril(diagonal=1)",
+        "triu(diagonal=1)", "diag(diagonal=1)", "gt(0).nonzero(as_tuple=False)", "size()",
+    ],
+)  # fmt: skip
+def test_a_call_that_only_pytorch_takes_has_its_meaning(call):
+    import torch as real
+
+    ours, theirs = (eval(f"t.{call}", {"t": t}) for t in (Tensor(A), real.tensor(A)))
+    pairs = zip(ours, theirs, strict=True) if isinstance(theirs, tuple) else [(ours, theirs)]
+    for a, b in pairs:
+        assert_allclose(np.asarray(a), np.asarray(b), strict=True)
+
+
+@pytest.mark.parametrize("name", ["tensor", "manual_seed", "cat", "float32", "nn", "optim", "cuda"])
+def test_a_name_that_only_pytorch_has_gives_the_upgrade_step(name):
+    with pytest.raises(AttributeError, match="`from glassgrad import torch`"):
+        getattr(autograd, name)
+    assert hasattr(torch, name) and name not in dir(autograd)
 
 
 def test_size_is_a_number_and_a_method():
@@ -31,12 +71,6 @@ def test_size_is_a_number_and_a_method():
     assert (t.size, t.size(), t.size(-1)) == (12, (3, 4), 4)
     assert (np.ones(2, np.float32) / t.size).dtype == (t.float() / t.size).dtype == np.float32
     assert type(pickle.loads(pickle.dumps(t.size))) is int
-
-
-def test_a_star_import_hides_no_type_and_functions_can_be_pickled():
-    assert not {"float", "int", "bool", "pow", "t", "e", "nn"} & set(torch.__all__)
-    for function in (torch.softmax, torch.zeros, torch.mm, torch.randint, torch.linalg.norm):
-        assert pickle.loads(pickle.dumps(function)) is function
 
 
 def changed(x):
@@ -52,12 +86,14 @@ def changed(x):
         lambda x: x.topk(2, 0).values * x.median(dim=0).values + x.median(),
         lambda x: x.gather(1, INDEX).repeat(2, 1, 1).flatten(1).max(dim=0).values,
         lambda x: x.scatter_add(1, INDEX, x**2).unfold(1, 2, 1).std(dim=1),
-        lambda x: torch.cat(x.chunk(3, 1)[::-1], 1).view(-1, 2).sort(dim=0, descending=True)[0],
+        lambda x: (
+            autograd.concatenate(x.chunk(3, 1)[::-1], 1).view(-1, 2).sort(dim=0, descending=True)[0]
+        ),
     ],
 )
 def test_gradcheck_and_compile(f):
-    assert torch.gradcheck(f, A)
-    compiled = torch.compile(f, backend="numpy", strict=True)
+    assert autograd.gradcheck(f, A)
+    compiled = autograd.compile(f, backend="numpy", strict=True)
     for x in (A, -A, A[::-1] * 2):
         assert_allclose(compiled(Tensor(x)), f(Tensor(x)))
 
@@ -73,7 +109,7 @@ def test_gradcheck_and_compile(f):
         (lambda t: t.split([1, 1], dim=1), "do not add up to 4"),
         (lambda t: t.topk(5), "between 0 and 4"),
         (lambda t: t.multinomial(1), "not negative"),
-        (lambda t: torch.multinomial([1.0, 0.0], 2), "needs 2 weight"),
+        (lambda t: Tensor([1.0, 0.0]).multinomial(2), "needs 2 weight"),
         (lambda t: t.to("tpu"), "tpu"),
     ],
 )
@@ -85,59 +121,15 @@ def test_refusals(call, message):
 def test_multinomial_draws_in_proportion_and_follows_the_seed():
     weights, n = np.array([1.0, 0.0, 3.0, 6.0]), 4000
     rows = np.tile(weights, (n, 1))
-    with torch.seed(0):
-        draws = [torch.multinomial(weights, n, True), torch.multinomial(rows, 1)]
-        draws.append(torch.multinomial(rows[:2], n // 2, True))
-        pairs = torch.multinomial(rows, 2).numpy()
+    with autograd.seed(0):
+        draws = [Tensor(weights).multinomial(n, True), Tensor(rows).multinomial(1)]
+        draws.append(Tensor(rows[:2]).multinomial(n // 2, True))
+        pairs = Tensor(rows).multinomial(2).numpy()
     for drawn in (*draws, pairs[:, 0]):
         assert_allclose(np.bincount(np.ravel(drawn)) / n, weights / 10, atol=0.03)
     assert (pairs[:, 0] != pairs[:, 1]).all() and not (pairs == 1).any()
     assert (pairs[pairs[:, 0] == 3, 1] == 2).mean() == pytest.approx(0.75, abs=0.04)
-    with torch.seed(0):
-        own = [torch.rand(2, generator=torch.Generator().manual_seed(1)) for _ in range(2)]
-        assert_array_equal(torch.multinomial(weights, n, True), draws[0])
+    with autograd.seed(0):
+        own = [Tensor(A).normal_(generator=torch.Generator().manual_seed(1)) for _ in range(2)]
+        assert_array_equal(Tensor(weights).multinomial(n, True), draws[0])
     assert_array_equal(*own)
-
-
-def test_gradcheck_finds_the_fault_of_a_function():
-    class Square(torch.Function):
-        factor = 2
-
-        @staticmethod
-        def forward(ctx, x):
-            ctx.copy = x * 1
-            return x * x
-
-        @staticmethod
-        def backward(ctx, g):
-            return g * Square.factor * ctx.copy
-
-    assert torch.autograd.gradcheck(Square.apply, Tensor(A))
-    Square.factor = 3
-    with pytest.raises(torch.GradcheckError, match="Square"):
-        torch.gradcheck(Square.apply, A)
-
-
-def test_float64_data_in_a_float32_model_is_reported_at_its_line():
-    class Shifted(nn.Module):
-        def __init__(self):
-            self.layer = nn.Linear(4, 4)
-
-        def forward(self, x, shift):
-            return self.layer(x) + shift
-
-    model = Shifted()
-    with pytest.warns(UserWarning, match=r"float64 data of shape \(4,\).*Shifted") as record:
-        model(A, torch.ones(4))
-    assert record[0].lineno == Shifted.forward.__code__.co_firstlineno + 1
-    assert model(A, torch.ones(4).float()).dtype == model(A, np.float64(2)).dtype == np.float32
-    assert (model(A, 1) - A).dtype == model.double()(A, torch.ones(4)).dtype == np.float64
-
-
-@pytest.mark.parametrize("name", ["ReLU", "ReLU6", "LeakyReLU", "ELU", "SELU", "SiLU", "Dropout"])
-def test_inplace_is_silent_until_the_input_is_used_again(name):
-    x = Tensor(A, requires_grad=True) * 2
-    y = getattr(nn, name)(inplace=True)(x)
-    y.sum().backward()
-    with pytest.warns(GraphWarning, match="inplace=True leaves the input"):
-        y + x

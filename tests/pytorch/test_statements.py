@@ -1,8 +1,7 @@
 """Statements from PyTorch's tutorials and from courses, run on both libraries.
 
 statements.txt has one to a line, and an indented line continues it. The last expression is its
-result. `~` before it compares only shapes, for random draws. `!` marks one that fails here with an
-error or a warning, and `=` one in the manual's table of names that keep NumPy's meaning.
+result. `~` before it compares only shapes, for random draws. `!` marks one that raises here.
 """
 
 import ast
@@ -17,19 +16,24 @@ import pytest
 LINES = Path(__file__).with_name("statements.txt").read_text("utf-8").strip()
 STATEMENTS = [x.strip() for x in re.split(r"\n(?=\S)", LINES) if x[0] != "#"]
 
-IMPORTS = {
-    "torch": "import torch, torch.nn as nn, torch.nn.functional as F, torch.optim as optim\n"
-    "from torch.utils.data import DataLoader, Dataset, TensorDataset, random_split",
-    "ours": "import autograd as torch, nn, nn.functional as F, nn.optim as optim\n"
-    "from nn.utils.data import DataLoader, Dataset, TensorDataset, random_split",
-}
+IMPORTS = """
+import {0} as torch, {0}.nn as nn, {0}.nn.functional as F, {0}.optim as optim
+from {0}.utils.data import DataLoader, Dataset, TensorDataset, random_split
+"""
 SETTING = """
-import copy, math, numpy as np
+import copy, math, pickle, warnings, numpy as np
 from collections import OrderedDict
 
 def data(*shape):
     numbers = np.random.default_rng(shape).normal(size=shape)
     return torch.tensor(numbers, dtype=torch.float32)
+
+def fails(call, kind=RuntimeError):
+    try:
+        call()
+    except kind:
+        return True
+    return False
 
 def fixed(module):
     module.load_state_dict({k: data(*v.shape) / 2 for k, v in module.named_parameters()}, False)
@@ -59,39 +63,47 @@ w = data(4, 2).requires_grad_()
 """
 
 
-def plain(x):
+def plain(x, library):
+    """A result as nested lists of arrays and of Python's own objects."""
     if hasattr(x, "detach"):
-        return x.detach().numpy()
+        assert isinstance(x, library.Tensor)
+        return ["tensor", x.requires_grad, x.detach().numpy().copy()]
+    if isinstance(x, library.dtype):
+        return str(x)
     if isinstance(x, dict):
-        return [[*x], plain([*x.values()])]
-    return [*map(plain, x)] if isinstance(x, list | tuple) else x
+        return [[*x], plain([*x.values()], library)]
+    return [plain(part, library) for part in x] if isinstance(x, list | tuple) else x
 
 
 def run(statement, library, folder):
-    first, _, rest = statement.lstrip("~!= ").partition("\n")
+    first, _, rest = statement.lstrip("~! ").partition("\n")
     *body, last = ast.parse(f"{first}\n{textwrap.dedent(' ' + rest[1:])}").body
     names = {"path": str(folder / library), "__name__": "course"}
-    exec(IMPORTS[library] + SETTING, names)
+    exec(IMPORTS.format(library) + SETTING, names)
     exec(compile(ast.Module(body, []), "statement", "exec"), names)
-    return plain(eval(compile(ast.Expression(last.value), "statement", "eval"), names))
+    result = eval(compile(ast.Expression(last.value), "statement", "eval"), names)
+    return plain(result, names["torch"])
 
 
-def agree(ours, theirs, values=True):
+def compare(ours, theirs, values, place="the result"):
+    """Types, shapes and dtypes must be the same, and if `values` the numbers close."""
+    assert type(ours) is type(theirs), place
     if isinstance(theirs, list):
-        alike = isinstance(ours, list) and len(ours) == len(theirs)
-        return alike and all(agree(a, b, values) for a, b in zip(ours, theirs, strict=True))
-    if theirs is None or isinstance(theirs, str):
-        return ours == theirs
-    if isinstance(ours, list):
-        return False
-    a, b = np.asarray(ours), np.asarray(theirs)
-    alike = a.shape == b.shape and a.dtype.kind == b.dtype.kind
-    return alike and (not values or np.allclose(a, b, 1e-4, 1e-5, equal_nan=True))
+        assert len(ours) == len(theirs), place
+        for i, pair in enumerate(zip(ours, theirs, strict=True)):
+            compare(*pair, values, f"{place}[{i}]")
+    elif isinstance(theirs, np.ndarray | float):
+        a, b = np.asarray(ours), np.asarray(theirs)
+        assert (a.shape, a.dtype) == (b.shape, b.dtype), place
+        if values:
+            np.testing.assert_allclose(a, b, 1e-4, 1e-5, err_msg=place)
+    else:
+        assert ours == theirs, place
 
 
-def test_nine_in_ten_are_expected_to_agree():
-    assert len(STATEMENTS) >= 200
-    assert sum(x[0] in "!=" for x in STATEMENTS) <= len(STATEMENTS) / 10
+def test_97_in_100_are_expected_to_agree():
+    assert len(STATEMENTS) >= 439
+    assert sum(x[0] == "!" for x in STATEMENTS) <= 0.03 * len(STATEMENTS)
 
 
 @pytest.mark.full
@@ -100,8 +112,7 @@ def test_statement(statement, tmp_path):
     with warnings.catch_warnings(action="ignore"):
         theirs = run(statement, "torch", tmp_path)
     if statement[0] == "!":
-        with pytest.raises((AttributeError, TypeError, ValueError, Warning)):
-            run(statement, "ours", tmp_path)
+        with pytest.raises((AttributeError, TypeError, ValueError, NotImplementedError)):
+            run(statement, "glassgrad.torch", tmp_path)
     else:
-        ours = run(statement, "ours", tmp_path)
-        assert agree(ours, theirs, statement[0] != "~") == (statement[0] != "="), (ours, theirs)
+        compare(run(statement, "glassgrad.torch", tmp_path), theirs, statement[0] != "~")

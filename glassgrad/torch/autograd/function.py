@@ -9,7 +9,7 @@ import numpy as np
 
 import autograd
 from autograd.core.node import Node, raw
-from autograd.modes import local, switch
+from autograd.modes import is_mapping, local, switch
 from autograd.ops.op import Op
 from autograd.ops.shape import concatenate
 from glassgrad.torch._creation import zeros_like
@@ -81,7 +81,7 @@ class Function:
         op = Op(cls.__name__, call.forward, vjp=call.vjp)
         observer = local.modes.observer
         if nodes and (observer is None or observer.maps or not observer.records):
-            return call.results(op(*nodes))
+            return call.results(op(*nodes), nodes)
         # `compile` is shown the ops inside forward and backward, and so can fuse them. It knows a
         # result by its array, which the node therefore shares.
         with switch("tracking", False):
@@ -93,7 +93,7 @@ class Function:
             result = object.__new__(Tensor)._start(
                 raw(result), op, nodes, needed, (raw(result), *seen)
             )
-        return call.results(result)
+        return call.results(result, nodes)
 
 
 class _Call:
@@ -151,11 +151,23 @@ class _Call:
             parts.append(part.reshape(y.shape).copy() if self._has_gradient(y) else None)
         return parts
 
-    def results(self, joined: Tensor) -> Tensor | tuple[Tensor, ...]:
-        """What `apply` returns, given the op's output."""
-        pairs = zip(self.outputs, self._apart(joined), strict=True)
-        results = tuple(leaf_copy(y, None) if part is None else part for y, part in pairs)
+    def results(self, joined: Tensor, nodes: Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
+        """What `apply` returns, given the op's output and its inputs."""
+        parts = enumerate(self._apart(joined))
+        results = tuple(self._untracked(i, nodes) if x is None else x for i, x in parts)
         return results if self.several else results[0]
+
+    def _untracked(self, i: int, nodes: Sequence[Tensor]) -> Tensor:
+        """An output that has no gradient, and so is no part of the op's."""
+        if not (nodes and is_mapping()):
+            return leaf_copy(self.outputs[i], None)
+
+        def output(*arrays: Any) -> Any:  # `outputs` are those of the last example alone
+            self.forward(*arrays)
+            return np.asarray(self.outputs[i])
+
+        with switch("tracking", False):
+            return as_torch(Op(self.kind.__name__, output, *[None] * len(nodes))(*nodes))
 
     def vjp(self, g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
         """The op's rule, which calls the user's `backward`."""

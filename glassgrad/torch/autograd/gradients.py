@@ -13,7 +13,8 @@ from autograd.core.backward import sweep
 from autograd.core.node import Node, require_graph
 from autograd.modes import local, switch
 from autograd.ops.shape import concatenate
-from glassgrad.torch._tensor import OpError, Tensor, as_torch
+from autograd.spellings.torch_shapes import OpError
+from glassgrad.torch._tensor import Tensor, as_torch
 
 __all__ = [
     "Variable", "backward", "detect_anomaly", "grad", "gradcheck", "gradgradcheck",
