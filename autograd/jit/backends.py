@@ -32,7 +32,7 @@ def _on_numpy(program: Program, cells: Sequence[Cell]) -> Built:
 
 def _natively(program: Program, cells: Sequence[Cell]) -> Built:
     machine = native.build_program(program, cells)
-    return Built(partial(replay_natively, machine=machine), machine.description, machine.rest)
+    return Built(partial(replay_natively, executable=machine), machine.description, machine.rest)
 
 
 BUILDERS = {"numpy": _on_numpy, "native": _natively}

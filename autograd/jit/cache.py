@@ -174,11 +174,11 @@ class Cache:
         self._unused, self.replays = replay, [replay, *self.replays[: MOST_REPLAYS - 1]]
 
     def _record(
-        self, args: Args, kwargs: Kwargs, compares: bool
+        self, args: Args, kwargs: Kwargs, compares: bool, watched: bool = True
     ) -> tuple[TensorRecording | ValueRecording, Any]:
         for _, built, _ in self._built:
             built.rest()
-        call = self._watched_call(args, kwargs)
+        call = self._call(args, kwargs, watched)
         self._on_values = call.journal.met_values
         if self._on_values:
             return ValueRecording(call), call.result
@@ -187,15 +187,15 @@ class Cache:
             return recording, mapped(as_tensor_result, call.result)
         return recording, recording.as_replayed(call.result)
 
-    def _watched_call(self, args: Args, kwargs: Kwargs) -> Call:
+    def _call(self, args: Args, kwargs: Kwargs, watched: bool) -> Call:
         """Make the real call. A step that fails on arrays, as `x.relu()` does, is given Tensors."""
         native = self._backend == "native"
         call = Call(self._function, args, kwargs, native, self._as_tensors)
         try:
-            call.run()
+            call.run(watched)
             return call
         except (AttributeError, TypeError) as error:
-            if self._as_tensors or not call.arguments.arrays:
+            if self._as_tensors or not (watched and call.arguments.arrays):
                 raise
             if not call.take_back():
                 error.add_note("If this step is written for Tensors, pass it Tensors, not arrays.")
@@ -203,7 +203,7 @@ class Cache:
             on_arrays = error
         call = Call(self._function, args, kwargs, native, as_tensors=True)
         try:
-            call.run()
+            call.run(watched)
         except Exception:
             if isinstance(on_arrays, AttributeError) and hasattr(Tensor, on_arrays.name or ""):
                 raise
@@ -223,7 +223,7 @@ class Cache:
             elif not agrees:
                 self._withdraw(replay, Refusal(Reason.STALE, ("its results",)))
             return result
-        recording, result = self._record(args, kwargs, compares=False)
+        recording, result = self._record(args, kwargs, False, replay.recording.stores_tracers)
         replay.audit.passed()
         if recording.refusal and not recording.refusal.is_final:  # such as an error that it caught
             self.replays = [other for other in self.replays if other is not replay]

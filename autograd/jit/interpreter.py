@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,14 @@ def on_numpy(program: Program) -> Callable[..., list[Any]]:
             expected = name((step.output.shape, step.output.dtype))
             lines.append(f"if ({out}.shape, {out}.dtype) != {expected}: raise ValueError")
         lines += [f"del {variable(x)}" for x in {*step.slots} - kept if last_use[x] is step]
-    results = ", ".join(f"{name(np.asarray)}({variable(x)})" for x in program.results)
+    # A step's output is an array already, unless it is a float or a Draft.
+    arrays = {x.output for x in program.steps if not (x.output.weak or x.op is index.put)}
+    results = ", ".join(
+        variable(x) if x in arrays else f"{name(np.asarray)}({variable(x)})"
+        for x in program.results
+    )
     function = names.function([*lines, f"return [{results}]"], map(variable, program.inputs))
-    return quiet(function)
+    if not all(step.op.builtin for step in program.steps):
+        return quiet(function)
+    context = quiet(copy_context)()  # made once, since only users' ops could miss the caller's
+    return lambda *inputs: context.copy().run(function, *inputs)

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autograd.core.node import COMPILED
 from autograd.core.ownership import _ALONE as ALONE
 from autograd.jit.audit import Audit
 from autograd.jit.guards.names import Names
 from autograd.jit.interpreter import on_numpy
 from autograd.jit.memory import Block, private, private_copy
 from autograd.jit.program import Program, Slot
-from autograd.jit.record.arguments import is_tree, result_tensor
+from autograd.jit.record.arguments import is_tree
 from autograd.jit.record.cells import UNTOUCHED, Result
 from autograd.jit.record.recording import TensorRecording
 from autograd.ops import random
@@ -58,9 +59,12 @@ class Replay:
         self.audit = Audit(self.recording.ran_users_code)
         self.load[:0] = self.audit.lines(names, f"return {names.of(DUE)}")
         start = self._start(self.tests, [*self.load, *(self.feed or ())])
-        result = _expression(self.recording.template, names)
+        result, wrap = _expression(self.recording.template, names), []
+        for x in _results(self.recording):  # `result_tensor`, without the cost of a call
+            r, new = f"r{x.position}", f"{names.of(object.__new__)}({names.of(x.kind)})"
+            wrap += [f"{r} = {new}._start({r})", f"{r}.scope = {names.of(COMPILED)}"]
         # A function of `args` and `kwargs` that gives the step's result, or a Signal.
-        self.call = names.function([*start, *self._finish(), f"return {result}"])
+        self.call = names.function([*start, *self._finish(), *wrap, f"return {result}"])
 
     @cached_property
     def stream(self) -> Callable[[Any, Any], Iterator[Any]]:
@@ -124,9 +128,9 @@ def replay_on_numpy(recording: TensorRecording, program: Program) -> Replay:
     return Replay(recording, program, tests, load, run, keep + store)
 
 
-def replay_natively(recording: TensorRecording, machine: Executable) -> Replay:
+def replay_natively(recording: TensorRecording, executable: Executable) -> Replay:
     """A replay that hands the arrays to native code, which updates them in place."""
-    names, program = recording.names, machine.program
+    names, program = recording.names, executable.program
     name, miss = names.of, recording.names.of(MISS)
     tests = [guard.test for guard in recording.guards]
     load, feed, store, variables = [], [], [], []
@@ -143,7 +147,7 @@ def replay_natively(recording: TensorRecording, machine: Executable) -> Replay:
 
     for slot, source in recording.sources.items():
         if slot.weak:
-            feed.append(f"{name(machine.numbers)}[{machine.number_at[slot]}] = {source}")
+            feed.append(f"{name(executable.numbers)}[{executable.number_at[slot]}] = {source}")
         else:
             feed += contiguous(slot, source)
 
@@ -187,28 +191,32 @@ def replay_natively(recording: TensorRecording, machine: Executable) -> Replay:
         if cell.grad_after is None:
             store.append(f"{holder}._grad = None")
 
-    for position in [x.position for x in trees.leaves(recording.template) if type(x) is Result]:
+    for position in [x.position for x in _results(recording)]:
         slot = program.results[position]
         load.append(f"r{position} = {name(np.empty)}({slot.shape}, {name(slot.dtype)})")
     arrays = [
         f"s{x.number}" if isinstance(x, Slot) else targets[x] if isinstance(x, int) else name(x)
-        for x in machine.externals
+        for x in executable.externals
     ]
-    workspace = f"{name(machine)}.workspace"  # and this name keeps the native code alive
-    run = [f"arrays = ({', '.join([name(machine.arena), workspace, *arrays])},)"]
-    run += [f"if {name(stage)}(arrays): raise ValueError" for stage in machine.stages]
+    workspace = f"{name(executable)}.workspace"  # and this name keeps the native code alive
+    run = [f"arrays = ({', '.join([name(executable.arena), workspace, *arrays])},)"]
+    run += [f"if {name(stage)}(arrays): raise ValueError" for stage in executable.stages]
     load[:0] = [f"global {', '.join(variables)}"] if variables else []
     return Replay(recording, program, tests, load, run, store, feed)
 
 
+def _results(recording: TensorRecording) -> list[Result]:
+    return [x for x in trees.leaves(recording.template) if type(x) is Result]
+
+
 def _held(attribute: str) -> str:
-    """A test that others may hold an attribute's value. A tracer would upset a variable's count."""
+    """A test that others may hold an attribute's value. A debugger would upset a variable's count."""
     return f"holders({attribute}) > {ALONE}"
 
 
 def _expression(template: Any, names: Names) -> str:
     if isinstance(template, Result):
-        return f"{names.of(result_tensor)}(r{template.position}, {names.of(template.kind)})"
+        return f"r{template.position}"
     if type(template) is dict:
         pairs = (f"{names.literal(key)}: {_expression(x, names)}" for key, x in template.items())
         return f"{{{', '.join(pairs)}}}"

@@ -102,7 +102,8 @@ class Names:
     def laid_out(self, expression: str, like: Any) -> str:
         """A test that `expression` has the shape and the dtype of `like`."""
         mine, dtype = f"{expression}.dtype", self.of(like.dtype)
-        return f"{expression}.shape == {tuple(like.shape)} and ({mine} is {dtype} or {mine} == {dtype})"
+        shape = f"{expression}.shape == {tuple(like.shape)}"
+        return f"{shape} and ({mine} is {dtype} or {mine} == {dtype})"
 
     def same_aliasing(self, objects: Mapping[str, object], known: set[int]) -> list[Guard]:
         """Guards on which of some expressions give one object, or one whose id is `known`."""

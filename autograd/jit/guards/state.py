@@ -72,6 +72,7 @@ class State:
         self.guards: dict[str, Guard] = {}  # by the expression that they test
         self.tensors: dict[int, tuple[str, Tensor]] = {}
         self.values = Snapshot()
+        self.was_restored = False
         self.refusal: Refusal | None = None
         self.streams: list[tuple[str, Callable[[], Any], Any]] = []
         # For each dict, the attributes of this library's objects that led to it, or None.
@@ -105,6 +106,7 @@ class State:
         """Put variables, attributes, containers and arrays back as they were first seen."""
         if not self.change():
             return
+        self.was_restored = True
         for x, before in self._contents.values():
             if not same_items(_contents(x), before):
                 _refill(x, before)

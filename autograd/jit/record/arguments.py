@@ -54,7 +54,7 @@ class Arguments:
         self.args, self.kwargs, self.names = args, kwargs, names
         self.guards: list[Guard] = []
         self.arrays: dict[str, NDArray[Any]] = {}
-        self.floats: dict[str, float] = {}
+        self.floats: dict[str, float | np.floating[Any]] = {}
         self.tensors: dict[str, Tensor] = {}
         self.containers: dict[str, Collection[Any]] = {}
         self.objects: dict[str, object] = {}  # guarded by identity, and watched like a global
@@ -103,8 +103,8 @@ class Arguments:
 
     def shapes(self) -> tuple[object, ...]:
         """The sizes of the arguments, which a step may well see only once."""
-        arrays = *self.arrays.values(), *self.tensors.values()
-        return *(tuple(x.shape) for x in arrays), *map(len, self.containers.values())
+        arrays = [*self.arrays.values(), *(x._data for x in self.tensors.values())]
+        return *(x.shape for x in arrays), *map(len, self.containers.values())
 
     def have_changed(self) -> bool:
         """Whether an array or a container has been written to."""

@@ -59,11 +59,11 @@ class Call:
         """The step's result for the caller's own arguments."""
         return self.function(*self.arguments.args, **self.arguments.kwargs)
 
-    def run(self) -> None:
-        """Make the call that counts."""
+    def run(self, watched: bool) -> None:
+        """Make the call that counts. Unless it is `watched`, it is quick, but gives no guards."""
         try:
             with switch("observer", self.recorder or self.journal):
-                self.result = self.watch.run(self.plain)
+                self.result = self.watch.run(self.plain) if watched else self.plain()
         finally:
             self.journal.memory.close()
         self.refusal = self._obstacle() or self.watch.objection()

@@ -89,7 +89,7 @@ class Journal(Observer):
                 return result
         return np.asarray(checked_output(op, data, options, tracked=False))
 
-    def _meet_values(self, *event: object) -> None:
+    def _meet_values(self, *event: Any, **named: Any) -> None:
         """A step on Values is traced in another way, and runs much faster with no observer."""
         # A transform makes Values of floats, but in a dry run it gets tracers, which are Tensors.
         self._transforms_floats |= local.modes.differentiating and not self.met_values

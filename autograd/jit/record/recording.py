@@ -86,6 +86,7 @@ class TensorRecording(Recording):
             self.refuse(Reason.IDENTITY, "a comparison of floats")
         self.program, self.lines = recorder.program, recorder.lines
         self.sources, self.template = recorder.sources, recorder.template
+        self.stores_tracers = call.watch.was_restored  # as in `self.last = x`, which must be undone
         self.cells = list(recorder.cells.values())
         fallible = recorder.fallible
         self.signature += arithmetic_guards(self.program, self.sources, fallible, self.names)

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -50,8 +49,8 @@ class Tracer(Tensor):
     @classmethod
     def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
         if nodes := [x for x in inputs if isinstance(x, Node) and not isinstance(x, Tracer)]:
-            tensors = [Tensor, *(type(x) for x in nodes if isinstance(x, Tensor))]
-            return max(tensors, key=attrgetter("_rank"))._apply(op, inputs, options)
+            lead = max(nodes, key=lambda x: x._rank)
+            return (lead if isinstance(lead, Tensor) else Tensor)._apply(op, inputs, options)
         are_scalars = all(isinstance(x, Number | Bool | float | int | np.generic) for x in inputs)
         has_bool = any(type(x) is Bool for x in inputs)
         if are_scalars and op in (_ARITHMETIC if has_bool else _ON_NUMBERS):

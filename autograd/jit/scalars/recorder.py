@@ -99,7 +99,7 @@ class TapeRecorder(TapeWriter, Observer):
             self._meet_tensors()
         self.give_up(Reason.ESCAPES if node is None else Reason.READS_VALUE, how)
 
-    def _meet_tensors(self, *event: object) -> NoReturn:
+    def _meet_tensors(self, *event: Any, **named: Any) -> NoReturn:
         self.give_up(Reason.MIXES_VALUES)
 
     forward = reads = writes = setting = _meet_tensors

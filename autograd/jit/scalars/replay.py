@@ -45,8 +45,8 @@ class ValueReplay:
             if x is None or x.register != recorder.loads.get(field)
         }
         self._cleared = [field for field, x in changed.items() if x is None]
-        self._stored = [field for field, x in changed.items() if x is not None]
-        self._outputs = np.array([changed[field].register for field in self._stored], np.intp)
+        self._stored = {field: x.register for field, x in changed.items() if x is not None}
+        self._outputs = np.array([*self._stored.values()], np.intp)
         self.call = names.function(
             [
                 f"if {names.of(recording.first_broken)}(args, kwargs): return {names.of(MISS)}",

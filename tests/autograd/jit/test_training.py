@@ -89,7 +89,7 @@ def test_steps_keep_no_memory(backend):
 
 def test_machine_code_is_reused_and_then_freed(monkeypatch):
     monkeypatch.setattr(kernels, "_built", {})
-    monkeypatch.setattr(kernels, "MOST_LIBRARIES", 1)
+    monkeypatch.setattr(kernels, "MAX_LIBRARIES", 1)
     steps = [compiled_step(MODELS["logistic"])[0] for _ in range(2)]
     (first,) = map(weakref.ref, kernels._built)
     other = autograd.compile(lambda x: x + 1, "native")
