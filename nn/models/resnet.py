@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd import Tensor, extend
-from nn import init, migrations
+from nn import init
 from nn.functional.common import positive, shape_error
 from nn.layers import (
     AdaptiveAvgPool2d,
@@ -35,8 +35,6 @@ def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> Con
 
 class BasicBlock(Module):
     """Two normalised 3×3 convolutions, whose result is added to the block's input."""
-
-    __setstate__ = migrations.set_state
 
     def __init__(self, inputs: int, outputs: int, stride: int, residual: bool) -> None:
         self.residual = residual
@@ -75,7 +73,6 @@ class ResNet(Module):
     """
 
     flatten = Flatten()  # no child, so that the children are torchvision's
-    __setstate__ = migrations.set_state
 
     def __init__(
         self,
