@@ -171,11 +171,13 @@ class RandomSampler:
         self.num_samples = None if num_samples is None else positive("num_samples", num_samples)
 
     def __iter__(self) -> Iterator[int]:
-        n, stream = len(self.data_source), _stream(self.generator)
+        # A block at a time, since a huge `num_samples` is the usual way to get an endless stream.
+        n, stream, total = len(self.data_source), _stream(self.generator), len(self)
         if self.replacement:
-            return iter(stream.integers(0, n, len(self)).tolist())
-        rounds = [stream.permutation(n).tolist() for _ in range(0, len(self), n or 1)]
-        return islice((i for order in rounds for i in order), len(self))
+            blocks = (stream.integers(0, n, min(2**16, total - i)) for i in range(0, total, 2**16))
+        else:
+            blocks = (stream.permutation(n) for _ in range(0, total, n or 1))
+        return islice((i for block in blocks for i in block.tolist()), total)
 
     def __len__(self) -> int:
         return self.num_samples or len(self.data_source)

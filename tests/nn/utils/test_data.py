@@ -120,3 +120,9 @@ def test_a_data_set_may_have_an_attribute_named_columns(base):
 def test_a_seed_as_the_generator_gives_each_pass_a_new_order():
     first, second = (DataLoader(ROWS, 10, shuffle=True, generator=3) for _ in range(2))
     assert labels(first) == labels(second) != labels(first)
+
+
+@pytest.mark.parametrize("replacement", [True, False])
+def test_a_sampler_draws_only_what_is_taken(replacement):
+    endless = data.RandomSampler(ROWS, replacement, num_samples=10**12)
+    assert set(itertools.islice(endless, 500)) == set(range(10))
