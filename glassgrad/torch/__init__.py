@@ -14,6 +14,7 @@ from glassgrad.torch import accelerator as accelerator
 from glassgrad.torch import amp as amp
 from glassgrad.torch import autograd as autograd
 from glassgrad.torch import backends as backends
+from glassgrad.torch import compiler as compiler
 from glassgrad.torch import cuda as cuda
 from glassgrad.torch import distributed as distributed
 from glassgrad.torch import distributions as distributions
@@ -26,6 +27,7 @@ from glassgrad.torch import multiprocessing as multiprocessing
 from glassgrad.torch import nn as nn
 from glassgrad.torch import onnx as onnx
 from glassgrad.torch import optim as optim
+from glassgrad.torch import profiler as profiler
 from glassgrad.torch import random as random
 from glassgrad.torch import serialization as serialization
 from glassgrad.torch import special as special
@@ -50,6 +52,10 @@ from glassgrad.torch.amp import GradScaler as GradScaler
 from glassgrad.torch.amp import autocast as autocast
 from glassgrad.torch.autograd.grad_mode import *
 from glassgrad.torch.func import vmap as vmap
+from glassgrad.torch.nn.functional import conv1d as conv1d
+from glassgrad.torch.nn.functional import conv2d as conv2d
+from glassgrad.torch.nn.functional import cosine_similarity as cosine_similarity
+from glassgrad.torch.nn.functional import pairwise_distance as pairwise_distance
 from glassgrad.torch.random import *
 from glassgrad.torch.serialization import load as load
 from glassgrad.torch.serialization import save as save

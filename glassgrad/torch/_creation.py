@@ -13,6 +13,7 @@ from autograd import extend
 from autograd.ops.shape import Axes, as_shape, broadcast_to, operand
 from autograd.spellings.torch_conversions import require_cpu
 from autograd.spellings.torch_shapes import unpacked
+from glassgrad.torch import _dtypes
 from glassgrad.torch._dtypes import as_numpy
 from glassgrad.torch._promotion import promote_types, result_type
 from glassgrad.torch._tensor import Tensor, as_torch, filled_or_copied, leaf_copy
@@ -140,6 +141,7 @@ def zeros_like(
     dtype: DTypeLike | None = None,
     device: str | None = None,
     requires_grad: bool = False,
+    memory_format: _dtypes.memory_format | None = None,
 ) -> Tensor:
     """Zeros with the shape and dtype of `input`."""
     return full_like(input, 0, dtype=dtype, device=device, requires_grad=requires_grad)
@@ -151,6 +153,7 @@ def ones_like(
     dtype: DTypeLike | None = None,
     device: str | None = None,
     requires_grad: bool = False,
+    memory_format: _dtypes.memory_format | None = None,
 ) -> Tensor:
     """Ones with the shape and dtype of `input`."""
     return full_like(input, 1, dtype=dtype, device=device, requires_grad=requires_grad)

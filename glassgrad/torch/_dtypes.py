@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import enum
 import math
 from typing import Any, Self, SupportsIndex, overload
 
@@ -12,10 +13,40 @@ from numpy.typing import DTypeLike
 from autograd.spellings.torch_conversions import require_cpu
 
 __all__ = [
-    "Size", "bfloat16", "bool", "cdouble", "cfloat", "complex64", "complex128", "device", "double",
-    "dtype", "finfo", "float", "float16", "float32", "float64", "get_default_dtype", "half",
-    "iinfo", "int", "int8", "int16", "int32", "int64", "long", "set_default_dtype", "short",
-    "uint8", "uint16", "uint32", "uint64",
+    "Size",
+    "bfloat16",
+    "bool",
+    "cdouble",
+    "cfloat",
+    "channels_last",
+    "complex64",
+    "complex128",
+    "contiguous_format",
+    "device",
+    "double",
+    "dtype",
+    "finfo",
+    "float",
+    "float16",
+    "float32",
+    "float64",
+    "get_default_dtype",
+    "half",
+    "iinfo",
+    "int",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "long",
+    "memory_format",
+    "preserve_format",
+    "set_default_dtype",
+    "short",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
 ]  # fmt: skip
 
 BY_NUMPY: dict[np.dtype[Any], dtype] = {}
@@ -170,3 +201,19 @@ class Size(tuple[builtins.int, ...]):
 
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"
+
+
+class memory_format(enum.Enum):
+    """An order of the entries in memory. It changes no result, so any is taken and none is used."""
+
+    preserve_format = enum.auto()
+    contiguous_format = enum.auto()
+    channels_last = enum.auto()
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    __str__ = __repr__
+
+
+preserve_format, contiguous_format, channels_last = memory_format

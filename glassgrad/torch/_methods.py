@@ -44,7 +44,7 @@ from autograd.spellings.torch_arithmetic import (
     rsqrt,
     trunc,
 )
-from autograd.spellings.torch_conversions import clone, is_floating_point, numel
+from autograd.spellings.torch_conversions import is_floating_point, numel
 from autograd.spellings.torch_in_place import clamp_, relu_, sigmoid_, tanh_
 from autograd.spellings.torch_reductions import (
     amax,
@@ -95,18 +95,17 @@ __all__ = [
     "absolute", "acos", "addcdiv", "addcmul", "addmm", "allclose", "amax", "amin", "arccos",
     "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argsort", "argwhere", "asin",
     "atan", "atan2", "atanh", "baddbmm", "bincount", "bmm", "chunk", "clamp", "clamp_", "clamp_max",
-    "clamp_min", "clip", "clone", "concat", "concatenate", "count_nonzero", "cross", "det",
-    "diag_embed", "dist", "divide", "eq", "equal", "fix", "flatten", "fliplr", "flipud",
-    "floor_divide", "fmod", "gather", "ge", "ger", "greater", "greater_equal", "gt", "index_add",
-    "index_select", "inner", "inverse", "is_floating_point", "isclose", "kron", "le", "lerp",
-    "less", "less_equal", "lgamma", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "logit", "lt", "masked_fill", "masked_select", "median", "moveaxis", "movedim", "multiply",
-    "mv", "nan_to_num", "nanmean", "nansum", "narrow", "ne", "neg", "negative", "nonzero",
-    "not_equal", "numel", "permute", "pinverse", "quantile", "relu_", "remainder",
-    "repeat_interleave", "row_stack", "rsqrt", "scatter", "scatter_add", "select", "sgn",
-    "sigmoid_", "slogdet", "sort", "split", "subtract", "swapaxes", "swapdims", "t",
-    "take_along_dim", "tanh_", "tensor_split", "topk", "trapz", "true_divide", "trunc", "unbind",
-    "unflatten", "unique", "unsqueeze", "vdot",
+    "clamp_min", "clip", "concat", "concatenate", "count_nonzero", "cross", "det", "diag_embed",
+    "dist", "divide", "eq", "equal", "fix", "flatten", "fliplr", "flipud", "floor_divide", "fmod",
+    "gather", "ge", "ger", "greater", "greater_equal", "gt", "index_add", "index_select", "inner",
+    "inverse", "is_floating_point", "isclose", "kron", "le", "lerp", "less", "less_equal", "lgamma",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "lt", "masked_fill",
+    "masked_select", "median", "moveaxis", "movedim", "multiply", "mv", "nan_to_num", "nanmean",
+    "nansum", "narrow", "ne", "neg", "negative", "nonzero", "not_equal", "numel", "permute",
+    "pinverse", "quantile", "relu_", "remainder", "repeat_interleave", "row_stack", "rsqrt",
+    "scatter", "scatter_add", "select", "sgn", "sigmoid_", "slogdet", "sort", "split", "subtract",
+    "swapaxes", "swapdims", "t", "take_along_dim", "tanh_", "tensor_split", "topk", "trapz",
+    "true_divide", "trunc", "unbind", "unflatten", "unique", "unsqueeze", "vdot",
 ]  # fmt: skip
 
 absolute = _pointwise.abs

@@ -26,6 +26,7 @@ __all__ = [
     "bitwise_or",
     "bitwise_xor",
     "ceil",
+    "copysign",
     "cos",
     "cosh",
     "deg2rad",
@@ -38,6 +39,8 @@ __all__ = [
     "exp2",
     "expm1",
     "floor",
+    "fmax",
+    "fmin",
     "frac",
     "heaviside",
     "hypot",
@@ -61,6 +64,7 @@ __all__ = [
     "round",
     "sigmoid",
     "sign",
+    "signbit",
     "sin",
     "sinc",
     "sinh",
@@ -360,3 +364,23 @@ def where(
     if input is None and other is None:
         return nonzero(condition, as_tuple=True)
     return elementwise.where(condition, input, other)
+
+
+def signbit(input: Tensor) -> Tensor:
+    """Booleans: where `input` is negative, or is -0."""
+    return (input < 0) | (1 / input < 0)
+
+
+def copysign(input: Tensor, other: Tensor | float) -> Tensor:
+    """The absolute value of `input`, with the sign of `other`."""
+    return np.copysign(input / 1, other)
+
+
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """`maximum`, which passes over a NaN."""
+    return np.fmax(input, other)
+
+
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """`minimum`, which passes over a NaN."""
+    return np.fmin(input, other)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from glassgrad.torch._tensor import Tensor
 
 __all__ = [
-    "addmv", "cdist", "dot", "einsum", "logdet", "matmul", "matrix_exp", "matrix_power", "mm",
-    "outer", "tensordot",
+    "addmv", "cdist", "cholesky_solve", "dot", "einsum", "logdet", "matmul", "matrix_exp",
+    "matrix_power", "mm", "outer", "svd", "tensordot",
 ]  # fmt: skip
 
 
@@ -85,3 +85,22 @@ def logdet(input: Tensor) -> Tensor:
     """The logarithm of the determinant: NaN where that is negative."""
     sign, size = linalg.slogdet(input)
     return size + sign.log()
+
+
+def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
+    """The `X` with `A @ X == input`, where `input2` is the Cholesky factor of `A`."""
+    return linalg.cho_solve((input2, not upper), input, check_finite=False)
+
+
+class SVD(NamedTuple):
+    """What `torch.svd` gives."""
+
+    U: Tensor
+    S: Tensor
+    V: Tensor
+
+
+def svd(input: Tensor, some: bool = True) -> SVD:
+    """The older form of `linalg.svd`, which gives `V` and not its transpose."""
+    u, s, vh = linalg.svd(input, full_matrices=not some)
+    return SVD(u, s, vh.mT)

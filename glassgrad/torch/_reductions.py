@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 __all__ = [
     "all", "aminmax", "any", "argmax", "argmin", "bucketize", "corrcoef", "cov", "cummax", "cummin",
     "cumprod", "cumsum", "diff", "histc", "histogram", "isin", "kthvalue", "log_softmax",
-    "logsumexp", "max", "mean", "min", "norm", "prod", "searchsorted", "softmax", "std", "std_mean",
-    "sum", "trace", "trapezoid", "var", "var_mean",
+    "logsumexp", "max", "mean", "min", "mode", "norm", "prod", "searchsorted", "softmax", "std",
+    "std_mean", "sum", "trace", "trapezoid", "unique_consecutive", "var", "var_mean",
 ]  # fmt: skip
 
 
@@ -286,6 +286,29 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Val
     if not 1 <= k <= input.shape[dim]:
         raise ValueError(f"k must be between 1 and {input.shape[dim]}, got {k}")
     return values_at(input, narrow(shared.argsort(input, dim), dim, k - 1, 1), dim, keepdim)
+
+
+def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> ValuesIndices[Tensor]:
+    """The most frequent entries along `dim`, of several the smallest, with their last positions."""
+    order = shared.argsort(input, dim)
+    ordered = np.moveaxis(np.sort(np.asarray(input.detach()), dim), dim, -1)
+    steps = np.arange(ordered.shape[-1])
+    run_starts = np.maximum.accumulate(np.where(ordered != np.roll(ordered, 1, -1), steps, 0), -1)
+    longest_ends = np.moveaxis((steps - run_starts).argmax(-1, keepdims=True), -1, dim)
+    return values_at(input, arrange.take_along_axis(order, longest_ends, dim), dim, keepdim)
+
+
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False
+) -> Tensor | tuple[Tensor, ...]:
+    """The first entry of each run of equal ones. The arguments are those of `unique`."""
+    entries = np.asarray(input.detach()).ravel()
+    is_first = (entries != np.roll(entries, 1)) | (np.arange(entries.size) == 0)
+    inverse = (is_first.cumsum() - 1).reshape(input.shape)
+    found = [entries[is_first], *[inverse] * return_inverse]
+    found += [np.bincount(inverse.ravel())] * return_counts
+    results = tuple(constant_like(input, x) for x in found)
+    return results if results[1:] else results[0]
 
 
 def _running_extreme(input: Tensor, dim: int, extreme: np.ufunc) -> ValuesIndices[Tensor]:

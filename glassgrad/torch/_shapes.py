@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from autograd.ops import shape as shapes
 from autograd.ops.shape import Axes, apart
 from autograd.spellings import torch_shapes as shared
 from autograd.spellings.torch_shapes import checked_mask, slices_key, unpacked
+from glassgrad.torch import _dtypes
 from glassgrad.torch._arguments import numpy_keywords
 from glassgrad.torch._dtypes import Size
 
@@ -21,10 +23,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "atleast_1d", "atleast_2d", "atleast_3d", "block_diag", "broadcast_shapes", "broadcast_tensors",
-    "broadcast_to", "cartesian_prod", "cat", "column_stack", "diag", "diagflat", "diagonal",
-    "dstack", "flip", "hstack", "index_copy", "index_fill", "index_put", "masked_scatter",
-    "meshgrid", "ravel", "reshape", "roll", "rot90", "squeeze", "stack", "take", "tile",
-    "transpose", "tril", "triu", "vstack",
+    "broadcast_to", "cartesian_prod", "cat", "clone", "column_stack", "diag", "diagflat",
+    "diagonal", "dstack", "flip", "hstack", "index_copy", "index_fill", "index_put",
+    "masked_scatter", "meshgrid", "ravel", "reshape", "roll", "rot90", "scatter_reduce", "squeeze",
+    "stack", "take", "tile", "transpose", "tril", "triu", "unravel_index", "vstack",
 ]  # fmt: skip
 
 # Joining
@@ -143,6 +145,11 @@ def atleast_3d(input: Tensor) -> Tensor:
 # Copies in another order
 
 
+def clone(input: Tensor, *, memory_format: _dtypes.memory_format | None = None) -> Tensor:
+    """A copy of `input`, through which the gradient flows."""
+    return input.copy()
+
+
 def tile(input: Tensor, *counts: Axes, dims: Sequence[int] | None = None) -> Tensor:
     """Whole copies of `input`, so many along each axis."""
     return arrange.tile(input, unpacked(counts) if dims is None else dims)
@@ -221,3 +228,23 @@ def masked_scatter(input: Tensor, mask: ArrayLike, source: Tensor) -> Tensor:
     """`input` with the first entries of `source`, in order, wherever `mask` is True."""
     where = shapes.broadcast_to(checked_mask(mask), input.shape)
     return input.at[where].set(ravel(source)[: int(where.sum())])
+
+
+def scatter_reduce(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    """`scatter_add`, where `reduce` is "sum" or "mean". `include_self` counts the old entry too."""
+    if reduce not in ("sum", "mean"):
+        raise NotImplementedError(f"scatter_reduce has 'sum' and 'mean' here, not {reduce!r}")
+    start = input if include_self else shared.scatter(input, dim, index, 0)
+    total = shared.scatter_add(start, dim, index, src)
+    if reduce == "sum":
+        return total
+    counts = shared.scatter_add(input.new_zeros(input.shape), dim, index, src.new_ones(src.shape))
+    counts = counts + 1 if include_self else counts.clamp(min=1)
+    return total / counts if input.is_floating_point() else total // counts
+
+
+def unravel_index(indices: Tensor, shape: Sequence[int]) -> tuple[Tensor, ...]:
+    """For positions in a flattened tensor of this `shape`, the position along each axis."""
+    return tuple(indices // math.prod(shape[i + 1 :]) % n for i, n in enumerate(shape))

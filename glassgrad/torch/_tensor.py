@@ -11,15 +11,17 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import autograd
 from autograd import extend
-from autograd.core.node import require_graph
+from autograd.core.node import Node, require_graph
 from autograd.modes import local, switch
 from autograd.ops import arrange, elementwise
 from autograd.ops.op import Op
 from autograd.ops.shape import Axes, astype, operand
 from autograd.spellings import torch_arithmetic as arithmetic
+from autograd.spellings import torch_conversions as conversions
 from autograd.spellings import torch_reductions, torch_shapes
-from autograd.spellings.torch_conversions import require_cpu
+from autograd.spellings.torch_conversions import Target, require_cpu
 from autograd.spellings.torch_shapes import OpError
+from autograd.support import trees
 from glassgrad.torch import (
     _dtypes,
     _graphs,
@@ -41,6 +43,15 @@ TYPE_NAMES = {
     "float32": "Float", "float64": "Double", "float16": "Half", "int64": "Long", "int32": "Int",
     "int16": "Short", "int8": "Char", "uint8": "Byte", "bool": "Bool",
 }  # fmt: skip
+_JOINS = (
+    np.concatenate,
+    np.stack,
+    np.vstack,
+    np.hstack,
+    np.dstack,
+    np.column_stack,
+    np.append,
+)
 
 
 class Tensor(autograd.Tensor):
@@ -116,6 +127,27 @@ class Tensor(autograd.Tensor):
             return f"torch.{TYPE_NAMES[self.dtype.name]}Tensor"
         return self.to(dtype=as_numpy(by_name.get(dtype, dtype)))
 
+    def to(  # type: ignore[override]
+        self,
+        *targets: Target,
+        dtype: DTypeLike | None = None,
+        device: str | None = None,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+        memory_format: _dtypes.memory_format | None = None,
+    ) -> Tensor:
+        """The tensor in a `dtype`, on a `device`, or like another tensor. The gradient follows.
+
+        If nothing changes it is the tensor itself, unless `copy`.
+        """
+        targets = tuple(as_numpy(x) if isinstance(x, _dtypes.dtype) else x for x in targets)
+        dtype = None if dtype is None else as_numpy(dtype)
+        return conversions.to(self, *targets, dtype=dtype, device=device, copy=copy)
+
+    def contiguous(self, memory_format: _dtypes.memory_format | None = None) -> Tensor:
+        """The tensor itself if it `is_contiguous`, or else a copy that is."""
+        return conversions.contiguous(self)
+
     def char(self) -> Tensor:
         """The tensor as int8."""
         return self.to(dtype=np.int8)
@@ -150,6 +182,14 @@ class Tensor(autograd.Tensor):
         if self.dtype.kind == "f" or self.numel() != 1:
             raise TypeError("only a tensor of one integer can stand for an integer")
         return int(self.item())
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        # These give an array in PyTorch too, on which `std` and `max` have NumPy's meaning.
+        parts = trees.leaves(arguments) if function in _JOINS else ()
+        if parts and not any(getattr(x, "requires_grad", False) for x in parts):
+            arrays = trees.mapped(lambda x: np.asarray(x) if isinstance(x, Node) else x, arguments)
+            return function(*arrays, **options)
+        return super().__array_function__(function, types, arguments, options)
 
     # Shared memory
 
@@ -299,15 +339,18 @@ class Tensor(autograd.Tensor):
     max = _reductions.max
     mean = _reductions.mean
     min = _reductions.min
+    mode = _reductions.mode
     norm = _reductions.norm
     prod = _reductions.prod
     softmax = _reductions.softmax
     std = _reductions.std
     sum = _reductions.sum
     trace = _reductions.trace
+    unique_consecutive = _reductions.unique_consecutive
     var = _reductions.var
 
     broadcast_to = _shapes.broadcast_to
+    clone = _shapes.clone
     diag = _shapes.diag
     diagflat = _shapes.diagflat
     diagonal = _shapes.diagonal
@@ -320,6 +363,7 @@ class Tensor(autograd.Tensor):
     reshape = _shapes.reshape
     roll = _shapes.roll
     rot90 = _shapes.rot90
+    scatter_reduce = _shapes.scatter_reduce
     squeeze = _shapes.squeeze
     take = _shapes.take
     tile = _shapes.tile
@@ -328,11 +372,13 @@ class Tensor(autograd.Tensor):
     triu = _shapes.triu
 
     addmv = _products.addmv
+    cholesky_solve = _products.cholesky_solve
     dot = _products.dot
     logdet = _products.logdet
     matrix_exp = _products.matrix_exp
     matrix_power = _products.matrix_power
     outer = _products.outer
+    svd = _products.svd
 
     acosh = _pointwise.acosh
     asinh = _pointwise.asinh
@@ -341,12 +387,15 @@ class Tensor(autograd.Tensor):
     bitwise_or = _pointwise.bitwise_or
     bitwise_xor = _pointwise.bitwise_xor
     ceil = _pointwise.ceil
+    copysign = _pointwise.copysign
     deg2rad = _pointwise.deg2rad
     digamma = _pointwise.digamma
     erfc = _pointwise.erfc
     erfinv = _pointwise.erfinv
     exp2 = _pointwise.exp2
     floor = _pointwise.floor
+    fmax = _pointwise.fmax
+    fmin = _pointwise.fmin
     frac = _pointwise.frac
     heaviside = _pointwise.heaviside
     isneginf = _pointwise.isneginf
@@ -354,6 +403,7 @@ class Tensor(autograd.Tensor):
     pow = _pointwise.pow
     rad2deg = _pointwise.rad2deg
     round = _pointwise.round
+    signbit = _pointwise.signbit
     sinc = _pointwise.sinc
     xlogy = _pointwise.xlogy
 
