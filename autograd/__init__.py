@@ -3,7 +3,6 @@
 import typing
 
 from autograd import extend as extend
-from autograd import glossary
 from autograd import linalg as linalg
 from autograd import special as special
 from autograd.core.creation import *
@@ -39,7 +38,6 @@ else:
     )
     __getattr__ = pytorch_names.with_upgrade_step(__getattr__)
 
-glossary.explain(globals(), vars(linalg), vars(special))
 
 moved.forward_old_modules(
     {

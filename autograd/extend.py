@@ -23,14 +23,12 @@ from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
 from autograd.spellings.torch_conversions import destination
 from autograd.support import trees
 from autograd.support.console import console_safe
-from autograd.support.docstrings import Glossary
 from autograd.support.exports import lazy_names, public_names
 from autograd.support.files import write_whole
 from autograd.support.moved import forward_old_modules
 from autograd.support.site import is_library, user_line, warn
 
 __all__ = [
-    "Glossary",
     "Observer",
     "RemovableHandle",
     "alias",

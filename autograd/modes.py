@@ -188,6 +188,10 @@ def scope(name: str, *, folded: bool = False) -> switch:
     """Group the nodes made in a block or a decorated function; `draw` puts a box around them.
 
     A `folded` scope is drawn as a single box unless the drawing is asked to open it.
+
+    Args:
+        name: the title of the box.
+        folded: whether it is drawn closed.
     """
     return _NewScope(str(name), folded)
 

@@ -5,7 +5,7 @@ import typing
 from autograd import __version__ as __version__
 from autograd import extend
 from nn import functional as functional
-from nn import glossary, migrations
+from nn import migrations
 from nn import init as init
 from nn import optim as optim
 from nn import scalar as scalar
@@ -40,8 +40,5 @@ else:
         ],
     )
 
-glossary.explain(
-    globals(), *map(vars, (functional, init, optim, scalar, utils, utils.data, utils.rnn))
-)
 
 extend.forward_old_modules(migrations.MOVED_MODULES)

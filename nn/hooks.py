@@ -32,7 +32,12 @@ class Hookable:
     _hooks: tuple[_Entry, ...] = ()  # replaced and never changed, so that `compile` notices
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        """The output. Call the module itself, as in `layer(x)`, which also names its nodes."""
+        """The output. Call the module itself, as in `layer(x)`, which also names its nodes.
+
+        Args:
+            *args: whatever the subclass takes.
+            **kwargs: whatever the subclass takes.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a forward() method")
 
     def register_forward_pre_hook(
@@ -42,6 +47,11 @@ class Hookable:
 
         A result other than None replaces the arguments. With `with_kwargs` it may be `(args,
         kwargs)`.
+
+        Args:
+            hook: the function to call.
+            prepend: whether it runs before the hooks that are there.
+            with_kwargs: whether it also gets the keyword arguments, after `args`.
         """
         return self._register(_Entry("before", hook, with_kwargs), prepend)
 
@@ -51,6 +61,11 @@ class Hookable:
         """Call `hook(module, args, output)` after `forward`, and return a handle with `remove()`.
 
         A result other than None replaces the output.
+
+        Args:
+            hook: the function to call.
+            prepend: whether it runs before the hooks that are there.
+            with_kwargs: whether it also gets the keyword arguments, after `args`.
         """
         return self._register(_Entry("after", hook, with_kwargs), prepend)
 
@@ -58,6 +73,10 @@ class Hookable:
         """Call `hook(module, grad_output)` when the sweep gets here, and return a handle.
 
         A result other than None replaces that tuple.
+
+        Args:
+            hook: the function to call.
+            prepend: whether it runs before the hooks that are there.
         """
         return self._register(_Entry("entering", hook, False), prepend)
 
@@ -66,6 +85,10 @@ class Hookable:
 
         The tuples have a gradient or None for each positional argument and each output. A result
         other than None replaces `grad_input`.
+
+        Args:
+            hook: the function to call.
+            prepend: whether it runs before the hooks that are there.
         """
         return self._register(_Entry("leaving", hook, False), prepend)
 

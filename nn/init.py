@@ -41,34 +41,78 @@ def _fill(tensor: T, values: NDArray[Any]) -> T:
 
 
 def constant_(tensor: T, val: float) -> T:
-    """Fill with one value."""
+    """Fill with one value.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+        val: the value.
+
+    Returns:
+        The tensor.
+    """
     return _fill(tensor, np.full(tensor.shape, untracked("an initial value", val)))
 
 
 def zeros_(tensor: T) -> T:
-    """Fill with 0."""
+    """Fill with 0.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+
+    Returns:
+        The tensor.
+    """
     return constant_(tensor, 0.0)
 
 
 def ones_(tensor: T) -> T:
-    """Fill with 1."""
+    """Fill with 1.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+
+    Returns:
+        The tensor.
+    """
     return constant_(tensor, 1.0)
 
 
 def uniform_(tensor: T, a: float = 0.0, b: float = 1.0) -> T:
-    """Draw uniformly between `a` and `b`."""
+    """Draw uniformly between `a` and `b`.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+        a: the lower end.
+        b: the upper end.
+
+    Returns:
+        The tensor.
+    """
     return _fill(tensor, extend.generator().uniform(a, b, tensor.shape))
 
 
 def normal_(tensor: T, mean: float = 0.0, std: float = 1.0) -> T:
-    """Draw from a normal distribution."""
+    """Draw from a normal distribution.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+        mean: the mean of the normal distribution.
+        std: its standard deviation.
+
+    Returns:
+        The tensor.
+    """
     return _fill(tensor, extend.generator().normal(mean, std, tensor.shape))
 
 
 def trunc_normal_(
     tensor: T, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
 ) -> T:
-    """Fill `tensor` from the normal distribution with `mean` and `std`, cut off at `a` and `b`."""
+    """Fill `tensor` from the normal distribution with `mean` and `std`, cut off at `a` and `b`.
+
+    Returns:
+        The tensor.
+    """
     from statistics import NormalDist  # slow to import
 
     normal = NormalDist(mean, std)
@@ -80,7 +124,15 @@ def trunc_normal_(
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
-    """The factor on the weights that makes up for an activation; `param` is a leaky slope."""
+    """The factor on the weights that makes up for an activation; `param` is a leaky slope.
+
+    Args:
+        nonlinearity: the activation that follows, such as "relu", "leaky_relu", "tanh" or "linear".
+        param: the slope of "leaky_relu" below 0. None is 0.01.
+
+    Returns:
+        A number, such as √2 for "relu".
+    """
     slope = 0.01 if param is None else param
     gains = {
         **dict.fromkeys(["linear", "sigmoid"], 1.0),
@@ -125,6 +177,13 @@ def xavier_uniform_(tensor: T, gain: float = 1.0) -> T:
     """Glorot's initialisation for tanh and sigmoid layers, with uniform draws.
 
     Their variance is gain² · 2 / (fan_in + fan_out), with the numbers of inputs and outputs.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+        gain: a factor for the weights, such as `calculate_gain` gives.
+
+    Returns:
+        The tensor.
     """
     return _uniform_with_std(tensor, _xavier_std(tensor, gain))
 
@@ -133,6 +192,13 @@ def xavier_normal_(tensor: T, gain: float = 1.0) -> T:
     """Glorot's initialisation for tanh and sigmoid layers, with normal draws.
 
     Their variance is gain² · 2 / (fan_in + fan_out), with the numbers of inputs and outputs.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+        gain: a factor for the weights, such as `calculate_gain` gives.
+
+    Returns:
+        The tensor.
     """
     return normal_(tensor, 0.0, _xavier_std(tensor, gain))
 
@@ -143,6 +209,15 @@ def kaiming_uniform_(
     """He's initialisation for ReLU layers: uniform draws with the variance gain² / fan.
 
     The fan is the number of a unit's inputs, or of its outputs. The gain is `calculate_gain`'s.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+        a: the slope below 0 of the leaky ReLU that follows.
+        mode: "fan_in" keeps the size of the activations, and "fan_out" that of the gradients.
+        nonlinearity: the activation that follows, such as "relu", "leaky_relu", "tanh" or "linear".
+
+    Returns:
+        The tensor.
     """
     return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity))
 
@@ -153,12 +228,29 @@ def kaiming_normal_(
     """He's initialisation for ReLU layers: normal draws with the variance gain² / fan.
 
     The fan is the number of a unit's inputs, or of its outputs. The gain is `calculate_gain`'s.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+        a: the slope below 0 of the leaky ReLU that follows.
+        mode: "fan_in" keeps the size of the activations, and "fan_out" that of the gradients.
+        nonlinearity: the activation that follows, such as "relu", "leaky_relu", "tanh" or "linear".
+
+    Returns:
+        The tensor.
     """
     return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity))
 
 
 def orthogonal_(tensor: T, gain: float = 1.0) -> T:
-    """Orthonormal rows, or columns if those are fewer: for recurrent weights."""
+    """Orthonormal rows, or columns if those are fewer: for recurrent weights.
+
+    Args:
+        tensor: the parameter, or the part of one, to fill in place.
+        gain: a factor for the weights, such as `calculate_gain` gives.
+
+    Returns:
+        The tensor.
+    """
     rows, columns = tensor.shape[0], _fans(tensor)["fan_in"]
     q, r = np.linalg.qr(extend.generator().normal(size=(max(rows, columns), min(rows, columns))))
     q = q * np.sign(np.diag(r))  # without this, QR's sign convention would bias the draw

@@ -25,6 +25,12 @@ class Parameter(Tensor):
 
     An array of floats keeps its dtype; lists, numbers and integers become float32.
 
+    Args:
+        data: the first value: a tensor, an array, a list or a number.
+        requires_grad: whether gradients are computed, so that training changes the value.
+        dtype: its type of float.
+        label: its name in drawings and messages.
+
     >>> Parameter([1.0, 2.0]).requires_grad
     True
     """
@@ -143,6 +149,11 @@ class Module(Hookable):
         """Set an attribute that is state but is not trained, such as a running mean.
 
         It follows dtype conversions, and is in `state_dict()` if it is `persistent`.
+
+        Args:
+            name: the name of the attribute.
+            tensor: what the attribute holds.
+            persistent: whether it is saved with the parameters.
         """
         if isinstance(tensor, Parameter):
             raise TypeError(f"the buffer {name!r} cannot be a Parameter: assign it as an attribute")
@@ -152,7 +163,12 @@ class Module(Hookable):
             self._transient_names = (*self._transient_names, name)
 
     def add_module(self, name: str, module: Module) -> None:
-        """Set an inner module under a computed name."""
+        """Set an inner module under a computed name.
+
+        Args:
+            name: the name of the attribute.
+            module: what the attribute holds.
+        """
         setattr(self, name, module)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
@@ -243,7 +259,11 @@ class Module(Hookable):
     # Changing all of them
 
     def apply(self, function: Callable[[Module], object]) -> Self:
-        """Call `function` on every module, inner ones first, for instance to initialise them."""
+        """Call `function` on every module, inner ones first, for instance to initialise them.
+
+        Returns:
+            The module itself.
+        """
         waiting: list[tuple[str, Module]] = []  # the modules whose insides are not done yet
         for prefix, module, _ in self._walk():
             while waiting and not prefix.startswith(waiting[-1][0]):
@@ -254,7 +274,14 @@ class Module(Hookable):
         return self
 
     def train(self, mode: bool = True) -> Self:
-        """Switch dropout and batch statistics on, here and in every inner module."""
+        """Switch dropout and batch statistics on, here and in every inner module.
+
+        Args:
+            mode: False does what `eval()` does.
+
+        Returns:
+            The module itself.
+        """
         if not isinstance(mode, bool):
             raise TypeError("train() only sets the mode, True or False. To train, use nn.fit.")
         for _, module, _ in self._walk():
@@ -265,27 +292,50 @@ class Module(Hookable):
         return self
 
     def eval(self) -> Self:
-        """Switch dropout off, and normalise with the running statistics."""
+        """Switch dropout off, and normalise with the running statistics.
+
+        Returns:
+            The module itself.
+        """
         return self.train(False)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Set the gradient of every parameter to None, or those that there are to zeros."""
+        """Set the gradient of every parameter to None, or those that there are to zeros.
+
+        Args:
+            set_to_none: whether each `.grad` becomes None, or else zeros.
+        """
         for _, _, own in self._walk():
             for _, p in own:
                 p.grad = None if set_to_none or p.grad is None else np.zeros(p.shape, p.dtype)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Track every parameter, or with False freeze it: optimisers then pass it over."""
+        """Track every parameter, or with False freeze it: optimisers then pass it over.
+
+        Args:
+            requires_grad: whether gradients are computed, so that training changes the value.
+
+        Returns:
+            The module itself.
+        """
         for parameter in self.parameters():
             parameter.requires_grad = requires_grad
         return self
 
     def freeze(self) -> Self:
-        """Keep the parameters out of training. Running statistics follow `eval()`, not this."""
+        """Keep the parameters out of training. Running statistics follow `eval()`, not this.
+
+        Returns:
+            The module itself.
+        """
         return self.requires_grad_(False)
 
     def unfreeze(self) -> Self:
-        """Undo `freeze()`."""
+        """Undo `freeze()`.
+
+        Returns:
+            The module itself.
+        """
         return self.requires_grad_(True)
 
     def to(
@@ -294,6 +344,15 @@ class Module(Hookable):
         """Convert parameters and buffers in place, so optimisers keep hold of them.
 
         It takes a float `dtype`, a `device`, or both in any order. `non_blocking` has no effect.
+
+        Args:
+            dtype: a type of float, or a device. None changes nothing.
+            *more: the other of the two.
+            device: "cpu", which is the only one.
+            non_blocking: taken for PyTorch's sake. It changes nothing.
+
+        Returns:
+            The module itself.
         """
         dtype, device = extend.destination((dtype, *more), None, device)
         if dtype is not None and np.dtype(dtype).kind != "f":
@@ -351,6 +410,10 @@ class Module(Hookable):
 
         If anything does not fit, nothing is changed. Without `strict`, names that only one side
         has are skipped and returned.
+
+        Args:
+            state_dict: tensors or arrays by name, as `state_dict()` gives them.
+            strict: whether the names must be exactly the module's.
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(
@@ -392,7 +455,12 @@ class Module(Hookable):
     # Printing
 
     def summary(self, *inputs: Any, depth: int | None = None) -> Summary:
-        """A table of the layers with their parameter counts and, for an input, their shapes."""
+        """A table of the layers with their parameter counts and, for an input, their shapes.
+
+        Args:
+            *inputs: an example of what the module is called with.
+            depth: how many levels of inner modules to list.
+        """
         return summarize(self, inputs, depth)
 
     def extra_repr(self) -> str:

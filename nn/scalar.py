@@ -31,7 +31,12 @@ class Module:
     """Something with parameters: the Values and Modules in its attributes, or in lists there."""
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
-        """The output. Call the module itself, as in `model(x)`, which also names its nodes."""
+        """The output. Call the module itself, as in `model(x)`, which also names its nodes.
+
+        Args:
+            *inputs: whatever the subclass takes.
+            **options: whatever the subclass takes.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a forward method")
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
@@ -73,6 +78,11 @@ class Neuron(Module):
     """activation(w · x + b), or the bare sum if `nonlin` is False.
 
     The weights start uniform in (-1, 1), repeatably after `autograd.seed`, and the bias at 0.
+
+    Args:
+        nin: the number of inputs.
+        nonlin: whether the activation is applied.
+        activation: "relu", "tanh", "sigmoid", "softplus", "identity" or a function.
     """
 
     def __init__(self, nin: int, nonlin: bool = True, *, activation: Activation = "relu") -> None:
@@ -106,7 +116,14 @@ class Neuron(Module):
 
 
 class Layer(Module):
-    """`nout` neurons on the same inputs. It gives a list, or one Value if `nout` is 1."""
+    """`nout` neurons on the same inputs. It gives a list, or one Value if `nout` is 1.
+
+    Args:
+        nin: the number of inputs.
+        nout: the number of neurons.
+        nonlin: whether the activation is applied.
+        activation: "relu", "tanh", "sigmoid", "softplus", "identity" or a function.
+    """
 
     def __init__(
         self, nin: int, nout: int, nonlin: bool = True, *, activation: Activation = "relu"
@@ -126,6 +143,11 @@ class Layer(Module):
 
 class MLP(Module):
     """Layers of `nouts[0]`, `nouts[1]`, ... neurons. The last has no activation.
+
+    Args:
+        nin: the number of inputs.
+        nouts: the number of neurons in each layer.
+        activation: "relu", "tanh", "sigmoid", "softplus", "identity" or a function.
 
     >>> len(MLP(2, [4, 1]).parameters())
     17

@@ -2,14 +2,12 @@
 
 import typing
 
-from autograd import glossary
 from autograd.check.anomaly import *
 from autograd.check.checker import *
 from autograd.check.numerical import *
 from autograd.check.report import *
 from autograd.support import exports
 
-glossary.explain(globals())
 
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

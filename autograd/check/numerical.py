@@ -27,6 +27,14 @@ def numerical_grad(
     So `f` may be any code, on plain arrays or on Tensors, that returns one number. The plain
     central difference is (f(x + step) - f(x - step)) / (2 step).
 
+    Args:
+        f: the function to differentiate.
+        argnums: the position of the argument to differentiate by, or a tuple of positions.
+        step: the step of a plain central difference. With None, one is searched for each entry.
+
+    Returns:
+        A function with the arguments of `f`, which gives the gradient.
+
     >>> import math
     >>> round(numerical_grad(math.sin)(0.0), 9)
     1.0

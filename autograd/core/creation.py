@@ -33,6 +33,11 @@ def zeros(
 ) -> Tensor:
     """A tensor of zeros: `zeros(2, 3)` or `zeros((2, 3))`.
 
+    Args:
+        *shape: the lengths of the axes, one by one or as a tuple.
+        dtype: the type of the entries. None is float64.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+
     >>> zeros(2, requires_grad=True).tolist()
     [0.0, 0.0]
     """
@@ -45,7 +50,13 @@ def ones(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """A tensor of ones: `ones(2, 3)` or `ones((2, 3))`."""
+    """A tensor of ones: `ones(2, 3)` or `ones((2, 3))`.
+
+    Args:
+        *shape: the lengths of the axes, one by one or as a tuple.
+        dtype: the type of the entries. None is float64.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     return Tensor(np.ones(_shape(shape), dtype), requires_grad, dtype, device=device)
 
 
@@ -56,7 +67,13 @@ def zeros_like(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """Zeros with the shape and dtype of `x`."""
+    """Zeros with the shape and dtype of `x`.
+
+    Args:
+        x: the tensor or the array to take after.
+        dtype: the type of the entries. None is that of `x`.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     dtype = dtype_of(x) if dtype is None else dtype
     return zeros(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=device)
 
@@ -68,7 +85,13 @@ def ones_like(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """Ones with the shape and dtype of `x`."""
+    """Ones with the shape and dtype of `x`.
+
+    Args:
+        x: the tensor or the array to take after.
+        dtype: the type of the entries. None is that of `x`.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     dtype = dtype_of(x) if dtype is None else dtype
     return ones(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=device)
 
@@ -81,7 +104,14 @@ def full(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """A tensor with `fill_value` throughout. A tracked `fill_value` keeps its gradient."""
+    """A tensor with `fill_value` throughout. A tracked `fill_value` keeps its gradient.
+
+    Args:
+        shape: the lengths of the axes.
+        fill_value: the value of every entry.
+        dtype: the type of the entries. With None, it follows from the arguments.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     value = as_tensor(fill_value)
     filled: Tensor = broadcast_to(value if dtype is None else astype(value, dtype), shape).copy()
     require_cpu(device)
@@ -96,7 +126,14 @@ def full_like(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """`fill_value`, with the shape and dtype of `x`."""
+    """`fill_value`, with the shape and dtype of `x`.
+
+    Args:
+        x: the tensor or the array to take after.
+        fill_value: the value of every entry.
+        dtype: the type of the entries. None is that of `x`.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     dtype = dtype_of(x) if dtype is None else dtype
     return full(shape_of(x), fill_value, dtype, requires_grad=requires_grad, device=device)
 
@@ -110,7 +147,15 @@ def eye(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """A matrix with ones on its `k`th diagonal."""
+    """A matrix with ones on its `k`th diagonal.
+
+    Args:
+        N: the number of rows.
+        M: the number of columns. None is `N`.
+        k: which diagonal: 0 is the main one, 1 that above it, and -1 that below.
+        dtype: the type of the entries.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     return Tensor(np.eye(N, M, k), requires_grad, dtype, device=device)
 
 
@@ -120,7 +165,13 @@ def arange(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """Evenly spaced numbers: `arange(stop)`, `arange(start, stop)` or with a step as well."""
+    """Evenly spaced numbers: `arange(stop)`, `arange(start, stop)` or with a step as well.
+
+    Args:
+        *bounds: `stop`, or `start, stop`, or `start, stop, step`. The stop is left out.
+        dtype: the type of the entries. With None, it follows from the arguments.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     return Tensor(np.arange(*bounds, dtype=dtype), requires_grad, dtype, device=device)
 
 
@@ -134,7 +185,16 @@ def linspace(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """`num` evenly spaced numbers from `start` to `stop`. Tracked ends keep their gradient."""
+    """`num` evenly spaced numbers from `start` to `stop`. Tracked ends keep their gradient.
+
+    Args:
+        start: the first number.
+        stop: the last number.
+        num: how many numbers.
+        endpoint: whether `stop` is among them.
+        dtype: the type of the entries. None is float64.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     if not holds_node((start, stop)):
         return Tensor(
             np.linspace(start, stop, num, endpoint, dtype=dtype),
@@ -162,7 +222,13 @@ def rand(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """Uniform draws from [0, 1)."""
+    """Uniform draws from [0, 1).
+
+    Args:
+        *shape: the lengths of the axes, one by one or as a tuple.
+        dtype: the type of the entries.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     return _drawn(random.uniform, device, requires_grad, shape=_shape(shape), dtype=np.dtype(dtype))
 
 
@@ -173,6 +239,11 @@ def randn(
     device: str | None = None,
 ) -> Tensor:
     """Draws from the standard normal distribution.
+
+    Args:
+        *shape: the lengths of the axes, one by one or as a tuple.
+        dtype: the type of the entries.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
 
     >>> randn(2, 3, requires_grad=True).shape
     (2, 3)
@@ -187,7 +258,13 @@ def rand_like(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """`rand`, with the shape and dtype of `x`."""
+    """`rand`, with the shape and dtype of `x`.
+
+    Args:
+        x: the tensor or the array to take after.
+        dtype: the type of the entries. None is that of `x`.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     dtype = dtype_of(x) if dtype is None else dtype
     return rand(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=device)
 
@@ -199,7 +276,13 @@ def randn_like(
     requires_grad: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """`randn`, with the shape and dtype of `x`."""
+    """`randn`, with the shape and dtype of `x`.
+
+    Args:
+        x: the tensor or the array to take after.
+        dtype: the type of the entries. None is that of `x`.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+    """
     dtype = dtype_of(x) if dtype is None else dtype
     return randn(shape_of(x), dtype=dtype, requires_grad=requires_grad, device=device)
 
@@ -212,7 +295,14 @@ def randint(
     dtype: DTypeLike = np.int64,
     device: str | None = None,
 ) -> Tensor:
-    """Integers from `low` up to, but without, `high`; with one bound, from 0 up to that."""
+    """Integers from `low` up to, but without, `high`; with one bound, from 0 up to that.
+
+    Args:
+        low: the smallest integer; or, without `high`, the bound.
+        high: one more than the largest integer.
+        size: the lengths of the axes.
+        dtype: the type of the entries.
+    """
     low, high = (0, low) if high is None else (low, high)
     drawn = _drawn(random.integers, device, low=low, high=high, shape=as_shape(size))
     return astype(drawn, dtype)

@@ -30,6 +30,13 @@ __all__ = ["Tensor"]
 class Tensor(TorchMethods, Mutable):
     """An array that remembers how it was computed, if it or an input `requires_grad`.
 
+    Args:
+        data: an array, a nested list, a number or another tensor. It is copied.
+        requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
+        dtype: the type of the entries. None keeps that of the data, and Python's floats are
+            float64.
+        label: its name in drawings and messages.
+
     >>> w = Tensor([1.0, 2.0, 3.0], requires_grad=True)
     >>> (w * w).sum().backward()
     >>> w.grad

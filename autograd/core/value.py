@@ -68,6 +68,11 @@ def _arithmetic(op: Op) -> Callable[[Any, Any], Any]:
 class Value(Node, ArrayMethods):
     """A number that remembers how it was computed.
 
+    Args:
+        data: a number.
+        label: its name in drawings and messages.
+        *micrograds: refused, with a message for those who pass micrograd's children and op.
+
     >>> x = Value(3.0, label="x")
     >>> (x * x + x).backward()
     >>> x
@@ -143,6 +148,12 @@ class Value(Node, ArrayMethods):
 
         With `create_graph`, each `.grad` is a Value, which can be differentiated in its turn.
         `retain_graph=False` frees the graph on the way.
+
+        Args:
+            gradient: the weight of each entry, in this node's shape. None is 1, for a single
+                number.
+            create_graph: whether the gradients can be differentiated in their turn.
+            retain_graph: whether the graph stays, for another `backward()` or a drawing.
         """
         require_graph(self, "call backward() on")
         if not isinstance(gradient, Value):

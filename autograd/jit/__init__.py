@@ -2,12 +2,10 @@
 
 import typing
 
-from autograd import glossary
 from autograd.jit.compiled import *
 from autograd.jit.errors import *
 from autograd.support import exports, moved
 
-glossary.explain(globals())
 
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

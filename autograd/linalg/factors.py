@@ -36,12 +36,20 @@ class QRResult(NamedTuple):
 
 
 def det(a: Any) -> Result:
-    """The determinant. Its derivatives are right at singular matrices too."""
+    """The determinant. Its derivatives are right at singular matrices too.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+    """
     return matrices.determinant(operand(a))
 
 
 def slogdet(a: Any) -> SlogdetResult:
-    """The sign of the determinant, and the logarithm of its size."""
+    """The sign of the determinant, and the logarithm of its size.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+    """
     a = operand(a)
     return SlogdetResult(matrices.determinant_sign(a), matrices.log_determinant(a))
 
@@ -59,24 +67,44 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Result:
     """The eigenvalues of a symmetric matrix, smallest first.
 
     Only the triangle `UPLO`, "L" or "U", is read, and the gradient lies there.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+        UPLO: the triangle that is read: "L" for the lower, "U" for the upper.
     """
     return matrices.eigenvalues(operand(a), UPLO=UPLO)
 
 
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
-    """`eigvalsh`, and the eigenvectors as columns. Those of equal eigenvalues refuse a gradient."""
+    """`eigvalsh`, and the eigenvectors as columns. Those of equal eigenvalues refuse a gradient.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+        UPLO: the triangle that is read: "L" for the lower, "U" for the upper.
+    """
     return EighResult(eigvalsh(a, UPLO), matrices.eigenvectors(operand(a), UPLO=UPLO))
 
 
 def svdvals(a: Any) -> Result:
-    """The singular values, largest first."""
+    """The singular values, largest first.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+    """
     return matrices.singular_values(operand(a))
 
 
 def svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> "SVDResult | Result":
-    """`U`, `S` and `Vh` with `U * S @ Vh == a`, or only `S` if not `compute_uv`."""
+    """`U`, `S` and `Vh` with `U * S @ Vh == a`, or only `S` if not `compute_uv`.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+        full_matrices: whether `U` and `Vh` are filled up to squares.
+        compute_uv: whether `U` and `Vh` are returned beside `S`.
+        hermitian: whether `a` stands for a symmetric matrix, of which one triangle is read.
+    """
     a = operand(a)
     if hermitian:
         values, vectors = eigh(a)

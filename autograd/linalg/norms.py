@@ -23,6 +23,12 @@ __all__ = ["cond", "matrix_norm", "norm", "vector_norm"]
 def norm(x: Any, ord: Any = None, axis: Axes | None = None, keepdims: bool = False) -> Result:
     """A vector or matrix norm; by default, the root of the sum of squares. At 0 the gradient is 0.
 
+    Args:
+        ord: for vectors a power, such as 1, 2 or `np.inf`; for matrices "fro", "nuc", ±1, ±2 or
+            ±`np.inf`. None is the root of the sum of squares.
+        axis: the axis of the vectors, or the two axes of the matrices. None is all of `x`.
+        keepdims: whether the reduced axes stay, at length 1.
+
     >>> from autograd import Tensor
     >>> norm(Tensor([3.0, 4.0]))
     Tensor(5.)

@@ -28,7 +28,11 @@ def solve(a: Any, b: Any) -> Result:
 
 
 def inv(a: Any) -> Result:
-    """The inverse of a matrix."""
+    """The inverse of a matrix.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+    """
     return matrices.inverse(operand(a))
 
 
@@ -41,7 +45,16 @@ def solve_triangular(
     *,
     check_finite: bool = True,
 ) -> Result:
-    """`solve` for the upper triangle of `a`, or the `lower` one, as in `scipy.linalg`."""
+    """`solve` for the upper triangle of `a`, or the `lower` one, as in `scipy.linalg`.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+        b: the right-hand side: a vector, or a matrix with one in each column.
+        trans: 1 or "T" solves for the transpose of the triangle.
+        lower: whether the triangle is the lower one.
+        unit_diagonal: whether the diagonal is read as ones.
+        check_finite: whether NaN or an infinity in the arguments is an error.
+    """
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', got {trans!r}")
     a, b = operand(a), operand(b)
@@ -63,7 +76,13 @@ def cho_factor(a: Any, lower: bool = False) -> tuple[Result, bool]:
 
 
 def cho_solve(c_and_lower: tuple[Any, bool], b: Any, *, check_finite: bool = True) -> Result:
-    """`solve` for the matrix that has the Cholesky factor `c`, as in `scipy.linalg`."""
+    """`solve` for the matrix that has the Cholesky factor `c`, as in `scipy.linalg`.
+
+    Args:
+        c_and_lower: the factor, and whether it is the lower one, as `cho_factor` gives them.
+        b: the right-hand side: a vector, or a matrix with one in each column.
+        check_finite: whether NaN or an infinity in the arguments is an error.
+    """
     if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
         raise TypeError("cho_solve takes the factor with its kind: cho_solve((L, True), b)")
     (c, lower), b = c_and_lower, operand(b)
@@ -93,6 +112,8 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Result, Result, R
     """The shortest `x` that minimises the length of `a @ x - b`, a vector or each column.
 
     Args:
+        a: a matrix, or a batch of them along the leading axes.
+        b: the right-hand side: a vector, or a matrix with one in each column.
         rcond: singular values up to this times the largest count as 0. None is the rounding error.
 
     Returns:

@@ -51,7 +51,12 @@ def with_axis(x: Any, axis: int | None) -> tuple[Any, int]:
 
 
 def take(x: Any, indices: Any, axis: int | None = None) -> Result:
-    """The entries at the given positions along an axis, or in the flattened array."""
+    """The entries at the given positions along an axis, or in the flattened array.
+
+    Args:
+        indices: the positions, as integers.
+        axis: the axis to work along. None flattens the array.
+    """
     x, axis = with_axis(x, axis)
     indices = operand(indices)
     counts = indices.dtype.kind == "b" or indices.size == 0  # to `take`, booleans are no mask
@@ -79,7 +84,13 @@ sorting_order = Primitive(
 def argsort(
     x: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
 ) -> Result:
-    """The positions that sort `x`. Ties keep their order, which every `kind` allows."""
+    """The positions that sort `x`. Ties keep their order, which every `kind` allows.
+
+    Args:
+        axis: the axis to sort along. None sorts the flattened array.
+        kind: taken for NumPy's sake. The sort is always stable.
+        stable: taken for NumPy's sake. The sort is always stable.
+    """
     how: dict[str, Any] = {"kind": kind, "stable": stable}
     np.argsort((), **how)  # NumPy checks them
     x, axis = with_axis(x, axis)
@@ -89,7 +100,13 @@ def argsort(
 def sort(
     x: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
 ) -> Result:
-    """A sorted copy. Each entry takes its gradient back to where it came from."""
+    """A sorted copy. Each entry takes its gradient back to where it came from.
+
+    Args:
+        axis: the axis to sort along. None sorts the flattened array.
+        kind: taken for NumPy's sake. The sort is always stable.
+        stable: taken for NumPy's sake. The sort is always stable.
+    """
     return take_along_axis(x, argsort(x, axis, kind, stable=stable), axis)
 
 
@@ -110,13 +127,21 @@ atleast_3d = _at_least(np.atleast_3d)
 
 
 def hstack(arrays: Iterable[Any]) -> Result:
-    """Join numbers and vectors end to end, and larger arrays side by side."""
+    """Join numbers and vectors end to end, and larger arrays side by side.
+
+    Args:
+        arrays: a list of Tensors, Values or arrays.
+    """
     arrays = [atleast_1d(x) for x in listed(arrays)]
     return concatenate(arrays, 1 if arrays[0].ndim > 1 else 0)
 
 
 def vstack(arrays: Iterable[Any]) -> Result:
-    """Join arrays one below the other; a vector is a row."""
+    """Join arrays one below the other; a vector is a row.
+
+    Args:
+        arrays: a list of Tensors, Values or arrays.
+    """
     return concatenate(map(atleast_2d, listed(arrays)), 0)
 
 
@@ -132,7 +157,12 @@ def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
 
 
 def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
-    """Cut `x` into a number of equal parts, or at the given positions."""
+    """Cut `x` into a number of equal parts, or at the given positions.
+
+    Args:
+        indices_or_sections: the number of equal parts, or a list of the positions to cut at.
+        axis: the axis to work along.
+    """
     x, axis = with_axis(x, axis)
     parts = array_split(x, indices_or_sections, axis)
     if not shape_of(indices_or_sections) and x.shape[axis] % len(parts):
@@ -156,7 +186,12 @@ def tile(x: Any, reps: Axes) -> Result:
 
 
 def repeat(x: Any, repeats: Any, axis: int | None = None) -> Result:
-    """Repeat each entry along an axis, all equally often or each by its own count."""
+    """Repeat each entry along an axis, all equally often or each by its own count.
+
+    Args:
+        repeats: one count for all entries, or one for each.
+        axis: the axis to work along. None flattens the array.
+    """
     x, axis = with_axis(x, axis)
     if shape_of(repeats):
         return along(x, axis, np.arange(x.shape[axis]).repeat(np.asarray(repeats)))
@@ -166,14 +201,23 @@ def repeat(x: Any, repeats: Any, axis: int | None = None) -> Result:
 
 
 def flip(x: Any, axis: Axes | None = None) -> Result:
-    """Reverse the order along the given axes, or along all of them."""
+    """Reverse the order along the given axes, or along all of them.
+
+    Args:
+        axis: the axis to reverse, or a tuple of axes. None is all of them.
+    """
     x = operand(x)
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
     return getitem(x, tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)))
 
 
 def roll(x: Any, shift: Axes, axis: Axes | None = None) -> Result:
-    """Shift the entries along some axes; those that fall off the end come back at the start."""
+    """Shift the entries along some axes; those that fall off the end come back at the start.
+
+    Args:
+        shift: by how many places, towards the end.
+        axis: the axis to work along. None flattens the array.
+    """
     x = operand(x)
     if axis is None:
         return reshape(roll(ravel(x), shift, 0), x.shape)
@@ -189,7 +233,13 @@ def _slab(value: Any, x: Any, axis: int, length: int) -> Any:
 
 
 def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Result:
-    """Add a border, in NumPy's mode "constant", "edge", "reflect", "symmetric" or "wrap"."""
+    """Add a border, in NumPy's mode "constant", "edge", "reflect", "symmetric" or "wrap".
+
+    Args:
+        pad_width: one width, a pair (before, after), or such a pair for each axis.
+        mode: how the border is filled.
+        constant_values: what "constant" fills it with.
+    """
     x, values = operand(x), operand(constant_values)
     widths = np.asarray(pad_width)
     if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
@@ -217,7 +267,14 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any 
 
 
 def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Result:
-    """The differences between neighbours along an axis, taken `n` times."""
+    """The differences between neighbours along an axis, taken `n` times.
+
+    Args:
+        n: how many times the differences are taken.
+        axis: the axis to work along.
+        prepend: entries to put before `x` first.
+        append: entries to put after `x` first.
+    """
     x, axis = with_axis(x, axis)
     if n < 0:
         raise ValueError(f"diff needs an order that is not negative, got {n}")
@@ -234,7 +291,13 @@ def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 
 def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Result:
-    """The entries x[i, i + offset] of two axes, as the last axis of a read-only view."""
+    """The entries x[i, i + offset] of two axes, as the last axis of a read-only view.
+
+    Args:
+        offset: which diagonal: 0 is the main one, 1 that above it, and -1 that below.
+        axis1: the first of the two axes.
+        axis2: the second of the two axes.
+    """
     return as_view(diagonal_entries, x, offset=offset, axis1=axis1, axis2=axis2)
 
 

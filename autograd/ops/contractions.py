@@ -49,7 +49,12 @@ def inner(a: Any, b: Any) -> Any:
 
 
 def outer(a: Any, b: Any) -> Result:
-    """The matrix of the products a[i] * b[j]."""
+    """The matrix of the products a[i] * b[j].
+
+    Args:
+        a: the left factor.
+        b: the right factor.
+    """
     return reshape(operand(a), (-1, 1)) * ravel(operand(b))
 
 
@@ -111,6 +116,12 @@ contracted: Op = Primitive("einsum", _einsum, vjp=_einsum_vjp, batch=_einsum_bat
 
 def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Result:
     """Einstein summation, as in NumPy. The order of work is always chosen by size.
+
+    Args:
+        subscripts: a letter for each axis, as in "ij,jk->ik". Those missing on the right are
+            summed.
+        *operands: the factors.
+        optimize: taken for NumPy's sake. It changes nothing.
 
     >>> from autograd import Tensor
     >>> einsum("ij,j->i", Tensor([[1.0, 2.0], [3.0, 4.0]]), [1.0, 1.0])

@@ -286,7 +286,11 @@ absolute = abs
 
 
 def round(x: Any, decimals: int = 0) -> Result:
-    """Round half to even, as NumPy does. The slope is 0."""
+    """Round half to even, as NumPy does. The slope is 0.
+
+    Args:
+        decimals: the number of places to keep after the point.
+    """
     return rounded(x, decimals=decimals)
 
 
@@ -335,7 +339,12 @@ clipped = Elementwise(
 
 
 def clip(x: Any, min: Any = None, max: Any = None) -> Result:
-    """Limit `x` to an interval, open on a side that is `None`. The slope on a bound is 1."""
+    """Limit `x` to an interval, open on a side that is `None`. The slope on a bound is 1.
+
+    Args:
+        min: the lower bound.
+        max: the upper bound.
+    """
     if dtype_of(x).kind != "f" and (min is None or max is None):  # inf would make floats of it
         x = copied(x, "K") if min is None else maximum(x, min)
         return x if max is None else minimum(x, max)

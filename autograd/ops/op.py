@@ -27,6 +27,13 @@ class Op:
     gradient of that input; `None` means that no gradient flows there. A rule that is written
     with operators and other ops also gives higher derivatives and can be compiled.
 
+    Args:
+        name: what drawings and messages call it.
+        forward: the function, on plain floats and arrays.
+        *rules: for each input, `rule(g, out, *inputs, **options)` or None.
+        vjp: one rule for all inputs, in place of `rules`.
+        batch: how `vmap` runs it on a whole batch.
+
     >>> from autograd import Value
     >>> cube = Op("cube", lambda x: x**3, lambda g, out, x: g * 3 * x**2)
     >>> x = Value(2.0)

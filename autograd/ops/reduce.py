@@ -145,6 +145,14 @@ def sum(
 ) -> Result:
     """The sum over the given axes, or over all of them.
 
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+        initial: a number that takes part as one more entry.
+        where: a mask of the entries that take part.
+
     >>> from autograd import Tensor
     >>> Tensor([[1.0, 2.0], [3.0, 4.0]]).sum(axis=0)
     Tensor([4., 6.])
@@ -161,6 +169,13 @@ def mean(
     where: Any = True,
 ) -> Result:
     """The mean over the given axes, or over all of them.
+
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+        where: a mask of the entries that take part.
 
     >>> from autograd import Tensor
     >>> Tensor([[1.0, 2.0], [3.0, 4.0]]).mean(axis=1)
@@ -184,6 +199,14 @@ def max(
 ) -> Result:
     """The largest entry. Entries that tie share the gradient equally.
 
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+        initial: a number that takes part as one more entry.
+        where: a mask of the entries that take part. It needs `initial`.
+
     >>> from autograd import Tensor
     >>> t = Tensor([1.0, 3.0, 3.0], requires_grad=True)
     >>> t.max().backward()
@@ -202,27 +225,62 @@ def min(
     initial: Any = None,
     where: Any = True,
 ) -> Result:
-    """The smallest entry. Entries that tie share the gradient equally."""
+    """The smallest entry. Entries that tie share the gradient equally.
+
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+        initial: a number that takes part as one more entry.
+        where: a mask of the entries that take part. It needs `initial`.
+    """
     return reduced(smallest, x, axis, dtype, keepdims, initial, where, combine=minimum)
 
 
 def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result:
-    """The position of the first largest entry."""
+    """The position of the first largest entry.
+
+    Args:
+        axis: the axis to search along. None searches the flattened array.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+    """
     return position_of_max(x, axis=axis, keepdims=keepdims)
 
 
 def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result:
-    """The position of the first smallest entry."""
+    """The position of the first smallest entry.
+
+    Args:
+        axis: the axis to search along. None searches the flattened array.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+    """
     return position_of_min(x, axis=axis, keepdims=keepdims)
 
 
 def any(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any = True) -> Result:
-    """Whether some entry is true."""
+    """Whether some entry is true.
+
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+        where: a mask of the entries that take part.
+    """
     return reduced(any_true, x, axis, None, keepdims, None, where, combine=maximum, neutral=False)
 
 
 def all(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any = True) -> Result:
-    """Whether every entry is true."""
+    """Whether every entry is true.
+
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+        where: a mask of the entries that take part.
+    """
     return reduced(all_true, x, axis, None, keepdims, None, where, combine=minimum, neutral=True)
 
 
@@ -277,7 +335,13 @@ log_normalised = Primitive(
 
 
 def logsumexp(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Result:
-    """log(sum(exp(x))) without overflow. Over entries that are all -inf, the gradient is 0."""
+    """log(sum(exp(x))) without overflow. Over entries that are all -inf, the gradient is 0.
+
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+    """
     return log_summed(x, axis=axes_of(x, axis), keepdims=keepdims)
 
 
@@ -292,5 +356,9 @@ def softmax(x: Any, axis: Axes | None = -1) -> Result:
 
 
 def log_softmax(x: Any, axis: Axes | None = -1) -> Result:
-    """log(softmax(x)), exact also where the softmax rounds to 0."""
+    """log(softmax(x)), exact also where the softmax rounds to 0.
+
+    Args:
+        axis: the axis along which the probabilities add up to 1.
+    """
     return log_normalised(x, axis=axes_of(x, axis))

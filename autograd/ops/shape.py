@@ -132,7 +132,12 @@ apart = copied
 
 
 def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
-    """The same entries in a new shape, in which one length may be -1."""
+    """The same entries in a new shape, in which one length may be -1.
+
+    Args:
+        shape: the lengths of the result's axes.
+        order: "C" runs through the last axis fastest, and "F" through the first.
+    """
     shape = as_shape(shape)
     if order == "F":
         return transpose(reshape(transpose(x), shape[::-1]))
@@ -142,20 +147,33 @@ def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
 
 
 def ravel(x: Any, order: str = "C") -> Result:
-    """The entries as a vector; by default, last axis fastest."""
+    """The entries as a vector; by default, last axis fastest.
+
+    Args:
+        order: "C" runs through the last axis fastest, and "F" through the first.
+    """
     flat = reshape(x, -1, order)
     return copied(flat) if isinstance(flat, Operand) and not flat._is_contiguous() else flat
 
 
 def transpose(x: Any, axes: Axes | None = None) -> Result:
-    """Reorder the axes; by default, reverse them."""
+    """Reorder the axes; by default, reverse them.
+
+    Args:
+        axes: the old position of each axis, in the new order.
+    """
     ndim = len(shape_of(x))
     order = tuple(range(ndim))[::-1] if axes is None else normalize_axis_tuple(as_shape(axes), ndim)
     return transposed(x, axes=order)
 
 
 def swapaxes(x: Any, axis1: int, axis2: int) -> Result:
-    """Exchange two axes."""
+    """Exchange two axes.
+
+    Args:
+        axis1: the first of the two axes.
+        axis2: the second of the two axes.
+    """
     order = list(range(len(shape_of(x))))
     i, j = normalize_axis_index(axis1, len(order)), normalize_axis_index(axis2, len(order))
     order[i], order[j] = j, i
@@ -169,7 +187,12 @@ def hollow(x: Any, dtype: DTypeLike = bool) -> Any:
 
 
 def moveaxis(x: Any, source: Axes, destination: Axes) -> Result:
-    """Move axes to new positions; the others keep their order."""
+    """Move axes to new positions; the others keep their order.
+
+    Args:
+        source: the axes to move.
+        destination: their new positions.
+    """
     ndim = len(shape_of(x))
     moved, places = normalize_axis_tuple(source, ndim), normalize_axis_tuple(destination, ndim)
     if len(moved) != len(places):
@@ -180,23 +203,39 @@ def moveaxis(x: Any, source: Axes, destination: Axes) -> Result:
 
 
 def expand_dims(x: Any, axis: Axes) -> Result:
-    """Insert axes of length 1."""
+    """Insert axes of length 1.
+
+    Args:
+        axis: the position of the new axis in the result.
+    """
     return reshape(x, np.expand_dims(hollow(x), as_shape(axis)).shape)
 
 
 def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Result:
-    """Remove axes of length 1."""
+    """Remove axes of length 1.
+
+    Args:
+        axis: the axis to remove, or a tuple of axes. None is all of length 1.
+    """
     return reshape(x, np.squeeze(hollow(x), axis).shape)
 
 
 def broadcast_to(x: Any, shape: Axes) -> Result:
-    """Repeat `x` along new axes and axes of length 1."""
+    """Repeat `x` along new axes and axes of length 1.
+
+    Args:
+        shape: the lengths of the result's axes.
+    """
     shape = as_shape(shape)
     return x if _is_its_own_result(x) and x.shape == shape else broadcast(x, shape=shape)
 
 
 def astype(x: Any, dtype: DTypeLike) -> Result:
-    """`x` in another dtype. The gradient passes between float dtypes only."""
+    """`x` in another dtype. The gradient passes between float dtypes only.
+
+    Args:
+        dtype: the new type of the entries, such as `np.float32`.
+    """
     dtype = np.dtype(dtype)
     return x if _is_its_own_result(x) and dtype_of(x) == dtype else cast(x, dtype=dtype)
 
@@ -213,7 +252,12 @@ def listed(arrays: Iterable[Any]) -> list[Any]:
 
 
 def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Result:
-    """Join arrays along an axis that they have."""
+    """Join arrays along an axis that they have.
+
+    Args:
+        arrays: a list of Tensors, Values or arrays.
+        axis: the axis to work along.
+    """
     arrays = listed(arrays)
     if axis is None:
         arrays, axis = [ravel(x) for x in arrays], 0
@@ -222,6 +266,10 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Result:
 
 def stack(arrays: Iterable[Any], axis: int = 0) -> Result:
     """Join arrays of one shape along a new axis. This is how Values become a Tensor.
+
+    Args:
+        arrays: a list of Tensors, Values or arrays.
+        axis: the position of the new axis in the result.
 
     >>> from autograd import Value
     >>> stack([Value(1.0), Value(2.0)]).shape

@@ -71,20 +71,39 @@ def prod(
     initial: Any = None,
     where: Any = True,
 ) -> Result:
-    """The product over the given axes, or over all of them."""
+    """The product over the given axes, or over all of them.
+
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+        initial: a number that takes part as one more entry.
+        where: a mask of the entries that take part.
+    """
     return reduced(
         product, x, axis, dtype, keepdims, initial, where, combine=multiply, neutral=True
     )
 
 
 def cumsum(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Result:
-    """The running sum along an axis, or through the flattened array."""
+    """The running sum along an axis, or through the flattened array.
+
+    Args:
+        axis: the axis to work along. None flattens the array.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+    """
     x, axis = with_axis(x, axis)
     return in_dtype(running_sum, x, dtype, axis=axis)
 
 
 def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Result:
-    """The running product along an axis, or through the flattened array."""
+    """The running product along an axis, or through the flattened array.
+
+    Args:
+        axis: the axis to work along. None flattens the array.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+    """
     x, axis = with_axis(x, axis)
     return in_dtype(running_product, x, dtype, axis=axis)
 
@@ -92,7 +111,14 @@ def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> 
 def trace(
     x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
 ) -> Result:
-    """The sum along a diagonal."""
+    """The sum along a diagonal.
+
+    Args:
+        offset: which diagonal: 0 is the main one, 1 that above it, and -1 that below.
+        axis1: the first of the two axes.
+        axis2: the second of the two axes.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+    """
     return reduce.sum(diagonal(x, offset, axis1, axis2), -1, dtype)
 
 
@@ -162,7 +188,18 @@ def var(
     where: Any = True,
     mean: Any = None,
 ) -> Result:
-    """The variance: the sum of squared distances from the mean, divided by n - ddof."""
+    """The variance: the sum of squared distances from the mean, divided by n - ddof.
+
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+        ddof: what is taken off n in the divisor. 1 gives the unbiased variance.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+        correction: another name for `ddof`.
+        where: a mask of the entries that take part.
+        mean: the mean, with its axes kept, if it is known already.
+    """
     x, axis, ddof = operand(x), axes_of(x, axis), _ddof(ddof, correction)
     if where is True and mean is None:
         centred, freedom = x - reduce.mean(x, axis, dtype, keepdims=True), _freedom(x, axis, ddof)
@@ -184,7 +221,18 @@ def std(
     where: Any = True,
     mean: Any = None,
 ) -> Result:
-    """The standard deviation, with n - ddof as the divisor. On constant data its gradient is 0."""
+    """The standard deviation, with n - ddof as the divisor. On constant data its gradient is 0.
+
+    Args:
+        axis: the axis to reduce, or a tuple of axes. None is all of them.
+        dtype: the type to compute in. With None, it follows from that of `x`.
+        ddof: what is taken off n in the divisor. 1 gives the unbiased variance.
+        keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
+            `x`.
+        correction: another name for `ddof`.
+        where: a mask of the entries that take part.
+        mean: the mean, with its axes kept, if it is known already.
+    """
     axis, ddof = axes_of(x, axis), _ddof(ddof, correction)
     if where is True and mean is None:
         return in_dtype(deviation, x, dtype, axis=axis, keepdims=keepdims, ddof=ddof)

@@ -138,7 +138,11 @@ def log_expit(x: Any) -> Result:
 
 
 def logit(p: Any) -> Result:
-    """The inverse of `expit`: log(p / (1 - p))."""
+    """The inverse of `expit`: log(p / (1 - p)).
+
+    Args:
+        p: probabilities, from 0 to 1.
+    """
     p = packed(p)
     middle = absolute(p - 0.5) < 0.2  # the two logarithms cancel there
     excess, outer = gate(2 * p - 1.0, middle), select(middle, 0.5, p)
@@ -166,6 +170,12 @@ def logsumexp(
 
     A negative sum gives NaN. With `return_sign`, the result is the logarithm of the sum's size,
     and its sign.
+
+    Args:
+        axis: an axis or a tuple of axes. None is all of them.
+        b: a factor for each term.
+        keepdims: whether the summed axes stay, at length 1.
+        return_sign: whether to return the sum's sign as well, and the logarithm of its size.
     """
     a = operand(a)
     if b is None and not return_sign:

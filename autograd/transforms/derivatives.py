@@ -27,6 +27,14 @@ def value_and_grad(
 ) -> Callable[..., tuple[Any, Any]]:
     """Like `grad`, but the new function returns what `f` returns, and then the gradient.
 
+    Args:
+        f: the function to differentiate.
+        argnums: the position of the argument to differentiate by, or a tuple of positions.
+        has_aux: whether `f` returns `(number, aux)`, of which only the number is differentiated.
+
+    Returns:
+        A function with the arguments of `f`, which gives `(value, gradient)`.
+
     >>> value_and_grad(lambda x: x**3)(2.0)
     (8.0, 12.0)
     """
@@ -57,6 +65,9 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     them, and its gradient has the same form. Results are plain numbers and arrays, unless an
     argument is a node, `f` uses tracked nodes from outside, or another transform encloses the call.
     With `has_aux`, `f` returns `(number, aux)`, and the new function `(gradient, aux)`.
+
+    Returns:
+        A function with the arguments of `f`, which gives the gradient.
 
     >>> grad(lambda x: x**3)(2.0), grad(grad(lambda x: x**3))(2.0)
     (12.0, 12.0)

@@ -26,6 +26,9 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
 
     The work grows with the number of results or of arguments' entries, whichever is smaller.
 
+    Returns:
+        A function with the arguments of `f`, which gives the derivatives.
+
     >>> jacobian(lambda x: x * x)(np.array([1.0, 2.0]))
     array([[2., 0.],
            [0., 4.]])
@@ -57,6 +60,9 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
 
 def hessian(f: Function, argnums: Argnums = 0) -> Function:
     """All second derivatives of `f` by the argument(s) `argnums`: the Jacobian of its Jacobian.
+
+    Returns:
+        A function with the arguments of `f`, which gives the derivatives.
 
     >>> hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
     array([[6., 2.],

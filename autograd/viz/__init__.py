@@ -2,7 +2,6 @@
 
 import typing
 
-from autograd import glossary
 from autograd.support import exports
 from autograd.viz.animation import *
 from autograd.viz.chain_rule import *
@@ -10,7 +9,6 @@ from autograd.viz.drawing import *
 from autograd.viz.explorer.exploring import *
 from autograd.viz.explorer.lines import *
 
-glossary.explain(globals())
 
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

@@ -79,6 +79,13 @@ def animate(
     Args:
         node: a Value or a Tensor, such as a loss.
         path: an .html file to write it to as well.
+        names: a dict, such as `locals()`, that names the nodes without a label.
+        depth: how many levels of modules and scopes are opened.
+        expand: the names of further boxes to open, or True for all.
+        max_nodes: above this many boxes the picture folds by itself. "auto" is 60, or 150 for what
+            `depth` and `expand` ask to see.
+        rankdir: the direction, "LR" (left to right) or "TB" (top to bottom). None chooses one.
+        timeout: the most seconds that a layout may take.
 
     >>> from autograd import Value
     >>> x = Value(3.0, label="x")

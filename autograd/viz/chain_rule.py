@@ -37,6 +37,7 @@ def explain(
         node: the result to differentiate, such as a loss.
         wrt: the Value or the Tensor to differentiate by.
         index: an entry of `wrt`. Of a large tensor, None picks the one with the largest gradient.
+        names: a dict, such as `locals()`, that names the nodes without a label.
         max_paths: how many of the largest paths are written out. The others are one sum.
 
     >>> from autograd import Value

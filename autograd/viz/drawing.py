@@ -33,7 +33,16 @@ def draw(
     """The graph behind `node` as a `graphviz.Digraph`, with gradients if `backward()` has run.
 
     Args:
+        node: a Value or a Tensor, such as a loss; or a list or a dict of them.
         path: a file to write the picture to as well: .svg, .png, .pdf or .dot.
+        names: a dict, such as `locals()`, that names the nodes without a label.
+        depth: how many levels of modules and scopes are opened.
+        expand: the names of further boxes to open, or True for all.
+        max_nodes: above this many boxes the picture folds by itself. "auto" is 60, or 150 for what
+            `depth` and `expand` ask to see.
+        marked: a dict with a text to put on each of some nodes.
+        rankdir: the direction, "LR" (left to right) or "TB" (top to bottom). None chooses one.
+        timeout: the most seconds that a layout may take.
 
     >>> from autograd import Value
     >>> x = Value(3.0, label="x")

@@ -25,6 +25,13 @@ GATES: dict[str, Callable[[NDArray[np.float64], int], NDArray[np.bool_]]] = {
 def gate(name: str, n_inputs: int = 2) -> Data:
     """The truth table of "and", "or", "nand", "nor", "xor", "xnor" or "majority".
 
+    Args:
+        name: the gate.
+        n_inputs: the number of inputs, from 1 to 20. The table has 2 ** n_inputs rows.
+
+    Returns:
+        `X, y`: an array with the examples, and one with the label of each.
+
     >>> X, y = gate("and")
     >>> X.tolist(), y.tolist()
     ([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], [0, 0, 0, 1])
@@ -38,12 +45,24 @@ def gate(name: str, n_inputs: int = 2) -> Data:
 
 
 def xor() -> Data:
-    """The four rows of exclusive or, which no line separates."""
+    """The four rows of exclusive or, which no line separates.
+
+    Returns:
+        `X, y`: an array with the examples, and one with the label of each.
+    """
     return gate("xor")
 
 
 def moons(n_samples: int = 200, *, noise: float = 0.1, random_state: int | None = None) -> Data:
     """Two interlocking half circles, as points in random order.
+
+    Args:
+        n_samples: the number of points, in all classes together.
+        noise: the standard deviation of the normal noise that is added to each coordinate.
+        random_state: a seed or a generator. With None, draws follow `autograd.seed`.
+
+    Returns:
+        `X, y`: an array with the examples, and one with the label of each.
 
     >>> X, y = moons()
     >>> X.shape, y.shape
@@ -62,7 +81,18 @@ def spirals(
     noise: float = 0.03,
     random_state: int | None = None,
 ) -> Data:
-    """An arm for each class that winds out to radius 1, shuffled and blurred as in `moons`."""
+    """An arm for each class that winds out to radius 1, shuffled and blurred as in `moons`.
+
+    Args:
+        n_samples: the number of points, in all classes together.
+        n_classes: the number of arms.
+        turns: how often each arm winds round the centre.
+        noise: the standard deviation of the normal noise that is added to each coordinate.
+        random_state: a seed or a generator. With None, draws follow `autograd.seed`.
+
+    Returns:
+        `X, y`: an array with the examples, and one with the label of each.
+    """
     along, y = _places(n_samples, n_classes)
     radius, angle = 0.1 + 0.9 * along, 2 * np.pi * (turns * along + y / n_classes)
     X = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])

@@ -18,6 +18,14 @@ def mnist(
 
     The images have shape (n, height, width), as float32 from 0 to 1, or as bytes with `raw=True`.
     The files are named like train-images-idx3-ubyte, with or without .gz.
+
+    Args:
+        folder: where the files are. Nothing is downloaded.
+        split: "train" or "test".
+        raw: whether the images stay bytes, from 0 to 255.
+
+    Returns:
+        `X, y`: an array with the examples, and one with the label of each.
     """
     if split not in ("train", "test"):
         raise ValueError(f"split must be 'train' or 'test', got {split!r}")

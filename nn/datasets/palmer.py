@@ -15,6 +15,12 @@ def penguins(*, raw: bool = False) -> tuple[NDArray[np.float64 | np.void], NDArr
 
     The columns are bill length, bill depth and flipper length in mm, and body mass in g.
 
+    Args:
+        raw: whether to give the whole table, with its text columns and gaps.
+
+    Returns:
+        `X, y`: an array with the examples, and one with the label of each.
+
     >>> X, y = penguins()
     >>> X.shape, X[0].tolist(), str(y[0])
     ((342, 4), [39.1, 18.7, 181.0, 3750.0], 'Adelie')

@@ -3,7 +3,6 @@
 import typing
 
 from autograd import extend
-from nn import glossary
 from nn.distributions.base import *
 from nn.distributions.continuous import *
 from nn.distributions.discrete import *
@@ -12,5 +11,3 @@ from nn.distributions.kl import *
 
 if not typing.TYPE_CHECKING:
     __all__ = extend.public_names(globals())
-
-glossary.explain(globals())

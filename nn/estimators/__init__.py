@@ -3,7 +3,6 @@
 import typing
 
 from autograd import extend
-from nn import glossary
 from nn.estimators.encoder import *
 from nn.estimators.estimator import *
 from nn.estimators.linear import *
@@ -12,5 +11,3 @@ from nn.estimators.perceptron import *
 
 if not typing.TYPE_CHECKING:
     __all__ = extend.public_names(globals())
-
-glossary.explain(globals())

@@ -203,6 +203,9 @@ class Classifier(Learner):
         """One more epoch, on the rows `X` with the labels `y` and the factors `sample_weight`.
 
         On the first call, `classes` must list every label if `y` does not hold them all.
+
+        Returns:
+            The estimator itself.
         """
         if isinstance(self.class_weight, str):
             raise ValueError("partial_fit sees too few rows to balance classes: pass a dict")

@@ -58,7 +58,7 @@ class TableEncoder(Estimator):
             `fit` refuses such a pair.
 
     Attributes:
-        n_features_in_
+        n_features_in_: the number of columns that `fit` saw.
 
     >>> table = {"mass": [3.0, 5.0, None], "island": ["Dream", "Biscoe", "Torgersen"]}
     >>> encoder = TableEncoder()
@@ -98,7 +98,11 @@ class TableEncoder(Estimator):
         self._store(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the kind of each column of `X`, and its scale or categories. `y` is not used."""
+        """Learn the kind of each column of `X`, and its scale or categories. `y` is not used.
+
+        Returns:
+            The estimator itself.
+        """
         self._check_params()
         if is_dask(X):
             from nn.estimators.dask.encoder import tallies_of  # Dask is optional
@@ -160,7 +164,11 @@ class TableEncoder(Estimator):
     def set_output(
         self, *, transform: Literal["default", "pandas", "polars"] | None = None
     ) -> Self:
-        """Have `transform` give arrays ("default") or that library's DataFrames; None keeps it."""
+        """Have `transform` give arrays ("default") or that library's DataFrames; None keeps it.
+
+        Returns:
+            The estimator itself.
+        """
         if transform is not None:
             if transform not in OUTPUTS:
                 raise ValueError(f"transform must be one of {OUTPUTS} or None; got {transform!r}")

@@ -92,11 +92,22 @@ class Estimator:
         return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, by name."""
+        """The constructor's arguments, by name.
+
+        Args:
+            deep: taken for scikit-learn's sake. No parameter here holds another estimator.
+        """
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
-        """Change constructor arguments, for the next `fit`."""
+        """Change constructor arguments, for the next `fit`.
+
+        Args:
+            **params: the new values, by name.
+
+        Returns:
+            The estimator itself.
+        """
         known = self._defaults()
         for name in params:
             if name not in known:

@@ -154,6 +154,16 @@ class Learner(Estimator):
 
         Ctrl-C lets the step finish and raises KeyboardInterrupt. The estimator keeps what it has
         learnt, and can be used.
+
+        Args:
+            X: the rows, of shape (rows, features): an array, a DataFrame or a list of lists.
+            y: the label or the target of each row.
+            sample_weight: a factor for each row. With None, all count alike.
+            coef_init: starting weights, shaped like the fitted ones.
+            intercept_init: starting biases, shaped like the fitted ones.
+
+        Returns:
+            The estimator itself.
         """
         self._fit(X, y, sample_weight, start=(coef_init, intercept_init))
         self._report()
@@ -233,7 +243,12 @@ class Learner(Estimator):
         return functools.reduce(operator.add, parts).score()
 
     def set_fit_request(self, **requests: routing.Request) -> Self:
-        """With scikit-learn's metadata routing on, say what a pipeline passes to `fit`."""
+        """With scikit-learn's metadata routing on, say what a pipeline passes to `fit`.
+
+        Args:
+            **requests: for each argument, such as `sample_weight`: True, False, None (passing it is
+                an error), or the name under which the pipeline is given it.
+        """
         routing.request(self, "fit", requests)
         return self
 
@@ -336,6 +351,11 @@ class Learner(Estimator):
         """What training minimises, with these rows as one batch: their mean loss, plus the penalty.
 
         The result is tracked, so it can be drawn, checked and sent `backward()` into `module_`.
+
+        Args:
+            X: the rows, of shape (rows, features): an array, a DataFrame or a list of lists.
+            y: the label or the target of each row.
+            sample_weight: a factor for each row. With None, all count alike.
         """
         self._require_names(X)
         source = InMemory(X, y, sample_weight)

@@ -70,8 +70,40 @@ class LogisticRegression(LinearClassifier):
     It minimises C · Σ loss + penalty, as scikit-learn's does. The loss is the cross-entropy, or
     ½ (y - t)² with `criterion="squared_error"`.
 
+    Args:
+        penalty: "l2" (½ Σ w²), "l1" (Σ |w|) or None. Biases are free.
+        C: the factor of the summed loss beside the penalty, so a small one keeps weights small.
+        criterion: "log_loss" for the cross-entropy, or "squared_error" for ½ (y - t)².
+        fit_intercept: whether each score has a bias.
+        class_weight: a dict with a factor for the rows of each label, or "balanced".
+        solver: "lbfgs", which takes all rows at once and needs no rate, "sgd" or "adam".
+        max_iter: the most epochs, or iterations of L-BFGS.
+        tol: the least gain that counts as progress; L-BFGS stops at a gradient this small. None
+            turns these tests off.
+        batch_size: the rows in each step; None for all of them. "auto" is 200.
+        eta0: the learning rate.
+        learning_rate: the schedule: "constant", "invscaling", "adaptive" (a fifth of the rate
+            whenever training stalls), or a function that gives the rate of epoch 1, 2, ...
+        power_t: "invscaling" divides the rate by (rows seen + 1) to this power, for each epoch.
+        momentum: the share of its last step that "sgd" carries over.
+        shuffle: whether each epoch takes the rows in a new order.
+        early_stopping: hold out rows, stop by the score on them, and end with the best weights.
+        validation_fraction: the share of the rows that early stopping holds out.
+        n_iter_no_change: how many epochs without progress to wait for.
+        warm_start: whether `fit` goes on from the last fit, with the solver's state.
+        random_state: a seed or a generator. With None, draws follow `autograd.seed`.
+        compile: True, False, or "auto" to compile the step when that pays.
+        verbose: whether to show a progress bar.
+
     Attributes:
-        classes_, coef_, intercept_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+        classes_: the labels that `fit` saw, sorted.
+        coef_: the weights, a row for each output.
+        intercept_: the bias of each output.
+        module_: the fitted network, an `nn.Module` to draw, check or train further.
+        loss_curve_: the training loss of each epoch, or of each iteration of L-BFGS.
+        n_iter_: the number of epochs or iterations that were run.
+        converged_: whether training ended because its test was met, and not at `max_iter`.
+        n_features_in_: the number of columns that `fit` saw.
 
     >>> model = LogisticRegression().fit([[0], [1], [2], [3]], ["low", "low", "high", "high"])
     >>> model.predict([[0.5], [2.5]]).tolist(), model.predict_proba([[1.5]]).round(2)
@@ -119,8 +151,40 @@ class LogisticRegression(LinearClassifier):
 class SoftmaxRegression(LogisticRegression):
     """y = softmax(W x + b), with a row of weights for each class, even if there are only two.
 
+    Args:
+        penalty: "l2" (½ Σ w²), "l1" (Σ |w|) or None. Biases are free.
+        C: the factor of the summed loss beside the penalty, so a small one keeps weights small.
+        criterion: "log_loss" for the cross-entropy, or "squared_error" for ½ (y - t)².
+        fit_intercept: whether each score has a bias.
+        class_weight: a dict with a factor for the rows of each label, or "balanced".
+        solver: "lbfgs", which takes all rows at once and needs no rate, "sgd" or "adam".
+        max_iter: the most epochs, or iterations of L-BFGS.
+        tol: the least gain that counts as progress; L-BFGS stops at a gradient this small. None
+            turns these tests off.
+        batch_size: the rows in each step; None for all of them. "auto" is 200.
+        eta0: the learning rate.
+        learning_rate: the schedule: "constant", "invscaling", "adaptive" (a fifth of the rate
+            whenever training stalls), or a function that gives the rate of epoch 1, 2, ...
+        power_t: "invscaling" divides the rate by (rows seen + 1) to this power, for each epoch.
+        momentum: the share of its last step that "sgd" carries over.
+        shuffle: whether each epoch takes the rows in a new order.
+        early_stopping: hold out rows, stop by the score on them, and end with the best weights.
+        validation_fraction: the share of the rows that early stopping holds out.
+        n_iter_no_change: how many epochs without progress to wait for.
+        warm_start: whether `fit` goes on from the last fit, with the solver's state.
+        random_state: a seed or a generator. With None, draws follow `autograd.seed`.
+        compile: True, False, or "auto" to compile the step when that pays.
+        verbose: whether to show a progress bar.
+
     Attributes:
-        classes_, coef_, intercept_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+        classes_: the labels that `fit` saw, sorted.
+        coef_: the weights, a row for each output.
+        intercept_: the bias of each output.
+        module_: the fitted network, an `nn.Module` to draw, check or train further.
+        loss_curve_: the training loss of each epoch, or of each iteration of L-BFGS.
+        n_iter_: the number of epochs or iterations that were run.
+        converged_: whether training ended because its test was met, and not at `max_iter`.
+        n_features_in_: the number of columns that `fit` saw.
 
     >>> model = SoftmaxRegression().fit([[0, 1], [1, 0], [1, 1]], ["a", "b", "c"])
     >>> model.coef_.shape, model.predict([[0, 3]]).tolist()
@@ -140,8 +204,39 @@ class LeastSquaresClassifier(LinearClassifier):
     It minimises Σ ½ (y - t)² + alpha · penalty. That punishes an answer for being too right, so
     rows far from the boundary drag it away.
 
+    Args:
+        alpha: the factor of the penalty.
+        penalty: "l2" (½ Σ w²), "l1" (Σ |w|) or None. Biases are free.
+        fit_intercept: whether each score has a bias.
+        class_weight: a dict with a factor for the rows of each label, or "balanced".
+        solver: "lbfgs", which takes all rows at once and needs no rate, "sgd" or "adam".
+        max_iter: the most epochs, or iterations of L-BFGS.
+        tol: the least gain that counts as progress; L-BFGS stops at a gradient this small. None
+            turns these tests off.
+        batch_size: the rows in each step; None for all of them. "auto" is 200.
+        eta0: the learning rate.
+        learning_rate: the schedule: "constant", "invscaling", "adaptive" (a fifth of the rate
+            whenever training stalls), or a function that gives the rate of epoch 1, 2, ...
+        power_t: "invscaling" divides the rate by (rows seen + 1) to this power, for each epoch.
+        momentum: the share of its last step that "sgd" carries over.
+        shuffle: whether each epoch takes the rows in a new order.
+        early_stopping: hold out rows, stop by the score on them, and end with the best weights.
+        validation_fraction: the share of the rows that early stopping holds out.
+        n_iter_no_change: how many epochs without progress to wait for.
+        warm_start: whether `fit` goes on from the last fit, with the solver's state.
+        random_state: a seed or a generator. With None, draws follow `autograd.seed`.
+        compile: True, False, or "auto" to compile the step when that pays.
+        verbose: whether to show a progress bar.
+
     Attributes:
-        classes_, coef_, intercept_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+        classes_: the labels that `fit` saw, sorted.
+        coef_: the weights, a row for each output.
+        intercept_: the bias of each output.
+        module_: the fitted network, an `nn.Module` to draw, check or train further.
+        loss_curve_: the training loss of each epoch, or of each iteration of L-BFGS.
+        n_iter_: the number of epochs or iterations that were run.
+        converged_: whether training ended because its test was met, and not at `max_iter`.
+        n_features_in_: the number of columns that `fit` saw.
 
     >>> model = LeastSquaresClassifier().fit([[0], [1], [2], [3]], [0, 0, 1, 1])
     >>> model.coef_.round(3), model.intercept_.round(3)

@@ -170,8 +170,47 @@ class MLPClassifier(Network, Classifier):
     "onehot" it always has k, and with "binary" ⌈log₂ k⌉ sigmoid outputs that spell the class.
     Where y has a column of 0 and 1 for each of several labels, each has a sigmoid output.
 
+    Args:
+        hidden_layer_sizes: the number of units in each hidden layer.
+        activation: what follows each hidden layer: a name such as "relu" or "tanh", or a function.
+        output_encoding: "auto", "onehot" or "binary": which outputs stand for a class.
+        criterion: "log_loss" for the cross-entropy, or "squared_error" for ½ (y - t)².
+        class_weight: a dict with a factor for the rows of each label, or "balanced".
+        penalty: "l2" (½ Σ w²), "l1" (Σ |w|) or None. Biases are free.
+        alpha: the factor of the penalty.
+        dropout: the share of the hidden units that is switched off in each step.
+        solver: "lbfgs", which takes all rows at once and needs no rate, "sgd" or "adam".
+        max_iter: the most epochs, or iterations of L-BFGS.
+        tol: the least gain that counts as progress; L-BFGS stops at a gradient this small. None
+            turns these tests off.
+        batch_size: the rows in each step; None for all of them. "auto" is 200.
+        learning_rate_init: the learning rate.
+        learning_rate: the schedule: "constant", "invscaling", "adaptive" (a fifth of the rate
+            whenever training stalls), or a function that gives the rate of epoch 1, 2, ...
+        power_t: "invscaling" divides the rate by (rows seen + 1) to this power, for each epoch.
+        momentum: the share of its last step that "sgd" carries over.
+        nesterovs_momentum: whether momentum looks one step ahead.
+        beta_1: the share of Adam's mean gradient that is kept in each step.
+        beta_2: the share of Adam's mean squared gradient that is kept in each step.
+        epsilon: what Adam adds to its divisor, so that it is never 0.
+        shuffle: whether each epoch takes the rows in a new order.
+        early_stopping: hold out rows, stop by the score on them, and end with the best weights.
+        validation_fraction: the share of the rows that early stopping holds out.
+        n_iter_no_change: how many epochs without progress to wait for.
+        warm_start: whether `fit` goes on from the last fit, with the solver's state.
+        random_state: a seed or a generator. With None, draws follow `autograd.seed`.
+        compile: True, False, or "auto" to compile the step when that pays.
+        verbose: whether to show a progress bar.
+
     Attributes:
-        classes_, coefs_, intercepts_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+        classes_: the labels that `fit` saw, sorted.
+        coefs_: each layer's weights, shaped (inputs, outputs).
+        intercepts_: each layer's biases.
+        module_: the fitted network, an `nn.Module` to draw, check or train further.
+        loss_curve_: the training loss of each epoch, or of each iteration of L-BFGS.
+        n_iter_: the number of epochs or iterations that were run.
+        converged_: whether training ended because its test was met, and not at `max_iter`.
+        n_features_in_: the number of columns that `fit` saw.
 
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [False, True, True, False]
     >>> MLPClassifier((4,), "tanh", solver="lbfgs", random_state=0).fit(X, y).predict(X)
@@ -245,8 +284,43 @@ class MLPClassifier(Network, Classifier):
 class MLPRegressor(Network):
     """A multilayer perceptron that predicts one number or several, by the loss ½ |y - t|².
 
+    Args:
+        hidden_layer_sizes: the number of units in each hidden layer.
+        activation: what follows each hidden layer: a name such as "relu" or "tanh", or a function.
+        penalty: "l2" (½ Σ w²), "l1" (Σ |w|) or None. Biases are free.
+        alpha: the factor of the penalty.
+        dropout: the share of the hidden units that is switched off in each step.
+        solver: "lbfgs", which takes all rows at once and needs no rate, "sgd" or "adam".
+        max_iter: the most epochs, or iterations of L-BFGS.
+        tol: the least gain that counts as progress; L-BFGS stops at a gradient this small. None
+            turns these tests off.
+        batch_size: the rows in each step; None for all of them. "auto" is 200.
+        learning_rate_init: the learning rate.
+        learning_rate: the schedule: "constant", "invscaling", "adaptive" (a fifth of the rate
+            whenever training stalls), or a function that gives the rate of epoch 1, 2, ...
+        power_t: "invscaling" divides the rate by (rows seen + 1) to this power, for each epoch.
+        momentum: the share of its last step that "sgd" carries over.
+        nesterovs_momentum: whether momentum looks one step ahead.
+        beta_1: the share of Adam's mean gradient that is kept in each step.
+        beta_2: the share of Adam's mean squared gradient that is kept in each step.
+        epsilon: what Adam adds to its divisor, so that it is never 0.
+        shuffle: whether each epoch takes the rows in a new order.
+        early_stopping: hold out rows, stop by the score on them, and end with the best weights.
+        validation_fraction: the share of the rows that early stopping holds out.
+        n_iter_no_change: how many epochs without progress to wait for.
+        warm_start: whether `fit` goes on from the last fit, with the solver's state.
+        random_state: a seed or a generator. With None, draws follow `autograd.seed`.
+        compile: True, False, or "auto" to compile the step when that pays.
+        verbose: whether to show a progress bar.
+
     Attributes:
-        coefs_, intercepts_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+        coefs_: each layer's weights, shaped (inputs, outputs).
+        intercepts_: each layer's biases.
+        module_: the fitted network, an `nn.Module` to draw, check or train further.
+        loss_curve_: the training loss of each epoch, or of each iteration of L-BFGS.
+        n_iter_: the number of epochs or iterations that were run.
+        converged_: whether training ended because its test was met, and not at `max_iter`.
+        n_features_in_: the number of columns that `fit` saw.
 
     >>> x = np.linspace(-2, 2, 40)[:, None]
     >>> model = MLPRegressor((8,), "tanh", solver="lbfgs", tol=1e-3, random_state=0)
@@ -328,7 +402,11 @@ class MLPRegressor(Network):
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """One more epoch, on the rows `X` with the targets `y` and the factors `sample_weight`."""
+        """One more epoch, on the rows `X` with the targets `y` and the factors `sample_weight`.
+
+        Returns:
+            The estimator itself.
+        """
         return self._fit(X, y, sample_weight, partial=True)
 
 

@@ -90,9 +90,35 @@ class Perceptron(LinearClassifier):
         keep_best: end with the weights that made the fewest mistakes on the training rows, for data
             that no line separates.
         trace: keep the weights after each step, in `trace_`.
+        fit_intercept: whether each score has a bias.
+        class_weight: a dict with a factor for the rows of each label, or "balanced".
+        penalty: "l2" (½ Σ w²), "l1" (Σ |w|) or None. Biases are free.
+        alpha: the factor of the penalty.
+        max_iter: the most epochs.
+        tol: the least gain that counts as progress; None turns the test off.
+        eta0: the learning rate.
+        learning_rate: the schedule: "constant", "invscaling", "adaptive" (a fifth of the rate
+            whenever training stalls), or a function that gives the rate of epoch 1, 2, ...
+        power_t: "invscaling" divides the rate by (rows seen + 1) to this power, for each epoch.
+        shuffle: whether each epoch takes the rows in a new order.
+        early_stopping: hold out rows, stop by the score on them, and end with the best weights.
+        validation_fraction: the share of the rows that early stopping holds out.
+        n_iter_no_change: how many epochs without progress to wait for. "auto" is 5, and more if
+            there are few rows.
+        warm_start: whether `fit` goes on from the last fit, with the solver's state.
+        random_state: a seed or a generator. With None, draws follow `autograd.seed`.
+        compile: True, False, or "auto" to compile the step when that pays.
+        verbose: whether to show a progress bar.
 
     Attributes:
-        classes_, coef_, intercept_, module_, loss_curve_, n_iter_, converged_, n_features_in_
+        classes_: the labels that `fit` saw, sorted.
+        coef_: the weights, a row for each output.
+        intercept_: the bias of each output.
+        module_: the fitted network, an `nn.Module` to draw, check or train further.
+        loss_curve_: the training loss of each epoch.
+        n_iter_: the number of epochs that were run.
+        converged_: whether no training row is misclassified.
+        n_features_in_: the number of columns that `fit` saw.
         trace_: with `trace`, the weights after each example and each epoch.
 
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]

@@ -18,6 +18,9 @@ __all__ = [
 def relu(input: Any, inplace: bool = False) -> Tensor | Value:
     """The rectifier, max(x, 0). Its derivative is 1 where x > 0, and else 0.
 
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+
     >>> relu([-1.0, 2.0]).tolist()
     [0.0, 2.0]
     """
@@ -35,7 +38,11 @@ def tanh(input: Any) -> Tensor | Value:
 
 
 def softplus(input: Any, beta: float = 1.0) -> Tensor | Value:
-    """log(1 + exp(beta · x)) / beta, a smooth ReLU."""
+    """log(1 + exp(beta · x)) / beta, a smooth ReLU.
+
+    Args:
+        beta: the sharpness of the bend. The larger, the nearer to a ReLU.
+    """
     x = floats(input)
     return (
         x.softplus()
@@ -54,6 +61,9 @@ def logsigmoid(input: Any) -> Tensor | Value:
 def hard_threshold(input: Any, threshold: float = 0.0) -> Tensor | Value:
     """1 where x reaches the threshold, else 0. Its slope is 0, so descent cannot train it.
 
+    Args:
+        threshold: the least x that gives 1.
+
     >>> hard_threshold([-1.0, 0.0, 2.0])
     Tensor([0., 1., 1.])
     """
@@ -62,14 +72,24 @@ def hard_threshold(input: Any, threshold: float = 0.0) -> Tensor | Value:
 
 @folded
 def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False) -> Tensor | Value:
-    """x where it is positive, else negative_slope · x."""
+    """x where it is positive, else negative_slope · x.
+
+    Args:
+        negative_slope: the slope where x is below 0.
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
     x = floats(input)
     return written(input, where(x > 0, x, negative_slope * x), inplace)
 
 
 @folded
 def elu(input: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor | Value:
-    """x where it is positive, else alpha · (exp(x) - 1)."""
+    """x where it is positive, else alpha · (exp(x) - 1).
+
+    Args:
+        alpha: how far below 0 the result can go.
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
     x = floats(input)
     below = alpha * x.clip(max=0).expm1()  # the clip keeps exp from overflowing
     return written(input, where(x > 0, x, below), inplace)
@@ -77,7 +97,11 @@ def elu(input: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor | Value
 
 @folded
 def gelu(input: Any, approximate: str = "none") -> Tensor | Value:
-    """x · Φ(x), with the normal distribution function Φ, or its approximation by "tanh"."""
+    """x · Φ(x), with the normal distribution function Φ, or its approximation by "tanh".
+
+    Args:
+        approximate: "none" for the exact function, or "tanh".
+    """
     x = floats(input)
     if approximate not in ("none", "tanh"):
         raise ValueError(f"approximate must be 'none' or 'tanh', got {approximate!r}")
@@ -90,27 +114,43 @@ def gelu(input: Any, approximate: str = "none") -> Tensor | Value:
 
 @folded
 def silu(input: Any, inplace: bool = False) -> Tensor | Value:
-    """x · sigmoid(x), a smooth ReLU that is also called swish."""
+    """x · sigmoid(x), a smooth ReLU that is also called swish.
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
     x = floats(input)
     return written(input, x * x.sigmoid(), inplace)
 
 
 @folded
 def relu6(input: Any, inplace: bool = False) -> Tensor | Value:
-    """A ReLU that stops at 6: min(max(x, 0), 6)."""
+    """A ReLU that stops at 6: min(max(x, 0), 6).
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
     x = floats(input)
     return written(input, where(x >= 6, 6.0, x.relu()), inplace)
 
 
 @folded
 def selu(input: Any, inplace: bool = False) -> Tensor | Value:
-    """An ELU that is scaled to keep mean 0 and variance 1."""
+    """An ELU that is scaled to keep mean 0 and variance 1.
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
     return written(input, 1.0507009873554805 * elu(input, 1.6732632423543772), inplace)
 
 
 @folded
 def mish(input: Any, inplace: bool = False) -> Tensor | Value:
-    """x · tanh(softplus(x)), a smooth ReLU."""
+    """x · tanh(softplus(x)), a smooth ReLU.
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
     x = floats(input)
     return written(input, x * x.softplus().tanh(), inplace)
 
@@ -136,5 +176,9 @@ def softmax(input: Any, dim: int = -1) -> Tensor:
 
 
 def log_softmax(input: Any, dim: int = -1) -> Tensor:
-    """log(softmax(x)), exact also where the softmax rounds to 0."""
+    """log(softmax(x)), exact also where the softmax rounds to 0.
+
+    Args:
+        dim: the axis along which the probabilities add up to 1.
+    """
     return autograd.log_softmax(floats(input), dim)

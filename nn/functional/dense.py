@@ -14,7 +14,13 @@ __all__ = ["dropout", "dropout2d", "embedding", "gumbel_softmax", "linear", "one
 
 
 def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
-    """x @ weight.T + bias, over the last axis of x."""
+    """x @ weight.T + bias, over the last axis of x.
+
+    Args:
+        input: the input, of shape (..., in_features).
+        weight: a matrix of shape (out_features, in_features).
+        bias: a number to add to each output, or None.
+    """
     weight = extend.as_tensor(weight)
     if len(shape := weight.shape) != 2:
         raise ValueError(f"the weight must have shape (outputs, inputs), but has {shape}")
@@ -38,6 +44,10 @@ def _indices(input: Any, count: int, what: str) -> Any:
 def one_hot(tensor: Any, num_classes: int = -1) -> Tensor:
     """Labels as rows of integers with a single 1; by default, as long as the largest needs.
 
+    Args:
+        tensor: the labels: integers from 0 on.
+        num_classes: the length of each row. -1 is the largest label plus 1.
+
     >>> one_hot([2, 0], 3).tolist()
     [[0, 0, 1], [1, 0, 0]]
     """
@@ -49,7 +59,13 @@ def one_hot(tensor: Any, num_classes: int = -1) -> Tensor:
 
 @folded
 def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Tensor:
-    """The rows of `weight` at the given indices. The row `padding_idx` gets no gradient."""
+    """The rows of `weight` at the given indices. The row `padding_idx` gets no gradient.
+
+    Args:
+        input: integers, in any shape. The result has one more axis.
+        weight: the table, with a row for each index.
+        padding_idx: the index of a row that gets no gradient, for the padding of short sequences.
+    """
     weight = extend.as_tensor(weight)
     indices = _indices(input, len(weight), "Embedding")
     rows = weight[indices]
@@ -61,14 +77,26 @@ def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Tensor
 
 @folded
 def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Set each entry to 0 with probability `p`, and scale the rest to keep the mean."""
+    """Set each entry to 0 with probability `p`, and scale the rest to keep the mean.
+
+    Args:
+        p: the probability of being set to 0.
+        training: whether to drop anything. Pass a module's `self.training`.
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
     x = extend.as_tensor(floats(input))
     return written(input, _dropped(x, x.shape, p, training), inplace)
 
 
 @folded
 def dropout2d(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Set each whole channel (axis 1) to 0 with probability `p`, and scale the rest up."""
+    """Set each whole channel (axis 1) to 0 with probability `p`, and scale the rest up.
+
+    Args:
+        p: the probability of being set to 0.
+        training: whether to drop anything. Pass a module's `self.training`.
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
     x = extend.as_tensor(floats(input))
     if x.ndim not in (3, 4):
         raise shape_error("Dropout2d", "(batch, channels, height, width)", x)

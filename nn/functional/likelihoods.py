@@ -14,7 +14,15 @@ __all__ = ["gaussian_nll_loss", "kl_div", "poisson_nll_loss"]
 
 @folded
 def kl_div(input: Any, target: Any, *, reduction: str = "mean", log_target: bool = False) -> Tensor:
-    """The Kullback-Leibler divergence of predictions y from targets t: t · (log t - log y)."""
+    """The Kullback-Leibler divergence of predictions y from targets t: t · (log t - log y).
+
+    Args:
+        input: log-probabilities, log y.
+        target: probabilities t, or with `log_target` their logarithms.
+        reduction: "batchmean" divides the sum by the number of rows, which gives the divergence.
+            "mean" divides it by all entries; there are also "sum" and "none".
+        log_target: whether the target holds logarithms too.
+    """
     log_y, t = paired(input, target)
     if log_target:
         t, log_t = t.exp(), t
@@ -32,7 +40,15 @@ def kl_div(input: Any, target: Any, *, reduction: str = "mean", log_target: bool
 def poisson_nll_loss(
     input: Any, target: Any, log_input: bool = True, *, eps: float = 1e-8, reduction: str = "mean"
 ) -> Tensor:
-    """λ - t log λ: the loss of a model that predicts the rate λ of the counts t."""
+    """λ - t log λ: the loss of a model that predicts the rate λ of the counts t.
+
+    Args:
+        input: log λ, or without `log_input` the rate λ itself.
+        target: the counts t.
+        log_input: whether the input is log λ, and not λ.
+        eps: added to λ before its logarithm is taken.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
     y, t = paired(input, target)
     return reduced(y.exp() - t * y if log_input else y - t * (y + eps).log(), reduction)
 
@@ -46,7 +62,16 @@ def gaussian_nll_loss(
     eps: float = 1e-6,
     reduction: str = "mean",
 ) -> Tensor:
-    """(log σ² + (y - t)² / σ²) / 2: the loss for a predicted mean y and variance σ²."""
+    """(log σ² + (y - t)² / σ²) / 2: the loss for a predicted mean y and variance σ².
+
+    Args:
+        input: the predictions y.
+        target: the true values t, one for each prediction.
+        var: the predicted variance σ², for each entry, each row or all.
+        full: whether to add the constant log(2π) / 2.
+        eps: the least variance.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
     y, t = paired(input, target)
     var = cast_like(var, y)
     if var.shape not in (y.shape, y.shape[:-1], (*y.shape[:-1], 1), ()):

@@ -85,6 +85,11 @@ def _weights(weight: Any, like: Any, name: str = "weight") -> Any:
 def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     """The squared error (y - t)², the usual loss for regression.
 
+    Args:
+        input: the predictions y.
+        target: the true values t, one for each prediction.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+
     >>> mse_loss([[1.0], [2.0]], [1.0, 4.0]).item()
     2.0
     """
@@ -94,14 +99,27 @@ def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
 
 @folded
 def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
-    """The absolute error |y - t|, which outliers sway less than the squared one."""
+    """The absolute error |y - t|, which outliers sway less than the squared one.
+
+    Args:
+        input: the predictions y.
+        target: the true values t, one for each prediction.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
     y, t = paired(input, target)
     return reduced(abs(y - t), reduction)
 
 
 @folded
 def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 1.0) -> Tensor:
-    """(y - t)² / 2 up to an error of `delta`, and a straight line from there on."""
+    """(y - t)² / 2 up to an error of `delta`, and a straight line from there on.
+
+    Args:
+        input: the predictions y.
+        target: the true values t, one for each prediction.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+        delta: the size of the error at which the parabola turns into a straight line.
+    """
     if not delta > 0:
         raise ValueError(f"delta must be positive, got {delta}")
     y, t = paired(input, target)
@@ -114,7 +132,14 @@ def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 
 def smooth_l1_loss(
     input: Any, target: Any, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
-    """(y - t)² / (2 `beta`) up to an error of `beta`, and then a line of slope 1."""
+    """(y - t)² / (2 `beta`) up to an error of `beta`, and then a line of slope 1.
+
+    Args:
+        input: the predictions y.
+        target: the true values t, one for each prediction.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+        beta: the size of the error at which the parabola turns into a straight line.
+    """
     if beta == 0:
         untracked("a beta of 0", beta)
         return l1_loss(input, target, reduction=reduction)
@@ -137,14 +162,27 @@ def signed(input: Any, target: Any) -> tuple[Any, Any]:
 
 @folded
 def hinge_loss(input: Any, target: Any, *, margin: float = 1.0, reduction: str = "mean") -> Tensor:
-    """max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1."""
+    """max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1.
+
+    Args:
+        input: raw scores z, before any sigmoid.
+        target: the class of each score: -1 and 1, or 0 and 1.
+        margin: how far ahead the right answer must be to have no loss.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
     z, t = signed(input, target)
     return reduced((margin - z * t).relu(), reduction)
 
 
 @folded
 def perceptron_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
-    """-t · z where t · z ≤ 0, else 0. A score of 0 counts as wrong, so zero weights can move."""
+    """-t · z where t · z ≤ 0, else 0. A score of 0 counts as wrong, so zero weights can move.
+
+    Args:
+        input: raw scores z, before any sigmoid.
+        target: the class of each score: -1 and 1, or 0 and 1.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
     z, t = signed(input, target)
     agreement = z * t
     return reduced(where(agreement > 0, 0.0, 0.0 - agreement), reduction)
@@ -156,6 +194,11 @@ def zero_one_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor
 
     One score for each target predicts the positive class where it is above 0. Rows of scores,
     with class indices as targets, predict the class of the largest.
+
+    Args:
+        input: raw scores z, before any sigmoid.
+        target: the class of each score, or of each row of scores.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
     """
     z, target = extend.as_tensor(floats(input)), extend.as_tensor(target)
     if _pairs_with(z.shape, target.shape):
@@ -190,6 +233,12 @@ def binary_cross_entropy(
     """-t log y - (1 - t) log(1 - y) for probabilities y, with each logarithm at least -100.
 
     A saturated sigmoid passes no gradient: `binary_cross_entropy_with_logits` has no such fault.
+
+    Args:
+        input: probabilities y, from 0 to 1.
+        target: t, from 0 to 1, for each entry.
+        weight: a factor for each entry's loss. It broadcasts.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
     """
     y, t = paired(input, target)
     _require_binary(t)
@@ -204,6 +253,13 @@ def binary_cross_entropy_with_logits(
     input: Any, target: Any, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
 ) -> Tensor:
     """`binary_cross_entropy` of sigmoid(z), exact for any z. `pos_weight` scales the first term.
+
+    Args:
+        input: raw scores z, before any sigmoid.
+        target: t, from 0 to 1, for each entry.
+        weight: a factor for each entry's loss. It broadcasts.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+        pos_weight: a factor for the loss of the positive class, for each output.
 
     >>> binary_cross_entropy_with_logits([-200.0], [1]).item()
     200.0
@@ -292,7 +348,15 @@ def nll_loss(
     ignore_index: int | None = -100,
     reduction: str = "mean",
 ) -> Tensor:
-    """Minus the log-probability of the right class, for the output of `log_softmax`."""
+    """Minus the log-probability of the right class, for the output of `log_softmax`.
+
+    Args:
+        input: log-probabilities, of shape (classes,) or (rows, classes, ...).
+        target: the index of the right class for each row.
+        weight: a factor for each class. With class indices, the mean is a weighted one.
+        ignore_index: a class index whose rows count for nothing, such as padding.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
     log_y = extend.as_tensor(floats(input))
     return _picked(log_y, extend.as_tensor(target), weight, ignore_index, reduction, 0.0)
 
@@ -308,6 +372,14 @@ def cross_entropy(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """The usual loss for classes: -t · log softmax(z), for raw scores z.
+
+    Args:
+        input: raw scores z, before any softmax: (classes,) or (rows, classes, ...).
+        target: class indices; or one-hot rows or probabilities, shaped like `input`.
+        weight: a factor for each class. With class indices, the mean is a weighted one.
+        ignore_index: a class index whose rows count for nothing, such as padding.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+        label_smoothing: the share of each target that is spread evenly over all classes.
 
     >>> round(cross_entropy([[0.0, 0.0]], [1]).item(), 4)
     0.6931

@@ -59,6 +59,16 @@ def batch_norm(
 
     In training, the batch's own statistics are used, and the running ones move towards them by
     the share `momentum`. Otherwise the running ones are used.
+
+    Args:
+        input: the input, of shape (batch, channels, ...).
+        running_mean: a tensor with an entry for each channel, which training updates; or None.
+        running_var: a tensor with an entry for each channel, which training updates; or None.
+        weight: a factor for each channel, or None.
+        bias: a number to add to each channel, or None.
+        training: whether to use the batch's statistics, and not the running ones.
+        momentum: the share of the way that the running statistics move towards each batch's.
+        eps: added to the variance, so that the divisor is never 0.
     """
     if not all(r is None or isinstance(r, Tensor) for r in (running_mean, running_var)):
         raise TypeError("the running statistics must be Tensors, so that they can be updated")
@@ -93,7 +103,15 @@ def layer_norm(
     bias: Any = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each example over its last axes, which have the shape `normalized_shape`."""
+    """Normalise each example over its last axes, which have the shape `normalized_shape`.
+
+    Args:
+        input: of shape (..., *normalized_shape).
+        normalized_shape: the shape of the last axes, which are normalised together; or one length.
+        weight: factors in the shape `normalized_shape`, or None.
+        bias: numbers to add, in the shape `normalized_shape`, or None.
+        eps: added to the variance, so that the divisor is never 0.
+    """
     x = _input(input, weight)
     axes = _last_axes("LayerNorm", x, normalized_shape, weight, bias)
     if len(axes) == 1 and isinstance(eps, float) and extend.fused.fuses(x):
@@ -111,7 +129,14 @@ def layer_norm(
 def rms_norm(
     input: Any, normalized_shape: int | Sequence[int], weight: Any = None, eps: float | None = None
 ) -> Tensor:
-    """x / √(mean(x²) + `eps`) · `weight`, with the mean over the last axes."""
+    """x / √(mean(x²) + `eps`) · `weight`, with the mean over the last axes.
+
+    Args:
+        input: of shape (..., *normalized_shape).
+        normalized_shape: the shape of the last axes, which are normalised together; or one length.
+        weight: factors in the shape `normalized_shape`, or None.
+        eps: added to the mean square. None is the precision of the floats.
+    """
     x = _input(input, weight)
     wide, axes = widened(x), _last_axes("RMSNorm", x, normalized_shape, weight, None)
     eps = float(np.finfo(wide.dtype).eps) if eps is None else eps
@@ -134,7 +159,15 @@ def _last_axes(name: str, x: Any, lengths: Any, weight: Any, bias: Any) -> tuple
 def group_norm(
     input: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
 ) -> Tensor:
-    """Normalise each example within each of `num_groups` groups of channels (axis 1)."""
+    """Normalise each example within each of `num_groups` groups of channels (axis 1).
+
+    Args:
+        input: the input, of shape (batch, channels, ...).
+        num_groups: the number of equal groups that the channels fall into.
+        weight: a factor for each channel, or None.
+        bias: a number to add to each channel, or None.
+        eps: added to the variance, so that the divisor is never 0.
+    """
     x = _input(input, weight)
     _require_channels("group_norm", x, weight, bias)
     if x.shape[1] % positive("num_groups", num_groups):
@@ -155,7 +188,18 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each channel (axis 1) of each example by itself."""
+    """Normalise each channel (axis 1) of each example by itself.
+
+    Args:
+        input: the input, of shape (batch, channels, ...).
+        running_mean: a tensor with an entry for each channel, which training updates; or None.
+        running_var: a tensor with an entry for each channel, which training updates; or None.
+        weight: a factor for each channel, or None.
+        bias: a number to add to each channel, or None.
+        use_input_stats: whether to use each example's own statistics, and not the running ones.
+        momentum: the share of the way that the running statistics move towards each batch's.
+        eps: added to the variance, so that the divisor is never 0.
+    """
     if not use_input_stats:
         return batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
     x = _input(input, weight, running_mean)

@@ -85,6 +85,10 @@ def unfold(
 def pixel_shuffle(input: ArrayLike, upscale_factor: int) -> Tensor:
     """Each r² channels as the r × r blocks of one channel, for r = `upscale_factor`.
 
+    Args:
+        input: the input, of shape (batch, channels, ...).
+        upscale_factor: how many times the height and the width grow.
+
     >>> pixel_shuffle([[[1]], [[2]], [[3]], [[4]]], 2).tolist()
     [[[1, 2], [3, 4]]]
     """
@@ -98,7 +102,12 @@ def pixel_shuffle(input: ArrayLike, upscale_factor: int) -> Tensor:
 
 @folded
 def pixel_unshuffle(input: ArrayLike, downscale_factor: int) -> Tensor:
-    """Undo `pixel_shuffle`: each r × r block of a channel as r² channels."""
+    """Undo `pixel_shuffle`: each r × r block of a channel as r² channels.
+
+    Args:
+        input: the input, of shape (batch, channels, ...).
+        downscale_factor: how many times the height and the width shrink.
+    """
     x, r = extend.as_tensor(input), positive("downscale_factor", downscale_factor)
     if x.ndim < 3 or x.shape[-2] % r or x.shape[-1] % r:
         raise shape_error(f"PixelUnshuffle({r})", f"(..., channels, height · {r}, width · {r})", x)
@@ -116,6 +125,15 @@ def interpolate(
     align_corners: bool | None = None,
 ) -> Tensor:
     """`input`, of shape (batch, channels, ...), resampled to `size` or by `scale_factor`.
+
+    Args:
+        input: the input, of shape (batch, channels, ...).
+        size: the new length of each axis after the channels, or one for all.
+        scale_factor: what those lengths are multiplied by, in place of `size`.
+        mode: "nearest", "nearest-exact", "area", or by the number of axes "linear", "bilinear",
+            "bicubic" or "trilinear".
+        align_corners: whether the linear and cubic modes keep the corner pixels' values. Otherwise
+            the outer edges of the pixels stay in place.
 
     >>> interpolate([[[0.0, 4.0]]], size=5, mode="linear", align_corners=True).tolist()
     [[[0.0, 1.0, 2.0, 3.0, 4.0]]]

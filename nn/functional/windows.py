@@ -127,6 +127,16 @@ def conv1d(
 ) -> Tensor:
     """Slide filters of shape (outputs, inputs / groups, length) along a sequence, unflipped.
 
+    Args:
+        input: sequences of shape (batch, channels, length).
+        weight: the filters.
+        bias: a number to add to each output channel, or None.
+        stride: the step from one window to the next.
+        padding: the number of zeros added on each side, "valid" for none, or "same" to keep the
+            size.
+        dilation: the distance between a window's entries. 1 leaves no gaps.
+        groups: the number of groups of channels. A filter sees only the inputs of its own group.
+
     >>> conv1d([[1.0, 4.0, 9.0, 16.0]], [[[-1.0, 1.0]]])
     Tensor([[3., 5., 7.]])
     """
@@ -143,7 +153,18 @@ def conv2d(
     dilation: Size = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Slide filters of shape (outputs, inputs / groups, height, width) over images, unflipped."""
+    """Slide filters of shape (outputs, inputs / groups, height, width) over images, unflipped.
+
+    Args:
+        input: images of shape (batch, channels, height, width).
+        weight: the filters.
+        bias: a number to add to each output channel, or None.
+        stride: the step from one window to the next.
+        padding: the number of zeros added on each side, "valid" for none, or "same" to keep the
+            size.
+        dilation: the distance between a window's entries. 1 leaves no gaps.
+        groups: the number of groups of channels. A filter sees only the inputs of its own group.
+    """
     return _convolve(2, input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -162,6 +183,16 @@ def conv_transpose2d(
 
     This is the gradient of `conv2d` for its input. With a stride, several sizes of that input are
     possible, and `output_padding` chooses among them.
+
+    Args:
+        input: images of shape (batch, channels, height, width).
+        weight: the filters.
+        bias: a number to add to each output channel, or None.
+        stride: how far apart the input's pixels land.
+        padding: the pixels cut off each side of the output.
+        output_padding: the pixels added at the bottom and the right of the output.
+        groups: the number of groups of channels. A filter sees only the inputs of its own group.
+        dilation: the distance between a window's entries. 1 leaves no gaps.
     """
     weight = _filters("conv_transpose2d", weight, 2, groups)
     name, x = (
@@ -242,7 +273,15 @@ def max_pool1d(
     *,
     ceil_mode: bool = False,
 ) -> Tensor:
-    """The largest entry of each window; the first of equals gets the gradient."""
+    """The largest entry of each window; the first of equals gets the gradient.
+
+    Args:
+        input: sequences of shape (batch, channels, length).
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next. None is the kernel size.
+        padding: the width of a border of -inf.
+        ceil_mode: whether a last window counts that reaches beyond the input.
+    """
     return _max_pool(1, floats(input), ceil_mode, kernel_size, stride, padding)
 
 
@@ -254,7 +293,15 @@ def max_pool2d(
     *,
     ceil_mode: bool = False,
 ) -> Tensor:
-    """The largest entry of each window; the first of equals gets the gradient."""
+    """The largest entry of each window; the first of equals gets the gradient.
+
+    Args:
+        input: images of shape (batch, channels, height, width).
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next. None is the kernel size.
+        padding: the width of a border of -inf.
+        ceil_mode: whether a last window counts that reaches beyond the input.
+    """
     return _max_pool(2, floats(input), ceil_mode, kernel_size, stride, padding)
 
 
@@ -268,7 +315,16 @@ def avg_pool1d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
-    """The mean of each window."""
+    """The mean of each window.
+
+    Args:
+        input: sequences of shape (batch, channels, length).
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next. None is the kernel size.
+        padding: the number of zeros added on each side.
+        ceil_mode: whether a last window counts that reaches beyond the input.
+        count_include_pad: whether the zeros of the padding count in the mean.
+    """
     return _avg_pool(1, floats(input), ceil_mode, count_include_pad, kernel_size, stride, padding)
 
 
@@ -282,7 +338,16 @@ def avg_pool2d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
-    """The mean of each window."""
+    """The mean of each window.
+
+    Args:
+        input: images of shape (batch, channels, height, width).
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next. None is the kernel size.
+        padding: the number of zeros added on each side.
+        ceil_mode: whether a last window counts that reaches beyond the input.
+        count_include_pad: whether the zeros of the padding count in the mean.
+    """
     return _avg_pool(2, floats(input), ceil_mode, count_include_pad, kernel_size, stride, padding)
 
 
@@ -305,11 +370,21 @@ def _adaptive_avg_pool(rank: int, x: Any, output_size: Any) -> Any:
 
 @folded
 def adaptive_avg_pool1d(input: Any, output_size: Size) -> Tensor:
-    """Means over as many windows as give the length `output_size`."""
+    """Means over as many windows as give the length `output_size`.
+
+    Args:
+        input: sequences of shape (batch, channels, length).
+        output_size: the size of the result: one number, or one for each axis that is pooled.
+    """
     return _adaptive_avg_pool(1, floats(input), output_size)
 
 
 @folded
 def adaptive_avg_pool2d(input: Any, output_size: int | Sequence[int | None]) -> Tensor:
-    """Means over as many windows as give `output_size`, in which None keeps an axis as it is."""
+    """Means over as many windows as give `output_size`, in which None keeps an axis as it is.
+
+    Args:
+        input: images of shape (batch, channels, height, width).
+        output_size: the size of the result: one number, or one for each axis that is pooled.
+    """
     return _adaptive_avg_pool(2, floats(input), output_size)

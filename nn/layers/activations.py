@@ -39,7 +39,12 @@ Activation = str | Callable[..., Any]
 
 
 class Identity(Module):
-    """Passes its input on. It ignores its arguments, so that it can stand in for any layer."""
+    """Passes its input on. It ignores its arguments, so that it can stand in for any layer.
+
+    Args:
+        *arguments: ignored.
+        **options: ignored.
+    """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         pass
@@ -49,7 +54,11 @@ class Identity(Module):
 
 
 class _InPlace(Module):
-    """An activation that can write its result into its input."""
+    """An activation that can write its result into its input.
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
 
     inplace = False
 
@@ -60,6 +69,9 @@ class _InPlace(Module):
 
 class ReLU(_InPlace):
     """The rectifier, max(x, 0): the usual activation. Its slope is 1 where x > 0, and else 0.
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
 
     >>> ReLU()([-1.0, 2.0]).tolist()
     [0.0, 2.0]
@@ -84,35 +96,57 @@ class Tanh(Module):
 
 
 class SiLU(_InPlace):
-    """x · sigmoid(x), a smooth ReLU that is also called swish."""
+    """x · sigmoid(x), a smooth ReLU that is also called swish.
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.silu(x, self.inplace)
 
 
 class ReLU6(_InPlace):
-    """A ReLU that stops at 6: min(max(x, 0), 6)."""
+    """A ReLU that stops at 6: min(max(x, 0), 6).
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.relu6(x, self.inplace)
 
 
 class SELU(_InPlace):
-    """An ELU that is scaled to keep mean 0 and variance 1."""
+    """An ELU that is scaled to keep mean 0 and variance 1.
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.selu(x, self.inplace)
 
 
 class Mish(_InPlace):
-    """x · tanh(softplus(x)), a smooth ReLU."""
+    """x · tanh(softplus(x)), a smooth ReLU.
+
+    Args:
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
 
     def forward(self, x: Any) -> Tensor | Value:
         return F.mish(x, self.inplace)
 
 
 class PReLU(Module):
-    """A leaky ReLU that learns its slope below 0, as its `weight`."""
+    """A leaky ReLU that learns its slope below 0, as its `weight`.
+
+    Args:
+        num_parameters: the number of slopes: 1, or the number of channels (axis 1).
+        init: the slopes' first value.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     def __init__(
         self,
@@ -148,7 +182,11 @@ class _Adjustable(Module):
 
 
 class HardThreshold(_Adjustable):
-    """1 where x reaches the threshold, else 0. Its slope is 0, so descent cannot train it."""
+    """1 where x reaches the threshold, else 0. Its slope is 0, so descent cannot train it.
+
+    Args:
+        threshold: the least x that gives 1.
+    """
 
     def __init__(self, threshold: float = 0.0) -> None:
         self.threshold = threshold
@@ -158,7 +196,12 @@ class HardThreshold(_Adjustable):
 
 
 class LeakyReLU(_Adjustable, _InPlace):
-    """A ReLU with a slope below 0: x where it is positive, else negative_slope · x."""
+    """A ReLU with a slope below 0: x where it is positive, else negative_slope · x.
+
+    Args:
+        negative_slope: the slope where x is below 0.
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -169,7 +212,12 @@ class LeakyReLU(_Adjustable, _InPlace):
 
 
 class ELU(_Adjustable, _InPlace):
-    """The exponential linear unit: x where it is positive, else alpha · (exp(x) - 1)."""
+    """The exponential linear unit: x where it is positive, else alpha · (exp(x) - 1).
+
+    Args:
+        alpha: how far below 0 the result can go.
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -180,7 +228,11 @@ class ELU(_Adjustable, _InPlace):
 
 
 class GELU(_Adjustable):
-    """The smooth ReLU of transformers: x · Φ(x), with the normal distribution function Φ."""
+    """The smooth ReLU of transformers: x · Φ(x), with the normal distribution function Φ.
+
+    Args:
+        approximate: "none" for the exact function, or "tanh".
+    """
 
     def __init__(self, approximate: str = "none") -> None:
         self.approximate = approximate
@@ -190,7 +242,11 @@ class GELU(_Adjustable):
 
 
 class Softplus(_Adjustable):
-    """log(1 + exp(beta · x)) / beta, a smooth ReLU."""
+    """log(1 + exp(beta · x)) / beta, a smooth ReLU.
+
+    Args:
+        beta: the sharpness of the bend. The larger, the nearer to a ReLU.
+    """
 
     def __init__(self, beta: float = 1.0) -> None:
         self.beta = beta
@@ -213,7 +269,11 @@ class Softmax(_Adjustable):
 
 
 class LogSoftmax(_Adjustable):
-    """log(softmax(x)), the input that `NLLLoss` expects."""
+    """log(softmax(x)), the input that `NLLLoss` expects.
+
+    Args:
+        dim: the axis along which the probabilities add up to 1.
+    """
 
     def __init__(self, dim: int = -1) -> None:
         self.dim = dim

@@ -24,12 +24,17 @@ class MultiheadAttention(Module):
     Call it as `layer(query, key, value)`, which gives the outputs and the attention weights.
 
     Args:
+        embed_dim: the features of each step.
+        num_heads: the number of heads, which share the features equally.
         dropout: the share of the attention weights that is dropped in training.
         bias: whether the projections have biases.
         add_bias_kv: whether a learned key and value are appended.
         add_zero_attn: whether a key and a value of zeros are appended.
         kdim: the features of the keys. None is `embed_dim`.
         vdim: the features of the values. None is `embed_dim`.
+        batch_first: whether inputs and outputs are (batch, steps, features), not (steps, batch,
+            features).
+        dtype: the parameters' type of float. None is float32.
 
     >>> x = np.zeros((5, 20, 8))
     >>> out, weights = MultiheadAttention(8, 2, batch_first=True)(x, x, x)

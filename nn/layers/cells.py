@@ -65,7 +65,15 @@ class _Cell(Module):
 
 
 class RNNCell(_Cell):
-    """One step of `RNN`: `cell(x)` or `cell(x, h)` gives the next state h."""
+    """One step of `RNN`: `cell(x)` or `cell(x, h)` gives the next state h.
+
+    Args:
+        input_size: the features of each step of the input.
+        hidden_size: the features of the state h.
+        bias: whether the layer has biases.
+        nonlinearity: "tanh" or "relu".
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _layer = RNN
 
@@ -86,7 +94,14 @@ class RNNCell(_Cell):
 
 
 class GRUCell(_Cell):
-    """One step of `GRU`: `cell(x)` or `cell(x, h)` gives the next state h."""
+    """One step of `GRU`: `cell(x)` or `cell(x, h)` gives the next state h.
+
+    Args:
+        input_size: the features of each step of the input.
+        hidden_size: the features of the state h.
+        bias: whether the layer has biases.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _layer = GRU
 
@@ -95,7 +110,14 @@ class GRUCell(_Cell):
 
 
 class LSTMCell(_Cell):
-    """One step of `LSTM`: `cell(x)` or `cell(x, (h, c))` gives the next state (h, c)."""
+    """One step of `LSTM`: `cell(x)` or `cell(x, (h, c))` gives the next state (h, c).
+
+    Args:
+        input_size: the features of each step of the input.
+        hidden_size: the features of the state h.
+        bias: whether the layer has biases.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _layer = LSTM
 

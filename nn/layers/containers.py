@@ -47,17 +47,29 @@ class _Container(Module):
 
 
 class ModuleList(_Container):
-    """A list of modules. A plain list works as well; this one has the methods of a Module."""
+    """A list of modules. A plain list works as well; this one has the methods of a Module.
+
+    Args:
+        modules: the modules, in order.
+    """
 
     def __init__(self, modules: Iterable[Layer] = ()) -> None:
         self.extend(modules)
 
     def append(self, module: Layer) -> Self:
-        """Add a layer at the end."""
+        """Add a layer at the end.
+
+        Args:
+            module: a module or a function.
+        """
         return self.extend([module])
 
     def extend(self, modules: Iterable[Layer]) -> Self:
-        """Add layers at the end."""
+        """Add layers at the end.
+
+        Args:
+            modules: the modules, in order.
+        """
         number = len(self)
         for module in list(modules):
             while str(number) in vars(self):  # a slice keeps the numbers that its layers had
@@ -80,6 +92,9 @@ class Sequential(ModuleList):
     """Layers that run one after the other: modules or functions, or one dict that names them.
 
     A slice is a Sequential that shares the layers.
+
+    Args:
+        *layers: modules or functions, in order; or one dict that names them.
 
     >>> import nn
     >>> Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 1))[:2]
@@ -108,7 +123,11 @@ class Sequential(ModuleList):
 
 
 class ModuleDict(_Container):
-    """Modules by name. A plain dict works as well; this one has the methods of a Module."""
+    """Modules by name. A plain dict works as well; this one has the methods of a Module.
+
+    Args:
+        modules: a dict of modules, or pairs of a name and a module.
+    """
 
     def __init__(self, modules: Mapping[str, Layer] | Iterable[tuple[str, Layer]] = ()) -> None:
         for name, module in dict(modules).items():
@@ -224,6 +243,10 @@ class Residual(Module):
 
     Several layers are run in sequence. Where the body changes the shape, `shortcut` takes x to
     the new one.
+
+    Args:
+        *body: the layers that the skip goes round.
+        shortcut: a layer for the skip to go through. With None, x is added as it is.
 
     >>> import nn
     >>> block = Residual(nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, 4))

@@ -31,6 +31,12 @@ def draw_parameters(layer: Module, fan_in: int) -> None:
 class Linear(Module):
     """A dense layer: x @ weight.T + bias, over the last axis of x.
 
+    Args:
+        in_features: the length of the input's last axis.
+        out_features: the length of the output's last axis.
+        bias: whether a learned number is added to each output.
+        dtype: the parameters' type of float. None is float32.
+
     Attributes:
         weight: the learned matrix, of shape (out_features, in_features).
         bias: the learned vector, of shape (out_features,), or None.
@@ -68,6 +74,12 @@ class Linear(Module):
 
 class Embedding(Module):
     """A table with a trainable row for each index. The row `padding_idx` starts and stays at 0.
+
+    Args:
+        num_embeddings: the number of rows, such as the size of a vocabulary.
+        embedding_dim: the length of each row.
+        padding_idx: the index of a row that gets no gradient, for the padding of short sequences.
+        dtype: the parameters' type of float. None is float32.
 
     Attributes:
         weight: the learned table, of shape (num_embeddings, embedding_dim).
@@ -125,6 +137,10 @@ class Dropout(Module):
 
     After `eval()` it passes its input on as it is.
 
+    Args:
+        p: the probability of being set to 0.
+        inplace: whether the result is written into the input, if that is a Tensor.
+
     >>> Dropout(0.5).eval()([1.0, 2.0]).tolist()
     [1.0, 2.0]
     """
@@ -141,14 +157,24 @@ class Dropout(Module):
 
 
 class Dropout2d(Dropout):
-    """`Dropout` of whole channels (axis 1), for images."""
+    """`Dropout` of whole channels (axis 1), for images.
+
+    Args:
+        p: the probability of being set to 0.
+        inplace: whether the result is written into the input, if that is a Tensor.
+    """
 
     def forward(self, x: Any) -> Tensor:
         return F.dropout2d(x, self.p, self.training, self.inplace)
 
 
 class Flatten(Module):
-    """Joins a range of axes into one; by default, all but the batch axis."""
+    """Joins a range of axes into one; by default, all but the batch axis.
+
+    Args:
+        start_dim: the first of the axes that are joined.
+        end_dim: the last of the axes that are joined.
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         self.start_dim, self.end_dim = start_dim, end_dim
@@ -166,7 +192,12 @@ class Flatten(Module):
 
 
 class Unflatten(Module):
-    """Splits one axis into several, of which one may be -1."""
+    """Splits one axis into several, of which one may be -1.
+
+    Args:
+        dim: the axis to split.
+        unflattened_size: the lengths of the new axes.
+    """
 
     def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
         self.dim, self.unflattened_size = dim, tuple(unflattened_size)
@@ -194,6 +225,7 @@ class MLP(Sequential):
         dropout: the share of each hidden layer's units that is dropped in training.
         output_activation: what follows the last layer. With None, it gives raw scores.
         bias: whether the layers have biases.
+        dtype: the parameters' type of float. None is float32.
 
     >>> MLP([2, 16, 1], "tanh")
     MLP(

@@ -18,7 +18,12 @@ __all__ = ["LazyBatchNorm1d", "LazyBatchNorm2d", "LazyConv2d", "LazyLinear"]
 
 
 class _Lazy(Module):
-    """Its tensors are empty at first. A call or a state fills them and makes it the plain layer."""
+    """Its tensors are empty at first. A call or a state fills them and makes it the plain layer.
+
+    Args:
+        *arguments: that layer's arguments, from the second on.
+        **options: its keyword arguments.
+    """
 
     _is_lazy = True
     _plain: ClassVar[type[Module]]
@@ -66,24 +71,44 @@ class _Lazy(Module):
 
 
 class LazyLinear(_Lazy):
-    """`Linear` without its first argument, `in_features`, which the first call supplies."""
+    """`Linear` without its first argument, `in_features`, which the first call supplies.
+
+    Args:
+        *arguments: that layer's arguments, from the second on.
+        **options: its keyword arguments.
+    """
 
     _plain, _axis = Linear, -1
 
 
 class LazyConv2d(_Lazy):
-    """`Conv2d` without its first argument, `in_channels`, which the first call supplies."""
+    """`Conv2d` without its first argument, `in_channels`, which the first call supplies.
+
+    Args:
+        *arguments: that layer's arguments, from the second on.
+        **options: its keyword arguments.
+    """
 
     _plain, _axis = Conv2d, -3
 
 
 class LazyBatchNorm1d(_Lazy):
-    """`BatchNorm1d` without its first argument, `num_features`, which the first call supplies."""
+    """`BatchNorm1d` without its first argument, `num_features`, which the first call supplies.
+
+    Args:
+        *arguments: that layer's arguments, from the second on.
+        **options: its keyword arguments.
+    """
 
     _plain, _axis = BatchNorm1d, 1
 
 
 class LazyBatchNorm2d(_Lazy):
-    """`BatchNorm2d` without its first argument, `num_features`, which the first call supplies."""
+    """`BatchNorm2d` without its first argument, `num_features`, which the first call supplies.
+
+    Args:
+        *arguments: that layer's arguments, from the second on.
+        **options: its keyword arguments.
+    """
 
     _plain, _axis = BatchNorm2d, 1

@@ -18,7 +18,11 @@ __all__ = [
 
 
 class _Loss(Module):
-    """Calls `_function` with the prediction, the target and the settings."""
+    """Calls `_function` with the prediction, the target and the settings.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function: ClassVar[Callable[..., Any]]
     _more_reductions: ClassVar[tuple[str, ...]] = ()
@@ -51,6 +55,9 @@ class _Loss(Module):
 class MSELoss(_Loss):
     """The squared error (y - t)², the usual loss for regression. Call it as `loss(y, t)`.
 
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+
     >>> MSELoss()([1.0, 2.0], [1.0, 4.0]).item()
     2.0
     """
@@ -59,13 +66,22 @@ class MSELoss(_Loss):
 
 
 class L1Loss(_Loss):
-    """The absolute error |y - t|, which outliers sway less than the squared one."""
+    """The absolute error |y - t|, which outliers sway less than the squared one.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.l1_loss
 
 
 class HuberLoss(_Loss):
-    """(y - t)² / 2 up to an error of `delta`, and a straight line from there on."""
+    """(y - t)² / 2 up to an error of `delta`, and a straight line from there on.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+        delta: the size of the error at which the parabola turns into a straight line.
+    """
 
     _function = F.huber_loss
 
@@ -74,7 +90,12 @@ class HuberLoss(_Loss):
 
 
 class HingeLoss(_Loss):
-    """The SVM's loss, max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1."""
+    """The SVM's loss, max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1.
+
+    Args:
+        margin: how far ahead the right answer must be to have no loss.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.hinge_loss
 
@@ -83,19 +104,32 @@ class HingeLoss(_Loss):
 
 
 class PerceptronLoss(_Loss):
-    """The perceptron's loss for scores z and classes t = ±1: -t · z where t · z ≤ 0, else 0."""
+    """The perceptron's loss for scores z and classes t = ±1: -t · z where t · z ≤ 0, else 0.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.perceptron_loss
 
 
 class ZeroOneLoss(_Loss):
-    """1 for each mistake. Its gradient is 0."""
+    """1 for each mistake. Its gradient is 0.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.zero_one_loss
 
 
 class BCELoss(_Loss):
-    """The loss for two classes: -t log y - (1 - t) log(1 - y), for probabilities y."""
+    """The loss for two classes: -t log y - (1 - t) log(1 - y), for probabilities y.
+
+    Args:
+        weight: a factor for each entry's loss. It broadcasts.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.binary_cross_entropy
 
@@ -105,6 +139,11 @@ class BCELoss(_Loss):
 
 class BCEWithLogitsLoss(_Loss):
     """The loss for two classes, on raw scores z: `BCELoss` of sigmoid(z), exact for any z.
+
+    Args:
+        weight: a factor for each entry's loss. It broadcasts.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+        pos_weight: a factor for the loss of the positive class, for each output.
 
     >>> round(BCEWithLogitsLoss()([0.0], [1.0]).item(), 4)
     0.6931
@@ -119,7 +158,13 @@ class BCEWithLogitsLoss(_Loss):
 
 
 class NLLLoss(_Loss):
-    """Minus the log-probability of the right class, for the output of `LogSoftmax`."""
+    """Minus the log-probability of the right class, for the output of `LogSoftmax`.
+
+    Args:
+        weight: a factor for each class. With class indices, the mean is a weighted one.
+        ignore_index: a class index whose rows count for nothing, such as padding.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.nll_loss
 
@@ -134,6 +179,12 @@ class CrossEntropyLoss(_Loss):
 
     z holds raw scores of shape (rows, classes), with no softmax before it. t holds the class index
     of each row, or one-hot rows or probabilities.
+
+    Args:
+        weight: a factor for each class. With class indices, the mean is a weighted one.
+        ignore_index: a class index whose rows count for nothing, such as padding.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+        label_smoothing: the share of each target that is spread evenly over all classes.
 
     >>> round(CrossEntropyLoss()([[0.0, 0.0]], [1]).item(), 4)
     0.6931
@@ -158,7 +209,12 @@ class CrossEntropyLoss(_Loss):
 
 
 class SmoothL1Loss(_Loss):
-    """(y - t)² / (2 `beta`) up to an error of `beta`, and then a line of slope 1."""
+    """(y - t)² / (2 `beta`) up to an error of `beta`, and then a line of slope 1.
+
+    Args:
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+        beta: the size of the error at which the parabola turns into a straight line.
+    """
 
     _function = F.smooth_l1_loss
 
@@ -167,7 +223,13 @@ class SmoothL1Loss(_Loss):
 
 
 class KLDivLoss(_Loss):
-    """The Kullback-Leibler divergence t · (log t - log y). Call it as `loss(log_y, t)`."""
+    """The Kullback-Leibler divergence t · (log t - log y). Call it as `loss(log_y, t)`.
+
+    Args:
+        reduction: "batchmean" divides the sum by the number of rows, which gives the divergence.
+            "mean" divides it by all entries; there are also "sum" and "none".
+        log_target: whether the target holds logarithms too.
+    """
 
     _function = F.kl_div
     _more_reductions = ("batchmean",)
@@ -177,7 +239,13 @@ class KLDivLoss(_Loss):
 
 
 class PoissonNLLLoss(_Loss):
-    """λ - t log λ: the loss of a model that predicts the rate λ of the counts t."""
+    """λ - t log λ: the loss of a model that predicts the rate λ of the counts t.
+
+    Args:
+        log_input: whether the input is log λ, and not λ.
+        eps: added to λ before its logarithm is taken.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.poisson_nll_loss
 
@@ -188,7 +256,13 @@ class PoissonNLLLoss(_Loss):
 
 
 class GaussianNLLLoss(_Loss):
-    """(log σ² + (y - t)² / σ²) / 2, for a predicted mean y and variance σ²: `loss(y, t, σ²)`."""
+    """(log σ² + (y - t)² / σ²) / 2, for a predicted mean y and variance σ²: `loss(y, t, σ²)`.
+
+    Args:
+        full: whether to add the constant log(2π) / 2.
+        eps: the least variance.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.gaussian_nll_loss
 
@@ -208,19 +282,37 @@ class _PairLoss(_Loss):
 
 
 class MarginRankingLoss(_PairLoss):
-    """max(0, margin - t · (a - b)), where t is 1 if a should be the larger, and else -1."""
+    """max(0, margin - t · (a - b)), where t is 1 if a should be the larger, and else -1.
+
+    Args:
+        margin: how far ahead the right answer must be to have no loss.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.margin_ranking_loss
 
 
 class CosineEmbeddingLoss(_PairLoss):
-    """For pairs of rows: 1 - cos where the target is 1, and max(0, cos - margin) where -1."""
+    """For pairs of rows: 1 - cos where the target is 1, and max(0, cos - margin) where -1.
+
+    Args:
+        margin: the cosine up to which a pair with the target -1 has no loss.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.cosine_embedding_loss
 
 
 class TripletMarginLoss(_Loss):
-    """max(0, margin + d(anchor, positive) - d(anchor, negative)), with the distance d."""
+    """max(0, margin + d(anchor, positive) - d(anchor, negative)), with the distance d.
+
+    Args:
+        margin: how far ahead the right answer must be to have no loss.
+        p: the order of the norm. 2 is the Euclidean one.
+        eps: added to each difference.
+        swap: whether the negative's distance is that to the nearer of the anchor and the positive.
+        reduction: "mean" or "sum" of the losses, or "none" to keep each.
+    """
 
     _function = F.triplet_margin_loss
 

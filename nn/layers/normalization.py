@@ -30,7 +30,16 @@ class _Normalization(Module):
 
 
 class _PerChannel(_Normalization):
-    """The settings, parameters and running statistics of batch and instance norms."""
+    """The settings, parameters and running statistics of batch and instance norms.
+
+    Args:
+        num_features: the number of channels, which is the length of axis 1.
+        eps: added to the variance, so that the divisor is never 0.
+        momentum: the share of the way that the running statistics move towards each batch's.
+        affine: whether each channel gets a learned weight and bias.
+        track_running_stats: whether to keep a running mean and variance, for use after `eval()`.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _layouts: ClassVar[dict[int, str]]  # the shapes that are taken, by their number of axes
     running_mean: Tensor | None
@@ -100,6 +109,15 @@ class BatchNorm1d(_BatchNorm):
 
     The input has the shape (batch, features) or (batch, features, length).
 
+    Args:
+        num_features: the number of channels, which is the length of axis 1.
+        eps: added to the variance, so that the divisor is never 0.
+        momentum: the share of the way that the running statistics move towards each batch's. None
+            gives all batches equal weight.
+        affine: whether each channel gets a learned weight and bias.
+        track_running_stats: whether to keep a running mean and variance, for use after `eval()`.
+        dtype: the parameters' type of float. None is float32.
+
     >>> BatchNorm1d(1)([[10.0], [30.0]]).numpy().round(3).tolist()
     [[-1.0], [1.0]]
     """
@@ -108,13 +126,32 @@ class BatchNorm1d(_BatchNorm):
 
 
 class BatchNorm2d(_BatchNorm):
-    """`BatchNorm1d` for images: normalises each channel over the batch and all pixels."""
+    """`BatchNorm1d` for images: normalises each channel over the batch and all pixels.
+
+    Args:
+        num_features: the number of channels, which is the length of axis 1.
+        eps: added to the variance, so that the divisor is never 0.
+        momentum: the share of the way that the running statistics move towards each batch's. None
+            gives all batches equal weight.
+        affine: whether each channel gets a learned weight and bias.
+        track_running_stats: whether to keep a running mean and variance, for use after `eval()`.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _layouts: ClassVar = {4: "(batch, {c}, height, width)"}
 
 
 class InstanceNorm2d(_PerChannel):
-    """Normalises each of the `num_features` channels of each image by itself."""
+    """Normalises each of the `num_features` channels of each image by itself.
+
+    Args:
+        num_features: the number of channels, which is the length of axis 1.
+        eps: added to the variance, so that the divisor is never 0.
+        momentum: the share of the way that the running statistics move towards each batch's.
+        affine: whether each channel gets a learned weight and bias.
+        track_running_stats: whether to keep a running mean and variance, for use after `eval()`.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _layouts: ClassVar = {4: "(batch, {c}, height, width)"}
 
@@ -140,7 +177,15 @@ class InstanceNorm2d(_PerChannel):
 
 
 class GroupNorm(_Normalization):
-    """Normalises each example within `num_groups` equal groups of its `num_channels` channels."""
+    """Normalises each example within `num_groups` equal groups of its `num_channels` channels.
+
+    Args:
+        num_groups: the number of equal groups that the channels fall into.
+        num_channels: the number of channels, which is the length of axis 1.
+        eps: added to the variance, so that the divisor is never 0.
+        affine: whether each channel gets a learned weight and bias.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     def __init__(
         self,
@@ -169,6 +214,13 @@ class GroupNorm(_Normalization):
 
 class LayerNorm(_Normalization):
     """Normalises each example over its last axes, alike in training and after `eval()`.
+
+    Args:
+        normalized_shape: the shape of the last axes, which are normalised together; or one length.
+        eps: added to the variance, so that the divisor is never 0.
+        elementwise_affine: whether each entry gets a learned weight.
+        bias: whether each entry gets a learned bias beside its weight.
+        dtype: the parameters' type of float. None is float32.
 
     >>> LayerNorm(2)([[10.0, 30.0]]).numpy().round(3).tolist()
     [[-1.0, 1.0]]
@@ -201,7 +253,14 @@ class LayerNorm(_Normalization):
 
 
 class RMSNorm(_Normalization):
-    """Divides each example by its root mean square over the last axes, its `normalized_shape`."""
+    """Divides each example by its root mean square over the last axes, its `normalized_shape`.
+
+    Args:
+        normalized_shape: the shape of the last axes, which are normalised together; or one length.
+        eps: added to the mean square. None is the precision of the floats.
+        elementwise_affine: whether each entry gets a learned weight.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     bias = None
 

@@ -26,7 +26,23 @@ State = tuple[Any, ...]
 
 
 class _Recurrent(Module):
-    """Stacks, directions and shapes. A subclass has only to unroll its cell."""
+    """Stacks, directions and shapes. A subclass has only to unroll its cell.
+
+    Args:
+        input_size: the features of each step of the input.
+        hidden_size: the features of the state h.
+        num_layers: the number of layers, each of which reads the outputs of the one below.
+        bias: whether the layer has biases.
+        batch_first: whether inputs and outputs are (batch, steps, features), not (steps, batch,
+            features). The state keeps its shape.
+        dropout: the share of the outputs that is dropped between two layers, in training.
+        bidirectional: whether each layer also reads from the end, which doubles its outputs.
+        dtype: the parameters' type of float. None is float32.
+
+    Returns:
+        `outputs, state`: the top layer's h at every step, and the last state of each layer and
+        direction.
+    """
 
     _folded = True
     _gates: ClassVar[int] = 1
@@ -65,11 +81,21 @@ class _Recurrent(Module):
         self.to(device=device)
 
     def reset_parameters(self) -> None:
-        """Draw new initial values."""
+        """Draw new initial values.
+
+        Returns:
+            `outputs, state`: the top layer's h at every step, and the last state of each layer and
+            direction.
+        """
         draw_parameters(self, self.hidden_size)
 
     def flatten_parameters(self) -> None:
-        """Do nothing. PyTorch's programs call it to lay the weights out for cuDNN."""
+        """Do nothing. PyTorch's programs call it to lay the weights out for cuDNN.
+
+        Returns:
+            `outputs, state`: the top layer's h at every step, and the last state of each layer and
+            direction.
+        """
 
     def _directions(self) -> tuple[str, ...]:
         return ("", "_reverse") if self.bidirectional else ("",)
@@ -218,6 +244,18 @@ class RNN(_Recurrent):
     of each layer and direction. A `PackedSequence` gives a packed output, and each sequence's own
     last h.
 
+    Args:
+        input_size: the features of each step of the input.
+        hidden_size: the features of the state h.
+        num_layers: the number of layers, each of which reads the outputs of the one below.
+        nonlinearity: "tanh" or "relu".
+        bias: whether the layer has biases.
+        batch_first: whether inputs and outputs are (batch, steps, features), not (steps, batch,
+            features). The state keeps its shape.
+        dropout: the share of the outputs that is dropped between two layers, in training.
+        bidirectional: whether each layer also reads from the end, which doubles its outputs.
+        dtype: the parameters' type of float. None is float32.
+
     >>> import numpy as np
     >>> outputs, last = RNN(3, 8, batch_first=True)(np.zeros((5, 20, 3)))
     >>> outputs.shape, last.shape
@@ -255,6 +293,17 @@ class GRU(_Recurrent):
     """A gated recurrent unit, called like `RNN`. With a reset gate r and an update gate z:
 
     n = tanh(W x + b + r · (U h + c)),  h ← (1 - z) · n + z · h
+
+    Args:
+        input_size: the features of each step of the input.
+        hidden_size: the features of the state h.
+        num_layers: the number of layers, each of which reads the outputs of the one below.
+        bias: whether the layer has biases.
+        batch_first: whether inputs and outputs are (batch, steps, features), not (steps, batch,
+            features). The state keeps its shape.
+        dropout: the share of the outputs that is dropped between two layers, in training.
+        bidirectional: whether each layer also reads from the end, which doubles its outputs.
+        dtype: the parameters' type of float. None is float32.
 
     >>> import numpy as np
     >>> outputs, h = GRU(3, 8, batch_first=True)(np.zeros((5, 20, 3)))
@@ -299,6 +348,17 @@ class LSTM(_Recurrent):
     With gates i, f, o for input, forgetting and output, and a candidate g:
 
     c ← f · c + i · g,  h ← o · tanh(c)
+
+    Args:
+        input_size: the features of each step of the input.
+        hidden_size: the features of the state h.
+        num_layers: the number of layers, each of which reads the outputs of the one below.
+        bias: whether the layer has biases.
+        batch_first: whether inputs and outputs are (batch, steps, features), not (steps, batch,
+            features). The state keeps its shape.
+        dropout: the share of the outputs that is dropped between two layers, in training.
+        bidirectional: whether each layer also reads from the end, which doubles its outputs.
+        dtype: the parameters' type of float. None is float32.
 
     >>> import numpy as np
     >>> outputs, (h, c) = LSTM(3, 8, batch_first=True)(np.zeros((5, 20, 3)))

@@ -12,7 +12,16 @@ __all__ = ["PixelShuffle", "PixelUnshuffle", "ReflectionPad2d", "Upsample", "Zer
 
 
 class Upsample(Module):
-    """Resizes sequences, images or volumes, to a `size` or by a `scale_factor`."""
+    """Resizes sequences, images or volumes, to a `size` or by a `scale_factor`.
+
+    Args:
+        size: the new length of each axis after the channels, or one for all.
+        scale_factor: what those lengths are multiplied by, in place of `size`.
+        mode: "nearest", "nearest-exact", "area", or by the number of axes "linear", "bilinear",
+            "bicubic" or "trilinear".
+        align_corners: whether the linear and cubic modes keep the corner pixels' values. Otherwise
+            the outer edges of the pixels stay in place.
+    """
 
     def __init__(
         self,
@@ -72,12 +81,20 @@ class _Pad2d(Module):
 
 
 class ZeroPad2d(_Pad2d):
-    """A border of zeros around images."""
+    """A border of zeros around images.
+
+    Args:
+        padding: one width, or (left, right, top, bottom).
+    """
 
     _mode = "constant"
 
 
 class ReflectionPad2d(_Pad2d):
-    """A mirrored border around images."""
+    """A mirrored border around images.
+
+    Args:
+        padding: one width, or (left, right, top, bottom).
+    """
 
     _mode = "reflect"

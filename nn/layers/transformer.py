@@ -26,7 +26,21 @@ __all__ = [
 
 
 class _Layer(Module):
-    """Attentions and then a small MLP, each with a skip around it, a norm and dropout."""
+    """Attentions and then a small MLP, each with a skip around it, a norm and dropout.
+
+    Args:
+        d_model: the features of each step.
+        nhead: the number of heads, which share the features equally.
+        dim_feedforward: the hidden units of the MLP.
+        dropout: the share that is dropped in training, in and after each part.
+        activation: that of the MLP: a name, a module or a function.
+        layer_norm_eps: the `eps` of the layer norms.
+        batch_first: whether inputs and outputs are (batch, steps, features), not (steps, batch,
+            features).
+        norm_first: whether each layer norm comes before its part, and not after the skip.
+        bias: whether the linear layers and the norms have biases.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _attentions: ClassVar[tuple[str, ...]]
     _make_activation = staticmethod(make_activation)
@@ -92,6 +106,19 @@ class TransformerEncoderLayer(_Layer):
 
     Each of the two parts has a skip around it, and a layer norm.
 
+    Args:
+        d_model: the features of each step.
+        nhead: the number of heads, which share the features equally.
+        dim_feedforward: the hidden units of the MLP.
+        dropout: the share that is dropped in training, in and after each part.
+        activation: that of the MLP: a name, a module or a function.
+        layer_norm_eps: the `eps` of the layer norms.
+        batch_first: whether inputs and outputs are (batch, steps, features), not (steps, batch,
+            features).
+        norm_first: whether each layer norm comes before its part, and not after the skip.
+        bias: whether the linear layers and the norms have biases.
+        dtype: the parameters' type of float. None is float32.
+
     >>> TransformerEncoderLayer(8, 2, 32, batch_first=True)(np.zeros((5, 20, 8))).shape
     (5, 20, 8)
     """
@@ -105,13 +132,35 @@ class TransformerEncoderLayer(_Layer):
         src_key_padding_mask: Any = None,
         is_causal: bool | None = False,
     ) -> Tensor:
-        """`src`, transformed. The masks and `is_causal` are those of `MultiheadAttention`."""
+        """`src`, transformed. The masks and `is_causal` are those of `MultiheadAttention`.
+
+        Args:
+            src: the sequences to encode.
+            src_mask: which step may not see which, of shape (steps, steps). True forbids, and
+                floats are added to the scores.
+            src_key_padding_mask: True at the steps that are padding, of shape (batch, steps).
+            is_causal: whether step i sees only the steps up to i.
+        """
         attend = _attending(self.self_attn, None, src_mask, src_key_padding_mask, is_causal)
         return self._with_skip(2, self._feed_forward, self._with_skip(1, attend, src))
 
 
 class TransformerDecoderLayer(_Layer):
-    """Self-attention, attention to an encoder's output, then an MLP on each step."""
+    """Self-attention, attention to an encoder's output, then an MLP on each step.
+
+    Args:
+        d_model: the features of each step.
+        nhead: the number of heads, which share the features equally.
+        dim_feedforward: the hidden units of the MLP.
+        dropout: the share that is dropped in training, in and after each part.
+        activation: that of the MLP: a name, a module or a function.
+        layer_norm_eps: the `eps` of the layer norms.
+        batch_first: whether inputs and outputs are (batch, steps, features), not (steps, batch,
+            features).
+        norm_first: whether each layer norm comes before its part, and not after the skip.
+        bias: whether the linear layers and the norms have biases.
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _attentions = ("self_attn", "multihead_attn")
     multihead_attn: MultiheadAttention
@@ -127,7 +176,19 @@ class TransformerDecoderLayer(_Layer):
         tgt_is_causal: bool | None = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        """`tgt`, transformed in the light of `memory`. Each has `MultiheadAttention`'s masks."""
+        """`tgt`, transformed in the light of `memory`. Each has `MultiheadAttention`'s masks.
+
+        Args:
+            tgt: the sequences that the decoder reads.
+            memory: the encoder's output.
+            tgt_mask: which step may not see which, of shape (steps, steps). True forbids, and
+                floats are added to the scores.
+            memory_mask: likewise, of shape (steps of `tgt`, steps of the encoder).
+            tgt_key_padding_mask: True at the steps that are padding, of shape (batch, steps).
+            memory_key_padding_mask: True at the steps that are padding, of shape (batch, steps).
+            tgt_is_causal: whether step i sees only the steps up to i.
+            memory_is_causal: whether step i sees only the encoder's steps up to i.
+        """
         own = _attending(self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
         other = _attending(
             self.multihead_attn, memory, memory_mask, memory_key_padding_mask, memory_is_causal
@@ -149,7 +210,15 @@ class _Stack(Module):
 
 
 class TransformerEncoder(_Stack):
-    """`num_layers` copies of `encoder_layer`, which start with equal weights, then any `norm`."""
+    """`num_layers` copies of `encoder_layer`, which start with equal weights, then any `norm`.
+
+    Args:
+        encoder_layer: the layer to copy.
+        num_layers: the number of copies.
+        norm: a module to apply after the last layer, such as a `LayerNorm`.
+        enable_nested_tensor: taken for PyTorch's sake. It changes nothing.
+        mask_check: taken for PyTorch's sake. It changes nothing.
+    """
 
     def __init__(
         self,
@@ -168,7 +237,15 @@ class TransformerEncoder(_Stack):
         src_key_padding_mask: Any = None,
         is_causal: bool | None = None,
     ) -> Tensor:
-        """`src` through all layers, each of which gets the masks and `is_causal`."""
+        """`src` through all layers, each of which gets the masks and `is_causal`.
+
+        Args:
+            src: the sequences to encode.
+            mask: which step may not see which, of shape (steps, steps). True forbids, and floats
+                are added to the scores.
+            src_key_padding_mask: True at the steps that are padding, of shape (batch, steps).
+            is_causal: whether step i sees only the steps up to i.
+        """
         masks = {"src_mask": mask, "src_key_padding_mask": src_key_padding_mask}
         return self._through(src, **masks, is_causal=bool(is_causal))
 
@@ -190,7 +267,19 @@ class TransformerDecoder(_Stack):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        """`tgt` through all layers, each of which gets the other arguments."""
+        """`tgt` through all layers, each of which gets the other arguments.
+
+        Args:
+            tgt: the sequences that the decoder reads.
+            memory: the encoder's output.
+            tgt_mask: which step may not see which, of shape (steps, steps). True forbids, and
+                floats are added to the scores.
+            memory_mask: likewise, of shape (steps of `tgt`, steps of the encoder).
+            tgt_key_padding_mask: True at the steps that are padding, of shape (batch, steps).
+            memory_key_padding_mask: True at the steps that are padding, of shape (batch, steps).
+            tgt_is_causal: whether step i sees only the steps up to i.
+            memory_is_causal: whether step i sees only the encoder's steps up to i.
+        """
         return self._through(
             tgt,
             memory,
@@ -207,6 +296,23 @@ class Transformer(Module):
     """An encoder of `num_encoder_layers` and a decoder of `num_decoder_layers`, each with a norm.
 
     Embeddings and positions are left to the caller.
+
+    Args:
+        d_model: the features of each step.
+        nhead: the number of heads, which share the features equally.
+        num_encoder_layers: the depth of the encoder.
+        num_decoder_layers: the depth of the decoder.
+        dim_feedforward: the hidden units of the MLP.
+        dropout: the share that is dropped in training, in and after each part.
+        activation: that of the MLP: a name, a module or a function.
+        custom_encoder: a module in place of the encoder.
+        custom_decoder: a module in place of the decoder.
+        layer_norm_eps: the `eps` of the layer norms.
+        batch_first: whether inputs and outputs are (batch, steps, features), not (steps, batch,
+            features).
+        norm_first: whether each layer norm comes before its part, and not after the skip.
+        bias: whether the linear layers and the norms have biases.
+        dtype: the parameters' type of float. None is float32.
     """
 
     def __init__(
@@ -258,7 +364,23 @@ class Transformer(Module):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        """`tgt`, decoded in the light of the encoded `src`. The masks go to the two stacks."""
+        """`tgt`, decoded in the light of the encoded `src`. The masks go to the two stacks.
+
+        Args:
+            src: the sequences to encode.
+            tgt: the sequences that the decoder reads.
+            src_mask: which step may not see which, of shape (steps, steps). True forbids, and
+                floats are added to the scores.
+            tgt_mask: which step may not see which, of shape (steps, steps). True forbids, and
+                floats are added to the scores.
+            memory_mask: likewise, of shape (steps of `tgt`, steps of the encoder).
+            src_key_padding_mask: True at the steps that are padding, of shape (batch, steps).
+            tgt_key_padding_mask: True at the steps that are padding, of shape (batch, steps).
+            memory_key_padding_mask: True at the steps that are padding, of shape (batch, steps).
+            src_is_causal: whether step i sees only the steps up to i.
+            tgt_is_causal: whether step i sees only the steps up to i.
+            memory_is_causal: whether step i sees only the encoder's steps up to i.
+        """
         memory = self.encoder(
             src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
         )

@@ -23,7 +23,20 @@ _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
 
 class _Convolution(Module):
-    """The settings and parameters that all convolutions have."""
+    """The settings and parameters that all convolutions have.
+
+    Args:
+        in_channels: the channels of the input.
+        out_channels: the channels of the output, one for each filter.
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next.
+        padding: the number of zeros added on each side.
+        dilation: the distance between a window's entries. 1 leaves no gaps.
+        groups: the number of groups of channels. A filter sees only the inputs of its own group.
+        bias: whether a learned number is added to each output channel.
+        padding_mode: what fills the padding: "zeros", "reflect", "replicate" or "circular".
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _rank: ClassVar[int]
     _transposed: ClassVar[bool] = False
@@ -89,7 +102,21 @@ class _Convolution(Module):
 
 
 class Conv1d(_Convolution):
-    """Filters that slide along sequences of shape (batch, channels, length)."""
+    """Filters that slide along sequences of shape (batch, channels, length).
+
+    Args:
+        in_channels: the channels of the input.
+        out_channels: the channels of the output, one for each filter.
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next.
+        padding: the number of zeros added on each side, "valid" for none, or "same" to keep the
+            size.
+        dilation: the distance between a window's entries. 1 leaves no gaps.
+        groups: the number of groups of channels. A filter sees only the inputs of its own group.
+        bias: whether a learned number is added to each output channel.
+        padding_mode: what fills the padding: "zeros", "reflect", "replicate" or "circular".
+        dtype: the parameters' type of float. None is float32.
+    """
 
     _rank = 1
 
@@ -101,6 +128,19 @@ class Conv1d(_Convolution):
 
 class Conv2d(_Convolution):
     """Filters that slide over images of shape (batch, channels, height, width).
+
+    Args:
+        in_channels: the channels of the input.
+        out_channels: the channels of the output, one for each filter.
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next.
+        padding: the number of zeros added on each side, "valid" for none, or "same" to keep the
+            size.
+        dilation: the distance between a window's entries. 1 leaves no gaps.
+        groups: the number of groups of channels. A filter sees only the inputs of its own group.
+        bias: whether a learned number is added to each output channel.
+        padding_mode: what fills the padding: "zeros", "reflect", "replicate" or "circular".
+        dtype: the parameters' type of float. None is float32.
 
     Attributes:
         weight: the learned filters, of shape (out_channels, in_channels / groups, height, width).
@@ -121,6 +161,18 @@ class Conv2d(_Convolution):
 
 class ConvTranspose2d(_Convolution):
     """A convolution run backwards: with a stride, it enlarges images.
+
+    Args:
+        in_channels: the channels of the input.
+        out_channels: the channels of the output, one for each filter.
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: how far apart the input's pixels land.
+        padding: the pixels cut off each side of the output.
+        output_padding: the pixels added at the bottom and the right of the output.
+        groups: the number of groups of channels. A filter sees only the inputs of its own group.
+        bias: whether a learned number is added to each output channel.
+        dilation: the distance between a window's entries. 1 leaves no gaps.
+        dtype: the parameters' type of float. None is float32.
 
     >>> import numpy as np
     >>> ConvTranspose2d(16, 1, 4, stride=2, padding=1)(np.zeros((5, 16, 14, 14))).shape
@@ -175,7 +227,14 @@ class _Pool(Module):
 
 
 class MaxPool1d(_Pool):
-    """The largest entry of each window of a sequence. The stride defaults to the kernel size."""
+    """The largest entry of each window of a sequence. The stride defaults to the kernel size.
+
+    Args:
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next. None is the kernel size.
+        padding: the width of a border of -inf.
+        ceil_mode: whether a last window counts that reaches beyond the input.
+    """
 
     def forward(self, x: Any) -> Tensor:
         return F.max_pool1d(
@@ -185,6 +244,12 @@ class MaxPool1d(_Pool):
 
 class MaxPool2d(_Pool):
     """The largest entry of each window of an image.
+
+    Args:
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next. None is the kernel size.
+        padding: the width of a border of -inf.
+        ceil_mode: whether a last window counts that reaches beyond the input.
 
     >>> MaxPool2d(2)([[[[1.0, 2.0], [4.0, 3.0]]]]).tolist()
     [[[[4.0]]]]
@@ -211,7 +276,15 @@ class _AvgPool(_Pool):
 
 
 class AvgPool1d(_AvgPool):
-    """The mean of each window of a sequence. The stride defaults to the kernel size."""
+    """The mean of each window of a sequence. The stride defaults to the kernel size.
+
+    Args:
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next. None is the kernel size.
+        padding: the number of zeros added on each side.
+        ceil_mode: whether a last window counts that reaches beyond the input.
+        count_include_pad: whether the zeros of the padding count in the mean.
+    """
 
     def forward(self, x: Any) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
@@ -221,7 +294,15 @@ class AvgPool1d(_AvgPool):
 
 
 class AvgPool2d(_AvgPool):
-    """The mean of each window of an image. The stride defaults to the kernel size."""
+    """The mean of each window of an image. The stride defaults to the kernel size.
+
+    Args:
+        kernel_size: the size of a window: one number, or one for each axis that it slides along.
+        stride: the step from one window to the next. None is the kernel size.
+        padding: the number of zeros added on each side.
+        ceil_mode: whether a last window counts that reaches beyond the input.
+        count_include_pad: whether the zeros of the padding count in the mean.
+    """
 
     def forward(self, x: Any) -> Tensor:
         window = self.kernel_size, self.stride, self.padding

@@ -3,7 +3,6 @@
 import typing
 
 from autograd import extend
-from nn import glossary
 from nn.models.autoencoder import *
 from nn.models.gan import *
 from nn.models.gpt import *
@@ -13,5 +12,3 @@ from nn.models.threshold import *
 
 if not typing.TYPE_CHECKING:
     __all__ = extend.public_names(globals())
-
-glossary.explain(globals())

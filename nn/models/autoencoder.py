@@ -28,9 +28,12 @@ class Autoencoder(Module):
         encoder: the sizes that lead from the input to the code, which has no activation; or a
             module.
         decoder: a module, if the encoder is one. With sizes, it mirrors the encoder.
-        activation: with sizes, what follows each hidden layer: a name, a module or a function.
-            None is "relu".
+        activation: with sizes, what follows each hidden layer: a name, a module or a function. None
+            is "relu".
         output_activation: with sizes, what follows the last layer, such as "sigmoid" for pixels.
+        noise: the standard deviation of the noise that is added to the input in training.
+        masking: the share of the input's entries that are set to 0 in training.
+        dtype: the parameters' type of float. None is float32.
 
     >>> t = np.linspace(-1, 1, 64)
     >>> X = np.column_stack([t, 2 * t, -t])
@@ -65,12 +68,20 @@ class Autoencoder(Module):
         self.noise, self.masking = float(noise), probability("masking", masking)
 
     def encode(self, x: ArrayLike) -> Tensor:
-        """The code of each row."""
+        """The code of each row.
+
+        Args:
+            x: the inputs, a row for each example.
+        """
         code: Tensor = self.encoder(x)
         return code
 
     def decode(self, code: ArrayLike) -> Tensor:
-        """The row that each code stands for."""
+        """The row that each code stands for.
+
+        Args:
+            code: what `encode` gave, or other points of its space.
+        """
         rows: Tensor = self.decoder(code)
         return rows
 
@@ -86,12 +97,26 @@ class Autoencoder(Module):
 
     @no_grad()
     def reconstruct(self, X: ArrayLike) -> NDArray[np.floating]:
-        """The output as an array, in eval mode, so with no noise added."""
+        """The output as an array, in eval mode, so with no noise added.
+
+        Args:
+            X: the rows to encode and decode.
+        """
         with mode(self, training=False):
             return np.asarray(self(X))
 
     def fit(self, X: ArrayLike, *, epochs: int, loss: Loss = F.mse_loss, **options: Any) -> History:
-        """Train with X as its own target. The options are those of `nn.fit`."""
+        """Train with X as its own target. The options are those of `nn.fit`.
+
+        Args:
+            X: the rows to learn from.
+            epochs: the most passes over the data.
+            loss: a function or a module `(output, X)`.
+            **options: further arguments of `nn.fit`, such as `batch_size`.
+
+        Returns:
+            The `History`, with the losses of each epoch.
+        """
         return fit(self, X, loss=loss, epochs=epochs, **options)
 
     def extra_repr(self) -> str:

@@ -126,8 +126,19 @@ class GAN(Module):
         """Train the two networks in turn on each batch. Ctrl-C acts as in `nn.fit`.
 
         Args:
+            X: the real rows.
+            epochs: the most passes over the data.
+            batch_size: the real rows in each step.
             optimizer: one for both networks; for a different rate in each, give it two parameter
                 groups. None is Adam with lr=1e-3 and betas=(0.5, 0.999).
+            scheduler: a schedule of the optimiser's rate, as in `nn.fit`.
+            callback: called with the history after each epoch; a result of True stops the run.
+            progress: show a bar: True, False, or "auto" once the run has taken two seconds.
+            compile: compile the step: True, False, or "auto" when the work pays for it and all the
+                code is this library's own.
+
+        Returns:
+            The `History`, with the losses of each epoch.
         """
         require_count("epochs", epochs, least=0)
         if optimizer is None and scheduler is None:

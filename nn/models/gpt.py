@@ -80,6 +80,7 @@ class GPT(Module):
         n_head: the attention heads in each block.
         n_embd: the features of each token, which the heads share equally.
         dropout: the share that is dropped in training.
+        dtype: the parameters' type of float. None is float32.
 
     >>> model = GPT(vocab_size=27, block_size=16, n_layer=2, n_head=2, n_embd=8)
     >>> model([[3, 1, 20]]).shape, model.generate([3, 1, 20], 5).shape

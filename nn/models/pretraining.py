@@ -41,7 +41,16 @@ def pretrain(
     `loss` under an output layer of its own; the last does so under the model's.
 
     Args:
+        model: the network, which is changed in place.
+        X: the rows to learn from.
+        y: the target of each row.
         epochs: the passes over the data in each stage, which runs `nn.fit` with a new optimiser.
+        loss: a function or a module `(output, y)`.
+        lr: the learning rate.
+        optimizer: a class, which is called as `optimizer(parameters, lr=lr)`.
+        noise: the standard deviation of the noise that is added to the input in training.
+        masking: the share of the input's entries that are set to 0 in training.
+        **options: further arguments of `nn.fit`, such as `batch_size`.
 
     Returns:
         The `History` of each stage, in a list.
@@ -101,8 +110,19 @@ def fine_tune(
     """Train with some layers held fixed, running statistics included, for this call only.
 
     Args:
+        model: the network, which is changed in place.
+        X: the rows to learn from.
+        y: the target of each row.
+        loss: a function or a module `(output, y)`.
+        epochs: the most passes over the data.
         freeze: a number of layers from the input on, counting those with parameters as a slice
             does: -1 is all but the last, and 0 is none. It may also list modules, or their names.
+        lr: the learning rate.
+        optimizer: a class, which is called as `optimizer(parameters, lr=lr)`.
+        **options: further arguments of `nn.fit`, such as `batch_size`.
+
+    Returns:
+        The `History`, with the losses of each epoch.
 
     >>> import nn
     >>> model = nn.MLP([2, 8, 2])

@@ -60,6 +60,8 @@ class ResNet(Module):
 
     Args:
         layers: the number of blocks in each stage.
+        num_classes: the number of scores for each image.
+        in_channels: the channels of an image: 3 for colour, 1 for grey.
         width: the channels of the first stage. Each further one doubles them and halves the image.
         stem: "small", or "large" to shrink the image to a quarter of its side first, which suits
             photographs.
@@ -125,5 +127,10 @@ class ResNet(Module):
 
 
 def resnet18(num_classes: int = 1000, *, in_channels: int = 3) -> ResNet:
-    """The 18-layer network, untrained. It loads torchvision's and timm's weights for it."""
+    """The 18-layer network, untrained. It loads torchvision's and timm's weights for it.
+
+    Args:
+        num_classes: the number of scores for each image.
+        in_channels: the channels of an image: 3 for colour, 1 for grey.
+    """
     return ResNet([2, 2, 2, 2], num_classes, in_channels=in_channels, width=64, stem="large")

@@ -42,7 +42,11 @@ class _Logic(Module):
     """A module whose outputs are 0 or 1."""
 
     def predict(self, X: ArrayLike) -> NDArray[np.int64]:
-        """The outputs as a plain array of integers."""
+        """The outputs as a plain array of integers.
+
+        Args:
+            X: one input vector, or rows of them.
+        """
         outputs: NDArray[Any] = self(X).numpy()
         if np.isnan(outputs).any():
             raise ValueError("X holds NaN or infinity, for which a threshold neuron has no answer")
@@ -111,12 +115,20 @@ class McCullochPitts(_Logic):
 
     @classmethod
     def AND(cls, n_inputs: int = 2) -> "McCullochPitts":
-        """Fires when all inputs are on."""
+        """Fires when all inputs are on.
+
+        Args:
+            n_inputs: the number of inputs.
+        """
         return cls(np.ones(positive("n_inputs", n_inputs)), n_inputs - 0.5)
 
     @classmethod
     def OR(cls, n_inputs: int = 2) -> "McCullochPitts":
-        """Fires when any input is on."""
+        """Fires when any input is on.
+
+        Args:
+            n_inputs: the number of inputs.
+        """
         return cls(np.ones(positive("n_inputs", n_inputs)), 0.5)
 
     @classmethod

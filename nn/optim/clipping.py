@@ -33,6 +33,7 @@ def clip_grad_norm_(
     """Scale the gradients, taken as one vector, down to `max_norm`. Returns the norm they had.
 
     Args:
+        parameters: a tensor or several, whose `.grad` is replaced.
         max_norm: the largest norm that is left alone.
         norm_type: the order of the norm, such as 2 or `math.inf`.
 

@@ -57,9 +57,14 @@ class SGD(Optimizer):
     Each step does w ← w - lr · v, where v ← momentum · v + gradient.
 
     Args:
+        params: the tensors to train, such as `model.parameters()`, or groups of them with settings
+            of their own, such as `{"params": ..., "lr": 0.1}`.
+        lr: the learning rate.
         momentum: the share of the last step's velocity that carries over.
         dampening: the share of each gradient, from the second on, that the velocity leaves out.
+        weight_decay: the factor of a penalty ½|w|².
         nesterov: step along the velocity that the next step will have.
+        maximize: climb the gradient, in place of descending it.
 
     >>> w = Tensor([1.0, -2.0], requires_grad=True)
     >>> optimizer = SGD([w], lr=0.25)
@@ -112,8 +117,14 @@ class Adagrad(Optimizer):
     """Descent in which each gradient is divided by the root of the sum of its past squares.
 
     Args:
+        params: the tensors to train, such as `model.parameters()`, or groups of them with settings
+            of their own, such as `{"params": ..., "lr": 0.1}`.
+        lr: the learning rate.
         lr_decay: step t uses the rate lr / (1 + (t − 1) · lr_decay).
+        weight_decay: the factor of a penalty ½|w|².
         initial_accumulator_value: where the sum of squares starts.
+        eps: added to the root, so that it is never zero.
+        maximize: climb the gradient, in place of descending it.
     """
 
     _state_keys = ("step", "sum")
@@ -152,9 +163,13 @@ class Adadelta(Optimizer):
     """Descent that scales each gradient by the size of past steps over that of past gradients.
 
     Args:
+        params: the tensors to train, such as `model.parameters()`, or groups of them with settings
+            of their own, such as `{"params": ..., "lr": 0.1}`.
         lr: the factor of each step.
         rho: the share of the two running mean squares that carries over.
         eps: added under both roots. It sets the size of the first steps.
+        weight_decay: the factor of a penalty ½|w|².
+        maximize: climb the gradient, in place of descending it.
     """
 
     _state_keys = ("square_avg", "acc_delta")
@@ -184,9 +199,15 @@ class RMSprop(Optimizer):
     """Descent in which each gradient is divided by its running root mean square.
 
     Args:
+        params: the tensors to train, such as `model.parameters()`, or groups of them with settings
+            of their own, such as `{"params": ..., "lr": 0.1}`.
+        lr: the learning rate.
         alpha: the share of the running mean that each step keeps.
+        eps: added to the root, so that it is never zero.
+        weight_decay: the factor of a penalty ½|w|².
         momentum: the share of the last step that carries over.
         centered: divide by the gradient's running standard deviation instead.
+        maximize: climb the gradient, in place of descending it.
     """
 
     _state_keys = ("step", "square_avg", "grad_avg", "momentum_buffer")
@@ -237,6 +258,16 @@ class Adam(Optimizer):
     """Descent along the running mean of the gradient, divided by its running root mean square.
 
     So a weight whose gradient is steady moves by about `lr` in a step, whatever its size.
+
+    Args:
+        params: the tensors to train, such as `model.parameters()`, or groups of them with settings
+            of their own, such as `{"params": ..., "lr": 0.1}`.
+        lr: the learning rate.
+        betas: the shares that each step keeps of the mean gradient, and of its mean square.
+        eps: added to the root, so that it is never zero.
+        weight_decay: the factor of a penalty ½|w|².
+        amsgrad: divide by the largest mean square so far, so that no weight's rate ever rises.
+        maximize: climb the gradient, in place of descending it.
 
     >>> w = Tensor([1.0, -2.0], requires_grad=True)
     >>> optimizer = Adam([w], lr=0.1)
@@ -300,7 +331,14 @@ class AdamW(Adam):
     """Adam in which weight decay shrinks the weights directly, and stays out of the averages.
 
     Args:
+        params: the tensors to train, such as `model.parameters()`, or groups of them with settings
+            of their own, such as `{"params": ..., "lr": 0.1}`.
+        lr: the learning rate.
+        betas: the shares that each step keeps of the mean gradient, and of its mean square.
+        eps: added to the root, so that it is never zero.
         weight_decay: each step takes the share lr · weight_decay off the weights.
+        amsgrad: divide by the largest mean square so far, so that no weight's rate ever rises.
+        maximize: climb the gradient, in place of descending it.
     """
 
     def __init__(

@@ -168,7 +168,12 @@ class LBFGS(Optimizer):
 
     @quiet  # a trial step may overflow; the search then backs off
     def step(self, closure: Callable[[], Loss] | None = None) -> Loss:
-        """Iterate, and return the first loss."""
+        """Iterate, and return the first loss.
+
+        Args:
+            closure: a function that clears the gradients, computes the loss, calls `backward()` and
+                returns the loss.
+        """
         if closure is None:
             raise TypeError("LBFGS evaluates the loss several times: call step(closure)")
         group = self.param_groups[0]

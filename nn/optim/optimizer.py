@@ -67,6 +67,8 @@ class Optimizer:
     """The base of the optimisers.
 
     Args:
+        params: the tensors to train, such as `model.parameters()`, or groups of them with settings
+            of their own, such as `{"params": ..., "lr": 0.1}`.
         defaults: the settings of a group that names none. In `param_groups` they may be changed
             between steps.
     """
@@ -95,7 +97,11 @@ class Optimizer:
         keep_freed_memory()
 
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
-        """Take on more parameters, with settings of their own."""
+        """Take on more parameters, with settings of their own.
+
+        Args:
+            param_group: a dict with the tensors under "params", and any settings, such as "lr".
+        """
         if not isinstance(param_group, Mapping) or "params" not in param_group:
             raise TypeError("a parameter group is a dict such as {'params': [...], 'lr': 0.1}")
         settings = {key: _plain(value) for key, value in param_group.items() if key != "params"}
@@ -133,7 +139,11 @@ class Optimizer:
         return [p for group in self.param_groups for p in group["params"]]
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Forget the gradients, since `backward()` adds to what is there."""
+        """Forget the gradients, since `backward()` adds to what is there.
+
+        Args:
+            set_to_none: whether each `.grad` becomes None, or else zeros.
+        """
         for group in self.param_groups:
             for p in group["params"]:
                 if set_to_none:

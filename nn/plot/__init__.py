@@ -1,6 +1,5 @@
 """Plots for teaching and diagnosis. Each takes matplotlib axes as `ax`, and returns them."""
 
-from nn import glossary
 from nn.plot.curves import activations, learning_curves, losses
 from nn.plot.network import network
 from nn.plot.parameters import gradient_sizes, weights
@@ -18,5 +17,3 @@ __all__ = [
     "perceptron_updates",
     "weights",
 ]
-
-glossary.explain(globals())

@@ -43,7 +43,16 @@ def activations(
     *,
     limits: tuple[float, float] = (-3.0, 3.0),
 ) -> Axes:
-    """Activation functions, by name or as functions, each with its derivative as a dashed line."""
+    """Activation functions, by name or as functions, each with its derivative as a dashed line.
+
+    Args:
+        functions: names such as "relu", or functions of a Tensor.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
+        limits: the two ends of the horizontal axis.
+
+    Returns:
+        The matplotlib axes.
+    """
     z, ax = np.linspace(*limits, 601), axes(ax)
     for given in [functions] if isinstance(functions, str) or callable(functions) else functions:
         value, slope = _with_slope(make_activation(given), z)
@@ -67,6 +76,16 @@ def losses(
     """The loss of one example against its score z, or with `gradient` the slope of that loss.
 
     The names are "0-1", "perceptron", "hinge", "squared", "log-linear" and "cross-entropy".
+
+    Args:
+        names: the losses to draw.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
+        target: the example's class, 1 or 0.
+        gradient: whether to draw the slope of each loss in place of the loss.
+        limits: the two ends of the horizontal axis.
+
+    Returns:
+        The matplotlib axes.
     """
     names = [names] if isinstance(names, str) else list(names)
     if unknown := [name for name in names if name not in LOSSES]:
@@ -102,7 +121,16 @@ def _curves(source: Any) -> dict[str, Any]:
 
 
 def learning_curves(source: Any, ax: Axes | None = None, *, log: bool = False) -> Axes:
-    """Loss and scores by epoch: of a fitted estimator, a history, a list, or a dict of those."""
+    """Loss and scores by epoch: of a fitted estimator, a history, a list, or a dict of those.
+
+    Args:
+        source: what holds the curves.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
+        log: whether the vertical axis is logarithmic.
+
+    Returns:
+        The matplotlib axes.
+    """
     curves, ax = _curves(source), axes(ax)
     for name, curve in curves.items():
         marker = "." if len(curve) < 30 else ""

@@ -37,8 +37,12 @@ def network(
         model: a threshold neuron, a fitted estimator, or any chain of dense layers, also from
             `nn.scalar`.
         x: one example. Each circle then shows its activation.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
         input_names: a text for each input.
         output_names: a text for each output.
+
+    Returns:
+        The matplotlib axes.
 
     >>> import nn
     >>> ax = network(nn.MLP([2, 3, 1], "tanh"), [1.0, -2.0])

@@ -25,6 +25,16 @@ def weights(
 
     Red is positive and blue negative, on one scale for all. The shape is square by default; a
     convolution's kernels show their channels side by side.
+
+    Args:
+        model: a module or a fitted estimator.
+        shape: the height and the width of each image.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
+        layer: the position of the layer among those that have weights.
+        most: the most units to show.
+
+    Returns:
+        The matplotlib axes.
     """
     matrices = list(weight_matrices(model).values())
     if not -len(matrices) <= layer < len(matrices):
@@ -62,6 +72,14 @@ def gradient_sizes(model: Any, ax: Axes | None = None, *, label: str | None = No
     """The root mean square of each layer's weight gradient after `backward()`, on a log scale.
 
     To compare models, draw each on the same axes with a `label`.
+
+    Args:
+        model: a module or a fitted estimator.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
+        label: the model's name in the legend.
+
+    Returns:
+        The matplotlib axes.
     """
     gradients = {name: p.grad for name, p in weight_matrices(model).items()}
     if all(gradient is None for gradient in gradients.values()):

@@ -53,9 +53,15 @@ def decision_regions(
 
     Args:
         model: something with a `predict` method, or a module or a function that gives scores.
+        X: the data, a row for each example.
+        y: the label of each row, which gives it its colour.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
         features: with more than two columns, the positions of the two to draw. The others are held
             at their means.
         resolution: the points of the grid along each side.
+
+    Returns:
+        The matplotlib axes.
 
     >>> import nn
     >>> X, y = nn.datasets.moons()
@@ -97,6 +103,16 @@ def perceptron_updates(
     """The boundary of a `Perceptron(trace=True)` from update to update, the later the darker.
 
     Each arrow points to the positive side. Of many updates, `most` are shown, evenly spread.
+
+    Args:
+        perceptron: a fitted `Perceptron(trace=True)`.
+        X: the data, a row for each example.
+        y: the label of each row, which gives it its colour.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
+        most: the most updates to show.
+
+    Returns:
+        The matplotlib axes.
     """
     if not hasattr(perceptron, "trace_"):
         raise ValueError("this plot needs a perceptron that was fitted with trace=True")
@@ -143,6 +159,16 @@ def hidden_features(
     """The data as a hidden layer sees it: by default the last, where the classes should part.
 
     A layer of more than two units is shown along its two principal components.
+
+    Args:
+        model: a module or a fitted estimator.
+        X: the data, a row for each example.
+        y: the label of each row, which gives it its colour.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
+        layer: the position of the layer among the hidden ones.
+
+    Returns:
+        The matplotlib axes.
     """
     hidden = _dense_layers(model, rows(X))[1:]
     if not -len(hidden) <= layer < len(hidden):
@@ -167,6 +193,15 @@ def hidden_units(model: Any, X: Any, y: Any = None, ax: Axes | None = None) -> A
 
     Over one input, that is its activation. Over two, it is the line where the unit turns on,
     with an arrow to the side where it is on.
+
+    Args:
+        model: a module or a fitted estimator.
+        X: the data, a row for each example.
+        y: the label of each row, which gives it its colour.
+        ax: the matplotlib axes to draw on. With None, new ones are made.
+
+    Returns:
+        The matplotlib axes.
     """
     data = rows(X, (1, 2))
     if data.shape[1] == 1:

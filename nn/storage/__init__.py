@@ -3,11 +3,8 @@
 docs/format.md specifies the format. Whatever a release has written, all later ones must read.
 """
 
-from nn import glossary
 from nn.storage import saving
 from nn.storage.content import register as register
 from nn.storage.saving import *
 
 __all__ = saving.__all__
-
-glossary.explain(vars(saving))

@@ -3,7 +3,6 @@
 import typing
 
 from autograd import extend
-from nn import glossary
 from nn.training.fitting import *
 from nn.training.history import *
 from nn.training.stopping import *
@@ -11,5 +10,3 @@ from nn.training.watch import *
 
 if not typing.TYPE_CHECKING:
     __all__ = extend.public_names(globals())
-
-glossary.explain(globals())

@@ -60,6 +60,7 @@ def fit(
         y: the label or the target of each row.
         loss: a function or a module `(output, y)`.
         optimizer: one that holds the model's parameters. None is Adam at its default rate.
+        epochs: the most passes over the data.
         batch_size: the rows in each step; None for all of them. "auto" is 32, or all with LBFGS.
         shuffle: whether each epoch takes the rows in a new order. Ready-made batches keep theirs.
         sample_weight: a factor for each row's loss. In a mean, the factors are scaled to average 1.
@@ -74,7 +75,11 @@ def fit(
             there is no validation), and end with the best weights. An `EarlyStopping` carries its
             count from call to call.
         max_loss_growth: a loss this many times the first one raises `DivergenceError`, as NaN does.
+        callback: called with the history after each epoch; a result of True stops the run.
         after_step: called with the loss and the row numbers of each batch, after its update.
+        progress: show a bar: True, False, or "auto" once the run has taken two seconds.
+        compile: compile the step: True, False, or "auto" when the work pays for it and all the code
+            is this library's own.
 
     Returns:
         A `History`: a dict with the loss and each metric, epoch by epoch.

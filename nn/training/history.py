@@ -35,7 +35,12 @@ class History(dict[str, list[float]]):
         return max(map(len, self.values()), default=0)
 
     def plot(self, ax: Axes | None = None, *, log: bool = False) -> Axes:
-        """Draw each curve against the epoch, and return the matplotlib axes."""
+        """Draw each curve against the epoch, and return the matplotlib axes.
+
+        Args:
+            ax: the matplotlib axes to draw on. With None, new ones are made.
+            log: whether the vertical axis is logarithmic.
+        """
         return learning_curves(self, ax, log=log)
 
     def __getattr__(self, name: str) -> list[float]:

@@ -20,13 +20,13 @@ Weights = dict[str, Tensor]
 class EarlyStopping:
     """Tells when the loss has stopped falling, and keeps the weights with the lowest one.
 
+    `nn.fit` takes one as its `patience`, and goes on with it from call to call, for one model. In
+    a loop of your own, call `step` after each epoch and `restore` at the end.
+
     Args:
         patience: how many epochs in a row may fail to improve on the lowest loss. None is any
             number.
         min_delta: a fall of this much or less is no improvement.
-
-    `nn.fit` takes one as its `patience`, and goes on with it from call to call, for one model. In
-    a loop of your own, call `step` after each epoch and `restore` at the end.
 
     >>> stopping = EarlyStopping(patience=2)
     >>> [stopping.step(loss) for loss in (3.0, 1.0, 2.0, 1.5)], stopping.best_epoch

@@ -154,6 +154,12 @@ class RandomSampler:
     """`num_samples` indices of `data_source`, by default as many as it has, in random order.
 
     Without `replacement`, none comes again before all have come.
+
+    Args:
+        data_source: the examples: anything with a length and an index, such as a `Dataset`.
+        replacement: whether an index may be drawn again.
+        num_samples: the number of indices in each pass. None is one for each example.
+        generator: an `autograd.Generator`. With None, draws follow `autograd.seed`.
     """
 
     def __init__(
@@ -194,7 +200,14 @@ class SubsetRandomSampler(RandomSampler):
 
 
 class WeightedRandomSampler(RandomSampler):
-    """`num_samples` indices, drawn in proportion to `weights`."""
+    """`num_samples` indices, drawn in proportion to `weights`.
+
+    Args:
+        weights: a number for each example. They need not add up to 1.
+        num_samples: the number of indices in each pass.
+        replacement: whether an index may be drawn again.
+        generator: an `autograd.Generator`. With None, draws follow `autograd.seed`.
+    """
 
     def __init__(
         self, weights: ArrayLike, num_samples: int, replacement: bool = True, generator: Seed = None
@@ -242,10 +255,12 @@ class DataLoader:
         shuffle: whether each loop draws a new order.
         sampler: an iterable of the indices, in place of `shuffle`.
         batch_sampler: an iterable of lists of indices, one for each batch.
+        num_workers: changes nothing, since examples are read in this process.
         collate_fn: joins a list of examples into a batch. None is `default_collate`.
+        pin_memory: changes nothing, since examples are read in this process.
         drop_last: whether a short last batch is left out.
-        num_workers, pin_memory, persistent_workers: changes nothing, since examples are read in
-            this process.
+        generator: an `autograd.Generator`. With None, draws follow `autograd.seed`.
+        persistent_workers: changes nothing, since examples are read in this process.
 
     >>> [x.tolist() for x, y in DataLoader(TensorDataset([1, 2, 3], [0, 1, 0]), batch_size=2)]
     [[1, 2], [3]]

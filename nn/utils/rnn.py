@@ -21,6 +21,12 @@ class PackedSequence(NamedTuple):
     """Sequences of unequal length, packed for a recurrent layer.
 
     It holds all first steps, longest sequence first, then all second steps, and so on.
+
+    Args:
+        data: the steps of all sequences.
+        batch_sizes: how many sequences reach each step.
+        sorted_indices: the order of the sequences here, unless they came sorted.
+        unsorted_indices: the order that undoes `sorted_indices`.
     """
 
     data: Tensor
@@ -36,6 +42,12 @@ def pad_sequence(
     padding_side: str = "right",
 ) -> Tensor:
     """`sequences` as one block of shape (steps, batch, ...), or if `batch_first` (batch, ...).
+
+    Args:
+        sequences: a list of tensors, each with its steps along the first axis.
+        batch_first: whether the block has the shape (batch, steps, ...), not (steps, batch, ...).
+        padding_value: what fills the gaps.
+        padding_side: where the gaps are: "right" or "left".
 
     >>> pad_sequence([[1, 2, 3], [4]], batch_first=True).tolist()
     [[1, 2, 3], [4, 0, 0]]
@@ -65,7 +77,14 @@ def pad_sequence(
 def pack_padded_sequence(
     input: ArrayLike, lengths: ArrayLike, batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
-    """The first `lengths` steps of each sequence in `input`, for a recurrent layer to read."""
+    """The first `lengths` steps of each sequence in `input`, for a recurrent layer to read.
+
+    Args:
+        input: the padded sequences.
+        lengths: the number of real steps in each sequence.
+        batch_first: whether the block has the shape (batch, steps, ...), not (steps, batch, ...).
+        enforce_sorted: whether the longest sequence must come first. If not, they are sorted here.
+    """
     x, lengths = extend.as_tensor(input), extend.as_tensor(lengths).numpy()
     x = x.swapaxes(0, 1) if batch_first else x
     if x.ndim < 2 or lengths.shape != x.shape[1:2]:
@@ -97,7 +116,14 @@ def pad_packed_sequence(
     padding_value: float = 0.0,
     total_length: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Undo `pack_padded_sequence`: the block with `padding_value` in its gaps, and the lengths."""
+    """Undo `pack_padded_sequence`: the block with `padding_value` in its gaps, and the lengths.
+
+    Args:
+        sequence: a `PackedSequence`.
+        batch_first: whether the block has the shape (batch, steps, ...), not (steps, batch, ...).
+        padding_value: what fills the gaps.
+        total_length: the number of steps in the block. With None, those of the longest sequence.
+    """
     if not isinstance(sequence, PackedSequence):
         raise TypeError(f"expected a PackedSequence, got a {type(sequence).__name__}")
     data, sizes = sequence.data, sequence.batch_sizes.numpy()

@@ -30,7 +30,9 @@ def explore(
     Args:
         node: a result such as a loss, a list or a dict of results, or a report of `gradcheck`.
         path: an .html file to write: a page that needs no kernel and no network.
+        names: a dict, such as `locals()`, that names the nodes without a label.
         marked: a dict with a text for each of some nodes. Each gets a button that jumps there.
+        timeout: the most seconds that a layout may take.
 
     >>> from autograd import Value
     >>> explore(Value(3.0, label="x") * 2)

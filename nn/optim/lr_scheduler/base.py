@@ -31,6 +31,7 @@ class LRScheduler:
     """The base of the schedules. A subclass defines `get_lr()`, from `last_epoch` and `base_lrs`.
 
     Args:
+        optimizer: the one whose learning rate is set, now and at each `step()`.
         last_epoch: only -1, as PyTorch's subclasses pass it on. To resume, call `load_state_dict`.
     """
 
@@ -127,7 +128,12 @@ def _conflict(scheduler: LRScheduler, epoch: int) -> ValueError:
 
 
 class _Combined(LRScheduler):
-    """A schedule that is made of others, whose states are part of its own."""
+    """A schedule that is made of others, whose states are part of its own.
+
+    Args:
+        optimizer: the one whose learning rate is set, now and at each `step()`.
+        schedulers: the schedules, all of one optimiser.
+    """
 
     def __init__(self, optimizer: Optimizer | None, schedulers: Sequence[LRScheduler]) -> None:
         if not schedulers:
@@ -166,6 +172,8 @@ class SequentialLR(_Combined):
     """One schedule after another, such as a warm-up and then a cosine.
 
     Args:
+        optimizer: the one whose learning rate is set, now and at each `step()`.
+        schedulers: the schedules, all of one optimiser.
         milestones: the epochs at which the next schedule takes over, and starts from the first
             rate.
     """

@@ -26,7 +26,11 @@ Factors = Callable[[int], float] | Sequence[Callable[[int], float]]
 
 
 class _Scaling(LRScheduler):
-    """A schedule whose rate is the first one times `_factor(epoch)`."""
+    """A schedule whose rate is the first one times `_factor(epoch)`.
+
+    Args:
+        optimizer: the one whose learning rate is set, now and at each `step()`.
+    """
 
     def _factor(self, epoch: int) -> float:
         raise NotImplementedError

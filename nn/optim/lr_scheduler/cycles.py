@@ -23,8 +23,10 @@ class CosineAnnealingWarmRestarts(LRScheduler):
     """Half a cosine wave from the `optimizer`'s rate down to `eta_min`, again and again.
 
     Args:
+        optimizer: the one whose learning rate is set, now and at each `step()`.
         T_0: the length of the first wave, in epochs.
         T_mult: each wave is this many times as long as the one before.
+        eta_min: the lowest rate.
     """
 
     def __init__(
@@ -58,6 +60,7 @@ class OneCycleLR(LRScheduler):
     """Raise the `optimizer`'s rate, then lower it far below its start. Step it after each batch.
 
     Args:
+        optimizer: the one whose learning rate is set, now and at each `step()`.
         max_lr: the peak, for all groups or for each.
         total_steps: the length of the cycle, in batches.
         epochs: with `steps_per_epoch`, another way to give that length.

@@ -15,6 +15,7 @@ class ReduceLROnPlateau(LRScheduler):
     """Lower the `optimizer`'s rate when a metric stops improving. Call `step(metric)`.
 
     Args:
+        optimizer: the one whose learning rate is set, now and at each `step()`.
         mode: "min" if lower is better, or "max".
         factor: what the rate is multiplied by.
         patience: how many epochs without improvement are let pass.
