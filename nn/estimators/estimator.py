@@ -37,7 +37,8 @@ def _also_sklearns(kind: type[Error]) -> type[Error]:
     An `except` clause or a warning filter for scikit-learn's class then catches ours too.
     """
     theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
-    return kind if theirs is None else _joined(kind, theirs)
+    ours: type = kind
+    return kind if theirs is None else _joined(ours, theirs)
 
 
 @functools.cache

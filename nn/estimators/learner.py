@@ -197,6 +197,8 @@ class Learner(Estimator):
             with self._seeded():
                 if resume:
                     self._require_design(design)
+                    for p in self.module_.parameters():  # so a `coef_` from before keeps its values
+                        p.data = p.numpy()
                 else:
                     self._design, self._moments = design, {}
                     self.module_ = self._build(source.dtype).eval()
@@ -308,9 +310,8 @@ class Learner(Estimator):
             raise ValueError(
                 f"random_state must be None, a whole number from 0 up or a generator; got {state!r}"
             )
-        return extend.private_generator(
-            int(state) + (len(self.loss_curve_) << 64)
-        )  # a continued run draws afresh
+        # The epochs so far go into the seed, so a continued run does not repeat its shuffles.
+        return extend.private_generator(int(state) + (len(self.loss_curve_) << 64))
 
     def _to_file(self) -> dict[str, Any]:
         state = super()._to_file()
@@ -321,9 +322,8 @@ class Learner(Estimator):
     def _from_file(cls, state: dict[str, Any]) -> Self:
         learner, weights = super()._from_file(state), state["weights"]
         learner._design, learner._moments = state["design"], state["moments"]
-        with extend.private_generator(
-            0
-        ):  # building draws weights, which must not move the user's generator on
+        # Building draws weights, which must not advance the user's generator.
+        with extend.private_generator(0):
             learner.module_ = learner._build(np.result_type(*(w.dtype for w in weights.values())))
         learner.module_.eval().load_state_dict(weights)
         return learner

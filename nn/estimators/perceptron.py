@@ -235,10 +235,11 @@ class Perceptron(LinearClassifier):
         penalty, (weight, *bias) = self._penalty(1.0), self.module_.parameters()
         if penalty is None or self.penalty != "l1":
             return SGD([weight, *bias]), penalty
-        groups = [{"params": [weight], "l1": self.alpha}, *({"params": [b]} for b in bias)]
-        return TruncatedSGD(groups, {"lr": self.eta0, "l1": 0.0}), functools.partial(
-            _value_of, penalty
-        )
+        groups: list[dict[str, Any]] = [{"params": [weight], "l1": self.alpha}]
+        groups += [{"params": [b]} for b in bias]
+        # The optimiser applies this penalty itself, so the loss gets only its value.
+        optimizer = TruncatedSGD(groups, {"lr": self.eta0, "l1": 0.0})
+        return optimizer, functools.partial(_value_of, penalty)
 
     def _weights(self) -> Array:
         """(bias, w1, w2, ...) for each unit."""

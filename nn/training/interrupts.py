@@ -22,11 +22,11 @@ class _Handler:
         except KeyboardInterrupt:
             at_once, self.pressed = self.pressed or not self.deferring, True
             if at_once:
-                self.uninstall()  # the exception may land in `__exit__`, before that does it
+                self.uninstall()  # now, since the exception may land in `__exit__` and cut it short
                 raise
 
     def uninstall(self) -> None:
-        if signal.getsignal(signal.SIGINT) == self:
+        if isinstance(signal.getsignal(signal.SIGINT), _Handler):
             signal.signal(signal.SIGINT, self.previous)
 
 

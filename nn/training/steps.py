@@ -120,10 +120,10 @@ def eager_or_compiled(
     if choice != "auto" and choice and batches.is_remote:
         warn("compile=True has no effect on Dask, where no step sees the rows")
         choice = False
-    compiled = functools.cache(lambda: autograd.compile(on_tensors))
+    compiled = functools.cache(lambda: autograd.compile(training_step))
     starts: dict[tuple[int, ...], float] = {}  # the first compiled epoch for each shape of batch
 
-    def on_tensors(*batch: Array | Tensor) -> Tensor:
+    def training_step(*batch: Array | Tensor) -> Tensor:
         return step(*map(as_tensor, batch))
 
     def eager(*batch: Array) -> Tensor:
@@ -137,10 +137,8 @@ def eager_or_compiled(
             is_ours(part) for part in (model, *parts) if part is not None
         ):
             return math.inf
-        with (
-            mode(model, training=False),
-            private_generator(0),
-        ):  # so no statistic or generator moves
+        # The trial must move no running statistic and no generator.
+        with mode(model, training=False), private_generator(0):
             epochs_to_pay = steps_to_pay(forward(*map(constant, batch))) / steps
         start = epochs_to_pay // 4 if open_ended and epochs_to_pay > 10 else 0
         return start if epochs - start >= epochs_to_pay else math.inf

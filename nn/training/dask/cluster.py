@@ -16,7 +16,7 @@ from distributed.system import MEMORY_LIMIT
 Task = Any  # a `Delayed`; as an input, also a future or a `Located`
 
 FAN_IN = 8  # results that one task adds up
-KEPT_SHARE = 1 / 4  # of the memory: there must be room to work, and for the rows of a lost worker
+KEPT_SHARE = 1 / 4  # of the memory, for rows. The rest is to work in, and for a lost worker's rows.
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,8 @@ def task(function: Callable[..., Any], /, *inputs: Task, **constants: object) ->
     worker = next(filter(None, map(worker_of, inputs)), None)
 
     def given(x: Task) -> Task:
-        if isinstance(
-            x, Broadcast
-        ):  # as a task, it would draw one with no worker away from its rows
+        # As a task of its own, a broadcast would draw a task with no worker away from its rows.
+        if isinstance(x, Broadcast):
             return x.task if worker else x.value
         return bare(x)
 
@@ -56,7 +55,7 @@ def task(function: Callable[..., Any], /, *inputs: Task, **constants: object) ->
 
 
 def prioritised(made: Task) -> Task:
-    """Have a task run as soon as its input is there, so that this need not wait on the disk."""
+    """Have a task run as soon as its input is there, before that input is spilled to disk."""
     layer = made.dask.layers[made.key]
     layer.annotations = {**(layer.annotations or {}), "priority": 1}
     return made
@@ -100,9 +99,7 @@ def with_workers(blocks: list[Task], collection: Any, block: bool = True) -> lis
         for key, workers in sorted(client.who_has(futures).items(), key=str)
         if isinstance(key, tuple) and len(key) > 1
     }
-    if holders.keys() != set(
-        range(len(blocks))
-    ):  # it has been repartitioned since it was persisted
+    if holders.keys() != set(range(len(blocks))):  # it was repartitioned after it was persisted
         return blocks
     return [located(x, holders[i]) for i, x in enumerate(blocks)]
 

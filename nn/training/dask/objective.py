@@ -38,7 +38,12 @@ class Sums:
 
 
 class Job(NamedTuple):
-    """What a worker is sent. It is pickled as one, so the parameters stay those of the model."""
+    """What a worker is sent. It is one pickle, so `parameters` are still the model's own there.
+
+    Attributes:
+        summed: whether the loss is a sum over the rows, and not a mean.
+        dtype: what floats in X are cast to.
+    """
 
     objective: Objective
     parameters: list[Tensor]
@@ -74,9 +79,8 @@ def _gradient(
     job: bytes, parts: list[Part], stride: Stride | None, draws: int, numbered: bool
 ) -> Sums:
     parts = parts if stride is None else [stride.of(parts)]
-    with extend.private_generator(
-        draws
-    ):  # a task that is run again, after its worker was lost, must drop the same units out
+    # A task that is run again, after its worker was lost, must drop the same units out.
+    with extend.private_generator(draws):
         result: Sums = cloudpickle.loads(job).sums(parts)
     result.rows = [part.rows for part in parts] if numbered else []
     return result

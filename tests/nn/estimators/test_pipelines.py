@@ -169,6 +169,15 @@ def test_one_label_in_two_spellings_is_refused(stray, container):
             call()
 
 
+@pytest.mark.filterwarnings("error")
+def test_weights_that_were_read_keep_their_values_when_training_goes_on():
+    rows, y = nn.datasets.moons(64, random_state=0)
+    model = nn.LogisticRegression(solver="sgd", batch_size=8, compile=True).partial_fit(rows, y)
+    held, values = model.coef_, model.coef_.copy()
+    assert (model.partial_fit(rows, y).coef_ != values).all()
+    assert_array_equal(held, values)
+
+
 def test_a_label_that_fit_has_not_seen_scores_as_a_miss():
     model = nn.LogisticRegression().fit([[0], [1]], ["No", "Yes"])
     assert model.score([[0], [1]], ["No", "Perhaps"]) == 0.5
@@ -222,8 +231,9 @@ def test_weights_are_routed_through_a_cross_validated_pipeline():
         scaler = StandardScaler().set_fit_request(sample_weight=False)
         model = kind(**TIGHT).set_fit_request(sample_weight="w")
         pipeline = make_pipeline(scaler, model.set_score_request(sample_weight=True))
-        weights = {"w": 1 + 30 * (Y == 1), "sample_weight": 1 + np.arange(150) % 4}
-        return cross_validate(pipeline, IRIS, Y, cv=2, params=weights)["test_score"]
+        options = {"cv": 2, "params": {"w": 1 + 30 * (Y == 1)}, "return_estimator": True}
+        fitted = cross_validate(pipeline, IRIS, Y, **options)["estimator"]
+        return [each.score(IRIS, Y, sample_weight=1 + np.arange(150) % 4) for each in fitted]
 
     with sklearn.config_context(enable_metadata_routing=True):
         assert_allclose(scores(nn.LogisticRegression), scores(linear_model.LogisticRegression))

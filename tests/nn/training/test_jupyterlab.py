@@ -11,7 +11,7 @@ from benchmarks.lab import chromium, jupyterlab
 pytestmark = pytest.mark.full
 NOTEBOOK = "jupyterapp.shell.currentWidget"
 SETUP = """
-import nn
+import sys, nn
 from sklearn.model_selection import GridSearchCV
 X, y = nn.datasets.moons(200, random_state=0)
 started, saved = [], []
@@ -70,9 +70,9 @@ def test_one_stop_ends_the_cell_and_the_queue_and_leaves_a_usable_model(lab, nam
     lab.run(
         "model = started[-1]\n"
         "answers = model(X).argmax(1) if isinstance(model, nn.Module) else model.predict(X)\n"
-        "print(len(started), len(saved), len(answers))"
+        "print(len(started), len(saved), len(answers), sys.last_value.history.stopped)"
     )
-    assert lab.output.inner_text().split() == ["1", "0", "200"]
+    assert lab.output.inner_text().split() == ["1", "0", "200", "interrupted"]
 
 
 def test_the_bar_shows_the_true_share_and_is_there_when_the_notebook_is_opened_again(lab):
