@@ -1,4 +1,4 @@
-"""When graphs are freed.
+"""The graph as PyTorch's programs see it: `grad_fn`, and when it is freed.
 
 PyTorch frees a graph during `backward()`. Here it lasts until the next `backward()`, so the latest
 loss can be drawn, while a running total of losses still does not fill the memory.
@@ -51,3 +51,40 @@ def _freeable(graph: list[Node]) -> list[Tensor]:
         ):
             found[node] = None
     return [node for node in found if isinstance(node, Tensor)]
+
+
+_PYTORCHS_NAMES = {
+    "multiply": "Mul", "subtract": "Sub", "divide": "Div", "power": "Pow", "negative": "Neg",
+    "matmul": "Mm", "linear": "Addmm", "reshape": "View", "identity": "Clone", "astype": "ToCopy",
+    "concatenate": "Cat", "broadcast_to": "Expand", "clip": "Clamp", "conv2d": "Convolution",
+}  # fmt: skip
+
+
+class GradFn:
+    """What `t.grad_fn` is: the op that made `t`, named in PyTorch's style."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def name(self) -> str:
+        """Such as "MulBackward0". A leaf at the end of `next_functions` is "AccumulateGrad"."""
+        op = self._node.op
+        if op is None:
+            return "AccumulateGrad"
+        if not op.builtin:
+            return f"{op.name}Backward"
+        return f"{_PYTORCHS_NAMES.get(op.name) or op.name.title().replace('_', '')}Backward0"
+
+    @property
+    def next_functions(self) -> tuple[tuple[GradFn | None, int], ...]:
+        """For each input of the op, its `grad_fn` or None if it is untracked, paired with 0."""
+        node = self._node
+        inputs = zip(node.inputs, node.needed, strict=True)
+        # An input that was changed in place since then keeps its earlier records.
+        found = (x._before(node) if need and x.serial >= node.serial else x for x, need in inputs)
+        return tuple(
+            (GradFn(x) if need else None, 0) for x, need in zip(found, node.needed, strict=True)
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self.name()}>"

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.ops.op import Op
-
 __all__ = ["set_printoptions"]
 
 
@@ -107,27 +105,3 @@ def tensor_text(array: NDArray[Any], remarks: list[str]) -> str:
         else:
             text, used = f"{text}, {remark}", used + len(remark) + 2
     return text + ")"
-
-
-_PYTORCHS_NAMES = {
-    "multiply": "Mul", "subtract": "Sub", "divide": "Div", "power": "Pow", "negative": "Neg",
-    "matmul": "Mm", "linear": "Addmm", "reshape": "View", "identity": "Clone", "astype": "ToCopy",
-    "concatenate": "Cat", "broadcast_to": "Expand", "clip": "Clamp", "conv2d": "Convolution",
-}  # fmt: skip
-
-
-@dataclass(frozen=True)
-class GradFn:
-    """What `t.grad_fn` is: the op that made `t`, named in PyTorch's style."""
-
-    op: Op
-
-    def name(self) -> str:
-        """Such as "MulBackward0"."""
-        if not self.op.builtin:
-            return f"{self.op.name}Backward"
-        name = self.op.name
-        return f"{_PYTORCHS_NAMES.get(name) or name.title().replace('_', '')}Backward0"
-
-    def __repr__(self) -> str:
-        return f"<{self.name()}>"

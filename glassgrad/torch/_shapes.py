@@ -17,6 +17,7 @@ from autograd.spellings.torch_shapes import checked_mask, slices_key, unpacked
 from glassgrad.torch import _dtypes
 from glassgrad.torch._arguments import numpy_keywords
 from glassgrad.torch._dtypes import Size
+from glassgrad.torch._promotion import result_type
 
 if TYPE_CHECKING:
     from glassgrad.torch._tensor import Tensor
@@ -35,7 +36,9 @@ __all__ = [
 @numpy_keywords
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """`tensors` joined along the axis `dim`. Empty vectors are passed over."""
-    return shapes.concatenate([x for x in tensors if x.shape != (0,)] or tensors, dim)
+    parts = [x for x in tensors if x.shape != (0,)] or tensors
+    joined = shapes.concatenate(parts, dim)
+    return joined if len(parts) == len(tensors) else shapes.astype(joined, result_type(tensors))
 
 
 @numpy_keywords
@@ -92,7 +95,19 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
 
 def reshape(input: Tensor, *lengths: Axes, shape: Sequence[int] | None = None) -> Tensor:
     """The same entries in a new shape, in which one length may be -1."""
-    return shapes.reshape(input, unpacked(lengths) if shape is None else shape)
+    # Unlike the engine's `reshape`, this gives another tensor also if the shape stays.
+    return shapes.reshaped(input, shape=unpacked(lengths or (shape,)))
+
+
+def view(input: Tensor, *shape: Axes) -> Tensor:
+    """`reshape`. Where PyTorch would refuse, since no view has that shape, it is a copy."""
+    return reshape(input, *shape)
+
+
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """A view of the windows of length `size` at every `step`th entry, along a new last axis."""
+    windows = {"dimension": dimension, "size": size, "step": step}
+    return arrange.as_view(shared.unfold, input, writable=True, **windows)
 
 
 def ravel(input: Tensor) -> Tensor:
@@ -174,8 +189,9 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
 
 
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
-    """The entries input[i, i + offset] of two axes, as the last axis."""
-    return arrange.diagonal(input, offset, dim1, dim2)
+    """A view of the entries input[i, i + offset] of two axes, as the last axis."""
+    place = {"offset": offset, "axis1": dim1, "axis2": dim2}
+    return arrange.as_view(arrange.diagonal_entries, input, writable=True, **place)
 
 
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:

@@ -33,8 +33,9 @@ from glassgrad.torch import (
     _sharing,
 )
 from glassgrad.torch._dtypes import Size, as_numpy, get_default_dtype
+from glassgrad.torch._graphs import GradFn
 from glassgrad.torch._indexing import numpy_keys
-from glassgrad.torch._printing import GradFn, tensor_text
+from glassgrad.torch._printing import tensor_text
 from glassgrad.torch._promotion import PROMOTING, promoted
 
 __all__ = ["Tensor"]
@@ -72,7 +73,8 @@ class Tensor(autograd.Tensor):
 
     @classmethod
     def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
-        if op.builtin and op.name in PROMOTING:
+        # Gradient rules are written for NumPy's promotion, since they also run on arrays.
+        if op.builtin and op.name in PROMOTING and not local.modes.sweeping:
             inputs = promoted(op, inputs)
         try:
             return super()._apply(op, inputs, options)
@@ -80,6 +82,12 @@ class Tensor(autograd.Tensor):
             if op.builtin and type(error) is ValueError:
                 raise OpError(*error.args) from None
             raise
+
+    def _update(self, op: Op, other: Any) -> Any:
+        try:
+            return super()._update(op, other)
+        except ValueError as error:
+            raise OpError(*error.args) from None
 
     # What it is
 
@@ -212,6 +220,12 @@ class Tensor(autograd.Tensor):
     def data(self, data: Tensor) -> None:
         _sharing.rebind(self, as_torch(data))
 
+    def _replace(self, result: Any) -> None:
+        if result.requires_grad or self.op is not None or local.modes.observer is not None:
+            super()._replace(result)
+        else:  # so `unsqueeze_` and its kin leave the memory shared
+            _sharing.rebind(self, result)
+
     def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
         """An array that shares this tensor's memory."""
         self._read(".numpy()")
@@ -283,10 +297,14 @@ class Tensor(autograd.Tensor):
         else:
             self._retained = None if grad is None else self._as_gradient(grad)
 
+    @grad.deleter
+    def grad(self) -> None:
+        self.grad = None
+
     @property
     def grad_fn(self) -> GradFn | None:  # type: ignore[override]
         """The op that made it, or None for a leaf."""
-        return None if self.op is None else GradFn(self.op)
+        return None if self.op is None else GradFn(self)
 
     def retain_grad(self) -> None:
         """Have `backward()` fill the `.grad` of this tensor, though it is not a leaf."""
@@ -370,6 +388,8 @@ class Tensor(autograd.Tensor):
     transpose = _shapes.transpose
     tril = _shapes.tril
     triu = _shapes.triu
+    unfold = _shapes.unfold
+    view = _shapes.view
 
     addmv = _products.addmv
     cholesky_solve = _products.cholesky_solve

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from autograd import linalg
-from autograd.ops import arrange, products
+from autograd.ops import products
 from autograd.ops.shape import Axes
 from autograd.spellings import torch_arithmetic
 from autograd.spellings.torch_arithmetic import det
@@ -207,4 +207,4 @@ def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
 
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """A diagonal of each matrix."""
-    return arrange.diagonal(A, offset, dim1, dim2)
+    return A.diagonal(offset, dim1, dim2)
