@@ -26,11 +26,10 @@ FAMILIES = {
     "Shapes and indexing": ["autograd.ops.shape", "autograd.ops.arrange"],
     "Linear algebra": ["autograd.linalg", "autograd.ops.products", "autograd.ops.contractions"],
     "Special functions": ["autograd.special"],
-    "PyTorch's spellings": ["autograd.pytorch"],
     "Transforms": ["autograd.transforms", "nn.stateless"],
     "Drawing and plots": ["autograd.viz", "nn.plot"],
     "Gradient checks": ["autograd.check"],
-    "Speed": ["autograd.jit", "autograd.cuda"],
+    "Speed": ["autograd.jit"],
     "Modules": ["nn", "nn.layers.containers", "nn.init"],
     "Layers": ["nn.layers"],
     "Activations": ["nn.layers.activations"],
@@ -78,8 +77,7 @@ def home(name, x):
         return module
     if isinstance(x, autograd.Op):
         return "autograd.ops.elementwise" if x.elementwise else "autograd.ops.products"
-    module = inspect.unwrap(x).__module__
-    return "autograd.pytorch" if module == "autograd" else module  # made by that package's table
+    return inspect.unwrap(x).__module__
 
 
 def family(name, x):
