@@ -99,7 +99,7 @@ class Module(Hookable):
             add_module_path(error, self)
             raise
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if value is not None:
             if isinstance(vars(self).get(name), Parameter) and not isinstance(value, Parameter):
                 raise TypeError(
@@ -339,7 +339,11 @@ class Module(Hookable):
         return self.requires_grad_(True)
 
     def to(
-        self, dtype: Any = None, *more: Any, device: Any = None, non_blocking: bool = False
+        self,
+        dtype: DTypeLike | Tensor | None = None,
+        *more: DTypeLike,
+        device: str | None = None,
+        non_blocking: bool = False,
     ) -> Self:
         """Convert parameters and buffers in place, so optimisers keep hold of them.
 
@@ -454,7 +458,7 @@ class Module(Hookable):
 
     # Printing
 
-    def summary(self, *inputs: Any, depth: int | None = None) -> Summary:
+    def summary(self, *inputs: object, depth: int | None = None) -> Summary:
         """A table of the layers with their parameter counts and, for an input, their shapes.
 
         Args:
@@ -484,7 +488,7 @@ class Module(Hookable):
         return list(self._members()[1])
 
 
-def describe(part: Any) -> str:
+def describe(part: object) -> str:
     """A module's repr, or a function's name."""
     return repr(part) if isinstance(part, Module) else getattr(part, "__name__", repr(part))
 
@@ -497,7 +501,7 @@ _PLAIN = frozenset({int, float, bool, str, type(None)})
 
 
 def _collect(
-    items: Iterable[tuple[Any, Any]],
+    items: Iterable[tuple[object, object]],
     prefix: str,
     parameters: list[tuple[str, Parameter]],
     children: list[tuple[str, Module]],

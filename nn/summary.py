@@ -6,11 +6,17 @@ import html
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from autograd import extend, no_grad, seed
+
+if TYPE_CHECKING:
+    from autograd.modes import Scope
+    from nn.module import Module
+
+Shapes: TypeAlias = "tuple[int, ...] | list[Shapes]"  # of one output, or of several
 
 _HEADINGS = ("layer", "type", "output shape", "parameters")
 
@@ -21,7 +27,7 @@ class Row(NamedTuple):
     name: str
     type: str
     depth: int
-    shape: Any
+    shape: Shapes | None
     parameters: int
     calls: int
 
@@ -75,14 +81,14 @@ class _Outputs(extend.Observer):
     """Notes the shape of each module's output, call by call."""
 
     def __init__(self) -> None:
-        self.shapes: dict[int, list[Any]] = {}
+        self.shapes: dict[int, list[Shapes]] = {}
 
-    def returned(self, scope: Any, result: Any) -> None:
+    def returned(self, scope: Scope, result: object) -> None:
         self.shapes.setdefault(id(scope.owner), []).append(_shapes(result))
 
 
 @contextmanager
-def evaluating(model: Any) -> Iterator[None]:
+def evaluating(model: Module) -> Iterator[None]:
     """Put a model in eval mode, and afterwards each of its modules back in the mode it was in."""
     modes = [(module, module.training) for _, module, _ in model._walk()]
     try:
@@ -94,13 +100,13 @@ def evaluating(model: Any) -> Iterator[None]:
 
 
 @contextmanager
-def trial_run(model: Any) -> Iterator[None]:
+def trial_run(model: Module) -> Iterator[None]:
     """Run a model in eval mode and on a private generator, so that it leaves no trace."""
     with evaluating(model), seed(0):
         yield
 
 
-def summarize(model: Any, inputs: tuple[Any, ...], depth: int | None) -> Summary:
+def summarize(model: Module, inputs: tuple[object, ...], depth: int | None) -> Summary:
     """Run `model` on `inputs`, if there are any, and list its modules down to `depth`."""
     if depth is not None and (not isinstance(depth, int | np.integer) or depth < 0):
         raise ValueError(f"depth must be None or a whole number from 0 up, got {depth!r}")
@@ -132,14 +138,14 @@ def summarize(model: Any, inputs: tuple[Any, ...], depth: int | None) -> Summary
     )
 
 
-def _shapes(result: Any) -> Any:
+def _shapes(result: object) -> Shapes:
     """The shape of a tensor as a tuple, or a list of those for several results."""
     if isinstance(result, tuple | list | Mapping):
         return [_shapes(x) for x in (result.values() if isinstance(result, Mapping) else result)]
-    return getattr(result, "shape", ())
+    return tuple(getattr(result, "shape", ()))
 
 
-def _written(shape: Any) -> str:
+def _written(shape: Shapes) -> str:
     if isinstance(shape, tuple):
         return str(shape)
     parts = list(map(_written, shape))

@@ -31,4 +31,5 @@ def add_aliases(module: str, names: Iterable[str] = (), **by_file: Iterable[str]
     targets = dict.fromkeys(names, package)
     targets |= {name: vars(package)[file] for file, each in by_file.items() for name in each}
     for name, target in targets.items():
-        sys.modules[f"{module}.{name}"] = vars(package)[name] = target
+        sys.modules[f"{module}.{name}"] = target
+        vars(package).setdefault(name, target)  # a function of this name stays

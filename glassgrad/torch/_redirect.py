@@ -44,6 +44,11 @@ def install() -> None:
         )
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
+    # An import of a module that is not in `sys.modules` binds it in its parent, which would
+    # replace a function of the same name, such as `torch.nn.utils.weight_norm`.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("glassgrad.torch") and not name.endswith("__main__"):
+            sys.modules[name.removeprefix("glassgrad.")] = module
 
 
 def load_ipython_extension(ipython: object) -> None:

@@ -3,7 +3,8 @@
 # mypy: no-warn-return-any
 
 import math
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 import autograd
 from autograd import Tensor, Value, extend, where
@@ -15,7 +16,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def relu(input: Any, inplace: bool = False) -> Tensor | Value:
+def relu(input: ArrayLike, inplace: bool = False) -> Tensor | Value:
     """The rectifier, max(x, 0). Its derivative is 1 where x > 0, and else 0.
 
     Args:
@@ -27,17 +28,17 @@ def relu(input: Any, inplace: bool = False) -> Tensor | Value:
     return written(input, floats(input).relu(), inplace)
 
 
-def sigmoid(input: Any) -> Tensor | Value:
+def sigmoid(input: ArrayLike) -> Tensor | Value:
     """The logistic function y = 1 / (1 + exp(-x)), from 0 to 1. Its derivative is y (1 - y)."""
     return floats(input).sigmoid()
 
 
-def tanh(input: Any) -> Tensor | Value:
+def tanh(input: ArrayLike) -> Tensor | Value:
     """The hyperbolic tangent y, from -1 to 1. Its derivative is 1 - y²."""
     return floats(input).tanh()
 
 
-def softplus(input: Any, beta: float = 1.0) -> Tensor | Value:
+def softplus(input: ArrayLike, beta: float = 1.0) -> Tensor | Value:
     """log(1 + exp(beta · x)) / beta, a smooth ReLU.
 
     Args:
@@ -52,13 +53,13 @@ def softplus(input: Any, beta: float = 1.0) -> Tensor | Value:
 
 
 @folded
-def logsigmoid(input: Any) -> Tensor | Value:
+def logsigmoid(input: ArrayLike) -> Tensor | Value:
     """log(sigmoid(x)), exact also where the sigmoid rounds to 0."""
     return -(-floats(input)).softplus()
 
 
 @folded
-def hard_threshold(input: Any, threshold: float = 0.0) -> Tensor | Value:
+def hard_threshold(input: ArrayLike, threshold: float = 0.0) -> Tensor | Value:
     """1 where x reaches the threshold, else 0. Its slope is 0, so descent cannot train it.
 
     Args:
@@ -71,7 +72,9 @@ def hard_threshold(input: Any, threshold: float = 0.0) -> Tensor | Value:
 
 
 @folded
-def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False) -> Tensor | Value:
+def leaky_relu(
+    input: ArrayLike, negative_slope: float = 0.01, inplace: bool = False
+) -> Tensor | Value:
     """x where it is positive, else negative_slope · x.
 
     Args:
@@ -83,7 +86,7 @@ def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False) 
 
 
 @folded
-def elu(input: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor | Value:
+def elu(input: ArrayLike, alpha: float = 1.0, inplace: bool = False) -> Tensor | Value:
     """x where it is positive, else alpha · (exp(x) - 1).
 
     Args:
@@ -96,7 +99,7 @@ def elu(input: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor | Value
 
 
 @folded
-def gelu(input: Any, approximate: str = "none") -> Tensor | Value:
+def gelu(input: ArrayLike, approximate: str = "none") -> Tensor | Value:
     """x · Φ(x), with the normal distribution function Φ, or its approximation by "tanh".
 
     Args:
@@ -113,7 +116,7 @@ def gelu(input: Any, approximate: str = "none") -> Tensor | Value:
 
 
 @folded
-def silu(input: Any, inplace: bool = False) -> Tensor | Value:
+def silu(input: ArrayLike, inplace: bool = False) -> Tensor | Value:
     """x · sigmoid(x), a smooth ReLU that is also called swish.
 
     Args:
@@ -124,7 +127,7 @@ def silu(input: Any, inplace: bool = False) -> Tensor | Value:
 
 
 @folded
-def relu6(input: Any, inplace: bool = False) -> Tensor | Value:
+def relu6(input: ArrayLike, inplace: bool = False) -> Tensor | Value:
     """A ReLU that stops at 6: min(max(x, 0), 6).
 
     Args:
@@ -135,7 +138,7 @@ def relu6(input: Any, inplace: bool = False) -> Tensor | Value:
 
 
 @folded
-def selu(input: Any, inplace: bool = False) -> Tensor | Value:
+def selu(input: ArrayLike, inplace: bool = False) -> Tensor | Value:
     """An ELU that is scaled to keep mean 0 and variance 1.
 
     Args:
@@ -145,7 +148,7 @@ def selu(input: Any, inplace: bool = False) -> Tensor | Value:
 
 
 @folded
-def mish(input: Any, inplace: bool = False) -> Tensor | Value:
+def mish(input: ArrayLike, inplace: bool = False) -> Tensor | Value:
     """x · tanh(softplus(x)), a smooth ReLU.
 
     Args:
@@ -156,7 +159,7 @@ def mish(input: Any, inplace: bool = False) -> Tensor | Value:
 
 
 @folded
-def prelu(input: Any, weight: Any) -> Tensor:
+def prelu(input: ArrayLike, weight: ArrayLike) -> Tensor:
     """`leaky_relu` of `input` with the slopes in `weight`: one, or one for each channel."""
     slopes = floats(weight)
     x = cast_like(input, slopes)
@@ -166,7 +169,7 @@ def prelu(input: Any, weight: Any) -> Tensor:
     return where(x > 0, x, slopes.reshape((-1, *[1] * (x.ndim - 2)) if x.ndim else ()) * x)
 
 
-def softmax(input: Any, dim: int = -1) -> Tensor:
+def softmax(input: ArrayLike, dim: int = -1) -> Tensor:
     """Scores as probabilities: exp(x), scaled to add up to 1 along `dim`.
 
     >>> softmax([[0.0, 0.0]]).tolist()
@@ -175,7 +178,7 @@ def softmax(input: Any, dim: int = -1) -> Tensor:
     return autograd.softmax(floats(input), dim)
 
 
-def log_softmax(input: Any, dim: int = -1) -> Tensor:
+def log_softmax(input: ArrayLike, dim: int = -1) -> Tensor:
     """log(softmax(x)), exact also where the softmax rounds to 0.
 
     Args:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import autograd
 from autograd import Tensor, extend, where
@@ -16,7 +17,7 @@ from nn.functional.dense import dropout
 __all__ = ["scaled_dot_product_attention"]
 
 
-def as_mask(name: str, mask: Any) -> Tensor:
+def as_mask(name: str, mask: ArrayLike) -> Tensor:
     """A mask of booleans or floats. Integers could be meant as either, so they are refused."""
     mask = extend.as_tensor(mask)
     if mask.dtype.kind not in "bf":
@@ -28,7 +29,7 @@ def as_mask(name: str, mask: Any) -> Tensor:
 
 
 def attention_weights(
-    query: Any, key: Any, masks: Iterable[Tensor], is_causal: bool, scale: float | None = None
+    query: Tensor, key: Tensor, masks: Iterable[Tensor], is_causal: bool, scale: float | None = None
 ) -> Tensor:
     """softmax(Q Kᵀ · scale) over the keys that `masks` allow; 0 for a query that is left none."""
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
@@ -62,10 +63,10 @@ def attention_weights(
 
 @folded
 def scaled_dot_product_attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    attn_mask: Any = None,
+    query: ArrayLike,
+    key: ArrayLike,
+    value: ArrayLike,
+    attn_mask: ArrayLike | None = None,
     dropout_p: float = 0.0,
     is_causal: bool = False,
     *,
@@ -117,12 +118,12 @@ def scaled_dot_product_attention(
     return dropout(attention_weights(q, k, masks, is_causal, scale), dropout_p) @ v
 
 
-def split_heads(x: Any, heads: int) -> Tensor:
+def split_heads(x: Tensor, heads: int) -> Tensor:
     """(..., steps, heads · features) as (..., heads, steps, features)."""
     return x.reshape(*x.shape[:-1], heads, x.shape[-1] // heads).swapaxes(-2, -3)
 
 
-def join_heads(x: Any) -> Tensor:
+def join_heads(x: Tensor) -> Tensor:
     """Undo `split_heads`."""
     *batch, heads, steps, features = x.shape
     return x.swapaxes(-2, -3).reshape(*batch, steps, heads * features)

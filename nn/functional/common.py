@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, Value, extend
 from nn.state import changed_by_cast
@@ -25,7 +26,7 @@ def folded(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-def _tensor(x: Any) -> Any:
+def _tensor(x: ArrayLike) -> Tensor:
     if isinstance(x, tuple) and x and isinstance(x[0], Tensor) and x[0].ndim > 1:
         raise TypeError(
             "expected one tensor, but got a tuple of them. A recurrent layer returns "
@@ -34,15 +35,15 @@ def _tensor(x: Any) -> Any:
     return extend.as_tensor(x)
 
 
-def floats(x: Any) -> Any:
-    """A Value as it is, and anything else as a Tensor of floats."""
+def floats(x: ArrayLike) -> Tensor:
+    """`x` as a Tensor of floats. A Value stays one: it has the same methods for each entry."""
     if isinstance(x, Value):
-        return x
+        return cast(Tensor, x)
     x = x if isinstance(x, Tensor) else _tensor(x)
     return x if x.dtype.kind == "f" else x.astype(np.float64)
 
 
-def cast_like(x: Any, like: Tensor) -> Any:
+def cast_like(x: ArrayLike, like: Tensor) -> Tensor:
     """`x` as a Tensor, in the dtype of `like` unless it is tracked.
 
     Data is usually float64, and would otherwise widen a float32 network. A tracked tensor keeps
@@ -52,12 +53,12 @@ def cast_like(x: Any, like: Tensor) -> Any:
     return x if x.dtype == like.dtype or x.requires_grad else x.astype(like.dtype)
 
 
-def widened(x: Any) -> Any:
+def widened(x: Tensor) -> Tensor:
     """float16 as float32, for work whose squares or sums would overflow; else `x` as it is."""
     return x.astype(np.float32) if x.dtype.type is np.float16 else x
 
 
-def narrowed(x: Any, like: Any) -> Any:
+def narrowed(x: Tensor, like: Tensor) -> Tensor:
     """Undo `widened(like)` on a result."""
     return x.astype(np.float16) if like.dtype.type is np.float16 else x
 
@@ -67,7 +68,7 @@ def shape_error(name: str, expected: str, x: Tensor) -> ValueError:
     return ValueError(f"{name} expects an input of shape {expected}, but got {x.shape}")
 
 
-def positive(name: str, number: Any) -> int:
+def positive(name: str, number: object) -> int:
     """A size or a count, checked."""
     if isinstance(number, bool) or not isinstance(number, int | np.integer):
         raise TypeError(f"{name} must be an integer, got {number!r}")

@@ -2,18 +2,17 @@
 
 # mypy: no-warn-return-any
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
+import autograd
 from autograd import Tensor, extend, rand, where
 from nn.functional.common import cast_like, floats, folded, probability, shape_error, written
 
 __all__ = ["dropout", "dropout2d", "embedding", "gumbel_softmax", "linear", "one_hot"]
 
 
-def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
+def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Tensor:
     """x @ weight.T + bias, over the last axis of x.
 
     Args:
@@ -31,7 +30,7 @@ def linear(input: Any, weight: Any, bias: Any = None) -> Tensor:
     return x @ weight.T if bias is None else extend.linear(x, weight, bias)
 
 
-def _indices(input: Any, count: int, what: str) -> Any:
+def _indices(input: ArrayLike, count: int, what: str) -> Tensor:
     """Whole numbers below `count`, as integers. NumPy would count a negative one from the end."""
     given = extend.as_tensor(input)
     message = f"{what} takes whole numbers from 0 to {count - 1}, but got {{}}"
@@ -41,7 +40,7 @@ def _indices(input: Any, count: int, what: str) -> Any:
     return given.astype(np.int64)
 
 
-def one_hot(tensor: Any, num_classes: int = -1) -> Tensor:
+def one_hot(tensor: ArrayLike, num_classes: int = -1) -> Tensor:
     """Labels as rows of integers with a single 1; by default, as long as the largest needs.
 
     Args:
@@ -52,13 +51,13 @@ def one_hot(tensor: Any, num_classes: int = -1) -> Tensor:
     [[0, 0, 1], [1, 0, 0]]
     """
     if num_classes == -1:
-        num_classes = int(extend.as_tensor(tensor).max()) + 1
+        num_classes = int(autograd.max(extend.as_tensor(tensor))) + 1
     labels = _indices(tensor, num_classes, "one_hot")
     return (labels.reshape(*labels.shape, 1) == np.arange(num_classes)).astype(np.int64)
 
 
 @folded
-def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Tensor:
+def embedding(input: ArrayLike, weight: ArrayLike, padding_idx: int | None = None) -> Tensor:
     """The rows of `weight` at the given indices. The row `padding_idx` gets no gradient.
 
     Args:
@@ -76,7 +75,9 @@ def embedding(input: Any, weight: Any, padding_idx: int | None = None) -> Tensor
 
 
 @folded
-def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+def dropout(
+    input: ArrayLike, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
     """Set each entry to 0 with probability `p`, and scale the rest to keep the mean.
 
     Args:
@@ -89,7 +90,9 @@ def dropout(input: Any, p: float = 0.5, training: bool = True, inplace: bool = F
 
 
 @folded
-def dropout2d(input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+def dropout2d(
+    input: ArrayLike, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
     """Set each whole channel (axis 1) to 0 with probability `p`, and scale the rest up.
 
     Args:

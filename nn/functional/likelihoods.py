@@ -3,7 +3,8 @@
 # mypy: no-warn-return-any
 
 import math
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, extend
 from nn.functional.common import cast_like, folded
@@ -13,7 +14,9 @@ __all__ = ["gaussian_nll_loss", "kl_div", "poisson_nll_loss"]
 
 
 @folded
-def kl_div(input: Any, target: Any, *, reduction: str = "mean", log_target: bool = False) -> Tensor:
+def kl_div(
+    input: ArrayLike, target: ArrayLike, *, reduction: str = "mean", log_target: bool = False
+) -> Tensor:
     """The Kullback-Leibler divergence of predictions y from targets t: t · (log t - log y).
 
     Args:
@@ -38,7 +41,12 @@ def kl_div(input: Any, target: Any, *, reduction: str = "mean", log_target: bool
 
 @folded
 def poisson_nll_loss(
-    input: Any, target: Any, log_input: bool = True, *, eps: float = 1e-8, reduction: str = "mean"
+    input: ArrayLike,
+    target: ArrayLike,
+    log_input: bool = True,
+    *,
+    eps: float = 1e-8,
+    reduction: str = "mean",
 ) -> Tensor:
     """λ - t log λ: the loss of a model that predicts the rate λ of the counts t.
 
@@ -55,9 +63,9 @@ def poisson_nll_loss(
 
 @folded
 def gaussian_nll_loss(
-    input: Any,
-    target: Any,
-    var: Any,
+    input: ArrayLike,
+    target: ArrayLike,
+    var: ArrayLike,
     full: bool = False,
     eps: float = 1e-6,
     reduction: str = "mean",

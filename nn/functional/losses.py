@@ -3,9 +3,10 @@
 # mypy: no-warn-return-any
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor, extend, where
 from nn.functional.common import (
@@ -25,6 +26,10 @@ __all__ = [
 ]  # fmt: skip
 
 
+Data = Tensor | NDArray[Any]  # labels are bare arrays, and Tensors only while a step is compiled
+D = TypeVar("D", Tensor, NDArray[Any])
+
+
 def check_reduction(reduction: str) -> str:
     """The name of a reduction, checked."""
     if reduction not in ("mean", "sum", "none"):
@@ -32,7 +37,7 @@ def check_reduction(reduction: str) -> str:
     return reduction
 
 
-def reduced(losses: Any, reduction: str) -> Tensor:
+def reduced(losses: Tensor, reduction: str) -> Tensor:
     """The mean or the sum of the losses, or for "none" all of them."""
     if reduction == "mean":
         return losses.mean()
@@ -44,7 +49,7 @@ def _pairs_with(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
     return a == b or a == (*b, 1) or b == (*a, 1)
 
 
-def paired(input: Any, target: Any) -> tuple[Any, Any]:
+def paired(input: ArrayLike, target: ArrayLike) -> tuple[Tensor, Tensor]:
     """The prediction, and the target in its shape and dtype.
 
     Broadcasting (n, 1) against (n,) would compare every row with every other, and still train.
@@ -60,14 +65,14 @@ def paired(input: Any, target: Any) -> tuple[Any, Any]:
     return y, t if t is target else _as_target(t)
 
 
-def _as_target(data: Any) -> Any:
+def _as_target(data: ArrayLike) -> Tensor:
     """Targets that a loss has converted, under the name that drawings show."""
     tensor = data if isinstance(data, Tensor) else extend.constant(data)
     tensor.label = "target"
     return tensor
 
 
-def _weights(weight: Any, like: Any, name: str = "weight") -> Any:
+def _weights(weight: ArrayLike, like: Tensor, name: str = "weight") -> Tensor:
     """Factors for the entries of `like`; for a column of predictions, a vector is a column too."""
     weight = cast_like(weight, like)
     if (*weight.shape, 1) == like.shape:
@@ -82,7 +87,7 @@ def _weights(weight: Any, like: Any, name: str = "weight") -> Any:
 
 
 @folded
-def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
+def mse_loss(input: ArrayLike, target: ArrayLike, *, reduction: str = "mean") -> Tensor:
     """The squared error (y - t)², the usual loss for regression.
 
     Args:
@@ -98,7 +103,7 @@ def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
 
 
 @folded
-def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
+def l1_loss(input: ArrayLike, target: ArrayLike, *, reduction: str = "mean") -> Tensor:
     """The absolute error |y - t|, which outliers sway less than the squared one.
 
     Args:
@@ -111,7 +116,9 @@ def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
 
 
 @folded
-def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 1.0) -> Tensor:
+def huber_loss(
+    input: ArrayLike, target: ArrayLike, reduction: str = "mean", delta: float = 1.0
+) -> Tensor:
     """(y - t)² / 2 up to an error of `delta`, and a straight line from there on.
 
     Args:
@@ -130,7 +137,7 @@ def huber_loss(input: Any, target: Any, reduction: str = "mean", delta: float = 
 
 @folded
 def smooth_l1_loss(
-    input: Any, target: Any, *, reduction: str = "mean", beta: float = 1.0
+    input: ArrayLike, target: ArrayLike, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
     """(y - t)² / (2 `beta`) up to an error of `beta`, and then a line of slope 1.
 
@@ -151,7 +158,7 @@ def smooth_l1_loss(
 # Two classes
 
 
-def signed(input: Any, target: Any) -> tuple[Any, Any]:
+def signed(input: ArrayLike, target: ArrayLike) -> tuple[Tensor, Tensor]:
     """The scores, and targets of ±1 or of 0 and 1 as ±1."""
     z, t = paired(input, target)
     t = extend.peek(t)
@@ -161,7 +168,9 @@ def signed(input: Any, target: Any) -> tuple[Any, Any]:
 
 
 @folded
-def hinge_loss(input: Any, target: Any, *, margin: float = 1.0, reduction: str = "mean") -> Tensor:
+def hinge_loss(
+    input: ArrayLike, target: ArrayLike, *, margin: float = 1.0, reduction: str = "mean"
+) -> Tensor:
     """max(0, margin - t · z), for scores z and targets of ±1, or of 0 and 1.
 
     Args:
@@ -175,7 +184,7 @@ def hinge_loss(input: Any, target: Any, *, margin: float = 1.0, reduction: str =
 
 
 @folded
-def perceptron_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
+def perceptron_loss(input: ArrayLike, target: ArrayLike, *, reduction: str = "mean") -> Tensor:
     """-t · z where t · z ≤ 0, else 0. A score of 0 counts as wrong, so zero weights can move.
 
     Args:
@@ -189,7 +198,7 @@ def perceptron_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tens
 
 
 @folded
-def zero_one_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
+def zero_one_loss(input: ArrayLike, target: ArrayLike, *, reduction: str = "mean") -> Tensor:
     """1 for each mistake. Its gradient is 0, so descent cannot move.
 
     One score for each target predicts the positive class where it is above 0. Rows of scores,
@@ -210,17 +219,17 @@ def zero_one_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor
     return reduced((0 * z.sign().sum(axis, keepdims=True) + wrong).sum(axis), reduction)
 
 
-def _require_binary(t: Any) -> None:
+def _require_binary(t: Tensor) -> None:
     extend.require_within(t, 0, 1, "a binary target must be between 0 and 1, but got {}")
 
 
-def times(share: Any, x: Any) -> Any:
+def times(share: Tensor, x: Tensor) -> Tensor:
     """share · x, in which 0 · ∞ counts as 0."""
     counts = share != 0
     return share * where(counts | x.isfinite() if share.requires_grad else counts, x, 0.0)
 
 
-def _floored_log(p: Any) -> Any:
+def _floored_log(p: Tensor) -> Tensor:
     """log(p), but at least -100, and with a finite slope at 0."""
     impossible = p == 0
     return where(impossible, -100.0, (p + impossible).log()).clip(min=-100)
@@ -228,7 +237,7 @@ def _floored_log(p: Any) -> Any:
 
 @folded
 def binary_cross_entropy(
-    input: Any, target: Any, weight: Any = None, *, reduction: str = "mean"
+    input: ArrayLike, target: ArrayLike, weight: ArrayLike | None = None, *, reduction: str = "mean"
 ) -> Tensor:
     """-t log y - (1 - t) log(1 - y) for probabilities y, with each logarithm at least -100.
 
@@ -250,7 +259,12 @@ def binary_cross_entropy(
 
 @folded
 def binary_cross_entropy_with_logits(
-    input: Any, target: Any, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
+    input: ArrayLike,
+    target: ArrayLike,
+    weight: ArrayLike | None = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: ArrayLike | None = None,
 ) -> Tensor:
     """`binary_cross_entropy` of sigmoid(z), exact for any z. `pos_weight` scales the first term.
 
@@ -277,26 +291,26 @@ def binary_cross_entropy_with_logits(
 # Many classes
 
 
-def _class_axis(scores: Any) -> int:
+def _class_axis(scores: Tensor) -> int:
     if not scores.shape:
         raise ValueError("this loss needs a score for each class, but the prediction is one number")
     return min(1, scores.ndim - 1)
 
 
-def _along(vector: Any, scores: Any, axis: int) -> Any:
+def _along(vector: D, scores: Tensor, axis: int) -> D:
     """One entry for each class, shaped to broadcast against the scores."""
     after = scores.ndim - axis - 1
     return vector.reshape(-1, *[1] * after) if after else vector
 
 
-def _class_weights(weight: Any, scores: Any, axis: int) -> Any:
+def _class_weights(weight: ArrayLike, scores: Tensor, axis: int) -> Tensor:
     weight = cast_like(weight, scores)
     if weight.shape != (scores.shape[axis],):
         raise ValueError(f"weight has shape {weight.shape}, for {scores.shape[axis]} classes")
     return _along(weight, scores, axis)
 
 
-def _labels(scores: Any, target: Any, ignore_index: int | None) -> tuple[Any, Any, int]:
+def _labels(scores: Tensor, target: Tensor, ignore_index: int | None) -> tuple[Data, Data, int]:
     """Checked labels with the class axis at length 1, their one-hot mask, and that axis."""
     axis, shape = _class_axis(scores), scores.shape
     before, classes, after = shape[:axis], shape[axis], shape[axis + 1 :]
@@ -322,11 +336,16 @@ def _labels(scores: Any, target: Any, ignore_index: int | None) -> tuple[Any, An
 
 
 def _picked(
-    log_y: Any, target: Any, weight: Any, ignore_index: int | None, reduction: str, smoothing: float
-) -> Any:
+    log_y: Tensor,
+    target: Tensor,
+    weight: ArrayLike | None,
+    ignore_index: int | None,
+    reduction: str,
+    smoothing: float,
+) -> Tensor:
     """The cross-entropy of log-probabilities against class indices."""
     _, chosen, axis = _labels(log_y, target, ignore_index)
-    shares = chosen.astype(log_y.dtype)
+    shares: Any = chosen.astype(log_y.dtype)  # of the kind of `Data` that the labels are
     if weight is not None:
         weight = _class_weights(weight, log_y, axis)
         log_y, shares = log_y * weight, shares * weight
@@ -341,9 +360,9 @@ def _picked(
 
 @folded
 def nll_loss(
-    input: Any,
-    target: Any,
-    weight: Any = None,
+    input: ArrayLike,
+    target: ArrayLike,
+    weight: ArrayLike | None = None,
     *,
     ignore_index: int | None = -100,
     reduction: str = "mean",
@@ -363,9 +382,9 @@ def nll_loss(
 
 @folded
 def cross_entropy(
-    input: Any,
-    target: Any,
-    weight: Any = None,
+    input: ArrayLike,
+    target: ArrayLike,
+    weight: ArrayLike | None = None,
     *,
     ignore_index: int | None = -100,
     reduction: str = "mean",

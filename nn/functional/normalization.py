@@ -4,9 +4,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, extend
 from nn.functional.common import (
@@ -23,13 +23,13 @@ from nn.functional.common import (
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm"]
 
 
-def _input(input: Any, *state: Any) -> Any:
+def _input(input: ArrayLike, *state: ArrayLike | None) -> Tensor:
     """The input in the dtype of the layer, if that has any tensor to tell it by."""
     like = next((tensor for tensor in state if isinstance(tensor, Tensor)), None)
     return floats(input if like is None else cast_like(input, like))
 
 
-def _moments(x: Any, axes: tuple[int, ...]) -> tuple[Any, Any, Any]:
+def _moments(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
     """The mean, the deviations from it, and their mean square."""
     x = widened(x)
     mean = x.mean(axes, keepdims=True)
@@ -37,7 +37,7 @@ def _moments(x: Any, axes: tuple[int, ...]) -> tuple[Any, Any, Any]:
     return mean, deviation, deviation.square().mean(axes, keepdims=True)
 
 
-def _follow(running: Tensor | None, latest: Any, momentum: Any) -> None:
+def _follow(running: Tensor | None, latest: Tensor, momentum: float | Tensor) -> None:
     if running is not None:
         untracked("momentum", momentum)
         latest = extend.peek(latest).reshape(running.shape)
@@ -46,13 +46,13 @@ def _follow(running: Tensor | None, latest: Any, momentum: Any) -> None:
 
 @folded
 def batch_norm(
-    input: Any,
+    input: ArrayLike,
     running_mean: Tensor | None,
     running_var: Tensor | None,
-    weight: Any = None,
-    bias: Any = None,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
     training: bool = False,
-    momentum: Any = 0.1,
+    momentum: float | Tensor = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each channel (axis 1) over all other axes.
@@ -97,10 +97,10 @@ def batch_norm(
 
 @folded
 def layer_norm(
-    input: Any,
+    input: ArrayLike,
     normalized_shape: int | Sequence[int],
-    weight: Any = None,
-    bias: Any = None,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each example over its last axes, which have the shape `normalized_shape`.
@@ -127,7 +127,10 @@ def layer_norm(
 
 @folded
 def rms_norm(
-    input: Any, normalized_shape: int | Sequence[int], weight: Any = None, eps: float | None = None
+    input: ArrayLike,
+    normalized_shape: int | Sequence[int],
+    weight: ArrayLike | None = None,
+    eps: float | None = None,
 ) -> Tensor:
     """x / √(mean(x²) + `eps`) · `weight`, with the mean over the last axes.
 
@@ -144,7 +147,13 @@ def rms_norm(
     return narrowed(out if weight is None else out * cast_like(weight, x), x)
 
 
-def _last_axes(name: str, x: Any, lengths: Any, weight: Any, bias: Any) -> tuple[int, ...]:
+def _last_axes(
+    name: str,
+    x: Tensor,
+    lengths: int | Sequence[int],
+    weight: ArrayLike | None,
+    bias: ArrayLike | None,
+) -> tuple[int, ...]:
     """The last axes of `x`, once they and the parameters are found to have these lengths."""
     shape = tuple(lengths) if isinstance(lengths, Sequence) else (lengths,)
     if x.shape[-len(shape) :] != shape:
@@ -157,7 +166,11 @@ def _last_axes(name: str, x: Any, lengths: Any, weight: Any, bias: Any) -> tuple
 
 @folded
 def group_norm(
-    input: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
+    input: ArrayLike,
+    num_groups: int,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each example within each of `num_groups` groups of channels (axis 1).
 
@@ -179,11 +192,11 @@ def group_norm(
 
 @folded
 def instance_norm(
-    input: Any,
+    input: ArrayLike,
     running_mean: Tensor | None = None,
     running_var: Tensor | None = None,
-    weight: Any = None,
-    bias: Any = None,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
     use_input_stats: bool = True,
     momentum: float = 0.1,
     eps: float = 1e-5,
@@ -212,14 +225,14 @@ def instance_norm(
     return _rescaled(deviation / (variance + eps).sqrt(), weight, bias, x)
 
 
-def _require_channels(name: str, x: Any, *vectors: Any) -> None:
+def _require_channels(name: str, x: Tensor, *vectors: ArrayLike | None) -> None:
     for vector in vectors:
-        if x.ndim < 2 or (vector is not None and len(vector) != x.shape[1]):
-            channels = "channels" if vector is None else len(vector)
+        if x.ndim < 2 or (vector is not None and np.shape(vector)[0] != x.shape[1]):
+            channels = "channels" if vector is None else np.shape(vector)[0]
             raise shape_error(name, f"(batch, {channels}, ...)", x)
 
 
-def _rescaled(out: Any, weight: Any, bias: Any, x: Any) -> Tensor:
+def _rescaled(out: Tensor, weight: ArrayLike | None, bias: ArrayLike | None, x: Tensor) -> Tensor:
     """The normalised `x`, with each channel's weight and bias."""
     per_channel = (1, -1, *[1] * (x.ndim - 2))
     out = out if weight is None else out * cast_like(weight, x).reshape(per_channel)

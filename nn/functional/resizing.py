@@ -4,10 +4,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 import autograd
 from autograd import Tensor, extend
@@ -26,7 +25,7 @@ _RANKS = {
 
 @folded
 def pad(
-    input: Any, pad: Sequence[int], mode: str = "constant", value: float | None = None
+    input: ArrayLike, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
     """`input` with a border.
 
@@ -56,20 +55,20 @@ def pad(
     return _cut(autograd.pad(x, widths.clip(0), _BORDERS[mode], constant_values=fill), widths)
 
 
-def _cut(x: Tensor, widths: Any) -> Tensor:
+def _cut(x: Tensor, widths: NDArray[np.intp]) -> Tensor:
     key = [slice(-a, n + b) for n, (a, b) in zip(x.shape, widths.clip(max=0).tolist(), strict=True)]
     return x[*key] if (widths < 0).any() else x
 
 
 @folded
 def unfold(
-    input: Any, kernel_size: Size, dilation: Size = 1, padding: Size = 0, stride: Size = 1
+    input: ArrayLike, kernel_size: Size, dilation: Size = 1, padding: Size = 0, stride: Size = 1
 ) -> Tensor:
     """The patches of the images `input` as columns: (batch, channels · kernel entries, patches).
 
     They are those that `conv2d` sees with this `kernel_size`, `dilation`, `padding` and `stride`.
     """
-    x: Any = extend.as_tensor(input)
+    x = extend.as_tensor(input)
     if x.ndim not in (3, 4):
         raise shape_error("unfold", "(batch, channels, height, width)", x)
     down, across = per_axis("padding", padding, 2, least=0)
@@ -118,7 +117,7 @@ def pixel_unshuffle(input: ArrayLike, downscale_factor: int) -> Tensor:
 
 @folded
 def interpolate(
-    input: Any,
+    input: ArrayLike,
     size: Size | None = None,
     scale_factor: float | Sequence[float] | None = None,
     mode: str = "nearest",
@@ -149,7 +148,8 @@ def interpolate(
         raise ValueError(f"align_corners has no meaning in mode {mode!r}")
     if (size is None) == (scale_factor is None):
         raise ValueError("give either size or scale_factor")
-    if untracked("scale_factor", scale_factor) is not None:
+    if scale_factor is not None:
+        untracked("scale_factor", scale_factor)
         if np.shape(scale_factor) not in ((), (rank,)):
             raise ValueError(f"scale_factor is one number or {rank} of them, got {scale_factor}")
         factors = np.broadcast_to(scale_factor, rank).tolist()
@@ -163,7 +163,7 @@ def interpolate(
     return x
 
 
-def _resampled(x: Any, axis: int, count: int, step: float, mode: str, aligned: bool) -> Tensor:
+def _resampled(x: Tensor, axis: int, count: int, step: float, mode: str, aligned: bool) -> Tensor:
     """`count` samples along an axis, `step` old pixels apart."""
     n, new = x.shape[axis], np.arange(count)
     if mode == "nearest" and count in (n, 2 * n):  # PyTorch then disregards the exact factor
@@ -188,10 +188,10 @@ def _resampled(x: Any, axis: int, count: int, step: float, mode: str, aligned: b
     return sum(terms[1:], terms[0])
 
 
-def _tent(d: Any) -> Any:
+def _tent(d: NDArray[np.float64]) -> NDArray[np.float64]:
     return 1 - d
 
 
-def _cubic(d: Any, a: float = -0.75) -> Any:
+def _cubic(d: NDArray[np.float64], a: float = -0.75) -> NDArray[np.float64]:
     """Keys's cubic kernel at the distances `d`, which are at most 2."""
     return np.where(d <= 1, (a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d**3 - 5 * d**2 + 8 * d - 4))

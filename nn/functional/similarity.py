@@ -2,9 +2,8 @@
 
 # mypy: no-warn-return-any
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, linalg, minimum, where
 from nn.functional.common import cast_like, floats, folded, narrowed, untracked, widened
@@ -17,7 +16,7 @@ __all__ = [
 
 
 @folded
-def normalize(input: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
+def normalize(input: ArrayLike, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
     """`input` divided by its `p`-norm along `dim`, or by `eps` where that is larger.
 
     >>> normalize([[3.0, 4.0]]).tolist()
@@ -31,7 +30,7 @@ def normalize(input: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> T
 
 
 @folded
-def cosine_similarity(x1: Any, x2: Any, dim: int = 1, eps: float = 1e-8) -> Tensor:
+def cosine_similarity(x1: ArrayLike, x2: ArrayLike, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between `x1` and `x2` along `dim`. No length is below `eps`."""
     a = floats(x1)
     b = cast_like(x2, a)
@@ -42,7 +41,7 @@ def cosine_similarity(x1: Any, x2: Any, dim: int = 1, eps: float = 1e-8) -> Tens
 
 @folded
 def pairwise_distance(
-    x1: Any, x2: Any, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+    x1: ArrayLike, x2: ArrayLike, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
     """The `p`-norm of `x1` - `x2` + `eps` along the last axis, which stays if `keepdim`."""
     a = floats(x1)
@@ -51,7 +50,12 @@ def pairwise_distance(
 
 @folded
 def margin_ranking_loss(
-    input1: Any, input2: Any, target: Any, margin: float = 0.0, *, reduction: str = "mean"
+    input1: ArrayLike,
+    input2: ArrayLike,
+    target: ArrayLike,
+    margin: float = 0.0,
+    *,
+    reduction: str = "mean",
 ) -> Tensor:
     """max(0, `margin` - t · (`input1` - `input2`)), reduced by `reduction`.
 
@@ -64,7 +68,12 @@ def margin_ranking_loss(
 
 @folded
 def cosine_embedding_loss(
-    input1: Any, input2: Any, target: Any, margin: float = 0.0, *, reduction: str = "mean"
+    input1: ArrayLike,
+    input2: ArrayLike,
+    target: ArrayLike,
+    margin: float = 0.0,
+    *,
+    reduction: str = "mean",
 ) -> Tensor:
     """1 - cos where `target` is 1, and max(0, cos - `margin`) where -1, reduced by `reduction`.
 
@@ -76,9 +85,9 @@ def cosine_embedding_loss(
 
 @folded
 def triplet_margin_loss(
-    anchor: Any,
-    positive: Any,
-    negative: Any,
+    anchor: ArrayLike,
+    positive: ArrayLike,
+    negative: ArrayLike,
     margin: float = 1.0,
     p: float = 2.0,
     eps: float = 1e-6,

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, extend, pad, stack
 from nn.functional.common import cast_like, floats, folded, positive, shape_error
@@ -20,12 +21,13 @@ __all__ = [
 ]  # fmt: skip
 
 Size = int | Sequence[int]
+Options = dict[str, tuple[int, ...]]  # the stride and the padding of a window op
 AXES = {1: "length", 2: "height, width"}
 
 
-def per_axis(name: str, size: Any, rank: int, least: int = 1) -> tuple[int, ...]:
+def per_axis(name: str, size: object, rank: int, least: int = 1) -> tuple[int, ...]:
     """A setting that is one integer for all axes, or one for each."""
-    sizes = tuple(size) if isinstance(size, tuple | list) else (size,) * rank
+    sizes: Sequence[Any] = tuple(size) if isinstance(size, tuple | list) else (size,) * rank
     if len(sizes) != rank or not all(isinstance(n, int | np.integer) and n >= least for n in sizes):
         raise ValueError(
             f"{name} must be an integer of at least {least}, or a tuple of {rank}, got {size!r}"
@@ -33,7 +35,7 @@ def per_axis(name: str, size: Any, rank: int, least: int = 1) -> tuple[int, ...]
     return tuple(map(int, sizes))
 
 
-def check_padding(padding: Any, stride: tuple[int, ...]) -> Any:
+def check_padding(padding: Size | str, stride: tuple[int, ...]) -> tuple[int, ...] | str:
     """A convolution's padding: "same", "valid", or a number for each axis."""
     if not isinstance(padding, str):
         return per_axis("padding", padding, len(stride), least=0)
@@ -48,26 +50,30 @@ def _pair(sizes: Sequence[int], height: int) -> tuple[int, ...]:
     return (height, *sizes)[-2:]
 
 
-def _images(name: str, x: Any, rank: int, channels: int | None = None) -> Any:
+def _images(name: str, x: Tensor, rank: int, channels: int | None = None) -> Tensor:
     """`x` with four axes."""
     if x.ndim not in (rank + 1, rank + 2) or channels not in (None, x.shape[-rank - 1]):
         raise shape_error(name, f"(batch, {channels or 'channels'}, {AXES[rank]})", x)
+    if x.ndim == 4:
+        return x
     batch = x.shape[: -rank - 1] or (1,)
     return x.reshape(*batch, x.shape[-rank - 1], *_pair(x.shape[-rank:], 1))
 
 
-def _like(out: Any, x: Any, rank: int) -> Any:
+def _like(out: Tensor, x: Tensor, rank: int) -> Tensor:
     """Undo `_images`."""
+    if x.ndim == 4:
+        return out
     return out.reshape(*x.shape[: -rank - 1], out.shape[1], *out.shape[-rank:])
 
 
-def _require_room(name: str, x: Any, spans: Sequence[int], padding: Sequence[int]) -> None:
+def _require_room(name: str, x: Tensor, spans: Sequence[int], padding: Sequence[int]) -> None:
     least = tuple(max(1, span - 2 * margin) for span, margin in zip(spans, padding, strict=True))
     if any(n < m for n, m in zip(x.shape[-len(least) :], least, strict=True)):
         raise shape_error(name, f"at least (..., {', '.join(map(str, least))}) for its kernel", x)
 
 
-def _filters(name: str, weight: Any, rank: int, groups: int) -> Any:
+def _filters(name: str, weight: ArrayLike, rank: int, groups: int) -> Tensor:
     weight = floats(weight)
     if weight.ndim != rank + 2 or len(weight) % positive("groups", groups):
         raise ValueError(
@@ -81,7 +87,7 @@ def _spans(kernel: Sequence[int], dilation: Sequence[int]) -> list[int]:
     return [d * (k - 1) + 1 for k, d in zip(kernel, dilation, strict=True)]
 
 
-def _biased(out: Any, bias: Any) -> Any:
+def _biased(out: Tensor, bias: ArrayLike | None) -> Tensor:
     if bias is None:
         return out
     bias = cast_like(bias, out)
@@ -91,15 +97,23 @@ def _biased(out: Any, bias: Any) -> Any:
 
 
 def _convolve(
-    rank: int, x: Any, weight: Any, bias: Any, stride: Any, padding: Any, dilation: Any, groups: int
-) -> Any:
+    rank: int,
+    x: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None,
+    stride: Size,
+    padding: Size | str,
+    dilation: Size,
+    groups: int,
+) -> Tensor:
     weight = _filters(f"conv{rank}d", weight, rank, groups)
     outputs, inputs, kernel = len(weight), weight.shape[1] * groups, weight.shape[2:]
     name, x = f"Conv{rank}d({inputs}, {outputs})", cast_like(x, weight)
     images = _images(name, x, rank, inputs)
     stride, dilation = per_axis("stride", stride, rank), per_axis("dilation", dilation, rank)
     spans, padding = _spans(kernel, dilation), check_padding(padding, stride)
-    margins = {"valid": [0] * rank, "same": [span // 2 for span in spans]}.get(padding, padding)
+    named = {"valid": [0] * rank, "same": [span // 2 for span in spans]}
+    margins = named[padding] if isinstance(padding, str) else padding
     _require_room(name, x, spans, margins)
     out = extend.conv2d(
         images,
@@ -117,9 +131,9 @@ def _convolve(
 
 @folded
 def conv1d(
-    input: Any,
-    weight: Any,
-    bias: Any = None,
+    input: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
     stride: Size = 1,
     padding: Size | str = 0,
     dilation: Size = 1,
@@ -145,9 +159,9 @@ def conv1d(
 
 @folded
 def conv2d(
-    input: Any,
-    weight: Any,
-    bias: Any = None,
+    input: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
     stride: Size = 1,
     padding: Size | str = 0,
     dilation: Size = 1,
@@ -170,9 +184,9 @@ def conv2d(
 
 @folded
 def conv_transpose2d(
-    input: Any,
-    weight: Any,
-    bias: Any = None,
+    input: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
     stride: Size = 1,
     padding: Size = 0,
     output_padding: Size = 0,
@@ -222,8 +236,14 @@ def conv_transpose2d(
 
 
 def _pooling(
-    name: str, rank: int, x: Any, ceil_mode: bool, kernel: Any, stride: Any, padding: Any
-) -> tuple[Any, tuple[int, ...], dict[str, Any]]:
+    name: str,
+    rank: int,
+    x: Tensor,
+    ceil_mode: bool,
+    kernel: Size,
+    stride: Size | None,
+    padding: Size,
+) -> tuple[Tensor, tuple[int, ...], Options]:
     """The checked images, the kernel, and the other options of a window op."""
     images, kernel = _images(name, x, rank), per_axis("kernel_size", kernel, rank)
     stride = kernel if stride is None else per_axis("stride", stride, rank)
@@ -235,7 +255,7 @@ def _pooling(
     return images, _pair(kernel, 1), {"stride": _pair(stride, 1), "padding": _pair(padding, 0)}
 
 
-def _overhang(images: Any, kernel: Sequence[int], how: dict[str, Any]) -> list[tuple[int, int]]:
+def _overhang(images: Tensor, kernel: Sequence[int], how: Options) -> list[tuple[int, int]]:
     """For `ceil_mode`, the border that completes a last window which starts inside the input."""
     widths = [(0, 0), (0, 0)]
     for n, k, s, p in zip(images.shape[2:], kernel, how["stride"], how["padding"], strict=True):
@@ -244,15 +264,25 @@ def _overhang(images: Any, kernel: Sequence[int], how: dict[str, Any]) -> list[t
     return widths
 
 
-def _max_pool(rank: int, x: Any, ceil_mode: bool, *window: Any) -> Any:
-    images, kernel, how = _pooling(f"MaxPool{rank}d", rank, x, ceil_mode, *window)
+def _max_pool(
+    rank: int, x: Tensor, ceil_mode: bool, kernel: Size, stride: Size | None, padding: Size
+) -> Tensor:
+    images, kernel, how = _pooling(f"MaxPool{rank}d", rank, x, ceil_mode, kernel, stride, padding)
     if ceil_mode:
         images = pad(images, _overhang(images, kernel, how), constant_values=-np.inf)
     return _like(extend.max_pool2d(images, kernel=kernel, **how), x, rank)
 
 
-def _avg_pool(rank: int, x: Any, ceil_mode: bool, count_include_pad: bool, *window: Any) -> Any:
-    images, kernel, how = _pooling(f"AvgPool{rank}d", rank, x, ceil_mode, *window)
+def _avg_pool(
+    rank: int,
+    x: Tensor,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    kernel: Size,
+    stride: Size | None,
+    padding: Size,
+) -> Tensor:
+    images, kernel, how = _pooling(f"AvgPool{rank}d", rank, x, ceil_mode, kernel, stride, padding)
     channels, how["dilation"] = images.shape[1], (1, 1)
     even = np.full((channels, 1, *kernel), 1 / math.prod(kernel), x.dtype)
     widths = _overhang(images, kernel, how) if ceil_mode else [(0, 0)] * 4
@@ -266,7 +296,7 @@ def _avg_pool(rank: int, x: Any, ceil_mode: bool, count_include_pad: bool, *wind
 
 
 def max_pool1d(
-    input: Any,
+    input: ArrayLike,
     kernel_size: Size,
     stride: Size | None = None,
     padding: Size = 0,
@@ -286,7 +316,7 @@ def max_pool1d(
 
 
 def max_pool2d(
-    input: Any,
+    input: ArrayLike,
     kernel_size: Size,
     stride: Size | None = None,
     padding: Size = 0,
@@ -307,7 +337,7 @@ def max_pool2d(
 
 @folded
 def avg_pool1d(
-    input: Any,
+    input: ArrayLike,
     kernel_size: Size,
     stride: Size | None = None,
     padding: Size = 0,
@@ -330,7 +360,7 @@ def avg_pool1d(
 
 @folded
 def avg_pool2d(
-    input: Any,
+    input: ArrayLike,
     kernel_size: Size,
     stride: Size | None = None,
     padding: Size = 0,
@@ -351,7 +381,7 @@ def avg_pool2d(
     return _avg_pool(2, floats(input), ceil_mode, count_include_pad, kernel_size, stride, padding)
 
 
-def _adaptive_avg_pool(rank: int, x: Any, output_size: Any) -> Any:
+def _adaptive_avg_pool(rank: int, x: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
     name = f"AdaptiveAvgPool{rank}d"
     _images(name, x, rank)
     _require_room(name, x, [1] * rank, [0] * rank)
@@ -369,7 +399,7 @@ def _adaptive_avg_pool(rank: int, x: Any, output_size: Any) -> Any:
 
 
 @folded
-def adaptive_avg_pool1d(input: Any, output_size: Size) -> Tensor:
+def adaptive_avg_pool1d(input: ArrayLike, output_size: Size) -> Tensor:
     """Means over as many windows as give the length `output_size`.
 
     Args:
@@ -380,7 +410,7 @@ def adaptive_avg_pool1d(input: Any, output_size: Size) -> Tensor:
 
 
 @folded
-def adaptive_avg_pool2d(input: Any, output_size: int | Sequence[int | None]) -> Tensor:
+def adaptive_avg_pool2d(input: ArrayLike, output_size: int | Sequence[int | None]) -> Tensor:
     """Means over as many windows as give `output_size`, in which None keeps an axis as it is.
 
     Args:

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, Value
 from nn import functional as F
@@ -46,7 +46,7 @@ class Identity(Module):
         **options: ignored.
     """
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: object, **options: object) -> None:
         pass
 
     def forward(self, x: T) -> T:
@@ -77,21 +77,21 @@ class ReLU(_InPlace):
     [0.0, 2.0]
     """
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.relu(x, self.inplace)
 
 
 class Sigmoid(Module):
     """The logistic function y = 1 / (1 + exp(-x)), from 0 to 1. Its slope is y (1 - y)."""
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.sigmoid(x)
 
 
 class Tanh(Module):
     """The hyperbolic tangent y, from -1 to 1. Its slope is 1 - y²."""
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.tanh(x)
 
 
@@ -102,7 +102,7 @@ class SiLU(_InPlace):
         inplace: whether the result is written into the input, if that is a Tensor.
     """
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.silu(x, self.inplace)
 
 
@@ -113,7 +113,7 @@ class ReLU6(_InPlace):
         inplace: whether the result is written into the input, if that is a Tensor.
     """
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.relu6(x, self.inplace)
 
 
@@ -124,7 +124,7 @@ class SELU(_InPlace):
         inplace: whether the result is written into the input, if that is a Tensor.
     """
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.selu(x, self.inplace)
 
 
@@ -135,7 +135,7 @@ class Mish(_InPlace):
         inplace: whether the result is written into the input, if that is a Tensor.
     """
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.mish(x, self.inplace)
 
 
@@ -160,7 +160,7 @@ class PReLU(Module):
         constant_(self.weight, init)
         self.to(device=device)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.prelu(x, self.weight)
 
     def extra_repr(self) -> str:
@@ -170,7 +170,7 @@ class PReLU(Module):
 class LogSigmoid(Module):
     """log(sigmoid(x))."""
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.logsigmoid(x)
 
 
@@ -191,7 +191,7 @@ class HardThreshold(_Adjustable):
     def __init__(self, threshold: float = 0.0) -> None:
         self.threshold = threshold
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.hard_threshold(x, self.threshold)
 
 
@@ -207,7 +207,7 @@ class LeakyReLU(_Adjustable, _InPlace):
         super().__init__(inplace)
         self.negative_slope = negative_slope
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.leaky_relu(x, self.negative_slope, self.inplace)
 
 
@@ -223,7 +223,7 @@ class ELU(_Adjustable, _InPlace):
         super().__init__(inplace)
         self.alpha = alpha
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.elu(x, self.alpha, self.inplace)
 
 
@@ -237,7 +237,7 @@ class GELU(_Adjustable):
     def __init__(self, approximate: str = "none") -> None:
         self.approximate = approximate
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.gelu(x, self.approximate)
 
 
@@ -251,7 +251,7 @@ class Softplus(_Adjustable):
     def __init__(self, beta: float = 1.0) -> None:
         self.beta = beta
 
-    def forward(self, x: Any) -> Tensor | Value:
+    def forward(self, x: ArrayLike) -> Tensor | Value:
         return F.softplus(x, self.beta)
 
 
@@ -264,7 +264,7 @@ class Softmax(_Adjustable):
     def __init__(self, dim: int = -1) -> None:
         self.dim = dim
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.softmax(x, self.dim)
 
 
@@ -278,7 +278,7 @@ class LogSoftmax(_Adjustable):
     def __init__(self, dim: int = -1) -> None:
         self.dim = dim
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.log_softmax(x, self.dim)
 
 

@@ -2,10 +2,11 @@
 
 # mypy: no-warn-return-any
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, concatenate, pad, split, zeros_like
 from nn import functional as F
@@ -99,12 +100,12 @@ class MultiheadAttention(Module):
 
     def forward(
         self,
-        query: Any,
-        key: Any,
-        value: Any,
-        key_padding_mask: Any = None,
+        query: ArrayLike,
+        key: ArrayLike,
+        value: ArrayLike,
+        key_padding_mask: ArrayLike | None = None,
         need_weights: bool = True,
-        attn_mask: Any = None,
+        attn_mask: ArrayLike | None = None,
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
@@ -148,7 +149,7 @@ class MultiheadAttention(Module):
             return out, None
         return out, weights.mean(-3) if average_attn_weights else weights
 
-    def _check(self, query: Any, key: Any, value: Any) -> None:
+    def _check(self, query: Tensor, key: Tensor, value: Tensor) -> None:
         name = f"MultiheadAttention({self.embed_dim}, {self.num_heads})"
         axes = "batch, steps" if self.batch_first else "steps, batch"
         for x, features in [(query, self.embed_dim), (key, self.kdim), (value, self.vdim)]:
@@ -162,16 +163,21 @@ class MultiheadAttention(Module):
                 f"value for each key, but got {query.shape}, {key.shape} and {value.shape}"
             )
 
-    def _projected(self, inputs: list[Any], all_same: bool) -> list[Tensor]:
+    def _projected(self, inputs: list[Tensor], all_same: bool) -> list[Tensor]:
         weight, bias = self.in_proj_weight, self.in_proj_bias
         if weight is not None and all_same:  # one large product is quicker than three
             return split(F.linear(inputs[0], weight, bias), 3, -1)
         apart = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
-        weights = apart if weight is None else split(weight, 3)
+        weights: Sequence[Any] = apart if weight is None else split(weight, 3)
         return [*map(F.linear, inputs, weights, [None] * 3 if bias is None else split(bias, 3))]
 
     def _masks(
-        self, padding: Any, pairs: Any, batch: tuple[int, ...], queries: int, keys: int
+        self,
+        padding: ArrayLike | None,
+        pairs: ArrayLike | None,
+        batch: tuple[int, ...],
+        queries: int,
+        keys: int,
     ) -> list[Tensor]:
         """The masks with True for what is allowed, to fit (batch, heads, queries, keys)."""
         masks = []
@@ -184,7 +190,7 @@ class MultiheadAttention(Module):
             masks.append(pairs if pairs.ndim == 2 else pairs.reshape(*batch, -1, queries, keys))
         return [~mask if mask.dtype.kind == "b" else mask for mask in masks]
 
-    def _appended(self, x: Any, learned: Tensor | None) -> Tensor:
+    def _appended(self, x: Tensor, learned: Tensor | None) -> Tensor:
         zero = zeros_like(x[..., :1, :])
         rows = [] if learned is None else [zero + learned[0]]
         return concatenate([x, *rows, *[zero] * self.add_zero_attn], -2)
@@ -193,7 +199,7 @@ class MultiheadAttention(Module):
         return f"{self.embed_dim}, num_heads={self.num_heads}, batch_first={self.batch_first}"
 
 
-def _shaped(name: str, mask: Any, *shapes: tuple[int, ...]) -> Tensor:
+def _shaped(name: str, mask: ArrayLike, *shapes: tuple[int, ...]) -> Tensor:
     mask = as_mask(name, mask)
     if mask.shape not in shapes:
         raise ValueError(

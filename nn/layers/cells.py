@@ -2,15 +2,16 @@
 
 # mypy: no-warn-return-any
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor
 from nn.functional.common import cast_like, positive, shape_error
 from nn.layers.dense import draw_parameters
-from nn.layers.recurrent import GRU, LSTM, RNN, check_nonlinearity
+from nn.layers.recurrent import GRU, LSTM, RNN, _Recurrent, check_nonlinearity
 from nn.module import Module
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCell"]
@@ -18,7 +19,7 @@ __all__ = ["GRUCell", "LSTMCell", "RNNCell"]
 
 class _Cell(Module):
     _folded = True
-    _layer: ClassVar[Any]  # the layer whose formula this is
+    _layer: ClassVar[type[_Recurrent]]  # the layer whose formula this is
 
     def __init__(
         self,
@@ -42,7 +43,7 @@ class _Cell(Module):
         """Draw new initial values."""
         draw_parameters(self, self.hidden_size)
 
-    def _step(self, input: Any, hx: Any) -> tuple[Tensor, ...]:
+    def _step(self, input: ArrayLike, hx: Sequence[ArrayLike] | None) -> tuple[Tensor, ...]:
         x, name = cast_like(input, self.weight_ih), f"{type(self).__name__}({self.extra_repr()})"
         if x.ndim not in (1, 2) or x.shape[-1] != self.input_size:
             raise shape_error(name, f"(batch, {self.input_size})", x)
@@ -57,7 +58,7 @@ class _Cell(Module):
         steps = x.reshape(1, -1, self.input_size)
         before = tuple(part.reshape(steps.shape[1], self.hidden_size) for part in state)
         parameters = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
-        (after,) = self._layer._unroll(self, steps, before, *parameters)
+        (after,) = self._layer._unroll(self, steps, before, *parameters)  # type: ignore[arg-type]
         return tuple(part.reshape(shape) for part in after)
 
     def extra_repr(self) -> str:
@@ -89,7 +90,7 @@ class RNNCell(_Cell):
         self.nonlinearity = check_nonlinearity(nonlinearity)
         super().__init__(input_size, hidden_size, bias, device=device, dtype=dtype)
 
-    def forward(self, input: Any, hx: Any = None) -> Tensor:
+    def forward(self, input: ArrayLike, hx: ArrayLike | None = None) -> Tensor:
         return self._step(input, None if hx is None else [hx])[0]
 
 
@@ -105,7 +106,7 @@ class GRUCell(_Cell):
 
     _layer = GRU
 
-    def forward(self, input: Any, hx: Any = None) -> Tensor:
+    def forward(self, input: ArrayLike, hx: ArrayLike | None = None) -> Tensor:
         return self._step(input, None if hx is None else [hx])[0]
 
 
@@ -121,5 +122,7 @@ class LSTMCell(_Cell):
 
     _layer = LSTM
 
-    def forward(self, input: Any, hx: Any = None) -> tuple[Tensor, ...]:
+    def forward(
+        self, input: ArrayLike, hx: Sequence[ArrayLike] | None = None
+    ) -> tuple[Tensor, ...]:
         return self._step(input, hx)

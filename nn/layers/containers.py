@@ -3,7 +3,9 @@
 # mypy: no-warn-return-any
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Self, overload
+
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, extend
 from nn.functional.common import cast_like
@@ -14,7 +16,7 @@ __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Residu
 Layer = Callable[..., Any]
 
 
-def _checked(layer: Any) -> Layer:
+def _checked(layer: object) -> Layer:
     if isinstance(layer, type):
         raise TypeError(f"expected a layer, got the class {layer.__name__}: add the brackets")
     if not callable(layer):
@@ -29,7 +31,7 @@ class _Container(Module):
 
     _names: tuple[str, ...] = ()  # tells a function that is a layer from any other attribute
 
-    def _parts(self) -> list[tuple[str, Any]]:
+    def _parts(self) -> list[tuple[str, Layer]]:
         return [
             (name, layer)
             for name, layer in vars(self).items()
@@ -77,12 +79,13 @@ class ModuleList(_Container):
             self._set(str(number), module)
         return self
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Layer]:
         return (layer for _, layer in self._parts())
 
     def __getitem__(self, index: int | slice) -> Any:
-        found = list(self)[index]
-        return self._class_for(ModuleList)(found) if isinstance(index, slice) else found
+        if isinstance(index, slice):
+            return self._class_for(ModuleList)(list(self)[index])
+        return list(self)[index]
 
     def __setitem__(self, index: int, layer: Layer) -> None:
         self._set(self._parts()[index][0], layer)
@@ -104,10 +107,10 @@ class Sequential(ModuleList):
     )
     """
 
-    def __init__(self, *layers: Any) -> None:
-        named = len(layers) == 1 and isinstance(layers[0], Mapping)
-        for name, layer in layers[0].items() if named else enumerate(layers):
-            self._set(str(name), layer)
+    def __init__(self, *layers: Layer | Mapping[str, Layer]) -> None:
+        named = layers[0] if len(layers) == 1 and isinstance(layers[0], Mapping) else None
+        for name, layer in enumerate(layers) if named is None else named.items():
+            self._set(str(name), _checked(layer))
 
     def forward(self, x: Any) -> Any:
         for _, layer in self._parts():
@@ -133,7 +136,7 @@ class ModuleDict(_Container):
         for name, module in dict(modules).items():
             self[name] = module
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> Layer:
         return dict(self._parts())[name]
 
     def __setitem__(self, name: str, module: Layer) -> None:
@@ -151,11 +154,11 @@ class ModuleDict(_Container):
         """The names."""
         return [name for name, _ in self._parts()]
 
-    def values(self) -> list[Any]:
+    def values(self) -> list[Layer]:
         """The modules."""
         return [module for _, module in self._parts()]
 
-    def items(self) -> list[tuple[str, Any]]:
+    def items(self) -> list[tuple[str, Layer]]:
         """The names with their modules."""
         return self._parts()
 
@@ -163,7 +166,7 @@ class ModuleDict(_Container):
 class _Parameters(Module):
     """Its parameters are attributes, so they are found and named like any others."""
 
-    def _set(self, name: str, value: Any) -> None:
+    def _set(self, name: str, value: ArrayLike) -> None:
         if hasattr(type(self), name):
             raise ValueError(
                 f"a parameter cannot be named {name!r}, which {type(self).__name__} uses"
@@ -172,8 +175,8 @@ class _Parameters(Module):
             self, name, value if isinstance(value, Parameter) else self._class_for(Parameter)(value)
         )
 
-    def _held(self) -> dict[str, Any]:
-        return {name: x for name, x in vars(self).items() if isinstance(x, Tensor)}
+    def _held(self) -> dict[str, Parameter]:
+        return {name: x for name, x in vars(self).items() if isinstance(x, Parameter)}
 
     def __len__(self) -> int:
         return len(self._held())
@@ -185,14 +188,14 @@ class _Parameters(Module):
 class ParameterList(_Parameters):
     """A list of parameters, made of `values`. A plain list of Parameters works as well."""
 
-    def __init__(self, values: Iterable[Any] | None = None) -> None:
+    def __init__(self, values: Iterable[ArrayLike] | None = None) -> None:
         self.extend(() if values is None else values)
 
-    def append(self, value: Any) -> Self:
+    def append(self, value: ArrayLike) -> Self:
         """Add `value` at the end."""
         return self.extend([value])
 
-    def extend(self, values: Iterable[Any]) -> Self:
+    def extend(self, values: Iterable[ArrayLike]) -> Self:
         """Add `values` at the end."""
         for number, value in enumerate(list(values), len(self)):
             self._set(str(number), value)
@@ -201,25 +204,32 @@ class ParameterList(_Parameters):
     def __iter__(self) -> Iterator[Parameter]:
         return iter(self._held().values())
 
-    def __getitem__(self, index: int | slice) -> Any:
-        found = list(self)[index]
-        return self._class_for(ParameterList)(found) if isinstance(index, slice) else found
+    @overload
+    def __getitem__(self, index: int) -> Parameter: ...
+    @overload
+    def __getitem__(self, index: slice) -> "ParameterList": ...
+    def __getitem__(self, index: int | slice) -> "Parameter | ParameterList":
+        if isinstance(index, slice):
+            return self._class_for(ParameterList)(list(self)[index])
+        return list(self)[index]
 
-    def __setitem__(self, index: int, value: Any) -> None:
+    def __setitem__(self, index: int, value: ArrayLike) -> None:
         self._set(str(range(len(self))[index]), value)
 
 
 class ParameterDict(_Parameters):
     """Parameters by name, made of `parameters`. A plain dict of Parameters works as well."""
 
-    def __init__(self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]] = ()) -> None:
+    def __init__(
+        self, parameters: Mapping[str, ArrayLike] | Iterable[tuple[str, ArrayLike]] = ()
+    ) -> None:
         for name, value in dict(parameters).items():
             self[name] = value
 
     def __getitem__(self, name: str) -> Parameter:
         return self._held()[name]
 
-    def __setitem__(self, name: str, value: Any) -> None:
+    def __setitem__(self, name: str, value: ArrayLike) -> None:
         self._set(name, value)
 
     def __iter__(self) -> Iterator[str]:
@@ -260,7 +270,7 @@ class Residual(Module):
         self.body = _checked(body[0]) if len(body) == 1 else Sequential(*body)
         self.shortcut = None if shortcut is None else _checked(shortcut)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x = extend.as_tensor(x)
         change = self.body(x)
         skip = x if self.shortcut is None else self.shortcut(x)

@@ -5,10 +5,10 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, extend, no_grad
 from nn import functional as F
@@ -64,7 +64,7 @@ class Linear(Module):
         """Draw new initial values."""
         draw_parameters(self, self.in_features)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.linear(x, self.weight, self.bias)
 
     def extra_repr(self) -> str:
@@ -114,7 +114,7 @@ class Embedding(Module):
 
     @classmethod
     def from_pretrained(
-        cls, embeddings: Any, freeze: bool = True, padding_idx: int | None = None
+        cls, embeddings: ArrayLike, freeze: bool = True, padding_idx: int | None = None
     ) -> Self:
         """A table of `embeddings`, trained unless `freeze`, except for the row `padding_idx`."""
         weight = cls._class_for(Parameter)(embeddings, not freeze, label="weight")
@@ -124,7 +124,7 @@ class Embedding(Module):
         layer.weight = weight
         return layer
 
-    def forward(self, indices: Any) -> Tensor:
+    def forward(self, indices: ArrayLike) -> Tensor:
         return F.embedding(indices, self.weight, self.padding_idx)
 
     def extra_repr(self) -> str:
@@ -149,7 +149,7 @@ class Dropout(Module):
         self.inplace = inplace
         self.p = probability("the dropout probability", p)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.dropout(x, self.p, self.training, self.inplace)
 
     def extra_repr(self) -> str:
@@ -164,7 +164,7 @@ class Dropout2d(Dropout):
         inplace: whether the result is written into the input, if that is a Tensor.
     """
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.dropout2d(x, self.p, self.training, self.inplace)
 
 
@@ -179,7 +179,7 @@ class Flatten(Module):
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         self.start_dim, self.end_dim = start_dim, end_dim
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x = extend.as_tensor(x)
         first, last = (n + x.ndim if n < 0 else n for n in (self.start_dim, self.end_dim))
         if not 0 <= first <= last < x.ndim:
@@ -202,7 +202,7 @@ class Unflatten(Module):
     def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
         self.dim, self.unflattened_size = dim, tuple(unflattened_size)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x = extend.as_tensor(x)
         sizes, known = self.unflattened_size, abs(math.prod(self.unflattened_size))
         length = x.shape[self.dim] if -x.ndim <= self.dim < x.ndim else None

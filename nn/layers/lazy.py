@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor, extend
 from nn.functional.common import shape_error
@@ -61,7 +61,7 @@ class _Lazy(Module):
         del self._settings
         self.__class__ = type(layer)  # type: ignore[assignment]
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x = extend.as_tensor(x)
         if not -x.ndim <= self._axis < x.ndim:
             raise shape_error(type(self).__name__, f"with an axis {self._axis}", x)

@@ -5,6 +5,8 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from numpy.typing import ArrayLike
+
 from autograd import Tensor
 from nn import functional as F
 from nn.functional.losses import check_reduction
@@ -40,10 +42,10 @@ class _Loss(Module):
             else:
                 setattr(self, name, setting)
 
-    def forward(self, input: Any, target: Any) -> Tensor:
+    def forward(self, input: ArrayLike, target: ArrayLike) -> Tensor:
         return self._of(input, target)
 
-    def _of(self, *tensors: Any) -> Tensor:
+    def _of(self, *tensors: ArrayLike) -> Tensor:
         settings = {name: getattr(self, name) for name in self._settings}
         return type(self)._function(*tensors, **settings)
 
@@ -133,7 +135,7 @@ class BCELoss(_Loss):
 
     _function = F.binary_cross_entropy
 
-    def __init__(self, weight: Any = None, *, reduction: str = "mean") -> None:
+    def __init__(self, weight: ArrayLike | None = None, *, reduction: str = "mean") -> None:
         self._keep(weight=weight, reduction=reduction)
 
 
@@ -152,7 +154,11 @@ class BCEWithLogitsLoss(_Loss):
     _function = F.binary_cross_entropy_with_logits
 
     def __init__(
-        self, weight: Any = None, *, reduction: str = "mean", pos_weight: Any = None
+        self,
+        weight: ArrayLike | None = None,
+        *,
+        reduction: str = "mean",
+        pos_weight: ArrayLike | None = None,
     ) -> None:
         self._keep(weight=weight, reduction=reduction, pos_weight=pos_weight)
 
@@ -169,7 +175,11 @@ class NLLLoss(_Loss):
     _function = F.nll_loss
 
     def __init__(
-        self, weight: Any = None, *, ignore_index: int | None = -100, reduction: str = "mean"
+        self,
+        weight: ArrayLike | None = None,
+        *,
+        ignore_index: int | None = -100,
+        reduction: str = "mean",
     ) -> None:
         self._keep(weight=weight, ignore_index=ignore_index, reduction=reduction)
 
@@ -194,7 +204,7 @@ class CrossEntropyLoss(_Loss):
 
     def __init__(
         self,
-        weight: Any = None,
+        weight: ArrayLike | None = None,
         *,
         ignore_index: int | None = -100,
         reduction: str = "mean",
@@ -269,7 +279,7 @@ class GaussianNLLLoss(_Loss):
     def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
         self._keep(full=full, eps=eps, reduction=reduction)
 
-    def forward(self, input: Any, target: Any, var: Any) -> Tensor:  # type: ignore[override]
+    def forward(self, input: ArrayLike, target: ArrayLike, var: ArrayLike) -> Tensor:  # type: ignore[override]
         return self._of(input, target, var)
 
 
@@ -277,7 +287,7 @@ class _PairLoss(_Loss):
     def __init__(self, margin: float = 0.0, *, reduction: str = "mean") -> None:
         self._keep(margin=margin, reduction=reduction)
 
-    def forward(self, input1: Any, input2: Any, target: Any) -> Tensor:  # type: ignore[override]
+    def forward(self, input1: ArrayLike, input2: ArrayLike, target: ArrayLike) -> Tensor:  # type: ignore[override]
         return self._of(input1, input2, target)
 
 
@@ -327,5 +337,5 @@ class TripletMarginLoss(_Loss):
     ) -> None:
         self._keep(margin=margin, p=p, eps=eps, swap=swap, reduction=reduction)
 
-    def forward(self, anchor: Any, positive: Any, negative: Any) -> Tensor:  # type: ignore[override]
+    def forward(self, anchor: ArrayLike, positive: ArrayLike, negative: ArrayLike) -> Tensor:  # type: ignore[override]
         return self._of(anchor, positive, negative)

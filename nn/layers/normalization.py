@@ -3,10 +3,10 @@
 # mypy: no-warn-return-any
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, extend
 from nn import functional as F
@@ -75,7 +75,7 @@ class _PerChannel(_Normalization):
         for name, buffer in self.named_buffers():
             init.constant_(buffer, 1 if name == "running_var" else 0)
 
-    def _checked(self, x: Any) -> Tensor:
+    def _checked(self, x: ArrayLike) -> Tensor:
         x = extend.as_tensor(x)
         if x.ndim not in self._layouts or x.shape[1] != self.num_features:
             expected = " or ".join(self._layouts.values()).format(c=self.num_features)
@@ -90,7 +90,7 @@ class _PerChannel(_Normalization):
 
 
 class _BatchNorm(_PerChannel):
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x = self._checked(x)
         counter, momentum = self.num_batches_tracked, self.momentum
         if counter is None or (self.training and not self.track_running_stats):
@@ -168,7 +168,7 @@ class InstanceNorm2d(_PerChannel):
         settings = eps, momentum, affine, track_running_stats
         super().__init__(num_features, *settings, device=device, dtype=dtype)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x = extend.as_tensor(x)
         images = self._checked(x[None] if x.ndim + 1 in self._layouts else x)
         state = self.running_mean, self.running_var, self.weight, self.bias
@@ -205,7 +205,7 @@ class GroupNorm(_Normalization):
         self.reset_parameters()
         self.to(device=device)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
@@ -244,7 +244,7 @@ class LayerNorm(_Normalization):
         self.reset_parameters()
         self.to(device=device)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
@@ -278,7 +278,7 @@ class RMSNorm(_Normalization):
         self.reset_parameters()
         self.to(device=device)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
     extra_repr = LayerNorm.extra_repr

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from autograd import concatenate, split, stack
+from autograd import Tensor, concatenate, extend, relu, split, stack, tanh
 from autograd.extend import fused, linear
 from nn import functional as F
 from nn.functional.common import cast_like, positive, probability, shape_error
@@ -22,7 +22,8 @@ from nn.utils.rnn import PackedSequence
 
 __all__ = ["GRU", "LSTM", "RNN"]
 
-State = tuple[Any, ...]
+State = tuple[Tensor, ...]  # (h,) or (h, c)
+Weights = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # W and U, and their biases
 
 
 class _Recurrent(Module):
@@ -100,23 +101,39 @@ class _Recurrent(Module):
     def _directions(self) -> tuple[str, ...]:
         return ("", "_reverse") if self.bidirectional else ("",)
 
-    def _parameters_of(self, layer: int, direction: str) -> list[Any]:
+    def _parameters_of(self, layer: int, direction: str) -> Weights:
         """The two weights and the two biases, which are None if there are none."""
-        kinds = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-        return [getattr(self, f"{kind}_l{layer}{direction}", None) for kind in kinds]
+        end = f"_l{layer}{direction}"
+        w_ih, w_hh = getattr(self, f"weight_ih{end}"), getattr(self, f"weight_hh{end}")
+        return (
+            w_ih,
+            w_hh,
+            getattr(self, f"bias_ih{end}", None),
+            getattr(self, f"bias_hh{end}", None),
+        )
 
     def _unroll(
-        self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
+        self,
+        x: Tensor,
+        state: State,
+        w_ih: Tensor,
+        w_hh: Tensor,
+        b_ih: Tensor | None,
+        b_hh: Tensor | None,
     ) -> Iterator[State]:
         """The state after each step of `x`, which has the shape (steps, batch, features)."""
         raise NotImplementedError
 
-    def _run(self, x: Any, state: State, order: int, *parameters: Any) -> tuple[Any, State]:
+    def _run(
+        self, x: Tensor, state: State, order: int, parameters: Weights
+    ) -> tuple[Tensor, State]:
         """Each step's h, in reverse if `order` is -1, and the last state."""
         states = list(self._unroll(x, state, *parameters))
         return stack([h for h, *_ in states[::order]]), states[-1]
 
-    def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+    def forward(
+        self, input: ArrayLike | PackedSequence, hx: ArrayLike | State | None = None
+    ) -> tuple[Tensor | PackedSequence, Tensor | State]:
         if isinstance(input, PackedSequence):
             return self._on_packed(input, hx)
         x = cast_like(input, self._parameters_of(0, "")[0])
@@ -134,7 +151,9 @@ class _Recurrent(Module):
             x, last = x[:, 0], [part[:, 0] for part in last]
         return x.swapaxes(0, 1) if swapped else x, last[0] if len(last) == 1 else tuple(last)
 
-    def _on_packed(self, packed: PackedSequence, hx: Any) -> tuple[PackedSequence, Any]:
+    def _on_packed(
+        self, packed: PackedSequence, hx: ArrayLike | State | None
+    ) -> tuple[PackedSequence, Tensor | State]:
         x, sizes = (
             cast_like(packed.data, self._parameters_of(0, "")[0]),
             packed.batch_sizes.tolist(),
@@ -154,7 +173,9 @@ class _Recurrent(Module):
         x = concatenate([block.reshape(-1, block.shape[-1]) for block in blocks])
         return packed._replace(data=x), last[0] if len(last) == 1 else tuple(last)
 
-    def _through(self, blocks: list[Any], starts: list[State]) -> tuple[list[Any], list[Any]]:
+    def _through(
+        self, blocks: list[Tensor], starts: list[State]
+    ) -> tuple[list[Tensor], list[Tensor]]:
         """The top layer's outputs, and the last states of all layers and directions.
 
         The input comes in blocks of shape (steps, batch, features), one after the other in time.
@@ -174,8 +195,8 @@ class _Recurrent(Module):
         return blocks, [stack(part) for part in zip(*ends, strict=True)]
 
     def _along(
-        self, blocks: list[Any], state: State, layer: int, reverse: str
-    ) -> tuple[list[Any], State]:
+        self, blocks: list[Tensor], state: State, layer: int, reverse: str
+    ) -> tuple[list[Tensor], State]:
         """One layer's outputs in one direction, and its last state."""
         outputs, order = [], -1 if reverse else 1
         for x in blocks[::order]:
@@ -183,18 +204,18 @@ class _Recurrent(Module):
             all_run = n == len(state[0])
             running = state if all_run else tuple(part[:n] for part in state)
             parameters = self._parameters_of(layer, reverse)
-            output, last = self._run(x[::-1] if reverse else x, running, order, *parameters)
+            output, last = self._run(x[::-1] if reverse else x, running, order, parameters)
             outputs.append(output)
             pairs = zip(last, state, strict=True)
             state = tuple(new if all_run else concatenate([new, old[n:]]) for new, old in pairs)
         return outputs[::order], state
 
-    def _starts(self, hx: Any, batch: tuple[int, ...], x: Any) -> list[State]:
+    def _starts(self, hx: Any, batch: tuple[int, ...], x: Tensor) -> list[State]:
         """The initial state of each layer and direction, with a batch axis."""
         cells, names = self.num_layers * len(self._directions()), self._state_names
         matrix = (*(batch or (1,)), self.hidden_size)
         if hx is None:
-            return [(np.zeros(matrix, x.dtype),) * len(names)] * cells
+            return [(extend.constant(np.zeros(matrix, x.dtype)),) * len(names)] * cells
         if len(names) > 1 and not (isinstance(hx, tuple | list) and len(hx) == len(names)):
             raise TypeError(f"{self._name()} takes its initial state as a pair (h, c)")
         parts = [cast_like(part, x) for part in (hx if len(names) > 1 else [hx])]
@@ -229,8 +250,8 @@ def check_nonlinearity(nonlinearity: str) -> str:
     return nonlinearity
 
 
-def _joined(b_ih: Any, b_hh: Any) -> Any:
-    return None if b_ih is None else b_ih + b_hh
+def _joined(b_ih: Tensor | None, b_hh: Tensor | None) -> Tensor | None:
+    return None if b_ih is None or b_hh is None else b_ih + b_hh
 
 
 # The input's share of every gate is computed for all steps in one product, before the loop.
@@ -280,10 +301,16 @@ class RNN(_Recurrent):
         super().__init__(input_size, hidden_size, num_layers, *layout, device=device, dtype=dtype)
 
     def _unroll(
-        self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
+        self,
+        x: Tensor,
+        state: State,
+        w_ih: Tensor,
+        w_hh: Tensor,
+        b_ih: Tensor | None,
+        b_hh: Tensor | None,
     ) -> Iterator[State]:
         (h,) = state
-        activation = F.tanh if self.nonlinearity == "tanh" else F.relu
+        activation = tanh if self.nonlinearity == "tanh" else relu
         for from_x in F.linear(x, w_ih, _joined(b_ih, b_hh)):
             h = activation(linear(h, w_hh, from_x))
             yield (h,)
@@ -313,21 +340,29 @@ class GRU(_Recurrent):
 
     _gates = 3
 
-    def _run(self, x: Any, state: State, order: int, *parameters: Any) -> tuple[Any, State]:
+    def _run(
+        self, x: Tensor, state: State, order: int, parameters: Weights
+    ) -> tuple[Tensor, State]:
         w_ih, w_hh, b_ih, b_hh = parameters
-        b_hh = np.zeros(len(w_hh), w_hh.dtype) if b_hh is None else b_hh
+        b_hh = extend.constant(np.zeros(len(w_hh), w_hh.dtype)) if b_hh is None else b_hh
         entries, given = len(x) * x.shape[1] * len(w_hh), [p for p in parameters if p is not None]
         if not fused.fuses(x, *state, *given, entries=entries):
-            return super()._run(x, state, order, *parameters)
+            return super()._run(x, state, order, parameters)
         states = fused.gru(F.linear(x, w_ih, b_ih), *state, w_hh, b_hh)
         return states if order == 1 else states[::-1], (states[-1],)
 
     def _unroll(
-        self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
+        self,
+        x: Tensor,
+        state: State,
+        w_ih: Tensor,
+        w_hh: Tensor,
+        b_ih: Tensor | None,
+        b_hh: Tensor | None,
     ) -> Iterator[State]:
         (h,) = state
-        if b_ih is None:
-            b_ih = b_hh = np.zeros(len(w_hh), w_hh.dtype)
+        if b_ih is None or b_hh is None:
+            b_ih = b_hh = extend.constant(np.zeros(len(w_hh), w_hh.dtype))
         w_r, w_z, w_n = split(w_ih, 3)
         u_r, u_z, u_n = split(w_hh, 3)
         b_r, b_z, b_n = split(b_ih, 3)
@@ -370,7 +405,13 @@ class LSTM(_Recurrent):
     _state_names = ("h", "c")
 
     def _unroll(
-        self, x: Any, state: State, w_ih: Any, w_hh: Any, b_ih: Any, b_hh: Any
+        self,
+        x: Tensor,
+        state: State,
+        w_ih: Tensor,
+        w_hh: Tensor,
+        b_ih: Tensor | None,
+        b_hh: Tensor | None,
     ) -> Iterator[State]:
         h, c = state
         for from_x in F.linear(x, w_ih, _joined(b_ih, b_hh)):

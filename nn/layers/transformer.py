@@ -4,12 +4,12 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from autograd import Tensor
+from autograd import Tensor, extend
 from nn import init
 from nn.functional.common import cast_like, positive
 from nn.layers.activations import Activation, make_activation
@@ -79,21 +79,25 @@ class _Layer(Module):
         self.activation = self._make_activation(activation)
         self.to(device=device)
 
-    def _with_skip(self, i: int, part: Callable[[Any], Any], x: Any) -> Tensor:
+    def _with_skip(self, i: int, part: Callable[[Tensor], Tensor], x: ArrayLike) -> Tensor:
         norm, dropout = getattr(self, f"norm{i}"), getattr(self, f"dropout{i}")
         x = cast_like(x, self.linear1.weight)
         return x + dropout(part(norm(x))) if self.norm_first else norm(x + dropout(part(x)))
 
-    def _feed_forward(self, x: Any) -> Tensor:
+    def _feed_forward(self, x: Tensor) -> Tensor:
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
 
 def _attending(
-    attention: MultiheadAttention, memory: Any, mask: Any, padding: Any, is_causal: bool | None
-) -> Callable[[Any], Tensor]:
+    attention: MultiheadAttention,
+    memory: ArrayLike | None,
+    mask: ArrayLike | None,
+    padding: ArrayLike | None,
+    is_causal: bool | None,
+) -> Callable[[Tensor], Tensor]:
     """The function by which a sequence attends to `memory`, or to itself if that is None."""
 
-    def attend(x: Any) -> Tensor:
+    def attend(x: ArrayLike) -> Tensor:
         source = x if memory is None else memory
         masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": bool(is_causal)}
         return attention(x, source, source, need_weights=False, **masks)[0]
@@ -127,9 +131,9 @@ class TransformerEncoderLayer(_Layer):
 
     def forward(
         self,
-        src: Any,
-        src_mask: Any = None,
-        src_key_padding_mask: Any = None,
+        src: ArrayLike,
+        src_mask: ArrayLike | None = None,
+        src_key_padding_mask: ArrayLike | None = None,
         is_causal: bool | None = False,
     ) -> Tensor:
         """`src`, transformed. The masks and `is_causal` are those of `MultiheadAttention`.
@@ -167,12 +171,12 @@ class TransformerDecoderLayer(_Layer):
 
     def forward(
         self,
-        tgt: Any,
-        memory: Any,
-        tgt_mask: Any = None,
-        memory_mask: Any = None,
-        tgt_key_padding_mask: Any = None,
-        memory_key_padding_mask: Any = None,
+        tgt: ArrayLike,
+        memory: ArrayLike,
+        tgt_mask: ArrayLike | None = None,
+        memory_mask: ArrayLike | None = None,
+        tgt_key_padding_mask: ArrayLike | None = None,
+        memory_key_padding_mask: ArrayLike | None = None,
         tgt_is_causal: bool | None = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
@@ -203,10 +207,10 @@ class _Stack(Module):
         self.layers = self._class_for(ModuleList)(copy.deepcopy(layer) for _ in range(num_layers))
         self.norm = norm
 
-    def _through(self, x: Any, *arguments: Any, **options: Any) -> Tensor:
+    def _through(self, x: ArrayLike, *arguments: object, **options: object) -> Tensor:
         for layer in self.layers:
             x = layer(x, *arguments, **options)
-        return x if self.norm is None else self.norm(x)
+        return extend.as_tensor(x) if self.norm is None else self.norm(x)
 
 
 class TransformerEncoder(_Stack):
@@ -232,9 +236,9 @@ class TransformerEncoder(_Stack):
 
     def forward(
         self,
-        src: Any,
-        mask: Any = None,
-        src_key_padding_mask: Any = None,
+        src: ArrayLike,
+        mask: ArrayLike | None = None,
+        src_key_padding_mask: ArrayLike | None = None,
         is_causal: bool | None = None,
     ) -> Tensor:
         """`src` through all layers, each of which gets the masks and `is_causal`.
@@ -258,12 +262,12 @@ class TransformerDecoder(_Stack):
 
     def forward(
         self,
-        tgt: Any,
-        memory: Any,
-        tgt_mask: Any = None,
-        memory_mask: Any = None,
-        tgt_key_padding_mask: Any = None,
-        memory_key_padding_mask: Any = None,
+        tgt: ArrayLike,
+        memory: ArrayLike,
+        tgt_mask: ArrayLike | None = None,
+        memory_mask: ArrayLike | None = None,
+        tgt_key_padding_mask: ArrayLike | None = None,
+        memory_key_padding_mask: ArrayLike | None = None,
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
@@ -352,14 +356,14 @@ class Transformer(Module):
 
     def forward(
         self,
-        src: Any,
-        tgt: Any,
-        src_mask: Any = None,
-        tgt_mask: Any = None,
-        memory_mask: Any = None,
-        src_key_padding_mask: Any = None,
-        tgt_key_padding_mask: Any = None,
-        memory_key_padding_mask: Any = None,
+        src: ArrayLike,
+        tgt: ArrayLike,
+        src_mask: ArrayLike | None = None,
+        tgt_mask: ArrayLike | None = None,
+        memory_mask: ArrayLike | None = None,
+        src_key_padding_mask: ArrayLike | None = None,
+        tgt_key_padding_mask: ArrayLike | None = None,
+        memory_key_padding_mask: ArrayLike | None = None,
         src_is_causal: bool | None = None,
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,

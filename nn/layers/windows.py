@@ -3,9 +3,9 @@
 # mypy: no-warn-return-any
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor
 from nn import functional as F
@@ -82,12 +82,12 @@ class _Convolution(Module):
         """Draw new initial values."""
         draw_parameters(self, math.prod(self.weight.shape[1:]))
 
-    def _padded(self, x: Any) -> tuple[Any, Any]:
+    def _padded(self, x: ArrayLike) -> tuple[ArrayLike, Size | str]:
         """`x` with the border of `padding_mode`, and the padding with zeros that is still due."""
         if self.padding_mode == "zeros" or self.padding == "valid":
             return x, self.padding
         totals = [d * (k - 1) for d, k in zip(self.dilation, self.kernel_size, strict=True)]
-        totals = totals if self.padding == "same" else [2 * p for p in self.padding]
+        totals = totals if isinstance(self.padding, str) else [2 * p for p in self.padding]
         widths = [width for n in reversed(totals) for width in (n // 2, n - n // 2)]
         return F.pad(x, widths, self.padding_mode), 0
 
@@ -120,7 +120,7 @@ class Conv1d(_Convolution):
 
     _rank = 1
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x, padding = self._padded(x)
         window = self.stride, padding, self.dilation, self.groups
         return F.conv1d(x, self.weight, self.bias, *window)
@@ -153,7 +153,7 @@ class Conv2d(_Convolution):
 
     _rank = 2
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         x, padding = self._padded(x)
         window = self.stride, padding, self.dilation, self.groups
         return F.conv2d(x, self.weight, self.bias, *window)
@@ -181,6 +181,7 @@ class ConvTranspose2d(_Convolution):
 
     _rank = 2
     _transposed = True
+    padding: tuple[int, ...]
 
     def __init__(
         self,
@@ -202,7 +203,7 @@ class ConvTranspose2d(_Convolution):
         )
         self.output_padding = per_axis("output_padding", output_padding, 2, least=0)
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         window = self.stride, self.padding, self.output_padding, self.groups, self.dilation
         return F.conv_transpose2d(x, self.weight, self.bias, *window)
 
@@ -236,7 +237,7 @@ class MaxPool1d(_Pool):
         ceil_mode: whether a last window counts that reaches beyond the input.
     """
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.max_pool1d(
             x, self.kernel_size, self.stride, self.padding, ceil_mode=self.ceil_mode
         )
@@ -255,7 +256,7 @@ class MaxPool2d(_Pool):
     [[[[4.0]]]]
     """
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.max_pool2d(
             x, self.kernel_size, self.stride, self.padding, ceil_mode=self.ceil_mode
         )
@@ -286,7 +287,7 @@ class AvgPool1d(_AvgPool):
         count_include_pad: whether the zeros of the padding count in the mean.
     """
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
         return F.avg_pool1d(
             x, *window, ceil_mode=self.ceil_mode, count_include_pad=self.count_include_pad
@@ -304,7 +305,7 @@ class AvgPool2d(_AvgPool):
         count_include_pad: whether the zeros of the padding count in the mean.
     """
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
         return F.avg_pool2d(
             x, *window, ceil_mode=self.ceil_mode, count_include_pad=self.count_include_pad
@@ -312,7 +313,7 @@ class AvgPool2d(_AvgPool):
 
 
 class _AdaptivePool(Module):
-    def __init__(self, output_size: Any) -> None:
+    def __init__(self, output_size: Size) -> None:
         self.output_size = output_size
 
     def extra_repr(self) -> str:
@@ -322,12 +323,12 @@ class _AdaptivePool(Module):
 class AdaptiveAvgPool1d(_AdaptivePool):
     """Averages a sequence of any length down to `output_size` entries."""
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.adaptive_avg_pool1d(x, self.output_size)
 
 
 class AdaptiveAvgPool2d(_AdaptivePool):
     """Averages an image of any size down to `output_size`; 1 gives the mean of each channel."""
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: ArrayLike) -> Tensor:
         return F.adaptive_avg_pool2d(x, self.output_size)

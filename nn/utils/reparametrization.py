@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import autograd
 from autograd import Tensor, extend, no_grad
+from nn import init
 from nn.functional import normalize
 from nn.module import Module, Parameter
 
@@ -162,7 +163,7 @@ def spectral_norm(
     _install(module, _SpectralNorm(name, n_power_iterations, eps, dim), weight.detach())
     setattr(module, f"{name}_orig", weight)
     for suffix, length in zip(("_u", "_v"), as_matrix(weight, dim).shape, strict=True):
-        start = autograd.randn(length, dtype=weight.dtype)
+        start = init.normal_(autograd.zeros(length, dtype=weight.dtype))
         module.register_buffer(name + suffix, normalize(start, dim=0, eps=eps))
     return module
 

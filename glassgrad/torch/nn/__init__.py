@@ -1,6 +1,7 @@
 """`torch.nn`: the modules, layers and losses of `nn`, with PyTorch's signatures and tensors."""
 
 from glassgrad.torch._missing import lacks
+from glassgrad.torch.nn import attention as attention
 from glassgrad.torch.nn import functional as functional
 from glassgrad.torch.nn import init as init
 from glassgrad.torch.nn import modules as modules

@@ -34,17 +34,16 @@ class LRScheduler(schedules.LRScheduler):
         _refuse_resuming(last_epoch)
         self.optimizer, self.last_epoch, self._expected_changes = optimizer, -1, None
         self.base_lrs = [g.setdefault("initial_lr", g["lr"]) for g in optimizer.param_groups]
+        self._step_count = 0
         self.step()
-
-    @property
-    def _step_count(self) -> int:
-        return self.last_epoch + 1
 
     def _is_absolute(self, epoch: int) -> bool:
         return False
 
     def step(self, epoch: int | None = None) -> None:
         """Move on by one epoch, or go to `epoch`."""
+        if hasattr(self, "_step_count"):  # only a user's subclass reads it
+            self._step_count += 1
         if epoch is None:
             super().step()
         elif extend.is_library(type(self).get_lr):  # each rate may come from the one before

@@ -4,7 +4,7 @@
 taken and change nothing.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import autograd
@@ -14,12 +14,12 @@ from glassgrad.torch._adapters import refuse_options
 from glassgrad.torch._missing import lacks
 from glassgrad.torch._tensor import as_torch
 from nn import optim
+from nn.optim.optimizer import Params
 from nn.optim.update import Group
 
 __all__ = ["LBFGS", "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop"]
 __getattr__ = lacks(__name__)
 
-Params = Iterable[autograd.Tensor] | Iterable[Mapping[str, Any]]
 T = TypeVar("T")
 
 required = object()  # in a subclass, the default of a setting that each group must have
@@ -33,7 +33,15 @@ class Optimizer(optim.Optimizer):
         if not isinstance(param_group, Mapping):
             raise TypeError(f"a parameter group is a dict, got a {type(param_group).__name__}")
         others = self._other_keys(param_group)
-        super().add_param_group({k: x for k, x in param_group.items() if k not in others})
+        group = {key: x for key, x in param_group.items() if key not in others}
+        if isinstance(group.get("params"), Iterator | list | tuple):
+            group["params"] = params = list(group["params"])
+            if len(set(map(id, params))) < len(params):
+                raise ValueError(
+                    "a parameter is listed twice, for which PyTorch would take two steps in one. "
+                    "List it once, as dict.fromkeys(parameters) does."
+                )
+        super().add_param_group(group)
         self.param_groups[-1].update(others)
         if missing := [key for key, x in self.param_groups[-1].items() if x is required]:
             raise ValueError(f"a parameter group lacks the required setting {missing[0]!r}")
@@ -211,5 +219,5 @@ class AdamW(Adam, optim.AdamW):
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
 
 
-class LBFGS(optim.LBFGS, Optimizer):
+class LBFGS(optim.LBFGS, Optimizer):  # type: ignore[misc]  # its step() needs a closure
     """`nn.optim.LBFGS`."""

@@ -14,7 +14,6 @@ from nn.functional import conv2d as conv2d
 from nn.functional import conv_transpose2d as conv_transpose2d
 from nn.functional import cosine_similarity as cosine_similarity
 from nn.functional import dropout as dropout
-from nn.functional import dropout2d as dropout2d
 from nn.functional import elu as elu
 from nn.functional import gaussian_nll_loss as gaussian_nll_loss
 from nn.functional import gelu as gelu

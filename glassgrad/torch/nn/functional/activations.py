@@ -1,6 +1,7 @@
 """Activations whose PyTorch signature differs from `nn`'s, and those that only PyTorch has."""
 
-# mypy: no-warn-return-any
+# `nn`'s activations may return a Value, but only for a Value.
+# mypy: no-warn-return-any, disable-error-code="return-value"
 
 from numpy.typing import DTypeLike
 

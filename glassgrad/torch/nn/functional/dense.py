@@ -11,7 +11,7 @@ from nn import functional as F
 from nn.functional.common import folded, shape_error, written
 
 __all__ = [
-    "bilinear", "dropout1d", "dropout3d", "embedding", "embedding_bag", "linear",
+    "bilinear", "dropout1d", "dropout2d", "dropout3d", "embedding", "embedding_bag", "linear",
     "local_response_norm",
 ]  # fmt: skip
 
@@ -104,6 +104,13 @@ def dropout1d(
 ) -> Tensor:
     """`dropout` of whole channels of sequences."""
     return _drop_channels(1, input, p, training, inplace)
+
+
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels of images. On rows of features it is plain `dropout`."""
+    return (F.dropout if input.ndim == 2 else F.dropout2d)(input, p, training, inplace)
 
 
 @folded

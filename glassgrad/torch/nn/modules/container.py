@@ -10,6 +10,7 @@ from typing import Self
 import nn
 from glassgrad.torch._tensor import Tensor
 from glassgrad.torch.nn.modules.module import Module
+from nn.layers.containers import Layer
 
 __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
@@ -17,7 +18,7 @@ __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequen
 class _Editable(nn.ModuleList, Module):
     """The operations of a list. Each numbers the layers anew."""
 
-    def _edited(self, layers: list[Module]) -> Self:
+    def _edited(self, layers: list[Layer]) -> Self:
         for name, _ in self._parts():
             delattr(self, name)
         self._names = ()
@@ -58,7 +59,7 @@ class ModuleList(_Editable):
     """A list of modules, which registers them. An entry may also be None."""
 
     def __init__(self, modules: Iterable[Module | None] | None = None) -> None:
-        super().__init__(() if modules is None else modules)
+        super().__init__(() if modules is None else modules)  # type: ignore[arg-type]
 
     def _set(self, name: str, layer: Module | None) -> None:
         super()._set(name, Module() if layer is None else layer)
@@ -88,9 +89,9 @@ class ModuleDict(nn.ModuleDict, Module):
     def __delitem__(self, key: str) -> None:
         self.pop(key)
 
-    def pop(self, key: str) -> Module:
+    def pop(self, key: str) -> Layer:
         """Remove the module `key`, and return it."""
-        module: Module = self[key]
+        module = self[key]
         delattr(self, key)
         return module
 

@@ -2,13 +2,13 @@
 
 # mypy: disable-error-code="misc, override"
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from numpy.typing import DTypeLike
 
 import nn
+from autograd import Tensor
 from glassgrad.torch._adapters import refuse_options
-from glassgrad.torch._tensor import Tensor
 from glassgrad.torch.nn import functional as F
 from glassgrad.torch.nn.modules.module import FunctionModule, Module
 from nn.functional.windows import Size, per_axis
@@ -30,7 +30,7 @@ class _ConvNd(_Convolution, Module):
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         """The layer's convolution with another weight and bias, for subclasses such as LoRA's."""
-        convolve = (F.conv1d, F.conv2d, F.conv3d)[self._rank - 1]
+        convolve: Callable[..., Tensor] = (F.conv1d, F.conv2d, F.conv3d)[self._rank - 1]
         x, padding = self._padded(input)
         return convolve(x, weight, bias, self.stride, padding, self.dilation, self.groups)
 
@@ -55,7 +55,7 @@ class Conv3d(_ConvNd):
 class LazyConv1d(nn.LazyConv2d, Conv1d):
     """`Conv1d` without `in_channels`, which the first call supplies."""
 
-    _plain, _axis = Conv1d, -2
+    _plain, _axis = Conv1d, -2  # type: ignore[assignment]
 
 
 class LazyConv2d(nn.LazyConv2d, Conv2d):
@@ -64,6 +64,7 @@ class LazyConv2d(nn.LazyConv2d, Conv2d):
 
 class _ConvTransposeNd(_ConvNd):
     _transposed = True
+    padding: tuple[int, ...]
 
     def __init__(
         self,

@@ -8,8 +8,8 @@ from typing import ClassVar, Self
 from numpy.typing import DTypeLike
 
 import nn
+from autograd import Tensor
 from glassgrad.torch._adapters import refuse_options
-from glassgrad.torch._tensor import Tensor
 from glassgrad.torch.nn import functional as F
 from glassgrad.torch.nn.modules.module import FunctionModule, Module
 from glassgrad.torch.nn.parameter import Parameter

@@ -1,6 +1,6 @@
 """Losses as modules, with PyTorch's order of arguments."""
 
-# mypy: disable-error-code="misc, override"
+# mypy: disable-error-code="assignment, misc, override"
 
 import nn
 from glassgrad.torch._tensor import Tensor
@@ -24,7 +24,6 @@ class _Loss(losses._Loss, Module):
         self, size_average: Flag = None, reduce: Flag = None, reduction: str = "mean"
     ) -> None:
         self._keep(reduction=reduction_of(size_average, reduce, reduction))
-
 
     def extra_repr(self) -> str:
         return ""

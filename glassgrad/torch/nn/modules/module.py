@@ -6,13 +6,14 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 import autograd
 import nn
+from autograd import extend
 from autograd.extend import RemovableHandle
 from glassgrad.torch._adapters import refuse_options
 from glassgrad.torch._dtypes import get_default_dtype
@@ -62,16 +63,10 @@ class Module(nn.Module):
         parametrizations = vars(self).get("parametrizations")
         return isinstance(parametrizations, nn.ModuleDict) and name in parametrizations
 
-    if not TYPE_CHECKING:  # a type checker would accept every misspelt attribute
-
-        def __getattr__(self, name):
-            if self._is_parametrized(name):
-                return self.parametrizations[name]()
-            if hasattr(type(self), name):  # a property has raised AttributeError: show that one
-                return object.__getattribute__(self, name)
-            raise AttributeError(
-                f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
-            )
+    def __getattr__(self, name: str) -> Any:
+        if self._is_parametrized(name):
+            return self.parametrizations[name]()
+        return object.__getattribute__(self, name)  # it raises again, also from inside a property
 
     def __setattr__(self, name: str, value: object) -> None:
         if isinstance(value, Parameter) and name in self._buffer_names:
@@ -199,6 +194,15 @@ class Module(nn.Module):
         fn(self)
         return self
 
+    def train(self, mode: bool = True) -> Self:
+        """Switch dropout and batch statistics on, here and through each child's `train`."""
+        if not isinstance(mode, bool):
+            raise ValueError("train() only sets the mode, True or False. To train, use nn.fit.")
+        self.training = mode
+        for child in nn.Module.children(self):
+            child.train(mode)
+        return self
+
     def to(self, *args: Any, **kwargs: Any) -> Self:
         """Convert the parameters and float buffers in place. It takes `Tensor.to`'s arguments."""
         probe = Tensor._leaf(np.zeros((0,) * 4, np.int8))
@@ -207,7 +211,7 @@ class Module(nn.Module):
 
     def type(self, dst_type: DTypeLike) -> Self:
         """Convert all parameters and buffers to a dtype, or a type such as `DoubleTensor`."""
-        dtype = Tensor._leaf(np.zeros(0)).type(dst_type).dtype
+        dtype = cast(Tensor, Tensor._leaf(np.zeros(0)).type(dst_type)).dtype
         for tensor in (*self.parameters(), *self.buffers()):
             extend.convert(tensor, dtype)
         return self

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import nn
-from glassgrad.torch._tensor import Tensor
+from autograd import Tensor
 from glassgrad.torch.nn import functional as F
 from glassgrad.torch.nn.modules.module import Module
 from nn.functional.windows import Size
@@ -24,8 +24,8 @@ class _PadNd(Module):
     value: float | None = None
 
     def __init__(self, padding: Size) -> None:
-        is_one = not isinstance(padding, Sequence)
-        self.padding = (padding,) * 2 * self._rank if is_one else tuple(padding)
+        widths = padding if isinstance(padding, Sequence) else [padding] * 2 * self._rank
+        self.padding = tuple(widths)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.pad(input, self.padding, self._mode, self.value)

@@ -8,8 +8,9 @@ from numpy.typing import DTypeLike
 
 import autograd
 import nn
+from autograd import Tensor
 from glassgrad.torch._dtypes import as_numpy
-from glassgrad.torch._tensor import Tensor, as_torch
+from glassgrad.torch._tensor import as_torch
 from glassgrad.torch.nn import functional as F
 from glassgrad.torch.nn.modules.module import Module
 from nn.layers.activations import Activation

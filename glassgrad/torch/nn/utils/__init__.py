@@ -49,4 +49,4 @@ def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | Non
 
 clip_grad_norm = clip_grad_norm_
 
-add_aliases(__name__, ["clip_grad", "convert_parameters"])
+add_aliases(__name__, ["clip_grad", "convert_parameters", "spectral_norm", "weight_norm"])

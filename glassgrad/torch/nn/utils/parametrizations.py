@@ -7,6 +7,7 @@ from autograd import Tensor
 from glassgrad.torch._missing import lacks
 from glassgrad.torch.nn.modules.module import Module
 from glassgrad.torch.nn.utils.parametrize import register_parametrization
+from nn import init
 from nn.functional import normalize
 from nn.utils.reparametrization import as_matrix, norm_except, output_axis
 
@@ -35,7 +36,7 @@ class _SpectralNorm(Module):
         self.n_power_iterations, self.dim, self.eps = n_power_iterations, dim, eps
         if weight.ndim > 1:
             for name, length in zip(("_u", "_v"), as_matrix(weight, dim).shape, strict=True):
-                start = autograd.randn(length, dtype=weight.dtype)
+                start = init.normal_(weight.new_empty(length))
                 self.register_buffer(name, normalize(start, dim=0, eps=eps))
             self._iterate(as_matrix(weight, dim), 15)
 
