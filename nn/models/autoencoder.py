@@ -86,6 +86,7 @@ class Autoencoder(Module):
         return rows
 
     def forward(self, x: Any) -> Tensor:
+        """Each row of `x`, encoded and decoded. In training it is corrupted first."""
         if self.training and self.noise:
             x = floats(x)
             dtype = np.result_type(x.dtype, np.float32)

@@ -62,6 +62,7 @@ class GAN(Module):
         self.latent_shape = tuple(positive("latent_dim", n) for n in np.ravel(latent_dim))
 
     def forward(self, z: ArrayLike) -> Tensor:
+        """The generator's row for each row of the noise `z`."""
         rows: Tensor = self.generator(z)
         return rows
 
