@@ -223,7 +223,7 @@ class Cache:
             elif not agrees:
                 self._withdraw(replay, Refusal(Reason.STALE, ("its results",)))
             return result
-        recording, result = self._record(args, kwargs, False, replay.recording.stores_tracers)
+        recording, result = self._record(args, kwargs, compares=False, watched=False)
         replay.audit.passed()
         if recording.refusal and not recording.refusal.is_final:  # such as an error that it caught
             self.replays = [other for other in self.replays if other is not replay]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextvars import copy_context
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,13 @@ from autograd.core.contract import checked_output
 from autograd.jit.guards.names import Names
 from autograd.jit.program import Program, Slot
 from autograd.ops import index
-from autograd.ops.operands import quiet
 
 
 def on_numpy(program: Program) -> Callable[..., list[Any]]:
     """A function from the inputs of `program` to its results, which may be views of them.
 
-    It raises if an op does, or if a user's op gives another shape than it did when recorded.
+    It raises if an op does, or if a user's op gives another shape than it did when recorded. It is for
+    the caller to silence NumPy's warnings.
     """
     names = Names()
     name = names.of
@@ -52,8 +51,4 @@ def on_numpy(program: Program) -> Callable[..., list[Any]]:
         variable(x) if x in arrays else f"{name(np.asarray)}({variable(x)})"
         for x in program.results
     )
-    function = names.function([*lines, f"return [{results}]"], map(variable, program.inputs))
-    if not all(step.op.builtin for step in program.steps):
-        return quiet(function)
-    context = quiet(copy_context)()  # made once, since only users' ops could miss the caller's
-    return lambda *inputs: context.copy().run(function, *inputs)
+    return names.function([*lines, f"return [{results}]"], map(variable, program.inputs))

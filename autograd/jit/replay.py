@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator
+from contextvars import copy_context
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -22,6 +23,7 @@ from autograd.jit.record.arguments import is_tree
 from autograd.jit.record.cells import UNTOUCHED, Result
 from autograd.jit.record.recording import TensorRecording
 from autograd.ops import random
+from autograd.ops.operands import quiet
 from autograd.support import trees
 
 if TYPE_CHECKING:
@@ -108,8 +110,12 @@ def replay_on_numpy(recording: TensorRecording, program: Program) -> Replay:
         f"s{x.number} = float({sources[x]})" if x.weak else f"s{x.number} = {sources[x]}"
         for x in program.inputs
     ]
-    inputs = ", ".join(f"s{x.number}" for x in program.inputs)
-    run = [f"out = {name(on_numpy(program))}({inputs})"]
+    function, inputs = on_numpy(program), ", ".join(f"s{x.number}" for x in program.inputs)
+    # As `quiet` does, with a context that is made only once if no op of the user's could tell.
+    if all(step.op.builtin for step in program.steps):
+        run = [f"out = {name(quiet(copy_context)())}.copy().run({name(function)}, {inputs})"]
+    else:
+        run = [f"out = {name(quiet(function))}({inputs})"]
     # A result may be an argument or a view of one, which the caller is free to overwrite.
     keep = [
         f"r{i} = out[{i}].copy() if out[{i}].base is not None or {_held(f'out[{i}]')} else out[{i}]"
@@ -198,7 +204,7 @@ def replay_natively(recording: TensorRecording, executable: Executable) -> Repla
         f"s{x.number}" if isinstance(x, Slot) else targets[x] if isinstance(x, int) else name(x)
         for x in executable.externals
     ]
-    workspace = f"{name(executable)}.workspace"  # and this name keeps the native code alive
+    workspace = f"{name(executable)}.workspace"  # this name also keeps the code alive
     run = [f"arrays = ({', '.join([name(executable.arena), workspace, *arrays])},)"]
     run += [f"if {name(stage)}(arrays): raise ValueError" for stage in executable.stages]
     load[:0] = [f"global {', '.join(variables)}"] if variables else []

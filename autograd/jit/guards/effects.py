@@ -29,7 +29,7 @@ _HARMLESS_NAMES = frozenset({"fspath", "getpid", "getvalue", "RLock"})
 _IMPURE_NAMES = frozenset(
     {"print", "input", "breakpoint", "open", "fromfile", "tofile", "now", "today", "utcnow"}
 )
-NUMPY_SETTINGS = frozenset({"geterr", "seterr", "get_printoptions", "set_printoptions"})
+_NUMPY_SETTINGS = frozenset({"geterr", "seterr", "get_printoptions", "set_printoptions"})
 
 
 def module_of(builtin: BuiltinFunctionType) -> str:
@@ -50,10 +50,30 @@ def is_effect(module: str, function: str, caller: Origin) -> bool:
     if function in _HARMLESS_NAMES or function in _IMPURE_NAMES:
         return function in _IMPURE_NAMES
     if module == "numpy":
-        return caller is Origin.USER and function in NUMPY_SETTINGS
+        return caller is Origin.USER and function in _NUMPY_SETTINGS
     if caller is Origin.LIBRARY:
         return module in _FILES
     return module not in _PURE and (caller is Origin.USER or module not in _BOOKKEEPING)
+
+
+def unseen_effect(words: set[str]) -> str | None:
+    """An effect that code with these names and texts may have unseen by the profile hook.
+
+    The hook is not told of calls of classes, of Cython's functions, or from C to C.
+    """
+    if clocks := words & {"datetime64", "Timestamp", "to_datetime"}:
+        return min(clocks) if words & {"now", "today", "utcnow"} else None
+    return "print" if {"map", "print"} <= words else None
+
+
+def reseeds(x: object, attributes: set[str]) -> bool:
+    """Whether code that takes these attributes of `x` may reset a random generator.
+
+    That can leave the generator just as the call found it, and so must be told from the code.
+    """
+    home = x.__name__ if isinstance(x, ModuleType) else str(type(x).__module__)
+    is_generator = home == "random" or home.startswith("numpy.random")
+    return is_generator and not attributes.isdisjoint({"seed", "setstate", "set_state"})
 
 
 def is_compiler(frame: FrameType) -> bool:

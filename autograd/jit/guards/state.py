@@ -72,7 +72,6 @@ class State:
         self.guards: dict[str, Guard] = {}  # by the expression that they test
         self.tensors: dict[int, tuple[str, Tensor]] = {}
         self.values = Snapshot()
-        self.was_restored = False
         self.refusal: Refusal | None = None
         self.streams: list[tuple[str, Callable[[], Any], Any]] = []
         # For each dict, the attributes of this library's objects that led to it, or None.
@@ -102,11 +101,10 @@ class State:
         """What is no longer as it was when it was first watched."""
         return self.names.first_broken(list(self.guards.values()))((), {})
 
-    def restore(self) -> None:
-        """Put variables, attributes, containers and arrays back as they were first seen."""
-        if not self.change():
-            return
-        self.was_restored = True
+    def restore(self) -> str | None:
+        """Put variables, attributes, containers and arrays back, and say what had changed."""
+        if not (change := self.change()):
+            return None
         for x, before in self._contents.values():
             if not same_items(_contents(x), before):
                 _refill(x, before)
@@ -116,6 +114,7 @@ class State:
                     continue
             with suppress(SyntaxError, *GONE):  # not every expression can be assigned to
                 exec(guard.repair, self.names.space)
+        return change
 
     def _keep_contents(self, x: Any) -> None:
         if id(x) not in self._contents and not isinstance(x, tuple | frozenset):

@@ -36,7 +36,7 @@ import numpy as np
 from autograd.core.tensor import Tensor
 from autograd.jit.errors import Reason, Refusal
 from autograd.jit.guards.bytecode import IDENTITY, ITEM, LENGTH, WHOLE, Use, texts_in, uses_in
-from autograd.jit.guards.effects import is_compiler
+from autograd.jit.guards.effects import is_compiler, reseeds, unseen_effect
 from autograd.jit.guards.names import Guard, Names, is_plain
 from autograd.jit.guards.profiler import profiled
 from autograd.jit.guards.state import State, is_decimal
@@ -50,8 +50,6 @@ _OUTLINE = {(word,) for word in ("shape", "ndim", "size", "dtype", LENGTH, IDENT
 _BACK_DOORS = sys.modules, sys._getframe, inspect.currentframe, importlib.import_module, __import__
 _FRAME_FIELDS = {"f_globals", "f_locals"}
 _BACK_DOOR_FIELDS = {*_FRAME_FIELDS, "__globals__", "__subclasses__"}
-# The profile hook does not see these read the clock, as in `np.datetime64("now")`.
-_CLOCKS, _PRESENT = {"datetime64", "Timestamp", "to_datetime"}, {"now", "today", "utcnow"}
 # These serve the library too, and never look through the attributes of users' objects.
 _KNOWN = {"contextlib", "functools", "numpy", "threading", "weakref"}
 _ENGINE = "autograd.core.", "autograd.ops."  # these read the attributes of nodes and ops only
@@ -176,9 +174,9 @@ class Watch(State):
         self.ran_users_code = True
         self.branching += [code] if uses.branches else []
         self.identities |= uses.identities
-        if (clocks := uses.words & _CLOCKS) and uses.words & _PRESENT:
+        if name := unseen_effect(uses.words):
             site = Site(code.co_filename, code.co_firstlineno)
-            self.acts(Refusal(Reason.SIDE_EFFECT, (min(clocks),), site))
+            self.acts(Refusal(Reason.SIDE_EFFECT, (name,), site))
         self._words |= uses.words
         self._texts.append((space, uses.words - {*code.co_names}))
         for word in sorted(uses.words):
@@ -246,6 +244,8 @@ class Watch(State):
         if is_plain(x) or not uses or key in self._done:
             return
         self._done.add(key)
+        if reseeds(x, {use[0] for use in uses if use}):
+            self.acts(Refusal(Reason.SIDE_EFFECT, (f"{label}.seed",)))
         if any(x is door for door in _BACK_DOORS):
             self.refuse(label, "which leads to every variable of the program")
         elif is_decimal(x):
@@ -381,7 +381,7 @@ def _uses_of_argument(step: Any, path: str) -> Collection[Use]:
     return {WHOLE}
 
 
-def _is_data(x: Any, depth: int = 3) -> bool:
+def _is_data(x: Any, depth: int = 4) -> bool:
     """Whether `x` looks like a package's setting, as opposed to its machinery or its caches."""
     if type(x) in (dict, list, tuple):
         return (

@@ -113,7 +113,7 @@ class Call:
         try:
             self.journal.before.restore_apart()
             self._generator.state = self._draws
-            return without_gc(quiet(attempt))
+            result = without_gc(quiet(attempt))
         except Exception as error:
             raise Untraceable(Refusal(Reason.TRACER_FAILS, (repr(error),))) from None
         finally:
@@ -123,7 +123,10 @@ class Call:
                 after.restore()
                 self._generator.state = draws
                 journal.memory.close()
-                self.watch.restore()  # the step may have stored a tracer, or been stopped halfway
+                change = self.watch.restore()  # the step may have been stopped halfway
+        if change:  # as in `self.last = x`, which the real call found to hold that very array
+            raise Untraceable(Refusal(Reason.CHANGES_STATE, (change,)))
+        return result
 
 
 def call_with_tensors(step: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:

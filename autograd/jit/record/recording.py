@@ -84,9 +84,10 @@ class TensorRecording(Recording):
             return
         if recorder.compares_floats and call.watch.identities - {VARIABLE}:
             self.refuse(Reason.IDENTITY, "a comparison of floats")
+        if not recorder.grads.keys().isdisjoint(call.watch.tensors):
+            self.refuse(Reason.SHARED_GRAD)
         self.program, self.lines = recorder.program, recorder.lines
         self.sources, self.template = recorder.sources, recorder.template
-        self.stores_tracers = call.watch.was_restored  # as in `self.last = x`, which must be undone
         self.cells = list(recorder.cells.values())
         fallible = recorder.fallible
         self.signature += arithmetic_guards(self.program, self.sources, fallible, self.names)
@@ -98,6 +99,7 @@ class TensorRecording(Recording):
             *self._tensor_guards(call),
         ]
         self.array_guards = self._array_guards()
+        recorder.grads.clear()  # a guard counts the references to them
 
     def _all_guards(self) -> list[Guard]:
         return [*self.guards, *self.array_guards.values()]

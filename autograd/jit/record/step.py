@@ -54,7 +54,7 @@ class StepRecorder(Recorder):
         self.needs_dry_run = self.compares_floats = False
         self._journal, self._names, self._is_dry = journal, arguments.names, tracers is not None
         self._paths = {id(t): path for path, t in reversed(arguments.tensors.items())}
-        self._grads: dict[int, tuple[Tensor, Cell]] = {}  # those that the call has found
+        self.grads: dict[int, tuple[Tensor, Cell]] = {}  # the .grads that the call has found
         self._swept = self._stored = self._in_sweep = False
         self._errors = _raised_errors()
         for path, tracer in (tracers or {}).items():
@@ -74,7 +74,7 @@ class StepRecorder(Recorder):
         return self._is_dry
 
     def _cell(self, tensor: Tensor) -> Cell | None:
-        if tensor.serial > self._start or id(tensor) in self._grads or isinstance(tensor, Tracer):
+        if tensor.serial > self._start or id(tensor) in self.grads or isinstance(tensor, Tracer):
             return None
         if id(tensor) not in self.cells:
             path = self._paths.get(id(tensor))
@@ -129,17 +129,18 @@ class StepRecorder(Recorder):
             cell.grad_before, grad = None, tensor._grad
             if not isinstance(grad, Tensor):  # None, or that of an inner node of an older graph
                 return
-            if grad._tracked or has_base(grad) or id(grad) in self._grads or id(grad) in self.cells:
+            is_known = id(grad) in self.grads or id(grad) in self.cells or id(grad) in self._paths
+            if grad._tracked or has_base(grad) or is_known:
                 self.refuse(Reason.SHARED_GRAD)
             super().reads(grad, "data")
             cell.grad_before, cell.grad_view = self._own_input(grad), grad._view
-            self._grads[id(grad)] = grad, cell
+            self.grads[id(grad)] = grad, cell
 
     def writes(self, tensor: Tensor, field: str) -> None:
         super().writes(tensor, field)
         self._stored |= field == "grad" and self._swept
-        if field == "data" and id(tensor) in self._grads:
-            self._grads[id(tensor)][1].updates_grad = True
+        if field == "data" and id(tensor) in self.grads:
+            self.grads[id(tensor)][1].updates_grad = True
         cell = self._cell(tensor)
         if cell is not None and field == "data":
             self.reads(tensor, "data")
@@ -199,7 +200,6 @@ class StepRecorder(Recorder):
         for setting in self.settings.values():
             if setting.has_changed():  # it was put back, or its holder was made in the call
                 self._refuse_call(Reason.CHANGES_SETTING, setting.key)
-        self._grads.clear()
 
     def _refuse_call(self, reason: Reason, *details: object) -> None:
         self.refusal = self.refusal or Refusal(reason, details)

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.ops.elementwise import power
 from autograd.ops.op import Op
+from autograd.ops.operands import quiet, without_domain_errors
 
 WIDTH = 4  # words in an instruction: the op's number, and three registers to read
 Registers = NDArray[np.float64]
@@ -72,11 +74,15 @@ def on_numpy(tape: Tape) -> Callable[[Registers], None]:
     for start, stop in pairwise(edges):
         places = order[start:stop]
         op = ops[rows[places[0], 0]]
-        calls.append((op.forward, places, rows[places, 1 : 1 + len(op.rules)].T.astype(np.intp)))
+        calls.append((op, places, rows[places, 1 : 1 + len(op.rules)].T.astype(np.intp)))
 
-    @np.errstate(all="ignore")
+    @quiet
     def run(registers: Registers) -> None:
-        for forward, places, inputs in calls:
-            registers[places] = forward(*registers[inputs])
+        for op, places, inputs in calls:
+            operands = registers[inputs]
+            registers[places] = op.forward(*operands)
+            if op is power:  # whose special cases NumPy gives differently for arrays and for floats
+                for i in np.flatnonzero(~np.isfinite(operands[0]) | (operands[0] == 0)):
+                    registers[places[i]] = without_domain_errors(op.forward, *operands[:, i].tolist())
 
     return run

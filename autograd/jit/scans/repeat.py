@@ -61,6 +61,7 @@ class Repeat(_Internal):
         """The parts of the result."""
         return [_Arrival(self, i)(self.part(whole, i)) for i in range(len(self.shapes))]
 
+    @quiet
     def _forward(self, *inputs: Any) -> NDArray[Any]:
         body, edges = self.body, self._edges
         whole = np.empty(edges[-1], body.program.results[0].dtype)

@@ -58,6 +58,8 @@ def test_an_append_runs_on_every_call():
         (lambda: open(__file__).close(), "open"),
         (lambda: np.fromfile(__file__, "u1"), "fromfile"),
         (lambda: np.geterr(), "geterr"),
+        (lambda: np.random.seed(0), "np.random.seed"),
+        (lambda: list(map(print, "")), "print"),
         (functools.partial(print, end=""), "print"),
     ],
 )
@@ -133,10 +135,11 @@ def test_no_tracer_is_left_where_a_step_stores_its_argument():
         box.x, last["t"] = x, t * 2
         return x * t
 
-    compiled = autograd.compile(step, "numpy", strict=True)
-    for _ in range(5):
-        assert compiled(X, 0.5).tolist() == [0.5, 1]
-        assert box.x is X and type(last["t"]) is float
+    compiled = autograd.compile(step, "numpy")
+    with pytest.warns(CompileWarning, match="changes Python state"):
+        for x, t in [(X, 0.5)] * 5 + [(X + 1, 2.0)]:
+            assert compiled(x, t).tolist() == (x * t).tolist()
+            assert box.x is x and type(last["t"]) is float and last["t"] == 2 * t
 
 
 def test_a_dry_run_that_fails_halfway_leaves_the_state_as_the_real_call_did():
