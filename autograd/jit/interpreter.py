@@ -16,8 +16,8 @@ from autograd.ops import index
 def on_numpy(program: Program) -> Callable[..., list[Any]]:
     """A function from the inputs of `program` to its results, which may be views of them.
 
-    It raises if an op does, or if a user's op gives another shape than it did when recorded. It is for
-    the caller to silence NumPy's warnings.
+    It raises if an op does, or if a user's op gives another shape than it did when recorded.
+    The caller has to silence NumPy's warnings.
     """
     names = Names()
     name = names.of

@@ -135,7 +135,11 @@ def replay_on_numpy(recording: TensorRecording, program: Program) -> Replay:
 
 
 def replay_natively(recording: TensorRecording, executable: Executable) -> Replay:
-    """A replay that hands the arrays to native code, which updates them in place."""
+    """A replay that hands the arrays to native code.
+
+    That updates a tensor's array in place. So an array that anything else holds, such as a view, a
+    graph or a snapshot, is first replaced by a private copy.
+    """
     names, program = recording.names, executable.program
     name, miss = names.of, recording.names.of(MISS)
     tests = [guard.test for guard in recording.guards]
@@ -166,7 +170,7 @@ def replay_natively(recording: TensorRecording, executable: Executable) -> Repla
                 f"if {_held(data)} or {data} is not {last}():",
                 f"    if not ({recording.array_guards[cell.data_before].test}): return {miss}",
                 f"    if {_held(data)} or type({data}.base) is not {name(Block)}:",
-                f"        {data} = {name(private_copy)}({data})",
+                f"        {data}, {holder}._shared = {name(private_copy)}({data}), True",
                 f"    {last} = {name(weakref.ref)}({data})",
                 f"{x} = {data}",
             ]

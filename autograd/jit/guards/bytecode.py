@@ -7,11 +7,12 @@ drawn here: an instruction that is not understood counts as a use of the whole o
 from __future__ import annotations
 
 import dis
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import NamedTuple
 
 # A use is the chain of attributes that is taken from a variable, such as ("opt", "step").
@@ -172,6 +173,16 @@ def texts_in(code: CodeType) -> Iterator[str]:
     """The text constants of `code` and of its inner functions."""
     for x in code.co_consts:
         yield from texts_in(x) if isinstance(x, CodeType) else [x] if type(x) is str else ()
+
+
+@cache
+def assigned_globals(module: str) -> set[str]:
+    """The variables of a module that its functions and methods assign to."""
+    members = list(vars(sys.modules[module]).values()) if module in sys.modules else []
+    members += [x for kind in members if isinstance(kind, type) for x in vars(kind).values()]
+    codes = [x.__code__ for x in members if type(x) is FunctionType]
+    codes = [code for code in codes if dis.opmap["STORE_GLOBAL"] in code.co_code[::2]]  # for speed
+    return {i.argval for code in codes for i in _instructions(code) if i.opname == "STORE_GLOBAL"}
 
 
 def is_updating_data(frame: FrameType) -> bool:

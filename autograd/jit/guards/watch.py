@@ -35,7 +35,16 @@ import numpy as np
 
 from autograd.core.tensor import Tensor
 from autograd.jit.errors import Reason, Refusal
-from autograd.jit.guards.bytecode import IDENTITY, ITEM, LENGTH, WHOLE, Use, texts_in, uses_in
+from autograd.jit.guards.bytecode import (
+    IDENTITY,
+    ITEM,
+    LENGTH,
+    WHOLE,
+    Use,
+    assigned_globals,
+    texts_in,
+    uses_in,
+)
 from autograd.jit.guards.effects import is_compiler, reseeds, unseen_effect
 from autograd.jit.guards.names import Guard, Names, is_plain
 from autograd.jit.guards.profiler import profiled
@@ -138,6 +147,8 @@ class Watch(State):
             return
         if not str(space.get("__name__")).startswith(_ENGINE):
             self.deferred.entering(code, origin is Origin.LIBRARY or package_of(frame) in _KNOWN)
+        if origin is Origin.USER:
+            self._words |= uses_in(code).words
         for action in self.waiting.pop(id(code), ()):
             action()
         if origin is Origin.LIBRARY:
@@ -158,12 +169,12 @@ class Watch(State):
         self.settle()
 
     def _enter_library(self, frame: FrameType) -> None:
-        """Watch the library's settings, such as the default dtype. Its constants are upper case."""
+        """Watch the library's own variables, such as the default dtype."""
         code, space = frame.f_code, frame.f_globals
         for word in space.keys() & code.co_names:
             if type(value := space[word]) is ContextVar:
                 self.pin(f"{self.names.of(value)}.get(None)", value.get(None), word)
-            elif word.islower() and not word.startswith("__") and is_plain(value):
+            elif word in assigned_globals(space["__name__"]):
                 self.pin(f"{self.names.of(space)}[{word!r}]", value, word)
         # A function such as get_last_lr() hands an optimiser's setting to the user's code.
         if frame.f_back and not is_library(frame.f_back) and "setting" not in code.co_names:
@@ -177,7 +188,6 @@ class Watch(State):
         if name := unseen_effect(uses.words):
             site = Site(code.co_filename, code.co_firstlineno)
             self.acts(Refusal(Reason.SIDE_EFFECT, (name,), site))
-        self._words |= uses.words
         self._texts.append((space, uses.words - {*code.co_names}))
         for word in sorted(uses.words):
             if word in _BACK_DOOR_FIELDS:
@@ -273,7 +283,7 @@ class Watch(State):
                     self._attribute(label, x, word, rest, via)
         else:
             self.whole(label, x, via)
-            for word in {use[0] for use in uses if use}:
+            for word in {use[0] for use in uses if use} | (self._words & {"label"}):
                 self._field(f"{label}.{word}", x, word)
 
     def _entry(self, label: str, x: Any, key: str, uses: set[Use], via: str | None) -> None:

@@ -230,7 +230,8 @@ def _recorder(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
 
 def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
     tensors = [x for x in call.journal.before if isinstance(x, Tensor)]
-    expected = _outcome(call.result, tensors)
+    bases = [x for x in tensors if not has_base(x)]
+    expected = _outcome(call.result, tensors, bases)
 
     def run(journal: Journal) -> StepRecorder:
         tracers = call.arguments.tracers()
@@ -241,7 +242,7 @@ def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
                 raise Untraceable(Refusal(Reason.CHANGES_ARGUMENT))
             recorder.finish(result, wants_graph)
         # An optimiser may magnify the rounding of a gradient, so its update is not compared.
-        groups = list(zip(_outcome(result, tensors), expected, strict=True))
+        groups = list(zip(_outcome(result, tensors, bases), expected, strict=True))
         groups = groups[:-1] if recorder.settings else groups
         if not (recorder.refusal or all(are_close(a, b, _ROUNDING) for a, b in groups)):
             raise Untraceable(Refusal(Reason.TRACER_DIFFERS, ("gives another answer",)))
@@ -250,15 +251,15 @@ def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
     return call.dry_run(run, compares)
 
 
-def _outcome(result: Any, tensors: list[Tensor]) -> list[list[Any]]:
+def _outcome(result: Any, tensors: list[Tensor], bases: list[Tensor]) -> list[list[Any]]:
     """What a call has made, in groups of one scale. The data of tracked tensors comes last."""
-    bases = [x for x in tensors if not has_base(x)]
+    data = [(x._tracked, x._data if x._shared else np.array(x._data)) for x in bases]
     return [
         *([_data(x)] for x in trees.leaves(result)),
         [_data(x._grad) for x in tensors],
-        *([x._data if x._shared else np.array(x._data) for x in bases if x._tracked is tracked]
-          for tracked in (False, True)),
-    ]  # fmt: skip
+        [array for tracked, array in data if not tracked],
+        [array for tracked, array in data if tracked],
+    ]
 
 
 def _data(x: object) -> Any:

@@ -83,6 +83,8 @@ def on_numpy(tape: Tape) -> Callable[[Registers], None]:
             registers[places] = op.forward(*operands)
             if op is power:  # whose special cases NumPy gives differently for arrays and for floats
                 for i in np.flatnonzero(~np.isfinite(operands[0]) | (operands[0] == 0)):
-                    registers[places[i]] = without_domain_errors(op.forward, *operands[:, i].tolist())
+                    registers[places[i]] = without_domain_errors(
+                        op.forward, *operands[:, i].tolist()
+                    )
 
     return run

@@ -25,6 +25,7 @@ import numpy as np
 import pytest
 
 import autograd
+from glassgrad import torch
 
 PRELUDE = """
 import argparse, array, collections, contextvars, dataclasses, enum, fractions, functools, io
@@ -33,6 +34,7 @@ import types, warnings, weakref
 import numpy as np
 import autograd, nn
 from autograd import Tensor, no_grad
+from glassgrad import torch
 
 class Box:
     def __init__(self, **parts):
@@ -53,7 +55,7 @@ log, books, lock = [], Box(calls=0, last=None, mode=0), threading.Lock()
 logger, SAME, ROWS = logging.getLogger("generated"), np.ones(3), Tensor(np.arange(40.0) / 9)
 
 def set_dtype(v):
-    autograd.set_default_dtype("f8" if v % 4 else "f4")
+    torch.set_default_dtype(torch.float64 if v % 4 else torch.float32)
 
 def scaled_rows(X):
     for row in X:
@@ -137,7 +139,7 @@ STATES = {
     "file's time": ("FILE", "(os.stat(S).st_mtime < 9)", "os.utime(FILE, (v, v))"),
     "NumPy's file": ("FILE", "np.fromfile(S, 'u1').size", "os.truncate(FILE, v)"),
     "clock": ("time", "(S.localtime(0).tm_hour + 2)", "os.environ['TZ'] = f'X-{v}'; time.tzset()"),
-    "default dtype": ("np", "S.dtype(nn.Linear(1, 1).weight.dtype).itemsize", "set_dtype(v)"),
+    "default dtype": ("torch", "S.ones(1).element_size()", "set_dtype(v)"),
     "NumPy's errors": ("np", "len(S.geterr()['under'])", "np.seterr(under='warn')"),
     "decimal": ("decimal.Decimal(1)", "len(str(S / 3))", "decimal.getcontext().prec = v"),
     "recursion limit": ("sys", "(S.getrecursionlimit() % 9)", "sys.setrecursionlimit(3000 + v)"),
@@ -294,7 +296,7 @@ def sandbox():
     with contextlib.ExitStack() as stack:
         stack.callback(getattr(time, "tzset", list))
         stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
-        stack.callback(autograd.set_default_dtype, None)
+        stack.callback(torch.set_default_dtype, torch.float32)
         stack.callback(logger.setLevel, logging.WARNING)
         module.FILE = stack.enter_context(tempfile.TemporaryDirectory()) + "/file"
         module.printed = stack.enter_context(contextlib.redirect_stdout(io.StringIO()))

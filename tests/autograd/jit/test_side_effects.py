@@ -16,6 +16,7 @@ import pytest
 import autograd
 import nn
 from autograd import CompileWarning, Tensor, no_grad
+from glassgrad import torch
 
 X = np.array([1.0, 2.0])
 
@@ -30,13 +31,13 @@ def test_a_variable_of_the_environment(monkeypatch):
 
 
 def test_the_default_dtype_is_guarded():
-    step = autograd.compile(lambda x: x.astype(autograd.get_default_dtype()), "numpy", strict=True)
-    assert {step(X).dtype for _ in range(70)} == {np.dtype("f4")}
-    autograd.set_default_dtype(np.float64)
+    step = autograd.compile(lambda: torch.ones(2) * 2, "numpy", strict=True)
+    assert {step().dtype for _ in range(70)} == {torch.float32}
+    torch.set_default_dtype(torch.float64)
     try:
-        assert {step(X).dtype for _ in range(5)} == {np.dtype("f8")}
+        assert {step().dtype for _ in range(5)} == {torch.float64}
     finally:
-        autograd.set_default_dtype(None)
+        torch.set_default_dtype(torch.float32)
 
 
 def test_an_append_runs_on_every_call():

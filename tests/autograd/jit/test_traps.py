@@ -160,7 +160,7 @@ def test_a_rate_from_an_argument_is_saved_as_a_number(agree, tmp_path):
         nn.load(tmp_path / "model.safetensors", twin, optimizer=resumed)
         return losses, twin, resumed.param_groups[0]["lr"]
 
-    agree(story, eager="the setting 'lr'")
+    agree(story, eager="['lr'] changed")
 
 
 def test_a_float_argument_varies_and_does_not_widen(agree):
@@ -836,5 +836,58 @@ def test_an_index_out_of_range_raises(agree, index):
         with pytest.raises(IndexError, match=str(index)):
             f(np.array([0, index, 1]))
         return table.grad
+
+    agree(story)
+
+
+# Views
+
+
+def test_views_from_outside_the_step_follow_its_writes_and_lead_them(agree):
+    def story(wrap):
+        table = Tensor(X)
+        row, column, results = table[0], table.T[1], []
+
+        @wrap
+        def step(x):
+            row[...] = row * 0.5 + x
+            table[1:] -= 1
+            return column.sum()
+
+        for i in CALLS:
+            results += [step(X[i]), column.numpy()]
+            table[2] = i
+        return results, table
+
+    agree(story)
+
+
+def test_each_call_may_pass_another_view(agree):
+    def story(wrap):
+        table, step = Tensor(X), wrap(lambda batch: batch.tanh().sum())
+        batches = [table[i : i + 2] for i in CALLS]
+        table *= 2  # which makes them stale
+        return list(map(step, batches))
+
+    assert "recorded again" not in agree(story)
+
+
+@pytest.mark.parametrize("calls_before", [0, 4])
+def test_an_argument_that_is_a_view_of_what_the_step_updates(agree, calls_before):
+    def story(wrap):
+        table = Tensor(X)
+        step = wrap(lambda row: table.__iadd__(1).sum() + row)
+        return [step(Tensor(X[0]) if i < calls_before else table[0]) for i in range(8)]
+
+    agree(story, eager="shares its memory")
+
+
+def test_a_grad_that_is_updated_in_place_is_seen_by_whoever_keeps_it(agree):
+    def story(wrap):
+        w = Tensor([1.0, 2.0], requires_grad=True)
+        w.grad = 1.0
+        halve = wrap(lambda: w.grad.__imul__(0.5).sum())
+        results, kept = [halve() for _ in CALLS], w.grad
+        return results, halve(), kept
 
     agree(story)
