@@ -21,6 +21,13 @@ def converted(tree: object) -> Any:
     return extend.trees.mapped(lambda x: as_torch(x) if isinstance(x, autograd.Tensor) else x, tree)
 
 
+def zero_in_place(parameters: Iterable[autograd.Tensor]) -> None:
+    """`zero_grad(set_to_none=False)`: each `.grad` stays the same tensor, without its graph."""
+    for p in parameters:
+        if p.grad is not None:
+            p.grad = (p.grad.detach() if p.grad.requires_grad else p.grad).zero_()
+
+
 def add_aliases(module: str, names: Iterable[str] = (), **by_file: Iterable[str]) -> None:
     """Let PyTorch's names for submodules be imported, where their content is elsewhere here.
 

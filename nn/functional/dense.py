@@ -67,7 +67,7 @@ def embedding(input: ArrayLike, weight: ArrayLike, padding_idx: int | None = Non
     """
     weight = extend.as_tensor(weight)
     indices = _indices(input, len(weight), "Embedding")
-    rows = weight[indices]
+    rows = weight[indices] if indices.ndim else weight[indices].copy()  # and no view of the table
     if padding_idx is None:
         return rows
     padding = indices.reshape(*indices.shape, 1) == range(len(weight))[padding_idx]

@@ -150,7 +150,8 @@ utils.parametrizations.spectral_norm(nn.Conv2d(2, 3, 2)) @ x(1, 2, 2, 2)
 """.strip().splitlines()
 
 EXPRESSIONS = """
-F.linear(x(2, 3), x(3))
+F.linear(x(2, 3), x(3)), F.dropout2d(x(2, 3), 1.0)
+F.binary_cross_entropy((x(3) + torch.tensor([-40, -28, -20])).sigmoid(), torch.ones(3))
 F.softmax(x(2, 3), 1, dtype=torch.float64)
 F.relu_(x(4) * 2), F.leaky_relu_(x(4) * 2), F.elu_(x(4) * 2)
 F.one_hot(i(3, 4)), F.normalize(x(2, 3), dim=-1), F.pad(i(3, 2), (1, 1), value=-100)

@@ -65,6 +65,17 @@ SNIPPETS = {
     "a gradient set by hand": """
         x = torch.zeros(2); x.grad = torch.ones(2); o = torch.optim.Adam([x], 0.5); o.step()
         x, o.state[x]["exp_avg"], o.state_dict()["state"][0]["exp_avg_sq"]""",
+    "a gradient is changed in place": """
+        m = nn.Linear(2, 1, False); m(torch.tensor([3.0, 4.0])).backward(); g = m.weight.grad
+        nn.utils.clip_grad_norm_(m.parameters(), 1); nn.utils.clip_grad_value_(m.weight, 0.7)
+        before = g.clone(); m.zero_grad(False)
+        before, g""",
+    "a child that stays in eval mode": """
+        m = nn.Sequential(nn.Dropout().eval()); m[0].train = lambda mode: None
+        m.train().training, m[0].training""",
+    "one row of an embedding is no view": """
+        m = nn.Embedding.from_pretrained(torch.ones(2, 1)); m(torch.tensor(1)).zero_()
+        m.weight""",
     "schedules": """
         L = torch.optim.lr_scheduler; o = torch.optim.SGD([torch.ones(1)], 1.0); rates = []
         warm, step = L.LambdaLR(o, lambda t: 0.25 * t), L.StepLR(o, 2, 0.5, -1)
@@ -100,6 +111,7 @@ def test_a_snippet_gives_what_it_does_on_pytorch(name):
         ("torch.optim.ASGD", "has no 'ASGD'"),
         ("nn.LSTM(1, 2, proj_size=1)", "does not support `proj_size`"),
         ("nn.Identity().load_state_dict({}, assign=True)", "does not support `assign`"),
+        ("torch.optim.SGD([torch.ones(1)] * 2)", "listed twice"),
         ("nn.Linear(1, 1).cuda()", "cpu"),
         ("nn.Linear(1, 1).to(torch.bfloat16)", "bfloat16"),
         ("nn.parallel.DistributedDataParallel(nn.ReLU())", "group of processes"),
@@ -144,6 +156,7 @@ def test_a_compiled_step_equals_the_eager_one_and_reaches_a_state_taken_before()
             optimizer.zero_grad()
             loss = ours.nn.functional.cross_entropy(model(X), y)
             loss.backward()
+            ours.nn.utils.clip_grad_norm_(model.parameters(), 0.1)
             optimizer.step()
             return loss
 

@@ -45,6 +45,8 @@ def test_a_script_gets_our_torch_its_arguments_and_its_neighbours(tmp_path):
     (tmp_path / "code/train.py").write_text(
         "import sys, torch.nn.functional as F, torch.utils.data.dataloader, model, glassgrad\n"
         "print(__name__, sys.argv[1:], torch is glassgrad.torch, model.Linear is torch.nn.Linear)\n"
+        "from torch.nn.utils.weight_norm import weight_norm\n"
+        "assert torch.nn.utils.weight_norm is weight_norm\n"
         "import torch.fx"
     )
     done = python("-m", "glassgrad.torch", "code/train.py", "-h", cwd=tmp_path, fails=True)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import autograd
 from autograd import extend
 from autograd.modes import switch
-from glassgrad.torch._adapters import refuse_options
+from glassgrad.torch._adapters import refuse_options, zero_in_place
 from glassgrad.torch._missing import lacks
 from glassgrad.torch._tensor import as_torch
 from nn import optim
@@ -53,6 +53,13 @@ class Optimizer(optim.Optimizer):
     def _check(self, group: Group) -> None:
         if extend.is_library(type(self).step):  # a user's optimiser checks its own settings
             super()._check(group)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Set each parameter's `.grad` to None, or else fill it with zeros."""
+        if set_to_none:
+            super().zero_grad()
+        else:
+            zero_in_place(self._parameters())
 
     def step(self, closure: Callable[[], T] | None = None) -> T | None:
         """Update each parameter that has a `.grad`, tracked or not. Returns `closure()`."""

@@ -123,7 +123,16 @@ def binary_cross_entropy(
     """-t log y - (1 - t) log(1 - y), for probabilities y."""
     _require_same_shape(input, target)
     reduction = reduction_of(size_average, reduce, reduction)
-    return F.binary_cross_entropy(input, target, weight, reduction=reduction)
+    return F.binary_cross_entropy(_saturating(input), target, weight, reduction=reduction)
+
+
+@folded
+def _saturating(y: Tensor) -> Tensor:
+    """`y`, with its gradient scaled as if the loss's slope divided by max(y (1 - y), 1e-12)."""
+    if y.dtype.itemsize < 4:  # float16 has no such small numbers
+        return y
+    value = Tensor.detach(y)
+    return value + (y - value) * (value * (1 - value) * 1e12).clip(0, 1)
 
 
 def binary_cross_entropy_with_logits(

@@ -15,7 +15,7 @@ import autograd
 import nn
 from autograd import extend
 from autograd.extend import RemovableHandle
-from glassgrad.torch._adapters import refuse_options
+from glassgrad.torch._adapters import refuse_options, zero_in_place
 from glassgrad.torch._dtypes import get_default_dtype
 from glassgrad.torch._tensor import Tensor, as_torch
 from glassgrad.torch.nn.parameter import Parameter
@@ -202,6 +202,13 @@ class Module(nn.Module):
         for child in nn.Module.children(self):
             child.train(mode)
         return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Set each parameter's `.grad` to None, or else fill it with zeros."""
+        if set_to_none:
+            super().zero_grad()
+        else:
+            zero_in_place(self.parameters())
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
         """Convert the parameters and float buffers in place. It takes `Tensor.to`'s arguments."""
