@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from autograd import Tensor, extend
+from autograd import Tensor, extend, seed
 from nn.functional.common import shape_error
 from nn.layers.dense import Linear
 from nn.layers.normalization import BatchNorm1d, BatchNorm2d
@@ -31,7 +31,8 @@ class _Lazy(Module):
 
     def __init__(self, *arguments: object, **options: object) -> None:
         self._settings = arguments, options
-        vars(self).update(vars(self._made(self._groups())))
+        with seed(0):  # these weights are thrown away, so they take none of the user's draws
+            vars(self).update(vars(self._made(self._groups())))
         for tensor in (*self.parameters(), *self.buffers()):
             if tensor.ndim:
                 tensor.data = Tensor(np.zeros(0, tensor.dtype))
