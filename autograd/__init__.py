@@ -4,24 +4,25 @@ import typing
 
 from autograd import extend as extend
 from autograd import linalg as linalg
+from autograd import migrations
 from autograd import special as special
-from autograd.core.creation import *
 from autograd.core.node import *
+from autograd.core.op import *
 from autograd.core.tensor import *
 from autograd.core.value import *
+from autograd.creation import *
 from autograd.linalg import norm as norm
 from autograd.modes import *
 from autograd.ops.arrange import *
 from autograd.ops.contractions import *
 from autograd.ops.elementwise import *
 from autograd.ops.logic import *
-from autograd.ops.op import *
 from autograd.ops.products import *
 from autograd.ops.random import *
 from autograd.ops.reduce import *
 from autograd.ops.shape import *
 from autograd.ops.statistics import *
-from autograd.support import exports, moved, pytorch_names
+from autograd.support import exports, pytorch_names
 from autograd.support.site import *
 from autograd.transforms import *
 
@@ -39,19 +40,4 @@ else:
     __getattr__ = pytorch_names.with_upgrade_step(__getattr__)
 
 
-moved.forward_old_modules(
-    {
-        "autograd.anomaly": "autograd.check.anomaly",
-        "autograd.creation": "autograd.core.creation",
-        "autograd.methods": "autograd.spellings.methods",
-        "autograd.node": "autograd.core.node",
-        "autograd.numpy_extras": "autograd",
-        "autograd.op": "autograd.ops.op",
-        "autograd.operators": "autograd.spellings.operators",
-        "autograd.pytorch.sampling": "glassgrad.torch",
-        "autograd.pytorch.tensors": "glassgrad.torch",
-        "autograd.site": "autograd.support.site",
-        "autograd.tensor": "autograd.core.tensor",
-        "autograd.value": "autograd.core.value",
-    }
-)
+migrations.forward_old_modules(migrations.MOVED_MODULES)

@@ -6,12 +6,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.core.arrays import as_array, require_cpu
-from autograd.core.devices import moved
 from autograd.core.hooks import RemovableHandle
-from autograd.core.mutable import refuse_tracked
 from autograd.core.tensor import Tensor, as_tensor
-from autograd.core.views import alias
+from autograd.memory.arrays import as_array
+from autograd.memory.ownership import data_to_save
+from autograd.memory.views import alias
+from autograd.memory.writes import bind, refuse_tracked
+from autograd.methods.torch_conversions import destination, require_cpu
+from autograd.migrations import forward_old_modules
 from autograd.modes import Observer, Scope, escape, local, observing, switch
 from autograd.ops import fused, random
 from autograd.ops.elementwise import identity, logistic_loss
@@ -20,12 +22,10 @@ from autograd.ops.operands import NO_OPTIONS, quiet
 from autograd.ops.products import linear
 from autograd.ops.shape import astype
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
-from autograd.spellings.torch_conversions import destination
 from autograd.support import trees
 from autograd.support.console import console_safe
 from autograd.support.exports import lazy_names, public_names
 from autograd.support.files import write_whole
-from autograd.support.moved import forward_old_modules
 from autograd.support.site import is_library, user_line, warn
 
 __all__ = [
@@ -55,15 +55,12 @@ __all__ = [
     "logistic_loss",
     "losses",
     "max_pool2d",
-    "moved",
     "observing",
     "peek",
     "private_generator",
     "public_names",
     "quiet",
     "refuse_tracked",
-    "register_hook",
-    "require_cpu",
     "require_within",
     "setting",
     "trees",
@@ -73,7 +70,6 @@ __all__ = [
 ]
 
 T = TypeVar("T", bound=Tensor)
-register_hook = Tensor.register_hook
 
 
 def call_in_scope(
@@ -122,12 +118,12 @@ def peek(tensor: Tensor) -> Any:
             return identity(tensor)
     if tensor._view is not None:
         tensor._refresh()
-    return tensor._data if tensor._shared else tensor._snapshot()
+    return tensor._data if tensor._copy_on_write else data_to_save(tensor)
 
 
 def assign(tensor: Tensor, new: Any) -> None:
     """Bind the result of an update formula to `tensor`, with no copy, in the dtype it has now."""
-    tensor._bind(new if new.dtype == tensor.dtype else new.astype(tensor.dtype))
+    bind(tensor, new if new.dtype == tensor.dtype else new.astype(tensor.dtype))
 
 
 def convert(tensor: Tensor, dtype: Any, device: Any = None) -> None:
@@ -143,7 +139,7 @@ def convert(tensor: Tensor, dtype: Any, device: Any = None) -> None:
 def from_array(array: NDArray[Any], kind: type[T]) -> T:
     """An untracked tensor that shares the memory of `array`, so that a write shows in both."""
     tensor = kind._leaf(as_array(array))
-    tensor._shared = False
+    tensor._copy_on_write = False
     return tensor
 
 

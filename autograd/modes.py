@@ -39,11 +39,11 @@ class Observer:
         self,
         op: Any,
         inputs: Sequence[Any],
-        seen: Sequence[Any],
+        saved: Sequence[Any],
         options: Mapping[str, Any],
         result: Any,
     ) -> None:
-        """An op has run on at least one node. `seen` is the raw output, then the raw inputs."""
+        """An op has run on at least one node. `saved` is the raw output, then the raw inputs."""
 
     def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
         """The rule of `node.op` has given the gradient for `node.inputs[position]`."""

@@ -13,7 +13,9 @@ State = dict[str, Any]
 
 # A pickle names the module that a class was in when it was written.
 MOVED_MODULES = {
+    "nn.estimators.tables.reports": "nn",
     "nn.models.encoder": "nn.estimators.encoder",
+    "nn.models.estimator": "nn",
     "nn.models.linear": "nn.estimators.linear",
     "nn.models.mlp": "nn.estimators.mlp",
     "nn.models.perceptron": "nn.estimators.perceptron",

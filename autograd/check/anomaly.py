@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from autograd.core.node import Node, raw
+from autograd.core.op import Op
 from autograd.modes import Observer, local, observing
-from autograd.ops.op import Op
 from autograd.ops.operands import shape_of
 from autograd.support.site import user_line
 
@@ -48,14 +48,14 @@ class _Watcher(Observer):
         self,
         op: Op,
         inputs: Sequence[Any],
-        seen: Sequence[Any],
+        saved: Sequence[Any],
         options: Mapping[str, Any],
         result: Any,
     ) -> None:
         result.site = user_line()
         if local.modes.sweeping:  # a rule may pass through infinities; its result is checked
             return
-        out, *data = map(np.asarray, seen)
+        out, *data = map(np.asarray, saved)
         if out.dtype.kind != "f" or np.isfinite(out).all():
             return
         bad = ~np.isfinite(out)
@@ -77,7 +77,7 @@ class _Watcher(Observer):
         raise FloatingPointError(
             f"{node.op.name} gave {gradient[place]} in the backward pass, as the gradient of "
             f"its input {position}{_at(place)}\n"
-            f"{_described(node.inputs, node.seen[1:], gradient.shape, place)}"
+            f"{_described(node.inputs, node.saved[1:], gradient.shape, place)}"
             f"  line: {_line(node)}\n"
             f"The slope of {node.op.name} is not finite there. {_MASK_THE_INPUT}"
         )

@@ -1,1 +1,1 @@
-"""The graph: its nodes, and the one sweep that gives their gradients."""
+"""The way from an op to `.grad`. Read op, node, backward, value and tensor, in that order."""

@@ -7,10 +7,10 @@ from typing import Any
 
 from numpy import ndarray
 
-from autograd.core.contract import fitted, users_parts
+from autograd.core.checks import fitted, users_parts
 from autograd.core.node import Node, ancestors, raw
 from autograd.modes import Observer, local, sweeping
-from autograd.ops.index import Patch
+from autograd.ops.index import SparseGradient
 from autograd.ops.operands import like_numpy, quiet
 
 Gradients = dict[Node, Any]
@@ -54,13 +54,13 @@ def sweep(
             g = gradients[node]
             if g is None:
                 continue
-            if type(g) is Patch or observer or HOOKS:
+            if type(g) is SparseGradient or observer or HOOKS:
                 g, gradients[node] = _completed(node, g, observer)
             if node.op is None:
                 continue
             _chain_rule(node, g, gradients, sources is not None, on_nodes, observer)
             if not retain_graph:
-                node.inputs, node.needed, node.seen = (), (), None
+                node.inputs, node.needed, node.saved = (), (), None
                 del gradients[node]
     return gradients
 
@@ -69,11 +69,11 @@ def _chain_rule(
     node: Node, g: Any, totals: Gradients, pruned: bool, on_nodes: bool, observer: Observer | None
 ) -> None:
     """Add to the total of each tracked input of `node` its part of the gradient `g`."""
-    op, inputs, needed, seen, options = node.op, node.inputs, node.needed, node.seen, node.options
-    assert op is not None and seen is not None
+    op, inputs, needed, saved, options = node.op, node.inputs, node.needed, node.saved, node.options
+    assert op is not None and saved is not None
     if pruned:
         needed = tuple([need and x in totals for need, x in zip(needed, inputs, strict=True)])
-    arguments = (g,) + (_as_nodes(node, seen) if on_nodes else seen)  # g, out and the inputs
+    arguments = (g,) + (_as_nodes(node, saved) if on_nodes else saved)  # g, out and the inputs
     parts = None
     if not op.builtin:
         parts = users_parts(op, g, arguments[1:], needed, options)
@@ -92,15 +92,15 @@ def _chain_rule(
                 part = rule(*arguments, **options) if options else rule(*arguments)
             except (ZeroDivisionError, OverflowError):  # Python's floats raise where NumPy's do not
                 part = like_numpy(rule, arguments, options)
-        kind, like = type(part), seen[i + 1]
+        kind, like = type(part), saved[i + 1]
         if kind is not type(like) or not (
             kind is float
             or (kind is ndarray and part.shape == like.shape and part.dtype is like.dtype)
         ):
             if part is None:
                 continue
-            part = part if kind is Patch else fitted(part, op, seen, i, on_nodes)
-        if observer and kind is not Patch:
+            part = part if kind is SparseGradient else fitted(part, op, saved, i, on_nodes)
+        if observer and kind is not SparseGradient:
             observer.backward(node, i, g, part)
         total = totals[x]
         totals[x] = part if total is None else total + part
@@ -108,7 +108,7 @@ def _chain_rule(
 
 def _completed(node: Node, g: Any, observer: Observer | None) -> Any:
     """The sum of a node's parts as one array, once its hook has seen it, and what to keep."""
-    g = g.whole() if type(g) is Patch else g
+    g = g.whole() if type(g) is SparseGradient else g
     g = HOOKS[node.serial](g) if node.serial in HOOKS else g
     kept = observer and observer.summed(node, g)
     return g, g if kept is None else kept
@@ -124,11 +124,11 @@ def _between(sources: Collection[Node], root: Node) -> list[Node]:
     return order
 
 
-def _as_nodes(node: Node, seen: tuple[Any, ...]) -> tuple[Any, ...]:
+def _as_nodes(node: Node, saved: tuple[Any, ...]) -> tuple[Any, ...]:
     """The output and the inputs as nodes, with stand-ins for those that have new data."""
     return tuple(
         data
         if not isinstance(x, Node)
-        else (x if x._data is data and not x._is_stale() else x._stand_in(x, data))
-        for x, data in zip((node, *node.inputs), seen, strict=True)
+        else (x if x._data is data and not x._is_stale() else x._with_data(x, data))
+        for x, data in zip((node, *node.inputs), saved, strict=True)
     )

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any, Self
 
+from autograd.core.op import Op
 from autograd.modes import Scope, escape, local
 from autograd.ops.elementwise import identity
-from autograd.ops.op import Op
 from autograd.ops.operands import NO_OPTIONS, Operand
 
 __all__ = ["topological_order"]
@@ -22,8 +22,17 @@ class Node(Operand):
     """A result, with the record of how it came about."""
 
     __slots__ = (
-        "_data", "_grad", "inputs", "label", "needed", "op", "options", "scope", "seen",
-        "serial", "site",
+        "_data",
+        "_grad",
+        "inputs",
+        "label",
+        "needed",
+        "op",
+        "options",
+        "saved",
+        "scope",
+        "serial",
+        "site",
     )  # fmt: skip
 
     site: Any  # the user's line, which exists only where an observer has noted it
@@ -34,7 +43,7 @@ class Node(Operand):
         op: Op | None = None,
         inputs: tuple[Any, ...] = (),
         needed: tuple[bool, ...] = (),
-        seen: tuple[Any, ...] | None = (),
+        saved: tuple[Any, ...] | None = (),
         options: Mapping[str, Any] = NO_OPTIONS,
     ) -> Self:
         """Fill in the record."""
@@ -43,7 +52,7 @@ class Node(Operand):
         self.op = op  # None for a leaf
         self.inputs = inputs  # the op's arguments in order, constants included
         self.needed = needed  # which of them were tracked
-        self.seen = seen  # the raw output and inputs as the op saw them; None if it was dropped
+        self.saved = saved  # the raw output and inputs as the op saw them; None if it was dropped
         self.options = options
         self.label = ""
         self.scope = local.modes.scope
@@ -56,7 +65,7 @@ class Node(Operand):
         return object.__new__(cls)._start(data)
 
     @classmethod
-    def _stand_in(cls, node: Node, data: Any) -> Self:
+    def _with_data(cls, node: Node, data: Any) -> Self:
         """A node that holds `data` and hands its gradient on to `node`."""
         if node.requires_grad and local.modes.tracking:
             return object.__new__(cls)._start(data, identity, (node,), (True,), (data, data))
@@ -66,7 +75,7 @@ class Node(Operand):
         """Take the result of a sweep as `.grad`: added to it in a leaf, in its place elsewhere."""
         raise NotImplementedError
 
-    def _before(self, user: Node) -> Node:
+    def _version_used_by(self, user: Node) -> Node:
         """What this node was when `user` was made of it: `t[i] = v` gives `t` a new record."""
         raise NotImplementedError
 
@@ -103,15 +112,15 @@ def ancestors(root: Node, since: int) -> list[Node]:
     """`topological_order`, without the nodes whose serial number is below `since`."""
     found, order = {root}, [root]
     for node in order:  # the list grows as it is read
-        if node.seen is None and node.op is not None:
+        if node.saved is None and node.op is not None:
             raise RuntimeError(
-                f"the graph behind {node.op.name!r} was freed by backward(retain_graph=False), "
-                "which fit() also uses. Run the forward pass again to get a new one."
+                f"the graph behind {node.op.name!r} was freed by an earlier backward() or by "
+                "fit(). Pass retain_graph=True to that call, or run the forward pass again."
             )
         for x in node.inputs:
             if isinstance(x, Node):
                 if x.serial >= node.serial:
-                    x = x._before(node)
+                    x = x._version_used_by(node)
                 if x not in found and x.serial >= since:
                     found.add(x)
                     order.append(x)
@@ -124,12 +133,12 @@ def require_graph(node: Any, action: str) -> None:
     if not isinstance(node, Node):
         raise TypeError(f"cannot {action} a {type(node).__name__}: it is not a Value or a Tensor")
     node._refresh()
-    if node.scope is COMPILED and (node.seen is None or not node.requires_grad):
+    if node.scope is COMPILED and (node.saved is None or not node.requires_grad):
         raise RuntimeError(
             f"cannot {action} the result of a compiled function, which has no graph. Call "
             "backward() inside the step, or call the plain function to get the graph."
         )
-    if node.op is None and node.seen is None:
+    if node.op is None and node.saved is None:
         raise RuntimeError(f"cannot {action} a Value made under no_grad(), which has no graph")
     if not node.requires_grad:
         raise RuntimeError(

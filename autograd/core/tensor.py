@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from autograd.core import views
-from autograd.core.arrays import as_array, require_cpu, snapshot, with_constants
 from autograd.core.backward import backward
-from autograd.core.contract import as_output, check_call, checked_output
+from autograd.core.checks import as_output, check_call, checked_output, warn_of_widening
 from autograd.core.hooks import Hook, RemovableHandle, add_hook
-from autograd.core.mutable import Mutable
 from autograd.core.node import Node, raw, require_graph
-from autograd.core.widening import warn_of_widening
-from autograd.modes import escape, local, switch
-from autograd.ops.drafts import Draft
+from autograd.core.op import Op
+from autograd.memory import versions, views, writes
+from autograd.memory.arrays import as_array, snapshot, with_constants
+from autograd.memory.layout import Layout, is_contiguous
+from autograd.memory.ownership import data_to_save
+from autograd.methods.tensor import TensorMethods
+from autograd.methods.torch_conversions import require_cpu
+from autograd.modes import escape, local, no_grad, switch
 from autograd.ops.elementwise import identity
-from autograd.ops.op import Op
 from autograd.ops.operands import NO_OPTIONS, shape_of
+from autograd.ops.persistent import PersistentArray
 from autograd.ops.shape import astype
-from autograd.spellings.torch_methods import TorchMethods
 
 __all__ = ["Tensor"]
 
 
-class Tensor(TorchMethods, Mutable):
+class Tensor(Node, TensorMethods):
     """An array that remembers how it was computed, if it or an input `requires_grad`.
 
     Args:
@@ -43,8 +44,16 @@ class Tensor(TorchMethods, Mutable):
     Tensor([2., 4., 6.])
     """
 
-    __slots__ = ()
+    __slots__ = ("__weakref__", "_copy_on_write", "_layout", "_tracked", "_versions", "_view")
+    _copy_on_write: bool  # False while a user may hold the array itself, from `.data`
+    _layout: Layout | None
+    _tracked: bool
+    _versions: list[Tensor]  # what it was before each tracked write, if there has been one
+    _view: views.View | None  # the link to its base, if it is a view
+
     _rank = 2
+    _result_type: ClassVar[type[Tensor]]  # of op results and gradients: a Parameter's is Tensor
+    _has_0d_views: ClassVar[bool] = False  # in PyTorch `t[0]` of a vector is a view, not a number
     _is_tracer: ClassVar[bool] = False  # it takes the place of an array while `compile` records
 
     def __init__(
@@ -76,11 +85,16 @@ class Tensor(TorchMethods, Mutable):
         op: Op | None = None,
         inputs: tuple[Any, ...] = (),
         needed: tuple[bool, ...] = (),
-        seen: tuple[Any, ...] | None = (),
+        saved: tuple[Any, ...] | None = (),
         options: Mapping[str, Any] = NO_OPTIONS,
     ) -> Self:
-        self._tracked, self._shared, self._view, self._layout = op is not None, True, None, None
-        return Node._start(self, data, op, inputs, needed, seen, options)
+        self._tracked, self._copy_on_write, self._view, self._layout = (
+            op is not None,
+            True,
+            None,
+            None,
+        )
+        return Node._start(self, data, op, inputs, needed, saved, options)
 
     @classmethod
     def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
@@ -96,7 +110,7 @@ class Tensor(TorchMethods, Mutable):
                     observer.reads(x, "data")
                 if x._view is not None:
                     x._refresh()
-                data.append(x._data if x._shared else x._snapshot())
+                data.append(x._data if x._copy_on_write else data_to_save(x))
                 needed.append(x._tracked)
             elif type(x) is list or type(x) is tuple:  # it may hold nodes
                 return op(*inputs, **options)
@@ -121,11 +135,18 @@ class Tensor(TorchMethods, Mutable):
             raise
         if type(out) is not np.ndarray or out.dtype.kind not in "fiub":
             out = as_output(op, out)
-        if observer is not None and type(out) is not Draft:  # a Draft is always new
+        if (
+            observer is not None and type(out) is not PersistentArray
+        ):  # a PersistentArray is always new
             out = out.view()  # observers tell results apart by identity
 
         result, tracked = object.__new__(cls._result_type), tracked and out.dtype.kind == "f"
-        result._tracked, result._shared, result._view, result._layout = tracked, True, None, None
+        result._tracked, result._copy_on_write, result._view, result._layout = (
+            tracked,
+            True,
+            None,
+            None,
+        )
         if tracked:
             Node._start(result, out, op, inputs, tuple(needed), (out, *data), options)
             if modes.scope is not None and False in needed and out.itemsize == 8:
@@ -167,7 +188,7 @@ class Tensor(TorchMethods, Mutable):
             kind = self._result_type
             gradient = kind._leaf(gradient) if plain else self._as_gradient(gradient).copy()
             before = None if plain and self._grad is None else self.grad
-            self._announce("grad")
+            writes.announce(self, "grad")
             self._grad = gradient if before is None else before + gradient
 
     @property
@@ -189,7 +210,7 @@ class Tensor(TorchMethods, Mutable):
             grad = self._as_gradient(np.full(self.shape, grad) if is_number else grad)
             if grad._view is not None and grad._view.read_only:
                 grad = grad.copy()
-        self._announce("grad")
+        writes.announce(self, "grad")
         self._grad = grad
 
     def register_hook(self, hook: Hook) -> RemovableHandle:
@@ -211,9 +232,94 @@ class Tensor(TorchMethods, Mutable):
         x = astype(as_tensor(x), self.dtype)
         return x if x._rank >= self._rank else self._apply(identity, (x,), NO_OPTIONS)
 
+    @property
+    def requires_grad(self) -> bool:
+        """Whether ops on this tensor build a graph. It can be set on a leaf."""
+        view = self._view
+        if view is not None and view.base is not None and not (view.is_alias or view.is_untracked):
+            return bool(view.base._tracked)
+        return self._tracked
+
+    @requires_grad.setter
+    def requires_grad(self, tracked: bool) -> None:
+        if not isinstance(tracked, bool | np.bool_):
+            cure = ". For a shape, write zeros(2, 3)" if type(tracked) is int else ""
+            raise TypeError(f"requires_grad must be True or False, got {tracked!r}{cure}")
+        self._refresh()
+        if self.op is not None and not tracked:
+            raise RuntimeError("only a leaf can stop being tracked: use .detach()")
+        if tracked and self.dtype.kind != "f":
+            raise TypeError(f"only floats have gradients, but the dtype is {self.dtype}")
+        writes.announce(self, "requires_grad")
+        if tracked and not self._tracked and not (self._view and self._view.is_alias):
+            self._view = None
+        self._tracked = bool(tracked)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return the tensor. A view becomes a leaf with its own data."""
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def data(self) -> NDArray[Any]:
+        """The array. Writing to it changes the tensor, and no graph that is already built."""
+        observer = local.modes.observer
+        if observer is not None and (tracer := observer.lends(self)) is not None:
+            return tracer  # type: ignore[no-any-return]
+        self._read(".data")
+        return writes.writable_array(self)
+
+    @data.setter
+    def data(self, data: ArrayLike) -> None:
+        writes.set_data(self, data)
+
+    def copy(self, order: Literal["C", "K"] = "C") -> Self:
+        """A tensor of its own with the same data; the gradient flows through.
+
+        Args:
+            order: "C" lays the entries out last axis fastest, and "K" as they lie now.
+        """
+        twin: Self = self._apply(identity, (self,), NO_OPTIONS)
+        data = twin._data  # which the two share until one of them is written to
+        if type(data) is np.ndarray and data.flags.c_contiguous:
+            return twin
+        if type(data) is np.ndarray and local.modes.observer is None:
+            twin._data = np.array(data, order=order)
+        elif order == "C":  # an observer follows the array, so only the layout is noted
+            twin._layout = Layout(twin, "C")
+        return twin
+
+    def detach(self) -> Self:
+        """A read-only snapshot of the data, outside the graph. Its `.copy()` can be written to."""
+        with no_grad():
+            twin: Self = self._apply(identity, (self,), NO_OPTIONS)
+        twin._view = views.DETACHED
+        return twin
+
+    def _read(self, how: str) -> Any:
+        if self._view is not None:
+            if local.modes.observer is not None:
+                local.modes.observer.reads(self, "data")
+            self._refresh()
+        return super()._read(how)
+
+    def _is_contiguous(self) -> bool:
+        self._refresh()
+        return is_contiguous(self)
+
+    # Views and writes, which the files in memory/ explain.
+    __getitem__ = views.getitem
+    __setitem__ = writes.setitem
+    _update = writes.update
+    _replace = writes.replace
+    _refresh = views.refresh
+    _is_stale = views.is_stale
+    _link = views.link_composed
+    _version_used_by = versions.version_used_by
+
     @classmethod
-    def _stand_in(cls, node: Node, data: Any) -> Any:
-        return super(Tensor, cls._result_type)._stand_in(node, data)
+    def _with_data(cls, node: Node, data: Any) -> Any:
+        return super(Tensor, cls._result_type)._with_data(node, data)
 
 
 Tensor._result_type = Tensor
@@ -226,4 +332,4 @@ def as_tensor(x: Any) -> Tensor:
     if isinstance(x, Node):
         tensor: Tensor = Tensor._apply(identity, (x,), NO_OPTIONS)
         return tensor
-    return Tensor._leaf(x if type(x) is Draft else snapshot(as_array(x)))
+    return Tensor._leaf(x if type(x) is PersistentArray else snapshot(as_array(x)))

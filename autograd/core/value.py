@@ -7,18 +7,18 @@ from typing import Any, Never
 
 import numpy as np
 
-from autograd.core.arrays import as_array
 from autograd.core.backward import backward
-from autograd.core.contract import check_call
-from autograd.core.mutable import refuse_tracked
+from autograd.core.checks import check_call
 from autograd.core.node import Node, next_serial, raw, require_graph
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
+from autograd.memory.arrays import as_array
+from autograd.memory.writes import refuse_tracked
+from autograd.methods.node import NodeMethods
+from autograd.methods.operators import binary
 from autograd.modes import escape, local, switch
 from autograd.ops import elementwise
-from autograd.ops.op import Op
 from autograd.ops.operands import NO_OPTIONS, Shape, without_domain_errors
-from autograd.spellings.methods import ArrayMethods
-from autograd.spellings.operators import binary
 
 __all__ = ["Value"]
 
@@ -58,14 +58,14 @@ def _arithmetic(op: Op) -> Callable[[Any, Any], Any]:
         node, out = new(Value), forward(a._data, y)
         node._data, node._grad, node.label = out, None, ""
         node.op, node.inputs, node.options = op, (a, b), NO_OPTIONS
-        node.needed, node.seen = needed, (out, a._data, y)
+        node.needed, node.saved = needed, (out, a._data, y)
         node.scope, node.serial = modes.scope, next_serial()
         return node
 
     return method
 
 
-class Value(Node, ArrayMethods):
+class Value(Node, NodeMethods):
     """A number that remembers how it was computed.
 
     Args:
@@ -132,13 +132,13 @@ class Value(Node, ArrayMethods):
             if not _stays_a_value(out, has_rule=bool(op.vjp or any(op.rules))):
                 return Tensor._apply(op, inputs, options)
 
-        result, seen = object.__new__(Value), (float(out), *data)
+        result, saved = object.__new__(Value), (float(out), *data)
         if modes.tracking:
-            result._start(seen[0], op, tuple(operands), tuple(needed), seen, options)
+            result._start(saved[0], op, tuple(operands), tuple(needed), saved, options)
         else:
-            result._start(seen[0], seen=None)
+            result._start(saved[0], saved=None)
         if modes.observer is not None:
-            modes.observer.forward(op, operands, seen, options, result)
+            modes.observer.forward(op, operands, saved, options, result)
         return result
 
     def backward(
@@ -222,7 +222,7 @@ class Value(Node, ArrayMethods):
         # `total = bias; total += w * x` must not change the bias, with or without no_grad. So
         # only a step on a leaf works in place: `p -= anything`, or any operator with a number.
         result = op(self, other)
-        is_leaf = self.op is None and self.seen is not None
+        is_leaf = self.op is None and self.saved is not None
         is_step = op is elementwise.subtract or not isinstance(other, Node)
         if local.modes.tracking or not (is_leaf and is_step and isinstance(result, Value)):
             return result
@@ -249,4 +249,4 @@ def as_value(x: Any) -> Value:
     """A Value as it is, a 0-d Tensor as a Value that carries its gradient, a number as a leaf."""
     if isinstance(x, Value):
         return x
-    return Value._stand_in(x, float(x._read("Value"))) if isinstance(x, Node) else Value(x)
+    return Value._with_data(x, float(x._read("Value"))) if isinstance(x, Node) else Value(x)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.contract import checked_output
+from autograd.core.checks import checked_output
 from autograd.jit.guards.names import Names
 from autograd.jit.program import Program, Slot
 from autograd.ops import index
@@ -38,14 +38,14 @@ def on_numpy(program: Program) -> Callable[..., list[Any]]:
         else:
             operands = f"{name(step.op)}, [{', '.join(inputs)}], {name(step.options)}"
             call = f"{name(checked_output)}({operands}, False)"
-        # An assignment gives a Draft, which the next assignment can update without a copy.
+        # An assignment gives a PersistentArray, which the next one can update without a copy.
         convert = "float" if step.output.weak else "" if step.op is index.put else name(np.asarray)
         lines.append(f"{out} = {convert}({call})")
         if not step.op.pure:
             expected = name((step.output.shape, step.output.dtype))
             lines.append(f"if ({out}.shape, {out}.dtype) != {expected}: raise ValueError")
         lines += [f"del {variable(x)}" for x in {*step.slots} - kept if last_use[x] is step]
-    # A step's output is an array already, unless it is a float or a Draft.
+    # A step's output is an array already, unless it is a float or a PersistentArray.
     arrays = {x.output for x in program.steps if not (x.output.weak or x.op is index.put)}
     results = ", ".join(
         variable(x) if x in arrays else f"{name(np.asarray)}({variable(x)})"

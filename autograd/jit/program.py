@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.core.op import Op
 from autograd.ops import index, logic
-from autograd.ops.op import Op
 from autograd.ops.operands import Shape
 
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autograd.core.node import COMPILED
-from autograd.core.ownership import _ALONE as ALONE
 from autograd.jit.audit import Audit
 from autograd.jit.guards.names import Names
 from autograd.jit.interpreter import on_numpy
@@ -22,6 +21,7 @@ from autograd.jit.program import Program, Slot
 from autograd.jit.record.arguments import is_tree
 from autograd.jit.record.cells import UNTOUCHED, Result
 from autograd.jit.record.recording import TensorRecording
+from autograd.memory.ownership import _ALONE as ALONE
 from autograd.ops import random
 from autograd.ops.operands import quiet
 from autograd.support import trees
@@ -125,7 +125,7 @@ def replay_on_numpy(recording: TensorRecording, program: Program) -> Replay:
     for cell in recording.cells:
         holder, grad = recording.holder(cell), cell.grad_after
         if cell.data_after is not UNTOUCHED:
-            store.append(f"{holder}._data, {holder}._shared = r{cell.data_after}, True")
+            store.append(f"{holder}._data, {holder}._copy_on_write = r{cell.data_after}, True")
         if isinstance(grad, int):
             keep.append(f"r{grad} = {name(cell.grad_type._leaf)}(r{grad})")
         if grad is not UNTOUCHED:
@@ -170,7 +170,7 @@ def replay_natively(recording: TensorRecording, executable: Executable) -> Repla
                 f"if {_held(data)} or {data} is not {last}():",
                 f"    if not ({recording.array_guards[cell.data_before].test}): return {miss}",
                 f"    if {_held(data)} or type({data}.base) is not {name(Block)}:",
-                f"        {data}, {holder}._shared = {name(private_copy)}({data}), True",
+                f"        {data}, {holder}._copy_on_write = {name(private_copy)}({data}), True",
                 f"    {last} = {name(weakref.ref)}({data})",
                 f"{x} = {data}",
             ]
@@ -220,7 +220,7 @@ def _results(recording: TensorRecording) -> list[Result]:
 
 
 def _held(attribute: str) -> str:
-    """A test that others may hold an attribute's value. A debugger would upset a variable's count."""
+    """A test that others may hold an attribute's value. A debugger upsets a variable's count."""
     return f"holders({attribute}) > {ALONE}"
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from autograd.core.node import Node
 from autograd.core.tensor import Tensor
+from autograd.memory.ownership import data_to_save
 
 _VALUE_FIELDS = "_data", "_grad"
-_TENSOR_FIELDS = *_VALUE_FIELDS, "_layout", "_shared", "_tracked", "_view"
+_TENSOR_FIELDS = *_VALUE_FIELDS, "_layout", "_copy_on_write", "_tracked", "_view"
 
 
 class Snapshot:
@@ -34,8 +35,8 @@ class Snapshot:
         if id(node) in self._nodes:
             return
         self._nodes[id(node)] = node
-        if isinstance(node, Tensor) and not node._shared:
-            data = node._snapshot()
+        if isinstance(node, Tensor) and not node._copy_on_write:
+            data = data_to_save(node)
             if data is not node._data:
                 self.lent[node] = data
         fields = _TENSOR_FIELDS if isinstance(node, Tensor) else _VALUE_FIELDS
@@ -52,4 +53,4 @@ class Snapshot:
         """`restore`, with copies in place of the user's arrays, which thus stay as they are."""
         self.restore()
         for tensor, copy in self.lent.items():
-            tensor._data, tensor._shared = copy, True
+            tensor._data, tensor._copy_on_write = copy, True

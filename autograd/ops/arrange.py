@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from autograd.core.op import Primitive
 from autograd.ops.batching import along_axes
 from autograd.ops.elementwise import where
 from autograd.ops.index import getitem
-from autograd.ops.op import Primitive
 from autograd.ops.operands import Operand, Result, dtype_of, shape_of
 from autograd.ops.shape import (
     Axes,
@@ -20,12 +20,12 @@ from autograd.ops.shape import (
     broadcast_to,
     concatenate,
     copied,
-    hollow,
     listed,
     moveaxis,
     operand,
     ravel,
     reshape,
+    shape_only,
     transpose,
 )
 
@@ -115,7 +115,7 @@ def sort(
 
 def _at_least(widen: Callable[[Any], Any]) -> Callable[..., Any]:
     def function(*arrays: Any) -> Any:
-        results = [reshape(x, widen(hollow(x)).shape) for x in map(operand, arrays)]
+        results = [reshape(x, widen(shape_only(x)).shape) for x in map(operand, arrays)]
         return results[0] if len(results) == 1 else tuple(results)
 
     return function
@@ -151,7 +151,7 @@ def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     if shape_of(indices_or_sections):
         edges = [0, *indices_or_sections, None]
     else:
-        parts = np.array_split(hollow(x), int(indices_or_sections), axis)
+        parts = np.array_split(shape_only(x), int(indices_or_sections), axis)
         edges = np.cumsum([0, *(part.shape[axis] for part in parts)]).tolist()
     return [along(x, axis, slice(start, stop)) for start, stop in pairwise(edges)]
 
@@ -315,7 +315,7 @@ def diagonal_entries(x: Any, offset: int, axis1: int, axis2: int) -> Any:
         return np.diagonal(x, offset, axis1, axis2)
     x = moveaxis(x, (axis1, axis2), (-2, -1))
     *batch, rows, columns = x.shape
-    length = np.diagonal(hollow(x), offset, -2, -1).shape[-1]
+    length = np.diagonal(shape_only(x), offset, -2, -1).shape[-1]
     start, step = offset if offset >= 0 else -offset * columns, columns + 1
     return reshape(x, (*batch, rows * columns))[..., start : start + length * step : step]
 

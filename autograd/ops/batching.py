@@ -16,7 +16,7 @@ from autograd.ops.operands import shape_of
 Mapped = Sequence[bool]
 
 
-class Examples(NDArrayOperatorsMixin):
+class BatchedArray(NDArrayOperatorsMixin):
     """The data of a tensor inside `vmap`. It has the shape of one example, and holds them all."""
 
     __slots__ = ("dtype", "itemsize", "level", "ndim", "shape", "size", "whole")
@@ -32,7 +32,7 @@ class Examples(NDArrayOperatorsMixin):
         strides: tuple[int, ...] = self.whole._data.strides[1:]
         return strides
 
-    def view(self) -> "Examples":
+    def view(self) -> "BatchedArray":
         return self
 
     def __array__(self, *arguments: Any, **options: Any) -> NoReturn:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from autograd.core.op import Op, Primitive
 from autograd.ops.arrange import as_view, diagonal_entries, roll
 from autograd.ops.batching import Mapped
-from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import Result, shape_of
 from autograd.ops.products import matmul
 from autograd.ops.shape import as_shape, broadcast_to, operand, ravel, reshape, sum_to, transpose

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.op import Op, Primitive
 from autograd.modes import no_grad
 from autograd.ops import reduce
 from autograd.ops.arrange import tril, triu
@@ -12,7 +13,6 @@ from autograd.ops.batching import as_columns, broadcasting
 from autograd.ops.elementwise import absolute, gate, nonzero, select
 from autograd.ops.logic import require_within
 from autograd.ops.matrices import flipped, singular_values, skew, solved, thin_vectors
-from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import dtype_of, quiet
 from autograd.ops.shape import concatenate, sum_to
 from autograd.support.extras import scipy

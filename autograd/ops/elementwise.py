@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from autograd.core.op import Elementwise, Op
 from autograd.modes import local
 from autograd.ops.erf import error_function
 from autograd.ops.logic import as_mask, isinf, logical_not
-from autograd.ops.op import Elementwise, Op
 from autograd.ops.operands import Result, dtype_of, quiet
 from autograd.ops.shape import astype, copied
 

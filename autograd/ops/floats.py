@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from autograd.core.op import Elementwise, Op
 from autograd.ops.elementwise import gate, rounded, sign
-from autograd.ops.op import Elementwise, Op
 from autograd.ops.operands import quiet
 
 cbrt = Elementwise("cbrt", np.cbrt, lambda g, out, x: g / (3 * out * out))

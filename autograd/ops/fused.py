@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.op import Elementwise, Primitive
 from autograd.modes import local
 from autograd.ops.batching import Mapped, spread
 from autograd.ops.elementwise import erf, exp, select, sigmoid, sqrt, tanh
-from autograd.ops.op import Elementwise, Primitive
 from autograd.ops.operands import Shape, quiet
 from autograd.ops.reduce import softmax
 from autograd.ops.shape import concatenate, stack, sum_to

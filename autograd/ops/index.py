@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.core.op import Op, Primitive, View
 from autograd.modes import local
-from autograd.ops.batching import Examples, Mapped, lined_up, spread
-from autograd.ops.drafts import Draft, with_entries
+from autograd.ops.batching import BatchedArray, Mapped, lined_up, spread
 from autograd.ops.elementwise import gate, where
-from autograd.ops.op import Op, Primitive, View
 from autograd.ops.operands import Operand, Result, Shape, dtype_of, shape_of
-from autograd.ops.shape import astype, broadcast_to, hollow, moveaxis, operand, reshape
+from autograd.ops.persistent import PersistentArray, with_entries
+from autograd.ops.shape import astype, broadcast_to, moveaxis, operand, reshape, shape_only
 
 ARRAY = "array"
 Key = tuple[Any, ...]
@@ -55,13 +55,13 @@ def are_integers(arrays: Sequence[Any]) -> bool:
     )
 
 
-class Piece(NamedTuple):
+class IndexedSlice(NamedTuple):
     values: Any
     key: Key
     arrays: Sequence[Any]
 
 
-class Patch:
+class SparseGradient:
     """A gradient that is zero outside some pieces, plus any gradient that has been added to it.
 
     The sweep adds patches up as a list, and lays them on one array at the end. So a loop over the
@@ -71,12 +71,12 @@ class Patch:
     __slots__ = ("base", "pieces", "shape")
     __array_ufunc__ = None  # so that `array + patch` comes here
 
-    def __init__(self, piece: Piece, shape: Shape) -> None:
+    def __init__(self, piece: IndexedSlice, shape: Shape) -> None:
         self.pieces, self.shape = [piece], shape
         self.base: Any = None
 
-    def __add__(self, other: Any) -> "Patch":
-        if type(other) is Patch:  # which is fresh from a rule, and so has no base
+    def __add__(self, other: Any) -> "SparseGradient":
+        if type(other) is SparseGradient:  # which is fresh from a rule, and so has no base
             self.pieces += other.pieces
         else:
             self.base = other if self.base is None else self.base + other
@@ -87,7 +87,9 @@ class Patch:
     def whole(self) -> Any:
         """The sum as an array."""
         base, pieces = self.base, self.pieces
-        if type(getattr(base, "_data", base)) is Draft and not any(x.arrays for x in pieces):
+        if type(getattr(base, "_data", base)) is PersistentArray and not any(
+            x.arrays for x in pieces
+        ):
             for values, key, _ in pieces:
                 base = put(base, gather(base, key=key) + values, key=key)
             return base
@@ -129,7 +131,7 @@ def _gather_vjp(
     g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], key: Key
 ) -> list[Any]:
     x, *arrays = inputs
-    return [Patch(Piece(g, key, arrays), shape_of(x)), *[None] * len(arrays)]
+    return [SparseGradient(IndexedSlice(g, key, arrays), shape_of(x)), *[None] * len(arrays)]
 
 
 def _put(x: Any, values: Any, *arrays: Any, key: Key) -> Any:
@@ -156,7 +158,7 @@ def _put_vjp(
 
 
 def _gather(x: Any, *arrays: Any, key: Key) -> Any:
-    return (x if type(x) is Draft else np.asarray(x))[
+    return (x if type(x) is PersistentArray else np.asarray(x))[
         join_key(key, iter(arrays)) if arrays else key
     ]
 
@@ -270,12 +272,12 @@ class At:
         x, key, values = self._x, self._key, self._fitted(values)
         if not self._arrays:  # nothing repeats, and this way costs only as much as the place
             return put(x, gather(x, key=key) + values, key=key)
-        return x + Patch(Piece(values, key, self._arrays), shape_of(x)).whole()
+        return x + SparseGradient(IndexedSlice(values, key, self._arrays), shape_of(x)).whole()
 
     def _mask_of_each_example(self) -> Any:
         """The place as a mask that broadcasts, if it is one mask that `vmap` maps."""
         mask, shape = self._arrays[0] if self._key == (ARRAY,) else None, shape_of(self._x)
-        if type(getattr(mask, "_data", None)) is not Examples or dtype_of(mask).kind != "b":
+        if type(getattr(mask, "_data", None)) is not BatchedArray or dtype_of(mask).kind != "b":
             return None
         if (given := shape_of(mask)) != shape[: len(given)]:
             raise IndexError(f"a mask of shape {given} does not fit shape {shape}")
@@ -288,7 +290,7 @@ class At:
                 f"a tracked value would lose its gradient in a tensor of {dtype}; "
                 "convert the tensor with .astype(float) first"
             )
-        shape = shape_of(gather(hollow(self._x), *self._arrays, key=self._key))
+        shape = shape_of(gather(shape_only(self._x), *self._arrays, key=self._key))
         return broadcast_for_assignment(astype(values, dtype), shape)
 
 

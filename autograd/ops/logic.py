@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from autograd.ops.op import Elementwise, Primitive
+from autograd.core.op import Elementwise, Primitive
 from autograd.ops.operands import Operand, dtype_of
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.op import Op, Primitive
 from autograd.modes import no_grad
 from autograd.ops.arrange import tril, triu
 from autograd.ops.batching import as_columns, broadcasting
 from autograd.ops.elementwise import absolute, gate, select
 from autograd.ops.logic import require_within
-from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import dtype_of, quiet, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
 from autograd.ops.statistics import product_of_others

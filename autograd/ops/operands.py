@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeAlias, Typ
 import numpy as np
 
 if TYPE_CHECKING:
+    from autograd.core.op import Op
     from autograd.core.tensor import Tensor
-    from autograd.ops.op import Op
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.op import Primitive
 from autograd.ops import reduce
 from autograd.ops.arrange import sort, take_along_axis
 from autograd.ops.batching import broadcasting
 from autograd.ops.elementwise import ceil, clip, floor, gate, minimum, rounded, where
 from autograd.ops.logic import isfinite, isnan
-from autograd.ops.op import Primitive
 from autograd.ops.operands import Shape
 from autograd.ops.shape import astype, moveaxis, reshape
 

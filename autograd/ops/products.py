@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from autograd.core.op import Primitive
 from autograd.ops.batching import Mapped, lined_up
 from autograd.ops.elementwise import add
-from autograd.ops.op import Primitive
 from autograd.ops.operands import Shape, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes, transpose
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.core.op import Primitive
 from autograd.modes import escape, local, switch
 from autograd.ops.batching import Mapped
-from autograd.ops.op import Primitive
 from autograd.ops.operands import quiet
 from autograd.support.forks import after_fork
 

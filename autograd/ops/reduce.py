@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from autograd.core.op import Op, Primitive
 from autograd.ops.batching import Mapped, along_axes
 from autograd.ops.elementwise import add, exp, floating, gate, maximum, minimum, select
 from autograd.ops.logic import as_mask, isnan
-from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import Result, Shape, dtype_of, quiet, shape_of
 from autograd.ops.shape import Axes, astype, broadcast_to, holds_node, operand, reshape
 

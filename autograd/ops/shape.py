@@ -10,9 +10,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from autograd.core.op import Elementwise, Op, Primitive, View
 from autograd.modes import local
 from autograd.ops.batching import along_axes, lined_up
-from autograd.ops.op import Elementwise, Op, Primitive, View
 from autograd.ops.operands import Operand, Result, Shape, dtype_of, node_in, packed, shape_of
 
 __all__ = [
@@ -128,9 +128,6 @@ def copied(x: Any, order: str = "C") -> Result:
     return x.copy(order) if shape_of(x) else x.copy()  # type: ignore[attr-defined]
 
 
-apart = copied
-
-
 def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
     """The same entries in a new shape, in which one length may be -1.
 
@@ -180,7 +177,7 @@ def swapaxes(x: Any, axis1: int, axis2: int) -> Result:
     return transposed(x, axes=tuple(order))
 
 
-def hollow(x: Any, dtype: DTypeLike = bool) -> Any:
+def shape_only(x: Any, dtype: DTypeLike = bool) -> Any:
     """An array with the shape of `x` and no memory, on which NumPy can work out a new shape."""
     shape = shape_of(x)
     return np.ndarray(shape, dtype, _ZEROS, strides=(0,) * len(shape))
@@ -208,7 +205,7 @@ def expand_dims(x: Any, axis: Axes) -> Result:
     Args:
         axis: the position of the new axis in the result.
     """
-    return reshape(x, np.expand_dims(hollow(x), as_shape(axis)).shape)
+    return reshape(x, np.expand_dims(shape_only(x), as_shape(axis)).shape)
 
 
 def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Result:
@@ -217,7 +214,7 @@ def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Result:
     Args:
         axis: the axis to remove, or a tuple of axes. None is all of length 1.
     """
-    return reshape(x, np.squeeze(hollow(x), axis).shape)
+    return reshape(x, np.squeeze(shape_only(x), axis).shape)
 
 
 def broadcast_to(x: Any, shape: Axes) -> Result:

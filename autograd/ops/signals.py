@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from autograd.core.op import Op, Primitive
 from autograd.ops.arrange import flip, pad
 from autograd.ops.batching import broadcasting
-from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import quiet
 from autograd.ops.shape import sum_to
 

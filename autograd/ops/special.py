@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from autograd.core.op import Elementwise, Op, Rule
 from autograd.ops.elementwise import (
     absolute,
     clipped,
@@ -28,7 +29,6 @@ from autograd.ops.elementwise import (
     sign,
     sin,
 )
-from autograd.ops.op import Elementwise, Op, Rule
 from autograd.ops.operands import quiet
 from autograd.support.extras import scipy
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from autograd.core.op import Op, Primitive
 from autograd.ops import reduce
 from autograd.ops.arrange import along, diagonal, flip, pad, with_axis
 from autograd.ops.batching import along_axes
 from autograd.ops.elementwise import direction, divide, floating, gate, multiply, relu, sqrt
 from autograd.ops.logic import as_mask
-from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import Result, Shape, quiet
 from autograd.ops.reduce import axes_of, count, in_dtype, kept, reduced
 from autograd.ops.shape import Axes, astype, broadcast_to, moveaxis, operand, reshape

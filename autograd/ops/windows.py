@@ -17,9 +17,9 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
+from autograd.core.op import Op, Primitive
 from autograd.ops.batching import Mapped, folded, spread
 from autograd.ops.elementwise import floating, gate
-from autograd.ops.op import Op, Primitive
 from autograd.ops.operands import Shape, quiet
 
 Array = NDArray[Any]

@@ -1,6 +1,6 @@
 """One running `vmap`.
 
-A tensor inside it has `Examples` as its data: it shows the shape of one example, and hides an
+A tensor inside it has `BatchedArray` as its data: it shows the shape of one example, and hides an
 ordinary tensor with all of them. Each op on it becomes an op on the hidden tensors. So there are
 two graphs. A transform inside the vmap sweeps that of one example, which keeps the gradients of
 the examples apart; a transform outside it, and `compile`, see only that of the whole batch.
@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from autograd.core.node import Node, next_serial, raw
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.modes import Observer, Scope, local, switch
 from autograd.ops import random
-from autograd.ops.batching import Examples
+from autograd.ops.batching import BatchedArray
 from autograd.ops.elementwise import identity
-from autograd.ops.op import Op
 from autograd.ops.operands import shape_of
 from autograd.ops.shape import broadcast_to, stack
 from autograd.support import trees
@@ -32,7 +32,7 @@ _NOT_INSIDE = {
 
 def is_mapped(x: Any) -> bool:
     """Whether `x` stands for each example of some vmap."""
-    return type(raw(x)) is Examples
+    return type(raw(x)) is BatchedArray
 
 
 def _whole(x: Any) -> Any:
@@ -67,11 +67,11 @@ class Level(Observer):
     def has(self, x: Any) -> bool:
         """Whether `x` stands for each example of this vmap."""
         data = raw(x)
-        return type(data) is Examples and data.level is self
+        return type(data) is BatchedArray and data.level is self
 
     def enter(self, whole: Tensor) -> Tensor:
         """A tensor for each example along the first axis of `whole`."""
-        one = whole._result_type._leaf(Examples(whole, self))
+        one = whole._result_type._leaf(BatchedArray(whole, self))
         one._tracked = whole.requires_grad
         return one
 
@@ -109,7 +109,7 @@ class Level(Observer):
                 return level
         return None
 
-    def run(self, op: Op, inputs: Sequence[Any], options: Mapping[str, Any]) -> Examples:
+    def run(self, op: Op, inputs: Sequence[Any], options: Mapping[str, Any]) -> BatchedArray:
         """`op` for each example."""
 
         def apply(*inputs: Any, **options: Any) -> Any:
@@ -121,7 +121,7 @@ class Level(Observer):
         with switch("observer", self.outer):
             if op.batch is None:
                 results = [apply(*one, **options) for one in self._each(inputs)]
-                return Examples(self._stacked(results), self)
+                return BatchedArray(self._stacked(results), self)
             wholes = [self._hidden(x) if has else x for x, has in zip(inputs, mapped, strict=True)]
             whole = as_tensor(op.batch(apply, wholes, mapped, self.size, **options))
         if whole.shape[:1] != (self.size,):
@@ -129,7 +129,7 @@ class Level(Observer):
                 f"the batching rule of op {op.name!r} must return {self.size} examples along the "
                 f"first axis, but it returned shape {whole.shape}"
             )
-        return Examples(whole, self)
+        return BatchedArray(whole, self)
 
     def for_each(self, rules: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         """`rules(*arguments)`, one example at a time: a user's rules may need plain arrays."""
@@ -149,12 +149,12 @@ class Level(Observer):
         self,
         op: Any,
         inputs: Sequence[Any],
-        seen: Sequence[Any],
+        saved: Sequence[Any],
         options: Mapping[str, Any],
         result: Any,
     ) -> None:
         if not is_mapped(result):
-            self.tool.forward(op, inputs, seen, options, result)
+            self.tool.forward(op, inputs, saved, options, result)
         elif site := getattr(_whole(result), "site", None):
             result.site = site
 
@@ -205,8 +205,8 @@ def _as_whole(node: Any) -> Any:
     """The record of `node` with all examples in it, for a tool that looks at a sweep."""
     if not is_mapped(node):
         return node
-    inputs, seen = tuple(map(_whole, node.inputs)), tuple(map(_whole, node.seen))
-    twin = object.__new__(Tensor)._start(_whole(node._data), node.op, inputs, node.needed, seen)
+    inputs, saved = tuple(map(_whole, node.inputs)), tuple(map(_whole, node.saved))
+    twin = object.__new__(Tensor)._start(_whole(node._data), node.op, inputs, node.needed, saved)
     twin.label = node.label
     if hasattr(node, "site"):
         twin.site = node.site

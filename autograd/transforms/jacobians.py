@@ -11,7 +11,7 @@ from autograd.modes import local
 from autograd.ops.elementwise import where
 from autograd.ops.logic import isnan, require_within
 from autograd.ops.shape import astype, concatenate, reshape, stack
-from autograd.support.room import require_room
+from autograd.support.memory_limit import require_room
 from autograd.transforms.batch import Level
 from autograd.transforms.trace import Argnums, Function, Trace, like, rebuilt, tracer
 

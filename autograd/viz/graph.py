@@ -14,9 +14,9 @@ import numpy as np
 
 from autograd.core.backward import HOOKS, sweep
 from autograd.core.node import Node, raw, require_graph, topological_order
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.modes import Scope, switch
-from autograd.ops.op import Op
 from autograd.ops.operands import quiet
 from autograd.support import trees
 from autograd.viz.names import Names
@@ -70,7 +70,7 @@ class Graph:
     def _read(self, ops: list[Node]) -> None:
         values, uses = self.values, self.uses
         for node in ops:
-            operands, seen = node.inputs, node.seen  # a leaf may have been given new data since
+            operands, seen = node.inputs, node.saved  # a leaf may have been given new data since
             assert seen is not None
             if False in node.needed:
                 operands = tuple([
@@ -224,7 +224,7 @@ def _require_result(result: Any, action: str, which: str) -> None:
 def _joined(nodes: Sequence[Node], gradients: Sequence[Any]) -> Node:
     """A node above `nodes`, which hands them these gradients."""
     start = Op("start", float, vjp=lambda *_: list(gradients))
-    seen = (1.0, *(x.seen[0] if x.seen else None for x in nodes))
+    seen = (1.0, *(x.saved[0] if x.saved else None for x in nodes))
     return object.__new__(Node)._start(None, start, tuple(nodes), (True,) * len(nodes), seen)
 
 
@@ -276,7 +276,7 @@ def pull(upstream: Mapping[Node, Any], bundles: Sequence[Sequence[Use]]) -> list
     inputs: dict[Node, list[Any]] = {}
     for end, bundle in zip(ends, bundles, strict=True):
         for user, position in bundle:
-            if user.seen is None:
+            if user.saved is None:
                 topological_order(user)  # raises, and says that the graph has been freed since
             if user.needed[position] and upstream.get(user) is not None:
                 if user not in inputs:
@@ -285,10 +285,10 @@ def pull(upstream: Mapping[Node, Any], bundles: Sequence[Sequence[Use]]) -> list
     # In the order of the real sweep, each sum is rounded as it was there.
     users, copies = sorted(inputs, key=attrgetter("serial")), []
     for user in users:
-        assert user.op is not None and user.seen is not None
+        assert user.op is not None and user.saved is not None
         ins, copy = tuple(inputs[user]), object.__new__(Node)
         needed = tuple([x is not None for x in ins])
-        copies.append(copy._start(None, user.op, ins, needed, user.seen, user.options))
+        copies.append(copy._start(None, user.op, ins, needed, user.saved, user.options))
     with switch("observer", None):
         gradients = sweep(_joined(copies, [upstream[user] for user in users]), 1.0)
     return [gradients.get(end) for end in ends]

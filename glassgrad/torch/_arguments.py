@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from autograd.spellings.torch_in_place import overwrite, reshape_in_place
+from autograd.methods.torch_in_place import overwrite, reshape_in_place
 
 if TYPE_CHECKING:
     from glassgrad.torch._tensor import Tensor

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import autograd
 from autograd import extend
+from autograd.methods.torch_conversions import require_cpu
+from autograd.methods.torch_shapes import unpacked
 from autograd.ops.shape import Axes, as_shape, broadcast_to, operand
-from autograd.spellings.torch_conversions import require_cpu
-from autograd.spellings.torch_shapes import unpacked
 from glassgrad.torch import _dtypes
 from glassgrad.torch._dtypes import as_numpy
 from glassgrad.torch._promotion import promote_types, result_type

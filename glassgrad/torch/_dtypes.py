@@ -10,7 +10,7 @@ from typing import Any, Self, SupportsIndex, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd.spellings.torch_conversions import require_cpu
+from autograd.methods.torch_conversions import require_cpu
 
 __all__ = [
     "Size",

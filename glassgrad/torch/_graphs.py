@@ -37,7 +37,7 @@ def free_previous(root: Tensor, retain: bool) -> None:
         node = reference()
         # A write in place gives a tensor a new serial number, and a record that is not yet used.
         if node is not None and node.serial == serial and node not in in_use:
-            node.inputs, node.needed, node.seen, node._grad = (), (), None, None
+            node.inputs, node.needed, node.saved, node._grad = (), (), None, None
     _last.nodes = () if retain else tuple((weakref.ref(x), x.serial) for x in _freeable(graph))
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from autograd.methods import torch_arithmetic as arithmetic
+from autograd.methods import torch_random as draws
+from autograd.methods.torch_in_place import copy_, overwrite, reshape_in_place
+from autograd.methods.torch_random import HasStream
+from autograd.methods.torch_shapes import unpacked
 from autograd.ops.shape import Axes
-from autograd.spellings import torch_arithmetic as arithmetic
-from autograd.spellings import torch_random as draws
-from autograd.spellings.torch_in_place import copy_, overwrite, reshape_in_place
-from autograd.spellings.torch_random import HasStream
-from autograd.spellings.torch_shapes import unpacked
 from glassgrad.torch import _pointwise, _shapes
 
 if TYPE_CHECKING:

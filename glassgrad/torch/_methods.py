@@ -1,6 +1,6 @@
 """PyTorch's functions that are methods of every Tensor, and its second names for functions."""
 
-from autograd.spellings.torch_arithmetic import (
+from autograd.methods.torch_arithmetic import (
     acos,
     addcdiv,
     addcmul,
@@ -44,9 +44,9 @@ from autograd.spellings.torch_arithmetic import (
     rsqrt,
     trunc,
 )
-from autograd.spellings.torch_conversions import is_floating_point, numel
-from autograd.spellings.torch_in_place import clamp_, relu_, sigmoid_, tanh_
-from autograd.spellings.torch_reductions import (
+from autograd.methods.torch_conversions import is_floating_point, numel
+from autograd.methods.torch_in_place import clamp_, relu_, sigmoid_, tanh_
+from autograd.methods.torch_reductions import (
     amax,
     amin,
     argsort,
@@ -61,7 +61,7 @@ from autograd.spellings.torch_reductions import (
     topk,
     unique,
 )
-from autograd.spellings.torch_shapes import (
+from autograd.methods.torch_shapes import (
     argwhere,
     chunk,
     diag_embed,

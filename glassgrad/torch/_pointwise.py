@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, overload
 import numpy as np
 
 from autograd import special
+from autograd.methods import torch_arithmetic as arithmetic
+from autograd.methods.torch_shapes import nonzero
 from autograd.ops import elementwise, logic
-from autograd.spellings import torch_arithmetic as arithmetic
-from autograd.spellings.torch_shapes import nonzero
 from glassgrad.torch._arguments import delivered
 
 if TYPE_CHECKING:

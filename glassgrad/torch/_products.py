@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from autograd import linalg
+from autograd.methods import torch_arithmetic as arithmetic
 from autograd.ops import contractions, products
 from autograd.ops.shape import Axes
-from autograd.spellings import torch_arithmetic as arithmetic
 from glassgrad.torch._arguments import delivered
 
 if TYPE_CHECKING:

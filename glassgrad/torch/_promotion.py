@@ -14,7 +14,7 @@ import numpy as np
 
 from autograd import special
 from autograd.core.node import raw
-from autograd.ops.op import Op
+from autograd.core.op import Op
 from autograd.ops.shape import astype
 from glassgrad.torch._dtypes import as_numpy
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
+from autograd.methods import torch_reductions as shared
+from autograd.methods.torch_reductions import ValuesIndices, values_at
+from autograd.methods.torch_shapes import constant_like, narrow
 from autograd.ops import arrange, elementwise, order, reduce, statistics
 from autograd.ops.operands import Operand
 from autograd.ops.shape import Axes, astype, operand, reshape
-from autograd.spellings import torch_reductions as shared
-from autograd.spellings.torch_reductions import ValuesIndices, values_at
-from autograd.spellings.torch_shapes import constant_like, narrow
 from glassgrad.torch._arguments import numpy_keywords
 from glassgrad.torch._dtypes import as_numpy
 

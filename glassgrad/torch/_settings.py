@@ -8,7 +8,7 @@ from typing import TypeVar, overload
 
 from numpy.typing import DTypeLike
 
-from autograd.spellings.torch_conversions import require_cpu
+from autograd.methods.torch_conversions import require_cpu
 from glassgrad.torch import _dtypes, _promotion
 from glassgrad.torch._dtypes import BY_NUMPY, as_numpy, set_default_dtype
 from glassgrad.torch._tensor import Tensor

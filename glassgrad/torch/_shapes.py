@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from autograd.methods import torch_shapes as shared
+from autograd.methods.torch_shapes import checked_mask, slices_key, unpacked
 from autograd.ops import arrange
 from autograd.ops import shape as shapes
-from autograd.ops.shape import Axes, apart
-from autograd.spellings import torch_shapes as shared
-from autograd.spellings.torch_shapes import checked_mask, slices_key, unpacked
+from autograd.ops.shape import Axes, copied
 from glassgrad.torch import _dtypes
 from glassgrad.torch._arguments import numpy_keywords
 from glassgrad.torch._dtypes import Size
@@ -172,7 +172,7 @@ def tile(input: Tensor, *counts: Axes, dims: Sequence[int] | None = None) -> Ten
 
 def flip(input: Tensor, *axes: Axes, dims: Sequence[int] | None = None) -> Tensor:
     """A copy in reverse order along the axes `dims`."""
-    return apart(arrange.flip(input, unpacked(axes) if dims is None else dims))
+    return copied(arrange.flip(input, unpacked(axes) if dims is None else dims))
 
 
 def roll(input: Tensor, shifts: Axes, dims: Axes | None = None) -> Tensor:
@@ -182,7 +182,7 @@ def roll(input: Tensor, shifts: Axes, dims: Axes | None = None) -> Tensor:
 
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """`input` turned `k` quarters, from the first of `dims` towards the second."""
-    return apart(np.rot90(input, k, tuple(dims)))
+    return copied(np.rot90(input, k, tuple(dims)))
 
 
 # Diagonals and triangles
@@ -196,7 +196,7 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
 
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy of a matrix's diagonal, or a matrix with the given vector on its diagonal."""
-    return apart(arrange.diag(input, diagonal))
+    return copied(arrange.diag(input, diagonal))
 
 
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import autograd
 from autograd import extend
-from autograd.core.views import View
+from autograd.memory.views import View
 from autograd.modes import escape, local, no_grad
 
 if TYPE_CHECKING:
@@ -44,7 +44,11 @@ def _aliases_of(base: Tensor) -> list[Tensor]:
 
 def _take_memory(tensor: Tensor, source: Tensor) -> None:
     """Move the array of the base `source` to `tensor`, together with the aliases of `source`."""
-    tensor._data, tensor._shared, tensor._layout = source._data, source._shared, source._layout
+    tensor._data, tensor._copy_on_write, tensor._layout = (
+        source._data,
+        source._copy_on_write,
+        source._layout,
+    )
     tensor._view = None
     for twin in _aliases_of(source):
         assert twin._view is not None
@@ -93,5 +97,10 @@ def _is_like(view: View, tensor: Tensor) -> bool:
 def _follow(tensor: Tensor, source: Tensor) -> None:
     """Make `tensor` an alias of `source`."""
     twin = extend.alias(source)
-    tensor._data, tensor._shared, tensor._view, tensor._layout = twin._data, True, twin._view, None
+    tensor._data, tensor._copy_on_write, tensor._view, tensor._layout = (
+        twin._data,
+        True,
+        twin._view,
+        None,
+    )
     _noted(tensor)

@@ -12,15 +12,17 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 import autograd
 from autograd import extend
 from autograd.core.node import Node, require_graph
+from autograd.core.op import Op
+from autograd.memory.versions import take_record
+from autograd.memory.writes import writable_array
+from autograd.methods import torch_arithmetic as arithmetic
+from autograd.methods import torch_conversions as conversions
+from autograd.methods import torch_reductions, torch_shapes
+from autograd.methods.torch_conversions import Target, require_cpu
+from autograd.methods.torch_shapes import OpError
 from autograd.modes import local, switch
 from autograd.ops import arrange, elementwise
-from autograd.ops.op import Op
 from autograd.ops.shape import Axes, astype, operand
-from autograd.spellings import torch_arithmetic as arithmetic
-from autograd.spellings import torch_conversions as conversions
-from autograd.spellings import torch_reductions, torch_shapes
-from autograd.spellings.torch_conversions import Target, require_cpu
-from autograd.spellings.torch_shapes import OpError
 from autograd.support import trees
 from glassgrad.torch import (
     _dtypes,
@@ -208,7 +210,7 @@ class Tensor(autograd.Tensor):
     def detach_(self) -> Self:
         """Cut the tensor from its graph, and return it."""
         with switch("tracking", False):
-            self._take_record(self.copy())
+            take_record(self, self.copy())
         return self
 
     @property  # type: ignore[override]
@@ -229,7 +231,7 @@ class Tensor(autograd.Tensor):
     def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
         """An array that shares this tensor's memory."""
         self._read(".numpy()")
-        return self._writable_array()
+        return writable_array(self)
 
     def __getitem__(self, key: Any) -> Tensor:
         integers, rest = numpy_keys(key)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from autograd import linalg
+from autograd.methods import torch_arithmetic
+from autograd.methods.torch_arithmetic import det
+from autograd.methods.torch_arithmetic import inverse as inv
 from autograd.ops import products
 from autograd.ops.shape import Axes
-from autograd.spellings import torch_arithmetic
-from autograd.spellings.torch_arithmetic import det
-from autograd.spellings.torch_arithmetic import inverse as inv
 from glassgrad.torch._arguments import numpy_keywords
 from glassgrad.torch._missing import lacks
 from glassgrad.torch._products import matmul, matrix_exp, matrix_power

@@ -11,13 +11,13 @@ from numpy.typing import DTypeLike
 
 import autograd
 from autograd import extend
+from autograd.methods import torch_random as draws
+from autograd.methods.torch_conversions import require_cpu
+from autograd.methods.torch_random import bernoulli, multinomial
 from autograd.modes import switch
 from autograd.ops import random as ops
 from autograd.ops.operands import Shape, shape_of
 from autograd.ops.shape import Axes, as_shape, astype
-from autograd.spellings import torch_random as draws
-from autograd.spellings.torch_conversions import require_cpu
-from autograd.spellings.torch_random import bernoulli, multinomial
 from glassgrad.torch import _dtypes
 from glassgrad.torch._creation import finished, given_shape
 from glassgrad.torch._dtypes import as_numpy

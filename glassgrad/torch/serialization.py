@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 import autograd
 from autograd import extend
-from autograd.spellings.torch_conversions import require_cpu
+from autograd.methods.torch_conversions import require_cpu
 from glassgrad.torch import _dtypes
 from glassgrad.torch._adapters import converted, refuse_options
 from glassgrad.torch._missing import lacks

@@ -1,8 +1,8 @@
 """Special functions, with PyTorch's names and arguments."""
 
 from autograd import special
-from autograd.spellings.torch_arithmetic import lgamma as gammaln
-from autograd.spellings.torch_arithmetic import logit
+from autograd.methods.torch_arithmetic import lgamma as gammaln
+from autograd.methods.torch_arithmetic import logit
 from glassgrad.torch._missing import lacks
 from glassgrad.torch._pointwise import (
     digamma,

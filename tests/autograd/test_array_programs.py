@@ -11,8 +11,8 @@ import pytest
 
 import autograd
 from autograd import Tensor
-from autograd.core import views
-from autograd.ops import drafts
+from autograd.memory import views
+from autograd.ops import persistent
 
 HELPERS = """
 def centre(v):
@@ -198,6 +198,6 @@ def check(seed):
 def test_a_program_gives_numpys_result(seeds, monkeypatch):
     for seed in seeds:
         # Small arrays and short chains of views then take the paths of large and long ones.
-        monkeypatch.setattr(drafts, "LEAST_BYTES", 0 if seed % 5 < 3 else 1024)
+        monkeypatch.setattr(persistent, "LEAST_BYTES", 0 if seed % 5 < 3 else 1024)
         monkeypatch.setattr(views, "MOST_STEPS", 1 if seed % 7 == 0 else 8)
         check(seed)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
 from autograd import Op, Tensor, Value, extend, grad, no_grad
-from autograd.ops import drafts
+from autograd.ops import persistent
 
 
 def tracked(*entries):
@@ -18,7 +18,7 @@ def tracked(*entries):
 
 @pytest.fixture(params=[0, 1 << 30], ids=["drafts", "copies"])
 def either_way(request, monkeypatch):
-    monkeypatch.setattr(drafts, "LEAST_BYTES", request.param)
+    monkeypatch.setattr(persistent, "LEAST_BYTES", request.param)
 
 
 def test_a_helper_updates_its_argument_for_its_caller():

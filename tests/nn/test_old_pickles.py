@@ -4,6 +4,7 @@ Each holds an object, and what the release that pickled it went on to compute wi
 release's, run this file as a script on that release's code, with a new folder as its argument.
 """
 
+import contextlib
 import functools
 import itertools
 import pickle
@@ -102,8 +103,30 @@ def thrice(function):
     return numbers(*(function(X * k) for k in range(3)))
 
 
+def public_names():
+    """The functions and classes themselves, which a model may hold as attributes."""
+    things = []
+    for x in (getattr(package, name) for package in (autograd, nn) for name in package.__all__):
+        # Release 0.2 wrote some of PyTorch's functions as `autograd.name`, which now raises.
+        is_refused = getattr(x, "__module__", "") == "autograd" and x.__name__ in LEFT_AUTOGRAD
+        with contextlib.suppress(Exception):  # not all could be pickled
+            things += [pickle.loads(pickle.dumps(x))] * (callable(x) and not is_refused)
+    return things
+
+
+def stored_argument():
+    kept = {}
+    autograd.compile(lambda x, rate: kept.update(rate=rate) or x * rate)(X, 0.5)
+    return kept
+
+
+LEFT_AUTOGRAD = """BoolTensor DoubleTensor FloatTensor IntTensor LongTensor argwhere bernoulli bmm
+    column_stack fliplr flipud fmod inner isin kron logical_and logical_or logical_xor mm
+    multinomial mv nanmean nansum normal quantile""".split()  # noqa: SIM905
 optim = nn.optim
 THINGS = {
+    "public-names": (public_names, lambda things: [all(map(callable, things)), len(things)]),
+    "stored-argument": (stored_argument, lambda kept: numbers(kept["rate"] * 2)),
     "Perceptron": estimator("Perceptron", trace=True),
     "LogisticRegression": estimator("LogisticRegression"),
     "SoftmaxRegression": estimator("SoftmaxRegression", solver="sgd", momentum=0.5),
@@ -298,8 +321,9 @@ def test_a_released_pickle_computes_what_it_did(path):
 def test_each_migration_is_used_by_a_pickle(monkeypatch):
     from nn import migrations  # which the releases that run this file as a script may lack
 
+    moved = {*migrations.MOVED_MODULES, *autograd.migrations.MOVED_MODULES}
     unused = {(kind, key) for kind, added in migrations.ADDED_ATTRIBUTES.items() for key in added}
-    unused |= {*migrations.CONVERSIONS, *migrations.MOVED_MODULES}
+    unused |= {*migrations.CONVERSIONS, *moved}
     upgrade = migrations.upgrade
 
     def watched(instance):
@@ -312,7 +336,7 @@ def test_each_migration_is_used_by_a_pickle(monkeypatch):
     monkeypatch.setattr(migrations, "upgrade", watched)
     for path in PICKLES:
         pickle.loads(stored := path.read_bytes())
-        unused -= {name for name in migrations.MOVED_MODULES if name.encode() in stored}
+        unused -= {name for name in moved if name.encode() in stored}
     assert not unused
 
 

@@ -20,7 +20,7 @@ FAMILIES = {
     "Tensor": ["autograd.core.tensor"],
     "Value": ["autograd.core.value", "nn.scalar"],
     "Ops, modes and the graph": ["autograd"],
-    "New tensors": ["autograd.core.creation", "autograd.ops.random"],
+    "New tensors": ["autograd.creation", "autograd.ops.random"],
     "Entry by entry": ["autograd.ops.elementwise", "autograd.ops.logic"],
     "Reductions": ["autograd.ops.reduce", "autograd.ops.statistics"],
     "Shapes and indexing": ["autograd.ops.shape", "autograd.ops.arrange"],

@@ -10,7 +10,7 @@ import numpy as np
 from autograd.check.adapters.variables import is_numbers
 from autograd.check.program import Program
 from autograd.check.report import listing
-from autograd.core.arrays import as_array
+from autograd.memory.arrays import as_array
 from autograd.support import trees
 
 Claims = dict[int, Any]  # by the number of the variable

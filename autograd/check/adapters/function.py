@@ -18,10 +18,10 @@ from autograd.check.patterns import apart
 from autograd.check.program import Call, Feed, Findings, Program, Variable, described
 from autograd.check.report import Fault
 from autograd.check.subject import Array, Point, Pullback, as_data_of, flat, is_symmetric, length
-from autograd.core.arrays import as_array
 from autograd.core.node import Node, raw
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
-from autograd.ops.op import Op
+from autograd.memory.arrays import as_array
 from autograd.ops.operands import dtype_of
 from autograd.support import trees
 from autograd.support.site import GraphWarning, Site
@@ -52,7 +52,7 @@ class Sandboxed(Program):
             sandbox.keep(leaf)
             if isinstance(leaf, Tensor):
                 sandbox.working[leaf]["_tracked"] = True
-            sandbox.working[leaf]["seen"] = ()
+            sandbox.working[leaf]["saved"] = ()
         self.point = [np.asarray(sandbox.working[leaf]["_data"]) for leaf in self.leaves]
 
     def _call(self, f: Callable[..., Any], point: Point, given: Callable[[Any], Any]) -> Any:
@@ -148,7 +148,7 @@ class OnNodes(Sandboxed, Graph):
                 reached.add(node)
                 self.calls.append(NodeCall(node, positions))
         readers = [node for node in self.nodes if node.op in SYMMETRIC_OPS]
-        self.lopsided = [node for node in readers if node.seen and not is_symmetric(node.seen[1])]
+        self.lopsided = [node for node in readers if node.saved and not is_symmetric(node.saved[1])]
         matrices = [node.inputs[0] for node in readers]
         behind = set(graph_of(matrices, self.sandbox.start))
         self.symmetric = [
@@ -208,7 +208,9 @@ class OnNodes(Sandboxed, Graph):
         return reached
 
     def origin(self, test: Callable[[Array], Array]) -> Call | None:
-        found = (node for node in self.nodes if node.seen and test(np.asarray(node.seen[0])).any())
+        found = (
+            node for node in self.nodes if node.saved and test(np.asarray(node.saved[0])).any()
+        )
         return next(map(NodeCall, found), None)
 
     def explain(self, i: int, fault: Fault, probe: Probe, findings: Findings, kind: str) -> bool:

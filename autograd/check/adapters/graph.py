@@ -24,11 +24,11 @@ from autograd.check.subject import (
 )
 from autograd.core.backward import sweep
 from autograd.core.node import Node, ancestors, next_serial, raw
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.modes import switch
 from autograd.ops import matrices
-from autograd.ops.op import Op
 from autograd.ops.operands import dtype_of, like_numpy
 from autograd.support import trees
 
@@ -70,11 +70,11 @@ def graph_of(outputs: Sequence[Any], start: int) -> list[Node]:
     waiting = list(found)
     for node in waiting:  # the list grows as it is read
         if node.serial > start:
-            if node.seen is None and node.op is not None:
+            if node.saved is None and node.op is not None:
                 ancestors(node, start)  # raises the engine's own error about a freed graph
             for x, needed in zip(node.inputs, node.needed, strict=True):
                 if needed and x.serial >= node.serial:  # it has been written to since
-                    x = x._before(node)
+                    x = x._version_used_by(node)
                 if needed and x not in found:
                     found.add(x)
                     waiting.append(x)
@@ -107,7 +107,7 @@ class Graph(Subject):
         errors, coarsest = [EPS * length(self.weights * self.base)], EPS
         for node, g in found.items():
             if g is not None:
-                data = node.seen[0] if node.seen else node._data
+                data = node.saved[0] if node.saved else node._data
                 eps = EPS if type(data) is float else float(np.finfo(dtype_of(data)).eps)
                 errors.append(eps * (abs(g * data) if type(data) is float else length(g * data)))
                 coarsest = max(coarsest, eps)
@@ -153,11 +153,11 @@ class OneOp(Graph):
     upstream_name = "g"
 
     def __init__(self, node: Node, positions: Sequence[int]) -> None:
-        assert node.op is not None and node.seen is not None
+        assert node.op is not None and node.saved is not None
         self.op, self.options, self.positions = node.op, node.options, positions
-        self.inputs = [in_float64(x) for x in node.seen[1:]]
+        self.inputs = [in_float64(x) for x in node.saved[1:]]
         self.point = [np.asarray(self.inputs[i]) for i in positions]
-        self.shapes = [node.seen[0]]
+        self.shapes = [node.saved[0]]
         self.symmetric = [0] if node.op in SYMMETRIC_OPS else []
 
     def _arguments(self, point: Point) -> list[Any]:

@@ -16,7 +16,7 @@ from autograd.ops import random
 from autograd.ops.elementwise import identity
 from autograd.support.site import Site, user_line
 
-_RECORD = ("op", "inputs", "needed", "seen", "options", "scope", "serial")  # `t[i] = v` renews it
+_RECORD = ("op", "inputs", "needed", "saved", "options", "scope", "serial")  # `t[i] = v` renews it
 _FIELDS = ("_data", "_grad", "_tracked", "_view", *_RECORD)
 _HARMLESS = ("printing", "formatting", "a truth test", "int()", "a Value is changed")
 
@@ -59,12 +59,12 @@ class Sandbox(Observer):
         state = {name: getattr(node, name) for name in _FIELDS if hasattr(node, name)}
         self.originals[node] = state
         # A result from before the call does not follow its own inputs when they are moved.
-        leaf = {"op": None, "inputs": (), "needed": (), "seen": ()} if node.op else {}
+        leaf = {"op": None, "inputs": (), "needed": (), "saved": ()} if node.op else {}
         self.working[node] = state | leaf | {"_data": in_float64(node._data)}
         if isinstance(node, Tensor):
-            node._shared = True  # so that a write through `.data` goes to a copy
-            self._versions[node] = getattr(node, "_earlier", [])
-            node._earlier = list(self._versions[node])
+            node._copy_on_write = True  # so that a write through `.data` goes to a copy
+            self._versions[node] = getattr(node, "_versions", [])
+            node._versions = list(self._versions[node])
 
     def keep_module(self, module: Any) -> None:
         if id(module) in self.modules:
@@ -80,7 +80,7 @@ class Sandbox(Observer):
             for name, value in state.items():
                 setattr(node, name, value)
             if isinstance(node, Tensor):
-                node._shared, node._earlier = True, list(self._versions[node])
+                node._copy_on_write, node._versions = True, list(self._versions[node])
         for module, attributes in self.modules.values():
             if attributes:
                 vars(module).clear()
@@ -103,7 +103,7 @@ class Sandbox(Observer):
         self,
         op: Any,
         inputs: Sequence[Any],
-        seen: Sequence[Any],
+        saved: Sequence[Any],
         options: Mapping[str, Any],
         result: Any,
     ) -> None:

@@ -19,10 +19,10 @@ from autograd.check.naming import (
     visible,
 )
 from autograd.check.program import Variable, held_fixed
-from autograd.core.arrays import as_array
 from autograd.core.node import Node, next_serial
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
+from autograd.memory.arrays import as_array
 from autograd.modes import switch
 from autograd.ops.operands import dtype_of
 from autograd.support import trees
@@ -152,7 +152,7 @@ def _with_parameters(trial: OnNodes, given: list[tuple[str, Node]] | None) -> On
 
 def _was_tracked(node: Node, sandbox: Sandbox) -> bool:
     state = sandbox.originals[node]
-    return bool(state.get("_tracked", state["seen"] is not None))
+    return bool(state.get("_tracked", state["saved"] is not None))
 
 
 def _protect(f: Callable[..., Any], others: Sequence[Any], sandbox: Sandbox) -> None:

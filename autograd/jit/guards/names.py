@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.ownership import holders
 from autograd.jit.program import frozen
+from autograd.memory.ownership import holders
 from autograd.modes import local
 
 # What a guard raises when the thing that it looks at has gone.

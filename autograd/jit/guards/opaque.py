@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.core.node import Node
+from autograd.core.op import Op
 from autograd.jit.constants import kept, matches
-from autograd.ops.op import Op
 
 
 class _Pickler(pickle.Pickler):

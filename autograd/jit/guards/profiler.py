@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, Protocol, TypeVar
 
-from autograd.core.contract import checked_output
+from autograd.core.checks import checked_output
 from autograd.jit.errors import Reason, Refusal
 from autograd.jit.exclusive import without_gc
 from autograd.jit.guards.effects import is_compiler, is_effect, module_of

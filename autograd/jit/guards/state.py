@@ -33,6 +33,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from autograd.core.node import Node
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.jit.constants import LARGE, kept, matches
@@ -43,7 +44,6 @@ from autograd.jit.guards.names import GONE, Guard, Names, is_plain, same_items
 from autograd.jit.guards.opaque import Pickled
 from autograd.jit.snapshot import Snapshot
 from autograd.modes import switch
-from autograd.ops.op import Op
 from autograd.support.origins import Origin, origin_of
 from autograd.support.site import package_of
 

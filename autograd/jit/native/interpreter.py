@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autograd.core.op import Op
 from autograd.jit.native import kernels, maths
 from autograd.jit.native.emit import BOOL, Code, Index, Pointer, Vector
 from autograd.jit.scalars.tape import WIDTH, Registers, Tape
-from autograd.ops.op import Op
 
 _WORD, _FLOAT = np.dtype(np.int32), np.dtype(np.float64)
 _COMMONEST = "add", "multiply"

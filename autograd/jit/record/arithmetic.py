@@ -6,10 +6,10 @@ import operator
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from autograd.core.op import Op
 from autograd.jit.guards.names import Guard, Names
 from autograd.jit.program import Program, Slot, Step
 from autograd.ops import elementwise
-from autograd.ops.op import Op
 
 _OPERATORS: dict[Op, Callable[[Any, Any], Any]] = {
     elementwise.divide: operator.truediv,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from autograd.core.tensor import Tensor
-from autograd.core.views import View
 from autograd.jit.program import frozen
+from autograd.memory.views import View
 
 UNTOUCHED: Any = "untouched"
 

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.core.contract import checked_output
+from autograd.core.checks import checked_output
 from autograd.core.node import Node, next_serial, raw
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.jit.errors import Reason, Refusal
 from autograd.jit.record.rematerialize import Rematerializer
 from autograd.jit.snapshot import Snapshot
 from autograd.modes import Observer, local
-from autograd.ops.op import Op
 from autograd.support.site import user_line
 
 
@@ -61,15 +61,15 @@ class Journal(Observer):
         self,
         op: Op,
         inputs: Sequence[Any],
-        seen: Sequence[Any],
+        saved: Sequence[Any],
         options: Mapping[str, Any],
         result: Any,
     ) -> None:
         if any(isinstance(x, Value) for x in inputs):
             self._meet_values()
         if not op.builtin:
-            self._results.append((op, [np.array(x) for x in seen[1:]], np.array(seen[0])))
-        self.memory.add(op, inputs, seen, options, result)
+            self._results.append((op, [np.array(x) for x in saved[1:]], np.array(saved[0])))
+        self.memory.add(op, inputs, saved, options, result)
 
     def summed(self, node: Node, gradient: Any) -> Any:
         return self.memory.summed(node, gradient)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.node import Node, next_serial, raw
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.jit.constants import kept, matches
 from autograd.jit.errors import Reason, Refusal
@@ -19,7 +20,6 @@ from autograd.jit.program import Program, Slot, Step
 from autograd.jit.record.tracers import Number
 from autograd.modes import Observer, local
 from autograd.ops import index
-from autograd.ops.op import Op
 from autograd.support.site import user_line
 
 
@@ -129,16 +129,16 @@ class Recorder(Observer):
         self,
         op: Op,
         inputs: Sequence[Any],
-        seen: Sequence[Any],
+        saved: Sequence[Any],
         options: Mapping[str, Any],
         result: Any,
     ) -> None:
         if not all(isinstance(x, Tensor) for x in (result, *inputs) if isinstance(x, Node)):
             self.refuse(Reason.MIXES_VALUES)
         if not self.refusal:
-            self._record(op, list(zip(inputs, seen[1:], strict=True)), options, result)
-        self.outer.forward(op, inputs, seen, options, result)
-        self.alias(seen[0], result._data)  # the journal may have replaced it by a recipe
+            self._record(op, list(zip(inputs, saved[1:], strict=True)), options, result)
+        self.outer.forward(op, inputs, saved, options, result)
+        self.alias(saved[0], result._data)  # the journal may have replaced it by a recipe
 
     def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
         self.outer.backward(node, position, upstream, contribution)

@@ -11,7 +11,6 @@ import numpy as np
 
 from autograd.core.backward import HOOKS
 from autograd.core.node import raw
-from autograd.core.ownership import _ALONE as ALONE
 from autograd.core.tensor import Tensor
 from autograd.jit.errors import Reason, Refusal, Untraceable
 from autograd.jit.guards.bytecode import VARIABLE
@@ -24,6 +23,8 @@ from autograd.jit.record.cells import UNTOUCHED, Cell, Result
 from autograd.jit.record.compare import are_close
 from autograd.jit.record.journal import Journal
 from autograd.jit.record.step import StepRecorder, has_base
+from autograd.memory.ownership import _ALONE as ALONE
+from autograd.memory.ownership import is_held_by_user
 from autograd.modes import local, switch
 from autograd.support import trees
 
@@ -136,6 +137,9 @@ class TensorRecording(Recording):
 
     # Guards
 
+    def _not_held_by_user(self, tensor: str) -> str:
+        return f"({tensor}._copy_on_write or not {self.names.of(is_held_by_user)}({tensor}))"
+
     def _array_guards(self) -> dict[Slot, Guard]:
         """Guards on the cells' arrays, which need no test while a replay's own array is there."""
         tests = {slot: self.names.laid_out(array, slot) for slot, array in self.arrays().items()}
@@ -145,7 +149,7 @@ class TensorRecording(Recording):
         for cell in self.cells:
             if cell.data_after is not UNTOUCHED:
                 x, holder = cell.data_before, self.holder(cell)
-                own = f"{holder}._view is None and ({holder}._shared or not {holder}._is_lent())"
+                own = f"{holder}._view is None and {self._not_held_by_user(holder)}"
                 reason = "a tensor has another shape or dtype, or shares its memory"
                 guards[x] = Guard(f"{tests[x]} and {own}", reason)
         return guards
@@ -209,7 +213,7 @@ class TensorRecording(Recording):
                 same_view = self.names.same(f"{grad}._view", cell.grad_view)
                 tests["a .grad is now None"] = f"not {grad}._tracked and {same_view}"
             if cell.updates_grad:  # a replay stores a new .grad, which others would not see
-                alone = f"holders({grad}) <= {ALONE} and ({grad}._shared or not {grad}._is_lent())"
+                alone = f"holders({grad}) <= {ALONE} and {self._not_held_by_user(grad)}"
                 tests["a .grad that is updated in place is kept elsewhere"] = alone
             guards += [Guard(test, reason) for reason, test in tests.items()]
         return guards
@@ -253,7 +257,7 @@ def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
 
 def _outcome(result: Any, tensors: list[Tensor], bases: list[Tensor]) -> list[list[Any]]:
     """What a call has made, in groups of one scale. The data of tracked tensors comes last."""
-    data = [(x._tracked, x._data if x._shared else np.array(x._data)) for x in bases]
+    data = [(x._tracked, x._data if x._copy_on_write else np.array(x._data)) for x in bases]
     return [
         *([_data(x)] for x in trees.leaves(result)),
         [_data(x._grad) for x in tensors],

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from autograd.core.arrays import snapshot
 from autograd.core.node import raw
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
+from autograd.memory.arrays import snapshot
 from autograd.modes import local
-from autograd.ops.drafts import Draft
-from autograd.ops.op import Op
+from autograd.ops.persistent import PersistentArray
 
 LEAST_BYTES = 1 << 18  # of an array that is worth a recipe
 BUDGET = 1 << 25  # bytes that a call may make before any gets one, and that recent ones may hold
@@ -28,7 +28,7 @@ _MOST_CHEAP = 16  # elementwise ops that may have to be repeated to get one arra
 _next_number = itertools.count().__next__
 
 
-class Recipe(Draft):
+class Recipe(PersistentArray):
     """An array that can be computed again. Any use of it gives the array."""
 
     __slots__ = ("_last", "_number", "_owner", "cost", "inputs", "op", "options")
@@ -87,12 +87,12 @@ class Rematerializer:
         self,
         op: Op,
         inputs: Sequence[Any],
-        seen: Sequence[Any],
+        saved: Sequence[Any],
         options: Mapping[str, Any],
         result: Any,
     ) -> None:
         """Give the `result` of an op a recipe, if the call has grown large enough to need that."""
-        out, *data = seen
+        out, *data = saved
         if (
             type(out) is not np.ndarray
             or out.nbytes < LEAST_BYTES
@@ -111,7 +111,7 @@ class Rematerializer:
         recipe = Recipe(out, op, data, options, self)
         self.alias(out, recipe)
         if result._tracked:  # a costly one is held until the sweep has been there
-            result._data, result.seen = recipe, (recipe, *seen[1:])
+            result._data, result.saved = recipe, (recipe, *saved[1:])
             if recipe.cost:
                 self.note_use(recipe)
         else:  # the sweep holds a gradient for just as long as it needs it

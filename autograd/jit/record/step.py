@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core import views
 from autograd.core.node import topological_order
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.jit.errors import Reason, Refusal
 from autograd.jit.guards.bytecode import is_updating_data
@@ -22,9 +22,9 @@ from autograd.jit.record.journal import Journal
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.tracers import Array, Number, Tracer
 from autograd.jit.scans.rolling import rolled
+from autograd.memory import views
 from autograd.modes import local, switch
 from autograd.ops import elementwise
-from autograd.ops.op import Op
 from autograd.support import trees
 from autograd.support.site import Site, is_library, user_line
 from autograd.transforms.loops import Loop, Parts
@@ -84,10 +84,10 @@ class StepRecorder(Recorder):
     def _own_input(self, tensor: Tensor) -> Slot:
         # Two tensors may share an array now and part later, so each gets an identity of its own.
         # That also makes its views stale, and so the ops that lead to them are recorded.
-        if tensor._shared:
+        if tensor._copy_on_write:
             tensor._data = tensor._data.view()
         elif self.may_use_tracers():  # the user holds the array, and ops get copies of it
-            tensor._data, tensor._shared = np.array(tensor._data), True
+            tensor._data, tensor._copy_on_write = np.array(tensor._data), True
         return self.add_input(tensor)
 
     def _record(

@@ -14,10 +14,10 @@ from typing import Any, Self
 import numpy as np
 
 from autograd.core.node import Node, raw
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.modes import escape, local
 from autograd.ops import elementwise, shape
-from autograd.ops.op import Op
 from autograd.ops.operands import like_numpy
 from autograd.support.site import is_library
 

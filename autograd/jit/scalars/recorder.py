@@ -10,11 +10,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from autograd.core.node import next_serial
+from autograd.core.op import Op
 from autograd.core.value import Value
 from autograd.jit.errors import Reason
 from autograd.jit.scalars.symbols import NUMBERS, Symbol, TapeWriter, TypedSymbol, is_test
 from autograd.modes import Observer, local
-from autograd.ops.op import Op
 
 Field = tuple[Value, str]  # the "_data" or the "_grad" of a Value that outlives the call
 
@@ -78,7 +78,7 @@ class TapeRecorder(TapeWriter, Observer):
             return TypedSymbol(self, register, bool)
         out, result = Symbol(self, register), object.__new__(Value)
         if not modes.tracking:
-            return result._start(out, seen=None)
+            return result._start(out, saved=None)
         return result._start(out, op, tuple(inputs), tuple(needed), (out, *seen))
 
     def reads_value(self, value: Value, field: str) -> TypedSymbol:

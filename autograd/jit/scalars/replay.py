@@ -89,7 +89,7 @@ class ValueReplay:
                 return now(x, x) if type(x) is Value else x
             if x.kind is not Value:
                 return x.kind(registers[x.register])
-            value = object.__new__(Value)._start(registers.item(x.register), seen=None)
+            value = object.__new__(Value)._start(registers.item(x.register), saved=None)
             value._grad, value.scope = registers.item(x.grad), COMPILED
             return value
 

@@ -7,12 +7,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from autograd.core.op import Op
 from autograd.jit.errors import Reason, Refusal, Untraceable
 from autograd.jit.scalars.tape import Tape
+from autograd.methods.node import NodeMethods
+from autograd.methods.operators import binary
 from autograd.ops import elementwise, logic
-from autograd.ops.op import Op
 from autograd.ops.operands import NO_OPTIONS
-from autograd.spellings.operators import Operators, binary
 from autograd.support.site import user_line
 
 NUMBERS = float, int, np.floating, np.integer, np.bool_
@@ -71,7 +72,7 @@ def _written_out(op: Op) -> Callable[[Any, Any], Any]:
     return method
 
 
-class Symbol(Operators):
+class Symbol(NodeMethods):
     """The number in a register, as a gradient rule sees it."""
 
     __slots__ = ("register", "writer")

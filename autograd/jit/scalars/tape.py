@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.core.op import Op
 from autograd.ops.elementwise import power
-from autograd.ops.op import Op
 from autograd.ops.operands import quiet, without_domain_errors
 
 WIDTH = 4  # words in an instruction: the op's number, and three registers to read

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.jit.constants import LARGE, kept
 from autograd.jit.errors import Reason
@@ -18,7 +19,6 @@ from autograd.jit.program import Program, Slot, simplified
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.tracers import Number
 from autograd.modes import Observer, local, switch
-from autograd.ops.op import Op
 
 _known: WeakValueDictionary[object, Body] = WeakValueDictionary()
 
@@ -144,13 +144,13 @@ class BodyRecorder(Recorder):
         self,
         op: Op,
         inputs: Sequence[Any],
-        seen: Sequence[Any],
+        saved: Sequence[Any],
         options: Mapping[str, Any],
         result: Any,
     ) -> None:
         self._require(op.pure)
-        super().forward(op, inputs, seen, options, result)
-        if not self.refusal and result._tracked and (slot := self._known(seen[0])):
+        super().forward(op, inputs, saved, options, result)
+        if not self.refusal and result._tracked and (slot := self._known(saved[0])):
             self._tracked.add(slot)
 
     def reads(self, tensor: Tensor, field: str) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.core.backward import sweep
+from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.jit import native
 from autograd.jit.exclusive import Mutex
@@ -21,7 +22,6 @@ from autograd.jit.record.tracers import Number
 from autograd.jit.scans.body import Body, BodyRecorder, as_operand
 from autograd.jit.scans.hoisting import hoisted
 from autograd.modes import Observer, local, switch
-from autograd.ops.op import Op
 from autograd.ops.operands import NO_OPTIONS, Shape, quiet
 from autograd.ops.shape import concatenate, reshape
 

@@ -33,7 +33,7 @@ class _Noter(Observer):
         self,
         op: Any,
         inputs: Sequence[Any],
-        seen: Sequence[Any],
+        saved: Sequence[Any],
         options: Mapping[str, Any],
         result: Any,
     ) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 import autograd
 from autograd.core.node import Node, raw
+from autograd.core.op import Op
 from autograd.modes import is_mapping, local, switch
-from autograd.ops.op import Op
 from autograd.ops.shape import concatenate
 from glassgrad.torch._creation import zeros_like
 from glassgrad.torch._missing import lacks

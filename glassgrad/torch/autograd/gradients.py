@@ -11,9 +11,9 @@ import numpy as np
 import autograd
 from autograd.core.backward import sweep
 from autograd.core.node import Node, require_graph
+from autograd.methods.torch_shapes import OpError
 from autograd.modes import local, switch
 from autograd.ops.shape import concatenate
-from autograd.spellings.torch_shapes import OpError
 from glassgrad.torch._tensor import Tensor, as_torch
 
 __all__ = [

@@ -160,7 +160,7 @@ def _calls(function, op):
 def _local_gradient(node):
     leaves = [
         Tensor(x, requires_grad=True) if needed else x
-        for x, needed in zip(node.seen[1:], node.needed, strict=True)
+        for x, needed in zip(node.saved[1:], node.needed, strict=True)
     ]
     out = node.op(*leaves, **node.options)
     found = sweep(out, np.asarray(np.random.default_rng(0).normal(size=out.shape)))

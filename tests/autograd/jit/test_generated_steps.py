@@ -149,7 +149,7 @@ STATES = {
 # What is set up, and the expression by which the step then gets at the state. `{0}` reads it.
 ROUTES = {
     "global": ("", "state"),
-    "second name": ("other = Box(seen=state)", "other.seen"),
+    "second name": ("other = Box(saved=state)", "other.saved"),
     "item": ("items = {'class-weights': [state]}", "items['class-weights'][0]"),
     "helper": ("def get(): return state", "get()"),
     "closure": ("get = (lambda s: lambda: s)(state)", "get()"),

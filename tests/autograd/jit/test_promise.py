@@ -47,7 +47,7 @@ def normalised(X):
     return X
 
 
-def hollow(X):
+def shape_only(X):
     gram = X.T @ X
     np.fill_diagonal(gram, 0)
     return gram
@@ -106,7 +106,7 @@ def test_a_type_test_is_found_out_even_where_both_branches_give_one_answer(funct
     [
         (by_class, np.array([0, 1, 1])),
         (normalised, X),
-        (hollow, X),
+        (shape_only, X),
         (into, X),
         (lambda X: X * X.nbytes, X),
         (lambda y: y << 1, np.array([1, 2])),
@@ -237,9 +237,9 @@ def test_a_queue_is_named(backend):
 
 def test_a_log_under_a_second_name(backend):
     log = []
-    cfg = types.SimpleNamespace(seen=log)
-    step = autograd.compile(lambda: log.append(1) or Tensor(1.0) * (len(cfg.seen) > 4), backend)
-    with pytest.warns(CompileWarning, match="cfg.seen"):
+    cfg = types.SimpleNamespace(saved=log)
+    step = autograd.compile(lambda: log.append(1) or Tensor(1.0) * (len(cfg.saved) > 4), backend)
+    with pytest.warns(CompileWarning, match="cfg.saved"):
         assert results(step) == [0, 0, 0, 0, 1, 1]
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import autograd as ag
 from autograd import Tensor, Value
+from autograd.core.op import TABLE
 from autograd.jit.native import lower, maths
-from autograd.ops.op import TABLE
 from nn import functional as F
 
 DTYPES = [np.float32, np.float64]

@@ -11,8 +11,8 @@ import pytest
 
 import autograd
 from autograd import CompileError, CompileWarning, Op, Tensor, Value, no_grad
+from autograd.core.op import TABLE
 from autograd.ops import elementwise
-from autograd.ops.op import TABLE
 from nn.scalar import MLP
 from tests.autograd.jit.stories import hidden_number, told_twice
 

@@ -9,9 +9,9 @@ import numpy as np
 
 import autograd
 from autograd import Tensor, extend
+from autograd.core.op import TABLE
 from autograd.modes import Observer, observing
 from autograd.ops import elementwise, matrices, random
-from autograd.ops.op import TABLE
 
 # Domains: each turns a generator and a shape into an array.
 

@@ -1,0 +1,55 @@
+"""NumPy's rarer arguments, such as `dtype` and `copy`, composed around the plain functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.ops import arrange, contractions, shape
+from autograd.ops.shape import as_shape, broadcast, reshape
+
+
+def _in_dtype(join: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a function that joins arrays NumPy's argument `dtype`."""
+
+    def function(arrays: Any, axis: Any = ..., *, dtype: Any = None) -> Any:
+        joined = join(arrays) if axis is ... else join(arrays, axis)
+        if dtype is not None and not np.can_cast(joined.dtype, dtype, "same_kind"):
+            raise TypeError(f"cannot join {joined.dtype} data as {np.dtype(dtype)}: use astype")
+        return joined if dtype is None else shape.astype(joined, dtype)
+
+    return function
+
+
+def np_reshape(x: Any, shape: Any, order: str = "C", copy: bool | None = None) -> Any:
+    result = reshape(x, shape, order)
+    return result.copy() if copy else result
+
+
+def np_broadcast_to(x: Any, shape: Any) -> Any:
+    return broadcast(x, shape=as_shape(shape))  # read-only, also where the shape stays
+
+
+def np_astype(x: Any, dtype: Any, copy: bool = True) -> Any:
+    result = shape.astype(x, dtype)
+    return shape.copied(x, "K") if copy and result is x else result
+
+
+def np_einsum(*arguments: Any, optimize: Any = True, dtype: Any = None) -> Any:
+    if dtype is not None:
+        arguments = tuple(shape.astype(x, dtype) if hasattr(x, "dtype") else x for x in arguments)
+    return contractions.einsum(*arguments, optimize=optimize)
+
+
+def np_take(x: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+    """The entries at the given positions along an axis, or in the flattened array."""
+    x, axis = arrange.with_axis(x, axis)
+    if mode != "raise":
+        indices = np.arange(x.shape[axis]).take(np.asarray(indices), mode=mode)  # type: ignore[call-overload]
+    return arrange.take(x, indices, axis)
+
+
+np_concatenate = _in_dtype(shape.concatenate)
+np_stack = _in_dtype(shape.stack)
+np_hstack = _in_dtype(arrange.hstack)
+np_vstack = _in_dtype(arrange.vstack)

@@ -1,0 +1,1 @@
+"""Tensors' arrays: views of them, writes to them, and who else holds them."""

@@ -1,0 +1,60 @@
+"""Who else holds an array. This is the one file that counts references.
+
+A count is compared with what the same expression gives for an object that nobody else holds, so
+no number is assumed. On an interpreter where that test cannot tell the two apart, every array
+counts as held, and is copied before it is written to.
+"""
+
+from __future__ import annotations
+
+import sys
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autograd.memory.arrays import snapshot
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
+
+holders = getattr(sys, "getrefcount", lambda x: sys.maxsize)
+
+
+def _count(tensor: Any) -> int:
+    return holders(tensor._data)
+
+
+def _alone() -> int:
+    """The count of an array that only its tensor holds, or 0 if counts tell nothing."""
+    probe = SimpleNamespace(_data=[])
+    alone, _second_holder = _count(probe), probe._data
+    return alone if _count(probe) == alone + 1 else 0
+
+
+_ALONE = _alone()
+
+
+def held_elsewhere(tensor: Tensor) -> bool:
+    """Whether anything but `tensor` may hold its array."""
+    return _count(tensor) > _ALONE
+
+
+def is_held_by_user(tensor: Tensor) -> bool:
+    """Whether a user holds the array, or another one with the same memory."""
+    return not tensor._copy_on_write and (held_elsewhere(tensor) or tensor._data.base is not None)
+
+
+def is_pinned(tensor: Tensor) -> bool:
+    """Whether a write in place could show in a graph or in another tensor."""
+    if held_elsewhere(tensor) or type(tensor._data) is not np.ndarray:
+        return True
+    return tensor._data.base is not None or not tensor._data.flags.writeable
+
+
+def data_to_save(tensor: Tensor) -> Any:
+    """The data for an op to keep, safe from whoever still holds what `.data` gave them."""
+    if is_held_by_user(tensor):
+        return snapshot(tensor._data)
+    tensor._copy_on_write = True
+    return tensor._data

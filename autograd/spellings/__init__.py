@@ -1,1 +1,0 @@
-"""Operators, methods and the names that other libraries use, mapped onto ops."""
