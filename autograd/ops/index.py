@@ -13,7 +13,7 @@ import numpy as np
 
 from autograd.core.op import Op, Primitive, View
 from autograd.modes import local
-from autograd.ops.batching import BatchedArray, Mapped, lined_up, spread
+from autograd.ops.batching import Mapped, lined_up, spread
 from autograd.ops.elementwise import gate, where
 from autograd.ops.operands import Operand, Result, Shape, dtype_of, shape_of
 from autograd.ops.persistent import PersistentArray, with_entries
@@ -263,7 +263,7 @@ class At:
 
     def set(self, values: Any) -> Result:
         """A copy with `values` in this place. Where an index repeats, the last value stays."""
-        if (mask := self._mask_of_each_example()) is not None and not shape_of(values):
+        if (mask := self._traced_mask()) is not None and not shape_of(values):
             return where(mask, At(self._x)._fitted(values), self._x)
         return put(self._x, self._fitted(values), *self._arrays, key=self._key)
 
@@ -274,10 +274,13 @@ class At:
             return put(x, gather(x, key=key) + values, key=key)
         return x + SparseGradient(IndexedSlice(values, key, self._arrays), shape_of(x)).whole()
 
-    def _mask_of_each_example(self) -> Any:
-        """The place as a mask that broadcasts, if it is one mask that `vmap` maps."""
+    def _traced_mask(self) -> Any:
+        """The place as a mask that broadcasts, if it is one that `vmap` or `compile` traces."""
         mask, shape = self._arrays[0] if self._key == (ARRAY,) else None, shape_of(self._x)
-        if type(getattr(mask, "_data", None)) is not BatchedArray or dtype_of(mask).kind != "b":
+        observer = local.modes.observer
+        if not (
+            observer and observer.records and isinstance(mask, Operand) and dtype_of(mask) == bool
+        ):
             return None
         if (given := shape_of(mask)) != shape[: len(given)]:
             raise IndexError(f"a mask of shape {given} does not fit shape {shape}")
