@@ -31,8 +31,10 @@ def _on_numpy(program: Program, cells: Sequence[Cell]) -> Built:
 
 
 def _natively(program: Program, cells: Sequence[Cell]) -> Built:
-    machine = native.build_program(program, cells)
-    return Built(partial(replay_natively, executable=machine), machine.description, machine.rest)
+    executable = native.build_program(program, cells)
+    return Built(
+        partial(replay_natively, executable=executable), executable.description, executable.rest
+    )
 
 
 BUILDERS = {"numpy": _on_numpy, "native": _natively}

@@ -205,14 +205,11 @@ def _softmax(builder: Builder, out: Slot, x: BufferView, axis: Shape) -> BufferV
     )
 
 
-def _log_sum_exp(builder: Builder, shifted: BufferView, axis: Shape) -> BufferView:
-    return builder.map("log", builder.reduce("sum", builder.map("exp", shifted), axis))
-
-
 def _log_softmax(builder: Builder, out: Slot, x: BufferView, axis: Shape) -> BufferView:
     x = builder.cast(x, out.dtype)
     shifted = builder.map("subtract", x, builder.reduce("max", x, axis))
-    return builder.map("subtract", shifted, _log_sum_exp(builder, shifted, axis))
+    total = builder.reduce("sum", builder.map("exp", shifted), axis)
+    return builder.map("subtract", shifted, builder.map("log", total))
 
 
 def _logsumexp(
@@ -221,7 +218,12 @@ def _logsumexp(
     x = builder.cast(x, out.dtype)
     peak = builder.reduce("max", x, axis)
     peak = builder.map("gate", peak, builder.predicate("less", builder.map("abs", peak), math.inf))
-    total = builder.map("add", _log_sum_exp(builder, builder.map("subtract", x, peak), axis), peak)
+    terms = builder.map("exp", builder.map("subtract", x, peak))
+    # The ones are added apart, or a small rest would be rounded away.
+    ones = builder.cast(builder.predicate("equal", terms, 1), out.dtype)
+    rest = builder.reduce("sum", builder.map("subtract", terms, ones), axis)
+    extra_ones = builder.map("subtract", builder.reduce("sum", ones, axis), 1)
+    total = builder.map("add", builder.map("log1p", builder.map("add", rest, extra_ones)), peak)
     return builder.reshape(total, out.shape)
 
 

@@ -148,6 +148,12 @@ def test_an_infinite_weight_meets_no_padding_in_the_gradient_of_conv2d():
     assert gradient.ravel().tolist() == [np.inf, np.inf, 1]
 
 
+def test_logsumexp_keeps_a_small_rest():
+    compiled = ag.compile(ag.logsumexp, "native", strict=True)
+    totals = [compiled(np.array([0.0, -50.0])).item() for _ in range(3)]
+    np.testing.assert_allclose(totals, np.exp(-50), 1e-14)
+
+
 @pytest.mark.parametrize("size", [1, 1000])
 @np.errstate(all="ignore")
 def test_the_power_of_a_half_at_minus_infinity(size):
@@ -169,5 +175,5 @@ def test_values(name):
         return [out.data, *(x.grad for x in inputs)]
 
     compiled, count = ag.compile(f, "native", strict=True), len(TABLE[name].rules)
-    for numbers in itertools.product([0.5, 2.0, 3.0, 0.0, -np.inf, np.inf, 2e-308], repeat=count):
+    for numbers in itertools.product([0.5, 2.0, 3.0, 0.0, -np.inf, np.inf, 1e-310], repeat=count):
         np.testing.assert_allclose(compiled(*numbers), f(*numbers), 1e-13, err_msg=str(numbers))
