@@ -88,12 +88,8 @@ class Tensor(Node, TensorMethods):
         saved: tuple[Any, ...] | None = (),
         options: Mapping[str, Any] = NO_OPTIONS,
     ) -> Self:
-        self._tracked, self._copy_on_write, self._view, self._layout = (
-            op is not None,
-            True,
-            None,
-            None,
-        )
+        self._tracked, self._copy_on_write = op is not None, True
+        self._view = self._layout = None
         return Node._start(self, data, op, inputs, needed, saved, options)
 
     @classmethod
@@ -135,18 +131,12 @@ class Tensor(Node, TensorMethods):
             raise
         if type(out) is not np.ndarray or out.dtype.kind not in "fiub":
             out = as_output(op, out)
-        if (
-            observer is not None and type(out) is not PersistentArray
-        ):  # a PersistentArray is always new
+        if observer is not None and type(out) is not PersistentArray:
             out = out.view()  # observers tell results apart by identity
 
         result, tracked = object.__new__(cls._result_type), tracked and out.dtype.kind == "f"
-        result._tracked, result._copy_on_write, result._view, result._layout = (
-            tracked,
-            True,
-            None,
-            None,
-        )
+        result._tracked, result._copy_on_write = tracked, True
+        result._view = result._layout = None
         if tracked:
             Node._start(result, out, op, inputs, tuple(needed), (out, *data), options)
             if modes.scope is not None and False in needed and out.itemsize == 8:

@@ -278,9 +278,8 @@ class At:
         """The place as a mask that broadcasts, if it is one that `vmap` or `compile` traces."""
         mask, shape = self._arrays[0] if self._key == (ARRAY,) else None, shape_of(self._x)
         observer = local.modes.observer
-        if not (
-            observer and observer.records and isinstance(mask, Operand) and dtype_of(mask) == bool
-        ):
+        is_traced = observer and observer.records and isinstance(mask, Operand)
+        if not is_traced or dtype_of(mask).kind != "b":
             return None
         if (given := shape_of(mask)) != shape[: len(given)]:
             raise IndexError(f"a mask of shape {given} does not fit shape {shape}")
