@@ -197,12 +197,11 @@ class Learner(Estimator):
             with self._seeded():
                 if resume:
                     self._require_design(design)
-                    for p in self.module_.parameters():  # so a `coef_` from before keeps its values
-                        p.data = p.numpy()
                 else:
                     self._design, self._moments = design, {}
                     self.module_ = self._build(source.dtype).eval()
-                self._start_from(*start)
+                if any(given is not None for given in start):
+                    self._start_from(*start)
                 if len(examples := source.training_set(self)):
                     interrupts.history = self._train(examples, partial)
                 elif not partial:
@@ -288,6 +287,8 @@ class Learner(Estimator):
         attributes = dict(vars(self))
         parameters = self.module_.parameters() if "module_" in attributes else []
         values = [extend.peek(p) for p in parameters]
+        for p, value in zip(parameters, values, strict=True):
+            p.data = value  # new memory, so a `coef_` that the user holds keeps its values
         curve = attributes.get("loss_curve_", [])
         epochs = len(curve)
         try:

@@ -18,7 +18,7 @@ from nn.estimators.inputs import Array, Rows, binary_codes, dense
 from nn.estimators.learner import Learner, RandomState, start_at
 from nn.estimators.scores import Residuals
 from nn.estimators.source import DataSource
-from nn.layers import MLP
+from nn.layers import MLP, Linear
 from nn.layers.activations import Activation
 from nn.storage import register
 
@@ -93,7 +93,7 @@ class Network(Learner):
         network = MLP(sizes, design["activation"], design["dropout"], dtype=dtype)
         gain = 2 if design["activation"] in ("logistic", "sigmoid") else 6
         for layer in network:
-            if hasattr(layer, "in_features"):  # Glorot and Bengio's bounds
+            if isinstance(layer, Linear):  # Glorot and Bengio's bounds
                 bound = math.sqrt(gain / (layer.in_features + layer.out_features))
                 init.uniform_(layer.weight, -bound, bound)
                 init.uniform_(layer.bias, -bound, bound)

@@ -178,7 +178,7 @@ class GAN(Module):
                 progress=progress,
             )
             watch = DivergenceWatch(self, chosen, scheduler, data=batches)
-            with loop, training(self, chosen), watch.over(history):
+            with loop, training(self, self.parameters()), watch.over(history):
                 for epoch in loop:
                     losses, _ = loop.train_epoch()
                     watch.require_finite(epoch + 1, losses)

@@ -133,7 +133,7 @@ def fit(
         best_weights = stopping._watching(model, history) if stopping else nullcontext()
         restore_loader_state(X, optimizer)
 
-        with loop, best_weights, training(model, optimizer, loss), watch.over(history):
+        with loop, best_weights, training(model, parameters, loss), watch.over(history):
             for epoch in loop:
                 mean_loss, first_loss = loop.train_epoch()
                 watch.require_finite(epoch + 1, mean_loss)
@@ -182,7 +182,7 @@ def refuse_pytorchs(**parts: object) -> None:
     """PyTorch's classes have our names, so a later error would read "Tensor, not Tensor"."""
     for name, part in parts.items():
         origins = [getattr(x, "__module__", None) for x in (part, *type(part).__mro__)]
-        if any(str(origin).partition(".")[0] == "torch" for origin in origins):
+        if "torch" in [str(origin).partition(".")[0] for origin in origins]:
             raise TypeError(f"the {name} is PyTorch's: use the one of that name from this nn")
 
 

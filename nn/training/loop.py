@@ -11,7 +11,6 @@ import numpy as np
 
 from autograd import Tensor, extend
 from nn.module import Module
-from nn.optim import Optimizer
 from nn.training.batches import Array, Batch, Source
 from nn.training.interrupts import Interrupts
 from nn.training.progress import Progress
@@ -58,13 +57,13 @@ def mode(model: Module, training: bool) -> Iterator[None]:
 
 
 @contextmanager
-def training(model: Module, optimizer: Optimizer, loss: object = None) -> Iterator[None]:
-    """Training mode for a block, after which each parameter has the `.grad` that it had before.
+def training(model: Module, parameters: Iterable[Tensor], loss: object = None) -> Iterator[None]:
+    """Training mode for a block, after which `parameters`, and the loss's, have their old `.grad`.
 
     Otherwise the user's next `backward()` would add to the gradient of the last batch.
     """
     of_loss = loss.parameters() if isinstance(loss, Module) else ()
-    before = [(p, p.grad) for p in {*model.parameters(), *optimizer._parameters(), *of_loss}]
+    before = [(p, p.grad) for p in (*parameters, *of_loss)]
     try:
         with mode(model, training=True):
             yield

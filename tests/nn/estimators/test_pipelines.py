@@ -218,7 +218,9 @@ def test_fits_in_several_threads_equal_the_same_fits_in_turn():
 
 @pytest.mark.parametrize("kind", ALL)
 def test_every_parameter_is_explained_and_the_bases_are_few(kind):
-    assert all(f"\n    {name}: " in kind.__doc__ for name in inspect.signature(kind).parameters)
+    assert all(
+        f"\n    {name}: " in inspect.getdoc(kind) for name in inspect.signature(kind).parameters
+    )
     assert len(kind.__mro__[1:-1]) <= 4 + (kind is nn.SoftmaxRegression)
     assert hasattr(kind(), "predict_proba") == ("criterion" in kind().get_params())
 
