@@ -8,6 +8,5 @@ from autograd.check.numerical import *
 from autograd.check.report import *
 from autograd.support import exports
 
-
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

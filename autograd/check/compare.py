@@ -1,7 +1,9 @@
-"""Comparing a subject's gradients with finite differences: a glance, then a closer look.
+"""Comparing a function's analytic gradients with finite differences, in two stages.
 
-A glance takes two evaluations and can only acquit: to agree to seven digits by chance is out of
-the question. Only the ladder of steps, on a single entry, can convict.
+Screening takes a few central differences, along random directions if there are many entries. It
+can only accept a gradient, since agreement to seven digits does not happen by chance. What it does
+not accept is measured again, entry by entry, with Richardson extrapolation and an error estimate.
+Only that measurement can reject a gradient.
 """
 
 import math
@@ -11,16 +13,24 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from autograd.check.slopes import RATIO, WINDOW, Line, Slopes
-from autograd.check.subject import Array, Direction, Subject, length, random_signed
+from autograd.check.differences import RATIO, WINDOW, Line, Slopes
+from autograd.check.differentiable import (
+    Array,
+    Differentiable,
+    Direction,
+    entry_sizes,
+    norm,
+    random_signed,
+)
 from autograd.check.ties import among_ties
 
-SAMPLE = 16  # entries of a large variable that get the closer look
-ENOUGH = 8  # convicted variables, after which the others get no closer look
+SAMPLE = 16  # entries of a large variable that are measured, if screening does not accept it
+ENOUGH = 8  # variables that have failed, after which the others are only screened
 
-# "suspect" is what fails a glance and gets no closer look, since the verdict is already settled.
+# "unresolved": round-off hides the slope. "undefined": no finite slope exists.
+# "suspect": screening did not accept it, and it was not measured again.
 Status = Literal["agrees", "unresolved", "undefined", "suspect", "differs"]
-_GRAVITY: tuple[Status, ...] = get_args(Status)
+_SEVERITY: tuple[Status, ...] = get_args(Status)
 
 
 class Settings(NamedTuple):
@@ -31,7 +41,7 @@ class Settings(NamedTuple):
     atol: float = 0.0
 
 
-class Probe(NamedTuple):
+class Measurement(NamedTuple):
     """The gradient and the finite differences along one line."""
 
     status: Status
@@ -41,254 +51,300 @@ class Probe(NamedTuple):
     slopes: Slopes | None = None
 
     @property
-    def miss(self) -> float:
+    def mismatch(self) -> float:
         gap = abs(self.analytic - self.numeric)
         return math.inf if math.isnan(gap) else gap
 
 
 @dataclass
 class Comparison:
-    """The outcome for one variable: its probes, by the flat index of the entry."""
+    """The outcome for one variable: its measurements, by the flat index of the entry."""
 
-    entries: dict[int, Probe] = field(default_factory=dict)
-    directions: list[Probe] = field(default_factory=list)
+    entries: dict[int, Measurement] = field(default_factory=dict)
+    directions: list[Measurement] = field(default_factory=list)
 
     @property
-    def probes(self) -> list[Probe]:
+    def measurements(self) -> list[Measurement]:
         return [*self.entries.values(), *self.directions]
 
     @property
     def status(self) -> Status:
-        return max((p.status for p in self.probes), key=_GRAVITY.index, default="agrees")
+        return max((p.status for p in self.measurements), key=_SEVERITY.index, default="agrees")
 
     @property
     def kink(self) -> bool:
-        return any(probe.kink for probe in self.probes)
+        return any(measured.kink for measured in self.measurements)
 
     @property
     def worst(self) -> int:
-        """The convicted entry, which was the furthest off."""
-        return next(entry for entry, probe in self.entries.items() if probe.status == "differs")
+        """The entry that was rejected, which is the one furthest off."""
+        return next(
+            entry for entry, measured in self.entries.items() if measured.status == "differs"
+        )
 
     @property
     def difference(self) -> float:
         """The largest difference between the two gradients, away from kinks; NaN if unknown."""
-        smooth = [p for p in self.probes if not p.kink or p.status == "differs"]
-        return max((p.miss for p in smooth if p.status != "undefined"), default=math.nan)
+        smooth = [p for p in self.measurements if not p.kink or p.status == "differs"]
+        return max((p.mismatch for p in smooth if p.status != "undefined"), default=math.nan)
 
 
-def bisected(miss: Callable[[int, int], float], size: int) -> int:
-    """One of `size` places, found by keeping the half with the larger `miss(start, stop)`."""
+def bisected(mismatch: Callable[[int, int], float], size: int) -> int:
+    """One of `size` places, found by keeping the half with the larger `mismatch(start, stop)`."""
     start, stop = 0, size
     while stop - start > 1:
         middle = (start + stop) // 2
-        first = miss(start, middle) >= miss(middle, stop)
+        first = mismatch(start, middle) >= mismatch(middle, stop)
         start, stop = (start, middle) if first else (middle, stop)
     return start
 
 
 class Comparer:
-    """Compares the gradients of one subject. Up to `few` entries are each looked at."""
+    """Compares the gradients of one function. Up to `few` entries are each looked at."""
 
-    def __init__(self, subject: Subject, settings: Settings, few: int) -> None:
-        self.subject, self.settings, self.few = subject, settings, few
-        self.claims = subject.analytic
-        self.rtol = max(1e-6, 100 * subject.precision) if settings.rtol is None else settings.rtol
-        self.sizes = [float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in self.claims]
+    def __init__(self, function: Differentiable, settings: Settings, few: int) -> None:
+        self.function, self.settings, self.few = function, settings, few
+        self.analytic = function.analytic
+        self.rtol = max(1e-6, 100 * function.precision) if settings.rtol is None else settings.rtol
+        self.sizes = [float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in self.analytic]
         # An error below this is as good as none, even where the gradient is 0.
-        self.negligible = max(1e-6 * max(1, *self.sizes), 1e-3 * max(self.sizes) * subject.coarse)
+        self.negligible = max(
+            1e-6 * max(1, *self.sizes), 1e-3 * max(self.sizes) * function.low_precision
+        )
         # A small entry may be what is left of terms as large as the others, with their round-off.
-        self.floors = [10 * subject.precision * size for size in self.sizes]
+        self.floors = [10 * function.precision * size for size in self.sizes]
         self.rng = np.random.default_rng(1)
-        self.convicted = 0
+        self.failures = 0
+        self._steepest_inexact = [0.0] * len(self.sizes)
 
-    def compare(self, settled: Collection[int] = ()) -> list[Comparison]:
-        """A comparison for each variable. A glance will do where the verdict is `settled`."""
-        point = self.subject.point
-        rest = [i for i, x in enumerate(point) if x.size and i not in settled]
+    def compare(self, explained: Collection[int] = ()) -> list[Comparison]:
+        """A comparison for each variable. Those `explained` by a wrong rule are only screened."""
+        point = self.function.point
+        rest = [i for i, x in enumerate(point) if x.size and i not in explained]
         if sum(x.size for x in point) <= self.few:
             found = {i: self._by_entries(i, range(point[i].size)) for i in rest}
         else:
             found = self._in_bulk(rest)
-        for group in [sorted(settled)] if len(settled) > ENOUGH else [[i] for i in sorted(settled)]:
-            found |= dict.fromkeys(group, self._glance_around(group))
+        for group in (
+            [sorted(explained)] if len(explained) > ENOUGH else [[i] for i in sorted(explained)]
+        ):
+            found |= dict.fromkeys(group, self._screen_group(group))
         return [found.get(i, Comparison()) for i in range(len(point))]
+
+    def relative_error(self, i: int, measured: Measurement) -> float:
+        """An entry's mismatch, relative to the steepest of its variable's slopes that are off.
+
+        An iterative solver leaves errors of one size in all entries, however small some are.
+        """
+        return measured.mismatch / (self._steepest_inexact[i] or math.nan)
+
+    def along(self, direction: Direction, analytic: float | None = None) -> Measurement:
+        """Measure the slope in one direction, against `analytic` or else the gradient's."""
+        slope, size = self.slope(direction)
+        analytic = slope if analytic is None else analytic
+        line = self.function.line(direction)
+        measured = self._screen(line, analytic, size, self.negligible / 100)
+        if measured.status == "agrees":
+            return measured
+        return self.judge(line, analytic, max(0.01 * size, self.negligible), self.rtol * size)
 
     def _in_bulk(self, group: list[int]) -> dict[int, Comparison]:
         """Many variables share their directions, and are halved for as long as those disagree."""
         if len(group) <= ENOUGH:
             return {i: self._variable(i) for i in group}
-        glance = self._glance_around(group)
-        if glance.status == "agrees" or self.convicted >= ENOUGH:
-            return dict.fromkeys(group, glance)
+        screened = self._screen_group(group)
+        if screened.status == "agrees" or self.failures >= ENOUGH:
+            return dict.fromkeys(group, screened)
         half = len(group) // 2
         return self._in_bulk(group[:half]) | self._in_bulk(group[half:])
 
     def _variable(self, i: int) -> Comparison:
-        size = self.claims[i].size
+        size = self.analytic[i].size
         if size <= 2:
             return self._by_entries(i, range(size))
-        glance = self._glance_around([i])
-        if glance.status == "agrees" or self.convicted >= ENOUGH:
-            return glance
+        screened = self._screen_group([i])
+        if screened.status == "agrees" or self.failures >= ENOUGH:
+            return screened
         if size <= max(self.few, SAMPLE):
             return self._by_entries(i, range(size))
-        steepest = np.argsort(np.abs(self.claims[i]), axis=None)[-SAMPLE // 4 :]  # NaN sorts last
+        steepest = np.argsort(np.abs(self.analytic[i]), axis=None)[-SAMPLE // 4 :]  # NaN sorts last
         sample = {*steepest.tolist(), *self.rng.choice(size, SAMPLE - len(steepest)).tolist()}
         closer = self._by_entries(i, sorted(sample))
-        for relative, probe in zip((False, True), glance.directions, strict=False):
-            if probe.status == "suspect" and closer.status != "differs":
-                closer.entries |= self._by_entries(i, [self._suspect(i, relative)]).entries
-            if probe.kink and closer.status != "differs":
-                closer.directions.append(probe._replace(status="agrees"))
+        for relative, measured in zip((False, True), screened.directions, strict=False):
+            if measured.status == "suspect" and closer.status != "differs":
+                closer.entries |= self._by_entries(
+                    i, [self._worst_by_bisection(i, relative)]
+                ).entries
+            if measured.kink and closer.status != "differs":
+                closer.directions.append(measured._replace(status="agrees"))
         return closer
 
     # Along random directions
 
-    def _direction(self, i: int, relative: bool) -> Array:
-        """A relative direction keeps zeros on their kinks and small entries in their domain."""
-        x = self.subject.point[i]
-        size = np.abs(np.where(np.isfinite(x), x, 0))
-        usual = length(size) / math.sqrt(x.size or 1) or 1.0
-        scale = size if relative else np.maximum(size, usual) * np.isfinite(x)
-        way: Array = random_signed(self.rng, x.shape) * scale
-        return way
+    def direction(self, i: int, relative: bool) -> Array:
+        """A random direction. A `relative` one keeps zeros on their kinks, and keeps signs."""
+        x = self.function.point[i]
+        scale = np.abs(np.where(np.isfinite(x), x, 0)) if relative else entry_sizes(x)
+        delta: Array = random_signed(self.rng, x.shape) * scale
+        return delta
 
-    def _claim(self, direction: Direction) -> tuple[float, float]:
-        """The claimed slope in a direction, and the size that it would have on average."""
-        terms = [np.where(way == 0, 0, self.claims[i] * way) for i, way in direction.items()]
-        return sum(float(t.sum()) for t in terms), length([length(t) for t in terms])
+    def slope(self, direction: Direction) -> tuple[float, float]:
+        """The analytic slope in a direction, and the size that it would have on average."""
+        terms = [
+            np.where(delta == 0, 0, self.analytic[i] * delta) for i, delta in direction.items()
+        ]
+        return sum(float(t.sum()) for t in terms), norm([norm(t) for t in terms])
 
-    def _glance_around(self, group: list[int]) -> Comparison:
-        probes = []
+    def _screen_group(self, group: list[int]) -> Comparison:
+        measurements = []
         for relative in (False, True):
-            direction = {i: self._direction(i, relative) for i in group}
-            claim, size = self._claim(direction)
-            if reach := length([length(way) for way in direction.values()]):
-                line = self.subject.line(direction)
-                probes.append(self._glance(line, claim, size, self.negligible * reach / 100, reach))
-        return Comparison({}, probes)
+            direction = {i: self.direction(i, relative) for i in group}
+            analytic, size = self.slope(direction)
+            if reach := norm([norm(delta) for delta in direction.values()]):
+                line = self.function.line(direction)
+                measurements.append(
+                    self._screen(line, analytic, size, self.negligible * reach / 100, reach)
+                )
+        return Comparison({}, measurements)
 
-    def _suspect(self, i: int, relative: bool) -> int:
+    def _worst_by_bisection(self, i: int, relative: bool) -> int:
         """The entry that is to blame for a random direction that disagrees."""
-        way = self._direction(i, relative).ravel()
-        way[~np.isfinite(self.claims[i].ravel())] = 0
+        delta = self.direction(i, relative).ravel()
+        delta[~np.isfinite(self.analytic[i].ravel())] = 0
 
-        def miss(start: int, stop: int) -> float:
-            part = np.zeros_like(way)
-            part[start:stop] = way[start:stop]
-            direction = {i: part.reshape(self.claims[i].shape)}
-            line, claim = self.subject.line(direction), self._claim(direction)[0]
+        def mismatch(start: int, stop: int) -> float:
+            part = np.zeros_like(delta)
+            part[start:stop] = delta[start:stop]
+            direction = {i: part.reshape(self.analytic[i].shape)}
+            line, analytic = self.function.line(direction), self.slope(direction)[0]
             # What lies between the one-sided slopes may be due to a kink, and is no evidence.
-            gaps = [abs(line.central(h) - claim) - abs(line.bend(h)) / 2 for h in (1e-5, 1e-8)]
+            gaps = [abs(line.central(h) - analytic) - abs(line.bend(h)) / 2 for h in (1e-5, 1e-8)]
             return min((gap for gap in gaps if math.isfinite(gap)), key=abs, default=0.0)
 
-        return bisected(miss, way.size)
+        return bisected(mismatch, delta.size)
 
-    def _glance(
-        self, line: Line, claim: float, size: float, negligible: float, reach: float = 1.0
-    ) -> Probe:
-        """A probe that agrees if one of a few central differences does, or else is suspect."""
+    def _screen(
+        self, line: Line, analytic: float, size: float, negligible: float, reach: float = 1.0
+    ) -> Measurement:
+        """Accept the slope if one of a few central differences agrees; else it is suspect."""
         searching = self.settings.step is None
-        steps = [line.first * k for k in ((1, 0.1) if line.coarse else (1, 1e-2, 1e2, 1e-4))]
-        if line.shortest < 1e-15 and not line.coarse:
+        steps = [line.first * k for k in ((1, 0.1) if line.low_precision else (1, 1e-2, 1e2, 1e-4))]
+        if line.shortest < 1e-15 and not line.low_precision:
             steps.insert(1, line.shortest * 1e8)
         steps = steps if self.settings.step is None else [self.settings.step]
-        for step in steps if math.isfinite(claim) else ():
-            noise = (1 if line.coarse else 4) * line.noise / step
-            if noise > max(self.rtol * size, 3e-4 * size * line.coarse, negligible):
+        for step in steps if math.isfinite(analytic) else ():
+            noise = (1 if line.low_precision else 4) * line.noise / step
+            if noise > max(self.rtol * size, 3e-4 * size * line.low_precision, negligible):
                 continue
             numeric = line.central(step)
-            if abs(numeric - claim) <= self.rtol / 10 * size + noise + self.settings.atol:
-                if claim == 0 and line.quotient(step) == 0 and step < steps[0]:
+            if abs(numeric - analytic) <= self.rtol / 10 * size + noise + self.settings.atol:
+                if analytic == 0 and line.quotient(step) == 0 and step < steps[0]:
                     continue  # so short a step may have been rounded away
-                if searching and self._blurred(line, step, claim, size):
+                if searching and self._agrees_by_round_off(line, step, analytic, size):
                     break
                 kink = searching and line.near_kink(size)
-                return Probe("agrees", claim / reach, numeric / reach, kink)
+                return Measurement("agrees", analytic / reach, numeric / reach, kink)
         kink = searching and line.near_kink(size)
-        return Probe("suspect", claim / reach, line.central(steps[0]) / reach, kink)
+        return Measurement("suspect", analytic / reach, line.central(steps[0]) / reach, kink)
 
-    def _blurred(self, line: Line, step: float, claim: float, size: float) -> bool:
+    def _agrees_by_round_off(self, line: Line, step: float, analytic: float, size: float) -> bool:
         """Whether a step agrees only by its round-off, which a longer one has less of.
 
         That happens to a small entry beside a large one, as with parameters in different units.
         """
-        miss, longer = abs(line.central(step) - claim), 100 * line.first
-        if line.coarse or step >= longer or miss <= 1e-4 * size:
+        mismatch, longer = abs(line.central(step) - analytic), 100 * line.first
+        if line.low_precision or step >= longer or mismatch <= 1e-4 * size:
             return False
         allowed = max(self.rtol, 1e-4) * size + 4 * line.noise / longer + self.settings.atol
-        return abs(line.central(longer) - claim) > allowed
+        return abs(line.central(longer) - analytic) > allowed
 
     # Entry by entry
 
     def _by_entries(self, i: int, entries: Iterable[int]) -> Comparison:
-        """A glance at each entry, then the ladder for the suspects until one is convicted."""
-        x, claims = self.subject.point[i], self.claims[i].ravel()
-        lines = {j: self.subject.along_entry(i, j) for j in entries if math.isfinite(x.flat[j])}
+        """Screen each entry, then measure the suspects, worst first, until one is rejected."""
+        x, analytic = self.function.point[i], self.analytic[i].ravel()
+        lines = {j: self.function.along_entry(i, j) for j in entries if math.isfinite(x.flat[j])}
         negligible = max(self.rtol * self.sizes[i], self.negligible / 100)
-        probes = {
-            j: self._glance(line, float(claims[j]), abs(claims[j]), negligible)
+        measurements = {
+            j: self._screen(line, float(analytic[j]), abs(analytic[j]), negligible)
             for j, line in lines.items()
         }
-        suspects = [j for j, probe in probes.items() if probe.status == "suspect"]
-        for j in sorted(suspects, key=lambda j: (probes[j].kink, -probes[j].miss)):
+        suspects = [j for j, measured in measurements.items() if measured.status == "suspect"]
+        exact = max(1e-8, 100 * self.function.precision)
+        inexact = [m for m in measurements.values() if m.mismatch > exact * abs(m.analytic)]
+        slopes = [abs(m.numeric) for m in inexact if not m.kink and math.isfinite(m.numeric)]
+        self._steepest_inexact[i] = max([self._steepest_inexact[i], *slopes])
+        for j in sorted(suspects, key=lambda j: (measurements[j].kink, -measurements[j].mismatch)):
             enough = max(0.01 * self.sizes[i], self.negligible)
-            probes[j] = probe = self.judge(lines[j], float(claims[j]), enough, self.floors[i])
-            if probe.status == "differs":
-                if not among_ties(self.subject, i, j, probe.analytic, probe.numeric, probe.kink):
-                    self.convicted += 1
-                    break
-                probes[j] = probe._replace(status="agrees", kink=True)
+            measured = self.judge(lines[j], float(analytic[j]), enough, self.floors[i])
+            measurements[j] = measured
+            if measured.status != "differs":
+                continue
+            if self.relative_error(i, measured) <= (self.settings.rtol or 0):
+                measurements[j] = measured._replace(status="agrees")
+            elif among_ties(
+                self.function, i, j, measured.analytic, measured.numeric, measured.kink
+            ):
+                measurements[j] = measured._replace(status="agrees", kink=True)
+            else:
+                self.failures += 1
+                break
         for j in suspects:
-            if probes[j].status == "suspect" and not lines[j].steady():
-                del probes[j]  # its number would only blur the pattern
-        return Comparison(probes)
+            if measurements[j].status == "suspect" and not lines[j].steady():
+                del measurements[j]  # too inexact to tell what the mistake is
+        return Comparison(measurements)
 
-    def judge(self, line: Line, claim: float, enough: float, floor: float = 0.0) -> Probe:
-        """The ladder's verdict on a claimed slope. It is unresolved if the error tops `enough`."""
+    def judge(self, line: Line, analytic: float, enough: float, floor: float = 0.0) -> Measurement:
+        """Compare with the extrapolated slopes. It is unresolved if their error tops `enough`."""
         searching = self.settings.step is None
         if self.settings.step is not None:
             line.longest, line.shortest = self.settings.step, self.settings.step / RATIO**WINDOW
-        slopes = line.slopes()
+        # Long steps are left out unless they are needed: far away, a solver may never converge.
+        short = searching and not line.low_precision
+        slopes = line.slopes(skip=4 * short)
+        decisive = max(self.rtol * abs(analytic) / 10, abs(analytic - slopes.best) / 1000)
+        if short and (slopes.flat or not slopes.error <= decisive):
+            slopes = line.slopes()
         sides = slopes.sides
-        kink = slopes.kinked or (searching and line.near_kink(abs(claim)))
+        kink = slopes.kinked or (searching and line.near_kink(abs(analytic)))
 
-        def probe(status: Status, numeric: float = slopes.best) -> Probe:
-            return Probe(status, claim, numeric, kink, slopes)
+        def result(status: Status, numeric: float = slopes.best) -> Measurement:
+            return Measurement(status, analytic, numeric, kink, slopes)
 
-        if not math.isfinite(claim):
+        if not math.isfinite(analytic):
             smooth = len(sides) == 2 and not kink and slopes.error <= enough
-            return probe("differs" if smooth and self.subject.finite.all() else "undefined")
+            return result("differs" if smooth and self.function.finite.all() else "undefined")
         if not sides:
-            return probe("undefined")
+            return result("undefined")
         if all(math.isinf(side.slope) for side in sides):
-            return probe("agrees")  # a jump on each side leaves no slope to contradict
+            return result("agrees")  # a jump on each side leaves no slope to contradict
         # Terms of order 1 inside the function can round a tiny slope away altogether.
-        slack = self.rtol * abs(claim) + self.settings.atol + floor + (1e-11 if slopes.flat else 0)
-        margin = 3 if line.coarse else 10  # float32 has no digits to spare
+        slack = (
+            self.rtol * abs(analytic) + self.settings.atol + floor + (1e-11 if slopes.flat else 0)
+        )
+        margin = 3 if line.low_precision else 10  # float32 has no digits to spare
         low = min(side.slope - margin * side.error for side in sides)
         high = max(side.slope + margin * side.error for side in sides)
-        if not low - slack <= claim <= high + slack:
+        if not low - slack <= analytic <= high + slack:
             for slope, error in slopes.plateaus:
-                sharper = 50 * error < abs(sides[0].slope - claim)
-                if sharper and abs(slope - claim) <= 4 * error + slack:
-                    return probe("agrees", slope)
-            if not any(side.sharp for side in sides) and self._too_steep(line, claim):
-                return probe("unresolved")
-            # Beside a jump, as between the eigenvectors of equal eigenvalues, anything goes.
-            return probe("undefined" if math.isinf(low) or math.isinf(high) else "differs")
-        if slopes.error <= enough or (searching and self._confirmed_afar(line, claim)):
-            return probe("agrees")
-        return probe("unresolved")
+                sharper = 50 * error < abs(sides[0].slope - analytic)
+                if sharper and abs(slope - analytic) <= 4 * error + slack:
+                    return result("agrees", slope)
+            if not any(side.sharp for side in sides) and self._too_steep(line, analytic):
+                return result("unresolved")
+            # Beside a jump, as between the eigenvectors of equal eigenvalues, no slope is wrong.
+            return result("undefined" if math.isinf(low) or math.isinf(high) else "differs")
+        if slopes.error <= enough or (searching and self._agrees_at_long_step(line, analytic)):
+            return result("agrees")
+        return result("unresolved")
 
-    def _too_steep(self, line: Line, claim: float) -> bool:
+    def _too_steep(self, line: Line, analytic: float) -> bool:
         """Whether even the shortest step is too long, as after many turns of a chaotic map."""
-        size = max(1.0, length(self.subject.weights * self.subject.base))
+        size = max(1.0, norm(self.function.weights * self.function.base))
         seen = max(abs(line.quotient(side * line.shortest)) for side in (-1, 1))
-        return min(abs(claim), seen) * line.shortest > 1e-6 * size
+        return min(abs(analytic), seen) * line.shortest > 1e-6 * size
 
-    def _confirmed_afar(self, line: Line, claim: float) -> bool:
+    def _agrees_at_long_step(self, line: Line, analytic: float) -> bool:
         """Whether a step so long that round-off cannot matter agrees, as it does for a sum."""
-        step = 1e8 * line.noise / (abs(claim) or self.negligible)
-        return step > 0 and abs(line.central(step) - claim) <= self.rtol * abs(claim)
+        step = 1e8 * line.noise / (abs(analytic) or self.negligible)
+        return step > 0 and abs(line.central(step) - analytic) <= self.rtol * abs(analytic)

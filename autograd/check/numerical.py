@@ -1,16 +1,18 @@
 """`numerical_grad`: a gradient from finite differences alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd.check import quiet
-from autograd.check.adapters.function import OnArrays, OnNodes
-from autograd.check.adapters.sandbox import sandboxed
-from autograd.check.adapters.variables import as_leaf
-from autograd.check.program import Program, Variable
-from autograd.check.slopes import FIRST_STEP, Line
+from autograd.check.differences import FIRST_STEP, Line
+from autograd.check.differentiable import Array
+from autograd.check.engine.function import OnArrays, OnNodes
+from autograd.check.engine.sandbox import Sandbox
+from autograd.check.engine.variables import as_leaf
+from autograd.check.function import UserFunction, Variable
+from autograd.check.isolation import run_isolated, unmuted
+from autograd.check.snapshot import Snapshot
 from autograd.core.node import Node, raw
 from autograd.core.value import Value
 from autograd.modes import no_grad
@@ -67,26 +69,28 @@ def numerical_grad(
             return f(*(given.get(i, x) for i, x in enumerate(args)), **kwargs)
 
         plain = not any(isinstance(x, Node) for x in trees.leaves(point))
-        with quiet.muted(), sandboxed() as sandbox:
-            code = of_point, list(moved.values()), dict.fromkeys(leaves, Variable("", 0)), sandbox
-            slopes = _slopes(_explored(code, plain), step)
-        slopes = [
-            float(g) if isinstance(x, Value) else g for x, g in zip(leaves, slopes, strict=True)
-        ]
+
+        def measure() -> list[Array]:
+            sandbox, variables = Sandbox(Snapshot()), dict.fromkeys(leaves, Variable("", 0))
+            sandbox.state.add_layers_of(f)
+            kinds = (OnArrays, OnNodes) if plain else (OnNodes, OnArrays)
+            made = (kind(of_point, list(moved.values()), variables, sandbox) for kind in kinds)
+            return _slopes(_first_that_runs(made), step)
+
+        found = zip(leaves, run_isolated(measure), strict=True)
+        slopes = [float(g) if isinstance(x, Value) else g for x, g in found]
         result = trees.rebuilt(point, slopes)
         return result if isinstance(argnums, list | tuple) else result[0]
 
     return gradient
 
 
-def _explored(code: Any, plain: bool) -> Program:
+def _first_that_runs(functions: Iterable[UserFunction]) -> UserFunction:
     """The function on the kind of data that it was given, or else on the kind that it needs."""
     errors = []
-    for kind in (OnArrays, OnNodes) if plain else (OnNodes, OnArrays):
-        function = kind(*code)
+    for function in functions:
         try:
-            with quiet.heard():
-                function.explore(function.f)  # finds the float32 tensors that it uses
+            function.first_call(function.f)  # finds the float32 tensors that it uses
         except Exception as error:
             errors.append(error)
         else:
@@ -94,7 +98,9 @@ def _explored(code: Any, plain: bool) -> Program:
     raise errors[isinstance(errors[0], AttributeError)]  # as from `x.exp()` on an array
 
 
-def _slopes(function: Program, step: float | None) -> list[Any]:
+def _slopes(function: UserFunction, step: float | None) -> list[Array]:
+    with unmuted():
+        function.values(function.point)
     if function.base.size != 1:
         raise ValueError(
             "numerical_grad needs a function that returns one floating-point number, but it "
@@ -114,7 +120,7 @@ def _slopes(function: Program, step: float | None) -> list[Any]:
 
 
 def _slope(line: Line) -> float:
-    """Three central differences where they settle it, else the whole ladder."""
+    """Three central differences where they settle it, else the full extrapolation."""
     step = 100 * FIRST_STEP * line.longest
     long, middle, short = (line.central(step / k) for k in (1, 2, 4))
     first, second = (4 * middle - long) / 3, (4 * short - middle) / 3

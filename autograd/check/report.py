@@ -11,6 +11,7 @@ import numpy as np
 
 from autograd import viz
 from autograd.core.node import Node
+from autograd.support.console import console_safe
 from autograd.viz.explorer.page import Explorer
 from autograd.viz.picture import Picture
 
@@ -42,7 +43,7 @@ class Fault:
     cause: str = ""
     nodes: list[Node] = field(default_factory=list, repr=False)  # those that a drawing marks
     difference: str = ""
-    calls: int = 0  # of the op, that were found wrong
+    calls: int = 0  # of the op, that go through the wrong rule
 
     def details(self) -> list[tuple[str, str]]:
         """The headings and texts under the title."""
@@ -115,11 +116,11 @@ class Report:
 
     def joined(self, by_hand: "Report") -> "Report":
         """This report on a graph, with the findings on a gradient derived by hand."""
-        gravity = ["pass", "inconclusive", "fail"].index
+        severity = ["pass", "inconclusive", "fail"].index
         theirs, rows = {row.name: row for row in by_hand.rows}, []
         for row in self.rows:
             other = theirs.get(row.name, row)
-            verdict = max(row.verdict, other.verdict, key=gravity)
+            verdict = max(row.verdict, other.verdict, key=severity)
             difference = float(np.fmax(row.difference, other.difference))
             rows.append(row._replace(verdict=verdict, difference=difference))
         right = listing([row.name for row in by_hand.rows if row.verdict == "pass"])
@@ -148,7 +149,7 @@ class Report:
                 "there is no graph to draw: the function's result is no tracked Value or Tensor"
             )
         marked = {
-            node: (fault.op and fault.pattern) or fault.title
+            node: (fault.op and fault.entry and fault.pattern) or fault.title
             for fault in self.faults
             for node in fault.nodes
         }
@@ -181,6 +182,7 @@ class Report:
         rows = sorted(self.rows, key=lambda row: row.verdict == "pass")[:limit]
         return [*(row.cells() for row in rows), (f"and {len(self.rows) - limit} more", "", "", "")]
 
+    @console_safe
     def __repr__(self) -> str:
         lines = [f"gradcheck: {self.verdict}: {self._summary()}"]
         for fault in self.faults[:_SHOWN]:
@@ -223,11 +225,22 @@ def _html_table(rows: Sequence[str]) -> str:
 
 
 class GradcheckError(AssertionError):
-    """A gradient is wrong. The findings are in `.report`."""
+    """A gradient is wrong. The findings are in `.report`.
+
+    Args:
+        report: what `gradcheck` found.
+    """
 
     def __init__(self, report: Report) -> None:
         super().__init__(str(report))
         self.report = report
+
+    def __str__(self) -> str:
+        return str(self.report)
+
+    def explore(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Explorer:
+        """The report's graph to walk through. `autograd.explore(error)` gives the same."""
+        return self.report.explore(path, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A graph cannot leave its process, but the findings can.

@@ -315,7 +315,9 @@ def check_torch(chain):
 def check_jax(chain):
     import jax
 
-    with jax.enable_x64(chain.inputs[0].dtype == np.float64):
+    from autograd.check.jax.arrays import enable_x64
+
+    with enable_x64(chain.inputs[0].dtype == np.float64):
         return _check(chain.in_jax(), *map(jax.numpy.asarray, chain.inputs))
 
 

@@ -1,6 +1,7 @@
 """PyTorch's functions and modules, checked through PyTorch's own autodiff."""
 
 import copy
+import sys
 
 import pytest
 
@@ -71,7 +72,7 @@ def test_a_function_deep_in_a_float32_model_and_nothing_is_left_changed(torch, s
     for p, (grad, numbers) in zip(model.parameters(), grads, strict=True):
         assert p.grad is grad and torch.equal(grad, numbers)
     assert torch.equal(torch.get_rng_state(), draws) and torch.get_default_dtype() == torch.float32
-    assert "apply" not in vars(torch.autograd.Function.__base__)
+    assert sys.getprofile() is None
 
 
 def test_the_true_cause_is_given(torch, square):

@@ -345,10 +345,10 @@ def test_a_rule_that_reads_what_a_later_call_overwrites_is_blamed(second):
     assert "overwrites" in report.faults[0].cause
 
 
-def test_a_lopsided_matrix_under_cholesky_is_named_as_the_cause():
-    report = failure(lambda a: np.linalg.cholesky(a + np.eye(2)), np.array([[2.0, 0], [1, 2]]))
-    assert "'cholesky'" in report.faults[0].cause
-    assert "not symmetric" in report.faults[0].cause
+def test_cholesky_and_eigh_are_checked_in_every_direction():
+    assert gradcheck(lambda a: np.linalg.cholesky(a + np.eye(2)), np.array([[2.0, 0], [1, 2]]))
+    with pytest.warns(RuntimeWarning, match="'eigenvectors' at .* raises"):
+        gradcheck(lambda a: np.linalg.eigh(a)[1], np.eye(2))
 
 
 @pytest.mark.parametrize("shape", [(5, 2), (2, 5), (2, 3, 3)])

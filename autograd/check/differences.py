@@ -1,8 +1,8 @@
 """The slope of a function of one number at 0, with an estimate of its error.
 
 A step that is too long measures curvature, and one that is too short measures round-off. So the
-difference quotient is taken on a whole ladder of steps, on each side of 0, and the ladder itself
-shows which steps to believe.
+difference quotient is taken with a geometric sequence of steps, on each side of 0, and is
+extrapolated to step 0. The scatter between neighbouring steps estimates the error.
 """
 
 import math
@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 EPS = float(np.finfo(np.float64).eps)
-RATIO = math.e  # between steps; irrational, so that no periodic function fools two of them
+RATIO = math.e  # between steps; irrational, so that no period divides two of them
 WINDOW = 4  # quotients in one extrapolation, which cancels the errors in h, h² and h³
 FIRST_STEP = 1e-5  # about the cube root of EPS, which is best for a central difference
-COARSE_STEP = 1e-2  # and the same for float32
+FLOAT32_STEP = 1e-2  # and the same for float32
 
 
 class Estimate(NamedTuple):
@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
 
 @dataclass
 class Slopes:
-    """What the ladder shows: the slope on each side, and the plateaus at longer steps."""
+    """The slope on each side of 0. The `plateaus` are slopes that both share at some step."""
 
     left: Estimate
     right: Estimate
@@ -71,20 +71,20 @@ class Line:
     """A function along a line: `change(t)` is f(t) - f(0), or NaN outside the domain.
 
     `noise` is the round-off in one such difference. Steps run from `longest` to `shortest`. A
-    `coarse` function computes in float32, which leaves few steps that are of any use.
+    `low_precision` function computes in float32, where only a few long steps are accurate.
     """
 
     change: Callable[[float], float]
     noise: float
     longest: float
     shortest: float
-    coarse: bool = False
+    low_precision: bool = False
     _known: dict[float, float] = field(default_factory=dict)
 
     @property
     def first(self) -> float:
         """The step to try first."""
-        return self.longest * (COARSE_STEP if self.coarse else FIRST_STEP)
+        return self.longest * (FLOAT32_STEP if self.low_precision else FIRST_STEP)
 
     def quotient(self, step: float) -> float:
         if step not in self._known:
@@ -108,29 +108,30 @@ class Line:
 
     def steady(self) -> bool:
         """Whether the central difference at the first step is as good as the dtype allows."""
-        shorter, tolerance = (0.5, 2e-4) if self.coarse else (1e-2, 1e-6)
+        shorter, tolerance = (0.5, 2e-4) if self.low_precision else (1e-2, 1e-6)
         slopes = self.central(self.first), self.central(self.first * shorter)
         return math.isclose(*slopes, rel_tol=tolerance)
 
-    def slopes(self) -> Slopes:
-        """Walk the whole ladder."""
-        before, after = self._quotients(-1), self._quotients(1)
-        steps = [self.longest / RATIO**k for k in range(len(after))]
+    def slopes(self, skip: int = 0) -> Slopes:
+        """The one-sided slopes, from all steps but the `skip` longest: about 60 evaluations."""
+        count = max(WINDOW + 1, round((math.log(self.longest) - math.log(self.shortest)) + 1))
+        steps = [self.longest / RATIO**k for k in range(skip, count)]
+        before, after = ([self.quotient(side * step) for step in steps] for side in (-1, 1))
         left, right = self._extrapolated(before, steps), self._extrapolated(after, steps)
         both = (
             Estimate((a.slope + b.slope) / 2, max(a.error, b.error, abs(a.slope - b.slope)))
             for a, b in zip(left, right, strict=True)
         )
         found = Slopes(
-            self._jump(before, steps) or self._believed(left, steps),
-            self._jump(after, steps) or self._believed(right, steps),
+            self._jump(before, steps) or self._most_reliable(left, steps),
+            self._jump(after, steps) or self._most_reliable(right, steps),
             [plateau for plateau in both if plateau.sharp],
             flat=before[-1] == after[-1] == 0,
         )
-        if self.coarse and len(found.sides) == 2 and not found.kinked:
+        if self.low_precision and len(found.sides) == 2 and not found.kinked:
             # Every other power of the step cancels between the sides, so longer steps will do.
             mean, half = (
-                self._believed(self._extrapolated(list(part / 2), steps, [power]), steps)
+                self._most_reliable(self._extrapolated(list(part / 2), steps, [power]), steps)
                 for part, power in ((np.add(after, before), 2), (np.subtract(after, before), 1))
             )
             if (error := max(mean.error, half.error)) < found.error:
@@ -138,11 +139,6 @@ class Line:
                 found.right = Estimate(mean.slope + half.slope, error)
         return found
 
-    def _quotients(self, side: int) -> list[float]:
-        count = max(WINDOW + 1, round((math.log(self.longest) - math.log(self.shortest)) + 1))
-        return [self.quotient(side * self.longest / RATIO**k) for k in range(count)]
-
-    @np.errstate(all="ignore")
     def _extrapolated(
         self, quotients: list[float], steps: list[float], powers: Sequence[int] = range(1, WINDOW)
     ) -> list[Estimate]:
@@ -157,7 +153,7 @@ class Line:
         errors = (np.maximum(noise, scatter) + self.noise) / finest + 8 * EPS * np.abs(slopes[1:])
         return list(map(Estimate, slopes[1:].tolist(), errors.tolist()))
 
-    def _believed(self, estimates: list[Estimate], steps: list[float]) -> Estimate:
+    def _most_reliable(self, estimates: list[Estimate], steps: list[float]) -> Estimate:
         """The most precise estimate that no shorter step contradicts (Lepski's method)."""
         best, low, high = Estimate(math.nan, math.inf), -math.inf, math.inf
         for estimate, step in zip(estimates[::-1], steps[::-1], strict=False):
@@ -170,7 +166,7 @@ class Line:
             if low > high:
                 break
             # Over a long step, any bounded function looks flat.
-            credible = estimate.sharp or step <= (0.1 if self.coarse else 1e-3) * max(
+            credible = estimate.sharp or step <= (0.1 if self.low_precision else 1e-3) * max(
                 1, 1e-6 * self.longest
             )
             if error < best.error and (credible or math.isnan(best.slope)):

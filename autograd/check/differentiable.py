@@ -6,18 +6,19 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from autograd.check.slopes import EPS, Line
+from autograd.check.differences import EPS, Line
 from autograd.core.node import raw
 from autograd.ops.operands import dtype_of, shape_of
 
 Array = NDArray[Any]
 Point = Sequence[Array]
 Direction = dict[int, Array]  # a movement of some of the variables, by their number
-Pullback = Callable[[Sequence[Any]], Sequence[Any]]
+Data = Array | float  # a Value's data is a float
+Pullback = Callable[[Sequence[Data]], Sequence[Data | None]]  # a vector-Jacobian product
 
-SINGLE = float(np.finfo(np.float32).eps)
+EPS32 = float(np.finfo(np.float32).eps)
 
 
 def flat(parts: Iterable[Any]) -> Array:
@@ -25,15 +26,15 @@ def flat(parts: Iterable[Any]) -> Array:
     return np.concatenate([np.zeros(0), *(np.ravel(np.asarray(raw(part))) for part in parts)])
 
 
-def length(x: Any) -> float:
-    """The Euclidean length of the finite entries, safe from overflow."""
-    x = np.abs(np.ravel(x))
-    x = x[np.isfinite(x)]
-    peak = float(x.max(initial=0))
-    return peak and peak * float(np.linalg.norm(x / peak))
+def norm(x: ArrayLike) -> float:
+    """The Euclidean norm of the finite entries, safe from overflow."""
+    sizes = np.abs(np.ravel(x))
+    sizes = sizes[np.isfinite(sizes)]
+    peak = float(sizes.max(initial=0))
+    return peak and peak * float(np.linalg.norm(sizes / peak))
 
 
-def as_data_of(like: Any, array: Array) -> Any:
+def as_data_of(like: object, array: Array) -> Data:
     """`array` as a float, where it takes the place of one."""
     return float(array) if type(like) is float else array
 
@@ -44,8 +45,28 @@ def random_signed(rng: "np.random.Generator", shape: tuple[int, ...]) -> Array:
     return np.array(draws + np.copysign(0.5, draws))
 
 
+def entry_sizes(x: Array) -> Array:
+    """How far to move each entry: by its own size, but by no less than the root mean square."""
+    size = np.abs(np.where(np.isfinite(x), x, 0))
+    usual = norm(size) / math.sqrt(x.size or 1) or 1.0
+    sizes: Array = np.maximum(size, usual) * np.isfinite(x)
+    return sizes
+
+
+def as_real(x: Array) -> Array:
+    """A float64 array. Complex numbers get a last axis for their real and imaginary parts."""
+    return np.array(np.stack([x.real, x.imag], -1) if np.iscomplexobj(x) else x, np.float64)
+
+
+def conjugate(x: Data) -> Array:
+    """The complex conjugate of an array that `as_real` gave."""
+    return np.multiply(x, [1.0, -1.0])
+
+
 def is_symmetric(x: Array) -> bool:
-    return x.ndim >= 2 and x.shape[-1] == x.shape[-2] and np.allclose(x, x.swapaxes(-1, -2))
+    """Whether `x` holds symmetric matrices, or Hermitian ones if it is complex."""
+    square = x.ndim >= 2 and x.shape[-1] == x.shape[-2]
+    return square and np.allclose(x, x.swapaxes(-1, -2).conj())
 
 
 def epsilon(arrays: Iterable[Any]) -> float:
@@ -54,24 +75,24 @@ def epsilon(arrays: Iterable[Any]) -> float:
     return max([EPS, *(float(np.finfo(dtype).eps) for dtype in dtypes if dtype.kind == "f")])
 
 
-class Lapse(NamedTuple):
-    """What a rule must not do, whether or not its numbers are right."""
+class Violation(NamedTuple):
+    """A fault of a rule other than a wrong number, such as a write to its argument."""
 
     problem: str  # completes "the rule ..."
     cause: str
     variable: int | None = None  # if it is the rule of one input alone
 
 
-class Sweep(NamedTuple):
+class Baseline(NamedTuple):
     """The gradients at a point, and how exact they and the values there can be."""
 
     gradients: list[Array]
-    noise: float
-    precision: float
+    noise: float  # the round-off in the weighted sum of the outputs
+    precision: float  # the machine epsilon of the narrowest floats, gradients included
     resolution: float  # the machine epsilon of the values alone
 
 
-class Subject:
+class Differentiable:
     """A function of some float64 arrays, at the `point` where it is to be checked.
 
     Its outputs are folded into one number by random `weights`, the upstream gradient. With all
@@ -80,13 +101,15 @@ class Subject:
 
     point: Point
     symmetric: Collection[int] = ()  # the variables that stand for symmetric matrices
-    upstream_name = ""  # what a rule calls the upstream gradient, if the subject is a rule
-    whole = False  # it is the user's function, and no rule that gets an upstream gradient
-    pinned = False  # its gradient is known at the point alone
+    complex_inputs: Collection[int] = ()  # the variables in the layout of `as_real`
+    complex_outputs: Collection[int] = ()
+    upstream_name = ""  # what the rule calls the upstream gradient, if this is one op
+    whole = False  # True for a loss or a model, whose gradient takes no upstream gradient
+    point_only = False  # True if the gradient is a given array, and so unknown at other points
 
-    # What an adapter gives
+    # What each kind of code implements
 
-    def outputs(self, point: Point) -> list[Any]:
+    def outputs(self, point: Point) -> list[Data]:
         """The arrays of floats that the function gives at `point`."""
         raise NotImplementedError
 
@@ -94,59 +117,72 @@ class Subject:
         """Run forward. The result takes each output's gradient to each variable's, or None."""
         raise NotImplementedError
 
-    def pullback_twice(self, point: Point, upstream: Sequence[Any]) -> Pullback:
+    def pullback_twice(self, point: Point, upstream: Sequence[Data]) -> Pullback:
         """The pullback of the gradients, to the variables and then to the `upstream` gradients."""
         raise NotImplementedError
 
-    def derivative(self, by_upstream: bool = False) -> "Subject":
-        """The gradient as a subject, whose own gradient holds the second derivatives."""
+    def derivative(self, by_upstream: bool = False) -> "Differentiable":
+        """The gradient as a function, whose own gradient holds the second derivatives."""
         return GradientOf(self, by_upstream)
 
-    def lapse(self) -> Lapse | None:
+    def pushforward(self, direction: Direction) -> Array | None:
+        """The Jacobian-vector product at the point, as one vector; None with no forward rule."""
+        return None
+
+    def violation(self) -> Violation | None:
         """What the rules do wrong, apart from their numbers."""
         return None
 
-    def guesses(self, i: int) -> dict[str, Array]:
-        """Mistakes that only this kind of code can make, each with the gradient if mended."""
+    def returned_shapes(self) -> dict[int, tuple[int, ...]]:
+        """The shape of what the rule returns for each variable, before its library checks it."""
         return {}
 
-    # What follows from that
+    def corrections(self, i: int) -> dict[str, Array]:
+        """Mistakes that only this kind of code can make, each with the gradient once corrected."""
+        return {}
+
+    # What is derived from that
 
     def values(self, point: Point) -> Array:
         """All outputs at `point`, as one vector."""
         return flat(self.outputs(point))
 
     def gradients(self, point: Point, weights: Array | None = None) -> list[Array]:
-        """The claimed gradient of the weighted outputs, for each variable."""
+        """The analytic gradient of the weighted outputs, for each variable."""
         upstream = self.upstream(self.weights if weights is None else weights)
         return self.filled(self.pullback(point)(upstream))
 
-    def filled(self, gradients: Sequence[Any]) -> list[Array]:
+    def filled(self, gradients: Sequence[Data | None]) -> list[Array]:
         """A float64 array for each variable, of zeros where no gradient arrived."""
         return [
             np.zeros(x.shape) if g is None else np.asarray(g, np.float64)
             for g, x in zip(gradients, self.point, strict=True)
         ]
 
-    def upstream(self, weights: Array) -> list[Any]:
+    def upstream(self, weights: Array) -> list[Data]:
         """A vector of weights, cut into a gradient for each output."""
-        parts = np.split(weights, np.cumsum([np.size(y) for y in self.shapes])[:-1])
+        parts = np.split(weights, np.cumsum([np.size(y) for y in self.base_outputs])[:-1])
         return [
             as_data_of(y, part.reshape(shape_of(y)))
-            for y, part in zip(self.shapes, parts, strict=True)
+            for y, part in zip(self.base_outputs, parts, strict=True)
         ]
 
-    def _allowed(self, i: int, way: Array) -> Array:
-        """The part of a movement of variable `i` that keeps it in its domain."""
-        return (way + way.swapaxes(-1, -2)) / 2 if i in self.symmetric else way
+    def _allowed(self, i: int, delta: Array) -> Array:
+        """The part of a movement of variable `i` that keeps it symmetric, if it must be."""
+        if i not in self.symmetric:
+            return delta
+        is_complex = i in self.complex_inputs
+        mirrored = conjugate(delta.swapaxes(-2, -3)) if is_complex else delta.swapaxes(-1, -2)
+        return np.asarray((delta + mirrored) / 2)
 
     @cached_property
-    def shapes(self) -> list[Any]:
-        """For each output, raw data of its kind and shape."""
+    def base_outputs(self) -> list[Data]:
+        """The outputs at the point."""
         return self.outputs(self.point)
 
     @cached_property
     def base(self) -> Array:
+        """The outputs at the point, as one vector."""
         return self.values(self.point)
 
     @cached_property
@@ -156,49 +192,50 @@ class Subject:
 
     @cached_property
     def weights(self) -> Array:
+        """The upstream gradient, as one vector."""
         if self.base.size == 1 and self.whole:  # the report's numbers are then the gradient itself
             return 1.0 * self.finite
         weights = random_signed(np.random.default_rng(0), self.base.shape)
         weights[:1] = -np.abs(weights[:1])  # a lone weight must expose a rule that drops its sign
-        # The round-off of a huge output must not drown the slopes of the others.
+        # The round-off of a huge output must not hide the slopes of the others.
         sizes = np.where(self.finite, np.abs(self.base), 0)
         usual = max(1.0, np.sort(sizes)[sizes.size // 4]) if sizes.size else 1.0
         scaled: Array = weights * self.finite / np.maximum(1, sizes / (100 * usual))
         return scaled
 
     @cached_property
-    def _first_sweep(self) -> Sweep:
-        return self._sweep()
+    def _baseline(self) -> Baseline:
+        return self._measure_baseline()
 
-    def _sweep(self) -> Sweep:
-        """The first sweep, for code whose insides cannot be seen."""
+    def _measure_baseline(self) -> Baseline:
+        """Take the gradient at the point, and estimate the round-off from the outputs alone."""
         gradients = self.pullback(self.point)(self.upstream(self.weights))
         analytic = [self._allowed(i, g) for i, g in enumerate(self.filled(gradients))]
         # Rounding an input or an output moves the result by its gradient times its last digit.
-        sizes = [length(g * x) for g, x in zip(analytic, self.point, strict=True)]
-        size = length([length(self.weights * self.base), *sizes])
-        scatter, steepness, eps = self._roughness()
+        sizes = [norm(g * x) for g, x in zip(analytic, self.point, strict=True)]
+        size = norm([norm(self.weights * self.base), *sizes])
+        scatter, steepness, eps = self._measure_noise()
         # A cast to float32 shows as scatter. At a minimum, only the slopes nearby give it a scale.
-        hidden = SINGLE if scatter > 1e6 * EPS * max(size, steepness) else EPS
-        return Sweep(
+        hidden = EPS32 if scatter > 1e6 * EPS * max(size, steepness) else EPS
+        return Baseline(
             analytic,
             noise=max(2 * EPS * size, eps * size / 2, scatter),
             precision=max(eps, hidden, epsilon(g for g in gradients if g is not None)),
             resolution=max(eps, hidden),
         )
 
-    def _roughness(self) -> tuple[float, float, float]:
+    def _measure_noise(self) -> tuple[float, float, float]:
         """The round-off and the slope that show along a few tiny steps, and the outputs' epsilon.
 
         Fourth differences cancel what is smooth (Moré and Wild, "Estimating computational
-        noise"), and their median is deaf to a kink on the way.
+        noise"), and their median ignores a kink on the way.
         """
         rng = np.random.default_rng(3)
-        way = {
+        delta = {
             i: random_signed(rng, x.shape) * np.nan_to_num(x, posinf=0, neginf=0)
             for i, x in enumerate(self.point)
         }
-        changes = [self.moved(way, 3e-7 * k) for k in range(1, 12)]
+        changes = [self.moved(delta, 3e-7 * k) for k in range(1, 12)]
         totals = [self.weights @ change for change in changes]
         rough = np.abs(np.diff(totals, 4))
         scatter = float(np.median(rough)) if np.isfinite(rough).all() else 0.0
@@ -206,27 +243,27 @@ class Subject:
         digits = np.frexp((self.base + changes[-1])[self.finite])[0]
         narrow = not (digits * 2**24 % 1).any() and (digits * 2**12 % 1).any()
         steepness = float(np.median(np.abs(np.diff(totals)))) / 3e-7
-        return scatter, steepness, max(epsilon(self.shapes), SINGLE if narrow else EPS)
+        return scatter, steepness, max(epsilon(self.base_outputs), EPS32 if narrow else EPS)
 
     @property
     def analytic(self) -> list[Array]:
-        """The claimed gradients at the point."""
-        return self._first_sweep.gradients
+        """The analytic gradients at the point."""
+        return self._baseline.gradients
 
     @property
     def noise(self) -> float:
         """The round-off in the weighted sum of the outputs."""
-        return self._first_sweep.noise
+        return self._baseline.noise
 
     @property
     def precision(self) -> float:
         """The machine epsilon of the narrowest floats in the computation."""
-        return self._first_sweep.precision
+        return self._baseline.precision
 
     @property
-    def coarse(self) -> bool:
+    def low_precision(self) -> bool:
         """Whether the values carry the round-off of float32, although the point is in float64."""
-        return self._first_sweep.resolution > EPS
+        return self._baseline.resolution > EPS
 
     def repeatable(self, times: int = 1) -> bool:
         """Whether the same point gives the same outputs again."""
@@ -237,8 +274,8 @@ class Subject:
     def moved(self, direction: Direction, step: float) -> Array:
         """The change in each output after a step; NaN if the step leaves the domain."""
         point = list(self.point)
-        for i, way in direction.items():
-            point[i] = np.asarray(point[i] + step * self._allowed(i, way))
+        for i, delta in direction.items():
+            point[i] = np.asarray(point[i] + step * self._allowed(i, delta))
         try:
             values = self.values(point)
         except Exception:  # a function may guard its domain with any error, or an assert
@@ -252,45 +289,43 @@ class Subject:
         """The weighted outputs along a direction that is in units of the variables' sizes."""
         w = self.weights if weights is None else weights
         noise = (
-            self.noise
-            if weights is None
-            else 2 * self._first_sweep.resolution * length(w * self.base)
+            self.noise if weights is None else 2 * self._baseline.resolution * norm(w * self.base)
         )
 
         def change(step: float) -> float:
             total = float(w @ self.moved(direction, step))
             return total if math.isfinite(total) else math.nan
 
-        return Line(change, noise, 1.0, 1e-7 if self.coarse else 1e-13, self.coarse)
+        return Line(change, noise, 1.0, 1e-7 if self.low_precision else 1e-13, self.low_precision)
 
     def along_entry(self, i: int, entry: int, weights: Array | None = None) -> Line:
         """The weighted outputs as a function of one entry of variable `i`."""
-        way = np.zeros(self.point[i].shape)
-        way.flat[entry] = 1
+        delta = np.zeros(self.point[i].shape)
+        delta.flat[entry] = 1
         size = abs(float(self.point[i].flat[entry]))
-        line = self.line({i: way}, weights)
+        line = self.line({i: delta}, weights)
         line.longest, line.shortest = max(size, 1.0), max(line.shortest * (size or 1.0), 1e-300)
         return line
 
 
-class GradientOf(Subject):
-    """The gradient of another subject.
+class GradientOf(Differentiable):
+    """The gradient of another function.
 
     With `by_upstream`, the upstream gradients are more variables, the last ones: in a longer
     graph they depend on the inputs too.
     """
 
-    def __init__(self, first: Subject, by_upstream: bool) -> None:
+    def __init__(self, first: Differentiable, by_upstream: bool) -> None:
         self.first, self.symmetric = first, first.symmetric
         upstream = first.upstream(first.weights) if by_upstream else []
         self.point = [*first.point, *map(np.asarray, upstream)]
 
     def parted(self, point: Point) -> tuple[Point, Array]:
-        """The first subject's point, and its weights."""
+        """The first function's point, and its weights."""
         count = len(self.first.point)
         return point[:count], flat(point[count:]) if point[count:] else self.first.weights
 
-    def outputs(self, point: Point) -> list[Any]:
+    def outputs(self, point: Point) -> list[Data]:
         return self.first.gradients(*self.parted(point))
 
     def pullback(self, point: Point) -> Pullback:

@@ -1,24 +1,26 @@
 """Working out what to check, and what to call it, from the arguments of `gradcheck`."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.check.adapters.function import OnArrays, OnNodes
-from autograd.check.adapters.graph import graph_of
-from autograd.check.adapters.sandbox import Sandbox
+from autograd.check.engine.function import OnArrays, OnNodes
+from autograd.check.engine.graph import graph_of
+from autograd.check.engine.sandbox import Sandbox
+from autograd.check.function import Variable, held_fixed
 from autograd.check.naming import (
+    FixedNames,
     argument_names,
     distinct,
     is_module,
     known_names,
     named_leaves,
-    visible,
+    named_parameters,
+    outer_variables,
 )
-from autograd.check.program import Variable, held_fixed
 from autograd.core.node import Node, next_serial
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
@@ -28,12 +30,13 @@ from autograd.ops.operands import dtype_of
 from autograd.support import trees
 
 
-def as_leaf(x: Any) -> Node:
+def as_leaf(x: Any, kind: type[Tensor] = Tensor) -> Node:
     """Plain data as a new float64 leaf: a Value for a number, else a Tensor."""
     if isinstance(x, float | int | np.generic):
         return Value(float(x))
     with switch("tracking", False):
-        return Tensor(x, requires_grad=True, dtype=np.float64)
+        data = Tensor(x, dtype=np.float64)._data
+    return (x._result_type if isinstance(x, Tensor) else kind)._restore(data, True)
 
 
 def is_numbers(x: Any) -> bool:
@@ -66,55 +69,48 @@ def _kind(x: Any) -> str:
     return ""
 
 
-def _taken_apart(
-    f: Callable[..., Any], inputs: Sequence[Any], integers: bool
-) -> tuple[list[Any], dict[Node, Variable], list[str]]:
-    """The arguments to call `f` with, the variables among them, and a note on the other data.
+class _Arguments(NamedTuple):
+    """What to call a function with."""
 
-    Integers are labels, indices or sizes, unless `integers` says that they are all there is.
-    """
+    values: list[Any]
+    variables: dict[Node, Variable]
+    constants: set[Node]  # those that `fixed=` names
+    notes: list[str]
+
+
+def _split(
+    f: Callable[..., Any], inputs: Sequence[Any], integers: bool, fixed: FixedNames
+) -> _Arguments:
+    """Make a leaf of each array of floats. Integers are labels or sizes, unless `integers`."""
     packed = [_packed(x, integers) for x in inputs]
     named = enumerate(zip(argument_names(f, len(inputs)), packed, strict=True))
     parts = [(k, *part) for k, (name, x) in named for part in named_leaves(name, x)]
-    chosen = any(isinstance(x, Tensor) and x.requires_grad for *_, x in parts)
-    arguments, fixed = [], []
+    tensors = [x for *_, x in parts if isinstance(x, Tensor)]
+    chosen = any(x.requires_grad for x in tensors)
+    # Code for a subclass, such as glassgrad.torch's, relies on the meanings of its methods.
+    tensors += [x for _, x in f.named_parameters() if isinstance(x, Tensor)] if is_module(f) else []  # type: ignore[attr-defined]
+    tensor_type = max((x._result_type for x in tensors), key=lambda t: t._rank, default=Tensor)
+    values, left_out, constants = [], [], set()
     variables: dict[Node, Variable] = {}
     for k, name, x in parts:
         kind, label = _kind(x), x.label if isinstance(x, Node) else ""
-        left_out = chosen and isinstance(x, Tensor) and not x.requires_grad
-        if (kind == "f" and not left_out) or (integers and kind in ("i", "u")):
+        is_fixed = bool(kind) and (fixed.covers(name) or (bool(label) and fixed.covers(label)))
+        untracked = chosen and isinstance(x, Tensor) and not x.requires_grad
+        if (kind == "f" and not untracked) or (integers and kind in ("i", "u")):
             if not isinstance(x, Node) or kind != "f":
-                x = as_leaf(x)
+                x = as_leaf(x, tensor_type)
                 x.label = label or name
-            variables.setdefault(x, Variable(label or name, k))
-        elif kind:
+            if is_fixed:
+                constants.add(x)
+            else:
+                variables.setdefault(x, Variable(label or name, k, isinstance(x, Value)))
+        elif kind and not is_fixed:
             # A list of labels is mentioned once, not entry by entry.
-            fixed.append(re.sub(r"(\[\d+])+$", "", name) if isinstance(x, int) else label or name)
-        arguments.append(x)
-    return trees.rebuilt(packed, arguments), variables, held_fixed(fixed)
-
-
-def listed(params: Any, kind: type, name: str = "") -> Iterator[tuple[str, Any]]:
-    """The arrays in `params=`, with their names. A module's frozen parameters are left out."""
-    if is_module(params):
-        for key, x in params.named_parameters():
-            if x.requires_grad:
-                yield f"{name}.{key}" if name else key, x
-    elif isinstance(params, kind):
-        yield name, params
-    elif isinstance(params, dict):
-        for key, part in params.items():
-            yield from listed(part, kind, f"{name}.{key}" if name else str(key))
-    elif trees.is_container(params) or isinstance(params, Iterator):
-        for part in params:
-            paired = isinstance(part, tuple) and len(part) == 2 and isinstance(part[0], str)
-            yield from listed(part[1], kind, part[0]) if paired else listed(part, kind, name)
-    else:
-        raise TypeError(
-            "params must be a module, or a list or dict of Values and Tensors, but it holds a "
-            f"{type(params).__name__}. Pass plain numbers and arrays as inputs, or give the "
-            "arrays' gradients by expected= or backward=."
-        )
+            left_out.append(
+                re.sub(r"(\[\d+])+$", "", name) if isinstance(x, int) else label or name
+            )
+        values.append(x)
+    return _Arguments(trees.rebuilt(packed, values), variables, constants, held_fixed(left_out))
 
 
 def _recorded(function: OnNodes, writes: bool = False) -> OnNodes:
@@ -122,28 +118,32 @@ def _recorded(function: OnNodes, writes: bool = False) -> OnNodes:
     function.writes = writes
     try:
         function.record()
-    except RuntimeError as error:
-        if writes or "leaf" not in str(error):
+    except RuntimeError:  # which is how the engine refuses a write to a tracked leaf
+        if writes:
             raise
         return _recorded(function, writes=True)
     return function
 
 
-def _with_parameters(trial: OnNodes, given: list[tuple[str, Node]] | None) -> OnNodes:
+def _with_parameters(
+    trial: OnNodes, given: list[tuple[str, Node]] | None, constants: set[Node], fixed: FixedNames
+) -> OnNodes:
     """The function again, with the older nodes that it was seen to use among its variables."""
     f, sandbox = trial.f, trial.sandbox
     if given is None:
-        given = list(listed(f, Node)) if is_module(f) else []
+        given = list(named_parameters(f, Node)) if is_module(f) else []
         # A leaf that is only ever read by `.data` has lost its whole gradient.
         lost = [cut.node for cut in trial.cuts if not cut.deliberate]
         used = graph_of([*trial.results, *lost], sandbox.start)
-        given += [("", x) for x in used if x in sandbox.originals and _was_tracked(x, sandbox)]
-    known = known_names(f, [module for module, _ in sandbox.modules.values()])
+        older = [x for x in used if x.serial < sandbox.start and x in sandbox.originals]
+        given += [("", x) for x in older if _was_tracked(x, sandbox)]
+    known = known_names(f, list(sandbox.modules.values()))
     variables = dict(zip(trial.leaves, trial.variables, strict=True))
     for name, node in given:
         number = len(variables) - len(trial.leaves)
         name = name or known.get(id(node)) or node.label or f"parameter {number}"
-        variables.setdefault(node, Variable(name, None))
+        if node not in variables and node not in constants and not fixed.covers(name):
+            variables[node] = Variable(name, None)
     names = distinct([variable.name for variable in variables.values()])
     for node, name in zip(variables, names, strict=True):
         variables[node] = variables[node]._replace(name=name)
@@ -157,24 +157,29 @@ def _was_tracked(node: Node, sandbox: Sandbox) -> bool:
 
 def _protect(f: Callable[..., Any], others: Sequence[Any], sandbox: Sandbox) -> None:
     """Save what a first call may change before any op shows that it is used."""
-    for x in (f, getattr(f, "__self__", None), *others, *visible(f).values()):
+    for x in (f, getattr(f, "__self__", None), *others, *outer_variables(f).values()):
         sandbox.keep_module(x) if is_module(x) else sandbox.keep(x)
 
 
 def on_nodes(
-    f: Callable[..., Any], inputs: Sequence[Any], params: Any, sandbox: Sandbox
+    f: Callable[..., Any],
+    inputs: Sequence[Any],
+    params: object,
+    sandbox: Sandbox,
+    fixed: FixedNames,
 ) -> OnNodes:
     """`f` on Values and Tensors, recorded."""
-    given = None if params is None else list(listed(params, Node))
+    given = None if params is None else list(named_parameters(params, Node))
     for name, node in given or ():
         if dtype_of(node).kind != "f":
             raise TypeError(f"only floats have gradients, but {name or 'params'} holds integers")
     _protect(f, [params, *inputs, *(node for _, node in given or ())], sandbox)
 
     def attempt(integers: bool) -> OnNodes:
-        arguments, variables, notes = _taken_apart(f, inputs, integers)
+        arguments, variables, constants, notes = _split(f, inputs, integers, fixed)
         sandbox.start = next_serial()  # the new leaves count as older nodes
-        function = _with_parameters(_recorded(OnNodes(f, arguments, variables, sandbox)), given)
+        trial = _recorded(OnNodes(f, arguments, variables, sandbox))
+        function = _with_parameters(trial, given, constants, fixed)
         function.notes = notes
         function.written_for_nodes = any(isinstance(x, Node) for x in trees.leaves(inputs))
         return function
@@ -188,24 +193,27 @@ def on_nodes(
             function = attempt(integers=True)
         except Exception:
             raise error from None  # so the integers were not to blame
-    return function if function.variables else attempt(integers=True)
+    return function if function.variables or fixed.names else attempt(integers=True)
 
 
-def holds_arrays(params: Any) -> bool:
+def holds_arrays(params: object) -> bool:
     """Whether `params=` names NumPy's arrays."""
     return any(isinstance(x, np.ndarray) for x in trees.leaves(params))
 
 
 def on_arrays(
-    f: Callable[..., Any], inputs: Sequence[Any], params: Any, sandbox: Sandbox
+    f: Callable[..., Any], inputs: Sequence[Any], params: object, sandbox: Sandbox
 ) -> OnArrays:
     """`f` on plain arrays, and on those in `params` that it reads. It has not been called yet."""
     _protect(f, inputs, sandbox)
-    arguments, variables, notes = _taken_apart(f, inputs, integers=False)
+    arguments, variables, _, notes = _split(f, inputs, False, FixedNames())
     if not variables and params is None:
-        arguments, variables, notes = _taken_apart(f, inputs, integers=True)
+        arguments, variables, _, notes = _split(f, inputs, True, FixedNames())
+    sandbox.state.add("params", params)
     held = {}
-    for number, (name, x) in enumerate(() if params is None else listed(params, np.ndarray)):
+    for number, (name, x) in enumerate(
+        () if params is None else named_parameters(params, np.ndarray)
+    ):
         name = name or known_names(f, []).get(id(x), f"parameter {number}")
         if x.dtype != np.float64 or not x.flags.writeable:
             raise TypeError(

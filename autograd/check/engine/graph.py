@@ -1,40 +1,37 @@
-"""This engine's graphs as subjects: one op alone, and the gradient of any graph."""
+"""This engine's graphs as functions to check: one op alone, and the gradient of any graph."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from autograd.check.naming import parameter_names, place, raised_at
-from autograd.check.program import Call
-from autograd.check.slopes import EPS
-from autograd.check.subject import (
+from autograd.check.differences import EPS
+from autograd.check.differentiable import (
     Array,
+    Baseline,
+    Data,
+    Differentiable,
     GradientOf,
-    Lapse,
     Point,
     Pullback,
-    Subject,
-    Sweep,
+    Violation,
     as_data_of,
     flat,
-    length,
+    norm,
 )
+from autograd.check.function import OpCall, Rule
+from autograd.check.naming import parameter_names, place, raised_at
 from autograd.core.backward import sweep
 from autograd.core.node import Node, ancestors, next_serial, raw
 from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.modes import switch
-from autograd.ops import matrices
-from autograd.ops.operands import dtype_of, like_numpy
+from autograd.ops.operands import dtype_of, like_numpy, shape_of
 from autograd.support import trees
-
-# These read one triangle of a matrix that stands for a symmetric one, and give a symmetric
-# gradient. That is right only for steps that keep the matrix symmetric.
-SYMMETRIC_OPS = (matrices.triangular_root, matrices.eigenvalues, matrices.eigenvectors)
 
 # Joins any number of outputs under one root, and hands each its upstream gradient.
 _outputs = Op("outputs", lambda *ys, upstream: 0.0, vjp=lambda *_, upstream: upstream)
@@ -46,7 +43,7 @@ def in_float64(data: Any) -> Any:
     return data.astype(np.float64, copy=False) if floats else data
 
 
-def tracked_leaf(data: Any) -> Node:
+def tracked_leaf(data: Data) -> Node:
     return Value._leaf(data) if type(data) is float else Tensor._restore(data, True)
 
 
@@ -81,14 +78,14 @@ def graph_of(outputs: Sequence[Any], start: int) -> list[Node]:
     return sorted(found, key=lambda node: node.serial)
 
 
-class Graph(Subject):
-    """A subject that builds a graph of Values and Tensors."""
+class GraphFunction(Differentiable):
+    """A function that builds a graph of Values and Tensors."""
 
     def run(self, point: Point) -> tuple[list[Node], list[Any]]:
         """Build the graph at `point`: the variables' nodes, and the outputs."""
         raise NotImplementedError
 
-    def outputs(self, point: Point) -> list[Any]:
+    def outputs(self, point: Point) -> list[Data]:
         return [raw(y) for y in self.run(point)[1]]
 
     def pullback(self, point: Point) -> Pullback:
@@ -98,27 +95,26 @@ class Graph(Subject):
     def derivative(self, by_upstream: bool = False) -> "GraphGradient":
         return GraphGradient(self, by_upstream)
 
-    def _sweep(self) -> Sweep:
+    def _measure_baseline(self) -> Baseline:
         upstream = self.upstream(self.weights)
         leaves, outputs = self.run(self.point)
         found = pull_back(outputs, upstream, leaves)
         analytic = self.filled([*map(found.get, leaves)])
         # Rounding a node moves the result by its gradient times its last digit.
-        errors, coarsest = [EPS * length(self.weights * self.base)], EPS
+        errors, coarsest = [EPS * norm(self.weights * self.base)], EPS
         for node, g in found.items():
             if g is not None:
                 data = node.saved[0] if node.saved else node._data
                 eps = EPS if type(data) is float else float(np.finfo(dtype_of(data)).eps)
-                errors.append(eps * (abs(g * data) if type(data) is float else length(g * data)))
+                errors.append(eps * (abs(g * data) if type(data) is float else norm(g * data)))
                 coarsest = max(coarsest, eps)
-        analytic = [self._allowed(i, gradient) for i, gradient in enumerate(analytic)]
-        return Sweep(analytic, 2 * length(errors), coarsest, coarsest)
+        return Baseline(analytic, 2 * norm(errors), coarsest, coarsest)
 
 
-class GraphGradient(Graph, GradientOf):
+class GraphGradient(GraphFunction, GradientOf):
     """The gradient of a graph, which is a graph again."""
 
-    first: Graph
+    first: GraphFunction
 
     def run(self, point: Point) -> tuple[list[Node], list[Any]]:
         inner, weights = self.parted(point)
@@ -134,20 +130,20 @@ class GraphGradient(Graph, GradientOf):
         ]
         return leaves + extra, gradients
 
-    def outputs(self, point: Point) -> list[Any]:
+    def outputs(self, point: Point) -> list[Data]:
         return GradientOf.outputs(self, point)
 
-    def upstream(self, weights: Array) -> list[Any]:
+    def upstream(self, weights: Array) -> list[Data]:
         parts = super().upstream(weights)
         return [*map(as_data_of, self._kinds, parts)]
 
     @cached_property
-    def _kinds(self) -> list[Any]:
+    def _kinds(self) -> list[Data]:
         """A gradient that is a Value takes a float, and one that is a 0-d Tensor an array."""
         return [raw(g) for g in self.run(self.point)[1]]
 
 
-class OneOp(Graph):
+class IsolatedOp(GraphFunction):
     """The op of a node, alone, as a function of the inputs that it saw at `positions`."""
 
     upstream_name = "g"
@@ -157,8 +153,7 @@ class OneOp(Graph):
         self.op, self.options, self.positions = node.op, node.options, positions
         self.inputs = [in_float64(x) for x in node.saved[1:]]
         self.point = [np.asarray(self.inputs[i]) for i in positions]
-        self.shapes = [node.saved[0]]
-        self.symmetric = [0] if node.op in SYMMETRIC_OPS else []
+        self.base_outputs = [node.saved[0]]
 
     def _arguments(self, point: Point) -> list[Any]:
         arguments = list(self.inputs)
@@ -172,21 +167,19 @@ class OneOp(Graph):
             arguments[i] = tracked_leaf(arguments[i])
         return [arguments[i] for i in self.positions], [self.op(*arguments, **self.options)]
 
-    def outputs(self, point: Point) -> list[Any]:
+    def outputs(self, point: Point) -> list[Data]:
         return [np.array(like_numpy(self.op.forward, self._arguments(point), self.options), float)]
 
-    def lapse(self) -> Lapse | None:
+    def violation(self) -> Violation | None:
         """The engine refuses a write to an argument. From here on, such a rule gets copies."""
         if self.op.builtin:
             return None
-        op, lapses = self.op, list[Lapse]()
+        violations = list[Violation]()
 
-        def tolerant(position: int | None, rule: Any, /, *arguments: Any, **options: Any) -> Any:
+        def tolerant(position: int | None, rule: Rule, /, *arguments: Any, **options: Any) -> Any:
             try:
                 return rule(*arguments, **options)
-            except ValueError as error:
-                if "read-only" not in str(error):
-                    raise
+            except ValueError as error:  # if copies mend it, it came from a read-only array
                 line = raised_at(error)
             copies = trees.mapped(copy.copy, arguments)
             result = rule(*copies, **options)
@@ -200,19 +193,39 @@ class OneOp(Graph):
                 f"other rules may need the same array, so it is read-only. Copy it before {line}"
             )
             variable = None if position is None else self.positions.index(position)
-            lapses.append(Lapse("writes to its argument" + "".join(changed[:1]), cause, variable))
+            violations.append(
+                Violation("writes to its argument" + "".join(changed[:1]), cause, variable)
+            )
             return result
 
-        self.op = copy.copy(op)
-        self.op.rules = tuple(
-            rule and partial(tolerant, i, rule) for i, rule in enumerate(op.rules)
-        )
-        self.op.vjp = op.vjp and partial(tolerant, None, op.vjp)
+        self._wrap_rules(tolerant)
         self.gradients(self.point)
-        return next(iter(lapses), None)
+        return next(iter(violations), None)
+
+    def returned_shapes(self) -> dict[int, tuple[int, ...]]:
+        shapes = {}
+
+        def noting(position: int | None, rule: Rule, /, *arguments: Any, **options: Any) -> Any:
+            result = rule(*arguments, **options)
+            parts = dict(enumerate(result)) if position is None else {position: result}
+            for i, wanted in enumerate(self.positions):
+                if parts.get(wanted) is not None:
+                    shapes[i] = shape_of(parts[wanted])
+            return result
+
+        self._wrap_rules(noting)
+        with suppress(ValueError):
+            self.gradients(self.point)
+        return shapes
+
+    def _wrap_rules(self, wrapper: Callable[..., Any]) -> None:
+        """From now on, call each rule as `wrapper(position, rule, *arguments, **options)`."""
+        op, self.op = self.op, copy.copy(self.op)
+        self.op.rules = tuple(rule and partial(wrapper, i, rule) for i, rule in enumerate(op.rules))
+        self.op.vjp = op.vjp and partial(wrapper, None, op.vjp)
 
 
-class NodeCall(Call):
+class NodeCall(OpCall):
     """The call of an op that made a node."""
 
     op: Op
@@ -233,18 +246,18 @@ class NodeCall(Call):
         inside = f"  (in {' > '.join(reversed(names))})" if names else ""
         return place(getattr(self.node, "site", None)) + inside
 
-    def alone(self, positions: Sequence[int]) -> OneOp:
-        return OneOp(self.node, positions)
+    def isolated(self, positions: Sequence[int]) -> IsolatedOp:
+        return IsolatedOp(self.node, positions)
 
-    def rule(self, position: int) -> tuple[str, Any]:
+    def rule(self, position: int) -> tuple[str, Rule | None]:
         return f"the rule of op {self.name!r}", self.op.vjp or self.op.rules[position]
 
     def input_name(self, position: int) -> str:
         rule = self.op.rules[position] if self.op.rules else None
         return parameter_names(rule, position + 3)[-1]  # it comes after g and out
 
-    def helpers(self) -> list[Call]:
-        start, gradient = next_serial(), self.alone(self.positions).derivative(by_upstream=True)
+    def rule_calls(self) -> list[OpCall]:
+        start, gradient = next_serial(), self.isolated(self.positions).derivative(by_upstream=True)
         return [
             NodeCall(node, [i for i, needed in enumerate(node.needed) if needed])
             for node in graph_of(gradient.run(gradient.point)[1], start)

@@ -1,1 +1,0 @@
-"""Each kind of code, presented to the one checker as a `Program` and its `Call`s."""

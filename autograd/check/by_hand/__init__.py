@@ -1,0 +1,1 @@
+"""The adapters for gradients that were derived by hand: `expected=` and `backward=`."""

@@ -1,0 +1,1 @@
+"""The adapter for PyTorch. It is imported only when `gradcheck` is given PyTorch's code."""
