@@ -3,6 +3,7 @@
 import typing
 
 from autograd.support import exports
+from autograd.viz.adapters.capture import *
 from autograd.viz.animation import *
 from autograd.viz.chain_rule import *
 from autograd.viz.drawing import *
