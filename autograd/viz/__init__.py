@@ -10,6 +10,5 @@ from autograd.viz.drawing import *
 from autograd.viz.explorer.exploring import *
 from autograd.viz.explorer.lines import *
 
-
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

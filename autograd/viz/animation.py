@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from autograd.core.node import Node
 from autograd.ops.operands import quiet
 from autograd.support.console import console_safe
 from autograd.viz import text
+from autograd.viz.adapters.nodes import ForeignValue
 from autograd.viz.diagram import Arrow, Diagram
 from autograd.viz.dot import Writer
 from autograd.viz.folding import Folding, MaxNodes
@@ -159,11 +161,21 @@ def _backward(diagram: Diagram) -> Iterator[Step]:
                 step["lines"].append(
                     _fan_out(f"∂{top}/∂{diagram.symbols[x]}", parts, total, waiting)
                 )
+            if not waiting and _engine_disagrees(x, total):
+                total = x._grad
+                step["lines"].append(f"but the engine's .grad is {text.brief(total)}")
             if is_scalar(total):
                 step["gradient"] = f"∇ {text.number(total)}"
             elif not waiting:
                 step["gradient"] = True  # as drawn
         yield step
+
+
+def _engine_disagrees(node: Node, total: Any) -> bool:
+    """Whether another engine has stored a gradient that is not the sum of its own rules' parts."""
+    if not isinstance(node, ForeignValue) or node._grad is None:
+        return False
+    return not math.isclose(node._grad, total, rel_tol=1e-6, abs_tol=1e-12)
 
 
 def _chain_rule(diagram: Diagram, arrow: Arrow, top: str) -> list[str]:

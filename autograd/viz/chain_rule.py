@@ -56,7 +56,7 @@ def explain(
       out = v₁ + x = 12
     """
     graph = Graph(node, names, "explain")
-    node = graph.root
+    node, wrt = graph.root, graph.node_for(wrt)
     require_graph(wrt, "explain the gradient of")
     if not isinstance(max_paths, int | np.integer) or max_paths < 1:
         raise ValueError(f"max_paths must be a whole number from 1 up, got {max_paths!r}")

@@ -19,6 +19,8 @@ from autograd.core.tensor import Tensor
 from autograd.modes import Scope, switch
 from autograd.ops.operands import quiet
 from autograd.support import trees
+from autograd.viz.adapters import micrograd
+from autograd.viz.adapters.nodes import by_source
 from autograd.viz.names import Names
 from autograd.viz.text import norm, printable
 
@@ -36,8 +38,11 @@ class Graph:
 
     def __init__(self, results: Any, names: Mapping[Any, Any] | None, action: str) -> None:
         self.roots: dict[Node, str] = {}
-        for symbol, result in _results(results, "" if isinstance(results, dict) else "out"):
-            _require_result(result, action, symbol if result is not results else "")
+        named = list(_results(results, "" if isinstance(results, dict) else "out"))
+        converted = micrograd.convert([x for _, x in named if micrograd.is_micrograd_node(x)])
+        for symbol, given in named:
+            result = converted.get(id(given), given)
+            _require_result(result, action, symbol if given is not results else "")
             self.roots.setdefault(result, symbol)
         if not self.roots:
             raise ValueError(f"there is nothing to {action}: no result was given")
@@ -46,7 +51,8 @@ class Graph:
         self.depths: dict[Scope | None, int] = {None: 0}
         for scope in dict.fromkeys(map(attrgetter("scope"), order)):
             self._enter(scope)
-        self.names = Names(filter(None, self.depths), names)
+        self._by_source = by_source(order)
+        self.names = Names(list(filter(None, self.depths)), names, self._by_source)
         if isinstance(results, dict):
             self.names.given.update({id(x): symbol for x, symbol in self.roots.items()})
         self.values: dict[Node, Any] = {}
@@ -58,6 +64,10 @@ class Graph:
         for root in self.roots:
             self.values.setdefault(root, raw(root))
         self.nodes = list(self.values)
+
+    def node_for(self, x: Any) -> Any:
+        """The node that stands for a PyTorch tensor or a micrograd node; anything else as it is."""
+        return self._by_source.get(id(x), x)
 
     def _enter(self, scope: Scope | None) -> None:
         new = []
@@ -96,7 +106,7 @@ class Graph:
                 with switch("scope", scope):
                     self._arrays[id(x)] = Tensor._leaf(np.asarray(x))
             x = self._arrays[id(x)]
-        return x if np.ndim(data) or self.names.of(x) else np.asarray(data).item()
+        return x if np.ndim(data) or x.op or self.names.of(x) else np.asarray(data).item()
 
     def common_scope(self, scopes: Sequence[Scope | None]) -> Scope | None:
         """The innermost scope around all of `scopes`."""
@@ -188,6 +198,8 @@ class Graph:
     def checked_marks(self, marked: Mapping[Node, str] | None) -> Mapping[Node, str]:
         """The user's texts for nodes, provided that those are in this graph."""
         marked = {} if marked is None else marked
+        if isinstance(marked, Mapping):
+            marked = {self.node_for(x): words for x, words in marked.items()}
         if not isinstance(marked, Mapping) or not all(isinstance(x, Node) for x in marked):
             raise TypeError("marked must map nodes to texts, as in marked={z: 'look here'}")
         for node, words in marked.items():
@@ -213,6 +225,11 @@ def _require_result(result: Any, action: str, which: str) -> None:
             raise TypeError(
                 f"cannot {action} a float, which has no graph. Start from a Value; a .grad is "
                 "one after backward(create_graph=True)."
+            )
+        if not isinstance(result, Node) and hasattr(result, "grad_fn"):
+            raise TypeError(
+                f"cannot {action} a PyTorch tensor, whose graph does not keep the values. Record "
+                "the code that makes it: autograd.capture(lambda: loss_fn(model(x), y))."
             )
         require_graph(result, action)
     except (TypeError, RuntimeError) as error:

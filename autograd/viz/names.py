@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,9 @@ class Names:
     Everything is looked up by identity: `==` on nodes and arrays compares their numbers.
     """
 
-    def __init__(self, scopes: Iterable[Scope], given: Mapping[Any, Any] | None) -> None:
+    def __init__(
+        self, scopes: Sequence[Scope], given: Mapping[Any, Any] | None, foreign: Mapping[int, Node]
+    ) -> None:
         if given is not None and not isinstance(given, Mapping):
             raise TypeError(
                 f"names must map names to nodes, as locals() does; got a {type(given).__name__}"
@@ -37,7 +39,10 @@ class Names:
         self._labels = Counter[str]()
         self._counts: dict[int, int] = {}
         self._arrays: dict[tuple[int, ...], list[tuple[str, Any]]] = {}
-        variables = list(_variables(given or {}))
+        # The user's variables hold PyTorch's or micrograd's objects, and the graph their adapters.
+        owners = [x.owner for x in scopes if hasattr(type(x.owner), "captured_module")]
+        adapters = {**foreign, **{id(owner.captured_module): owner for owner in owners}}
+        variables = [(name, adapters.get(id(x), x)) for name, x in _variables(given or {}, foreign)]
         for name, thing in variables:
             self.given.setdefault(id(thing), printable(name))
             is_data = isinstance(thing, Node) and not thing.requires_grad
@@ -142,16 +147,20 @@ def module_call(scope: Scope | None) -> Scope | None:
 
 
 def _listed(module: Any, method: str) -> list[tuple[str, Any]]:
-    return list(getattr(module, method, list)())
+    """What a module lists. A PyTorch module among the user's variables lists no nodes."""
+    found = getattr(module, method, list)()
+    return [(name, x) for name, x in found if isinstance(x, Node) or method == "named_children"]
 
 
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-def _variables(given: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+def _variables(given: Mapping[Any, Any], foreign: Mapping[int, Node]) -> Iterator[tuple[str, Any]]:
     """The named things, then the entries of lists and dicts among them, two levels down."""
-    yield from ((str(name), node) for node, name in given.items() if isinstance(node, Node))
+    yield from (
+        (str(name), x) for x, name in given.items() if isinstance(x, Node) or id(x) in foreign
+    )
     # IPython keeps every result under `_3` and in `Out`, and those are no names for a picture.
     level = [
         (name, thing)
@@ -165,5 +174,7 @@ def _variables(given: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
             for name, thing in level
             if trees.is_container(thing)
             for key, entry in trees.branches(thing)
-            if isinstance(entry, Node | np.ndarray) or trees.is_container(entry)
+            if isinstance(entry, Node | np.ndarray)
+            or id(entry) in foreign
+            or trees.is_container(entry)
         ]

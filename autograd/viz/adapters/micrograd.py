@@ -30,12 +30,12 @@ def is_micrograd_node(x: object) -> bool:
     return hasattr(x, "data") and hasattr(x, "grad")
 
 
-def convert(roots: Iterable[object]) -> dict[int, Node]:
+def convert(roots: Sequence[Any]) -> dict[int, Node]:
     """A node for each of `roots` and for all that they were computed from, by `id`."""
     nodes: dict[int, Node] = {}
     order = list(_topological_order(roots))
     # Every grad starts as 0, so only a result's tells whether backward() has run.
-    has_gradients = any(x.grad is not None and np.any(x.grad) for x in roots)  # type: ignore[attr-defined]
+    has_gradients = any(x.grad is not None and np.any(x.grad) for x in roots)
     for x, children in order:
         data = _number_or_array(x.data)
         node = (ForeignValue if type(data) is float else ForeignTensor)._leaf(data)
@@ -116,7 +116,9 @@ def _vjp(
         x.data, x.grad = out, np.array(g) if np.ndim(g) else float(g)
         x._backward()
         # The rule adds up both parts of x * x, which are equal.
-        return [None if type(y) is float else y.grad / sum(y is z for z in operands) for y in operands]
+        return [
+            None if type(y) is float else y.grad / sum(y is z for z in operands) for y in operands
+        ]
     finally:
         for y, data, grad in saved:
             y.data, y.grad = data, grad

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from autograd.core.node import Node
+from autograd.core.op import Op, Rule
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
-from autograd.ops.op import Op, Rule
 
 
 class ForeignTensor(Tensor):
@@ -22,6 +23,14 @@ class ForeignValue(Value):
 
     __slots__ = ("source",)
     source: Callable[[], object]
+
+
+def by_source(nodes: Sequence[Node]) -> dict[int, Node]:
+    """The foreign nodes among `nodes`, by the `id` of what each stands for."""
+    if {ForeignTensor, ForeignValue}.isdisjoint(map(type, nodes)):
+        return {}
+    sources = [(x.source(), x) for x in nodes if isinstance(x, ForeignTensor | ForeignValue)]
+    return {id(source): x for source, x in sources if source is not None}
 
 
 def foreign_op(name: str, vjp: Rule | None) -> Op:

@@ -57,7 +57,7 @@ _NEEDS_NO_CAPTURE = (
 
 @dataclass
 class Recording:
-    """What the function returned, with nodes for its tensors, and what each module call returned."""
+    """The function's result with nodes for its tensors, and what each module call returned."""
 
     result: Any
     module_outputs: list[tuple[Scope, list[Node]]]
@@ -182,10 +182,10 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
             result = func(*self._distinct(args, before), **kwargs)
 
         written = [x for x, version in zip(tensors, versions, strict=True) if x._version != version]
-        if torch.is_tensor(result) and (base := result._base) is not None:
-            if base not in self._states and not any(base is x for x in bases):
-                # A view of the call's own temporary. A later write to it would bypass its edge.
-                result = result.clone()
+        base = result._base if isinstance(result, torch.Tensor) else None
+        if base is not None and base not in self._states and not any(base is x for x in bases):
+            # A view of the call's own temporary: a later write to it would bypass its edge.
+            result = _substituted(torch.clone, result)
         outputs = [x for x in _tensors(result) if id(x) not in before]
         if not outputs and not written:
             return result

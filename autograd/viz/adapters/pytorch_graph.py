@@ -78,7 +78,12 @@ class CallVjp:
         self._keep_alive = keep_alive  # an edge to a custom Function does not own it
 
     def __call__(
-        self, g: NDArray[Any], out: object, inputs: object, needed: Sequence[bool], **options: object
+        self,
+        g: NDArray[Any],
+        out: object,
+        inputs: object,
+        needed: Sequence[bool],
+        **options: object,
     ) -> list[NDArray[Any] | None]:
         wanted = [edge for edge, need in zip(self._inputs, needed, strict=True) if edge and need]
         with ExitStack() as stack:

@@ -23,18 +23,22 @@ class CapturedModule:
                 f"this {type(module).__name__} has no parameters yet, and capture leaves a model "
                 "as it was. Call the model once first."
             )
-        self.module = module
+        self._module = module
         self._children = [(name, modules[child]) for name, child in module.named_children()]
-        parameters, buffers = module.named_parameters(recurse=False), module.named_buffers("", False)
+        parameters, buffers = (
+            module.named_parameters(recurse=False),
+            module.named_buffers("", False),
+        )
         self._parameters = [(name, modules.node_of(x)) for name, x in parameters]
         self._buffers = [(name, modules.node_of(x)) for name, x in buffers]
         for prefix, child in self._children:
             self._parameters += [(f"{prefix}.{name}", x) for name, x in child._parameters]
             self._buffers += [(f"{prefix}.{name}", x) for name, x in child._buffers]
 
-    def source(self) -> torch.nn.Module:
-        """The module itself."""
-        return self.module
+    @property
+    def captured_module(self) -> torch.nn.Module:
+        """PyTorch's module itself."""
+        return self._module
 
     def named_children(self) -> list[tuple[str, CapturedModule]]:
         """The modules directly inside."""
@@ -50,7 +54,7 @@ class CapturedModule:
 
     def extra_repr(self) -> str:
         """The settings, as PyTorch prints them."""
-        return str(self.module.extra_repr())
+        return str(self._module.extra_repr())
 
 
 class Modules:
