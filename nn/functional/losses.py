@@ -280,6 +280,13 @@ def binary_cross_entropy_with_logits(
     """
     z, t = paired(input, target)
     _require_binary(t)
+    return logistic_losses(z, t, weight, pos_weight, reduction)
+
+
+def logistic_losses(
+    z: Tensor, t: Tensor, weight: ArrayLike | None, pos_weight: ArrayLike | None, reduction: str
+) -> Tensor:
+    """`binary_cross_entropy_with_logits`, with no check that the targets lie from 0 to 1."""
     if pos_weight is not None:
         positive = _weights(pos_weight, z, "pos_weight") * t
         losses = times(positive, (-z).softplus()) + times(1 - t, z.softplus())
@@ -416,9 +423,17 @@ def cross_entropy(
     if target.dtype.kind != "f":  # catches 0/1 labels beside a single score for each row
         message = "integers in the shape of the scores must be one-hot, but they add up to {}"
         extend.require_within(target.sum(axis), 1, 1, message)
+    return soft_cross_entropy(log_y, t, weight, smoothing, reduction)
+
+
+def soft_cross_entropy(
+    log_y: Tensor, t: Tensor, weight: ArrayLike | None, smoothing: float, reduction: str
+) -> Tensor:
+    """-t · log y, with no check that the targets t are probabilities."""
+    axis = _class_axis(log_y)
     if smoothing:
-        t = (1 - smoothing) * t + smoothing / classes
+        t = (1 - smoothing) * t + smoothing / log_y.shape[axis]
     if weight is not None:
-        t = t * _class_weights(weight, z, axis)
+        t = t * _class_weights(weight, log_y, axis)
     log_y = where((t == 0) & (log_y == -math.inf), 0.0, log_y)  # 0 · log 0 counts as 0
     return reduced(-(t * log_y).sum(axis), reduction)

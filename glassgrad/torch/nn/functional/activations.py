@@ -87,7 +87,7 @@ def hardtanh(
 ) -> Tensor:
     """x, clipped to the range from `min_val` to `max_val`, at whose ends the slope is 0."""
     result = where(input <= min_val, min_val, where(input >= max_val, max_val, input))
-    return written(input, result, inplace)
+    return written(input, result.astype(input.dtype, copy=False), inplace)
 
 
 @folded
@@ -111,7 +111,8 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
 @folded
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
     """x where it is above `threshold`, and else `value`."""
-    return written(input, where(input <= threshold, value, input), inplace)
+    result = where(input <= threshold, value, input).astype(input.dtype, copy=False)
+    return written(input, result, inplace)
 
 
 @folded

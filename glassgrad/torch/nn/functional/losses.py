@@ -10,7 +10,7 @@ from glassgrad.torch import _tensor
 from glassgrad.torch._adapters import refuse_options
 from nn import functional as F
 from nn.functional.common import folded
-from nn.functional.losses import reduced
+from nn.functional.losses import logistic_losses, paired, reduced, soft_cross_entropy
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss",
@@ -135,6 +135,7 @@ def _saturating(y: Tensor) -> Tensor:
     return value + (y - value) * (value * (1 - value) * 1e12).clip(0, 1)
 
 
+@folded
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -147,9 +148,8 @@ def binary_cross_entropy_with_logits(
     """`binary_cross_entropy` of the sigmoid of `input`."""
     _require_same_shape(input, target)
     reduction = reduction_of(size_average, reduce, reduction)
-    return F.binary_cross_entropy_with_logits(
-        _promoted(input, target), target, weight, reduction=reduction, pos_weight=pos_weight
-    )
+    z, t = paired(_promoted(input, target), target)
+    return logistic_losses(z, t, weight, pos_weight, reduction)
 
 
 def nll_loss(
@@ -176,15 +176,28 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """-t · log softmax(`input`), for class indices or probabilities."""
+    """-t · log softmax(`input`), for class indices, or floats in the shape of `input`."""
+    how = reduction_of(size_average, reduce, reduction)
+    is_soft = isinstance(target, _tensor.Tensor) and target.dtype.kind == "f"
+    if is_soft and target.shape == input.shape and ignore_index < 0:
+        return _soft_cross_entropy(_promoted(input, target), target, weight, label_smoothing, how)
     return F.cross_entropy(
-        _promoted(input, target),
+        input,
         target,
         weight,
         ignore_index=ignore_index,
-        reduction=reduction_of(size_average, reduce, reduction),
+        reduction=how,
         label_smoothing=label_smoothing,
     )
+
+
+def _soft_cross_entropy(
+    z: Tensor, t: Tensor, weight: Tensor | None, smoothing: float, reduction: str
+) -> Tensor:
+    with autograd.scope("cross_entropy", folded=True):
+        return soft_cross_entropy(
+            z.log_softmax(min(1, z.ndim - 1)), t, weight, smoothing, reduction
+        )
 
 
 def kl_div(
