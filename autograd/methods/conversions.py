@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from autograd.dispatch import protocols
+from autograd.methods.torch_shapes import OpError
 from autograd.modes import local
 from autograd.ops.operands import Operand, quiet
 
@@ -28,7 +29,7 @@ def to_numpy(self: Operand) -> NDArray[Any]:
 def _number(self: Operand, how: str) -> Any:
     data = np.asarray(self._read(how))
     if data.size != 1:
-        raise ValueError(f"{how} needs exactly one entry, but the shape is {data.shape}")
+        raise OpError(f"{how} needs exactly one entry, but the shape is {data.shape}")
     return data.item()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from autograd.dispatch import protocols
 from autograd.methods import conversions, reductions, shapes
 from autograd.methods.operators import binary, equality, in_place, unary
 from autograd.ops import arrange, contractions, elementwise, logic, shape, statistics
-from autograd.ops.operands import NO_OPTIONS, Operand, Result
+from autograd.ops.operands import NO_OPTIONS, Operand
 
 
 class NodeMethods(Operand):
@@ -278,14 +278,14 @@ class NodeMethods(Operand):
         return node
 
     @property
-    def T(self) -> Result:
+    def T(self) -> Self:
         """The same entries with the axes reversed."""
-        return shape.transpose(self)
+        return cast(Self, shape.transpose(self))
 
     @property
-    def mT(self) -> Result:
+    def mT(self) -> Self:
         """The same entries with the last two axes exchanged."""
-        return shape.swapaxes(self, -1, -2)
+        return cast(Self, shape.swapaxes(self, -1, -2))
 
     @staticmethod
     def _stack(parts: Sequence[Any]) -> Any:

@@ -7,7 +7,7 @@ A call that NumPy takes has NumPy's meaning. One that only PyTorch takes, such a
 from __future__ import annotations
 
 from types import EllipsisType
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -139,14 +139,14 @@ def max(
     it is the `maximum` of the two.
     """
     if _is_second_operand(axis):
-        return elementwise.maximum(x, axis)
+        return elementwise.maximum(cast("Tensor", x), cast("Tensor", axis))
     is_pytorchs = dim is not None or keepdim is not None or isinstance(dtype, bool)
     dtype, keepdims = _dtype_or_flag(dtype, keepdims or bool(keepdim))
-    axis = either(axis, dim)
-    if is_pytorchs and axis is not None:
+    along = either(cast("int | None", axis), dim)
+    if is_pytorchs and along is not None:
         _refuse_with_pytorchs(dtype=dtype, initial=initial, where=where)
-        return torch_reductions.max_along(x, axis, keepdims)
-    return reduce.max(x, axis, dtype, keepdims=keepdims, initial=initial, where=where)
+        return torch_reductions.max_along(cast("Tensor", x), along, keepdims)
+    return reduce.max(x, along, dtype, keepdims=keepdims, initial=initial, where=where)
 
 
 def min(
@@ -166,14 +166,14 @@ def min(
     it is the `minimum` of the two.
     """
     if _is_second_operand(axis):
-        return elementwise.minimum(x, axis)
+        return elementwise.minimum(cast("Tensor", x), cast("Tensor", axis))
     is_pytorchs = dim is not None or keepdim is not None or isinstance(dtype, bool)
     dtype, keepdims = _dtype_or_flag(dtype, keepdims or bool(keepdim))
-    axis = either(axis, dim)
-    if is_pytorchs and axis is not None:
+    along = either(cast("int | None", axis), dim)
+    if is_pytorchs and along is not None:
         _refuse_with_pytorchs(dtype=dtype, initial=initial, where=where)
-        return torch_reductions.min_along(x, axis, keepdims)
-    return reduce.min(x, axis, dtype, keepdims=keepdims, initial=initial, where=where)
+        return torch_reductions.min_along(cast("Tensor", x), along, keepdims)
+    return reduce.min(x, along, dtype, keepdims=keepdims, initial=initial, where=where)
 
 
 def argmax(
@@ -329,4 +329,4 @@ def norm(
     if p is None and dim is None and keepdim is None:
         return linalg.norm(x, ord, axis, keepdims)
     keepdims = keepdims or bool(keepdim)
-    return torch_reductions.norm(x, either(ord, p), either(axis, dim), keepdims)
+    return torch_reductions.norm(cast("Tensor", x), either(ord, p), either(axis, dim), keepdims)

@@ -7,7 +7,7 @@ A call that NumPy takes has NumPy's meaning. One that only PyTorch takes, such a
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -17,7 +17,7 @@ from autograd.methods.reductions import either
 from autograd.methods.torch_shapes import unpacked
 from autograd.ops import arrange, elementwise, products
 from autograd.ops import shape as shapes
-from autograd.ops.operands import NO_OPTIONS, Operand, Result, shape_of
+from autograd.ops.operands import NO_OPTIONS, Operand, Result, Shape, shape_of
 from autograd.ops.shape import Axes
 from autograd.support.site import GraphWarning, warn
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
 
 
-def _only_pytorch_repeats(shape: tuple[int, ...], numbers: Sequence[object]) -> bool:
+def _only_pytorch_repeats(shape: tuple[int, ...], numbers: Sequence[Any]) -> bool:
     """Whether NumPy's `repeat(repeats, axis)` would refuse these numbers, and PyTorch's not."""
     if len(numbers) == 1:
         counts = numbers[0]
@@ -43,11 +43,11 @@ def reshape(self: Operand, *shape: Axes, order: str = "C") -> Result:
     >>> arange(6).reshape(2, -1).shape
     (2, 3)
     """
-    return shapes.reshape(self, shape[0] if len(shape) == 1 else shape, order)
+    return shapes.reshape(self, unpacked(shape), order)
 
 
 def transpose(
-    self: Operand, *axes: Axes | None, dim0: int | None = None, dim1: int | None = None
+    self: Operand, *axes: Any, dim0: int | None = None, dim1: int | None = None
 ) -> Result:
     """Reorder the axes as NumPy does; by default, reverse them.
 
@@ -86,14 +86,16 @@ def flatten(
     if isinstance(order, str) and start_dim is None and end_dim == -1:
         return shapes.copied(shapes.ravel(self, order))
     first = (start_dim or 0) if isinstance(order, str) else order
-    return torch_shapes.flatten(self, first, end_dim)
+    return torch_shapes.flatten(cast("Tensor", self), first, end_dim)
 
 
-def squeeze(self: Operand, axis: Axes | None = None, *, dim: Axes | None = None) -> Result:
+def squeeze(
+    x: Operand, axis: int | Shape | None = None, *, dim: int | Shape | None = None
+) -> Result:
     """Remove axes of length 1. PyTorch's `dim=` passes over a longer axis."""
     if dim is None:
-        return shapes.squeeze(self, axis)
-    return torch_shapes.squeeze(self, either(axis, dim))
+        return shapes.squeeze(x, axis)
+    return torch_shapes.squeeze(cast("Tensor", x), either(axis, dim))
 
 
 def matmul(self: Operand, other: ArrayLike) -> Result:
@@ -109,7 +111,7 @@ def sort(
 
 
 def argsort(
-    self: Operand,
+    x: Operand,
     axis: int | None = -1,
     kind: str | bool | None = None,
     *,
@@ -119,11 +121,9 @@ def argsort(
 ) -> Result:
     """The positions that sort the entries. Ties keep their order."""
     axis = either(axis, dim, -1)
-    if isinstance(kind, bool):  # PyTorch's t.argsort(0, True)
-        kind, descending = None, kind
-    if descending:
-        return torch_reductions.argsort(self, axis, True)
-    return arrange.argsort(self, axis, kind, stable=stable)
+    if descending or kind is True:  # the second is PyTorch's t.argsort(0, True)
+        return torch_reductions.argsort(*arrange.with_axis(x, axis), descending=True)
+    return arrange.argsort(x, axis, kind or None, stable=stable)
 
 
 def nonzero(
@@ -133,45 +133,46 @@ def nonzero(
 
     With PyTorch's `as_tuple=`, they are a tensor for each axis, or one with a row for each.
     """
-    if as_tuple is None:
-        return np.nonzero(self)
-    return torch_shapes.nonzero(self, as_tuple=as_tuple)
+    node = cast("Tensor", self)
+    return np.nonzero(node) if as_tuple is None else torch_shapes.nonzero(node, as_tuple=as_tuple)
 
 
 def split(
-    self: Operand, indices_or_sections: Axes, axis: int = 0, *, dim: int | None = None
+    x: Operand, indices_or_sections: Axes, axis: int = 0, *, dim: int | None = None
 ) -> Sequence[Tensor]:
     """Cut into a number of equal parts, or at the given positions.
 
     With PyTorch's `dim=`, the first argument is the length of each part.
     """
     if dim is None:
-        return arrange.split(self, indices_or_sections, axis)
-    return torch_shapes.split(self, indices_or_sections, either(axis, dim, 0))
+        return arrange.split(x, indices_or_sections, axis)
+    return torch_shapes.split(cast("Tensor", x), indices_or_sections, either(axis, dim, 0))
 
 
-def repeat(self: Operand, repeats: ArrayLike, *more: int | None, axis: int | None = None) -> Result:
+def repeat(x: Operand, repeats: ArrayLike, *more: int | None, axis: int | None = None) -> Result:
     """Repeat each entry along an axis: `repeat(repeats, axis)`.
 
     Counts that NumPy would refuse, as in `repeat(2, 1, 1)`, are PyTorch's, and mean `tile`.
     """
-    if axis is None and _only_pytorch_repeats(shape_of(self), (repeats, *more)):
-        return tile(self, repeats, *more)
-    return arrange.repeat(self, repeats, *more, *([] if axis is None else [axis]))
+    if axis is None and _only_pytorch_repeats(shape_of(x), (repeats, *more)):
+        return arrange.tile(x, unpacked(cast(Shape, (repeats, *more))))
+    return arrange.repeat(x, repeats, *more, *([] if axis is None else [axis]))
 
 
-def tile(self: Operand, reps: Axes | None = None, *more: int, dims: Axes | None = None) -> Result:
+def tile(x: Operand, reps: Axes | None = None, *more: int, dims: Axes | None = None) -> Result:
     """Lay whole copies next to each other, `reps[i]` of them along axis i."""
-    return arrange.tile(self, unpacked((either(reps, dims), *more)))
+    if (counts := either(reps, dims)) is None:
+        raise TypeError("tile needs the number of copies")
+    return arrange.tile(x, unpacked((counts, *more)))
 
 
-def flip(self: Operand, axis: Axes | None = None, *more: int, dims: Axes | None = None) -> Result:
+def flip(x: Operand, axis: Axes | None = None, *more: int, dims: Axes | None = None) -> Result:
     """Reverse the order along the given axes, or along all of them."""
-    return arrange.flip(self, (axis, *more) if more else either(axis, dims))
+    return arrange.flip(x, (cast(int, axis), *more) if more else either(axis, dims))
 
 
 def roll(
-    self: Operand,
+    x: Operand,
     shift: Axes | None = None,
     axis: Axes | None = None,
     *,
@@ -179,11 +180,13 @@ def roll(
     dims: Axes | None = None,
 ) -> Result:
     """Shift the entries along some axes; those that fall off the end come back at the start."""
-    return arrange.roll(self, either(shift, shifts), either(axis, dims))
+    if (steps := either(shift, shifts)) is None:
+        raise TypeError("roll needs the number of places to shift by")
+    return arrange.roll(x, steps, either(axis, dims))
 
 
 def diff(
-    self: Operand,
+    x: Operand,
     n: int = 1,
     axis: int = -1,
     prepend: ArrayLike | None = None,
@@ -192,11 +195,11 @@ def diff(
     dim: int | None = None,
 ) -> Result:
     """The differences between neighbours along an axis, taken `n` times."""
-    return arrange.diff(self, n, either(axis, dim, -1), prepend, append)
+    return arrange.diff(x, n, either(axis, dim, -1), prepend, append)
 
 
 def diagonal(
-    self: Operand,
+    x: Operand,
     offset: int = 0,
     axis1: int = 0,
     axis2: int = 1,
@@ -205,19 +208,19 @@ def diagonal(
     dim2: int | None = None,
 ) -> Result:
     """The entries x[i, i + offset] of two axes, as the last axis."""
-    return arrange.diagonal(self, offset, either(axis1, dim1, 0), either(axis2, dim2, 1))
+    return arrange.diagonal(x, offset, either(axis1, dim1, 0), either(axis2, dim2, 1))
 
 
-def diag(self: Operand, k: int = 0, *, diagonal: int | None = None) -> Result:
+def diag(x: Operand, k: int = 0, *, diagonal: int | None = None) -> Result:
     """The `k`th diagonal of a matrix, or a matrix with this vector on that diagonal."""
-    return arrange.diag(self, either(k, diagonal, 0))
+    return arrange.diag(x, either(k, diagonal, 0))
 
 
-def tril(self: Operand, k: int = 0, *, diagonal: int | None = None) -> Result:
+def tril(x: Operand, k: int = 0, *, diagonal: int | None = None) -> Result:
     """The entries with zeros above the `k`th diagonal."""
-    return arrange.tril(self, either(k, diagonal, 0))
+    return arrange.tril(x, either(k, diagonal, 0))
 
 
-def triu(self: Operand, k: int = 0, *, diagonal: int | None = None) -> Result:
+def triu(x: Operand, k: int = 0, *, diagonal: int | None = None) -> Result:
     """The entries with zeros below the `k`th diagonal."""
-    return arrange.triu(self, either(k, diagonal, 0))
+    return arrange.triu(x, either(k, diagonal, 0))

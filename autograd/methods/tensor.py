@@ -9,7 +9,7 @@ from __future__ import annotations
 import builtins
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 
@@ -147,7 +147,7 @@ class TensorMethods(NodeMethods):
     def zero_(self: Any) -> Tensor:
         """Set every entry to 0 and return the tensor, as in `w.grad.zero_()`."""
         self[...] = 0
-        return self
+        return cast("Tensor", self)
 
     @property
     def size(self: Any) -> Count:
@@ -172,7 +172,7 @@ class TensorMethods(NodeMethods):
         """Whether it is on a GPU, which it never is."""
         return False
 
-    def sort(
+    def sort(  # type: ignore[override]
         self: Any,
         axis: builtins.int = -1,
         kind: str | builtins.bool | None = None,

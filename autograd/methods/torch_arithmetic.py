@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def div(input: T, other: Tensor | float, *, rounding_mode: str | None = None) ->
     if rounding_mode not in ("floor", "trunc"):
         raise OpError(f"rounding_mode must be None, 'floor' or 'trunc', got {rounding_mode!r}")
     down = elementwise.floor_divide(input, other)
-    return down if rounding_mode == "floor" else down + ((down < 0) & (input % other != 0))
+    return down if rounding_mode == "floor" else down + ((down < 0) & logic.as_mask(input % other))
 
 
 def floor_divide(input: T, other: Tensor | float) -> T:
@@ -58,7 +58,7 @@ def remainder(input: T, other: Tensor | float) -> T:
 
 def fmod(input: T, other: Tensor | float) -> T:
     """The remainder of a division, with the sign of `input`."""
-    return np.fmod(input, other)
+    return cast(T, np.fmod(input, other))
 
 
 def neg(input: T) -> T:
@@ -68,7 +68,7 @@ def neg(input: T) -> T:
 
 def trunc(input: T) -> T:
     """`input` rounded towards 0."""
-    return np.trunc(input) if input.dtype.kind == "f" else input.copy()
+    return cast(T, np.trunc(input) if input.dtype.kind == "f" else input.copy())
 
 
 def rsqrt(input: T) -> T:
@@ -108,12 +108,12 @@ def lgamma(input: T) -> T:
 
 def logit(input: T, eps: float | None = None) -> T:
     """log(input / (1 - input)), after `input` is clamped to [eps, 1 - eps] if `eps` is given."""
-    return special.logit(input if eps is None else clamp(input, eps, 1 - eps))
+    return cast(T, special.logit(input if eps is None else clamp(input, eps, 1 - eps)))
 
 
 def clamp(input: T, min: Tensor | float | None = None, max: Tensor | float | None = None) -> T:
     """`input`, raised to `min` where it is below and lowered to `max` where it is above."""
-    return elementwise.clip(input, min, max)
+    return cast(T, elementwise.clip(input, min, max))
 
 
 def clamp_min(input: T, min: Tensor | float) -> T:
@@ -128,7 +128,7 @@ def clamp_max(input: T, max: Tensor | float) -> T:
 
 def where(input: T, condition: Tensor, other: Tensor | float) -> T:
     """`input` where `condition` holds, else `other`."""
-    return elementwise.where(condition, input, other)
+    return cast(T, elementwise.where(condition, input, other))
 
 
 def lerp(input: T, end: Tensor, weight: Tensor | float) -> T:
@@ -150,7 +150,7 @@ def nan_to_num(
     input: T, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> T:
     """`input` with `nan` for NaN, and `posinf` and `neginf` or the largest floats for infinity."""
-    return np.nan_to_num(input, nan=nan, posinf=posinf, neginf=neginf)
+    return cast(T, np.nan_to_num(input, nan=nan, posinf=posinf, neginf=neginf))
 
 
 # Comparisons and logic
@@ -193,24 +193,26 @@ def logical_not(input: T) -> T:
 
 def logical_and(input: T, other: Tensor) -> T:
     """Booleans: where neither `input` nor `other` is 0."""
-    return logic.bitwise_and(logic.as_mask(input), logic.as_mask(other))
+    return cast(T, logic.bitwise_and(logic.as_mask(input), logic.as_mask(other)))
 
 
 def logical_or(input: T, other: Tensor) -> T:
     """Booleans: where `input` or `other` is not 0."""
-    return logic.bitwise_or(logic.as_mask(input), logic.as_mask(other))
+    return cast(T, logic.bitwise_or(logic.as_mask(input), logic.as_mask(other)))
 
 
 def logical_xor(input: T, other: Tensor) -> T:
     """Booleans: where exactly one of `input` and `other` is not 0."""
-    return logic.bitwise_xor(logic.as_mask(input), logic.as_mask(other))
+    return cast(T, logic.bitwise_xor(logic.as_mask(input), logic.as_mask(other)))
 
 
 def isclose(
     input: T, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> T:
     """Where |input - other| <= atol + rtol * |other|. NaN is close to NaN only if `equal_nan`."""
-    return input._result_type._leaf(np.asarray(np.isclose(input, other, rtol, atol, equal_nan)))
+    return cast(
+        T, input._result_type._leaf(np.asarray(np.isclose(input, other, rtol, atol, equal_nan)))
+    )
 
 
 def allclose(
@@ -252,7 +254,9 @@ def bmm(input: T, mat2: Tensor) -> T:
 
 def _added(input: Tensor, product: T, beta: float, alpha: float) -> T:
     # With beta = 0 the input is not read, so it may hold NaN.
-    return _scaled(product, alpha) if beta == 0 else _scaled(input, beta) + _scaled(product, alpha)
+    return cast(
+        T, _scaled(product, alpha) if beta == 0 else _scaled(input, beta) + _scaled(product, alpha)
+    )
 
 
 def addmm(input: T, mat1: T, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> T:
@@ -267,12 +271,12 @@ def baddbmm(input: T, batch1: T, batch2: Tensor, *, beta: float = 1, alpha: floa
 
 def inner(input: T, other: Tensor) -> T:
     """The sums of two tensors' products along their last axes."""
-    return contractions.inner(input, other)
+    return cast(T, contractions.inner(input, other))
 
 
 def kron(input: T, other: Tensor) -> T:
     """The Kronecker product of two tensors."""
-    return contractions.kron(input, other)
+    return cast(T, contractions.kron(input, other))
 
 
 def cross(input: T, other: Tensor, dim: int | None = None) -> T:
@@ -280,14 +284,14 @@ def cross(input: T, other: Tensor, dim: int | None = None) -> T:
     shape = np.broadcast_shapes(shape_of(input), shape_of(other))
     axis = shape.index(3) if dim is None else dim
     a, b = (shapes.moveaxis(shapes.broadcast_to(x, shape), axis, -1) for x in (input, other))
-    return shapes.moveaxis(contractions.cross(a, b), -1, axis)
+    return cast(T, shapes.moveaxis(contractions.cross(a, b), -1, axis))
 
 
 def det(input: T) -> T:
     """The determinant of a matrix, or of each in a batch."""
-    return linalg.det(input)
+    return cast(T, linalg.det(input))
 
 
 def inverse(input: T) -> T:
     """The inverse of a matrix, or of each in a batch."""
-    return linalg.inv(input)
+    return cast(T, linalg.inv(input))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from autograd.methods.torch_shapes import OpError, T, constant_like, unpacked
 from autograd.modes import switch
 from autograd.ops.operands import Operand, dtype_of
-from autograd.ops.shape import Axes, as_shape, astype, broadcast_to, cast, operand
+from autograd.ops.shape import Axes, as_shape, astype, broadcast_to, operand
+from autograd.ops.shape import cast as converted
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -54,7 +55,7 @@ def to(
     dtype, device = destination(targets, dtype, device)
     require_cpu(device)
     if dtype is not None and np.dtype(dtype) != input.dtype:
-        return astype(input, dtype)
+        return cast(T, astype(input, dtype))
     return input.copy() if copy else input
 
 
@@ -161,8 +162,8 @@ def _new(
     with switch("tracking", False):
         data = operand(data)
         tensor = data if isinstance(data, Operand) else constant_like(input, np.array(data))
-        made = input._apply(cast, (tensor,), {"dtype": np.dtype(wanted)})
-    return made.requires_grad_(requires_grad)
+        made = input._apply(converted, (tensor,), {"dtype": np.dtype(wanted)})
+    return cast(T, made.requires_grad_(requires_grad))
 
 
 def new_tensor(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -31,12 +31,12 @@ class HasStream(Protocol):
 def draw(kind: type[T], op: Op, generator: HasStream | None, **options: Any) -> T:
     """The result of a random op as a tensor of the class `kind`, from `generator` if given."""
     if generator is None:
-        return kind._apply(op, (), options)
+        return cast(T, kind._apply(op, (), options))
     if not hasattr(generator, "stream"):
         raise TypeError(f"expected a glassgrad.torch.Generator, got a {type(generator).__name__}")
     escape("a draw has a generator of its own")
     with switch("generator", generator.stream):
-        return kind._apply(op, (), options)
+        return cast(T, kind._apply(op, (), options))
 
 
 def uniform(
@@ -81,10 +81,10 @@ def multinomial(
         return topk(weights.log() - noise.log(), num_samples).indices
     edges = statistics.cumsum(weights, -1)
     points = uniform(type(input), (*weights.shape[:-1], num_samples), generator)
-    return order.search(edges / edges[..., -1:], points, side="right")
+    return cast(T, order.search(edges / edges[..., -1:], points, side="right"))
 
 
 def bernoulli(input: T, *, generator: HasStream | None = None) -> T:
     """1 with the probability in each entry of `input`, else 0."""
     logic.require_within(input, 0, 1, "probabilities must be between 0 and 1, got {}")
-    return astype(uniform(type(input), input.shape, generator) < input, input.dtype)
+    return cast(T, astype(uniform(type(input), input.shape, generator) < input, input.dtype))

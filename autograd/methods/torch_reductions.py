@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Generic, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, cast, overload
 
 import numpy as np
 
@@ -24,14 +24,14 @@ class ValuesIndices(NamedTuple, Generic[T]):
     indices: T
 
 
-def values_at(input: T, indices: T, dim: int, keepdim: bool = True) -> ValuesIndices[T]:
+def values_at(input: T, indices: Tensor, dim: int, keepdim: bool = True) -> ValuesIndices[T]:
     """The entries at `indices` along `dim`, with those indices."""
+    values: Tensor = arrange.take_along_axis(input, indices, dim) if input.ndim else input.copy()
     if not input.ndim:
-        return ValuesIndices(input.copy(), shapes.reshape(indices, ()))
-    values = arrange.take_along_axis(input, indices, dim)
-    if keepdim:
-        return ValuesIndices(values, indices)
-    return ValuesIndices(shapes.squeeze(values, dim), shapes.squeeze(indices, dim))
+        indices = shapes.reshape(indices, ())
+    elif not keepdim:
+        values, indices = shapes.squeeze(values, dim), shapes.squeeze(indices, dim)
+    return ValuesIndices(cast(T, values), cast(T, indices))
 
 
 def max_along(input: T, dim: int, keepdim: bool = False) -> ValuesIndices[T]:
@@ -51,20 +51,20 @@ def all_if_empty(dim: Axes | None) -> Axes | None:
 
 def amax(input: T, dim: Axes | None = None, keepdim: bool = False) -> T:
     """The largest entries of `input` along `dim`. With `keepdim` the axes stay, at length 1."""
-    return reduce.max(input, all_if_empty(dim), keepdims=keepdim)
+    return cast(T, reduce.max(input, all_if_empty(dim), keepdims=keepdim))
 
 
 def amin(input: T, dim: Axes | None = None, keepdim: bool = False) -> T:
     """The smallest entries of `input` along `dim`. With `keepdim` the axes stay, at length 1."""
-    return reduce.min(input, all_if_empty(dim), keepdims=keepdim)
+    return cast(T, reduce.min(input, all_if_empty(dim), keepdims=keepdim))
 
 
 def argsort(input: T, dim: int = -1, descending: bool = False, stable: bool = False) -> T:
     """The positions that sort `input`. Ties keep their order, whether `stable` or not."""
     if not descending or not input.ndim:
-        return arrange.argsort(input, dim)
+        return cast(T, arrange.argsort(input, dim))
     backwards = arrange.argsort(arrange.flip(input, dim), dim)
-    return input.shape[dim] - 1 - arrange.flip(backwards, dim)
+    return cast(T, input.shape[dim] - 1 - arrange.flip(backwards, dim))
 
 
 def sort(
@@ -90,18 +90,22 @@ def topk(
     return values_at(input, narrow(argsort(input, dim, largest), dim, 0, k).copy(), dim)
 
 
+@overload
+def median(input: T) -> T: ...
+@overload
+def median(input: T, dim: int, keepdim: bool = False) -> ValuesIndices[T]: ...
 def median(input: T, dim: int | None = None, keepdim: bool = False) -> T | ValuesIndices[T]:
     """The middle entry of `input`, and of two the lower. Along `dim`, `(values, indices)`."""
     if dim is not None:
         return _median_along(input, dim, keepdim)
     with switch("tracking", False):
-        middle = _median_along(shapes.ravel(input), 0, False).values
+        middle = _median_along(cast(T, shapes.ravel(input)), 0, False).values
     if input.dtype.kind != "f":
         return middle
     tied = (input == middle) | input.isnan()  # they share the gradient, and a NaN spreads
     gaps = elementwise.where(tied & (input != middle), input, 0)
     shared = elementwise.where(tied & input.isfinite(), input - middle, gaps)
-    return middle + shared.sum() / tied.sum().astype(input.dtype)
+    return cast(T, middle + shared.sum() / tied.sum().astype(input.dtype))
 
 
 def _median_along(input: T, dim: int, keepdim: bool) -> ValuesIndices[T]:
@@ -120,25 +124,26 @@ def quantile(
     interpolation: str = "linear",
 ) -> T:
     """The value that has the share `q` of the entries along `dim` below it."""
-    found = np.quantile(input, q, axis=dim, keepdims=keepdim, method=interpolation)
-    return shapes.astype(found, input.dtype) if input.dtype.kind == "f" else found
+    how: dict[str, Any] = {"axis": dim, "keepdims": keepdim, "method": interpolation}
+    found = np.quantile(input, q, **how)
+    return cast(T, shapes.astype(found, input.dtype) if input.dtype.kind == "f" else found)
 
 
 def nansum(input: T, dim: Axes | None = None, keepdim: bool = False) -> T:
     """The sum of the entries that are not NaN."""
-    return np.nansum(input, axis=dim, keepdims=keepdim)
+    return cast(T, np.nansum(input, axis=dim, keepdims=keepdim))
 
 
 def nanmean(input: T, dim: Axes | None = None, keepdim: bool = False) -> T:
     """The mean of the entries that are not NaN."""
-    return np.nanmean(input, axis=dim, keepdims=keepdim)
+    return cast(T, np.nanmean(input, axis=dim, keepdims=keepdim))
 
 
 def _axes_and_ddof(
     dim: Axes | None, unbiased: bool, correction: float | None
 ) -> tuple[Axes | None, float]:
     if isinstance(dim, bool):  # as in t.std(False)
-        dim, unbiased = None, dim
+        return None, int(dim) if correction is None else correction
     return all_if_empty(dim), int(unbiased) if correction is None else correction
 
 
@@ -152,7 +157,7 @@ def var(
 ) -> T:
     """The variance, divided by n - 1 unless `unbiased` or `correction` says otherwise."""
     dim, ddof = _axes_and_ddof(dim, unbiased, correction)
-    return statistics.var(input, dim, ddof=ddof, keepdims=keepdim)
+    return cast(T, statistics.var(input, dim, ddof=ddof, keepdims=keepdim))
 
 
 def std(
@@ -165,7 +170,7 @@ def std(
 ) -> T:
     """The root of the variance, which is divided by n - 1 unless the arguments say otherwise."""
     dim, ddof = _axes_and_ddof(dim, unbiased, correction)
-    return statistics.std(input, dim, ddof=ddof, keepdims=keepdim)
+    return cast(T, statistics.std(input, dim, ddof=ddof, keepdims=keepdim))
 
 
 def norm(
@@ -173,9 +178,9 @@ def norm(
 ) -> T:
     """The `p`-norm of the entries along `dim`, taken as one vector."""
     if p == "nuc":
-        return linalg.norm(input, p, dim, keepdim)
+        return cast(T, linalg.norm(input, p, dim, keepdim))
     order = 2 if p is None or p == "fro" else float(p)
-    return linalg.vector_norm(input, axis=dim, keepdims=keepdim, ord=order)
+    return cast(T, linalg.vector_norm(input, axis=dim, keepdims=keepdim, ord=order))
 
 
 def dist(input: T, other: Tensor, p: float = 2) -> T:
@@ -185,7 +190,7 @@ def dist(input: T, other: Tensor, p: float = 2) -> T:
 
 def count_nonzero(input: T, dim: Axes | None = None) -> T:
     """How many entries of `input` along `dim` are not 0."""
-    return reduce.sum(logic.as_mask(input), dim)
+    return cast(T, reduce.sum(logic.as_mask(input), dim))
 
 
 def bincount(input: T, weights: Tensor | None = None, minlength: int = 0) -> T:
@@ -193,7 +198,7 @@ def bincount(input: T, weights: Tensor | None = None, minlength: int = 0) -> T:
     if weights is None:
         return constant_like(input, np.bincount(np.asarray(input), minlength=minlength))
     sums = np.bincount(input, weights, minlength)
-    return shapes.astype(sums, weights.dtype if weights.dtype.kind == "f" else np.float64)
+    return cast(T, shapes.astype(sums, weights.dtype if weights.dtype.kind == "f" else np.float64))
 
 
 def unique(

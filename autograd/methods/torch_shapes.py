@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -28,7 +28,7 @@ class OpError(RuntimeError, ValueError):
 
 def constant_like(model: T, data: ArrayLike) -> T:
     """An untracked tensor around `data`, of the class that ops on `model` give."""
-    return model._result_type._leaf(np.asarray(data))
+    return cast(T, model._result_type._leaf(np.asarray(data)))
 
 
 def unpacked(numbers: tuple[Axes, ...]) -> Shape:
@@ -38,12 +38,12 @@ def unpacked(numbers: tuple[Axes, ...]) -> Shape:
 
 def view(input: T, *shape: Axes) -> T:
     """The same entries in a new shape, in which one length may be -1."""
-    return shapes.reshape(input, unpacked(shape))
+    return cast(T, shapes.reshape(input, unpacked(shape)))
 
 
 def view_as(input: T, other: Tensor) -> T:
     """The same entries in the shape of `other`."""
-    return shapes.reshape(input, shape_of(other))
+    return cast(T, shapes.reshape(input, shape_of(other)))
 
 
 def expand(input: T, *sizes: Axes) -> T:
@@ -53,25 +53,25 @@ def expand(input: T, *sizes: Axes) -> T:
     if len(wanted) < input.ndim:
         raise OpError(f"cannot expand the shape {input.shape} to {wanted}, which has fewer axes")
     lengths = [m if n == -1 else n for n, m in zip(wanted, have, strict=True)]
-    return shapes.broadcast_to(input, lengths)
+    return cast(T, shapes.broadcast_to(input, lengths))
 
 
 def expand_as(input: T, other: Tensor) -> T:
     """The tensor repeated to the shape of `other`."""
-    return shapes.broadcast_to(input, shape_of(other))
+    return cast(T, shapes.broadcast_to(input, shape_of(other)))
 
 
 def unsqueeze(input: T, dim: int) -> T:
     """`input` with a new axis of length 1 at `dim`."""
-    return shapes.expand_dims(input, dim)
+    return cast(T, shapes.expand_dims(input, dim))
 
 
 def squeeze(input: T, dim: Axes | None = None) -> T:
     """`input` without those of the axes `dim` whose length is 1."""
     shape = shape_of(input)
     if dim is None or not shape:
-        return shapes.squeeze(input)
-    return shapes.squeeze(input, tuple(i for i in shapes.as_shape(dim) if shape[i] == 1))
+        return cast(T, shapes.squeeze(input))
+    return cast(T, shapes.squeeze(input, tuple(i for i in shapes.as_shape(dim) if shape[i] == 1)))
 
 
 def flatten(input: T, start_dim: int = 0, end_dim: int = -1) -> T:
@@ -81,61 +81,61 @@ def flatten(input: T, start_dim: int = 0, end_dim: int = -1) -> T:
     if first > last:
         raise OpError(f"start_dim={start_dim} comes after end_dim={end_dim}")
     merged = math.prod(shape[first : last + 1])
-    return shapes.reshape(input, (*shape[:first], merged, *shape[last + 1 :]))
+    return cast(T, shapes.reshape(input, (*shape[:first], merged, *shape[last + 1 :])))
 
 
 def unflatten(input: T, dim: int, sizes: Sequence[int]) -> T:
     """`input` with the axis `dim` spread over axes of the given `sizes`."""
     shape = shape_of(input)
     dim = normalize_axis_index(dim, len(shape))
-    return shapes.reshape(input, (*shape[:dim], *sizes, *shape[dim + 1 :]))
+    return cast(T, shapes.reshape(input, (*shape[:dim], *sizes, *shape[dim + 1 :])))
 
 
 def permute(input: T, *order: Axes, dims: Sequence[int] | None = None) -> T:
     """`input` with its axes in the given order, which may also be passed as `dims`."""
-    return shapes.transpose(input, unpacked(order) if dims is None else dims)
+    return cast(T, shapes.transpose(input, unpacked(order) if dims is None else dims))
 
 
 def movedim(input: T, source: Axes, destination: Axes) -> T:
     """`input` with the axes `source` moved to `destination`."""
-    return shapes.moveaxis(input, source, destination)
+    return cast(T, shapes.moveaxis(input, source, destination))
 
 
 def t(input: T) -> T:
     """The transpose of a matrix. A vector stays as it is."""
     if len(shape_of(input)) > 2:
         raise OpError(f"t() takes at most two axes, got the shape {shape_of(input)}")
-    return shapes.transpose(input)
+    return cast(T, shapes.transpose(input))
 
 
 def fliplr(input: T) -> T:
     """A copy with the columns in reverse order."""
-    return shapes.copied(arrange.flip(input, 1))
+    return cast(T, shapes.copied(arrange.flip(input, 1)))
 
 
 def flipud(input: T) -> T:
     """A copy with the rows in reverse order."""
-    return shapes.copied(arrange.flip(input, 0))
+    return cast(T, shapes.copied(arrange.flip(input, 0)))
 
 
 def diag_embed(input: T) -> T:
     """A diagonal matrix for each vector on the last axis of `input`."""
     zero = np.zeros((), input.dtype)
-    return elementwise.where(np.eye(input.shape[-1], dtype=bool), input[..., None], zero)
+    return cast(T, elementwise.where(np.eye(input.shape[-1], dtype=bool), input[..., None], zero))
 
 
 def repeat_interleave(input: T, repeats: int | Tensor, dim: int | None = None) -> T:
     """Each entry of `input` along `dim`, or of the flattened tensor, `repeats` times."""
-    return arrange.repeat(input, repeats, dim)
+    return cast(T, arrange.repeat(input, repeats, dim))
 
 
 def _along(input: T, dim: int, key: object) -> T:
-    return arrange.along(input, normalize_axis_index(dim, input.ndim), key)
+    return cast(T, arrange.along(input, normalize_axis_index(dim, input.ndim), key))
 
 
 def select(input: T, dim: int, index: int) -> T:
     """`input` at the position `index` of the axis `dim`."""
-    return input[*[slice(None)] * normalize_axis_index(dim, input.ndim), index]
+    return cast(T, input[*[slice(None)] * normalize_axis_index(dim, input.ndim), index])
 
 
 def narrow(input: T, dim: int, start: int, length: int) -> T:
@@ -184,7 +184,9 @@ def unfold(input: T, dimension: int, size: int, step: int) -> T:
     if not 0 < size <= input.shape[axis]:
         raise OpError(f"an axis of length {input.shape[axis]} has no window of size {size}")
     starts = np.arange(0, input.shape[axis] - size + 1, step)
-    return shapes.moveaxis(_along(input, axis, starts[:, None] + np.arange(size)), axis + 1, -1)
+    return cast(
+        T, shapes.moveaxis(_along(input, axis, starts[:, None] + np.arange(size)), axis + 1, -1)
+    )
 
 
 def checked_index(index: ArrayLike, length: int) -> Any:
@@ -205,12 +207,12 @@ def slices_key(input: Tensor, dim: int, index: ArrayLike) -> tuple[Any, ...]:
 
 def index_select(input: T, dim: int, index: ArrayLike) -> T:
     """The slices of `input` at the positions `index` of the axis `dim`."""
-    return input[slices_key(input, dim, index)]
+    return cast(T, input[slices_key(input, dim, index)])
 
 
 def index_add(input: T, dim: int, index: ArrayLike, source: Tensor, *, alpha: float = 1) -> T:
     """`input` with `alpha` times the slices of `source` added at the positions `index` of `dim`."""
-    return input.at[slices_key(input, dim, index)].add(source * alpha)
+    return cast(T, input.at[slices_key(input, dim, index)].add(source * alpha))
 
 
 def gather_key(input: Tensor, dim: int, index: ArrayLike) -> tuple[Any, ...]:
@@ -225,12 +227,14 @@ def gather_key(input: Tensor, dim: int, index: ArrayLike) -> tuple[Any, ...]:
 
 def gather(input: T, dim: int, index: ArrayLike) -> T:
     """From each line of `input` along `dim`, the entries that the same line of `index` names."""
-    return input[gather_key(input, dim, index)]
+    return cast(T, input[gather_key(input, dim, index)])
 
 
 def take_along_dim(input: T, indices: Tensor, dim: int | None = None) -> T:
     """From each line of `input` along `dim`, the entries that the same line of `indices` names."""
-    return arrange.take_along_axis(input, indices.reshape(-1) if dim is None else indices, dim)
+    return cast(
+        T, arrange.take_along_axis(input, indices.reshape(-1) if dim is None else indices, dim)
+    )
 
 
 def _cut_to(src: Any, index: ArrayLike) -> Any:
@@ -250,12 +254,12 @@ def scatter(
     if (src is None) == (value is None):
         raise TypeError("scatter takes either `src` or `value`")
     entries = _cut_to(value if src is None else src, index)
-    return input.at[gather_key(input, dim, index)].set(entries)
+    return cast(T, input.at[gather_key(input, dim, index)].set(entries))
 
 
 def scatter_add(input: T, dim: int, index: ArrayLike, src: Tensor) -> T:
     """`input` with `src` added in the places that `gather` would read."""
-    return input.at[gather_key(input, dim, index)].add(_cut_to(src, index))
+    return cast(T, input.at[gather_key(input, dim, index)].add(_cut_to(src, index)))
 
 
 def checked_mask(mask: ArrayLike) -> Any:
@@ -270,13 +274,15 @@ def masked_fill(input: T, mask: ArrayLike, value: Tensor | float) -> T:
     """`input` with `value` wherever `mask` is True."""
     if input.dtype.kind != "f" and isinstance(value, int | float):
         value = input.dtype.type(value)  # which refuses an infinity
-    return shapes.astype(elementwise.where(checked_mask(mask), value, input), input.dtype)
+    return cast(T, shapes.astype(elementwise.where(checked_mask(mask), value, input), input.dtype))
 
 
 def masked_select(input: T, mask: ArrayLike) -> T:
     """A vector of the entries of `input` at which `mask` is True."""
     shape = np.broadcast_shapes(shape_of(input), shape_of(mask))
-    return shapes.broadcast_to(input, shape)[shapes.broadcast_to(checked_mask(mask), shape)]
+    return cast(
+        T, shapes.broadcast_to(input, shape)[shapes.broadcast_to(checked_mask(mask), shape)]
+    )
 
 
 def argwhere(input: T) -> T:
@@ -284,6 +290,12 @@ def argwhere(input: T) -> T:
     return constant_like(input, np.argwhere(input))
 
 
+@overload
+def nonzero(input: T, *, as_tuple: Literal[False] = False) -> T: ...
+@overload
+def nonzero(input: T, *, as_tuple: Literal[True]) -> tuple[T, ...]: ...
+@overload
+def nonzero(input: T, *, as_tuple: bool) -> T | tuple[T, ...]: ...
 def nonzero(input: T, *, as_tuple: bool = False) -> T | tuple[T, ...]:
     """The positions of the entries that are not 0: a row for each, or `as_tuple` of the columns."""
     if not as_tuple:

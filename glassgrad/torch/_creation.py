@@ -82,7 +82,7 @@ def as_tensor(data: ArrayLike, dtype: DTypeLike | None = None, device: str | Non
     return tensor(data, dtype, device=device)
 
 
-def from_numpy(ndarray: NDArray[Any]) -> Tensor:
+def from_numpy(ndarray: NDArray[Any] | autograd.Tensor) -> Tensor:
     """A tensor that shares the memory of `ndarray`."""
     if isinstance(ndarray, autograd.Tensor):  # NumPy's functions give a tensor for a tensor
         return as_torch(ndarray)

@@ -147,12 +147,12 @@ def floor_divide_(input: Tensor, other: Tensor | float) -> Tensor:
     return overwrite(input, arithmetic.floor_divide(input, other))
 
 
-def logical_and_(input: Tensor, other: Tensor | float) -> Tensor:
+def logical_and_(input: Tensor, other: Tensor) -> Tensor:
     """`logical_and` in place. It returns the tensor."""
     return overwrite(input, arithmetic.logical_and(input, other))
 
 
-def logical_or_(input: Tensor, other: Tensor | float) -> Tensor:
+def logical_or_(input: Tensor, other: Tensor) -> Tensor:
     """`logical_or` in place. It returns the tensor."""
     return overwrite(input, arithmetic.logical_or(input, other))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, cast, overload
 
 import numpy as np
 
@@ -205,7 +205,7 @@ def ceil(input: Tensor) -> Tensor:
 
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Each entry rounded to `decimals` places, half to even."""
-    return elementwise.round(input, decimals)
+    return cast("Tensor", elementwise.round(input, decimals))
 
 
 def frac(input: Tensor) -> Tensor:
@@ -230,7 +230,7 @@ def digamma(input: Tensor) -> Tensor:
 
 def sinc(input: Tensor) -> Tensor:
     """sin(πx) / (πx) for each entry x, and 1 at 0."""
-    return np.sinc(input / 1)
+    return cast("Tensor", np.sinc(input / 1))
 
 
 def deg2rad(input: Tensor) -> Tensor:
@@ -260,12 +260,12 @@ def isfinite(input: Tensor) -> Tensor:
 
 def isposinf(input: Tensor) -> Tensor:
     """Booleans: where `input` is +∞."""
-    return input == math.inf
+    return cast("Tensor", input == math.inf)
 
 
 def isneginf(input: Tensor) -> Tensor:
     """Booleans: where `input` is -∞."""
-    return input == -math.inf
+    return cast("Tensor", input == -math.inf)
 
 
 def bitwise_not(input: Tensor) -> Tensor:
@@ -315,7 +315,7 @@ def xlogy(input: Tensor, other: Tensor | float) -> Tensor:
 
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """0 below zero, 1 above it, and `values` at it."""
-    return elementwise.where(input == 0, values, (input > 0).astype(input.dtype))
+    return cast("Tensor", elementwise.where(input == 0, values, (input > 0).astype(input.dtype)))
 
 
 def add(
@@ -350,7 +350,7 @@ def div(
 
 def pow(input: Tensor | float, exponent: Tensor | float) -> Tensor:
     """`input ** exponent`."""
-    return elementwise.power(input, exponent)
+    return cast("Tensor", elementwise.power(input, exponent))
 
 
 @overload
@@ -363,7 +363,7 @@ def where(
     """`input` where `condition` holds, else `other`. Alone, the positions at which it holds."""
     if input is None and other is None:
         return nonzero(condition, as_tuple=True)
-    return elementwise.where(condition, input, other)
+    return cast("Tensor", elementwise.where(condition, input, other))
 
 
 def signbit(input: Tensor) -> Tensor:
@@ -373,14 +373,14 @@ def signbit(input: Tensor) -> Tensor:
 
 def copysign(input: Tensor, other: Tensor | float) -> Tensor:
     """The absolute value of `input`, with the sign of `other`."""
-    return np.copysign(input / 1, other)
+    return cast("Tensor", np.copysign(input / 1, other))
 
 
 def fmax(input: Tensor, other: Tensor) -> Tensor:
     """`maximum`, which passes over a NaN."""
-    return np.fmax(input, other)
+    return cast("Tensor", np.fmax(input, other))
 
 
 def fmin(input: Tensor, other: Tensor) -> Tensor:
     """`minimum`, which passes over a NaN."""
-    return np.fmin(input, other)
+    return cast("Tensor", np.fmin(input, other))

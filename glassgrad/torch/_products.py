@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix of the products of each entry of one vector with each of another."""
     _require_vectors("outer", input, vec2)
-    return contractions.outer(input, vec2)
+    return cast("Tensor", contractions.outer(input, vec2))
 
 
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
@@ -57,39 +57,41 @@ def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: fl
 
 def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Axes] = 2) -> Tensor:
     """Sums of products over the last `dims` axes of `a` and the first of `b`, or listed axes."""
-    return contractions.tensordot(a, b, dims)
+    return cast("Tensor", contractions.tensordot(a, b, dims))
 
 
 def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
     """Sums of products in Einstein's notation. The operands may also come in one list."""
     listed = len(operands) == 1 and isinstance(operands[0], list | tuple)
-    return contractions.einsum(equation, *(operands[0] if listed else operands))
+    return cast("Tensor", contractions.einsum(equation, *(operands[0] if listed else operands)))
 
 
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
     """The distance from each row of `x1` to each row of `x2`, in the `p`-norm."""
-    return linalg.vector_norm(x1[..., :, None, :] - x2[..., None, :, :], axis=-1, ord=p)
+    return cast(
+        "Tensor", linalg.vector_norm(x1[..., :, None, :] - x2[..., None, :, :], axis=-1, ord=p)
+    )
 
 
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """The product of `n` copies of a square matrix, or of its inverse if `n` is negative."""
-    return np.linalg.matrix_power(input, n).copy()
+    return cast("Tensor", np.linalg.matrix_power(input, n).copy())
 
 
 def matrix_exp(input: Tensor) -> Tensor:
     """The exponential of a square matrix."""
-    return linalg.expm(input)
+    return cast("Tensor", linalg.expm(input))
 
 
 def logdet(input: Tensor) -> Tensor:
     """The logarithm of the determinant: NaN where that is negative."""
     sign, size = linalg.slogdet(input)
-    return size + sign.log()
+    return cast("Tensor", size + sign.log())
 
 
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """The `X` with `A @ X == input`, where `input2` is the Cholesky factor of `A`."""
-    return linalg.cho_solve((input2, not upper), input, check_finite=False)
+    return cast("Tensor", linalg.cho_solve((input2, not upper), input, check_finite=False))
 
 
 class SVD(NamedTuple):
@@ -102,5 +104,5 @@ class SVD(NamedTuple):
 
 def svd(input: Tensor, some: bool = True) -> SVD:
     """The older form of `linalg.svd`, which gives `V` and not its transpose."""
-    u, s, vh = linalg.svd(input, full_matrices=not some)
+    u, s, vh = cast(SVD, linalg.svd(input, full_matrices=not some))
     return SVD(u, s, vh.mT)

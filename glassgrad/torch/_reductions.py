@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING, NamedTuple, overload
+from typing import TYPE_CHECKING, NamedTuple, cast, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -30,7 +30,7 @@ __all__ = [
 
 
 def _in(input: Tensor, dtype: DTypeLike | None) -> Tensor:
-    return input if dtype is None else astype(input, as_numpy(dtype))
+    return cast("Tensor", input if dtype is None else astype(input, as_numpy(dtype)))
 
 
 def _accumulator(input: Tensor, dtype: DTypeLike | None) -> DTypeLike | None:
@@ -53,7 +53,9 @@ def sum(
     input: Tensor, dim: Axes | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
     """The sum along `dim`, or of all entries."""
-    return reduce.sum(input, _axes(dim), _accumulator(input, dtype), keepdims=keepdim)
+    return cast(
+        "Tensor", reduce.sum(input, _axes(dim), _accumulator(input, dtype), keepdims=keepdim)
+    )
 
 
 @numpy_keywords
@@ -61,7 +63,7 @@ def mean(
     input: Tensor, dim: Axes | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
     """The mean along `dim`, or of all entries."""
-    return reduce.mean(_in(input, dtype), _axes(dim), keepdims=keepdim)
+    return cast("Tensor", reduce.mean(_in(input, dtype), _axes(dim), keepdims=keepdim))
 
 
 @numpy_keywords
@@ -69,45 +71,49 @@ def prod(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
     """The product along `dim`, or of all entries."""
-    return statistics.prod(input, dim, _accumulator(input, dtype), keepdims=keepdim)
+    return cast("Tensor", statistics.prod(input, dim, _accumulator(input, dtype), keepdims=keepdim))
 
 
 @numpy_keywords
 def cumsum(input: Tensor, dim: int, *, dtype: DTypeLike | None = None) -> Tensor:
     """The running sum along `dim`."""
-    return reshape(statistics.cumsum(input, dim, _accumulator(input, dtype)), input.shape)
+    return cast(
+        "Tensor", reshape(statistics.cumsum(input, dim, _accumulator(input, dtype)), input.shape)
+    )
 
 
 @numpy_keywords
 def cumprod(input: Tensor, dim: int, *, dtype: DTypeLike | None = None) -> Tensor:
     """The running product along `dim`."""
-    return reshape(statistics.cumprod(input, dim, _accumulator(input, dtype)), input.shape)
+    return cast(
+        "Tensor", reshape(statistics.cumprod(input, dim, _accumulator(input, dtype)), input.shape)
+    )
 
 
 @numpy_keywords
 def any(input: Tensor, dim: Axes | None = None, keepdim: bool = False) -> Tensor:
     """Whether some entry along `dim` is not 0."""
     found = reduce.any(input, dim, keepdims=keepdim)
-    return astype(found, np.uint8) if input.dtype == np.uint8 else found
+    return cast("Tensor", astype(found, np.uint8) if input.dtype == np.uint8 else found)
 
 
 @numpy_keywords
 def all(input: Tensor, dim: Axes | None = None, keepdim: bool = False) -> Tensor:
     """Whether no entry along `dim` is 0."""
     found = reduce.all(input, dim, keepdims=keepdim)
-    return astype(found, np.uint8) if input.dtype == np.uint8 else found
+    return cast("Tensor", astype(found, np.uint8) if input.dtype == np.uint8 else found)
 
 
 @numpy_keywords
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The position of the first largest entry along `dim`, or in the flattened tensor."""
-    return reduce.argmax(input, dim, keepdims=keepdim)
+    return cast("Tensor", reduce.argmax(input, dim, keepdims=keepdim))
 
 
 @numpy_keywords
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The position of the first smallest entry along `dim`, or in the flattened tensor."""
-    return reduce.argmin(input, dim, keepdims=keepdim)
+    return cast("Tensor", reduce.argmin(input, dim, keepdims=keepdim))
 
 
 @overload
@@ -123,9 +129,11 @@ def max(
     other: Tensor | None = None,
 ) -> Tensor | ValuesIndices[Tensor]:
     """The largest entry; or `(values, indices)` along `dim`; or the larger of two tensors."""
-    if other is not None or isinstance(dim, Operand):
-        return elementwise.maximum(input, dim if other is None else other)
-    return reduce.max(input) if dim is None else shared.max_along(input, dim, keepdim)
+    if isinstance(dim, Operand):
+        return elementwise.maximum(input, dim)
+    if dim is not None:
+        return shared.max_along(input, dim, keepdim)
+    return shared.amax(input) if other is None else elementwise.maximum(input, other)
 
 
 @overload
@@ -141,9 +149,11 @@ def min(
     other: Tensor | None = None,
 ) -> Tensor | ValuesIndices[Tensor]:
     """The smallest entry; or `(values, indices)` along `dim`; or the smaller of two tensors."""
-    if other is not None or isinstance(dim, Operand):
-        return elementwise.minimum(input, dim if other is None else other)
-    return reduce.min(input) if dim is None else shared.min_along(input, dim, keepdim)
+    if isinstance(dim, Operand):
+        return elementwise.minimum(input, dim)
+    if dim is not None:
+        return shared.min_along(input, dim, keepdim)
+    return shared.amin(input) if other is None else elementwise.minimum(input, other)
 
 
 class MinMax(NamedTuple):
@@ -161,19 +171,19 @@ def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> 
 @numpy_keywords
 def logsumexp(input: Tensor, dim: Axes, keepdim: bool = False) -> Tensor:
     """log(sum(exp(input))) along `dim`, without overflow."""
-    return reduce.logsumexp(input, _axes(dim), keepdims=keepdim)
+    return cast("Tensor", reduce.logsumexp(input, _axes(dim), keepdims=keepdim))
 
 
 @numpy_keywords
 def softmax(input: Tensor, dim: int, dtype: DTypeLike | None = None) -> Tensor:
     """exp(input), scaled to add up to 1 along `dim`."""
-    return reduce.softmax(_in(input, dtype), dim)
+    return cast("Tensor", reduce.softmax(_in(input, dtype), dim))
 
 
 @numpy_keywords
 def log_softmax(input: Tensor, dim: int, dtype: DTypeLike | None = None) -> Tensor:
     """log(softmax(input, dim)), exact also where the softmax rounds to 0."""
-    return reduce.log_softmax(_in(input, dtype), dim)
+    return cast("Tensor", reduce.log_softmax(_in(input, dtype), dim))
 
 
 @numpy_keywords
@@ -246,7 +256,7 @@ def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
     if input.ndim != 2:
         raise ValueError(f"trace takes a matrix, got the shape {input.shape}")
-    return sum(arrange.diagonal(input))
+    return sum(input.diagonal())
 
 
 def diff(
@@ -257,19 +267,21 @@ def diff(
     append: Tensor | None = None,
 ) -> Tensor:
     """The differences between neighbours along `dim`, taken `n` times."""
-    return arrange.diff(input, n, dim, prepend, append)
+    return cast("Tensor", arrange.diff(input, n, dim, prepend, append))
 
 
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: float = 1.0, dim: int = -1) -> Tensor:
     """The integral of the samples `y` at the places `x`, or `dx` apart, by the trapezoidal rule."""
-    return np.trapezoid(y, x, dx, dim)
+    return cast("Tensor", np.trapezoid(y, x, dx, dim))
 
 
 def cov(input: Tensor, *, correction: int = 1) -> Tensor:
     """The covariance matrix of the rows of `input`."""
     rows = arrange.atleast_2d(input / 1)
     centred = rows - mean(rows, 1, True)
-    return (centred @ centred.T / builtins.max(rows.shape[1] - correction, 0)).squeeze()
+    return cast(
+        "Tensor", (centred @ centred.T / builtins.max(rows.shape[1] - correction, 0)).squeeze()
+    )
 
 
 def corrcoef(input: Tensor) -> Tensor:
@@ -278,7 +290,7 @@ def corrcoef(input: Tensor) -> Tensor:
     if not covariance.ndim:
         return covariance / covariance
     spread = arrange.diagonal(covariance).sqrt()
-    return elementwise.clip(covariance / spread[:, None] / spread, -1, 1)
+    return cast("Tensor", elementwise.clip(covariance / spread[:, None] / spread, -1, 1))
 
 
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesIndices[Tensor]:
@@ -314,7 +326,7 @@ def unique_consecutive(
 def _running_extreme(input: Tensor, dim: int, extreme: np.ufunc) -> ValuesIndices[Tensor]:
     data, axis = np.asarray(input.detach()), normalize_axis_index(dim, input.ndim)
     is_record = (data == extreme.accumulate(data, axis)) | (data != data)
-    positions = np.indices(data.shape, sparse=True)[axis]
+    positions = np.arange(data.shape[axis]).reshape(-1, *[1] * (data.ndim - 1 - axis))
     latest = np.maximum.accumulate(np.where(is_record, positions, 0), axis)
     return values_at(input, constant_like(input, latest), dim)
 
@@ -338,7 +350,7 @@ def searchsorted(
     values = operand(input)
     rows = values if sorted_sequence.ndim > 1 else values.reshape(-1)
     found = order.search(sorted_sequence, rows, side=side or ("right" if right else "left"))
-    return reshape(found, values.shape)
+    return cast("Tensor", reshape(found, values.shape))
 
 
 def bucketize(input: Tensor | float, boundaries: Tensor, *, right: bool = False) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,33 +38,36 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """`tensors` joined along the axis `dim`. Empty vectors are passed over."""
     parts = [x for x in tensors if x.shape != (0,)] or tensors
     joined = shapes.concatenate(parts, dim)
-    return joined if len(parts) == len(tensors) else shapes.astype(joined, result_type(tensors))
+    return cast(
+        "Tensor",
+        joined if len(parts) == len(tensors) else shapes.astype(joined, result_type(tensors)),
+    )
 
 
 @numpy_keywords
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """`tensors`, which have one shape, joined along a new axis `dim`."""
-    return shapes.stack(tensors, dim)
+    return cast("Tensor", shapes.stack(tensors, dim))
 
 
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Vectors end to end, and larger tensors side by side."""
-    return arrange.hstack(tensors)
+    return cast("Tensor", arrange.hstack(tensors))
 
 
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """`tensors` one below the other. A vector is a row."""
-    return arrange.vstack(tensors)
+    return cast("Tensor", arrange.vstack(tensors))
 
 
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
     """`tensors` joined along the third axis."""
-    return shapes.concatenate(map(arrange.atleast_3d, tensors), 2)
+    return cast("Tensor", shapes.concatenate(map(arrange.atleast_3d, tensors), 2))
 
 
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
     """`tensors` side by side. A vector is a column."""
-    return arrange.column_stack(tensors)
+    return cast("Tensor", arrange.column_stack(tensors))
 
 
 def block_diag(*tensors: Tensor) -> Tensor:
@@ -74,20 +77,20 @@ def block_diag(*tensors: Tensor) -> Tensor:
     for x in blocks:
         rows.append(arrange.pad(x, [(0, 0), (before, total - before - x.shape[1])]))
         before += x.shape[1]
-    return cat(rows)
+    return cast("Tensor", arrange.vstack(rows))
 
 
 def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str = "ij") -> tuple[Tensor, ...]:
     """For each vector, its coordinate at every point of their grid. `indexing` is "ij" or "xy"."""
     vectors = tensors[0] if len(tensors) == 1 and isinstance(tensors[0], list | tuple) else tensors
-    return tuple(np.meshgrid(*vectors, indexing=indexing))
+    return tuple(np.meshgrid(*vectors, indexing=indexing))  # type: ignore[call-overload]
 
 
 def cartesian_prod(*tensors: Tensor) -> Tensor:
     """Every way to take one entry from each vector, a row for each."""
     if len(tensors) == 1:
         return tensors[0]
-    return stack([shapes.ravel(x) for x in meshgrid(*tensors)], 1)
+    return stack([ravel(x) for x in meshgrid(*tensors)], 1)
 
 
 # Other shapes for the same entries
@@ -96,7 +99,7 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
 def reshape(input: Tensor, *lengths: Axes, shape: Sequence[int] | None = None) -> Tensor:
     """The same entries in a new shape, in which one length may be -1."""
     # Unlike the engine's `reshape`, this gives another tensor also if the shape stays.
-    return shapes.reshaped(input, shape=unpacked(lengths or (shape,)))
+    return shapes.reshaped(input, shape=unpacked(lengths if shape is None else (shape,)))
 
 
 def view(input: Tensor, *shape: Axes) -> Tensor:
@@ -107,12 +110,12 @@ def view(input: Tensor, *shape: Axes) -> Tensor:
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """A view of the windows of length `size` at every `step`th entry, along a new last axis."""
     windows = {"dimension": dimension, "size": size, "step": step}
-    return arrange.as_view(shared.unfold, input, writable=True, **windows)
+    return cast("Tensor", arrange.as_view(shared.unfold, input, writable=True, **windows))
 
 
 def ravel(input: Tensor) -> Tensor:
     """The entries as a vector."""
-    return shapes.ravel(input)
+    return cast("Tensor", shapes.ravel(input))
 
 
 @numpy_keywords
@@ -123,7 +126,7 @@ def squeeze(input: Tensor, dim: Axes | None = None, *more: int) -> Tensor:
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """`input` with two axes exchanged."""
-    return shapes.swapaxes(input, dim0, dim1)
+    return cast("Tensor", shapes.swapaxes(input, dim0, dim1))
 
 
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
@@ -139,22 +142,22 @@ def broadcast_shapes(*sizes: Axes) -> Size:
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """`tensors`, each repeated to the shape to which all broadcast."""
     size = broadcast_shapes(*(x.shape for x in tensors))
-    return tuple(shapes.broadcast_to(x, size) for x in tensors)
+    return tuple(broadcast_to(x, size) for x in tensors)
 
 
 def atleast_1d(input: Tensor) -> Tensor:
     """`input` with at least one axis."""
-    return arrange.atleast_1d(input)
+    return cast("Tensor", arrange.atleast_1d(input))
 
 
 def atleast_2d(input: Tensor) -> Tensor:
     """`input` with at least two axes. A vector becomes a row."""
-    return arrange.atleast_2d(input)
+    return cast("Tensor", arrange.atleast_2d(input))
 
 
 def atleast_3d(input: Tensor) -> Tensor:
     """`input` with at least three axes."""
-    return arrange.atleast_3d(input)
+    return cast("Tensor", arrange.atleast_3d(input))
 
 
 # Copies in another order
@@ -167,22 +170,22 @@ def clone(input: Tensor, *, memory_format: _dtypes.memory_format | None = None) 
 
 def tile(input: Tensor, *counts: Axes, dims: Sequence[int] | None = None) -> Tensor:
     """Whole copies of `input`, so many along each axis."""
-    return arrange.tile(input, unpacked(counts) if dims is None else dims)
+    return cast("Tensor", arrange.tile(input, unpacked(counts) if dims is None else dims))
 
 
 def flip(input: Tensor, *axes: Axes, dims: Sequence[int] | None = None) -> Tensor:
     """A copy in reverse order along the axes `dims`."""
-    return copied(arrange.flip(input, unpacked(axes) if dims is None else dims))
+    return cast("Tensor", copied(arrange.flip(input, unpacked(axes) if dims is None else dims)))
 
 
 def roll(input: Tensor, shifts: Axes, dims: Axes | None = None) -> Tensor:
     """`input` shifted along `dims`. The entries that fall off the end come back at the start."""
-    return arrange.roll(input, shifts, dims)
+    return cast("Tensor", arrange.roll(input, shifts, dims))
 
 
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """`input` turned `k` quarters, from the first of `dims` towards the second."""
-    return copied(np.rot90(input, k, tuple(dims)))
+    return cast("Tensor", copied(np.rot90(input, k, (dims[0], dims[1]))))
 
 
 # Diagonals and triangles
@@ -191,12 +194,12 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A view of the entries input[i, i + offset] of two axes, as the last axis."""
     place = {"offset": offset, "axis1": dim1, "axis2": dim2}
-    return arrange.as_view(arrange.diagonal_entries, input, writable=True, **place)
+    return cast("Tensor", arrange.as_view(arrange.diagonal_entries, input, writable=True, **place))
 
 
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy of a matrix's diagonal, or a matrix with the given vector on its diagonal."""
-    return copied(arrange.diag(input, diagonal))
+    return cast("Tensor", copied(arrange.diag(input, diagonal)))
 
 
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:
@@ -206,12 +209,12 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """`input` with zeros above a diagonal."""
-    return arrange.tril(input, diagonal)
+    return cast("Tensor", arrange.tril(input, diagonal))
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """`input` with zeros below a diagonal."""
-    return arrange.triu(input, diagonal)
+    return cast("Tensor", arrange.triu(input, diagonal))
 
 
 # Picking and placing
@@ -219,17 +222,17 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
 
 def take(input: Tensor, index: Tensor) -> Tensor:
     """The entries at the positions `index` of the flattened tensor."""
-    return arrange.take(input, index)
+    return cast("Tensor", arrange.take(input, index))
 
 
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | float) -> Tensor:
     """`input` with `value` in the slices at the positions `index` of the axis `dim`."""
-    return input.at[slices_key(input, dim, index)].set(value)
+    return cast("Tensor", input.at[slices_key(input, dim, index)].set(value))
 
 
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`input` with the slices of `source` at the positions `index` of the axis `dim`."""
-    return input.at[slices_key(input, dim, index)].set(source)
+    return cast("Tensor", input.at[slices_key(input, dim, index)].set(source))
 
 
 def index_put(
@@ -237,13 +240,13 @@ def index_put(
 ) -> Tensor:
     """`input` with `values` at `input[indices]`, or if `accumulate` added there."""
     place = input.at[tuple(indices)]
-    return place.add(values) if accumulate else place.set(values)
+    return cast("Tensor", place.add(values) if accumulate else place.set(values))
 
 
 def masked_scatter(input: Tensor, mask: ArrayLike, source: Tensor) -> Tensor:
     """`input` with the first entries of `source`, in order, wherever `mask` is True."""
     where = shapes.broadcast_to(checked_mask(mask), input.shape)
-    return input.at[where].set(ravel(source)[: int(where.sum())])
+    return cast("Tensor", input.at[where].set(ravel(source)[: int(where.sum())]))
 
 
 def scatter_reduce(

@@ -38,18 +38,14 @@ def _noted(twin: Tensor) -> Tensor:
 
 
 def _aliases_of(base: Tensor) -> list[Tensor]:
-    found = _ALIASES.get(id(base), {}).values()
+    found = _ALIASES[id(base)].values() if id(base) in _ALIASES else ()
     return [x for x in found if x._view is not None and x._view.base is base]
 
 
 def _take_memory(tensor: Tensor, source: Tensor) -> None:
     """Move the array of the base `source` to `tensor`, together with the aliases of `source`."""
-    tensor._data, tensor._copy_on_write, tensor._layout = (
-        source._data,
-        source._copy_on_write,
-        source._layout,
-    )
-    tensor._view = None
+    tensor._data, tensor._copy_on_write = source._data, source._copy_on_write
+    tensor._view, tensor._layout = None, source._layout
     for twin in _aliases_of(source):
         assert twin._view is not None
         twin._view.base, twin._view.source = tensor, None  # with no source, it is read anew
@@ -97,10 +93,6 @@ def _is_like(view: View, tensor: Tensor) -> bool:
 def _follow(tensor: Tensor, source: Tensor) -> None:
     """Make `tensor` an alias of `source`."""
     twin = extend.alias(source)
-    tensor._data, tensor._copy_on_write, tensor._view, tensor._layout = (
-        twin._data,
-        True,
-        twin._view,
-        None,
-    )
+    tensor._data, tensor._copy_on_write = twin._data, True
+    tensor._view, tensor._layout = twin._view, None
     _noted(tensor)

@@ -1,10 +1,13 @@
 """Tensor, with PyTorch's meaning for each method. Ops on one give another."""
 
+# The methods take PyTorch's arguments in place of those of the base class.
+# mypy: disable-error-code="assignment, override"
+
 from __future__ import annotations
 
 import builtins
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -99,7 +102,7 @@ class Tensor(autograd.Tensor):
         return Size(self._data.shape)
 
     @property
-    def dtype(self) -> _dtypes.dtype:  # type: ignore[override]
+    def dtype(self) -> _dtypes.dtype:
         """The type of the entries."""
         return _dtypes.BY_NUMPY[self._data.dtype]
 
@@ -130,14 +133,18 @@ class Tensor(autograd.Tensor):
         strides = tuple(step // self.itemsize for step in self._data.strides)
         return strides if dim is None else strides[dim]
 
-    def type(self, dtype: DTypeLike | None = None) -> Tensor | str:  # type: ignore[override]
+    @overload
+    def type(self, dtype: None = None) -> str: ...
+    @overload
+    def type(self, dtype: DTypeLike) -> Tensor: ...
+    def type(self, dtype: DTypeLike | None = None) -> Tensor | str:
         """The tensor in `dtype`. Without one, the name of its type, such as "torch.FloatTensor"."""
         by_name = {f"torch.{word}Tensor": name for name, word in TYPE_NAMES.items()}
         if dtype is None:
             return f"torch.{TYPE_NAMES[self.dtype.name]}Tensor"
-        return self.to(dtype=as_numpy(by_name.get(dtype, dtype)))
+        return self.to(dtype=by_name.get(str(dtype), dtype))
 
-    def to(  # type: ignore[override]
+    def to(
         self,
         *targets: Target,
         dtype: DTypeLike | None = None,
@@ -180,11 +187,6 @@ class Tensor(autograd.Tensor):
     def __format__(self, spec: str) -> str:
         return super().__format__(spec) if self.ndim else format(self.item(), spec)
 
-    def _number(self, how: str) -> Any:
-        if self.numel() != 1:
-            raise OpError(f"{how} needs exactly one entry, but the shape is {self.shape}")
-        return super()._number(how)
-
     def __float__(self) -> builtins.float:
         return super().__float__() if local.modes.differentiating else float(self.item())
 
@@ -213,7 +215,7 @@ class Tensor(autograd.Tensor):
             take_record(self, self.copy())
         return self
 
-    @property  # type: ignore[override]
+    @property
     def data(self) -> Tensor:
         """`detach()`. Assigning a tensor to it makes this one share that one's memory."""
         return self.detach()
@@ -235,7 +237,7 @@ class Tensor(autograd.Tensor):
 
     def __getitem__(self, key: Any) -> Tensor:
         integers, rest = numpy_keys(key)
-        return super().__getitem__(rest) if integers is None else self[integers][rest]
+        return cast(Tensor, super().__getitem__(rest) if integers is None else self[integers][rest])
 
     def __setitem__(self, key: Any, values: Any) -> None:
         integers, rest = numpy_keys(key)
@@ -258,7 +260,7 @@ class Tensor(autograd.Tensor):
 
     # Gradients
 
-    def backward(  # type: ignore[override]
+    def backward(
         self,
         gradient: Tensor | None = None,
         retain_graph: builtins.bool | None = None,
@@ -284,7 +286,7 @@ class Tensor(autograd.Tensor):
     def grad(self) -> Tensor | None:
         """The sum of the gradients from `backward()`, in a leaf or after `retain_grad()`."""
         if self.op is None:
-            return super().grad
+            return cast("Tensor | None", super().grad)
         if not self.retains_grad and self._retained is None:
             extend.warn(
                 "the .grad of a tensor that is not a leaf is None, unless retain_grad() is called "
@@ -304,7 +306,7 @@ class Tensor(autograd.Tensor):
         self.grad = None
 
     @property
-    def grad_fn(self) -> GradFn | None:  # type: ignore[override]
+    def grad_fn(self) -> GradFn | None:
         """The op that made it, or None for a leaf."""
         return None if self.op is None else GradFn(self)
 
@@ -326,14 +328,14 @@ class Tensor(autograd.Tensor):
 
     # Methods that are not also functions
 
-    def repeat(self, *sizes: Axes) -> Tensor:  # type: ignore[override]
+    def repeat(self, *sizes: Axes) -> Tensor:
         """Whole copies of the tensor, so many along each axis."""
         counts = torch_shapes.unpacked(sizes)
         if len(counts) < self.ndim:
             raise OpError(f"repeat needs a count for each axis of {self.shape}, got {counts}")
-        return arrange.tile(self, counts)
+        return cast(Tensor, arrange.tile(self, counts))
 
-    def split(self, split_size: Axes, dim: builtins.int = 0) -> tuple[Tensor, ...]:  # type: ignore[override]
+    def split(self, split_size: Axes, dim: builtins.int = 0) -> tuple[Tensor, ...]:
         """Parts of the length `split_size` along `dim`, or of several lengths."""
         return torch_shapes.split(self, split_size, dim)
 
@@ -492,13 +494,14 @@ def leaf_copy(data: ArrayLike, dtype: DTypeLike | None) -> Tensor:
         data = operand(data) if isinstance(data, list | tuple) else data
         is_node = isinstance(data, autograd.Tensor | autograd.Value)
         copy = as_torch(data).copy() if is_node else Tensor._leaf(extend.as_array(data, copy=True))
-        return copy if dtype is None else astype(copy, as_numpy(dtype))
+        return cast(Tensor, copy if dtype is None else astype(copy, as_numpy(dtype)))
 
 
 def filled_or_copied(data: Sequence[ArrayLike], dtype: DTypeLike | None) -> Tensor:
     """What `Tensor(*data)` gives: zeros if the arguments are a shape, or else a copy of them."""
     if all(isinstance(x, int | np.integer | Size) for x in data):
-        return Tensor._leaf(np.zeros(torch_shapes.unpacked(tuple(data) or (0,)), as_numpy(dtype)))
+        shape = torch_shapes.unpacked(cast("tuple[Axes, ...]", tuple(data)) or (0,))
+        return Tensor._leaf(np.zeros(shape, as_numpy(dtype)))
     if len(data) > 1 or isinstance(data[0], float):
         raise TypeError("expected the lengths of the axes, or a sequence: use torch.tensor(data)")
     keeps_dtype = dtype is None and isinstance(data[0], Tensor)

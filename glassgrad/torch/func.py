@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import autograd
-from autograd.core.node import Node
 from autograd.support import trees
 from glassgrad.torch._missing import lacks
 from glassgrad.torch._tensor import as_torch
@@ -24,7 +23,9 @@ Argnums: TypeAlias = int | tuple[int, ...]
 
 
 def _converted(tree: Tree) -> Tree:
-    return trees.mapped(lambda x: as_torch(x) if isinstance(x, Node) else x, tree)
+    return trees.mapped(
+        lambda x: as_torch(x) if isinstance(x, autograd.Tensor | autograd.Value) else x, tree
+    )
 
 
 def _on_torch_tensors(function: Function) -> Function:

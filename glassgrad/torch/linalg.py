@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -72,7 +72,7 @@ def norm(
     input: Tensor, ord: float | str | None = None, dim: Axes | None = None, keepdim: bool = False
 ) -> Tensor:
     """A vector or matrix norm, by the number of axes; by default, the root of the squares' sum."""
-    return linalg.norm(input, ord, dim, keepdim)
+    return cast(Tensor, linalg.norm(input, ord, dim, keepdim))
 
 
 @numpy_keywords
@@ -80,24 +80,24 @@ def vector_norm(
     x: Tensor, ord: float = 2, dim: Axes | None = None, keepdim: bool = False
 ) -> Tensor:
     """The norm of order `ord` of the entries along `dim`, or of all, taken as one vector."""
-    return linalg.vector_norm(x, axis=dim, keepdims=keepdim, ord=ord)
+    return cast(Tensor, linalg.vector_norm(x, axis=dim, keepdims=keepdim, ord=ord))
 
 
 def matrix_norm(
     input: Tensor, ord: float | str = "fro", dim: Sequence[int] = (-2, -1), keepdim: bool = False
 ) -> Tensor:
     """The norm of order `ord` of each matrix."""
-    return linalg.norm(input, ord, dim, keepdim)
+    return cast(Tensor, linalg.norm(input, ord, dim, keepdim))
 
 
 def cond(input: Tensor, p: float | str | None = None) -> Tensor:
     """The condition number in the matrix norm of order `p`; by default, 2."""
-    return linalg.cond(input, p)
+    return cast(Tensor, linalg.cond(input, p))
 
 
 def slogdet(A: Tensor) -> Slogdet:
     """The sign of the determinant, and the logarithm of its absolute value."""
-    return Slogdet(*linalg.slogdet(A))
+    return Slogdet._make(linalg.slogdet(A))
 
 
 def _with_symmetric_gradient(A: Tensor, lower: bool) -> Tensor:
@@ -105,39 +105,40 @@ def _with_symmetric_gradient(A: Tensor, lower: bool) -> Tensor:
     if not A.requires_grad:
         return A
     half = (A + A.mT) / 2
-    triangle = np.tri(A.shape[-1], dtype=bool)
-    fixed = A.detach().where(triangle if lower else triangle.T, A.detach().mT)
+    triangle = (A if lower else A.mT).detach().tril()
+    fixed = triangle + triangle.tril(-1).mT
     return fixed + (half - half.detach())
 
 
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
     """The lower triangular `L` with `L @ L.mT == A`, or its transpose."""
-    return linalg.cholesky(_with_symmetric_gradient(A, not upper), upper=upper)
+    return cast(Tensor, linalg.cholesky(_with_symmetric_gradient(A, not upper), upper=upper))
 
 
 def eigh(A: Tensor, UPLO: str = "L") -> Eigh:
     """The eigenvalues of a symmetric matrix, smallest first, and the eigenvectors as columns."""
-    return Eigh(*linalg.eigh(_with_symmetric_gradient(A, UPLO == "L"), UPLO))
+    return Eigh._make(linalg.eigh(_with_symmetric_gradient(A, UPLO == "L"), UPLO))
 
 
 def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues of a symmetric matrix, smallest first."""
-    return linalg.eigvalsh(_with_symmetric_gradient(A, UPLO == "L"), UPLO)
+    return cast(Tensor, linalg.eigvalsh(_with_symmetric_gradient(A, UPLO == "L"), UPLO))
 
 
 def svd(A: Tensor, full_matrices: bool = True) -> SVD:
     """`U`, `S` and `Vh` with `U * S @ Vh == A`."""
-    return SVD(*linalg.svd(A, full_matrices))
+    return SVD._make(linalg.svd(A, full_matrices))
 
 
 def svdvals(A: Tensor) -> Tensor:
     """The singular values, largest first."""
-    return linalg.svdvals(A)
+    return cast(Tensor, linalg.svdvals(A))
 
 
 def qr(A: Tensor, mode: str = "reduced") -> QR:
     """`Q` with orthonormal columns and the upper triangular `R`. In the mode "r", `Q` is empty."""
-    return QR(A.new_zeros(0), linalg.qr(A, mode)) if mode == "r" else QR(*linalg.qr(A, mode))
+    factors = linalg.qr(A, mode)
+    return QR._make((A.new_zeros(0), factors) if mode == "r" else factors)
 
 
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
@@ -148,8 +149,8 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     if not left:
         return solve(A.mT, B.mT).mT
     if B.shape == A.shape[:-1]:
-        return linalg.solve(A, B[..., None])[..., 0]
-    return linalg.solve(A, B)
+        return cast(Tensor, linalg.solve(A, B[..., None])[..., 0])
+    return cast(Tensor, linalg.solve(A, B))
 
 
 def solve_triangular(
@@ -158,7 +159,9 @@ def solve_triangular(
     """`solve` for one triangle of `A`, whose diagonal counts as 1 if `unitriangular`."""
     if not left:
         return solve_triangular(A.mT, B.mT, upper=not upper, unitriangular=unitriangular).mT
-    return linalg.solve_triangular(A, B, 0, not upper, unitriangular, check_finite=False)
+    return cast(
+        Tensor, linalg.solve_triangular(A, B, 0, not upper, unitriangular, check_finite=False)
+    )
 
 
 def _tolerance(A: Tensor, rtol: float | None) -> float:
@@ -172,7 +175,7 @@ def pinv(
 
     By default that is the rounding error of the dtype. `rcond` is its older name.
     """
-    return linalg.pinv(A, _tolerance(A, rcond if rtol is None else rtol), hermitian)
+    return cast(Tensor, linalg.pinv(A, _tolerance(A, rcond if rtol is None else rtol), hermitian))
 
 
 def matrix_rank(A: Tensor, *, rtol: float | None = None) -> Tensor:

@@ -17,7 +17,7 @@ from autograd.methods.torch_random import bernoulli, multinomial
 from autograd.modes import switch
 from autograd.ops import random as ops
 from autograd.ops.operands import Shape, shape_of
-from autograd.ops.shape import Axes, as_shape, astype
+from autograd.ops.shape import Axes, as_shape
 from glassgrad.torch import _dtypes
 from glassgrad.torch._creation import finished, given_shape
 from glassgrad.torch._dtypes import as_numpy
@@ -123,7 +123,7 @@ def _drawn(kind: str, shape: Shape, generator: Generator | None, dtype: DTypeLik
     wide = draw(Tensor, shape, generator, np.promote_types(dtype, np.float32))
     if kind == "uniform" and dtype == np.float16:
         wide = (wide * 2048).floor() / 2048  # rounding to the nearest could give 1
-    return astype(wide, dtype)
+    return wide.to(dtype)
 
 
 def rand(
@@ -195,7 +195,7 @@ def randint(
         raise TypeError("randint needs a bound and a shape, as in randint(10, (2, 3))")
     (first, last), shape = as_shape([low or 0, high]), as_shape(size)
     drawn = draws.draw(Tensor, ops.integers, generator, low=first, high=last, shape=shape)
-    return finished(astype(drawn, as_numpy(dtype, np.int64)), device, requires_grad)
+    return finished(drawn.to(as_numpy(dtype, np.int64)), device, requires_grad)
 
 
 def randint_like(
@@ -219,7 +219,7 @@ def randperm(
 ) -> Tensor:
     """The integers below `n` in random order."""
     drawn = draws.draw(Tensor, ops.permutation, generator, n=int(n))
-    return finished(astype(drawn, as_numpy(dtype, np.int64)), device, False)
+    return finished(drawn.to(as_numpy(dtype, np.int64)), device, False)
 
 
 def normal(
@@ -237,5 +237,5 @@ def normal(
     dtype = as_numpy(dtype, result_type([mean, std, 1.0]))
     shape = np.broadcast_shapes(shape_of(mean), shape_of(std)) if size is None else as_shape(size)
     with switch("tracking", False):
-        drawn = astype(mean + std * _drawn("normal", shape, generator, dtype), dtype)
+        drawn: Tensor = (mean + std * _drawn("normal", shape, generator, dtype)).to(dtype)
     return finished(drawn, device, requires_grad)

@@ -1,5 +1,7 @@
 """Special functions, with PyTorch's names and arguments."""
 
+from typing import cast
+
 from autograd import special
 from autograd.methods.torch_arithmetic import lgamma as gammaln
 from autograd.methods.torch_arithmetic import logit
@@ -37,7 +39,7 @@ def entr(input: Tensor) -> Tensor:
 
 def erfcx(input: Tensor) -> Tensor:
     """exp(x²) erfc(x) for each entry x, without overflow."""
-    return special.erfcx(input)
+    return cast(Tensor, special.erfcx(input))
 
 
 def gammainc(input: Tensor, other: Tensor) -> Tensor:
@@ -52,22 +54,22 @@ def gammaincc(input: Tensor, other: Tensor) -> Tensor:
 
 def i0(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind, of order 0."""
-    return special.i0(input)
+    return cast(Tensor, special.i0(input))
 
 
 def i0e(input: Tensor) -> Tensor:
     """exp(-|x|) i0(x) for each entry x."""
-    return special.i0e(input)
+    return cast(Tensor, special.i0e(input))
 
 
 def i1(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind, of order 1."""
-    return special.i1(input)
+    return cast(Tensor, special.i1(input))
 
 
 def i1e(input: Tensor) -> Tensor:
     """exp(-|x|) i1(x) for each entry x."""
-    return special.i1e(input)
+    return cast(Tensor, special.i1e(input))
 
 
 def log_ndtr(input: Tensor) -> Tensor:
@@ -92,9 +94,9 @@ def xlog1py(input: Tensor, other: Tensor | float) -> Tensor:
 
 def polygamma(n: int, input: Tensor) -> Tensor:
     """The `n`th derivative of `digamma`."""
-    return special.polygamma(n, input)
+    return cast(Tensor, special.polygamma(n, input))
 
 
 def multigammaln(input: Tensor, p: int) -> Tensor:
     """The logarithm of the gamma function of dimension `p`."""
-    return special.multigammaln(input, p)
+    return cast(Tensor, special.multigammaln(input, p))

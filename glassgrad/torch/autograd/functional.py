@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import autograd
 from autograd.modes import switch
@@ -29,7 +29,7 @@ def jacobian(
 ) -> Blocks:
     """All first derivatives of `func` at `inputs`. They are vectorised wherever that pays."""
     with switch("tracking", create_graph):
-        return transforms.jacrev(_of_point(func))(inputs)
+        return cast("Blocks", transforms.jacrev(_of_point(func))(inputs))
 
 
 def hessian(
@@ -37,7 +37,7 @@ def hessian(
 ) -> Blocks:
     """All second derivatives at `inputs` of `func`, which returns one number."""
     with switch("tracking", create_graph):
-        return transforms.jacrev(_gradient(func))(inputs)
+        return cast("Blocks", transforms.jacrev(_gradient(func))(inputs))
 
 
 def _gradient(func: Function) -> Function:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -21,12 +21,13 @@ __all__ = [
     "set_detect_anomaly",
 ]  # fmt: skip
 
+T = TypeVar("T")
 Tensors: TypeAlias = Tensor | Sequence[Tensor]
 Gradients: TypeAlias = Tensor | Sequence[Tensor | None] | None
 
 
-def _listed(x: Tensors) -> list[Tensor]:
-    return [x] if isinstance(x, Node) else list(x)
+def _listed(x: Tensor | Sequence[T]) -> list[T]:
+    return cast(list[T], [x] if isinstance(x, Node) else list(x))
 
 
 def _joined(outputs: Tensors, gradients: Gradients) -> tuple[Tensor, Tensor]:
@@ -41,8 +42,8 @@ def _joined(outputs: Tensors, gradients: Gradients) -> tuple[Tensor, Tensor]:
             if g is None and y.size != 1:
                 raise OpError(f"an output of shape {y.shape} needs a gradient of that shape")
             weights.append(as_torch(y)._as_gradient(np.ones(y.shape) if g is None else g))
-        root = concatenate(map(as_torch, roots), None)
-        return root, concatenate(weights, None).astype(root.dtype)
+        root = as_torch(concatenate(roots, None))
+        return root, as_torch(concatenate(weights, None)).to(root.dtype)
 
 
 def grad(
@@ -74,7 +75,7 @@ def grad(
         if g is None and not allow_unused:
             raise RuntimeError(f"the outputs do not depend on input {i}: pass allow_unused=True")
         with switch("tracking", create_graph):
-            results.append(None if g is None else as_torch(g).astype(x.dtype))
+            results.append(None if g is None else as_torch(g).to(x.dtype, copy=True))
     return tuple(results)
 
 
