@@ -95,8 +95,8 @@ class Network(Learner):
         for layer in network:
             if isinstance(layer, Linear):  # Glorot and Bengio's bounds
                 bound = math.sqrt(gain / (layer.in_features + layer.out_features))
-                init.uniform_(layer.weight, -bound, bound)
-                init.uniform_(layer.bias, -bound, bound)
+                for parameter in layer.parameters():
+                    init.uniform_(parameter, -bound, bound)
         return network
 
     def _start_from(self, coef_init: Any, intercept_init: Any) -> None:
