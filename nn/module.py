@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -12,50 +12,13 @@ from autograd import Tensor, extend
 from nn import migrations
 from nn.errors import add_module_path
 from nn.hooks import Hookable
-from nn.state import IncompatibleKeys, copied, misfits
+from nn.parameter import Parameter
+from nn.state import IncompatibleKeys, load_state
 from nn.summary import Summary, summarize
 
 __all__ = ["Module", "Parameter"]
 
 T = TypeVar("T")
-
-
-class Parameter(Tensor):
-    """A tracked tensor that a Module lists among its `parameters()`.
-
-    An array of floats keeps its dtype; lists, numbers and integers become float32.
-
-    Args:
-        data: the first value: a tensor, an array, a list or a number.
-        requires_grad: whether gradients are computed, so that training changes the value.
-        dtype: its type of float.
-        label: its name in drawings and messages.
-
-    >>> Parameter([1.0, 2.0]).requires_grad
-    True
-    """
-
-    __slots__ = ()
-
-    def __init__(
-        self,
-        data: ArrayLike,
-        requires_grad: bool = True,
-        dtype: DTypeLike | None = None,
-        label: str = "",
-    ) -> None:
-        if isinstance(data, Tensor):
-            extend.refuse_tracked(data, "making a Parameter of a tracked tensor")
-            data = Tensor.detach(data)
-        if dtype is None and not (isinstance(data, Tensor | np.ndarray) and data.dtype.kind == "f"):
-            dtype = np.float32
-        Tensor.__init__(self, data, requires_grad, dtype, label)
-
-    def _replaced_by(self, tensor: Tensor) -> Self:
-        """A parameter of this class and label that hands its gradient on to `tensor`."""
-        node = tensor.copy()
-        node.__class__, node.label = type(self), self.label
-        return cast(Self, node)
 
 
 class ListIterator(list[T]):
@@ -419,35 +382,7 @@ class Module(Hookable):
             state_dict: tensors or arrays by name, as `state_dict()` gives them.
             strict: whether the names must be exactly the module's.
         """
-        if not isinstance(state_dict, Mapping):
-            raise TypeError(
-                f"expected a dict such as model.state_dict(), got a {type(state_dict).__name__}. "
-                "For a file, call nn.load(path, into=model)."
-            )
-        own = self._state()
-        keys = IncompatibleKeys(
-            [name for name in own if name not in state_dict],
-            [name for name in state_dict if name not in own],
-        )
-        faults = [
-            f"{kind} {', '.join(map(repr, names))}"
-            for kind, names in zip(("it lacks", "the module has no"), keys, strict=True)
-            if strict and names
-        ]
-        arrays = {name: copied(state_dict[name]) for name in own if name in state_dict}
-        sized = [
-            (prefix, module, layer)
-            for prefix, module, _ in self._walk(repeats=True)
-            if (layer := module._sized_for(arrays, prefix)) is not None
-        ]
-        targets = own | {at + k: x for at, _, layer in sized for k, x in layer._state().items()}
-        if faults := faults + misfits(arrays, targets):
-            raise ValueError(f"the state does not fit {type(self).__name__}: {'; '.join(faults)}")
-        for _, module, layer in sized:
-            module._materialize(layer)
-        for name, array in arrays.items():
-            extend.assign(own[name], array)
-        return keys
+        return load_state(self, state_dict, strict)
 
     def _sized_for(self, state: Mapping[str, NDArray[Any]], prefix: str) -> Module | None:
         """For a lazy layer, the plain one that fits the entries of `state` under `prefix`."""

@@ -1,12 +1,17 @@
-"""Checks that a state dict fits a module's tensors, before any of them is changed."""
+"""Loading a state dict into a module: all of it is checked before any tensor is changed."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor, extend
+
+if TYPE_CHECKING:
+    from nn.module import Module
 
 
 class IncompatibleKeys(NamedTuple):
@@ -24,7 +29,42 @@ class IncompatibleKeys(NamedTuple):
         )
 
 
-def copied(data: ArrayLike) -> NDArray[Any]:
+def load_state(
+    model: Module, state_dict: Mapping[str, ArrayLike], strict: bool
+) -> IncompatibleKeys:
+    """`Module.load_state_dict`."""
+    if not isinstance(state_dict, Mapping):
+        raise TypeError(
+            f"expected a dict such as model.state_dict(), got a {type(state_dict).__name__}. "
+            "For a file, call nn.load(path, into=model)."
+        )
+    own = model._state()
+    keys = IncompatibleKeys(
+        [name for name in own if name not in state_dict],
+        [name for name in state_dict if name not in own],
+    )
+    faults = [
+        f"{kind} {', '.join(map(repr, names))}"
+        for kind, names in zip(("it lacks", "the module has no"), keys, strict=True)
+        if strict and names
+    ]
+    arrays = {name: _copied(state_dict[name]) for name in own if name in state_dict}
+    sized = [
+        (prefix, module, layer)
+        for prefix, module, _ in model._walk(repeats=True)
+        if (layer := module._sized_for(arrays, prefix)) is not None
+    ]
+    targets = own | {at + k: x for at, _, layer in sized for k, x in layer._state().items()}
+    if faults := faults + _misfits(arrays, targets):
+        raise ValueError(f"the state does not fit {type(model).__name__}: {'; '.join(faults)}")
+    for _, module, layer in sized:
+        module._materialize(layer)
+    for name, array in arrays.items():
+        extend.assign(own[name], array)
+    return keys
+
+
+def _copied(data: ArrayLike) -> NDArray[Any]:
     """An entry of a state dict as an array that nothing else holds."""
     extend.refuse_tracked(data, "loading a tracked tensor into a module")
     return Tensor.numpy(data) if isinstance(data, Tensor) else extend.as_array(data).copy()
@@ -41,7 +81,7 @@ def changed_by_cast(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     return entries
 
 
-def misfits(arrays: Mapping[str, NDArray[Any]], tensors: Mapping[str, Tensor]) -> list[str]:
+def _misfits(arrays: Mapping[str, NDArray[Any]], tensors: Mapping[str, Tensor]) -> list[str]:
     """The reasons why `arrays` cannot be copied into the `tensors` of the same names."""
     faults = []
     first_names: dict[int, str] = {}
