@@ -1,6 +1,6 @@
 """Write docs/reference/ from the docstrings, with a page for each family of names.
 
-It reads the imported objects, since ops and shared parameter texts get their docstrings at import.
+It reads the imported objects, since an op's docstring is an argument of its declaration.
 """
 
 import functools
@@ -112,6 +112,8 @@ def section(found):
 def markdown(x):
     text = (inspect.getdoc(x) or "") + "\n"
     text = re.sub(rf"^({'|'.join(HEADINGS)}):\n((?:    .*\n)+)", section, text, flags=re.M)
+    formulas = r"(?<=\n\n)(?:\S.*\n)*d/d\w+ = .*\n(?:.+\n)*"  # a paragraph with a derivative
+    text = re.sub(formulas, r"```text\n\g<0>```\n", text)
     return re.sub(r"^>>> (?:.+\n)+", r"```pycon\n\g<0>```\n", text, flags=re.M)
 
 
