@@ -6,7 +6,7 @@ import html
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
@@ -16,10 +16,12 @@ from autograd.ops.operands import quiet
 from autograd.support.console import console_safe
 from autograd.viz import text
 from autograd.viz.adapters.nodes import ForeignValue
+from autograd.viz.data import Data, is_scalar
 from autograd.viz.diagram import Arrow, Diagram
 from autograd.viz.dot import Writer
 from autograd.viz.folding import Folding, MaxNodes
-from autograd.viz.graph import Graph, is_scalar, uninterrupted
+from autograd.viz.graph import Graph, gc_paused
+from autograd.viz.names import UserNames
 
 __all__ = ["animate"]
 
@@ -62,12 +64,12 @@ class Animation:
         return f"<animation of {len(self._steps)} steps; .save('steps.html') writes it>"
 
 
-@uninterrupted()
+@gc_paused()
 def animate(
     node: Node,
     path: PathLike | None = None,
     *,
-    names: Mapping[Any, Any] | None = None,
+    names: UserNames | None = None,
     depth: int | None = None,
     expand: bool | str | Iterable[str] = False,
     max_nodes: MaxNodes = "auto",
@@ -98,9 +100,9 @@ def animate(
 
     graph = Graph(node, names, "animate")
     gradients = graph.fresh_gradients("animate")
-    troubles = graph.first_troubles(gradients)
-    diagram = Diagram(Folding(graph, troubles.keys(), depth, expand, max_nodes), gradients)
-    body = Writer(diagram, troubles, {}, tagged=True).statements(rankdir)
+    anomalies = graph.first_anomalies(gradients)
+    diagram = Diagram(Folding(graph, anomalies.keys(), depth, expand, max_nodes), gradients)
+    body = Writer(diagram, anomalies, {}, tagged=True).statements(rankdir)
     picture = Picture(body=body, timeout=timeout)
     steps = [*_forward(diagram), *_backward(diagram)]
     try:
@@ -171,7 +173,7 @@ def _backward(diagram: Diagram) -> Iterator[Step]:
         yield step
 
 
-def _engine_disagrees(node: Node, total: Any) -> bool:
+def _engine_disagrees(node: Node, total: Data) -> bool:
     """Whether another engine has stored a gradient that is not the sum of its own rules' parts."""
     if not isinstance(node, ForeignValue) or node._grad is None:
         return False
@@ -195,7 +197,7 @@ def _chain_rule(diagram: Diagram, arrow: Arrow, top: str) -> list[str]:
     ]
 
 
-def _fan_out(derivative: str, parts: list[Any], total: Any, waiting: int) -> str:
+def _fan_out(derivative: str, parts: list[Any], total: Data, waiting: int) -> str:
     terms = [text.brief(parts[0]), *map(text.factor, parts[1:])]
     written = " + ".join(terms if len(terms) <= 4 else [terms[0], "…", terms[-1]])
     line = f"{derivative} = {written}" + (f" = {text.brief(total)}" if len(parts) > 1 else "")
@@ -205,9 +207,9 @@ def _fan_out(derivative: str, parts: list[Any], total: Any, waiting: int) -> str
 def _widget(svg: bytes, still: str, steps: list[Step], diagram: Diagram) -> str:
     folder = Path(__file__).parent
     notes = f"Folded: {'; '.join(diagram.notes)}." if diagram.notes else ""
-    return Template((folder / "widget.html").read_text(encoding="utf-8")).substitute(
-        style=(folder / "widget.css").read_text(encoding="utf-8"),
-        script=(folder / "widget.js").read_text(encoding="utf-8"),
+    return Template((folder / "animation.html").read_text(encoding="utf-8")).substitute(
+        style=(folder / "animation.css").read_text(encoding="utf-8"),
+        script=(folder / "animation.js").read_text(encoding="utf-8"),
         steps=html.escape(json.dumps(steps)),
         picture=_embeddable(svg),
         still=still,

@@ -11,22 +11,25 @@ import numpy as np
 
 from autograd.core.node import Node, raw, require_graph
 from autograd.viz import text
-from autograd.viz.diagram import Arrow, Box, Diagram, as_float
+from autograd.viz.data import Data, as_float, is_scalar, one_like
+from autograd.viz.derivatives import pull_back
+from autograd.viz.diagram import Arrow, Box, Diagram
 from autograd.viz.explanation import Equation, Explanation, Path
 from autograd.viz.folding import Folding
-from autograd.viz.graph import Graph, is_scalar, one_like, pull, uninterrupted
-from autograd.viz.trails import Search
+from autograd.viz.graph import Graph, gc_paused
+from autograd.viz.names import UserNames
+from autograd.viz.paths import PathSearch
 
 __all__ = ["explain"]
 
 
-@uninterrupted()
+@gc_paused()
 def explain(
     node: Node,
     wrt: Node,
     *,
     index: int | tuple[int, ...] | None = None,
-    names: Mapping[Any, Any] | None = None,
+    names: UserNames | None = None,
     max_paths: int = 6,
 ) -> Explanation:
     """The chain rule for the derivative of `node` with respect to `wrt`, path by path.
@@ -64,7 +67,7 @@ def explain(
     total = gradients.get(wrt, 0.0 if type(raw(wrt)) is float else np.zeros_like(raw(wrt)))
     entry = _entry(total, index)
 
-    def picked(gradient: Any) -> Any:
+    def picked(gradient: Data) -> Any:
         gradient = gradient if entry is None else np.asarray(gradient)[entry]
         return as_float(gradient) if is_scalar(gradient) else np.array(gradient)
 
@@ -115,7 +118,7 @@ def _in_known_terms(diagram: Diagram, node: Node) -> list[str]:
     return [box.formula] if known and box.formula and box.node is node else []
 
 
-def _entry(gradient: Any, index: Any) -> tuple[int, ...] | None:
+def _entry(gradient: Data, index: Any) -> tuple[int, ...] | None:
     """The position of the one entry to explain, or None for all."""
     shape = np.shape(gradient)
     if index is None:
@@ -130,7 +133,7 @@ def _entry(gradient: Any, index: Any) -> tuple[int, ...] | None:
     return tuple(map(int, index))
 
 
-def _opened(graph: Graph, gradients: Mapping[Node, Any], wrt: Node) -> Diagram:
+def _opened(graph: Graph, gradients: Mapping[Node, Data], wrt: Node) -> Diagram:
     """A diagram that is opened just so far that each box has one result, and none hides `wrt`."""
     names: set[str] = set()
     while True:
@@ -153,13 +156,15 @@ def _largest_paths(diagram: Diagram, wrt: Node, most: int) -> tuple[float, list[
     for box in diagram.boxes:
         if any(arrow.source in downstream for arrow in box.incoming):
             downstream.add(box)
-    search = Search[Box, Arrow](most)
+    search = PathSearch[Box, Arrow](most)
     search.start(top)
     for box in reversed(diagram.boxes[:-1]):
         if box in downstream:
             arrows = [arrow for arrow in box.outgoing if arrow.size is not None]
-            search.reach(box, [(arrow.target, arrow, _gain(diagram, arrow)) for arrow in arrows])
-    return search.counts[goal], [trail.steps() for trail in search.trails[goal]]
+            search.extend_to(
+                box, [(arrow.target, arrow, _gain(diagram, arrow)) for arrow in arrows]
+            )
+    return search.counts[goal], [prefix.steps() for prefix in search.largest[goal]]
 
 
 def _gain(diagram: Diagram, arrow: Arrow) -> float:
@@ -183,10 +188,10 @@ def _path(diagram: Diagram, route: list[Arrow], picked: Any) -> Path:
     return Path(nodes, factors, picked(gradient))
 
 
-def _through(graph: Graph, arrow: Arrow, gradient: Any) -> Any:
+def _through(graph: Graph, arrow: Arrow, gradient: Data) -> Any:
     """What an arrow hands back when `gradient` is all that its box receives."""
     *inner, result = arrow.target.members
     upstream = {result: gradient}
     for member in reversed(inner):
-        (upstream[member],) = pull(upstream, [graph.uses[member]])
-    return pull(upstream, list(arrow.uses.values()))[0]
+        (upstream[member],) = pull_back(upstream, [graph.uses[member]])
+    return pull_back(upstream, list(arrow.uses.values()))[0]

@@ -6,7 +6,7 @@ import heapq
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,27 +15,28 @@ import numpy as np
 from autograd.core.node import Node
 from autograd.modes import Scope
 from autograd.ops.elementwise import add
-from autograd.ops.index import gather
 from autograd.viz import text
+from autograd.viz.data import Data, as_float, is_scalar
+from autograd.viz.derivatives import Use, carries_gradient, is_slice, local_derivatives, pull_back
 from autograd.viz.folding import Fold, Folding, Unit
-from autograd.viz.graph import Graph, Use, carries_gradient, is_scalar, one_like, pull
+from autograd.viz.graph import Operand
 from autograd.viz.merging import terms
+from autograd.viz.symbols import MOST_OPERANDS, SymbolSupply, formula, write_operands
 
-_MOST_OPERANDS = 6
 _MOST_PARALLEL = 3  # more arrows than this between two boxes are drawn as one
 
 
 @dataclass(eq=False, slots=True)
 class Box:
-    """One or more nodes. `node` is the one whose numbers are shown, if any can speak for all."""
+    """One or more nodes. `node` is the one whose numbers are shown, if it has just one result."""
 
     fold: Fold | None
     members: list[Node] = field(default_factory=list)
     incoming: list[Arrow] = field(default_factory=list)
     outgoing: list[Arrow] = field(default_factory=list)
-    results: list[Node] = field(default_factory=list)  # the members that matter outside
+    results: list[Node] = field(default_factory=list)  # the members that are used outside the box
     node: Node | None = None
-    home: Scope | None = None
+    cluster: Scope | None = None
     formula: str = ""
     details: list[str] = field(default_factory=list)
 
@@ -60,11 +61,13 @@ class Arrow:
 class Diagram:
     """`boxes` in topological order, the `arrows` between them, and `symbols` for their nodes.
 
-    If it is to be `drawn`, a parameter's name leaves out the path that its frame shows. If not,
-    the arrow of a slice gets only a size: a whole array for each row of a loop is quadratic.
+    `drawn` is True for a picture, where a parameter's name leaves out the path that its cluster
+    shows. It is False for `explain`, where the arrow into a slice gets only a norm.
     """
 
-    def __init__(self, folding: Folding, gradients: Mapping[Node, Any], drawn: bool = True) -> None:
+    def __init__(
+        self, folding: Folding, gradients: Mapping[Node, Data], drawn: bool = True
+    ) -> None:
         self.graph, self.gradients, self.notes = folding.graph, gradients, folding.notes
         self._rearranged = folding.rearranged
         self.box_of: dict[Node, Box] = {}
@@ -79,11 +82,11 @@ class Diagram:
         self.symbols: dict[Node, str] = {}
         self._invented: set[Node] = set()
         self._taken = {self.graph.names.of(box.members[-1]) for box in self.boxes}
-        self._numbers = {stem: itertools.count(1) for stem in ("v", "data", "mask")}
+        self._supply = SymbolSupply(self._taken)
         for box in self.boxes:
-            self._place(box, folding.homes)
+            self._place(box, folding.placement)
             if box.node is not None:
-                self._name(box.node, box.home if drawn else None)
+                self._name(box.node, box.cluster if drawn else None)
             self._describe(box)
         self._find_contributions(drawn)
         self._find_local_derivatives()
@@ -121,7 +124,7 @@ class Diagram:
             user = self._rearranged[user]
         return user
 
-    def _operands(self, box: Box) -> list[Any]:
+    def _operands(self, box: Box) -> list[Operand]:
         *inner, last = box.members
         partial = {x: last for x in inner if x not in self._rearranged}
         return [x for x, _ in terms(self.graph, last, partial)] if last.op else []
@@ -145,39 +148,33 @@ class Diagram:
                 arrows.append(arrow)
         return arrows
 
-    def _place(self, box: Box, homes: Mapping[Node, Scope | None]) -> None:
+    def _place(self, box: Box, placement: Mapping[Node, Scope | None]) -> None:
         box.results = list(dict.fromkeys(x for arrow in box.outgoing for x in arrow.uses))
         box.results += [x for x in box.members if x in self.graph.roots and x not in box.results]
         box.node = box.results[0] if len(box.results) == 1 else None
         if box.fold is None:
-            box.home = homes[box.members[-1]]
+            box.cluster = placement[box.members[-1]]
         elif box.fold.kind == "scope" and box.fold.scope is not None:
-            box.home = box.fold.scope.parent
+            box.cluster = box.fold.scope.parent
         else:
-            box.home = self.graph.common_scope([homes[x] for x in box.members])
+            box.cluster = self.graph.common_scope([placement[x] for x in box.members])
 
-    def _name(self, node: Node, home: Scope | None = None) -> str:
+    def _name(self, node: Node, cluster: Scope | None = None) -> str:
         if node not in self.symbols:
-            name = self.graph.names.of(node, home)
+            name = self.graph.names.of(node, cluster)
             if not name:
                 self._invented.add(node)
-                name = next(x for x in self._free_symbols(node) if x not in self._taken)
+                name = self.graph.roots.get(node, "")
+                if not name or name in self._taken:
+                    name = self._supply.for_node(self.graph, node)
                 self._taken.add(name)
             self.symbols[node] = name
         return self.symbols[node]
 
     def _namer(self, box: Box) -> Callable[[Node], str]:
-        """How `box` writes its operands. A name made up for one of a bundle would lead nowhere."""
+        """How `box` writes its operands. Unnamed ones that share an arrow are written as "…"."""
         bundled = {x for arrow in box.incoming if len(arrow.uses) > 1 for x in arrow.uses}
         return lambda x: (self.graph.names.of(x) or "…") if x in bundled else self._name(x)
-
-    def _free_symbols(self, node: Node) -> Iterator[str]:
-        is_mask = np.asarray(self.graph.values[node]).dtype.kind == "b"
-        stem = "v" if node.requires_grad else "mask" if is_mask else "data"
-        if node in self.graph.roots:
-            yield self.graph.roots[node]
-        for n in self._numbers[stem]:
-            yield stem if n == 1 and stem != "v" else stem + text.subscript(n)
 
     def _describe(self, box: Box) -> None:
         if box.fold is not None:
@@ -185,7 +182,7 @@ class Diagram:
             return
         box.formula = self.formula(box, self._namer(box))
         operands = self._operands(box)
-        if box.members[-1].op is add and len(operands) > _MOST_OPERANDS:
+        if box.members[-1].op is add and len(operands) > MOST_OPERANDS:
             count = sum(isinstance(x, Node) or x != 0 for x in operands)
             box.details = [f"sum of {text.counted(count, 'term')}"]
 
@@ -206,7 +203,7 @@ class Diagram:
         else:
             inputs = [x for arrow in box.incoming for x in arrow.uses]
             arguments = [x for x in inputs if not names.is_state(x)] if scope.owner else inputs
-            written = _written(arguments, self._namer(box)) or ["…"]
+            written = write_operands(arguments, self._namer(box)) or ["…"]
             box.formula = text.call(text.printable(scope.name), written)
             heading = names.heading(scope)
             if not heading.endswith(")"):  # the formula already names the class
@@ -221,15 +218,14 @@ class Diagram:
             return
         arrows = []
         for arrow in self.arrows:
-            x, ((user, position), *_) = next(iter(arrow.uses.items()))
-            slices = user.op is gather and position == 0 and not is_scalar(self.graph.values[x])
-            if not drawn and slices and user.needed[0] and user in self.gradients:
+            first, *_ = next(iter(arrow.uses.values()))
+            if not drawn and is_slice(first) and first[0] in self.gradients:
                 users = [user for uses in arrow.uses.values() for user, _ in uses]
                 arrow.size = math.hypot(*(text.norm(self.gradients.get(y, 0.0)) for y in users))
             else:
                 arrows.append(arrow)
         bundles = [uses for arrow in arrows for uses in arrow.uses.values()]
-        parts = iter(pull(self.gradients, bundles))
+        parts = iter(pull_back(self.gradients, bundles))
         for arrow in arrows:
             carried = [
                 part for part in itertools.islice(parts, len(arrow.uses)) if part is not None
@@ -253,43 +249,8 @@ class Diagram:
                 if float(limits.tiny / limits.eps) < abs(upstream) < math.inf:
                     arrow.local = as_float(arrow.contribution) / upstream
         bundles = [uses for arrow in direct for uses in arrow.uses.values()]
-        ones = {user: one_like(values[user]) for uses in bundles for user, _ in uses}
-        try:
-            slopes = pull(ones, bundles)
-        except Exception:
-            # A picture helps to find a broken rule; raising its error is left to backward().
-            return
-        for arrow, slope in zip(direct, slopes, strict=True):
-            arrow.local = None if slope is None else as_float(slope)
-
-
-def formula(graph: Graph, node: Node, operands: list[Any], write: Callable[[Node], str]) -> str:
-    """The op of a node, or the sum that it ends, with each operand node written by `write`."""
-    if node.op is None:
-        return ""
-    if node.op is add and len(operands) > 2:
-        addends = [x for x in operands if isinstance(x, Node) or x != 0]
-        return " + ".join(_written(addends, write)).replace("+ −", "− ")
-    first = graph.operands[node][0]
-    ndim = np.ndim(graph.values[first]) if isinstance(first, Node) else 0
-    return text.formula(text.printable(node.op.name), _written(operands, write), node.options, ndim)
-
-
-def as_float(data: Any) -> float:
-    """The one number in `data`."""
-    return data if type(data) is float else float(np.asarray(data).item())
-
-
-def _written(operands: list[Any], write: Callable[[Node], str]) -> list[str]:
-    """Operands as they appear in a formula; of very many, only the ends."""
-    if len(operands) > _MOST_OPERANDS:
-        operands = [operands[0], ..., operands[-1]]
-    written = [
-        write(x) if isinstance(x, Node) else "…" if x is ... else text.number(x) for x in operands
-    ]
-    if len(written) > 2:
-        return [word for i, word in enumerate(written) if written[i : i + 2] != ["…", "…"]]
-    return written
+        for arrow, local in zip(direct, local_derivatives(bundles), strict=True):
+            arrow.local = local
 
 
 def _in_order(latest_first: list[Any]) -> list[Box]:

@@ -1,4 +1,4 @@
-"""A diagram in the DOT language: colours, frames, arrows and the key."""
+"""A diagram in the DOT language: colours, clusters, arrows and the key."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ import numpy as np
 from autograd.core.node import Node
 from autograd.modes import Scope
 from autograd.viz import text
-from autograd.viz.diagram import Arrow, Box, Diagram, as_float
-from autograd.viz.graph import is_finite, is_scalar
+from autograd.viz.data import as_float, is_finite, is_scalar
+from autograd.viz.diagram import Arrow, Box, Diagram
 from autograd.viz.labels import (
     ALARM,
     CAUTION,
@@ -27,6 +27,7 @@ from autograd.viz.labels import (
     span,
     table,
 )
+from autograd.viz.symbols import leaf_role
 
 ROLES = {  # fill and outline
     "parameter": ("#dbeafe", "#2563eb"),
@@ -36,7 +37,7 @@ ROLES = {  # fill and outline
     "folded": ("#f3f0ff", "#7c6bd6"),
     "result": ("#fef3c7", "#b45309"),
 }
-_FRAME_FILLS = ("#f8fafc", "#eef2f7")
+_CLUSTER_FILLS = ("#f8fafc", "#eef2f7")
 ARROW = "#8492a8"
 FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # all of one width, so text fits everywhere
 _PORTS = {"LR": ("e", "w"), "RL": ("w", "e"), "TB": ("s", "n"), "BT": ("n", "s")}
@@ -51,23 +52,22 @@ class Writer:
     def __init__(
         self,
         diagram: Diagram,
-        troubles: Mapping[Node, str],
+        anomalies: Mapping[Node, str],
         marked: Mapping[Node, str],
         tagged: bool = False,
     ) -> None:
         self.diagram, self.graph, self.tagged = diagram, diagram.graph, tagged
         self.ids = {box: f"n{i}" for i, box in enumerate(diagram.boxes)}
         self.banners: dict[Box, list[tuple[str, str]]] = {}
-        for colour, texts in ((ALARM, troubles), (MARK, marked)):
+        for colour, texts in ((ALARM, anomalies), (MARK, marked)):
             for node, words in texts.items():
                 box, words = diagram.box_of[node], text.printable(words)
                 if box.fold is not None:
                     inner = node.op.name if node.op else self.graph.names.of(node) or "input"
                     words = f"{text.printable(inner)}: {words}"
                 self.banners.setdefault(box, []).append((words, colour))
-        self.unexplained = {} if tagged else self._mark_unexplained()
+        self.mismatched = {} if tagged else self._mark_mismatched()
         self.has_marks = bool(marked)
-        self.has_modules = any(scope and scope.owner is not None for scope in self.graph.depths)
         self.ranks: dict[Box, int] = {}  # counted back from the result
         for box in reversed(diagram.boxes):
             self.ranks[box] = max((self.ranks[a.target] + 1 for a in box.outgoing), default=0)
@@ -88,7 +88,7 @@ class Writer:
         rankdir = rankdir or self._direction()
         layout: dict[str, Any] = {"rankdir": rankdir, "ranksep": 0.32}
         boxes, arrows = self.diagram.boxes, self.diagram.arrows
-        is_tree = all(x.home is None and len({a.target for a in x.outgoing}) < 2 for x in boxes)
+        is_tree = all(x.cluster is None and len({a.target for a in x.outgoing}) < 2 for x in boxes)
         if is_tree:
             layout["ordering"] = "in"  # here the order of the operands costs no crossings
         if self.dense:
@@ -131,48 +131,49 @@ class Writer:
         return "LR" if len(widths) <= max(_COLUMNS_ON_A_PAGE, 0.7 * max(widths.values())) else "TB"
 
     def _has_parameters(self, box: Box) -> bool:
-        """Whether a box takes leaves from its own frame, as the op of a layer does."""
-        return box.home is not None and any(
-            arrow.source.home is box.home and not arrow.source.incoming for arrow in box.incoming
+        """Whether a box takes leaves from its own cluster, as the op of a layer does."""
+        return box.cluster is not None and any(
+            arrow.source.cluster is box.cluster and not arrow.source.incoming
+            for arrow in box.incoming
         )
 
     def _lengths(self) -> dict[Arrow, int]:
-        """Arrows into a frame reach past its parameters, so that frames stack in one column."""
+        """Arrows into a cluster span two ranks, so that clusters stack in one column."""
         return {
             arrow: 2
             for box in self.diagram.boxes
             if self._has_parameters(box)
             for arrow in box.incoming
-            if self.graph.common_scope([arrow.source.home, box.home]) is not box.home
+            if self.graph.common_scope([arrow.source.cluster, box.cluster]) is not box.cluster
         }
 
     def _contents(self) -> dict[Scope | None, list[Box | Scope]]:
-        """The boxes and the frames that lie directly in each frame."""
+        """The boxes and the clusters that lie directly in each cluster."""
         contents: dict[Scope | None, list[Box | Scope]] = {None: []}
         for box in self.diagram.boxes:
             item: Box | Scope = box
-            home = box.home
-            while home is not None and home not in contents:
-                contents[home] = [item]
-                item, home = home, home.parent
-            contents[home].append(item)
+            cluster = box.cluster
+            while cluster is not None and cluster not in contents:
+                contents[cluster] = [item]
+                item, cluster = cluster, cluster.parent
+            contents[cluster].append(item)
         return contents
 
-    def _is_row(self, frame: Scope) -> bool:
-        """Whether a frame is full of modules that work side by side, as a layer's neurons do."""
-        for item in self.contents[frame]:
+    def _is_row(self, cluster: Scope) -> bool:
+        """Whether a cluster is full of modules that work side by side, as a layer's neurons do."""
+        for item in self.contents[cluster]:
             call = item if isinstance(item, Scope) else item.fold and item.fold.scope
             while isinstance(item, Scope):
                 item = self.contents[item][-1]
-            users = [arrow.target.home for arrow in item.outgoing]
-            if not call or any(self.graph.common_scope([x, frame]) is frame for x in users):
+            users = [arrow.target.cluster for arrow in item.outgoing]
+            if not call or any(self.graph.common_scope([x, cluster]) is cluster for x in users):
                 return False
         return True
 
     def _nested_boxes(self, rankdir: str) -> Iterator[str]:
         contents = self.contents
-        frames, level = 0, 0
-        stack: list[Box | Scope | None] = [*reversed(contents[None])]  # None ends a frame
+        clusters, level = 0, 0
+        stack: list[Box | Scope | None] = [*reversed(contents[None])]  # None ends a cluster
         while stack:
             top = stack.pop()
             if top is None:
@@ -183,24 +184,26 @@ class Writer:
             elif (
                 top.owner is not None and len(contents[top]) == 1 and not self.graph.names.size(top)
             ):
-                stack.append(contents[top][0])  # a frame around a lone relu says nothing
+                stack.append(contents[top][0])  # a cluster around a lone relu says nothing
             else:
-                yield f"subgraph cluster_{frames} {{ graph{self._frame(top, level)}"
-                shut = [self.ids[x] for x in contents[top] if isinstance(x, Box)]
-                if len(shut) > 1 and not self.dense and self._is_row(top):
-                    shut = shut[::-1] if "R" in rankdir else shut  # on its side, dot mirrors it
-                    yield f"{{ rank=same; {' -> '.join(shut)}{attributes(style='invis')} }}"
-                frames, level = frames + 1, level + 1
+                yield f"subgraph cluster_{clusters} {{ graph{self._cluster(top, level)}"
+                collapsed = [self.ids[x] for x in contents[top] if isinstance(x, Box)]
+                if len(collapsed) > 1 and not self.dense and self._is_row(top):
+                    collapsed = (
+                        collapsed[::-1] if "R" in rankdir else collapsed
+                    )  # on its side, dot mirrors it
+                    yield f"{{ rank=same; {' -> '.join(collapsed)}{attributes(style='invis')} }}"
+                clusters, level = clusters + 1, level + 1
                 stack += [None, *reversed(contents[top])]
 
-    def _frame(self, scope: Scope, level: int) -> str:
+    def _cluster(self, scope: Scope, level: int) -> str:
         heading, size = self.graph.names.heading(scope), self.graph.names.size(scope)
         label = span(heading, "#334155", 12, bold=True)
         label += span(f"   {size}", MUTED, 12) if size else ""
         return attributes(
             label=f"<{label}>", labelloc="t", labeljust="l", style="rounded,filled",
-            fillcolor=_FRAME_FILLS[level % 2], color="#c3cddb", margin=10,
-            comment="row" if self.dense and self._is_row(scope) else "frame",  # see rows.py
+            fillcolor=_CLUSTER_FILLS[level % 2], color="#c3cddb", margin=10,
+            comment="row" if self.dense and self._is_row(scope) else "frame",  # see neuron_order.py
         )  # fmt: skip
 
     def _role(self, box: Box) -> str:
@@ -211,10 +214,7 @@ class Writer:
             return "folded"
         if last.op is not None:
             return "op"
-        if not any(x.requires_grad for x in box.members):
-            return "data"
-        is_parameter = not self.has_modules or any(map(self.graph.names.is_state, box.members))
-        return "parameter" if is_parameter else "input"
+        return leaf_role(self.graph, box.members)
 
     def _box(self, box: Box) -> str:
         role = self._role(box)
@@ -224,7 +224,7 @@ class Writer:
             gradient = self.diagram.gradients.get(box.node)
             masked = box.node in self.graph.masked
             rows += numbers(self.graph.values[box.node], gradient, self.tagged, masked)
-        if not all(self.graph.is_sound(x, self.diagram.gradients) for x in box.results):
+        if not all(self.graph.is_finite_node(x, self.diagram.gradients) for x in box.results):
             fill, outline = "#fef2f2", ALARM
         banners = list(dict.fromkeys(self.banners.get(box, ())))
         if len(banners) > 4:
@@ -306,19 +306,19 @@ class Writer:
             lines.append(f"{len(self.graph.nodes):,} nodes. Folded: {'; '.join(diagram.notes)}.")
             lines.append("To see more, use expand= or depth=, or explore() in place of draw().")
         rows = [[cell(span(line, MUTED, 12))] for line in lines]
-        if odd := self.unexplained:
+        if odd := self.mismatched:
             warning = (
                 f"∇ of {_few([*odd])} is not from this pass alone: was .grad reset in between?"
             )
             rows.insert(0, [cell(span(warning, CAUTION, 13, bold=True))])
         return table([[cell("", height=8)], *rows], cellpadding=1)
 
-    def _mark_unexplained(self) -> list[str]:
+    def _mark_mismatched(self) -> list[str]:
         """Put a banner on each box with a `.grad` that this pass does not explain. Name them."""
         diagram, graph = self.diagram, self.graph
         leaves = [x for x in graph.nodes if x.op is None]
         shown = [box.node for box in diagram.boxes if box.node is not None]
-        found = graph.unexplained(diagram.gradients, dict.fromkeys([*leaves, *shown]))
+        found = graph.mismatched(diagram.gradients, dict.fromkeys([*leaves, *shown]))
         for node, total in found.items():
             box = diagram.box_of[node]
             if box.node is not node:

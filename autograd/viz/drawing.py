@@ -9,7 +9,7 @@ from autograd.core.node import Node
 from autograd.viz.diagram import Diagram
 from autograd.viz.dot import Writer
 from autograd.viz.folding import Folding, MaxNodes
-from autograd.viz.graph import Graph, Results, uninterrupted
+from autograd.viz.graph import Graph, Results, gc_paused
 
 __all__ = ["draw"]
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from autograd.viz.picture import PathLike, Picture
 
 
-@uninterrupted()
+@gc_paused()
 def draw(
     node: Results,
     path: PathLike | None = None,
@@ -58,9 +58,9 @@ def draw(
     graph = Graph(node, names, "draw")
     marked = graph.checked_marks(marked)
     gradients = graph.stored_gradients()
-    troubles = graph.first_troubles(gradients)
-    folding = Folding(graph, {**marked, **troubles}.keys(), depth, expand, max_nodes)
-    body = Writer(Diagram(folding, gradients), troubles, marked).statements(rankdir)
+    anomalies = graph.first_anomalies(gradients)
+    folding = Folding(graph, {**marked, **anomalies}.keys(), depth, expand, max_nodes)
+    body = Writer(Diagram(folding, gradients), anomalies, marked).statements(rankdir)
     picture = Picture("graph", format="svg", body=body, timeout=timeout)
     if path is not None:
         picture.save(path)

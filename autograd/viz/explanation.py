@@ -6,12 +6,13 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autograd.core.node import Node
 from autograd.ops.operands import quiet
 from autograd.support.console import console_safe
 from autograd.viz import text
+from autograd.viz.data import Data
 
 _ENDS = 4  # factors that are written at each end of a long path
 
@@ -24,7 +25,7 @@ class Path(NamedTuple):
 
     nodes: list[Node]
     factors: list[float | None]
-    contribution: Any
+    contribution: Data
 
 
 class Equation(NamedTuple):
@@ -43,7 +44,7 @@ class Explanation:
     def __init__(
         self,
         derivative: tuple[str, str],
-        gradient: Any,
+        gradient: Data,
         paths: list[Path],
         path_count: float,
         symbols: Mapping[Node, str],

@@ -1,4 +1,4 @@
-"""Which nodes share a box: those of a shut scope, and the middle of a long graph."""
+"""Which nodes share a box: those of a collapsed scope, and the middle of a long graph."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from typing import Any, Literal
 
 from autograd.core.node import Node
 from autograd.modes import Scope
-from autograd.viz.graph import Graph, is_scalar
-from autograd.viz.homes import Homes
+from autograd.viz.data import is_scalar
+from autograd.viz.graph import Graph
 from autograd.viz.merging import partial_sums, rearrangements
 from autograd.viz.names import module_call
+from autograd.viz.placement import Placement
 from autograd.viz.text import counted
 
 MaxNodes = int | Literal["auto"] | None
@@ -25,20 +26,20 @@ _MOST_PINNED = 4  # marked nodes that stay in view when the middle of a graph is
 
 @dataclass(eq=False, slots=True)
 class Fold:
-    """A box that stands for many nodes: a module or scope, a run of ops, or a heap of leaves."""
+    """A box that stands for many nodes: a module or scope, a run of ops, or a bundle of leaves."""
 
     kind: Literal["scope", "run", "leaves"]
     scope: Scope | None = None
 
 
-Unit = Node | Fold  # a chain of additions goes by its last node
+Unit = Node | Fold  # what a box stands for; a chain of additions is its last node
 Units = dict[Node, Unit]
 
 
 class Folding:
     """Decides on `units`, the box of each node, and says in `notes` what it folded unasked.
 
-    `homes` holds the scope in which each node is drawn. `pinned` nodes are not merged into sums.
+    `placement` holds the scope in which each node is drawn. `pinned` nodes are not merged into sums.
     If the graph is to be `drawn`, the nodes that are only `rearranged` join their users.
     """
 
@@ -55,7 +56,7 @@ class Folding:
         if max_nodes != "auto":
             _check_count("max_nodes", max_nodes, 10)
         self.graph, self.pinned, self.notes = graph, pinned, list[str]()
-        self.homes = Homes(graph)
+        self.placement = Placement(graph)
         self._scopes = list(filter(None, graph.depths))
         self._numbers = {scope: i for i, scope in enumerate(self._scopes)}
         self._sums = partial_sums(graph, pinned)
@@ -71,7 +72,7 @@ class Folding:
     def _choose(
         self, wanted: set[Scope], depth: int | None, expand_all: bool, max_nodes: MaxNodes
     ) -> None:
-        """Open what is wanted if that fits. If not, open the usual picture as far as fits."""
+        """Open the `wanted` scopes if they fit, or else the default ones and as many as fit."""
         if max_nodes is None:
             self.units = self._fold(wanted | _with_parents(self._deeper(self._asked, wanted)))
             return
@@ -84,11 +85,11 @@ class Folding:
             level = max(self.graph.depths.values()) if best is None else best
             base = self._down_to(level if depth is None else min(level, depth))
             if depth is not None:
-                self._asked += sorted(wanted - base, key=self._place_by_depth)
+                self._asked += sorted(wanted - base, key=self._depth_then_order)
             elif expand_all and self._fits(self._fold(wanted), limit):
                 base = wanted
             elif expand_all:
-                self._asked = self._shut(base)
+                self._asked = self._collapsed(base)
             if base is not wanted and best is not None:
                 self.notes.append(f"modules and scopes to depth={level}")
         self._asked = self._deeper(self._asked, base)
@@ -99,20 +100,23 @@ class Folding:
             self.units, limit = self._open_what_fits(base, room), room
         if not self._fits(self.units, limit):
             self._fold_middle(limit)
-        self._bring_parameters_home()
+        self._place_parameters_in_open_call()
 
-    def _bring_parameters_home(self) -> None:
-        """Where only one call of a module is open, its parameters are drawn in that frame."""
+    def _place_parameters_in_open_call(self) -> None:
+        """Where only one call of a module is open, its parameters are drawn in that cluster."""
         graph = self.graph
         for node, unit in self.units.items():
             if unit is node and graph.names.is_state(node):
                 users = [user for user, _ in graph.uses[node] if isinstance(self.units[user], Node)]
                 call = module_call(graph.common_scope([user.scope for user in users] or [None]))
                 if call is not None and id(node) in graph.names.held_by(call.owner):
-                    self.homes[node] = call
+                    self.placement[node] = call
 
     def _feeding_layers(self, base: set[Scope]) -> set[Scope]:
-        """The frames from whose many boxes arrows would run all through what is asked for."""
+        """Open scopes with more than three boxes that feed the scopes in `expand`.
+
+        They are collapsed, since their arrows would cross all that the user asked to see.
+        """
         asked, kept = set(self._asked), _with_parents(self._asked)
         feeding = {
             x.scope
@@ -121,8 +125,8 @@ class Folding:
             for x in operands
             if isinstance(x, Node) and x.op is not None and x.scope not in base
         }
-        frames = Counter(scope.parent for scope in feeding if scope)
-        return {frame for frame, count in frames.items() if frame and count > 3} - kept
+        clusters = Counter(scope.parent for scope in feeding if scope)
+        return {cluster for cluster, count in clusters.items() if cluster and count > 3} - kept
 
     def _open_what_fits(self, base: set[Scope], limit: int) -> Units:
         """Of the scopes asked for: the first call of each module, and of those the first few."""
@@ -141,12 +145,12 @@ class Folding:
             return not self._fits(self._fold(base | _with_parents(short[: count + 1])), limit)
 
         shown = short[: bisect_right(range(len(short)), False, key=too_many)] + long or asked[:1]
-        if shut := len(asked) - len(shown):
-            self.notes.append(f"{counted(shut, 'scope')} for which there is no room")
+        if collapsed := len(asked) - len(shown):
+            self.notes.append(f"{counted(collapsed, 'scope')} for which there is no room")
         self._asked = shown
         return self._fold(base | _with_parents(shown))
 
-    def _place_by_depth(self, scope: Scope) -> tuple[int, int]:
+    def _depth_then_order(self, scope: Scope) -> tuple[int, int]:
         return self.graph.depths[scope], self._numbers[scope]
 
     def _named_scopes(self, expand: str | Iterable[str]) -> list[Scope]:
@@ -173,7 +177,7 @@ class Folding:
                 opened.add(scope)
         return opened
 
-    def _shut(self, opened: Set[Scope]) -> list[Scope]:
+    def _collapsed(self, opened: Set[Scope]) -> list[Scope]:
         """The scopes that are boxes."""
         return [s for s in self._scopes if s not in opened and (not s.parent or s.parent in opened)]
 
@@ -183,7 +187,7 @@ class Folding:
         for scope in self._scopes:
             if scope in opened and scope.parent in around:
                 around.add(scope)
-        inner = [scope for scope in self._shut(opened) if scope.parent in around]
+        inner = [scope for scope in self._collapsed(opened) if scope.parent in around]
         return list(dict.fromkeys([scope for scope in asked if scope not in opened] + inner))
 
     def _fold(self, opened: Set[Scope]) -> Units:
@@ -193,25 +197,25 @@ class Folding:
                 folds[scope] = folds[scope.parent]
             elif scope not in opened:
                 folds[scope] = Fold("scope", scope)
-        homes, sums = self.homes, self._sums
-        units: Units = {x: folds.get(homes[x]) or sums.get(x, x) for x in self.graph.nodes}
+        placement, sums = self.placement, self._sums
+        units: Units = {x: folds.get(placement[x]) or sums.get(x, x) for x in self.graph.nodes}
         for node, user in self.rearranged.items():  # each user comes before what it uses
             if units[node] is node:
                 units[node] = units[user]
         if folds:
-            self._heap_shared_parameters(units)
+            self._bundle_shared_parameters(units)
         return units
 
-    def _heap_shared_parameters(self, units: Units) -> None:
+    def _bundle_shared_parameters(self, units: Units) -> None:
         """A module that is folded and called several times gets one box for its parameters."""
-        names, heaps = self.graph.names, dict[int, Fold]()
+        names, bundles = self.graph.names, dict[int, Fold]()
         for node, unit in units.items():
             if unit is node and names.is_state(node):
                 calls = dict.fromkeys([units[user] for user, _ in self.graph.uses[node]])
                 scopes = [call.scope if isinstance(call, Fold) else None for call in calls]
                 if scopes and all(s and id(node) in names.held_by(s.owner) for s in scopes):
-                    widest = min(filter(None, scopes), key=self._place_by_depth)
-                    units[node] = heaps.setdefault(id(widest.owner), Fold("leaves", widest))
+                    widest = min(filter(None, scopes), key=self._depth_then_order)
+                    units[node] = bundles.setdefault(id(widest.owner), Fold("leaves", widest))
 
     def _fits(self, units: Units, limit: int) -> bool:
         if len(set(units.values())) > limit:
@@ -226,7 +230,7 @@ class Folding:
                     yield units[x], target
 
     def _is_tall(self, units: Units) -> bool:
-        """Whether a chain of boxes for tensors, each as high as a table, goes on for pages."""
+        """Whether a graph of tensors, whose boxes are tall, has too many ranks to read."""
         if all(map(is_scalar, self.graph.values.values())):
             return False
         rows: dict[Unit, int] = {}
@@ -235,7 +239,7 @@ class Folding:
         return max(rows.values(), default=0) > _TALLEST
 
     def _best_depth(self, limit: int) -> int | None:
-        """The greatest depth that fits, unless that leaves next to nothing to see. None: any."""
+        """The greatest depth that fits, but at least a few boxes. None if all depths fit."""
 
         def too_deep(depth: int) -> bool:
             units = self._fold(self._down_to(depth))
@@ -272,7 +276,7 @@ class Folding:
         ops = [unit for unit in order if unit in sources]
         pinned = [self.units[node] for node in islice(self.pinned, _MOST_PINNED)]
         room = max(limit // 10, 1)
-        kept = {*self._ends_of_frames(ops, room, limit // 2), *pinned, *ends[-room:]}
+        kept = {*self._ends_of_clusters(ops, room, limit // 2), *pinned, *ends[-room:]}
         merged: dict[Unit, Fold] = {}
         # A stretch of a topological order can become one box without making a cycle.
         for keep, stretch in groupby(ops, kept.__contains__):
@@ -293,15 +297,15 @@ class Folding:
             self.notes.append(counted(len(hidden), "input"))
         self.units = {node: merged.get(unit, unit) for node, unit in self.units.items()}
 
-    def _ends_of_frames(self, ops: list[Unit], room: int, most: int) -> list[Unit]:
-        """What stays in view: both ends of all frames, or of those asked for, or of the graph."""
+    def _ends_of_clusters(self, ops: list[Unit], room: int, most: int) -> list[Unit]:
+        """What stays in view: both ends of all clusters, or of those asked for, or of the graph."""
         if self._asked:
-            frames: dict[Scope | None, list[Unit]] = {}
+            clusters: dict[Scope | None, list[Unit]] = {}
             for op in ops:
-                home = op.scope if isinstance(op, Node) else op.scope and op.scope.parent
-                frames.setdefault(home, []).append(op)
-            for chosen in (frames.values(), [frames.get(scope, []) for scope in self._asked]):
-                kept = {op for frame in [ops, *chosen] for op in frame[:room] + frame[-room:]}
+                cluster = op.scope if isinstance(op, Node) else op.scope and op.scope.parent
+                clusters.setdefault(cluster, []).append(op)
+            for chosen in (clusters.values(), [clusters.get(scope, []) for scope in self._asked]):
+                kept = {op for cluster in [ops, *chosen] for op in cluster[:room] + cluster[-room:]}
                 if len(kept) <= most:
                     return list(kept)
         return ops[:room] + ops[-room:]

@@ -1,4 +1,4 @@
-"""The graph behind a node, indexed for its readers, with the data that its ops saw."""
+"""The model of a graph that all pictures read: nodes, their uses, and the data that ops saw."""
 
 from __future__ import annotations
 
@@ -14,18 +14,19 @@ import numpy as np
 
 from autograd.core.backward import HOOKS, sweep
 from autograd.core.node import Node, raw, require_graph, topological_order
-from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.modes import Scope, switch
 from autograd.ops.operands import quiet
 from autograd.support import trees
 from autograd.viz.adapters import micrograd
 from autograd.viz.adapters.nodes import by_source
-from autograd.viz.names import Names
+from autograd.viz.data import Data, is_finite, one_like
+from autograd.viz.derivatives import Use, joined, pull_back
+from autograd.viz.names import Names, UserNames
 from autograd.viz.text import norm, printable
 
 Results = Node | Sequence[Node] | Mapping[Any, Node]
-Use = tuple[Node, int]  # a node and the position of one of its inputs
+Operand = Node | float
 
 
 class Graph:
@@ -36,7 +37,7 @@ class Graph:
     results, each with the symbol that it gets if it has no name, and `root` is the last one made.
     """
 
-    def __init__(self, results: Any, names: Mapping[Any, Any] | None, action: str) -> None:
+    def __init__(self, results: Any, names: UserNames | None, action: str) -> None:
         self.roots: dict[Node, str] = {}
         named = list(_results(results, "" if isinstance(results, dict) else "out"))
         converted = micrograd.convert([x for _, x in named if micrograd.is_micrograd_node(x)])
@@ -46,17 +47,18 @@ class Graph:
             self.roots.setdefault(result, symbol)
         if not self.roots:
             raise ValueError(f"there is nothing to {action}: no result was given")
-        order = topological_order(_joined(list(self.roots), [None] * len(self.roots)))[:-1]
+        order = topological_order(joined(list(self.roots), [None] * len(self.roots)))[:-1]
         self.root: Node = order[-1]
         self.depths: dict[Scope | None, int] = {None: 0}
         for scope in dict.fromkeys(map(attrgetter("scope"), order)):
             self._enter(scope)
+        self.has_modules = any(scope and scope.owner is not None for scope in self.depths)
         self._by_source = by_source(order)
         self.names = Names(list(filter(None, self.depths)), names, self._by_source)
         if isinstance(results, dict):
             self.names.given.update({id(x): symbol for x, symbol in self.roots.items()})
-        self.values: dict[Node, Any] = {}
-        self.operands: dict[Node, Sequence[Any]] = {}
+        self.values: dict[Node, Data] = {}
+        self.operands: dict[Node, Sequence[Operand]] = {}
         self.uses: dict[Node, list[Use]] = {root: [] for root in self.roots}
         self.changed: dict[Node, None] = {}  # the nodes that got new data between two uses
         self._arrays: dict[int, Node] = {}
@@ -65,7 +67,7 @@ class Graph:
             self.values.setdefault(root, raw(root))
         self.nodes = list(self.values)
 
-    def node_for(self, x: Any) -> Any:
+    def node_for(self, x: object) -> Any:
         """The node that stands for a PyTorch tensor or a micrograd node; anything else as it is."""
         return self._by_source.get(id(x), x)
 
@@ -98,7 +100,7 @@ class Graph:
                         uses[x] = [(node, position)]
             self.operands[node], values[node] = operands, seen[0]
 
-    def _constant(self, x: Any, data: Any, scope: Scope | None) -> Any:
+    def _constant(self, x: Any, data: Data, scope: Scope | None) -> Any:
         if type(x) is float or type(x) is int:
             return x
         if not isinstance(x, Node):
@@ -121,7 +123,7 @@ class Graph:
                     other = other.parent
         return common
 
-    def stored_gradients(self) -> dict[Node, Any]:
+    def stored_gradients(self) -> dict[Node, Data]:
         """Each `.grad`, provided that a backward pass has come through a result."""
         if all(root._grad is None for root in self.roots):
             return {}
@@ -129,7 +131,7 @@ class Graph:
             x: g if type(g) is float else raw(g) for x in self.nodes if (g := x._grad) is not None
         }
 
-    def fresh_gradients(self, action: str) -> dict[Node, Any]:
+    def fresh_gradients(self, action: str) -> dict[Node, Data]:
         """What `backward()` would find, leaving every `.grad` alone."""
         if len(self.roots) > 1:
             raise TypeError(
@@ -147,12 +149,14 @@ class Graph:
         return {x: g for x, g in gradients.items() if g is not None}
 
     @quiet
-    def unexplained(self, gradients: Mapping[Node, Any], nodes: Iterable[Node]) -> dict[Node, Any]:
-        """Those of `nodes` whose gradient is not the sum of what their uses hand back, with it."""
+    def mismatched(self, gradients: Mapping[Node, Data], nodes: Iterable[Node]) -> dict[Node, Data]:
+        """The nodes whose gradient differs from the sum of their uses' vjps, each with that sum."""
         nodes = [x for x in nodes if x in gradients and x not in self.roots]
         nodes = [x for x in nodes if x.serial not in HOOKS]  # a hook may change it on purpose
         found = {}
-        for x, total in zip(nodes, pull(gradients, [self.uses[x] for x in nodes]), strict=True):
+        for x, total in zip(
+            nodes, pull_back(gradients, [self.uses[x] for x in nodes]), strict=True
+        ):
             if total is not None and np.shape(total) == np.shape(gradients[x]):
                 stored = np.asarray(gradients[x])
                 if norm(stored - total) > np.finfo(stored.dtype).eps ** 0.4 * norm(total):
@@ -172,12 +176,12 @@ class Graph:
                     found.add(node)
         return found if found.isdisjoint(self.roots) else set()  # a mask is gone by the end
 
-    def is_sound(self, node: Node, gradients: Mapping[Node, Any]) -> bool:
+    def is_finite_node(self, node: Node, gradients: Mapping[Node, Data]) -> bool:
         """Whether a node's value and gradient are free of NaN, and of any infinity but a mask's."""
-        value_is_sound = is_finite(self.values[node]) or node in self.masked
-        return value_is_sound and is_finite(gradients.get(node, 0.0))
+        value_is_finite = is_finite(self.values[node]) or node in self.masked
+        return value_is_finite and is_finite(gradients.get(node, 0.0))
 
-    def first_troubles(self, gradients: Mapping[Node, Any]) -> dict[Node, str]:
+    def first_anomalies(self, gradients: Mapping[Node, Data]) -> dict[Node, str]:
         """The nodes where infinity and NaN first appear, on the way forward and on the way back."""
         if _are_finite_numbers([*self.values.values(), *gradients.values()]):
             return {}
@@ -188,12 +192,12 @@ class Graph:
                 if not is_finite(data) and (ending or node not in self.masked):
                     kind = "NaN" if np.isnan(data).any() else "infinite" if ending else "infinity"
                     found.setdefault(f"first {kind}{ending}", node)
-            if "first NaN" in found:  # the gradients only suffer from it
+            if "first NaN" in found:  # NaN in the gradients is then only a consequence
                 break
-        troubles: dict[Node, str] = {}
+        anomalies: dict[Node, str] = {}
         for text, node in found.items():
-            troubles[node] = f"{troubles[node]}, {text}" if node in troubles else text
-        return troubles
+            anomalies[node] = f"{anomalies[node]}, {text}" if node in anomalies else text
+        return anomalies
 
     def checked_marks(self, marked: Mapping[Node, str] | None) -> Mapping[Node, str]:
         """The user's texts for nodes, provided that those are in this graph."""
@@ -238,16 +242,9 @@ def _require_result(result: Any, action: str, which: str) -> None:
         raise
 
 
-def _joined(nodes: Sequence[Node], gradients: Sequence[Any]) -> Node:
-    """A node above `nodes`, which hands them these gradients."""
-    start = Op("start", float, vjp=lambda *_: list(gradients))
-    seen = (1.0, *(x.saved[0] if x.saved else None for x in nodes))
-    return object.__new__(Node)._start(None, start, tuple(nodes), (True,) * len(nodes), seen)
-
-
 @contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Pause the cycle collector, which would walk a large graph again for every few lists made."""
+def gc_paused() -> Iterator[None]:
+    """Pause the garbage collector, which would traverse a large graph again and again."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -257,55 +254,6 @@ def uninterrupted() -> Iterator[None]:
             gc.enable()
 
 
-def carries_gradient(use: Use) -> bool:
-    """Whether gradient can flow back through a use."""
-    user, i = use
-    return bool(user.op and user.needed[i] and (user.op.vjp or user.op.rules[i]))
-
-
-def is_finite(data: Any) -> bool:
-    """Whether a number or an array is free of NaN and infinity."""
-    return math.isfinite(data) if type(data) is float else bool(np.isfinite(data).all())
-
-
 def _are_finite_numbers(data: list[Any]) -> bool:
-    """One quick pass that acquits a sound graph of scalars, however large."""
+    """Whether all are finite floats: a fast path for large graphs of Values."""
     return set(map(type, data)) == {float} and math.isfinite(sum(data))
-
-
-def is_scalar(data: Any) -> bool:
-    """Whether `data` is one number."""
-    return type(data) is float or np.size(data) == 1
-
-
-def one_like(data: Any) -> Any:
-    """The gradient that a result has with respect to itself."""
-    return 1.0 if type(data) is float else np.ones_like(data)
-
-
-def pull(upstream: Mapping[Node, Any], bundles: Sequence[Sequence[Use]]) -> list[Any]:
-    """One step of the chain rule: what each bundle of uses of a node hands back to it, or None.
-
-    `upstream` holds the gradients of the users. The engine's own sweep does the work, on a copy
-    of the users that is cut off from the rest of the graph.
-    """
-    ends = [Node._leaf(None) for _ in bundles]
-    inputs: dict[Node, list[Any]] = {}
-    for end, bundle in zip(ends, bundles, strict=True):
-        for user, position in bundle:
-            if user.saved is None:
-                topological_order(user)  # raises, and says that the graph has been freed since
-            if user.needed[position] and upstream.get(user) is not None:
-                if user not in inputs:
-                    inputs[user] = [None] * len(user.inputs)
-                inputs[user][position] = end
-    # In the order of the real sweep, each sum is rounded as it was there.
-    users, copies = sorted(inputs, key=attrgetter("serial")), []
-    for user in users:
-        assert user.op is not None and user.saved is not None
-        ins, copy = tuple(inputs[user]), object.__new__(Node)
-        needed = tuple([x is not None for x in ins])
-        copies.append(copy._start(None, user.op, ins, needed, user.saved, user.options))
-    with switch("observer", None):
-        gradients = sweep(_joined(copies, [upstream[user] for user in users]), 1.0)
-    return [gradients.get(end) for end in ends]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd.viz import text
-from autograd.viz.graph import is_finite
+from autograd.viz.data import Data, is_finite
 from autograd.viz.summary import summary
 
 INK, MUTED, GRADIENT, ALARM, MARK = "#0f172a", "#566479", "#b93d0b", "#dc2626", "#a21caf"
@@ -57,7 +57,7 @@ def shows_entries(shape: tuple[int, ...]) -> bool:
     return math.prod(shape[:-1]) <= _MOST_ROWS and shape[-1] <= _MOST_COLUMNS
 
 
-def numbers(value: Any, gradient: Any, tagged: bool, masked: bool) -> list[str]:
+def numbers(value: Data, gradient: Data, tagged: bool, masked: bool) -> list[str]:
     """The cells, one below the other, that show a value and its gradient (which may be None).
 
     With `tagged`, each part is a link to "value" or "gradient", by which it can be found in SVG.
@@ -90,12 +90,12 @@ def numbers(value: Any, gradient: Any, tagged: bool, masked: bool) -> list[str]:
     return [cell(table([[grids[0], nabla, grids[1]]]))]
 
 
-def _scalar(data: Any, colour: str) -> str:
+def _scalar(data: Data, colour: str) -> str:
     words = ("∇ " if colour == GRADIENT else "") + text.number(data)
     return span(words, colour) if is_finite(data) else span(words, ALARM, bold=True)
 
 
-def _grid(data: Any, colour: str, tint: tuple[int, int, int], masked: bool) -> str:
+def _grid(data: Data, colour: str, tint: tuple[int, int, int], masked: bool) -> str:
     """Every entry, shaded by its size. The matrices of a stack are set apart by a gap."""
     sizes = np.abs(data.astype(np.float64))
     peak = float(sizes[np.isfinite(sizes)].max(initial=0)) or 1.0

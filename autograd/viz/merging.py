@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Set
-from typing import Any
 
 from autograd.core.node import Node
 from autograd.ops.elementwise import add
 from autograd.ops.operands import shape_of
-from autograd.viz.graph import Graph, Use
+from autograd.viz.derivatives import Use
+from autograd.viz.graph import Graph, Operand
 from autograd.viz.labels import shows_entries
 
 _REARRANGING = ("reshape", "transpose")
@@ -27,9 +27,9 @@ def partial_sums(graph: Graph, pinned: Set[Node]) -> dict[Node, Node]:
     return ends
 
 
-def terms(graph: Graph, node: Node, partial: Mapping[Node, Node]) -> Iterator[tuple[Any, Use]]:
+def terms(graph: Graph, node: Node, partial: Mapping[Node, Node]) -> Iterator[tuple[Operand, Use]]:
     """The operands of `node` and their uses, with the terms of `partial` sums in their place."""
-    stack: list[tuple[Any, Use]] = [
+    stack: list[tuple[Operand, Use]] = [
         (x, (node, i)) for i, x in enumerate(graph.operands.get(node, ()))
     ][::-1]
     while stack:

@@ -1,4 +1,4 @@
-"""What nodes and scopes are called. Modules are known only by their methods."""
+"""What nodes and scopes are called. A module is anything with `named_parameters`."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from autograd.core.node import Node, raw
 from autograd.modes import Scope
 from autograd.ops.operands import quiet
 from autograd.support import trees
+from autograd.viz.data import Data
 from autograd.viz.text import counted, printable
 
+UserNames = Mapping[Any, object]  # names to nodes, arrays and modules; or nodes to names
 _LONGEST_SETTINGS = 36
 _OBVIOUS = re.compile(r"\b(in|out)_features=|, bias=True")
 
@@ -26,7 +28,7 @@ class Names:
     """
 
     def __init__(
-        self, scopes: Sequence[Scope], given: Mapping[Any, Any] | None, foreign: Mapping[int, Node]
+        self, scopes: Sequence[Scope], given: UserNames | None, foreign: Mapping[int, Node]
     ) -> None:
         if given is not None and not isinstance(given, Mapping):
             raise TypeError(
@@ -101,7 +103,7 @@ class Names:
         return self.given.get(key) or self.given.get(id(raw(node)), "")
 
     @quiet
-    def _original_of(self, data: Any) -> str:
+    def _original_of(self, data: Data) -> str:
         """The name of the array from which a layer made this copy, perhaps in another dtype."""
         for name, array in self._arrays.get(np.shape(data), ()):
             if array.dtype.kind in "fiub" and data.dtype.kind != "b":
@@ -156,7 +158,7 @@ def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-def _variables(given: Mapping[Any, Any], foreign: Mapping[int, Node]) -> Iterator[tuple[str, Any]]:
+def _variables(given: UserNames, foreign: Mapping[int, Node]) -> Iterator[tuple[str, Any]]:
     """The named things, then the entries of lists and dicts among them, two levels down."""
     yield from (
         (str(name), x) for x, name in given.items() if isinstance(x, Node) or id(x) in foreign

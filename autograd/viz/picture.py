@@ -17,7 +17,7 @@ from typing import Any, overload
 import graphviz
 
 from autograd.support.files import write_whole
-from autograd.viz import rows, titles
+from autograd.viz import cluster_titles, neuron_order
 
 PathLike = str | os.PathLike[str]
 _IMAGES, _SOURCES = (".svg", ".png", ".pdf"), (".dot", ".gv")
@@ -104,9 +104,9 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
         def trial(text: str) -> Any:
             return json.loads(lay_out(text, "dot", "json0", self.timeout), strict=False)
 
-        if rows.MARK in source:
-            return rows.in_order(source, trial(source)), "nop"
-        return titles.cleared(source, trial), "dot"
+        if neuron_order.MARK in source:
+            return neuron_order.in_order(source, trial(source)), "nop"
+        return cluster_titles.clear_of_edges(source, trial), "dot"
 
     def save(
         self,

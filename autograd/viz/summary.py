@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from autograd.ops.operands import quiet
 from autograd.viz import text
+from autograd.viz.data import Array, Data
 
 
 class Summary(NamedTuple):
@@ -19,7 +20,7 @@ class Summary(NamedTuple):
 
 
 @quiet
-def summary(data: Any, bins: int) -> Summary:
+def summary(data: Data, bins: int) -> Summary:
     """The mean, spread, range and share of zeros. The bins go from the least entry to the most."""
     finite = data[np.isfinite(data)].astype(np.float64)
     figures, counts = dict.fromkeys(("mean", "std", "min", "max"), "–"), []
@@ -38,7 +39,7 @@ def summary(data: Any, bins: int) -> Summary:
     return Summary(figures | {"zeros": _share(data == 0)}, counts, flaws)
 
 
-def _share(mask: Any) -> str:
+def _share(mask: Array) -> str:
     """A percentage that is 0 or 100 only if that is exact."""
     share = 100 * float(mask.mean())
     return "<1%" if 0 < share < 1 else ">99%" if 99 < share < 100 else f"{share:.0f}%"

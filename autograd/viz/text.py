@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd.ops.index import ARRAY
+from autograd.viz.data import Data
 
 LONGEST_TEXT = 120
 MOST_ENTRIES = 12  # of an array that is written out on one line
@@ -48,13 +49,13 @@ def factor(x: Any) -> str:
     return _enclosed(number(x)) if np.size(x) == 1 else brief(x)
 
 
-def shape(data: Any) -> str:
+def shape(data: Data) -> str:
     """The shape of an array, as in 4×3. A vector's is (3,), since a bare 3 reads as a value."""
     sizes = np.shape(data)
     return "×".join(map(str, sizes)) if len(sizes) > 1 else str(sizes)
 
 
-def brief(data: Any) -> str:
+def brief(data: Data) -> str:
     """A number, a small array or the outline of a large one, on one line."""
     array = np.asarray(data)
     if array.size == 1:
@@ -67,7 +68,7 @@ def brief(data: Any) -> str:
     return " ".join(written.split())
 
 
-def norm(data: Any) -> float:
+def norm(data: Data) -> float:
     """The Euclidean length of a number or an array, without overflow on the way."""
     if type(data) is float:
         return abs(data)

@@ -39,7 +39,7 @@ class Canvas {
   }
 
   box(box, i) {
-    const kinds = ["gx-box", `gx-${box.role}`, box.stack && "gx-stack", box.unsound && "gx-unsound"];
+    const kinds = ["gx-box", `gx-${box.role}`, box.stack && "gx-stack", box.nonfinite && "gx-nonfinite"];
     return button(
       {
         class: kinds.filter(Boolean).join(" "),
@@ -48,7 +48,7 @@ class Canvas {
         onclick: () => this.dragged || this.activate(box),
         onfocus: () => this.rove(i),
       },
-      html("span", { class: "gx-title" }, box.place && html("i", { "aria-label": "open" }, "⊞ "), box.title),
+      html("span", { class: "gx-title" }, box.group && html("i", { "aria-label": "open" }, "⊞ "), box.title),
       box.note && html("span", { class: "gx-note" }, box.note),
       html("span", {}, box.value, box.gradient && html("b", { class: "gx-nabla" }, `  ∇ ${box.gradient}`)),
       (box.marks ?? []).map(([words, kind]) => html("span", { class: `gx-banner gx-${kind}` }, words)),

@@ -1,4 +1,4 @@
-// The explorer: a bar, the trail, one view and a panel. `ask(key)` fetches records that are missing.
+// The explorer: a toolbar, breadcrumbs, one view and the details panel. `ask(key)` fetches records that are missing.
 
 function isPlain(event) {
   return !event.ctrlKey && !event.metaKey && !event.altKey && (!event.shiftKey || "+/".includes(event.key));
@@ -6,10 +6,10 @@ function isPlain(event) {
 
 class Explorer {
   constructor(parent, records, ask) {
-    Object.assign(this, { records, ask, pending: new Map(), errand: 0 });
+    Object.assign(this, { records, ask, pending: new Map(), request: 0 });
     this.canvas = new Canvas((box) => this.activate(box));
     this.search = new Search(() => this.need("names"), (key) => this.go(key));
-    this.trail = html("nav", { class: "gx-trail", "aria-label": "Where you are" });
+    this.breadcrumbs = html("nav", { class: "gx-breadcrumbs", "aria-label": "Where you are" });
     this.panel = html("div", { class: "gx-panel", hidden: true, role: "region", "aria-label": "Details", tabindex: 0 });
     this.note = html("span", { class: "gx-remark" });
     this.status = html("span", { class: "gx-status", role: "status" });
@@ -28,7 +28,7 @@ class Explorer {
         tool("−", "Zoom out (−)", () => this.canvas.zoomBy(0.8)),
         tool("+", "Zoom in (+)", () => this.canvas.zoomBy(1.25)),
         tool("Fit", "Show the whole view (Home)", () => this.canvas.fit())),
-      html("div", { class: "gx-bar" }, this.closer, this.trail),
+      html("div", { class: "gx-bar" }, this.closer, this.breadcrumbs),
       html("div", { class: "gx-main" }, this.canvas.element, this.panel),
       html("div", { class: "gx-foot" }, this.status, this.note, this.canvas.legend));
     this.caption = `${caption} Click ⊞ to open, any other box for details.`;
@@ -55,9 +55,9 @@ class Explorer {
 
   // The same, but nothing if the user has asked for something else in the meantime.
   async latest(key) {
-    const errand = ++this.errand;
+    const request = ++this.request;
     const record = await this.need(key);
-    return errand === this.errand && record;
+    return request === this.request && record;
   }
 
   // Show a view, with the focus on the box that passes `test`.
@@ -71,24 +71,24 @@ class Explorer {
       this.panel.hidden = true;
       this.canvas.show(view, view.layouts.map((layout) => this.records[layout]));
     }
-    this.trail.replaceChildren(...view.trail.map(([place, title], i) => button(
-      { class: "gx-link", "aria-current": place === key && "page", onclick: () => this.back(i) }, title)));
-    this.closer.disabled = view.trail.length === 1;
-    this.note.textContent = this.note.title = view.trail.length === 1 ? `${this.caption} ${view.note}` : view.note;
+    this.breadcrumbs.replaceChildren(...view.breadcrumbs.map(([group, title], i) => button(
+      { class: "gx-link", "aria-current": group === key && "page", onclick: () => this.back(i) }, title)));
+    this.closer.disabled = view.breadcrumbs.length === 1;
+    this.note.textContent = this.note.title = view.breadcrumbs.length === 1 ? `${this.caption} ${view.note}` : view.note;
     if (hasFocus) this.canvas.focus(this.canvas.find(test));
   }
 
   back(level) {
-    const { trail } = this.canvas.view;
-    if (trail[level]) this.open(trail[level][0], (box) => box.place === trail[level + 1]?.[0]);
+    const { breadcrumbs } = this.canvas.view;
+    if (breadcrumbs[level]) this.open(breadcrumbs[level][0], (box) => box.group === breadcrumbs[level + 1]?.[0]);
   }
 
   close() {
-    this.back(this.canvas.view.trail.length - 2);
+    this.back(this.canvas.view.breadcrumbs.length - 2);
   }
 
   activate(box) {
-    if (box.place) this.open(box.place, () => false);
+    if (box.group) this.open(box.group, () => false);
     else if (box.node) this.inspect(box.node);
     else this.showPanel(bundlePanel(box, (key) => this.inspect(key)), (other) => other === box);
   }
@@ -96,9 +96,9 @@ class Explorer {
   async go(key) {
     if (key.startsWith("p")) return this.open(key, () => false);
     if (!(await this.latest(key))) return undefined;
-    const [, , home] = this.records[`m${key.slice(1)}`];
-    await this.open(home, holding(key));
-    return this.canvas.view === this.records[home] && this.inspect(key);
+    const [, , group] = this.records[`m${key.slice(1)}`];
+    await this.open(group, holding(key));
+    return this.canvas.view === this.records[group] && this.inspect(key);
   }
 
   async inspect(key) {

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from autograd.core.node import Node
 from autograd.viz.explorer.page import Explorer, check_suffix
-from autograd.viz.graph import Graph, Results, uninterrupted
+from autograd.viz.graph import Graph, Results, gc_paused
+from autograd.viz.names import UserNames
 
 __all__ = ["explore"]
 
@@ -16,12 +17,12 @@ if TYPE_CHECKING:
     from autograd.viz.picture import PathLike
 
 
-@uninterrupted()
+@gc_paused()
 def explore(
     node: Results,
     path: PathLike | None = None,
     *,
-    names: Mapping[Any, Any] | None = None,
+    names: UserNames | None = None,
     marked: Mapping[Node, str] | None = None,
     timeout: float | None = 30.0,
 ) -> Explorer:
@@ -38,7 +39,7 @@ def explore(
     >>> explore(Value(3.0, label="x") * 2)
     <explorer of a graph; .save('graph.html') writes it>
     """
-    from autograd.viz.explorer.atlas import Atlas  # graphviz and anywidget are slow to import
+    from autograd.viz.explorer.backend import Backend  # graphviz and anywidget are slow to import
     from autograd.viz.picture import check_timeout
 
     if hasattr(type(node), "explore"):  # a report knows its graph, and what to mark in it
@@ -51,13 +52,15 @@ def explore(
     if path is not None:
         check_suffix(path)
     graph = Graph(node, names, "explore")
-    atlas = Atlas(graph, graph.checked_marks(marked), timeout)
+    backend = Backend(graph, graph.checked_marks(marked), timeout)
     if path is None and importlib.util.find_spec("anywidget"):
         from autograd.viz.explorer.widget import Widget
 
-        return Widget(atlas)
+        return Widget(backend)
     if path is None:
-        return Explorer(atlas, "A still of the overview. The widget needs `pip install anywidget`.")
-    explorer = Explorer(atlas, "A still of the overview. Open the page in a browser to explore.")
+        return Explorer(
+            backend, "A still of the overview. The widget needs `pip install anywidget`."
+        )
+    explorer = Explorer(backend, "A still of the overview. Open the page in a browser to explore.")
     explorer.save(path)
     return explorer

@@ -21,7 +21,7 @@ def sizes(boxes: list[Record]) -> list[tuple[int, int]]:
         lines = [box["title"], *(words for words, _ in box.get("marks", ()))]
         lines += [box["note"]] if box.get("note") else []
         numbers = f"{box['value']}  ∇ {box['gradient']}" if box["gradient"] else box["value"]
-        title = _BOLD * len(box["title"]) + 2 * ("place" in box)
+        title = _BOLD * len(box["title"]) + 2 * ("group" in box)
         figures = _SCALAR if box["scalar"] and box["gradient"] else len(numbers)
         letters = max(title, figures, *map(len, lines))
         width = min(_STEP * math.ceil((letters * _LETTER + 14) / _STEP), _WIDEST)

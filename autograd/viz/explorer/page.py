@@ -10,35 +10,35 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from autograd.viz.graph import uninterrupted
+from autograd.viz.graph import gc_paused
 
 if TYPE_CHECKING:
-    from autograd.viz.explorer.atlas import Atlas
+    from autograd.viz.explorer.backend import Backend
     from autograd.viz.picture import PathLike
 
 _FOLDER = Path(__file__).parent
-_SCRIPTS = ("dom.js", "wrap.js", "canvas.js", "panel.js", "search.js", "explorer.js")
+_SCRIPTS = ("dom.js", "wrap.js", "canvas.js", "details.js", "search.js", "explorer.js")
 _MOST_NODES = 200_000
 
 
 class Explorer:
     """What `explore` returns. It shows itself in a notebook, and `save` writes it as a page."""
 
-    def __init__(self, atlas: Atlas, caption: str) -> None:
-        self._atlas, self._caption = atlas, caption
+    def __init__(self, backend: Backend, caption: str) -> None:
+        self._backend, self._caption = backend, caption
 
-    @uninterrupted()
+    @gc_paused()
     def save(self, path: PathLike) -> str:
         """Write a page that needs nothing but a browser to `path`, and return that."""
         from autograd.viz.picture import write
 
         check_suffix(path)
-        if (count := len(self._atlas.graph.nodes)) > _MOST_NODES:
+        if (count := len(self._backend.graph.nodes)) > _MOST_NODES:
             raise ValueError(
                 f"a page holds at most {_MOST_NODES:,} nodes, and this graph has {count:,}. Use "
                 "fewer examples or steps, or explore it in a notebook, where there is no limit."
             )
-        records = json.dumps(self._atlas.everything(), ensure_ascii=False, separators=(",", ":"))
+        records = json.dumps(self._backend.everything(), ensure_ascii=False, separators=(",", ":"))
         page = Template(asset("page.html")).substitute(
             style=asset("explorer.css"),
             script=script(),
@@ -52,7 +52,7 @@ class Explorer:
     def _still(self) -> dict[str, Any]:
         from autograd.viz.explorer.still import still
 
-        return still(self._atlas, self._caption)._repr_mimebundle_()
+        return still(self._backend, self._caption)._repr_mimebundle_()
 
     def _repr_mimebundle_(
         self, include: Collection[str] | None = None, exclude: Collection[str] | None = None

@@ -10,14 +10,14 @@ from autograd.viz.labels import banner, cell, span, table
 from autograd.viz.picture import Picture
 
 if TYPE_CHECKING:
-    from autograd.viz.explorer.atlas import Atlas
+    from autograd.viz.explorer.backend import Backend
 
 _COLOURS = {"alarm": labels.ALARM, "mark": labels.MARK, "caution": labels.CAUTION}
 
 
-def still(atlas: Atlas, caption: str) -> Picture:
+def still(backend: Backend, caption: str) -> Picture:
     """The boxes of the first view, in the colours of `draw`."""
-    view, font = atlas.overview["p0"], {"fontname": FONT, "fontsize": 11}
+    view, font = backend.overview["p0"], {"fontname": FONT, "fontsize": 11}
     key = f"<{span(caption, labels.MUTED)}>"
     lines = [
         "graph" + attributes(label=key, bgcolor="#ffffff", pad=0.2, ranksep=0.22, **font),
@@ -39,4 +39,4 @@ def still(atlas: Atlas, caption: str) -> Picture:
         lines.append(
             f"n{tail} -> n{head}" + attributes(label=text, style=None if tracked else "dashed")
         )
-    return Picture("graph", format="svg", body=[f"\t{x}\n" for x in lines], timeout=atlas.timeout)
+    return Picture("graph", format="svg", body=[f"\t{x}\n" for x in lines], timeout=backend.timeout)

@@ -8,9 +8,9 @@ from typing import Any
 import anywidget
 import traitlets
 
-from autograd.viz.explorer.atlas import Atlas
+from autograd.viz.explorer.backend import Backend
 from autograd.viz.explorer.page import Explorer, asset, script
-from autograd.viz.graph import uninterrupted
+from autograd.viz.graph import gc_paused
 
 _CAPTION = "A still of the overview. Run this cell to explore the graph."
 
@@ -23,15 +23,15 @@ class Widget(Explorer, anywidget.AnyWidget):  # type: ignore[misc]
     _ipython_display_ = None  # ipywidgets 7 has one, which IPython would prefer to the MIME bundle
     _overview = traitlets.Dict().tag(sync=True)  # so that it opens while the kernel is busy
 
-    def __init__(self, atlas: Atlas) -> None:
-        anywidget.AnyWidget.__init__(self, _overview=atlas.overview)
-        Explorer.__init__(self, atlas, _CAPTION)
+    def __init__(self, backend: Backend) -> None:
+        anywidget.AnyWidget.__init__(self, _overview=backend.overview)
+        Explorer.__init__(self, backend, _CAPTION)
         self.on_msg(Widget._reply)
 
-    @uninterrupted()
+    @gc_paused()
     def _reply(self, question: dict[str, Any], buffers: Any) -> None:
         try:
-            self.send(question | {"records": self._atlas.answer(question["key"])})
+            self.send(question | {"records": self._backend.answer(question["key"])})
         except Exception as error:  # no cell is running, in which a traceback could show
             self.send(question | {"error": f"{type(error).__name__}: {error}"})
 

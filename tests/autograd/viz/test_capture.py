@@ -81,7 +81,7 @@ def test_the_value_and_the_gradient_are_pytorchs_and_the_arrows_add_up(name, tmp
     assert node.item() == pytest.approx(loss.item())
     assert np.allclose(leaf.grad.numpy(), w.grad)
     graph = Graph(node, None, "draw")
-    assert not graph.unexplained(graph.stored_gradients(), graph.nodes)
+    assert not graph.mismatched(graph.stored_gradients(), graph.nodes)
     assert np.allclose(explain(node, w).gradient, w.grad)
     assert "∇" in draw(node).source
     explore(node, tmp_path / "page.html")

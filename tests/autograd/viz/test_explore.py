@@ -8,8 +8,8 @@ import pytest
 
 import nn
 from autograd import Tensor, Value, explore, record_lines, scope, topological_order
-from autograd.viz.explorer.reach import Reach
-from autograd.viz.explorer.repeats import repeats
+from autograd.viz.explorer.liveness import Liveness
+from autograd.viz.explorer.loops import find_loops
 
 
 def number(words):
@@ -18,13 +18,13 @@ def number(words):
 
 def panel(explorer, node):
     """The record of a node, and all records that come with it."""
-    key = explorer._atlas.key(node)
-    records = explorer._atlas.answer(key)
+    key = explorer._backend.key(node)
+    records = explorer._backend.answer(key)
     return records[key], records
 
 
-def titles(explorer, place="p0"):
-    return [box["title"] for box in explorer._atlas.answer(place)[place]["boxes"]]
+def titles(explorer, group="p0"):
+    return [box["title"] for box in explorer._backend.answer(group)[group]["boxes"]]
 
 
 def test_a_panel_has_the_chain_rule_and_the_paths():
@@ -63,10 +63,10 @@ def test_it_shows_the_gradients_of_when_it_was_made():
 def test_every_node_can_be_reached_and_its_uses_add_up_to_its_gradient(tangle, seed):
     out, _ = tangle(seed, 25 if seed == 0 else 90)
     out.backward()
-    atlas = explore(out)._atlas
-    records = atlas.everything()
-    for node in set(topological_order(out)) - {out} - set(atlas.places.sums):
-        key = atlas.key(node)
+    backend = explore(out)._backend
+    records = backend.everything()
+    for node in set(topological_order(out)) - {out} - set(backend.hierarchy.sums):
+        key = backend.key(node)
         boxes = records[records[f"m{key[1:]}"][2]]["boxes"]
         assert any(key in [x.get("node"), *(m[0] for m in x.get("members", ()))] for x in boxes)
         parts = [number(row[3]) for row in records[key]["uses"]]
@@ -77,14 +77,14 @@ def test_a_loop_folds_into_one_box_whose_colours_show_a_vanishing_gradient():
     h = Value(1.0)
     for _ in range(20):
         h = (0.1 * h).sin()
-    (loop,) = (box for box in explore(h)._atlas.overview["p0"]["boxes"] if "place" in box)
+    (loop,) = (box for box in explore(h)._backend.overview["p0"]["boxes"] if "group" in box)
     assert loop["title"] == "(multiply, sin) × 20"
     assert loop["sizes"] == pytest.approx(range(-19, 1), abs=0.05)
 
 
 def test_loops_are_found_between_other_things():
-    assert repeats("xaaaybcbcbcbcz", 3) == [(1, 1, 3), (5, 2, 4)]
-    assert repeats("abcabd", 3) == []
+    assert find_loops("xaaaybcbcbcbcz", 3) == [(1, 1, 3), (5, 2, 4)]
+    assert find_loops("abcabd", 3) == []
 
 
 def test_several_results_go_by_their_keys():
@@ -109,8 +109,8 @@ def test_a_tensor_that_was_filled_row_by_row():
     for i in range(3):
         out[i] = x[i] ** 2
     (loss := out.mean(axis=1).sum()).backward()
-    atlas = explore(loss)._atlas
-    found = atlas.everything()[atlas.key(x)]
+    backend = explore(loss)._backend
+    found = backend.everything()[backend.key(x)]
     assert found["arrays"][1]["entries"] == [["2", "4", "6"]] and "notes" not in found
 
 
@@ -139,11 +139,13 @@ def test_bad_arguments_are_named():
         explore(Tensor([1.0]) * 2)
 
 
-def test_the_shortcut_into_a_place_misses_no_arrow(monkeypatch):
+def test_the_shortcut_into_a_group_misses_no_arrow(monkeypatch):
     model, x = nn.scalar.MLP(2, [3, 1], activation="tanh"), Value(0.3, label="x")
     loss = sum((model([x, float(i)]) - i) ** 2 for i in range(5))
     with scope("penalty"):
         loss = loss + sum(w * w for w in model.parameters())
-    quick = explore(loss)._atlas.everything()
-    monkeypatch.setattr(Reach, "entrances", lambda self, place: self.ops[place.start : place.end])
-    assert explore(loss)._atlas.everything() == quick
+    quick = explore(loss)._backend.everything()
+    monkeypatch.setattr(
+        Liveness, "entry_ops", lambda self, group: self.ops[group.start : group.end]
+    )
+    assert explore(loss)._backend.everything() == quick

@@ -27,8 +27,8 @@ def test_clicks_lead_from_the_overview_to_the_gradient_of_a_weight(lab, name):
         if title == "overview":
             assert canvas.evaluate("x => x.scrollWidth <= x.clientWidth")
             assert canvas.evaluate("x => x.scrollHeight <= x.clientHeight")
-    trail = lab.output.locator(".gx-trail button").all_inner_texts()
-    assert trail == ["overview", *walk.clicks[:-1]]
+    breadcrumbs = lab.output.locator(".gx-breadcrumbs button").all_inner_texts()
+    assert breadcrumbs == ["overview", *walk.clicks[:-1]]
     assert "It came by" in lab.output.locator(".gx-panel").inner_text()
     if name == "scalar MLP":
         shown, truth = lab.output.locator(".gx-numbers .gx-nabla"), "weight.grad"

@@ -20,8 +20,8 @@ def show(page, tmp_path):
     return show
 
 
-def trail(page):
-    return page.locator(".gx-trail button").all_inner_texts()
+def breadcrumbs(page):
+    return page.locator(".gx-breadcrumbs button").all_inner_texts()
 
 
 def deep():
@@ -35,13 +35,13 @@ def test_keys_open_search_and_close(page, show):
     page.keyboard.press("ArrowDown")
     assert "MLP × 8" in page.inner_text(":focus")
     page.keyboard.press("Enter")
-    assert trail(page) == ["overview", "MLP × 8"]
+    assert breadcrumbs(page) == ["overview", "MLP × 8"]
     page.keyboard.type("/5.2.bias\n")
     assert page.inner_text(".gx-panel h2") == "5.2.bias"
-    assert "bias" in page.inner_text(".gx-selected") and len(trail(page)) == 4
+    assert "bias" in page.inner_text(".gx-selected") and len(breadcrumbs(page)) == 4
     for _ in range(4):
         page.keyboard.press("Backspace")
-    assert trail(page) == ["overview"] and "MLP × 8" in page.inner_text(":focus")
+    assert breadcrumbs(page) == ["overview"] and "MLP × 8" in page.inner_text(":focus")
 
 
 def test_zoom_pan_and_fit(page, show):
@@ -56,7 +56,7 @@ def test_zoom_pan_and_fit(page, show):
     page.mouse.move(400, 270, steps=3)
     page.mouse.up()
     assert first.bounding_box()["y"] == pytest.approx(zoomed["y"] - 30, abs=1)
-    assert trail(page) == ["overview"]  # a drag is no click
+    assert breadcrumbs(page) == ["overview"]  # a drag is no click
     page.click("text=Fit")
     assert first.bounding_box() == before
 
@@ -78,7 +78,7 @@ def test_one_click_leads_to_the_first_nan(page, show):
         out = (t * 2).sqrt().exp()
     show(out.sum())
     page.click(".gx-jump:has-text('first NaN')")
-    assert "sqrt" in page.inner_text(".gx-panel h2") and trail(page)[-1] == "inner"
+    assert "sqrt" in page.inner_text(".gx-panel h2") and breadcrumbs(page)[-1] == "inner"
 
 
 def test_one_click_leads_to_the_op_that_gradcheck_blamed(page, show):
@@ -96,7 +96,7 @@ def test_labels_stay_text(page, show):
         out = (x * x).sin()
     show(out, marked={x: label})
     page.click(".gx-jump")
-    assert page.inner_text(".gx-panel h2") == label == trail(page)[-1]
+    assert page.inner_text(".gx-panel h2") == label == breadcrumbs(page)[-1]
     page.fill("input", "<img")
     assert label in page.inner_text("[role=option]")
     assert page.locator("img").count() == 0

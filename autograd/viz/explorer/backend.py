@@ -1,8 +1,14 @@
-"""All that the browser can ask about a graph, as records under keys.
+"""What the explorer's JavaScript can ask about a graph, as JSON records under keys.
 
-"start" is the first, "p3" the view of a place, "l2" a layout, "n7" a node's panel, "m7" its
-mention in another panel, "t9" one step of a path and "names" the index. A widget asks for them one
-by one, and a page holds them all.
+    start   the caption and the buttons of the toolbar
+    p3      the boxes and arrows of group 3 (a module call, a scope or a loop): one view
+    l2      a layout, which views of the same structure share
+    n7      the details of node 7
+    m7      the title and the location of node 7, for links to it
+    t9      one step of a gradient's path
+    names   the search index
+
+A widget asks for records one by one, and a saved page holds them all.
 """
 
 from __future__ import annotations
@@ -17,37 +23,37 @@ import numpy as np
 
 from autograd.core.node import Node
 from autograd.viz import text
+from autograd.viz.data import Data, is_scalar
 from autograd.viz.explorer import layout
-from autograd.viz.explorer.flow import Flow
-from autograd.viz.explorer.panels import Panels
-from autograd.viz.explorer.places import Part, Place, Places
-from autograd.viz.explorer.reach import Reach
-from autograd.viz.explorer.symbols import Symbols
-from autograd.viz.explorer.views import View
-from autograd.viz.graph import Graph, is_scalar
-from autograd.viz.homes import Homes
+from autograd.viz.explorer.details import Details
+from autograd.viz.explorer.gradient_flow import GradientFlow
+from autograd.viz.explorer.group_symbols import GroupSymbols
+from autograd.viz.explorer.hierarchy import Group, Hierarchy, Part
+from autograd.viz.explorer.liveness import Liveness
+from autograd.viz.explorer.subgraph import Subgraph
+from autograd.viz.graph import Graph
+from autograd.viz.placement import Placement
 
 Records = dict[str, Any]
 _MOST_JUMPS = 4
 
 
-class Atlas:
-    """A graph with its gradients, cut into views. It works out only what is asked for."""
+class Backend:
+    """The Python side of the explorer. It computes each record when it is first asked for."""
 
     def __init__(self, graph: Graph, marked: Mapping[Node, str], timeout: float | None) -> None:
         self.graph, self.timeout = graph, timeout
         self.gradients, self.caption = _gradients(graph)
         self.marks: dict[Node, list[tuple[str, str]]] = {}
-        for kind, texts in (("mark", marked), ("alarm", graph.first_troubles(self.gradients))):
+        for kind, texts in (("mark", marked), ("alarm", graph.first_anomalies(self.gradients))):
             for node, words in texts.items():
                 self.marks.setdefault(node, []).append((text.printable(words), kind))
-        self.places = Places(graph, self.marks.keys())
-        self.symbols, self.homes = Symbols(self.places), Homes(graph)
-        self.reach = Reach(self.places)
-        self.flow = Flow(graph, self.gradients, self.places.sums)
-        self.panels = Panels(self)
-        self.has_modules = any(scope and scope.owner is not None for scope in graph.depths)
-        self.unexplained: dict[Node, Any] = {}
+        self.hierarchy = Hierarchy(graph, self.marks.keys())
+        self.symbols, self.placement = GroupSymbols(self.hierarchy), Placement(graph)
+        self.liveness = Liveness(self.hierarchy)
+        self.flow = GradientFlow(graph, self.gradients, self.hierarchy.sums)
+        self.details = Details(self)
+        self.mismatched: dict[Node, Data] = {}
         self._checked: set[Node] = set()
         self._numbers = dict(zip(graph.nodes, itertools.count()))
         self._norms: dict[Node, float] = {}
@@ -58,21 +64,21 @@ class Atlas:
         if key == "names":
             return {key: self._index()}
         if key[0] == "p":
-            return self._view(self.places.all[int(key[1:])])
-        return self.panels.records([self.graph.nodes[int(key[1:])]], cells=4096)
+            return self._view(self.hierarchy.all[int(key[1:])])
+        return self.details.records([self.graph.nodes[int(key[1:])]], cells=4096)
 
     def everything(self) -> Records:
         """Every record, with heat maps the coarser the more of them there are."""
         graph, records = self.graph, self.overview | self.answer("names")
-        nodes = [x for x in graph.nodes if x not in self.places.sums]
+        nodes = [x for x in graph.nodes if x not in self.hierarchy.sums]
         self.check_leaves(x for x in nodes if x.op is None)
-        self.flow.find_slopes(use for x in nodes for use in graph.uses[x])
-        todo = [self.places.top]
-        for place in todo:  # the list grows as it is read
-            todo += [part for part in self.places.parts(place) if isinstance(part, Place)]
-            records |= self._view(place)
+        self.flow.find_local_derivatives(use for x in nodes for use in graph.uses[x])
+        todo = [self.hierarchy.top]
+        for group in todo:  # the list grows as it is read
+            todo += [part for part in self.hierarchy.parts(group) if isinstance(part, Group)]
+            records |= self._view(group)
         arrays = sum(not is_scalar(graph.values[x]) for x in nodes)
-        return records | self.panels.records(nodes, min(max(10**6 // (arrays + 1), 64), 4096))
+        return records | self.details.records(nodes, min(max(10**6 // (arrays + 1), 64), 4096))
 
     @cached_property
     def overview(self) -> Records:
@@ -83,47 +89,47 @@ class Atlas:
             "jumps": [[*mark, key] for mark, key in reversed(jumps.items())][:_MOST_JUMPS],
             "gradients": bool(self.gradients),
         }
-        return {"start": start} | self._view(self.places.top)
+        return {"start": start} | self._view(self.hierarchy.top)
 
-    def _view(self, place: Place) -> Records:
-        view, trail, layouts = View(self, place), list[list[str]](), dict[str, Any]()
+    def _view(self, group: Group) -> Records:
+        view, breadcrumbs, layouts = Subgraph(self, group), list[list[str]](), dict[str, Any]()
         for rankdir in ("TB", "LR") if view.arrows else ("TB",):
             source = layout.source(view.boxes, view.arrows, rankdir)
             if source not in self._layouts:
                 found = layout.laid_out(source, view.arrows, self.timeout) | {"rankdir": rankdir}
                 self._layouts[source] = f"l{len(self._layouts)}", found
             layouts.update([self._layouts[source]])
-        around: Place | None = place
+        around: Group | None = group
         while around is not None:
-            trail.append([f"p{around.number}", around.title])
+            breadcrumbs.append([f"p{around.number}", around.title])
             around = around.parent
         heading = ""
-        if place.kind == "scope" and place.scope is not None:
+        if group.kind == "scope" and group.scope is not None:
             names = self.graph.names
-            heading = ", ".join(filter(None, [names.heading(place.scope), names.size(place.scope)]))
-        record: dict[str, Any] = {"trail": trail[::-1]}
+            heading = ", ".join(filter(None, [names.heading(group.scope), names.size(group.scope)]))
+        record: dict[str, Any] = {"breadcrumbs": breadcrumbs[::-1]}
         record["note"] = ". ".join(filter(None, [heading, view.note]))
         record |= {"boxes": view.boxes, "arrows": view.arrows, "layouts": [*layouts]}
-        return {f"p{place.number}": record} | layouts
+        return {f"p{group.number}": record} | layouts
 
     def _index(self) -> list[list[str]]:
-        """Name, kind and key of what can be searched for: of namesakes, the first."""
-        names, places, found = self.graph.names, self.places, dict[tuple[str, str], str]()
-        for place in [x for x in places.all if x.kind == "scope"]:
-            if (scope := place.scope) is not None:
+        """Name, kind and key of what can be searched for: of equal names, the first."""
+        names, hierarchy, found = self.graph.names, self.hierarchy, dict[tuple[str, str], str]()
+        for group in [x for x in hierarchy.all if x.kind == "scope"]:
+            if (scope := group.scope) is not None:
                 entry = names.path(scope) or text.printable(scope.name), names.kind(scope)
                 if scope.owner is None:
-                    entry = entry[0], self.symbols.where(places.ops[place.start])
+                    entry = entry[0], self.symbols.where(hierarchy.ops[group.start])
                 if entry not in found:
-                    way = list(places.way_to(place.start, place.end))
-                    found[entry] = f"p{(place if place in way else way[-1]).number}"
-                    if place.end - place.start == 1 and place not in way:
-                        found[entry] = self.key(places.ops[place.start])
+                    way = list(hierarchy.groups_around(group.start, group.end))
+                    found[entry] = f"p{(group if group in way else way[-1]).number}"
+                    if group.end - group.start == 1 and group not in way:
+                        found[entry] = self.key(hierarchy.ops[group.start])
         for x in self.graph.nodes:
             if name := names.of(x) or self.graph.roots.get(x):
                 value = self.graph.values[x]
                 found.setdefault((name, "" if is_scalar(value) else text.shape(value)), self.key(x))
-        for x in places.ops:
+        for x in hierarchy.ops:
             if x.op is not None:
                 found.setdefault((text.printable(x.op.name), self.symbols.where(x)), self.key(x))
         return [[*entry, key] for entry, key in found.items()]
@@ -134,23 +140,27 @@ class Atlas:
 
     def results(self, part: Part) -> list[Node]:
         """The nodes of a part that are used outside it."""
-        start, end = self.places.span(part)
-        return self.reach.used_after(start, end)
+        start, end = self.hierarchy.span(part)
+        return self.liveness.used_after(start, end)
 
-    def leaves(self, op: Node, place: Place) -> bool:
-        """Whether an op's result is used outside `place`."""
-        return bool(self.reach.last_use[self.places.position[op]] >= place.end)
+    def is_output(self, op: Node, group: Group) -> bool:
+        """Whether an op's result is used outside `group`."""
+        return bool(self.liveness.last_use[self.hierarchy.position[op]] >= group.end)
 
-    def lies_in(self, node: Node, place: Place) -> bool:
-        """Whether one gets to a node by opening `place`."""
-        home = self.symbols.home(node)
-        return place.start <= home.start and home.end <= place.end and home is not place.parent
+    def is_inside(self, node: Node, group: Group) -> bool:
+        """Whether one gets to a node by opening `group`."""
+        shown_in = self.symbols.group_of(node)
+        return (
+            group.start <= shown_in.start
+            and shown_in.end <= group.end
+            and shown_in is not group.parent
+        )
 
     def check_leaves(self, leaves: Iterable[Node]) -> None:
-        """Note in `unexplained` those whose `.grad` holds more than this graph gives them."""
+        """Note in `mismatched` those whose `.grad` holds more than this graph gives them."""
         new = [x for x in leaves if x not in self._checked]
         self._checked.update(new)
-        self.unexplained |= self.graph.unexplained(self.gradients, new)
+        self.mismatched |= self.graph.mismatched(self.gradients, new)
 
     def numbers(self, node: Node) -> tuple[str, str]:
         """A number and its gradient, or an array's shape and the size of its gradient."""
@@ -177,7 +187,7 @@ class Atlas:
         return "zero" if rms == 0 else round(math.log10(rms), 1) if rms < math.inf else "bad"
 
 
-def _gradients(graph: Graph) -> tuple[dict[Node, Any], str]:
+def _gradients(graph: Graph) -> tuple[dict[Node, Data], str]:
     """The gradients to show, and a line that says which they are."""
     if stored := graph.stored_gradients():
         # Views are made later, when an optimiser may have written to the leaves' arrays.

@@ -9,52 +9,46 @@ from typing import Any
 import numpy as np
 
 from autograd.core.node import Node
-from autograd.ops.index import gather
 from autograd.ops.operands import quiet
-from autograd.viz.diagram import as_float
-from autograd.viz.graph import Graph, Use, is_scalar, one_like, pull
+from autograd.viz.data import Data, as_float, is_scalar
+from autograd.viz.derivatives import Use, is_slice, local_derivatives, pull_back
+from autograd.viz.graph import Graph
+from autograd.viz.paths import PathPrefix, PathSearch
 from autograd.viz.text import norm
-from autograd.viz.trails import Search, Trail
 
-Path = Trail[Node, Use]
+NodePath = PathPrefix[Node, Use]
 _MOST_PATHS = 3
 _BATCH = 4_000_000  # entries of the gradients that are held at once
 
 
-class Flow:
-    """Works out `slopes`, `parts` and paths on demand, with the engine's own rules, and keeps them.
+class GradientFlow:
+    """Computes local derivatives, contributions and largest paths on demand, and caches them.
 
-    An amount of gradient is the number itself, or the norm of an array. A chain of additions
-    counts as one user: `sums` gives its end.
+    The magnitude of a gradient is the number itself, or an array's norm. A chain of additions
+    counts as one user: `sums` maps each partial sum to the last addition.
     """
 
-    def __init__(self, graph: Graph, gradients: Mapping[Node, Any], sums: Mapping[Node, Node]):
+    def __init__(self, graph: Graph, gradients: Mapping[Node, Data], sums: Mapping[Node, Node]):
         self.graph, self.gradients, self.sums = graph, gradients, sums
-        self.slopes: dict[Use, float | None] = {}  # local derivatives, between single numbers
-        self.parts: dict[Use, float | None] = {}  # the amount that a use hands back
-        self.carried: dict[Path, float] = {}  # the amount that comes along a path
-        self.search = Search[Node, Use](_MOST_PATHS)
+        self.local_derivatives: dict[
+            Use, float | None
+        ] = {}  # local derivatives, between single numbers
+        self.contributions: dict[Use, float | None] = {}  # the magnitude that a use hands back
+        self.carried: dict[NodePath, float] = {}  # the magnitude that comes along a path
+        self.search = PathSearch[Node, Use](_MOST_PATHS)
 
     def user(self, use: Use) -> Node:
         """The node whose box has this use."""
         return self.sums.get(use[0], use[0])
 
-    def find_slopes(self, uses: Iterable[Use]) -> None:
-        """Fill in `slopes` for these uses."""
-        values, operands = self.graph.values, self.graph.operands
-        new = [use for use in uses if use not in self.slopes]
-        self.slopes.update(dict.fromkeys(new))
-        new = [(y, i) for y, i in new if is_scalar(values[y]) and is_scalar(values[operands[y][i]])]
-        try:
-            found = pull({y: one_like(values[y]) for y, _ in new}, [[use] for use in new])
-        except Exception:
-            return  # a picture helps to find a broken rule; raising its error is left to backward()
-        self.slopes.update(
-            (u, as_float(x)) for u, x in zip(new, found, strict=True) if x is not None
-        )
+    def find_local_derivatives(self, uses: Iterable[Use]) -> None:
+        """Fill in `local_derivatives` for these uses."""
+        new = [use for use in uses if use not in self.local_derivatives]
+        found = local_derivatives([[use] for use in new])
+        self.local_derivatives.update(zip(new, found, strict=True))
 
-    def find_parts(self, nodes: Iterable[Node]) -> None:
-        """Fill in `parts` for all uses of these nodes."""
+    def find_contributions(self, nodes: Iterable[Node]) -> None:
+        """Fill in `contributions` for all uses of these nodes."""
         graph, gradients, new = self.graph, self.gradients, list[tuple[Use, int]]()
         for x in nodes:
             uses, size = (
@@ -62,20 +56,22 @@ class Flow:
                 1 if type(graph.values[x]) is float else np.size(graph.values[x]),
             )
             for use in uses:
-                if use in self.parts:
+                if use in self.contributions:
                     continue
-                user, position = use
+                user = use[0]
                 if x not in gradients or user not in gradients:
-                    self.parts[use] = None
+                    self.contributions[use] = None
                 elif len(uses) == 1 and x.op is not None and x not in graph.roots:
-                    self.parts[use] = amount(gradients[x])
-                elif user.op is gather and position == 0 and size > 1 and len(uses) > 8:
-                    self.parts[use] = norm(gradients[user])  # spares a whole array for each row
+                    self.contributions[use] = magnitude(gradients[x])
+                elif len(uses) > 8 and is_slice(use):
+                    self.contributions[use] = norm(gradients[user])
                 else:
                     new.append((use, size))
         for batch in _batches(new):
-            for use, part in zip(batch, pull(gradients, [[use] for use in batch]), strict=True):
-                self.parts[use] = None if part is None else amount(part)
+            for use, part in zip(
+                batch, pull_back(gradients, [[use] for use in batch]), strict=True
+            ):
+                self.contributions[use] = None if part is None else magnitude(part)
 
     def find_paths(self, nodes: Iterable[Node]) -> None:
         """Fill in `search` for these nodes, and what their largest paths have `carried`."""
@@ -88,34 +84,34 @@ class Flow:
                 if (y := self.user(use)) not in seen and y not in search.counts:
                     seen.add(y)
                     todo.append(y)
-        self.find_parts(todo)
+        self.find_contributions(todo)
         sizes: dict[Node, float] = {}
         for x in sorted(todo, key=lambda x: -x.serial):
-            ways = []
+            edges = []
             for use in graph.uses[x]:
-                if (part := self.parts[use]) is not None:
+                if (part := self.contributions[use]) is not None:
                     if (y := self.user(use)) not in sizes:
                         sizes[y] = norm(self.gradients[y])
-                    ways.append((y, use, abs(part) / sizes[y] if sizes[y] else 0.0))
-            if x in graph.roots and x in self.gradients and not ways:
+                    edges.append((y, use, abs(part) / sizes[y] if sizes[y] else 0.0))
+            if x in graph.roots and x in self.gradients and not edges:
                 search.start(x)
             else:
-                search.reach(x, ways)
-        self._carry([path for x in nodes for path in search.trails[x]])
+                search.extend_to(x, edges)
+        self._carry([path for x in nodes for path in search.largest[x]])
 
     @quiet
-    def _carry(self, paths: list[Path]) -> None:
+    def _carry(self, paths: list[NodePath]) -> None:
         """Send the gradient along each path alone. An array is dropped once all have passed."""
         todo = [path for path in paths if path not in self.carried]
-        waiting, seen = Counter[Path](), set(todo)
+        waiting, seen = Counter[NodePath](), set(todo)
         for path in todo:  # the list grows as it is read
             if path.before is not None:
                 waiting[path.before] += 1
                 if path.before not in seen:
                     seen.add(path.before)
                     todo.append(path.before)
-        self.find_slopes(path.step for path in todo if path.step is not None)
-        held: dict[Path, Any] = {}
+        self.find_local_derivatives(path.step for path in todo if path.step is not None)
+        held: dict[NodePath, Any] = {}
         for path in sorted(todo, key=lambda path: -path.end.serial):
             if path.before is None or path.step is None:
                 gradient = self.gradients[path.end]
@@ -123,16 +119,16 @@ class Flow:
                 waiting[path.before] -= 1
                 gradient = held[path.before] if waiting[path.before] else held.pop(path.before)
                 if type(gradient) is float and type(self.graph.values[path.end]) is float:
-                    slope = self.slopes[path.step]
-                    gradient *= 0.0 if slope is None else slope
+                    local = self.local_derivatives[path.step]
+                    gradient *= 0.0 if local is None else local
                 else:
-                    (gradient,) = pull({path.step[0]: gradient}, [[path.step]])
-            self.carried[path] = amount(gradient)
+                    (gradient,) = pull_back({path.step[0]: gradient}, [[path.step]])
+            self.carried[path] = magnitude(gradient)
             if waiting[path]:
                 held[path] = gradient
 
 
-def amount(gradient: Any) -> float:
+def magnitude(gradient: Data) -> float:
     """A single number as it is, and an array's norm."""
     return as_float(gradient) if is_scalar(gradient) else norm(gradient)
 

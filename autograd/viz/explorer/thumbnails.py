@@ -9,6 +9,7 @@ import numpy as np
 
 from autograd.ops.operands import quiet
 from autograd.viz import text
+from autograd.viz.data import Array, Data
 from autograd.viz.labels import shows_entries
 from autograd.viz.summary import summary
 
@@ -16,7 +17,7 @@ _BINS = 24
 _SHADES = 12  # on each side of zero: the letters a to y, with m for zero and ! for not finite
 
 
-def described(data: Any, cells: int) -> dict[str, Any]:
+def described(data: Data, cells: int) -> dict[str, Any]:
     """What there is to see of an array, with a heat map of about `cells` cells at most."""
     array = np.asarray(data)
     figures, counts, flaws = summary(array, _BINS)
@@ -25,7 +26,7 @@ def described(data: Any, cells: int) -> dict[str, Any]:
 
 
 @quiet
-def _heat_map(array: Any, cells: int) -> dict[str, Any]:
+def _heat_map(array: Array, cells: int) -> dict[str, Any]:
     shape, small = array.shape, shows_entries(array.shape)
     split = max(len(shape) - 1, 0)
     if not small and len(shape) > 2:  # the axes part where the map comes out most nearly square
@@ -50,7 +51,7 @@ def _heat_map(array: Any, cells: int) -> dict[str, Any]:
     return found | {"caption": caption, "entries": entries}
 
 
-def _pooled(matrix: Any, cells: int) -> Any:
+def _pooled(matrix: Array, cells: int) -> Any:
     """The entry furthest from zero in each block, so that one outlier or NaN still shows."""
     side = math.isqrt(cells)
     rows = min(len(matrix), max(side, cells // matrix.shape[1]), 64)

@@ -1,4 +1,4 @@
-"""What a click on a node shows: its numbers, its line, its chain rule and its paths."""
+"""The details panel of a node: its numbers, its line, its chain rule and its paths."""
 
 from __future__ import annotations
 
@@ -11,48 +11,48 @@ import numpy as np
 from autograd.core.node import Node
 from autograd.support.site import Site, is_library
 from autograd.viz import text
+from autograd.viz.data import is_scalar
 from autograd.viz.explanation import counted_paths
-from autograd.viz.explorer.figures import described
-from autograd.viz.explorer.flow import Path, amount
-from autograd.viz.graph import is_scalar
+from autograd.viz.explorer.gradient_flow import NodePath, magnitude
+from autograd.viz.explorer.thumbnails import described
 from autograd.viz.names import module_call
 
 if TYPE_CHECKING:
-    from autograd.viz.explorer.atlas import Atlas
+    from autograd.viz.explorer.backend import Backend
 
 Records = dict[str, Any]
 _MOST_USES = 8
 
 
-class Panels:
-    """Makes the records of nodes. Paths share their beginnings, so each step is a record."""
+class Details:
+    """Makes the records of nodes. Paths share prefixes, so each step is a record."""
 
-    def __init__(self, atlas: Atlas) -> None:
-        self.atlas, self.graph, self.flow = atlas, atlas.graph, atlas.flow
-        self._numbers: dict[Path, int] = {}
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.graph, self.flow = backend, backend.graph, backend.flow
+        self._numbers: dict[NodePath, int] = {}
         self._forwards: dict[type, str] = {}
 
     def records(self, nodes: list[Node], cells: int) -> Records:
         """The panels of these nodes, with heat maps of `cells` cells, and all they refer to."""
-        self.atlas.check_leaves(x for x in nodes if x.op is None)
+        self.backend.check_leaves(x for x in nodes if x.op is None)
         self.flow.find_paths(nodes)
         records: Records = {}
         for node in nodes:
-            records[self.atlas.key(node)] = self._panel(node, cells, records)
+            records[self.backend.key(node)] = self._panel(node, cells, records)
         return records
 
     def _panel(self, node: Node, cells: int, records: Records) -> Records:
-        atlas, value = self.atlas, self.graph.values[node]
-        gradient = atlas.gradients.get(node)
-        panel: Records = {"numbers": atlas.numbers(node), "line": self._line(node)}
+        backend, value = self.backend, self.graph.values[node]
+        gradient = backend.gradients.get(node)
+        panel: Records = {"numbers": backend.numbers(node), "line": self._line(node)}
         self._mention(node, records)
         if not is_scalar(value):
             panel["dtype"] = str(np.asarray(value).dtype)
             panel["arrays"] = [described(x, cells) for x in (value, gradient) if x is not None]
             panel["masked"] = node in self.graph.masked
-        notes = list(atlas.marks.get(node, ()))
-        if node in atlas.unexplained:
-            gave = text.number(amount(atlas.unexplained[node]))
+        notes = list(backend.marks.get(node, ()))
+        if node in backend.mismatched:
+            gave = text.number(magnitude(backend.mismatched[node]))
             gave = gave if is_scalar(value) else f"a norm of {gave}"
             notes.append((f"This pass gave {gave}. Was .grad reset before it?", "caution"))
         if node in self.graph.changed:
@@ -60,62 +60,72 @@ class Panels:
         if notes:
             panel["notes"] = notes
         if gradient is not None:
-            paths, count = self.flow.search.trails[node], self.flow.search.counts[node]
+            paths, count = self.flow.search.largest[node], self.flow.search.counts[node]
             panel["uses"] = self._chain_rule(node, records)
             panel["paths"] = [self._path(path, records) for path in paths if path.before]
             panel["count"] = counted_paths(count, "path")
             if is_scalar(value) and count > len(paths):
-                total = amount(atlas.unexplained.get(node, gradient))
+                total = magnitude(backend.mismatched.get(node, gradient))
                 panel["rest"] = text.number(total - sum(self.flow.carried[x] for x in paths))
         return panel
 
     def _mention(self, node: Node, records: Records) -> str:
-        symbols, key = self.atlas.symbols, self.atlas.key(node, "m")
+        symbols, key = self.backend.symbols, self.backend.key(node, "m")
         if key not in records:
-            home = symbols.home(node)
-            title = symbols.name(node) if node.op is None else symbols.equation(node, home)
-            where, around = [symbols.where(node)], home
+            shown_in = symbols.group_of(node)
+            title = symbols.name(node) if node.op is None else symbols.equation(node, shown_in)
+            where, around = [symbols.where(node)], shown_in
             while node.op is not None and around.parent is not None:
-                where += [around.title] * (around.kind == "turn")  # which example, or which step
+                where += [around.title] * (
+                    around.kind == "iteration"
+                )  # which example, or which step
                 around = around.parent
-            records[key] = [title, " ".join(filter(None, where)), f"p{home.number}"]
+            records[key] = [title, " ".join(filter(None, where)), f"p{shown_in.number}"]
         return key
 
     def _chain_rule(self, node: Node, records: Records) -> list[list[str]]:
         """For each use: the user, its gradient, the local derivative, and their product."""
         flow, single = self.flow, is_scalar(self.graph.values[node])
-        parts = {use: x for use in self.graph.uses[node] if (x := flow.parts[use]) is not None}
-        uses = list(parts)
+        contributions = {
+            use: x for use in self.graph.uses[node] if (x := flow.contributions[use]) is not None
+        }
+        uses = list(contributions)
         if len(uses) > _MOST_USES:  # the largest, and any NaN before those
-            uses.sort(key=lambda use: -abs(parts[use]) if parts[use] == parts[use] else -math.inf)
-        flow.find_slopes(uses[:_MOST_USES])
+            uses.sort(
+                key=lambda use: (
+                    -abs(contributions[use])
+                    if contributions[use] == contributions[use]
+                    else -math.inf
+                )
+            )
+        flow.find_local_derivatives(uses[:_MOST_USES])
         rows = []
         for use in uses[:_MOST_USES]:
-            user, slope = flow.user(use), flow.slopes[use]
-            upstream = self.atlas.gradients[user]
-            row = [self._mention(user, records), _written(amount(upstream), is_scalar(upstream))]
-            local = "Jacobian" if slope is None else text.number(slope)
-            rows.append([*row, local, _written(parts[use], single)])
+            user, local = flow.user(use), flow.local_derivatives[use]
+            upstream = self.backend.gradients[user]
+            row = [self._mention(user, records), _written(magnitude(upstream), is_scalar(upstream))]
+            local = "Jacobian" if local is None else text.number(local)
+            rows.append([*row, local, _written(contributions[use], single)])
         if others := uses[_MOST_USES:]:
-            total = text.number(sum(parts[use] for use in others)) if single else ""
+            total = text.number(sum(contributions[use] for use in others)) if single else ""
             rows.append(["", text.counted(len(others), "more use"), "", total])
         return rows
 
-    def _path(self, last: Path, records: Records) -> str:
+    def _path(self, last: NodePath, records: Records) -> str:
         """Each step has its node, the step before, its factor, and the gradient that is left."""
-        path: Path | None = last
+        path: NodePath | None = last
         while path is not None and (key := self._key(path)) not in records:
-            slope = None if path.step is None else self.flow.slopes[path.step]
+            local = None if path.step is None else self.flow.local_derivatives[path.step]
             records[key] = [
                 self._mention(path.end, records),
                 path.before and self._key(path.before),
-                "" if slope is None else text.number(slope),
+                "" if local is None else text.number(local),
                 _written(self.flow.carried[path], is_scalar(self.graph.values[path.end])),
             ]
             path = path.before
         return self._key(last)
 
-    def _key(self, path: Path) -> str:
+    def _key(self, path: NodePath) -> str:
         return f"t{self._numbers.setdefault(path, len(self._numbers))}"
 
     def _line(self, node: Node) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""Finding the loops of a program in the list of what it did."""
+"""Finding loops in a sequence of ops or module calls, as periodic runs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 _SHORT_PERIODS, _LONG_PERIODS = 24, 40
 
 
-class Repeat(NamedTuple):
+class Loop(NamedTuple):
     """From `start` on, `period` entries come `count` times in a row."""
 
     start: int
@@ -20,18 +20,18 @@ class Repeat(NamedTuple):
     count: int  # type: ignore[assignment]
 
 
-def repeats(kinds: Sequence[Hashable], least: int) -> list[Repeat]:
-    """Runs of at least `least` turns, in order. Where two overlap, the longer one wins.
+def find_loops(kinds: Sequence[Hashable], least: int) -> list[Loop]:
+    """Runs of at least `least` iterations, in order. Where two overlap, the longer one wins.
 
-    >>> repeats("xababababy", 3)
-    [Repeat(start=1, period=2, count=4)]
+    >>> find_loops("xababababy", 3)
+    [Loop(start=1, period=2, count=4)]
     """
-    places: dict[Hashable, list[int]] = {}
+    positions: dict[Hashable, list[int]] = {}
     for i, kind in enumerate(kinds):
-        places.setdefault(kind, []).append(i)
+        positions.setdefault(kind, []).append(i)
     codes = np.empty(len(kinds), int)
     gaps = Counter[int]()  # a long period shows in the distances between the rare kinds in it
-    for code, found in enumerate(places.values()):
+    for code, found in enumerate(positions.values()):
         codes[found] = code
         for stride in (1, 2, 3, 4):
             for a, b in pairwise(found[::stride]):
@@ -54,5 +54,5 @@ def repeats(kinds: Sequence[Hashable], least: int) -> list[Repeat]:
         if (count := len(free) // period) >= least and free[-1] - free[0] < len(free):
             start += int(free[0])
             taken[start : start + period * count] = True
-            chosen.append(Repeat(start, period, count))
+            chosen.append(Loop(start, period, count))
     return sorted(chosen)

@@ -1,4 +1,4 @@
-"""One place as boxes and arrows: its parts, and what comes in from outside."""
+"""One group as boxes and arrows: its parts, and what comes in from outside."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from autograd.core.node import Node
 from autograd.viz import text
-from autograd.viz.explorer.places import Part, Place
-from autograd.viz.graph import Use, carries_gradient, is_scalar
+from autograd.viz.data import is_scalar
+from autograd.viz.derivatives import Use, carries_gradient
+from autograd.viz.explorer.hierarchy import Group, Part
 from autograd.viz.names import module_call
+from autograd.viz.symbols import leaf_role
 
 if TYPE_CHECKING:
-    from autograd.viz.explorer.atlas import Atlas
+    from autograd.viz.explorer.backend import Backend
 
 Record = dict[str, Any]
 _MOST_APART = 3  # inputs of a folded box that keep boxes of their own; an op may have more
@@ -34,18 +36,18 @@ class Bundle:
 Links = dict[tuple[Part | Bundle, Part], list[tuple[Node, Use]]]
 
 
-class View:
-    """The `boxes` and `arrows` of a place, as the browser takes them, and a `note` on them."""
+class Subgraph:
+    """The `boxes` and `arrows` of a group, as the browser takes them, and a `note` on them."""
 
-    def __init__(self, atlas: Atlas, place: Place) -> None:
-        self.atlas, self.place, self.note = atlas, place, ""
-        self.graph, self.places, self.symbols = atlas.graph, atlas.places, atlas.symbols
-        self.parts = self.places.parts(place)
+    def __init__(self, backend: Backend, group: Group) -> None:
+        self.backend, self.group, self.note = backend, group, ""
+        self.graph, self.hierarchy, self.symbols = backend.graph, backend.hierarchy, backend.symbols
+        self.parts = self.hierarchy.parts(group)
         links = self._bundled(self._without_shared(self._links()))
         self.sources = [x for x in dict.fromkeys(x for x, _ in links) if x not in self._own]
         leaves = [x for x in self.sources if isinstance(x, Node) and x.op is None]
-        atlas.check_leaves(leaves)
-        atlas.flow.find_slopes(
+        backend.check_leaves(leaves)
+        backend.flow.find_local_derivatives(
             use for (_, to), found in links.items() if isinstance(to, Node) for _, use in found[:2]
         )
         numbers = {x: i for i, x in enumerate([*self.sources, *self.parts])}
@@ -60,32 +62,32 @@ class View:
         return set(self.parts)
 
     def _links(self) -> Links:
-        places, links = self.places, Links()
+        hierarchy, links = self.hierarchy, Links()
         for part in self.parts:
-            start, _ = places.span(part)
-            for op in [part] if isinstance(part, Node) else self.atlas.reach.entrances(part):
+            start, _ = hierarchy.span(part)
+            for op in [part] if isinstance(part, Node) else self.backend.liveness.entry_ops(part):
                 for x, use in self.symbols.inputs(op):
                     source: Part = x
-                    if (at := places.position.get(x, -1)) >= start:
+                    if (at := hierarchy.position.get(x, -1)) >= start:
                         continue
-                    if at >= self.place.start:
-                        source = places.part_with(self.place, x)
-                    elif at < 0 and isinstance(part, Place) and self._is_private(x, op, part):
+                    if at >= self.group.start:
+                        source = hierarchy.part_with(self.group, x)
+                    elif at < 0 and isinstance(part, Group) and self._is_private(x, op, part):
                         continue
                     links.setdefault((source, part), []).append((x, use))
         return links
 
-    def _is_private(self, leaf: Node, user: Node, part: Place) -> bool:
-        """Whether a leaf is a module's own business, as its parameters are."""
+    def _is_private(self, leaf: Node, user: Node, part: Group) -> bool:
+        """Whether a leaf belongs inside `part`, as a module's parameters do."""
         is_state = self.graph.names.is_state(leaf)
-        home = module_call(user.scope) if is_state else self.atlas.homes[leaf]
-        return self.graph.depths[home] > self.graph.depths[part.outer_scope]
+        scope = module_call(user.scope) if is_state else self.backend.placement[leaf]
+        return self.graph.depths[scope] > self.graph.depths[part.outer_scope]
 
     def _without_shared(self, links: Links) -> Links:
-        """Arrows to every turn of a loop would tangle the view, so a note speaks for them."""
+        """Drop the arrows from one input to every iteration of a loop, and name it in `note`."""
         inner = [to for source, to in links if source in self._own]
-        outer = [(x, to) for x, to in links if x not in self._own and isinstance(to, Place)]
-        side_by_side = len(self.parts) > 4 and not inner and self.place is not self.places.top
+        outer = [(x, to) for x, to in links if x not in self._own and isinstance(to, Group)]
+        side_by_side = len(self.parts) > 4 and not inner and self.group is not self.hierarchy.top
         counts = Counter(x for x, _ in outer)
         shared = [x for x in counts if isinstance(x, Node) and counts[x] > _MOST_APART]
         notes = ["None of these uses another."] if side_by_side else []
@@ -103,11 +105,11 @@ class View:
             if isinstance(x, Node) and x not in self._own:
                 targets.setdefault(x, []).append(to)
         many = len({*map(tuple, targets.values())}) > 32
-        groups: dict[Hashable, list[Node]] = {}
+        by_targets: dict[Hashable, list[Node]] = {}
         for x, found in targets.items():
-            groups.setdefault((self._role(x), *(() if many else found)), []).append(x)
+            by_targets.setdefault((self._role(x), *(() if many else found)), []).append(x)
         bundles: dict[Any, Bundle] = {}
-        for nodes in groups.values():
+        for nodes in by_targets.values():
             to_an_op = any(isinstance(to, Node) for to in targets[nodes[0]])
             if len(nodes) > _MOST_APART * (3 if to_an_op else 1):
                 bundles.update(dict.fromkeys(nodes, Bundle(nodes)))
@@ -117,12 +119,7 @@ class View:
         return merged
 
     def _role(self, node: Node) -> str:
-        if node.op is not None:
-            return "outside"
-        if not node.requires_grad:
-            return "data"
-        is_parameter = not self.atlas.has_modules or self.graph.names.is_state(node)
-        return "parameter" if is_parameter else "input"
+        return "outside" if node.op is not None else leaf_role(self.graph, [node])
 
     def _input_box(self, source: Part | Bundle) -> Record:
         if isinstance(source, Bundle):
@@ -130,7 +127,7 @@ class View:
             title = text.counted(len(nodes), "parameter" if role == "parameter" else "input")
             names = [self._member_name(x) for x in nodes[:_MOST_LISTED]]
             members = [
-                [self.atlas.key(x), name, *self.atlas.numbers(x)]
+                [self.backend.key(x), name, *self.backend.numbers(x)]
                 for x, name in zip(nodes, names, strict=False)
             ]
             box = {"title": title, "note": f"{names[0]} … {self._member_name(nodes[-1])}"}
@@ -143,58 +140,58 @@ class View:
         if source.op is not None:
             where = self.symbols.where(source) or text.printable(source.op.name)
             box["note"] = f"from {where}"
-        return box | {"node": self.atlas.key(source)} | self._state([source], [source])
+        return box | {"node": self.backend.key(source)} | self._state([source], [source])
 
     def _source_name(self, node: Node) -> str:
-        return self.symbols.symbol(node, self.place) or "input"
+        return self.symbols.symbol(node, self.group) or "input"
 
     def _member_name(self, node: Node) -> str:
         origin = ".".join(self.symbols.where(node).split(".")[-2:])
-        return self.symbols.symbol(node, self.place) or origin or "input"
+        return self.symbols.symbol(node, self.group) or origin or "input"
 
     def _part_box(self, part: Part) -> Record:
-        results = self.atlas.results(part)
+        results = self.backend.results(part)
         is_end = any(x in self.graph.roots for x in results)
         if isinstance(part, Node):
-            leaves = self.place is not self.places.top and self.atlas.leaves(part, self.place)
-            box = {"title": self.symbols.equation(part, self.place), "node": self.atlas.key(part)}
-            role = "result" if is_end or leaves else "op"
+            is_output = self.group is not self.hierarchy.top and self.backend.is_output(
+                part, self.group
+            )
+            box = {"title": self.symbols.equation(part, self.group), "node": self.backend.key(part)}
+            role = "result" if is_end or is_output else "op"
             return box | {"role": role} | self._state([part], [part])
-        parts, names = self.places.parts(part), self.graph.names
+        parts, names = self.hierarchy.parts(part), self.graph.names
         notes = [part.note or text.counted(part.end - part.start, "op")]
         if part.kind == "scope" and part.scope is not None and part.scope.owner is not None:
             kind = part.note or _KEYWORDS.sub(")", names.kind(part.scope)).removesuffix("()")
             notes = [kind if kind != part.title.partition("#")[0] else names.size(part.scope)]
-        elif (
-            part.kind == "repeat" and isinstance(first := parts[0], Place) and first.kind == "scope"
-        ):
-            assert isinstance(parts[-1], Place)
+        elif part.kind == "loop" and isinstance(first := parts[0], Group) and first.kind == "scope":
+            assert isinstance(parts[-1], Group)
             notes = [f"{first.title} … {parts[-1].title}"]
-        inside = [x for x in self.atlas.marks if self.atlas.lies_in(x, part)]
-        box = {"title": part.title, "note": notes[0], "place": f"p{part.number}"}
+        inside = [x for x in self.backend.marks if self.backend.is_inside(x, part)]
+        box = {"title": part.title, "note": notes[0], "group": f"p{part.number}"}
         box |= {"role": "result" if is_end else "folded"} | self._state(results, inside)
-        if part.kind in ("repeat", "range") and self.atlas.gradients:
-            # From its first turn to its last, so that a gradient that vanishes inside shows.
-            sizes = [self.atlas.size(self.atlas.results(x)) for x in parts]
+        if part.kind in ("loop", "range") and self.backend.gradients:
+            # From its first iteration to its last, so that a gradient that vanishes inside shows.
+            sizes = [self.backend.size(self.backend.results(x)) for x in parts]
             return box | {"sizes": sizes, "stack": True}
-        return box | {"stack": part.kind in ("repeat", "range")}
+        return box | {"stack": part.kind in ("loop", "range")}
 
     def _state(self, results: list[Node], marked: list[Node]) -> Record:
-        atlas = self.atlas
-        size = atlas.size(results)
+        backend = self.backend
+        size = backend.size(results)
         if len(results) == 1:
-            value, gradient = atlas.numbers(results[0])
+            value, gradient = backend.numbers(results[0])
         else:
             value = text.counted(len(results), "value")
-            gradient = "" if size is None else f"rms {text.number(atlas.rms(results), 2)}"
+            gradient = "" if size is None else f"rms {text.number(backend.rms(results), 2)}"
         state: Record = {"value": value, "gradient": gradient, "sizes": [size]}
         state["scalar"] = len(results) == 1 and is_scalar(self.graph.values[results[0]])
-        if marks := list(dict.fromkeys(mark for x in marked for mark in atlas.marks.get(x, ()))):
+        if marks := list(dict.fromkeys(mark for x in marked for mark in backend.marks.get(x, ()))):
             state["marks"] = marks[:2]
-        elif any(x in atlas.unexplained for x in results):
+        elif any(x in backend.mismatched for x in results):
             state["marks"] = [("not from this pass alone", "caution")]
-        if not all(self.graph.is_sound(x, atlas.gradients) for x in results):
-            state["unsound"] = True
+        if not all(self.graph.is_finite_node(x, backend.gradients) for x in results):
+            state["nonfinite"] = True
         return state
 
     def _arrow(self, source: Any, target: Part, found: list[tuple[Node, Use]]) -> tuple[str, bool]:
@@ -202,9 +199,9 @@ class View:
         if len(nodes) > 1:
             label = "" if isinstance(source, Bundle) else text.counted(len(nodes), "value")
         elif isinstance(target, Node) and len(found) <= 2:
-            slopes = [self.atlas.flow.slopes[use] for _, use in found]
-            label = ", ".join(f"× {text.number(x)}" for x in slopes if x is not None)
-            symbol = self.symbols.symbol(found[0][0], self.place)
-            if isinstance(source, Place) and symbol != source.title:
+            local_derivatives = [self.backend.flow.local_derivatives[use] for _, use in found]
+            label = ", ".join(f"× {text.number(x)}" for x in local_derivatives if x is not None)
+            symbol = self.symbols.symbol(found[0][0], self.group)
+            if isinstance(source, Group) and symbol != source.title:
                 label = f"{symbol}  {label}".strip()
         return label, any(carries_gradient(use) for _, use in found)

@@ -1,4 +1,4 @@
-"""Putting the neurons of a layer in order. No attribute makes Graphviz do that within a frame."""
+"""Sorting the neurons of a layer, which no attribute makes Graphviz do within a cluster."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.viz.titles import FRAME
+from autograd.viz.cluster_titles import CLUSTER
 
 MARK = 'comment="row"'
 _GAP = 16  # points
@@ -24,8 +24,8 @@ def in_order(source: str, layout: dict[str, Any]) -> str:
     across, sign = 1 - flow, 1 if flow else -1  # from left to right, or from the top down
     for row in (x for x in objects if x.get("comment") == "row" and "nodes" in x):
         members = {i: _within(objects, i) for i in row.get("subgraphs", [])}
-        framed = {j for inner in members.values() for j in inner}
-        members |= {i: [i] for i in row["nodes"] if i not in framed}
+        nested = {j for inner in members.values() for j in inner}
+        members |= {i: [i] for i in row["nodes"] if i not in nested}
         last = {i: max(inner, key=lambda j: _number(objects[j])) for i, inner in members.items()}
         edge = min(min(sign * corners[i][:, across]) for i in members)
         middles = [corners[j][:, flow].mean() for j in last.values()]
@@ -41,10 +41,10 @@ def in_order(source: str, layout: dict[str, Any]) -> str:
         points = _points(objects[i][key]) + shifts[i]
         return f'{key}="{",".join(f"{x:.2f}" for x in points.flat)}"'
 
-    frames = {
+    clusters = {
         x["name"]: f"{moved(i, 'bb')} {moved(i, 'lp')}" for i, x in enumerate(objects) if "lp" in x
     }
-    source = FRAME.sub(lambda line: f"{line[0]} graph [{frames[line[1]]}]", source)
+    source = CLUSTER.sub(lambda line: f"{line[0]} graph [{clusters[line[1]]}]", source)
     boxes = [
         f"{_quoted(x['name'])} [{moved(i, 'pos')}]" for i, x in enumerate(objects) if "pos" in x
     ]

@@ -12,16 +12,16 @@ from autograd.viz.graph import Graph
 from autograd.viz.names import module_call
 
 
-class Homes(dict[Node, Scope | None]):
-    """The home of each node, worked out when it is first asked for."""
+class Placement(dict[Node, Scope | None]):
+    """The scope whose cluster shows each node, computed when it is first asked for."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
 
     def __missing__(self, node: Node) -> Scope | None:
         is_used_leaf = node.op is None and self.graph.uses[node]
-        home = self[node] = self._of_leaf(node) if is_used_leaf else node.scope
-        return home
+        cluster = self[node] = self._of_leaf(node) if is_used_leaf else node.scope
+        return cluster
 
     def _of_leaf(self, node: Node) -> Scope | None:
         graph = self.graph
@@ -32,16 +32,16 @@ class Homes(dict[Node, Scope | None]):
             while around is not None and id(node) not in graph.names.held_by(around.owner):
                 around = around.parent
             return around
-        home = graph.common_scope([around, node.scope])
-        if home and not node.requires_grad and (graph.names.of(node) or node in self._inputs):
+        cluster = graph.common_scope([around, node.scope])
+        if cluster and not node.requires_grad and (graph.names.of(node) or node in self._inputs):
             # A layer or a loss only converted this data: it came from the caller.
-            while home is not None and (home.owner is not None or home.folded):
-                home = home.parent
-        return home
+            while cluster is not None and (cluster.owner is not None or cluster.folded):
+                cluster = cluster.parent
+        return cluster
 
     @cached_property
     def _inputs(self) -> set[Node]:
-        """The data that meets parameters before any other data has, unlike a mask or a target."""
+        """The model's inputs: data that meets only parameters, unlike a mask or a target."""
         graph, inputs, fixed = self.graph, set[Node](), set[Node]()
         fed = set[Scope | None]()  # the calls that were handed an activation
         for node in graph.nodes:
@@ -56,5 +56,5 @@ class Homes(dict[Node, Scope | None]):
                 graph.common_scope([x.scope, call]) is not call for x in tracked
             ):
                 fed.add(call)
-        # What such a call makes is its own, as are the running statistics of a normalisation.
+        # Data made inside such a call, like a normalisation's statistics, is no input.
         return {x for x in inputs if module_call(x.scope) not in fed}

@@ -1,4 +1,4 @@
-"""Which ops of a place have arrows that cross its border, found without a walk through it."""
+"""The inputs and outputs of any range of ops, found without visiting each op in the range."""
 
 from __future__ import annotations
 
@@ -8,21 +8,21 @@ from operator import itemgetter
 import numpy as np
 
 from autograd.core.node import Node
-from autograd.viz.explorer.places import Place, Places
+from autograd.viz.explorer.hierarchy import Group, Hierarchy
 from autograd.viz.names import module_call
 
 
-class Reach:
-    """For each of `places.ops`, the positions of its `last_use` and its `first_input`.
+class Liveness:
+    """For each of `hierarchy.ops`, the positions of its `last_use` and its `first_input`.
 
     A result is used after all ops, and a leaf comes before all. Parameters and buffers do not
     count as inputs: `state_depth` has the depth of the module in which an op uses some.
     """
 
-    def __init__(self, places: Places) -> None:
-        graph, size, position = places.graph, len(places.ops), places.position
-        self.ops, self.depths = places.ops, graph.depths
-        position = position | {x: position[end] for x, end in places.sums.items()}
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        graph, size, position = hierarchy.graph, len(hierarchy.ops), hierarchy.position
+        self.ops, self.depths = hierarchy.ops, graph.depths
+        position = position | {x: position[end] for x, end in hierarchy.sums.items()}
         uses = graph.uses.values()
         counts = np.fromiter(map(len, uses), int)
         users = np.fromiter(map(position.get, map(itemgetter(0), chain.from_iterable(uses))), int)
@@ -46,9 +46,9 @@ class Reach:
         """The ops from `start` to `end` whose results are used later."""
         return [self.ops[start + i] for i in np.flatnonzero(self.last_use[start:end] >= end)]
 
-    def entrances(self, place: Place) -> list[Node]:
-        """The ops of a place that take anything but each other and its own modules' parameters."""
-        inside = slice(place.start, place.end)
-        takes = self.first_input[inside] < place.start
-        takes |= self.state_depth[inside] <= self.depths[place.outer_scope]
-        return [self.ops[place.start + i] for i in np.flatnonzero(takes)]
+    def entry_ops(self, group: Group) -> list[Node]:
+        """The ops of a group that take anything but each other and its own modules' parameters."""
+        inside = slice(group.start, group.end)
+        takes = self.first_input[inside] < group.start
+        takes |= self.state_depth[inside] <= self.depths[group.outer_scope]
+        return [self.ops[group.start + i] for i in np.flatnonzero(takes)]

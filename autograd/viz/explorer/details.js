@@ -96,9 +96,9 @@ function paths(panel, records, link) {
 function nodePanel(key, records, go) {
   const [panel, [title, where]] = [records[key], records[`m${key.slice(1)}`]];
   const link = (mention) => {
-    const [equation, place] = records[mention];
+    const [equation, group] = records[mention];
     return button({ class: "gx-link", onclick: () => go(`n${mention.slice(1)}`) },
-      equation, place && html("span", { class: "gx-note" }, ` in ${place}`));
+      equation, group && html("span", { class: "gx-note" }, ` in ${group}`));
   };
   const [value, gradient] = panel.numbers;
   return [
