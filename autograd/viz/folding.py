@@ -39,7 +39,7 @@ Units = dict[Node, Unit]
 class Folding:
     """Decides on `units`, the box of each node, and says in `notes` what it folded unasked.
 
-    `placement` holds the scope in which each node is drawn. `pinned` nodes are not merged into sums.
+    `placement` has the scope in which each node is drawn. `pinned` nodes are not merged into sums.
     If the graph is to be `drawn`, the nodes that are only `rearranged` join their users.
     """
 
