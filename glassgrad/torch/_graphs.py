@@ -16,7 +16,7 @@ from autograd.core.node import Node, ancestors
 # `W = torch.cat([a, b])` before its training loop.
 _SAVE_NOTHING = {
     "identity", "astype", "reshape", "transpose", "broadcast_to", "index", "concatenate", "stack",
-    "add", "subtract", "negative", "sum", "mean",
+    "add", "subtract", "negative", "sum", "mean", "where",
 }  # fmt: skip
 
 

@@ -49,15 +49,7 @@ TYPE_NAMES = {
     "float32": "Float", "float64": "Double", "float16": "Half", "int64": "Long", "int32": "Int",
     "int16": "Short", "int8": "Char", "uint8": "Byte", "bool": "Bool",
 }  # fmt: skip
-_JOINS = (
-    np.concatenate,
-    np.stack,
-    np.vstack,
-    np.hstack,
-    np.dstack,
-    np.column_stack,
-    np.append,
-)
+_JOINS = np.concatenate, np.stack, np.vstack, np.hstack, np.dstack, np.column_stack, np.append
 
 
 class Tensor(autograd.Tensor):
