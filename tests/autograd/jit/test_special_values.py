@@ -177,3 +177,8 @@ def test_values(name):
     compiled, count = ag.compile(f, "native", strict=True), len(TABLE[name].rules)
     for numbers in itertools.product([0.5, 2.0, 3.0, 0.0, -np.inf, np.inf, 1e-310], repeat=count):
         np.testing.assert_allclose(compiled(*numbers), f(*numbers), 1e-13, err_msg=str(numbers))
+
+
+@pytest.mark.full
+def test_convolutions_on_any_host(any_host):
+    test_array_ops("strided conv2d", np.float32)
