@@ -18,6 +18,9 @@ import nn
 from tests.test_public_names import is_ours
 
 
+USUAL = {"x", "a", "b", "n", "input", "other", "device", "arguments", "options"}
+
+
 def members(kind, name):
     keys = {key for base in filter(is_ours, kind.__mro__) for key in vars(base) if key[0] != "_"}
     for key in sorted(keys):
@@ -64,21 +67,48 @@ def parameters(x):
 
 
 def faults(name, x):
-    doc = (inspect.getdoc(x) if isinstance(x, property) else x.__doc__) or ""
+    doc = inspect.getdoc(x) or ""
     if not doc.strip() or (isinstance(x, autograd.Op) and "__doc__" not in vars(x)):
         yield f"{name} has no docstring"
         return
     texts, wanted = section(doc, "Args"), parameters(x)
+    unexplained = [key for key in wanted if key not in texts and key.lstrip("*") not in USUAL]
+    if missing := [key for key in unexplained if not re.search(rf"\b{key.lstrip('*')}\b", doc)]:
+        is_thin = inspect.unwrap(x).__module__.startswith("autograd.methods")  # see its function
+        yield from [] if is_thin else [f"{name} does not explain {', '.join(missing)}"]
     if stale := [key for key in texts if key not in wanted]:
         yield f"{name} has no parameter {', '.join(stale)}"
     if bare := [key for key, text in section(doc, "Attributes").items() if not text]:
         yield f"{name} does not explain the attribute {', '.join(bare)}"
 
 
-def test_every_public_name_has_a_docstring_that_names_no_other_parameters(names):
+def test_every_public_name_explains_its_parameters_and_no_others(names):
     found = [fault for row in names.items() for fault in faults(*row)]
     assert not found, "\n".join(found)
     assert len(names) > 700
+
+
+@pytest.mark.full
+def test_an_editor_finds_the_definition_and_the_docstring_of_every_public_name(pytestconfig):
+    """Jedi reads the source without running it, as editors do."""
+    jedi = pytest.importorskip("jedi")
+    from glassgrad import torch
+
+    functions = {f"glassgrad.torch.{key}": getattr(torch, key) for key in dir(torch)}
+    everything = [*public(), *members(torch.Tensor, "glassgrad.torch.Tensor"), *functions.items()]
+    wanted = [name for name, x in everything if callable(x) or isinstance(x, property)]
+    wanted = [name for name in wanted if "._" not in name]
+    source = "\n".join(["import autograd, nn, glassgrad.torch", *wanted])
+    project = jedi.Project(pytestconfig.rootpath)
+    script = jedi.Script(source, project=project, environment=jedi.InterpreterEnvironment())
+    lost = []
+    for line, name in enumerate(wanted, 2):
+        found = script.goto(line, follow_imports=True)
+        if not any(x.docstring(raw=True) for x in found):  # a second name, as in `pow = power`
+            found = script.infer(line)
+        if not any(x.docstring(raw=True) and x.module_path for x in found):
+            lost.append(name)
+    assert not lost and len(wanted) > 1500
 
 
 @pytest.mark.filterwarnings("ignore::nn.ConvergenceWarning")
@@ -88,7 +118,7 @@ def test_an_estimator_learns_the_attributes_that_it_lists(names):
         wishes = {"max_iter": 2, "trace": True, "compile": False}
         model = kind(**{key: x for key, x in wishes.items() if key in parameters(kind)})
         model.fit([[0.0], [1.0], [2.0], [3.5]], [0, 0, 1, 1])
-        listed = section(kind.__doc__, "Attributes")
+        listed = section(inspect.getdoc(kind), "Attributes")
         assert listed and [key for key in listed if not hasattr(model, key)] == [], kind
     assert len(kinds) >= 7
 

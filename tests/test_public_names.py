@@ -1,6 +1,6 @@
-"""What programs may rely on for good: every public name, with its signature.
+"""The API: every public name, with its signature, so that a change to it shows in a diff.
 
-A line of public_names.txt may be added, or extended by optional arguments, and never taken away.
+A line that goes, or changes by more than optional arguments, needs an upgrade step in CHANGELOG.md.
 To write the file anew: python -m tests.test_public_names
 """
 
@@ -13,7 +13,7 @@ import nn
 
 LIST = Path(__file__).with_name("public_names.txt")
 BASES = autograd.Tensor, nn.Module, nn.scalar.Module, nn.optim.Optimizer, nn.optim.LRScheduler
-RECORD = {"needed", "options", "scope", "seen", "serial", "site"}  # a node's, for the engine alone
+RECORD = {"needed", "options", "scope", "saved", "serial", "site"}  # a node's, for the engine alone
 
 
 class Shown(str):
@@ -31,7 +31,7 @@ def signature(function):
 
 
 def is_ours(x):
-    return x.__module__.partition(".")[0] in ("autograd", "nn")
+    return x.__module__.partition(".")[0] in ("autograd", "nn", "glassgrad")
 
 
 def members(kind, name):

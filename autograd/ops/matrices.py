@@ -156,6 +156,8 @@ eigenvectors: Op = Primitive(
 @quiet
 def _singular_vectors(a: Any) -> Any:
     """U above V, for a = U @ diag(s) @ V.T: an op has one output."""
+    if not np.isfinite(a).all():  # on which LAPACK may never return
+        raise np.linalg.LinAlgError("svd needs finite entries")
     u, _, vt = np.linalg.svd(a, full_matrices=False)
     return np.concatenate([u, flipped(vt)], -2)
 
