@@ -13,6 +13,7 @@ from autograd.core.checks import as_output, check_call, checked_output, warn_of_
 from autograd.core.hooks import Hook, RemovableHandle, add_hook
 from autograd.core.node import Node, raw, require_graph
 from autograd.core.op import Op
+from autograd.core.origins import Origin, note_origin
 from autograd.memory import versions, views, writes
 from autograd.memory.arrays import as_array, snapshot, with_constants
 from autograd.memory.layout import Layout, is_contiguous
@@ -44,7 +45,10 @@ class Tensor(Node, TensorMethods):
     Tensor([2., 4., 6.])
     """
 
-    __slots__ = ("__weakref__", "_copy_on_write", "_layout", "_tracked", "_versions", "_view")
+    __slots__ = (
+        "__weakref__", "_copy_on_write", "_layout", "_origin", "_tracked", "_versions", "_view",
+    )  # fmt: skip
+    _origin: Origin  # only where an untracked op has made NaN or infinity: see origins.py
     _copy_on_write: bool  # False while a user may hold the array itself, from `.data`
     _layout: Layout | None
     _tracked: bool
@@ -143,6 +147,8 @@ class Tensor(Node, TensorMethods):
                 warn_of_widening(op, data, needed)
         else:
             Node._start(result, out)
+            if modes.scope is not None and modes.tracking and not modes.sweeping:
+                note_origin(result, op, inputs, data)
         if op.view and len(inputs) == 1 and isinstance(inputs[0], Tensor):
             views.link(result, inputs[0], views.Step(op, options))
         if observer is not None:

@@ -63,7 +63,7 @@ def wiring(module: Any, x: Any) -> tuple[Array, list[Neurons]]:
 
 def _read(node: Any, layers: list[Neurons], reached: dict[Tensor, int], module: Any) -> None:
     """Start a layer at a product with weights; count any other op towards the layer before."""
-    out, *operands = node.seen
+    out, *operands = node.saved
     fixed = [not (isinstance(y, Tensor) and y in reached) for y in node.inputs]
     name = node.scope.name if node.scope and node.scope.folded else node.op.name
     if node.op.name in ("linear", "matmul") and fixed[1]:
