@@ -98,6 +98,7 @@ class Neuron(Module):
         self.activation = activation
 
     def forward(self, x: Any) -> Any:
+        """The output for `x`."""
         x = _as_list(x)
         if len(x) != len(self.w):
             raise ValueError(f"this neuron has {len(self.w)} weights but got {len(x)} inputs")
@@ -133,6 +134,7 @@ class Layer(Module):
         self.neurons = [Neuron(nin, nonlin, activation=activation) for _ in range(nout)]
 
     def forward(self, x: Any) -> Any:
+        """The output for `x`."""
         x = _as_list(x)
         out = [neuron(x) for neuron in self.neurons]
         return out[0] if len(out) == 1 else out
@@ -160,6 +162,7 @@ class MLP(Module):
         ]
 
     def forward(self, x: Any) -> Any:
+        """The output for `x`."""
         for layer in self.layers:
             x = layer(x)
         return x

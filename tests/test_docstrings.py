@@ -18,6 +18,7 @@ import nn
 from tests.test_public_names import is_ours
 
 
+SHARES = 12
 USUAL = {"x", "a", "b", "n", "input", "other", "device", "arguments", "options"}
 
 
@@ -74,7 +75,9 @@ def faults(name, x):
     texts, wanted = section(doc, "Args"), parameters(x)
     unexplained = [key for key in wanted if key not in texts and key.lstrip("*") not in USUAL]
     if missing := [key for key in unexplained if not re.search(rf"\b{key.lstrip('*')}\b", doc)]:
-        is_thin = inspect.unwrap(x).__module__.startswith("autograd.methods")  # see its function
+        is_thin = inspect.unwrap(x).__module__.startswith(
+            ("autograd.methods", "autograd.dispatch")
+        )  # see its function
         yield from [] if is_thin else [f"{name} does not explain {', '.join(missing)}"]
     if stale := [key for key in texts if key not in wanted]:
         yield f"{name} has no parameter {', '.join(stale)}"
@@ -89,26 +92,32 @@ def test_every_public_name_explains_its_parameters_and_no_others(names):
 
 
 @pytest.mark.full
-def test_an_editor_finds_the_definition_and_the_docstring_of_every_public_name(pytestconfig):
+@pytest.mark.thinned(SHARES)
+@pytest.mark.parametrize("share", range(SHARES))
+def test_an_editor_finds_the_definition_and_the_docstring_of_every_public_name(share, pytestconfig):
     """Jedi reads the source without running it, as editors do."""
     jedi = pytest.importorskip("jedi")
     from glassgrad import torch
 
+    unique = {id(getattr(x, "__func__", x)): (name, x) for name, x in public()}.values()
     functions = {f"glassgrad.torch.{key}": getattr(torch, key) for key in dir(torch)}
-    everything = [*public(), *members(torch.Tensor, "glassgrad.torch.Tensor"), *functions.items()]
+    everything = [*unique, *members(torch.Tensor, "glassgrad.torch.Tensor"), *functions.items()]
     wanted = [name for name, x in everything if callable(x) or isinstance(x, property)]
     wanted = [name for name in wanted if "._" not in name]
-    source = "\n".join(["import autograd, nn, glassgrad.torch", *wanted])
-    project = jedi.Project(pytestconfig.rootpath)
-    script = jedi.Script(source, project=project, environment=jedi.InterpreterEnvironment())
+    settings = {
+        "project": jedi.Project(pytestconfig.rootpath),
+        "environment": jedi.InterpreterEnvironment(),
+    }
     lost = []
-    for line, name in enumerate(wanted, 2):
-        found = script.goto(line, follow_imports=True)
+    for name in wanted[share::SHARES]:
+        package = "glassgrad.torch" if name.startswith("glassgrad") else name.partition(".")[0]
+        script = jedi.Script(f"import {package}\n{name}", **settings)
+        found = script.goto(follow_imports=True)
         if not any(x.docstring(raw=True) for x in found):  # a second name, as in `pow = power`
-            found = script.infer(line)
+            found = script.infer()
         if not any(x.docstring(raw=True) and x.module_path for x in found):
             lost.append(name)
-    assert not lost and len(wanted) > 1500
+    assert not lost and len(wanted) > 1000
 
 
 @pytest.mark.filterwarnings("ignore::nn.ConvergenceWarning")

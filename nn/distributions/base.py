@@ -148,22 +148,28 @@ class Independent(Distribution):
         return autograd.sum(x, tuple(range(-self.reinterpreted_batch_ndims, 0)))
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, outside the graph."""
         return self.base_dist.sample(sample_shape)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         return self.base_dist.rsample(sample_shape)
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         self._require_shape(np.shape(value))
         return self._summed(self.base_dist.log_prob(value))
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return self._summed(self.base_dist.entropy())
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return self.base_dist.mean
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return self.base_dist.variance

@@ -38,6 +38,7 @@ class _LocationScale(Distribution):
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return self.loc
 
 
@@ -51,9 +52,11 @@ class Normal(_LocationScale):
     """
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         return self.loc + self.scale * randn(self._shape(sample_shape), dtype=self.loc.dtype)
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         return -(self._standardised(value) ** 2 + _LOG_2PI) / 2 - self.scale.log()
 
     def cdf(self, value: ArrayLike) -> Tensor:
@@ -62,14 +65,17 @@ class Normal(_LocationScale):
         return _normal_cdf(double(z)).astype(z.dtype)
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return (1 + _LOG_2PI) / 2 + self.scale.log()
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return self.scale**2
 
     @property
     def stddev(self) -> Tensor:
+        """The standard deviation."""
         return self.scale
 
 
@@ -77,17 +83,21 @@ class Laplace(_LocationScale):
     """A density that falls off exponentially on both sides of `loc`, by e within each `scale`."""
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         a, b = (rand(self._shape(sample_shape), dtype=self.loc.dtype) for _ in range(2))
         return self.loc + self.scale * ((-a).log1p() - (-b).log1p())  # of two exponential draws
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         return -abs(self._standardised(value)) - (2 * self.scale).log()
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return 1 + (2 * self.scale).log()
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return 2 * self.scale**2
 
 
@@ -95,22 +105,27 @@ class LogNormal(_LocationScale):
     """The exponential of a draw from `Normal(loc, scale)`."""
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         return Normal(self.loc, self.scale).rsample(sample_shape).exp()
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         x = self._checked(value, self.loc)
         require_positive("a value of LogNormal", x)
         return Normal(self.loc, self.scale).log_prob(x.log()) - x.log()
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return Normal(self.loc, self.scale).entropy() + self.loc
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return (self.loc + self.scale**2 / 2).exp()
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return (self.scale**2).expm1() * self.mean**2
 
 
@@ -125,25 +140,30 @@ class Uniform(Distribution):
         self.batch_shape = self.low.shape
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         noise = rand(self._shape(sample_shape), dtype=self.low.dtype)
         draws = self.low + (self.high - self.low) * noise
         return where(draws < self.high, draws, self.low)  # the sum can round up to `high`
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         x = self._checked(value, self.low)
         message = "a value lies {} outside the support of Uniform, from low to high"
         extend.require_within(maximum(self.low - x, x - self.high), -math.inf, 0, message)
         return where(x < self.high, -self.entropy(), -math.inf)
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return (self.high - self.low).log()
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return (self.low + self.high) / 2
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return (self.high - self.low) ** 2 / 12
 
 
@@ -158,20 +178,25 @@ class Exponential(Distribution):
         self.batch_shape = self.rate.shape
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         return -(-rand(self._shape(sample_shape), dtype=self.rate.dtype)).log1p() / self.rate
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         return self.rate.log() - self.rate * self._checked(value, self.rate, 0)
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return 1 - self.rate.log()
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return 1 / self.rate
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return 1 / self.rate**2
 
 
@@ -221,13 +246,16 @@ class MultivariateNormal(Distribution):
         return (linalg.solve(self.scale_tril, gap) ** 2).sum((-2, -1))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         noise = randn(self._shape(sample_shape), dtype=self.loc.dtype)
         return self.loc + (self.scale_tril @ noise[..., None])[..., 0]
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         return -(self._distance(value) + self.event_shape[0] * _LOG_2PI) / 2 - self._half_log_det()
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return self.event_shape[0] * (1 + _LOG_2PI) / 2 + self._half_log_det()
 
     @property
@@ -237,8 +265,10 @@ class MultivariateNormal(Distribution):
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return self.loc
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return (self.scale_tril**2).sum(-1).broadcast_to(self.loc.shape)

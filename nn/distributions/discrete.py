@@ -62,9 +62,11 @@ class Bernoulli(Distribution):
         return zero, where(z == math.inf, _log(p), -(-z).softplus())
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, outside the graph."""
         return (open_uniform(self._shape(sample_shape)) < self.probs).astype(self.probs.dtype)
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         x = self._checked(value, self.probs, 0, 1)
         cure = "For soft targets, use nn.functional.binary_cross_entropy_with_logits."
         _require_whole(x, "a value of Bernoulli is 0 or 1, got {}. " + cure)
@@ -72,15 +74,18 @@ class Bernoulli(Distribution):
         return _weighted(1 - x, zero) + _weighted(x, one)
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         zero, one = self._log_probs()
         return -_weighted(zero.exp(), zero) - _weighted(one.exp(), one)
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return self.probs
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         p, z = self.probs, self.logits
         return p * where(z.isinf(), 1 - p, (-z).sigmoid())
 
@@ -111,11 +116,13 @@ class Categorical(Distribution):
         self.batch_shape = given.shape[:-1]
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, outside the graph."""
         rows = self.probs.reshape(-1, self.probs.shape[-1])
         drawn = rows.multinomial(math.prod(sample_shape), True)
         return drawn.T.reshape((*sample_shape, *self.batch_shape)).copy()
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         x, n = extend.as_tensor(value), self.logits.shape[-1]
         self._require_shape(x.shape)
         _require_whole(x, "a class is a whole number, got {}")
@@ -124,6 +131,7 @@ class Categorical(Distribution):
         return self.logits[*rows, x.astype(np.int64)]
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return -_weighted(self.probs, self.logits).sum(-1)
 
 
@@ -138,6 +146,7 @@ class Multinomial(Distribution):
         self.batch_shape, self.event_shape = self.probs.shape[:-1], self.probs.shape[-1:]
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, outside the graph."""
         drawn = self._classes.sample((self.total_count, *sample_shape))
         counts = autograd.zeros(drawn.shape[1:] + self.event_shape, dtype=np.float64)
         counts = counts.at[*np.indices(drawn.shape[1:], sparse=True), drawn].add(1)
@@ -152,6 +161,7 @@ class Multinomial(Distribution):
         return x
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         x = self._counts(value)
         # In float64, and normalised again: the terms cancel, and a count multiplies each error.
         k, logs = double(x), double(self.logits).log_softmax(-1)
@@ -160,10 +170,12 @@ class Multinomial(Distribution):
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return self.total_count * self.probs
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return self.mean * (1 - self.probs)
 
 
@@ -174,9 +186,11 @@ class OneHotCategorical(Multinomial):
         super().__init__(1, probs, logits)
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         return self._classes.log_prob(self._counts(value).argmax(-1))
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return self._classes.entropy()
 
 
@@ -194,6 +208,7 @@ class Poisson(Distribution):
         self.batch_shape = self.rate.shape
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, outside the graph."""
         # The draw is the least k with P(X ≤ k) ≥ u. For any u that float64 can hold, that lies
         # within 16 of the Cornish-Fisher estimate, so five bisections find it.
         rate, u = double(self.rate.detach()), open_uniform(self._shape(sample_shape))
@@ -204,6 +219,7 @@ class Poisson(Distribution):
         return k.astype(self.rate.dtype)
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         x = self._checked(value, self.rate, 0, float(np.finfo(self.rate.dtype).max))
         _require_whole(x, "a count is a whole number, got {}")
         k, rate = double(x), double(self.rate)  # the three terms cancel
@@ -211,8 +227,10 @@ class Poisson(Distribution):
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return self.rate
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return self.rate

@@ -87,25 +87,30 @@ class Gamma(Distribution):
         self.batch_shape = self.rate.shape
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         logs = _log_draw(self.concentration, self._shape(sample_shape))
         return _inside(logs.exp() / self.rate, self.rate, below_one=False)
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         x = self._checked(value, self.rate, 0, float(np.finfo(self.rate.dtype).max))
         a, rate = double(self.concentration), double(self.rate)
         logs = a * rate.log() + xlogy(a - 1, double(x)) - rate * x - gammaln(a)
         return logs.astype(x.dtype)
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         a, rate = double(self.concentration), double(self.rate)
         return (a - rate.log() + gammaln(a) + (1 - a) * digamma(a)).astype(self.rate.dtype)
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return self.concentration / self.rate
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return self.mean / self.rate
 
 
@@ -127,26 +132,31 @@ class Dirichlet(Distribution):
         self.concentration, self.batch_shape, self.event_shape = a, a.shape[:-1], a.shape[-1:]
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         logs = _log_draw(self.concentration, self._shape(sample_shape))
         return _inside(logs.softmax(-1), self.concentration, below_one=True)
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         x, a = self._checked(value, self.concentration, 0, 1), double(self.concentration)
         message = "a value of Dirichlet must add up to 1, but one adds up to {}"
         extend.require_within(double(x).sum(-1), 1 - 1e-5, 1 + 1e-5, message)
         return (xlogy(a - 1, double(x)).sum(-1) - log_multivariate_beta(a)).astype(x.dtype)
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         a = double(self.concentration)
         entropy = log_multivariate_beta(a) - ((a - 1) * expected_logs(a)).sum(-1)
         return entropy.astype(self.concentration.dtype)
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return self.concentration / self.concentration.sum(-1, keepdims=True)
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         a = double(self.concentration)
         total = a.sum(-1, keepdims=True)
         return (a * (total - a) / (total**2 * (total + 1))).astype(self.concentration.dtype)
@@ -173,20 +183,25 @@ class Beta(Distribution):
         return Dirichlet(stack([self.concentration1, self.concentration0], -1))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Draws of shape `sample_shape`, with gradients for the parameters."""
         return self._dirichlet().rsample(sample_shape)[..., 0].copy()
 
     def log_prob(self, value: ArrayLike) -> Tensor:
+        """The logarithm of the density or the probability of `value`."""
         x = self._checked(value, self.concentration1, 0, 1)
         a, b = double(self.concentration1), double(self.concentration0)
         return (xlogy(a - 1, double(x)) + xlog1py(b - 1, -double(x)) - betaln(a, b)).astype(x.dtype)
 
     def entropy(self) -> Tensor:
+        """The entropy, in nats."""
         return self._dirichlet().entropy()
 
     @property
     def mean(self) -> Tensor:
+        """The expected value."""
         return self._dirichlet().mean[..., 0]
 
     @property
     def variance(self) -> Tensor:
+        """The variance."""
         return self._dirichlet().variance[..., 0]

@@ -50,6 +50,7 @@ class Identity(Module):
         pass
 
     def forward(self, x: T) -> T:
+        """`x` as it is."""
         return x
 
 
@@ -78,6 +79,7 @@ class ReLU(_InPlace):
     """
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.relu(x, self.inplace)
 
 
@@ -85,6 +87,7 @@ class Sigmoid(Module):
     """The logistic function y = 1 / (1 + exp(-x)), from 0 to 1. Its slope is y (1 - y)."""
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.sigmoid(x)
 
 
@@ -92,6 +95,7 @@ class Tanh(Module):
     """The hyperbolic tangent y, from -1 to 1. Its slope is 1 - y²."""
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.tanh(x)
 
 
@@ -103,6 +107,7 @@ class SiLU(_InPlace):
     """
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.silu(x, self.inplace)
 
 
@@ -114,6 +119,7 @@ class ReLU6(_InPlace):
     """
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.relu6(x, self.inplace)
 
 
@@ -125,6 +131,7 @@ class SELU(_InPlace):
     """
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.selu(x, self.inplace)
 
 
@@ -136,6 +143,7 @@ class Mish(_InPlace):
     """
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.mish(x, self.inplace)
 
 
@@ -161,9 +169,11 @@ class PReLU(Module):
         self.to(device=device)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The activation of `x`."""
         return F.prelu(x, self.weight)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"num_parameters={self.num_parameters}"
 
 
@@ -171,6 +181,7 @@ class LogSigmoid(Module):
     """log(sigmoid(x))."""
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.logsigmoid(x)
 
 
@@ -178,6 +189,7 @@ class _Adjustable(Module):
     """An activation whose attributes are its settings."""
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return ", ".join(f"{k}={v!r}" for k, v in vars(self).items() if k not in dir(Module))
 
 
@@ -192,6 +204,7 @@ class HardThreshold(_Adjustable):
         self.threshold = threshold
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.hard_threshold(x, self.threshold)
 
 
@@ -208,6 +221,7 @@ class LeakyReLU(_Adjustable, _InPlace):
         self.negative_slope = negative_slope
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.leaky_relu(x, self.negative_slope, self.inplace)
 
 
@@ -224,6 +238,7 @@ class ELU(_Adjustable, _InPlace):
         self.alpha = alpha
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.elu(x, self.alpha, self.inplace)
 
 
@@ -238,6 +253,7 @@ class GELU(_Adjustable):
         self.approximate = approximate
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.gelu(x, self.approximate)
 
 
@@ -252,6 +268,7 @@ class Softplus(_Adjustable):
         self.beta = beta
 
     def forward(self, x: ArrayLike) -> Tensor | Value:
+        """The activation of `x`."""
         return F.softplus(x, self.beta)
 
 
@@ -265,6 +282,7 @@ class Softmax(_Adjustable):
         self.dim = dim
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The activation of `x`."""
         return F.softmax(x, self.dim)
 
 
@@ -279,6 +297,7 @@ class LogSoftmax(_Adjustable):
         self.dim = dim
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The activation of `x`."""
         return F.log_softmax(x, self.dim)
 
 

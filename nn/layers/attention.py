@@ -196,6 +196,7 @@ class MultiheadAttention(Module):
         return concatenate([x, *rows, *[zero] * self.add_zero_attn], -2)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"{self.embed_dim}, num_heads={self.num_heads}, batch_first={self.batch_first}"
 
 

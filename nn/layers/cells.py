@@ -62,6 +62,7 @@ class _Cell(Module):
         return tuple(part.reshape(shape) for part in after)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"{self.input_size}, {self.hidden_size}"
 
 
@@ -91,6 +92,7 @@ class RNNCell(_Cell):
         super().__init__(input_size, hidden_size, bias, device=device, dtype=dtype)
 
     def forward(self, input: ArrayLike, hx: ArrayLike | None = None) -> Tensor:
+        """The next state, from `input` and the state `hx` or zeros."""
         return self._step(input, None if hx is None else [hx])[0]
 
 
@@ -107,6 +109,7 @@ class GRUCell(_Cell):
     _layer = GRU
 
     def forward(self, input: ArrayLike, hx: ArrayLike | None = None) -> Tensor:
+        """The next state, from `input` and the state `hx` or zeros."""
         return self._step(input, None if hx is None else [hx])[0]
 
 
@@ -125,4 +128,5 @@ class LSTMCell(_Cell):
     def forward(
         self, input: ArrayLike, hx: Sequence[ArrayLike] | None = None
     ) -> tuple[Tensor, ...]:
+        """The next state, from `input` and the state `hx` or zeros."""
         return self._step(input, hx)

@@ -113,6 +113,7 @@ class Sequential(ModuleList):
             self._set(str(name), _checked(layer))
 
     def forward(self, x: Any) -> Any:
+        """Pass `x` through the layers in turn."""
         for _, layer in self._parts():
             x = layer(x)
         return x
@@ -182,6 +183,7 @@ class _Parameters(Module):
         return len(self._held())
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return ", ".join(f"{name}: {x.shape}" for name, x in self._held().items())
 
 
@@ -271,6 +273,7 @@ class Residual(Module):
         self.shortcut = None if shortcut is None else _checked(shortcut)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The body's output, added to that of the shortcut."""
         x = extend.as_tensor(x)
         change = self.body(x)
         skip = x if self.shortcut is None else self.shortcut(x)

@@ -65,9 +65,11 @@ class Linear(Module):
         draw_parameters(self, self.in_features)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Map `x` of shape (..., in_features) to shape (..., out_features)."""
         return F.linear(x, self.weight, self.bias)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         sizes = f"in_features={self.in_features}, out_features={self.out_features}"
         return f"{sizes}, bias={self.bias is not None}"
 
@@ -125,9 +127,11 @@ class Embedding(Module):
         return layer
 
     def forward(self, indices: ArrayLike) -> Tensor:
+        """The rows at `indices`, along a new last axis."""
         return F.embedding(indices, self.weight, self.padding_idx)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
         return f"{self.num_embeddings}, {self.embedding_dim}{padding}"
 
@@ -150,9 +154,11 @@ class Dropout(Module):
         self.p = probability("the dropout probability", p)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         return F.dropout(x, self.p, self.training, self.inplace)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"p={self.p}"
 
 
@@ -165,6 +171,7 @@ class Dropout2d(Dropout):
     """
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         return F.dropout2d(x, self.p, self.training, self.inplace)
 
 
@@ -180,6 +187,7 @@ class Flatten(Module):
         self.start_dim, self.end_dim = start_dim, end_dim
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         x = extend.as_tensor(x)
         first, last = (n + x.ndim if n < 0 else n for n in (self.start_dim, self.end_dim))
         if not 0 <= first <= last < x.ndim:
@@ -188,6 +196,7 @@ class Flatten(Module):
         return x.reshape((*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]))
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"start_dim={self.start_dim}, end_dim={self.end_dim}"
 
 
@@ -203,6 +212,7 @@ class Unflatten(Module):
         self.dim, self.unflattened_size = dim, tuple(unflattened_size)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         x = extend.as_tensor(x)
         sizes, known = self.unflattened_size, abs(math.prod(self.unflattened_size))
         length = x.shape[self.dim] if -x.ndim <= self.dim < x.ndim else None
@@ -213,6 +223,7 @@ class Unflatten(Module):
         return x.reshape((*x.shape[:axis], *sizes, *x.shape[axis + 1 :]))
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"dim={self.dim}, unflattened_size={self.unflattened_size}"
 
 

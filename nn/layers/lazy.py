@@ -63,6 +63,7 @@ class _Lazy(Module):
         self.__class__ = type(layer)  # type: ignore[assignment]
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Make the parameters for the shape of the first input, and apply the layer."""
         x = extend.as_tensor(x)
         if not -x.ndim <= self._axis < x.ndim:
             raise shape_error(type(self).__name__, f"with an axis {self._axis}", x)

@@ -43,6 +43,7 @@ class _Loss(Module):
                 setattr(self, name, setting)
 
     def forward(self, input: ArrayLike, target: ArrayLike) -> Tensor:
+        """The loss of `input` and `target`."""
         return self._of(input, target)
 
     def _of(self, *tensors: ArrayLike) -> Tensor:
@@ -50,6 +51,7 @@ class _Loss(Module):
         return type(self)._function(*tensors, **settings)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         plain = [name for name in self._settings if name not in self._buffer_names]
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in plain)
 
@@ -280,6 +282,7 @@ class GaussianNLLLoss(_Loss):
         self._keep(full=full, eps=eps, reduction=reduction)
 
     def forward(self, input: ArrayLike, target: ArrayLike, var: ArrayLike) -> Tensor:  # type: ignore[override]
+        """The loss of `input`, `target` and `var`."""
         return self._of(input, target, var)
 
 
@@ -288,6 +291,7 @@ class _PairLoss(_Loss):
         self._keep(margin=margin, reduction=reduction)
 
     def forward(self, input1: ArrayLike, input2: ArrayLike, target: ArrayLike) -> Tensor:  # type: ignore[override]
+        """The loss of `input1`, `input2` and `target`."""
         return self._of(input1, input2, target)
 
 
@@ -338,4 +342,5 @@ class TripletMarginLoss(_Loss):
         self._keep(margin=margin, p=p, eps=eps, swap=swap, reduction=reduction)
 
     def forward(self, anchor: ArrayLike, positive: ArrayLike, negative: ArrayLike) -> Tensor:  # type: ignore[override]
+        """The loss of `anchor`, `positive` and `negative`."""
         return self._of(anchor, positive, negative)

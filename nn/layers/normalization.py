@@ -83,6 +83,7 @@ class _PerChannel(_Normalization):
         return x
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return (
             f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, "
             f"affine={self.affine}, track_running_stats={self.track_running_stats}"
@@ -91,6 +92,7 @@ class _PerChannel(_Normalization):
 
 class _BatchNorm(_PerChannel):
     def forward(self, x: ArrayLike) -> Tensor:
+        """Normalise `x`."""
         x = self._checked(x)
         counter, momentum = self.num_batches_tracked, self.momentum
         if counter is None or (self.training and not self.track_running_stats):
@@ -169,6 +171,7 @@ class InstanceNorm2d(_PerChannel):
         super().__init__(num_features, *settings, device=device, dtype=dtype)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Normalise `x`."""
         x = extend.as_tensor(x)
         images = self._checked(x[None] if x.ndim + 1 in self._layouts else x)
         state = self.running_mean, self.running_var, self.weight, self.bias
@@ -206,9 +209,11 @@ class GroupNorm(_Normalization):
         self.to(device=device)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Normalise `x`."""
         return F.group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"{self.num_groups}, {self.num_channels}, eps={self.eps}, affine={self.affine}"
 
 
@@ -245,9 +250,11 @@ class LayerNorm(_Normalization):
         self.to(device=device)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Normalise `x`."""
         return F.layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         affine = f"elementwise_affine={self.elementwise_affine}"
         return f"{self.normalized_shape}, eps={self.eps}, {affine}"
 
@@ -279,6 +286,7 @@ class RMSNorm(_Normalization):
         self.to(device=device)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Normalise `x`."""
         return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
     extra_repr = LayerNorm.extra_repr

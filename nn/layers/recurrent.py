@@ -134,6 +134,7 @@ class _Recurrent(Module):
     def forward(
         self, input: ArrayLike | PackedSequence, hx: ArrayLike | State | None = None
     ) -> tuple[Tensor | PackedSequence, Tensor | State]:
+        """The outputs at all steps and the last state, from the first state `hx` or zeros."""
         if isinstance(input, PackedSequence):
             return self._on_packed(input, hx)
         x = cast_like(input, self._parameters_of(0, "")[0])
@@ -231,6 +232,7 @@ class _Recurrent(Module):
         return f"{type(self).__name__}({self.input_size}, {self.hidden_size})"
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         usual = {
             "num_layers": 1,
             "nonlinearity": "tanh",

@@ -36,9 +36,11 @@ class Upsample(Module):
         self.mode, self.align_corners = mode, align_corners
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         return F.interpolate(x, self.size, self.scale_factor, self.mode, self.align_corners)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         target = f"scale_factor={self.scale_factor}" if self.size is None else f"size={self.size}"
         return f"{target}, mode={self.mode!r}"
 
@@ -50,9 +52,11 @@ class PixelShuffle(Module):
         self.upscale_factor = upscale_factor
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         return F.pixel_shuffle(x, self.upscale_factor)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"upscale_factor={self.upscale_factor}"
 
 
@@ -63,9 +67,11 @@ class PixelUnshuffle(Module):
         self.downscale_factor = downscale_factor
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         return F.pixel_unshuffle(x, self.downscale_factor)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"downscale_factor={self.downscale_factor}"
 
 
@@ -76,9 +82,11 @@ class _Pad2d(Module):
         self.padding = tuple(padding) if isinstance(padding, Sequence) else (padding,) * 4
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         return F.pad(x, self.padding, self._mode)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return str(self.padding)
 
 

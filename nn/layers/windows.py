@@ -92,6 +92,7 @@ class _Convolution(Module):
         return F.pad(x, widths, self.padding_mode), 0
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         zeros, ones = (0,) * self._rank, (1,) * self._rank
         usual = {"padding": zeros, "dilation": ones, "output_padding": zeros, "groups": 1}
         usual["padding_mode"] = "zeros"
@@ -121,6 +122,7 @@ class Conv1d(_Convolution):
     _rank = 1
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Convolve `x` with the filters."""
         x, padding = self._padded(x)
         window = self.stride, padding, self.dilation, self.groups
         return F.conv1d(x, self.weight, self.bias, *window)
@@ -154,6 +156,7 @@ class Conv2d(_Convolution):
     _rank = 2
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Convolve `x` with the filters."""
         x, padding = self._padded(x)
         window = self.stride, padding, self.dilation, self.groups
         return F.conv2d(x, self.weight, self.bias, *window)
@@ -204,6 +207,7 @@ class ConvTranspose2d(_Convolution):
         self.output_padding = per_axis("output_padding", output_padding, 2, least=0)
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Convolve `x` with the filters."""
         window = self.stride, self.padding, self.output_padding, self.groups, self.dilation
         return F.conv_transpose2d(x, self.weight, self.bias, *window)
 
@@ -223,6 +227,7 @@ class _Pool(Module):
         self.ceil_mode = ceil_mode
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         window = f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
         return f"{window}, ceil_mode=True" if self.ceil_mode else window
 
@@ -238,6 +243,7 @@ class MaxPool1d(_Pool):
     """
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Pool the windows of `x`."""
         return F.max_pool1d(
             x, self.kernel_size, self.stride, self.padding, ceil_mode=self.ceil_mode
         )
@@ -257,6 +263,7 @@ class MaxPool2d(_Pool):
     """
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Pool the windows of `x`."""
         return F.max_pool2d(
             x, self.kernel_size, self.stride, self.padding, ceil_mode=self.ceil_mode
         )
@@ -288,6 +295,7 @@ class AvgPool1d(_AvgPool):
     """
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Pool the windows of `x`."""
         window = self.kernel_size, self.stride, self.padding
         return F.avg_pool1d(
             x, *window, ceil_mode=self.ceil_mode, count_include_pad=self.count_include_pad
@@ -306,6 +314,7 @@ class AvgPool2d(_AvgPool):
     """
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Pool the windows of `x`."""
         window = self.kernel_size, self.stride, self.padding
         return F.avg_pool2d(
             x, *window, ceil_mode=self.ceil_mode, count_include_pad=self.count_include_pad
@@ -317,6 +326,7 @@ class _AdaptivePool(Module):
         self.output_size = output_size
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"output_size={self.output_size}"
 
 
@@ -324,6 +334,7 @@ class AdaptiveAvgPool1d(_AdaptivePool):
     """Averages a sequence of any length down to `output_size` entries."""
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Pool the windows of `x`."""
         return F.adaptive_avg_pool1d(x, self.output_size)
 
 
@@ -331,4 +342,5 @@ class AdaptiveAvgPool2d(_AdaptivePool):
     """Averages an image of any size down to `output_size`; 1 gives the mean of each channel."""
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """Pool the windows of `x`."""
         return F.adaptive_avg_pool2d(x, self.output_size)

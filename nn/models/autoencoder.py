@@ -121,5 +121,6 @@ class Autoencoder(Module):
         return fit(self, X, loss=loss, epochs=epochs, **options)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         settings = {"noise": self.noise, "masking": self.masking}
         return ", ".join(f"{name}={amount}" for name, amount in settings.items() if amount)

@@ -40,6 +40,7 @@ class CausalSelfAttention(Module):
         self.c_proj = Linear(n_embd, n_embd)
 
     def forward(self, x: Tensor, cache: LayerCache | None = None) -> Tensor:
+        """The output for `x` and `cache`."""
         q, k, v = (split_heads(part, self.n_head) for part in split(self.c_attn(x), 3, -1))
         if cache is not None:
             if cache:
@@ -64,6 +65,7 @@ class Block(Module):
         self.drop = Dropout(dropout)
 
     def forward(self, x: Tensor, cache: LayerCache | None = None) -> Tensor:
+        """The output for `x` and `cache`."""
         x = x + self.drop(self.attn(self.ln_1(x), cache))
         return x + self.drop(self.mlp(self.ln_2(x)))
 

@@ -49,6 +49,7 @@ class BasicBlock(Module):
             self.downsample = Sequential(projection, BatchNorm2d(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
+        """The output for `x`."""
         out = self.bn2(self.conv2(self.relu(self.bn1(self.conv1(x)))))
         if self.residual:
             out = out + (x if self.downsample is None else self.downsample(x))
@@ -116,6 +117,7 @@ class ResNet(Module):
         self.fc = Linear(channels, positive("num_classes", num_classes))
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         x, channels = extend.as_tensor(x), self.conv1.in_channels
         if x.ndim != 4 or x.shape[1] != channels:
             name = f"ResNet(in_channels={channels})"

@@ -34,6 +34,7 @@ class WeightedSum(Linear):
     """A Linear layer for a hard threshold to follow."""
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         x = cast_like(x, self.weight)
         return exact_ties(F.linear(x, self.weight, self.bias), x, self.weight, self.bias)
 
@@ -101,6 +102,7 @@ class McCullochPitts(_Logic):
         return thresholds.item() if self.single else thresholds
 
     def forward(self, x: ArrayLike) -> Tensor:
+        """The output for `x`."""
         x, inputs = cast_like(x, self.weight), self.weight.shape[1]
         if x.shape[-1:] != (inputs,):
             raise ValueError(
@@ -111,6 +113,7 @@ class McCullochPitts(_Logic):
         return extend.as_tensor(F.hard_threshold(z.squeeze(-1) if self.single else z))
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"weights={self.weights.tolist()}, threshold={np.asarray(self.threshold).tolist()}"
 
     @classmethod

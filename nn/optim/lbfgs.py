@@ -148,6 +148,7 @@ class LBFGS(Optimizer):
         self.converged = False
 
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
+        """Add `param_group`, which must be the only one."""
         if self.param_groups:
             raise ValueError("LBFGS treats all parameters as one vector, so it takes one group")
         super().add_param_group(param_group)

@@ -152,12 +152,15 @@ class _Combined(LRScheduler):
         return any(scheduler.steps_per_batch for scheduler in self._schedulers)
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         return self.get_last_lr()
 
     def state_dict(self) -> dict[str, Any]:
+        """The state, as plain data."""
         return super().state_dict() | {"parts": [s.state_dict() for s in self._schedulers]}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on from `state_dict`."""
         parts = state_dict.get("parts", ())
         kinds = [part.keys() for part in parts]
         if kinds != [s.state_dict().keys() for s in self._schedulers]:

@@ -39,6 +39,7 @@ class _Scaling(LRScheduler):
         return epoch > 0 and self._factor(epoch - 1) == 0 != self._factor(epoch)
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         before = self._factor(self.last_epoch - 1) if self.last_epoch else 1.0
         now = self._factor(self.last_epoch)
         if before == 0:
@@ -68,6 +69,7 @@ class StepLR(LRScheduler):
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
         return [lr * self.gamma if due else lr for lr in self.get_last_lr()]
 
@@ -82,6 +84,7 @@ class MultiStepLR(LRScheduler):
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         factor = self.gamma ** self.milestones.count(self.last_epoch)
         return [lr * factor for lr in self.get_last_lr()]
 
@@ -94,6 +97,7 @@ class ExponentialLR(LRScheduler):
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         return [lr * self.gamma if self.last_epoch else lr for lr in self.get_last_lr()]
 
 
@@ -154,6 +158,7 @@ class CosineAnnealingLR(LRScheduler):
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         # Each rate comes from the last, so a rate set by hand or by another schedule counts.
         rates, low = self.get_last_lr(), self.eta_min
         if self.last_epoch == 0:
@@ -181,6 +186,7 @@ class LambdaLR(LRScheduler):
         return True
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         factors = for_each_group("lr_lambda", self.lr_lambdas, len(self.base_lrs))
         return [base * f(self.last_epoch) for base, f in zip(self.base_lrs, factors, strict=True)]
 
@@ -193,6 +199,7 @@ class MultiplicativeLR(LRScheduler):
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         rates, t = self.get_last_lr(), self.last_epoch
         factors = for_each_group("lr_lambda", self.lr_lambdas, len(rates))
         return [lr * f(t) if t else lr for lr, f in zip(rates, factors, strict=True)]

@@ -50,6 +50,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         return True
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         t, length = self.last_epoch + self.fraction, self.T_0
         while self.T_mult > 1 and t >= length:
             t, length = t - length, length * self.T_mult
@@ -138,6 +139,7 @@ class OneCycleLR(LRScheduler):
         return True
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         return [self._between(rates) for rates in self.rates]
 
     def _set_rates(self) -> None:
@@ -149,5 +151,6 @@ class OneCycleLR(LRScheduler):
                 group["momentum"] = self._between(momenta)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Go on from `state_dict`."""
         super().load_state_dict(state_dict)
         self._set_rates()

@@ -78,6 +78,7 @@ class ReduceLROnPlateau(LRScheduler):
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
 
     def get_lr(self) -> list[float]:
+        """The rate of each parameter group for this epoch."""
         rates = self.get_last_lr()
         floors = for_each_group("min_lr", self.min_lr, len(rates))
         if self.num_bad_epochs <= self.patience:

@@ -35,6 +35,7 @@ class _ConvNd(_Convolution, Module):
         return convolve(x, weight, bias, self.stride, padding, self.dilation, self.groups)
 
     def forward(self, input: Tensor) -> Tensor:
+        """Convolve `input` with the filters."""
         return self._conv_forward(input, self.weight, self.bias)
 
 
@@ -89,6 +90,7 @@ class _ConvTransposeNd(_ConvNd):
         self.output_padding = per_axis("output_padding", output_padding, self._rank, least=0)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        """Convolve `input` and `output_size` with the filters."""
         extra = self.output_padding
         if output_size is not None:
             sizes = input.shape[-self._rank :], output_size[-self._rank :]

@@ -66,6 +66,7 @@ class Bilinear(Module):
         draw_parameters(self, self.in1_features)
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        """The output for `input1` and `input2`."""
         return F.bilinear(input1, input2, self.weight, self.bias)
 
 
@@ -113,6 +114,7 @@ class Embedding(nn.Embedding, Module):
         return cls(rows, columns, *settings, embeddings, freeze)
 
     def forward(self, input: Tensor) -> Tensor:
+        """The output for `input`."""
         return F.embedding(input, self.weight, self.padding_idx, self.max_norm, self.norm_type)
 
 
@@ -143,6 +145,7 @@ class EmbeddingBag(Module):
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
     ) -> Tensor:
+        """The output for `input`, `offsets` and `per_sample_weights`."""
         return F.embedding_bag(
             input,
             self.weight,
@@ -156,6 +159,7 @@ class EmbeddingBag(Module):
         )
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"{self.num_embeddings}, {self.embedding_dim}, mode={self.mode!r}"
 
 
@@ -166,9 +170,11 @@ class _DropoutNd(Module):
         self.p, self.inplace = probability("the dropout probability", p), inplace
 
     def forward(self, input: Tensor) -> Tensor:
+        """The output for `input`."""
         return type(self)._function(input, self.p, self.training, self.inplace)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"p={self.p}, inplace={self.inplace}"
 
 

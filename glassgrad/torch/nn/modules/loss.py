@@ -26,6 +26,7 @@ class _Loss(losses._Loss, Module):
         self._keep(reduction=reduction_of(size_average, reduce, reduction))
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return ""
 
 

@@ -293,6 +293,7 @@ class FunctionModule(Module):
         return type(self)._function(*inputs, **settings, **options)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         shown = [name for name in self._settings if name != "inplace" or vars(self)[name]]
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in shown)
 

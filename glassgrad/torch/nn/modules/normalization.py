@@ -26,6 +26,7 @@ class _NormBase(normalization._PerChannel, Module):
             init.constant_(buffer, int(name == "running_var"))
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return (
             f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, "
             f"affine={self.affine}, bias={self.bias is not None}, "

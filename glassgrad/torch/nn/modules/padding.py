@@ -28,9 +28,11 @@ class _PadNd(Module):
         self.padding = tuple(widths)
 
     def forward(self, input: Tensor) -> Tensor:
+        """The output for `input`."""
         return F.pad(input, self.padding, self._mode, self.value)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return str(self.padding)
 
 
@@ -40,6 +42,7 @@ class _ConstantPadNd(_PadNd):
         self.value = value
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"padding={self.padding}, value={self.value}"
 
 
@@ -115,6 +118,7 @@ class Upsample(nn.Upsample, Module):
         self.recompute_scale_factor = recompute_scale_factor
 
     def forward(self, input: Tensor) -> Tensor:
+        """The output for `input`."""
         settings = self.size, self.scale_factor, self.mode, self.align_corners
         return F.interpolate(input, *settings, self.recompute_scale_factor)
 

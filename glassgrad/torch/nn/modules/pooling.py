@@ -37,6 +37,7 @@ class _MaxPoolNd(FunctionModule):
         )
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         names = "kernel_size", "stride", "padding", "dilation", "ceil_mode"
         return ", ".join(f"{name}={getattr(self, name)}" for name in names)
 
@@ -61,6 +62,7 @@ class _AvgPoolNd(FunctionModule):
         )
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
 
 
@@ -69,6 +71,7 @@ class _AdaptiveMaxPoolNd(FunctionModule):
         self._keep(output_size=output_size, return_indices=return_indices)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"output_size={self.output_size}"
 
 
