@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from autograd.core.checks import fitted, users_parts
+from autograd.core.checks import match_input, users_parts
 from autograd.core.node import Node, ancestors, raw
 from autograd.modes import Observer, local, sweeping
 from autograd.ops.index import SparseGradient
@@ -99,7 +99,7 @@ def _chain_rule(
         ):
             if part is None:
                 continue
-            part = part if kind is SparseGradient else fitted(part, op, saved, i, on_nodes)
+            part = part if kind is SparseGradient else match_input(part, op, saved, i, on_nodes)
         if observer and kind is not SparseGradient:
             observer.backward(node, i, g, part)
         total = totals[x]

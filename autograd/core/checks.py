@@ -117,7 +117,7 @@ def checked_parts(
     return [x.copy() if type(x) is np.ndarray and x.flags.writeable else x for x in parts]
 
 
-def fitted(part: Any, op: Op, saved: Sequence[Any], position: int, on_nodes: bool) -> Any:
+def match_input(part: Any, op: Op, saved: Sequence[Any], position: int, on_nodes: bool) -> Any:
     """What a rule returned, in the shape and dtype of its input. This undoes broadcasting."""
     like = saved[position + 1]
     part = part if on_nodes else raw(part)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
 from numpy.typing import ArrayLike
 
 from autograd.ops.batching import broadcasting
-from autograd.ops.operands import Operand, packed
+from autograd.ops.operands import Operand, stack_if_list
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -85,7 +85,7 @@ class Op:
                 if lead is None or x._rank > lead._rank:
                     lead = x
             elif type(x) is list or type(x) is tuple:
-                return self(*map(packed, inputs), **options)
+                return self(*map(stack_if_list, inputs), **options)
         if lead is None:
             return self.forward(*inputs, **options)
         return lead._apply(self, inputs, options)
@@ -132,7 +132,7 @@ class Elementwise(Primitive):
     elementwise = True
 
 
-class View(Primitive):
+class ViewPrimitive(Primitive):
     """A primitive that shows the entries of its first input in another arrangement."""
 
     view = True

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autograd import linalg, special
-from autograd.dispatch import numpy_curves, numpy_entries, numpy_shapes, numpy_statistics
+from autograd.dispatch import numpy_elementwise, numpy_shapes, numpy_signals, numpy_statistics
 from autograd.dispatch import numpy_options as extras
 from autograd.ops import arrange, contractions, elementwise, logic, products, shape, statistics
 from autograd.ops import reduce as reductions
@@ -47,7 +47,7 @@ def _append(x: Any, values: Any, axis: int | None = None) -> Any:
 def _delete(x: Any, obj: Any, axis: int | None = None) -> Any:
     x, axis = arrange.with_axis(x, axis)
     obj = np.asarray(obj) if isinstance(obj, Operand) else obj
-    return arrange.along(x, axis, np.delete(np.arange(x.shape[axis]), obj))
+    return arrange.index_along(x, axis, np.delete(np.arange(x.shape[axis]), obj))
 
 
 def _nan_to_num(
@@ -56,7 +56,7 @@ def _nan_to_num(
     if not copy and x.shape:
         x[...] = _nan_to_num(x, True, nan, posinf, neginf)
         return x
-    x = shape.copied(x, "K")
+    x = shape.copy_if_node(x, "K")
     if x.dtype.kind != "f":
         return x
     largest = float(np.finfo(x.dtype).max)
@@ -98,7 +98,7 @@ def _meshgrid(*vectors: Any, indexing: str = "xy", sparse: bool = False) -> Any:
     vectors = tuple(map(shape.ravel, vectors))
     grids = np.meshgrid(*map(shape.shape_only, vectors), indexing=indexing, sparse=True)  # type: ignore[call-overload]
     lines = [shape.reshape(x, grid.shape) for x, grid in zip(vectors, grids, strict=True)]
-    return tuple(map(shape.copied, lines if sparse else _broadcast_arrays(*lines)))
+    return tuple(map(shape.copy_if_node, lines if sparse else _broadcast_arrays(*lines)))
 
 
 def _broadcast_arrays(*arrays: Any) -> Any:
@@ -138,14 +138,14 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     **_from(contractions, "dot inner outer kron cross tensordot"),
     np.einsum: extras.np_einsum,
     **_all_of(linalg, np.linalg),
-    **_all_of(numpy_curves),
-    **_all_of(numpy_entries),
+    **_all_of(numpy_signals),
+    **_all_of(numpy_elementwise),
     **_all_of(numpy_shapes),
     **_all_of(numpy_statistics),
     **_from(numpy_shapes, "sliding_window_view", np.lib.stride_tricks),
     **dict.fromkeys(_named("positive conjugate"), elementwise.identity),
     np.broadcast_to: extras.np_broadcast_to,
-    np.copy: lambda x, order="K": shape.copied(x, order),
+    np.copy: lambda x, order="K": shape.copy_if_node(x, order),
     np.real: lambda x: x,
     np.amax: reductions.max,
     np.amin: reductions.min,
@@ -161,7 +161,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     np.around: elementwise.round,
     np.rint: elementwise.round,
     np.fabs: absolute,
-    np.trunc: numpy_entries.fix,
+    np.trunc: numpy_elementwise.fix,
     np.exp2: lambda x: 2.0**x,
     **dict.fromkeys(_named("deg2rad radians"), lambda x: x * (math.pi / 180)),
     **dict.fromkeys(_named("rad2deg degrees"), lambda x: x * (180 / math.pi)),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd.ops import arrange, contractions, shape
-from autograd.ops.shape import as_shape, broadcast, reshape
+from autograd.ops.shape import as_shape, broadcast_to_p, reshape
 
 
 def _in_dtype(join: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,12 +27,12 @@ def np_reshape(x: Any, shape: Any, order: str = "C", copy: bool | None = None) -
 
 
 def np_broadcast_to(x: Any, shape: Any) -> Any:
-    return broadcast(x, shape=as_shape(shape))  # read-only, also where the shape stays
+    return broadcast_to_p(x, shape=as_shape(shape))  # read-only, also where the shape stays
 
 
 def np_astype(x: Any, dtype: Any, copy: bool = True) -> Any:
     result = shape.astype(x, dtype)
-    return shape.copied(x, "K") if copy and result is x else result
+    return shape.copy_if_node(x, "K") if copy and result is x else result
 
 
 def np_einsum(*arguments: Any, optimize: Any = True, dtype: Any = None) -> Any:

@@ -20,7 +20,7 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     a, v = operand(a), operand(v)
     if a.ndim != 1 or side not in ("left", "right"):
         raise ValueError(f"searchsorted takes a vector, and the side left or right, not {side!r}")
-    return reshape(order.search(a, ravel(v), side=side), v.shape)
+    return reshape(order.searchsorted_p(a, ravel(v), side=side), v.shape)
 
 
 def _digitize(x: Any, bins: Any, right: bool = False) -> Any:

@@ -18,9 +18,9 @@ from autograd.ops.operands import shape_of
 from autograd.ops.shape import (
     astype,
     concatenate,
-    listed,
     moveaxis,
     operand,
+    operands_to_join,
     ravel,
     reshape,
     shape_only,
@@ -37,7 +37,7 @@ __all__ = [
 
 def rearranged(function: Callable[..., Any], *arrays: Any) -> Any:
     """A copy of `function(*arrays)`, for a NumPy function that only moves entries or adds zeros."""
-    parts = listed(arrays)
+    parts = operands_to_join(arrays)
     shapes = [shape_of(x) for x in parts]
     starts = accumulate(map(math.prod, shapes), initial=1)  # number 0 is a zero
     numbers = [i + np.arange(math.prod(s)).reshape(s) for i, s in zip(starts, shapes, strict=False)]
@@ -70,7 +70,9 @@ def diagflat(v: Any, k: int = 0) -> Any:
 
 def compress(condition: Any, a: Any, axis: int | None = None) -> Any:
     a, axis = arrange.with_axis(a, axis)
-    return arrange.along(a, axis, np.compress(np.asarray(condition), np.arange(a.shape[axis])))
+    return arrange.index_along(
+        a, axis, np.compress(np.asarray(condition), np.arange(a.shape[axis]))
+    )
 
 
 def extract(condition: Any, arr: Any) -> Any:

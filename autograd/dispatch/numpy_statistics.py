@@ -42,7 +42,7 @@ def _quantile_function(numpys: Callable[..., Any], unit: int, skip_nan: bool) ->
             q = np.zeros(shares.shape, shares.dtype)
         dtype = numpys(np.zeros(1, a.dtype), q, method=method).dtype  # NumPy checks both
         axes = reduce.axes_of(a, axis)
-        lines = astype(order.as_lines(a, axes), np.result_type(a.dtype, 1.0))
+        lines = astype(order.flatten_axes(a, axes), np.result_type(a.dtype, 1.0))
         result = order.quantiles(lines, ravel(shares / unit), method, skip_nan)
         rest = [1 if i in axes else n for i, n in enumerate(a.shape) if keepdims or i not in axes]
         return astype(reshape(moveaxis(result, -1, 0), (*shares.shape, *rest)), dtype)

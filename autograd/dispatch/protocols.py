@@ -25,7 +25,7 @@ _KEEP_THE_GRADIENT = (
 )
 
 # Arguments that ops do not take, each with the value that asks for nothing.
-_IDLE = {
+_DEFAULTS = {
     "out": None, "dtype": None, "order": "C", "casting": "same_kind", "where": True,
     "subok": False, "copy": None, "mode": "raise", "device": None, "reflect_type": "even",
     "overwrite_input": False, "weights": None, "writeable": False, "kind": "introselect",
@@ -68,7 +68,7 @@ def to_array(node: Operand, use: str, cure: str = _KEEP_THE_GRADIENT) -> Any:
 def call_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
     """Run a ufunc, or one of its methods, that was given a node."""
     function = ufunc if method == "__call__" else getattr(ufunc, method)
-    options = options and {key: x for key, x in options.items() if not _is_idle(key, x)}
+    options = options and {key: x for key, x in options.items() if not _is_default(key, x)}
     if function in FUNCTIONS and not options:
         return FUNCTIONS[function](*inputs)
     home = "np." if hasattr(np, ufunc.__name__) else ""
@@ -115,7 +115,9 @@ def call(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) ->
     ours = FUNCTIONS.get(function)
     if ours is not None:
         known = named.keys() if function in _PASS_KEYWORDS_ON else _keywords(ours)
-        unknown = {key: x for key, x in named.items() if key not in known and not _is_idle(key, x)}
+        unknown = {
+            key: x for key, x in named.items() if key not in known and not _is_default(key, x)
+        }
         if not unknown:
             return ours(*first, **{key: x for key, x in named.items() if key in known})
         use = _with(use, unknown)
@@ -126,10 +128,10 @@ def _with(use: str, options: Mapping[str, Any]) -> str:
     return f"{use} with {', '.join(f'`{key}`' for key in options)}" if options else use
 
 
-def _is_idle(key: str, value: Any) -> bool:
+def _is_default(key: str, value: Any) -> bool:
     if key == "order" and value is None:  # of np.sort, for records
         return True
-    return key in _IDLE and type(value) is type(_IDLE[key]) and value == _IDLE[key]
+    return key in _DEFAULTS and type(value) is type(_DEFAULTS[key]) and value == _DEFAULTS[key]
 
 
 @cache

@@ -95,7 +95,7 @@ def frozen(x: object) -> object:
 def _must_run(step: Step) -> bool:
     """Whether a step matters even if nothing uses its result: it draws, or it may raise."""
     indexed = step.op in (index.gather, index.put) and index.ARRAY in step.options["key"]
-    return not step.op.pure or step.op is logic.within or indexed
+    return not step.op.pure or step.op is logic.within_p or indexed
 
 
 def simplified(program: Program) -> Program:

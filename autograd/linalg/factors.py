@@ -7,7 +7,7 @@ from numpy.linalg import LinAlgError
 from autograd.ops import decompositions, matrices
 from autograd.ops.arrange import argsort, flip, pad, take_along_axis, triu
 from autograd.ops.elementwise import absolute, where
-from autograd.ops.matrices import flipped
+from autograd.ops.matrices import matrix_transpose
 from autograd.ops.operands import Result
 from autograd.ops.shape import concatenate, operand
 
@@ -41,7 +41,7 @@ def det(a: Any) -> Result:
     Args:
         a: a matrix, or a batch of them along the leading axes.
     """
-    return matrices.determinant(operand(a))
+    return matrices.det_p(operand(a))
 
 
 def slogdet(a: Any) -> SlogdetResult:
@@ -51,7 +51,7 @@ def slogdet(a: Any) -> SlogdetResult:
         a: a matrix, or a batch of them along the leading axes.
     """
     a = operand(a)
-    return SlogdetResult(matrices.determinant_sign(a), matrices.log_determinant(a))
+    return SlogdetResult(matrices.signdet_p(a), matrices.logdet_p(a))
 
 
 def cholesky(a: Any, *, upper: bool = False) -> Result:
@@ -60,7 +60,11 @@ def cholesky(a: Any, *, upper: bool = False) -> Result:
     Only the lower triangle of `a` is read, or the `upper` one, and the gradient lies there.
     """
     a = operand(a)
-    return flipped(matrices.triangular_root(flipped(a))) if upper else matrices.triangular_root(a)
+    return (
+        matrix_transpose(matrices.cholesky_p(matrix_transpose(a)))
+        if upper
+        else matrices.cholesky_p(a)
+    )
 
 
 def eigvalsh(a: Any, UPLO: str = "L") -> Result:
@@ -72,7 +76,7 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Result:
         a: a matrix, or a batch of them along the leading axes.
         UPLO: the triangle that is read: "L" for the lower, "U" for the upper.
     """
-    return matrices.eigenvalues(operand(a), UPLO=UPLO)
+    return matrices.eigvalsh_p(operand(a), UPLO=UPLO)
 
 
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
@@ -82,7 +86,7 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
         a: a matrix, or a batch of them along the leading axes.
         UPLO: the triangle that is read: "L" for the lower, "U" for the upper.
     """
-    return EighResult(eigvalsh(a, UPLO), matrices.eigenvectors(operand(a), UPLO=UPLO))
+    return EighResult(eigvalsh(a, UPLO), matrices.eigenvectors_p(operand(a), UPLO=UPLO))
 
 
 def svdvals(a: Any) -> Result:
@@ -91,7 +95,7 @@ def svdvals(a: Any) -> Result:
     Args:
         a: a matrix, or a batch of them along the leading axes.
     """
-    return matrices.singular_values(operand(a))
+    return matrices.svdvals_p(operand(a))
 
 
 def svd(
@@ -112,13 +116,13 @@ def svd(
         values = take_along_axis(values, order)
         u = take_along_axis(vectors, order[..., None, :])
         v, s = where(values[..., None, :] < 0, -u, u), absolute(values)
-        return SVDResult(u, s, flipped(v)) if compute_uv else s
+        return SVDResult(u, s, matrix_transpose(v)) if compute_uv else s
     if not compute_uv:
         return svdvals(a)
     u, v = matrices.thin_vectors(a)
     if full_matrices:
-        u, v = _filled_up(u, a, "U"), _filled_up(v, flipped(a), "V")
-    return SVDResult(u, svdvals(a), flipped(v))
+        u, v = _complete_basis(u, a, "U"), _complete_basis(v, matrix_transpose(a), "V")
+    return SVDResult(u, svdvals(a), matrix_transpose(v))
 
 
 def qr(a: Any, mode: str = "reduced") -> "QRResult | Result":
@@ -132,20 +136,20 @@ def qr(a: Any, mode: str = "reduced") -> "QRResult | Result":
     a = operand(a)
     if a.ndim < 2:
         raise LinAlgError(f"qr needs a matrix, got shape {a.shape}")
-    q = decompositions.orthonormal(a[..., : a.shape[-2]])
-    r = triu(flipped(q) @ a)
+    q = decompositions.qr_p(a[..., : a.shape[-2]])
+    r = triu(matrix_transpose(q) @ a)
     if mode == "complete":
-        q = _filled_up(q, a, "Q")
+        q = _complete_basis(q, a, "Q")
         r = pad(r, [(0, 0)] * (a.ndim - 2) + [(0, a.shape[-2] - r.shape[-2]), (0, 0)])
     return r if mode == "r" else QRResult(q, r)
 
 
-def _filled_up(basis: Any, a: Any, name: str) -> Any:
+def _complete_basis(basis: Any, a: Any, name: str) -> Any:
     if basis.shape[-2] == basis.shape[-1]:
         return basis
-    return concatenate([basis, decompositions.complement(a, of=name)], -1)
+    return concatenate([basis, decompositions.complement_p(a, of=name)], -1)
 
 
 def expm(A: Any) -> Result:
     """The exponential of the square matrix `A`, as in `scipy.linalg`."""
-    return decompositions.exponential(operand(A))
+    return decompositions.expm_p(operand(A))

@@ -10,12 +10,12 @@ from autograd.linalg.factors import svdvals
 from autograd.linalg.systems import inv
 from autograd.modes import no_grad
 from autograd.ops import reduce
-from autograd.ops.elementwise import absolute, divide, gate, nonzero, power, where
+from autograd.ops.elementwise import absolute, divide, gate, power, safe_divisor, where
 from autograd.ops.operands import Result, shape_of
-from autograd.ops.order import as_lines
-from autograd.ops.reduce import axes_of, kept
+from autograd.ops.order import flatten_axes
+from autograd.ops.reduce import axes_of, restore_axes
 from autograd.ops.shape import Axes, astype, moveaxis, operand
-from autograd.ops.statistics import length
+from autograd.ops.statistics import norm_p
 
 __all__ = ["cond", "matrix_norm", "norm", "vector_norm"]
 
@@ -36,7 +36,7 @@ def norm(x: Any, ord: Any = None, axis: Axes | None = None, keepdims: bool = Fal
     x = operand(x)
     x, axes = x if x.dtype.kind == "f" else astype(x, np.float64), axes_of(x, axis)
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
-        return length(x, axis=axes, keepdims=keepdims)
+        return norm_p(x, axis=axes, keepdims=keepdims)
     if len(axes) == 1 and not isinstance(ord, str):
         result = _vector_norm(absolute(x), ord, axes[0])
     elif len(axes) == 2 and ord in ("nuc", 1, -1, 2, -2, math.inf, -math.inf):
@@ -44,7 +44,7 @@ def norm(x: Any, ord: Any = None, axis: Axes | None = None, keepdims: bool = Fal
         result = _matrix_norm(moveaxis(x, pair, (-2, -1)), ord)
     else:
         raise ValueError(f"there is no norm of order {ord!r} over axes {axes} of {shape_of(x)}")
-    return kept(result, x, axes) if keepdims else result
+    return restore_axes(result, x, axes) if keepdims else result
 
 
 def vector_norm(
@@ -56,8 +56,8 @@ def vector_norm(
     """
     x = operand(x)
     axes = axes_of(x, axis)
-    result = norm(as_lines(x, axes), ord, -1)
-    return kept(result, x, axes) if keepdims else result
+    result = norm(flatten_axes(x, axes), ord, -1)
+    return restore_axes(result, x, axes) if keepdims else result
 
 
 def matrix_norm(x: Any, *, keepdims: bool = False, ord: Any = "fro") -> Result:
@@ -86,12 +86,14 @@ def _vector_norm(sizes: Any, order: float, axis: int) -> Any:
     with no_grad():
         unit = _vector_norm(sizes, math.copysign(math.inf, order), axis)
         unit = where((unit > 0) & (unit < math.inf), unit, 1.0)
-    sizes = sizes / kept(unit, sizes, (axis,))
+    sizes = sizes / restore_axes(unit, sizes, (axis,))
     # Zeros stay out of the powers, whose slope may be infinite there.
-    powers = power(sizes, order) if order >= 1 else gate(power(nonzero(sizes), order), sizes != 0)
+    powers = (
+        power(sizes, order) if order >= 1 else gate(power(safe_divisor(sizes), order), sizes != 0)
+    )
     total = reduce.sum(powers, axis)
     positive = total != 0 if order > 0 else reduce.all(sizes != 0, axis)
-    return unit * gate(power(nonzero(total), 1 / order), positive)
+    return unit * gate(power(safe_divisor(total), 1 / order), positive)
 
 
 def _matrix_norm(x: Any, order: Any) -> Any:

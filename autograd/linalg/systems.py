@@ -9,7 +9,7 @@ from autograd.ops import decompositions, matrices, reduce
 from autograd.ops.arrange import tril
 from autograd.ops.elementwise import where
 from autograd.ops.logic import isfinite, require_within
-from autograd.ops.matrices import flipped
+from autograd.ops.matrices import matrix_transpose
 from autograd.ops.operands import Result
 from autograd.ops.shape import astype, operand
 
@@ -24,7 +24,7 @@ def solve(a: Any, b: Any) -> Result:
     Tensor([1. , 0.5])
     """
     a, b = operand(a), operand(b)
-    return matrices.solved(a, b[:, None])[..., 0] if b.ndim == 1 else matrices.solved(a, b)
+    return matrices.solve_p(a, b[:, None])[..., 0] if b.ndim == 1 else matrices.solve_p(a, b)
 
 
 def inv(a: Any) -> Result:
@@ -33,7 +33,7 @@ def inv(a: Any) -> Result:
     Args:
         a: a matrix, or a batch of them along the leading axes.
     """
-    return matrices.inverse(operand(a))
+    return matrices.inv_p(operand(a))
 
 
 def solve_triangular(
@@ -65,8 +65,8 @@ def solve_triangular(
     if unit_diagonal:
         a = where(np.eye(a.shape[-1], dtype=bool), 1, a)
     if trans not in (0, "N"):
-        a, lower = flipped(a), not lower
-    x = decompositions.substituted(a, b[:, None] if b.ndim == 1 else b, lower=bool(lower))
+        a, lower = matrix_transpose(a), not lower
+    x = decompositions.solve_triangular_p(a, b[:, None] if b.ndim == 1 else b, lower=bool(lower))
     return x[..., 0] if b.ndim == 1 else x
 
 
@@ -86,7 +86,7 @@ def cho_solve(c_and_lower: tuple[Any, bool], b: Any, *, check_finite: bool = Tru
     if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
         raise TypeError("cho_solve takes the factor with its kind: cho_solve((L, True), b)")
     (c, lower), b = c_and_lower, operand(b)
-    c = c if lower else flipped(operand(c))
+    c = c if lower else matrix_transpose(operand(c))
     half = solve_triangular(c, b[:, None] if b.ndim == 1 else b, 0, True, check_finite=check_finite)
     x = solve_triangular(c, half, 1, True, check_finite=False)
     return x[..., 0] if b.ndim == 1 else x
@@ -104,8 +104,8 @@ def pinv(a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: A
             raise ValueError("rcond and rtol are two names for one thing: give one")
         rcond = _rounding(a) if rtol is None else rtol
     if hermitian:
-        a = tril(a) + flipped(tril(a, -1))
-    return decompositions.pseudo_inverse(a, cutoff=1e-15 if rcond is None else float(rcond))
+        a = tril(a) + matrix_transpose(tril(a, -1))
+    return decompositions.pinv_p(a, cutoff=1e-15 if rcond is None else float(rcond))
 
 
 def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Result, Result, Result, Result]:

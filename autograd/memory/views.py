@@ -30,7 +30,7 @@ from autograd.ops.index import (
 )
 from autograd.ops.operands import NO_OPTIONS, shape_of
 from autograd.ops.persistent import PersistentArray
-from autograd.ops.shape import broadcast, reshape, reshaped
+from autograd.ops.shape import broadcast_to_p, reshape, reshape_p
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -160,13 +160,13 @@ def link(result: Tensor, source: Tensor, step: Step, read_only: bool = False) ->
         if not result._data.ndim and function is gather and ... not in step.options["key"]:
             result._view = ENTRY
             return
-    if function is reshaped and not reshapes_without_copy(source, result, step):
+    if function is reshape_p and not reshapes_without_copy(source, result, step):
         return
     if parent is not None and parent.base is None:
         result._view = parent
         return
     view = View(source, (step,)) if parent is None or parent.is_alias else parent.then(step)
-    if read_only or function is broadcast or (parent and parent.read_only):
+    if read_only or function is broadcast_to_p or (parent and parent.read_only):
         view.read_only = BROADCAST
     if view.base._tracked and not result._tracked:
         view.is_untracked = True
@@ -220,7 +220,7 @@ def take(base: Any, positions: Any) -> Any:
     key, arrays = split_key(place)
     entries = _gather(base, arrays, key)
     shape = shape_of(positions)
-    return entries if shape_of(entries) == shape else reshaped(entries, shape=shape)
+    return entries if shape_of(entries) == shape else reshape_p(entries, shape=shape)
 
 
 def getitem(tensor: Tensor, key: Any) -> Tensor:

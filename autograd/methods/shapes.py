@@ -76,7 +76,7 @@ def copy(self: Operand) -> Result:
 def astype(self: Operand, dtype: DTypeLike, *, copy: bool = True) -> Result:
     """The data in another dtype. The gradient passes between float dtypes only."""
     result = shapes.astype(self, dtype)
-    return shapes.copied(self, "K") if copy and result is self else result
+    return shapes.copy_if_node(self, "K") if copy and result is self else result
 
 
 def flatten(
@@ -84,7 +84,7 @@ def flatten(
 ) -> Result:
     """A copy of the entries as a vector. PyTorch's `flatten(1)` merges the axes from 1 on."""
     if isinstance(order, str) and start_dim is None and end_dim == -1:
-        return shapes.copied(shapes.ravel(self, order))
+        return shapes.copy_if_node(shapes.ravel(self, order))
     first = (start_dim or 0) if isinstance(order, str) else order
     return torch_shapes.flatten(cast("Tensor", self), first, end_dim)
 

@@ -12,7 +12,7 @@ from autograd.methods.torch_shapes import OpError, T, constant_like, unpacked
 from autograd.modes import switch
 from autograd.ops.operands import Operand, dtype_of
 from autograd.ops.shape import Axes, as_shape, astype, broadcast_to, operand
-from autograd.ops.shape import cast as converted
+from autograd.ops.shape import astype_p as converted
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor

@@ -81,7 +81,7 @@ def multinomial(
         return topk(weights.log() - noise.log(), num_samples).indices
     edges = statistics.cumsum(weights, -1)
     points = uniform(type(input), (*weights.shape[:-1], num_samples), generator)
-    return cast(T, order.search(edges / edges[..., -1:], points, side="right"))
+    return cast(T, order.searchsorted_p(edges / edges[..., -1:], points, side="right"))
 
 
 def bernoulli(input: T, *, generator: HasStream | None = None) -> T:

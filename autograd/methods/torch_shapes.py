@@ -110,12 +110,12 @@ def t(input: T) -> T:
 
 def fliplr(input: T) -> T:
     """A copy with the columns in reverse order."""
-    return cast(T, shapes.copied(arrange.flip(input, 1)))
+    return cast(T, shapes.copy_if_node(arrange.flip(input, 1)))
 
 
 def flipud(input: T) -> T:
     """A copy with the rows in reverse order."""
-    return cast(T, shapes.copied(arrange.flip(input, 0)))
+    return cast(T, shapes.copy_if_node(arrange.flip(input, 0)))
 
 
 def diag_embed(input: T) -> T:
@@ -130,7 +130,7 @@ def repeat_interleave(input: T, repeats: int | Tensor, dim: int | None = None) -
 
 
 def _along(input: T, dim: int, key: object) -> T:
-    return cast(T, arrange.along(input, normalize_axis_index(dim, input.ndim), key))
+    return cast(T, arrange.index_along(input, normalize_axis_index(dim, input.ndim), key))
 
 
 def select(input: T, dim: int, index: int) -> T:

@@ -19,10 +19,10 @@ from autograd.ops.shape import (
     astype,
     broadcast_to,
     concatenate,
-    copied,
-    listed,
+    copy_if_node,
     moveaxis,
     operand,
+    operands_to_join,
     ravel,
     reshape,
     shape_only,
@@ -35,7 +35,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def along(x: Any, axis: int, key: Any) -> Any:
+def index_along(x: Any, axis: int, key: Any) -> Any:
     """`x[:, ..., :, key]`, with `key` at an axis that is not negative."""
     return getitem(x, (*(slice(None),) * axis, key))
 
@@ -60,7 +60,7 @@ def take(x: Any, indices: Any, axis: int | None = None) -> Result:
     x, axis = with_axis(x, axis)
     indices = operand(indices)
     counts = indices.dtype.kind == "b" or indices.size == 0  # to `take`, booleans are no mask
-    return along(x, axis, astype(indices, np.intp) if counts else indices)
+    return index_along(x, axis, astype(indices, np.intp) if counts else indices)
 
 
 def take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Result:
@@ -76,7 +76,7 @@ def take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Result:
     return getitem(x, (*grid[:axis], indices, *grid[axis + 1 :]))
 
 
-sorting_order = Primitive(
+argsort_p = Primitive(
     "argsort", lambda x, axis: np.argsort(x, axis, kind="stable"), None, batch=along_axes
 )
 
@@ -94,7 +94,7 @@ def argsort(
     how: dict[str, Any] = {"kind": kind, "stable": stable}
     np.argsort((), **how)  # NumPy checks them
     x, axis = with_axis(x, axis)
-    return sorting_order(x, axis=axis)
+    return argsort_p(x, axis=axis)
 
 
 def sort(
@@ -132,7 +132,7 @@ def hstack(arrays: Iterable[Any]) -> Result:
     Args:
         arrays: a list of Tensors, Values or arrays.
     """
-    arrays = [atleast_1d(x) for x in listed(arrays)]
+    arrays = [atleast_1d(x) for x in operands_to_join(arrays)]
     return concatenate(arrays, 1 if arrays[0].ndim > 1 else 0)
 
 
@@ -142,7 +142,7 @@ def vstack(arrays: Iterable[Any]) -> Result:
     Args:
         arrays: a list of Tensors, Values or arrays.
     """
-    return concatenate(map(atleast_2d, listed(arrays)), 0)
+    return concatenate(map(atleast_2d, operands_to_join(arrays)), 0)
 
 
 def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
@@ -153,7 +153,7 @@ def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     else:
         parts = np.array_split(shape_only(x), int(indices_or_sections), axis)
         edges = np.cumsum([0, *(part.shape[axis] for part in parts)]).tolist()
-    return [along(x, axis, slice(start, stop)) for start, stop in pairwise(edges)]
+    return [index_along(x, axis, slice(start, stop)) for start, stop in pairwise(edges)]
 
 
 def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
@@ -178,11 +178,11 @@ def tile(x: Any, reps: Axes) -> Result:
     x, reps = operand(x), as_shape(reps)
     shape, reps = (1,) * (len(reps) - x.ndim) + x.shape, (1,) * (x.ndim - len(reps)) + reps
     if all(n == 1 for n in reps):
-        return copied(reshape(x, shape), "K")
+        return copy_if_node(reshape(x, shape), "K")
     pairs = list(zip(reps, shape, strict=True))
     spaced = reshape(x, [length for n in shape for length in (1, n)])
     copies = broadcast_to(spaced, [length for pair in pairs for length in pair])
-    return copied(reshape(copies, [math.prod(pair) for pair in pairs]))
+    return copy_if_node(reshape(copies, [math.prod(pair) for pair in pairs]))
 
 
 def repeat(x: Any, repeats: Any, axis: int | None = None) -> Result:
@@ -194,10 +194,10 @@ def repeat(x: Any, repeats: Any, axis: int | None = None) -> Result:
     """
     x, axis = with_axis(x, axis)
     if shape_of(repeats):
-        return along(x, axis, np.arange(x.shape[axis]).repeat(np.asarray(repeats)))
+        return index_along(x, axis, np.arange(x.shape[axis]).repeat(np.asarray(repeats)))
     before, n, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     copies = broadcast_to(reshape(x, (*before, n, 1, *after)), (*before, n, repeats, *after))
-    return copied(reshape(copies, (*before, n * repeats, *after)))
+    return copy_if_node(reshape(copies, (*before, n * repeats, *after)))
 
 
 def flip(x: Any, axis: Axes | None = None) -> Result:
@@ -223,11 +223,11 @@ def roll(x: Any, shift: Axes, axis: Axes | None = None) -> Result:
         return reshape(roll(ravel(x), shift, 0), x.shape)
     for steps, i in np.broadcast(shift, normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)):
         cut = -int(steps) % max(x.shape[i], 1)
-        x = concatenate([along(x, i, slice(cut, None)), along(x, i, slice(cut))], i)
+        x = concatenate([index_along(x, i, slice(cut, None)), index_along(x, i, slice(cut))], i)
     return x
 
 
-def _slab(value: Any, x: Any, axis: int, length: int) -> Any:
+def _border(value: Any, x: Any, axis: int, length: int) -> Any:
     """`value` throughout a block that can be joined to `x` along `axis`."""
     return broadcast_to(value, (*x.shape[:axis], length, *x.shape[axis + 1 :]))
 
@@ -252,17 +252,19 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any 
         values = astype(values, x.dtype)
     if not (widths.any() and x.ndim):
         is_fortran = isinstance(x, Operand) and x.ndim > 1 and transpose(x)._is_contiguous()
-        return copied(x, "K" if is_fortran else "C")
+        return copy_if_node(x, "K" if is_fortran else "C")
     values = broadcast_to(values, (x.ndim, 2))
     for axis, (before, after) in enumerate(np.broadcast_to(widths, (x.ndim, 2)).tolist()):
         if before == after == 0:
             continue
         if mode == "constant":
             first, last = values[axis, 0], values[axis, 1]
-            x = concatenate([_slab(first, x, axis, before), x, _slab(last, x, axis, after)], axis)
+            x = concatenate(
+                [_border(first, x, axis, before), x, _border(last, x, axis, after)], axis
+            )
         else:
             sources = np.pad(np.arange(x.shape[axis]), (before, after), mode)  # type: ignore[call-overload]
-            x = along(x, axis, sources)
+            x = index_along(x, axis, sources)
     return x
 
 
@@ -280,9 +282,11 @@ def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
         raise ValueError(f"diff needs an order that is not negative, got {n}")
     if n and (prepend is not None or append is not None):
         parts = [part for part in (prepend, x, append) if part is not None]
-        x = concatenate([p if shape_of(p) else _slab(p, x, axis, 1) for p in listed(parts)], axis)
+        x = concatenate(
+            [p if shape_of(p) else _border(p, x, axis, 1) for p in operands_to_join(parts)], axis
+        )
     for _ in range(n):
-        later, earlier = along(x, axis, slice(1, None)), along(x, axis, slice(-1))
+        later, earlier = index_along(x, axis, slice(1, None)), index_along(x, axis, slice(-1))
         x = later != earlier if x.dtype.kind == "b" else later - earlier
     return x
 
@@ -327,11 +331,11 @@ def diag(x: Any, k: int = 0) -> Result:
         return diagonal(x, k)
     if x.ndim != 1:
         raise ValueError(f"diag needs a vector or a matrix, got shape {x.shape}")
-    square = _keep(x, np.eye(len(x), dtype=bool))
+    square = _masked(x, np.eye(len(x), dtype=bool))
     return pad(square, [(0, k), (k, 0)] if k >= 0 else [(-k, 0), (0, -k)])
 
 
-def _keep(x: Any, mask: Any) -> Any:
+def _masked(x: Any, mask: Any) -> Any:
     return where(mask, x, np.zeros((), dtype_of(x)))
 
 
@@ -343,13 +347,13 @@ def _lower(x: Any, k: int) -> Any:
 def tril(x: Any, k: int = 0) -> Result:
     """`x` with zeros above its `k`th diagonal."""
     x = operand(x)
-    return _keep(x, _lower(x, k))
+    return _masked(x, _lower(x, k))
 
 
 def triu(x: Any, k: int = 0) -> Result:
     """`x` with zeros below its `k`th diagonal."""
     x = operand(x)
-    return _keep(x, ~_lower(x, k - 1))
+    return _masked(x, ~_lower(x, k - 1))
 
 
 def column_stack(arrays: Sequence[Any]) -> Any:

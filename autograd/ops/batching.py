@@ -49,13 +49,13 @@ class BatchedArray(NDArrayOperatorsMixin):
         return f"vmap of {function(self.whole._data, **options)}"
 
 
-def spread(inputs: Sequence[Any], mapped: Mapped, size: int) -> list[Any]:
+def broadcast_batch(inputs: Sequence[Any], mapped: Mapped, size: int) -> list[Any]:
     """Each input with the batch axis. One that lacks it is repeated, which copies nothing."""
     pairs = zip(inputs, mapped, strict=True)
     return [x if has else np.broadcast_to(x, (size, *shape_of(x))) for x, has in pairs]
 
 
-def lined_up(inputs: Sequence[Any], mapped: Mapped, rank: int = 0) -> list[Any]:
+def align_batch_axes(inputs: Sequence[Any], mapped: Mapped, rank: int = 0) -> list[Any]:
     """The inputs, with axes of length 1 added so that the batch axes meet in broadcasting."""
     pairs = list(zip(inputs, mapped, strict=True))
     rank = max(rank, *(len(shape_of(x)) - has for x, has in pairs))
@@ -67,7 +67,7 @@ def lined_up(inputs: Sequence[Any], mapped: Mapped, rank: int = 0) -> list[Any]:
 
 def broadcasting(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, **options: Any) -> Any:
     """For an op that works on entries, or on the last axes, and broadcasts the others."""
-    return op(*lined_up(inputs, mapped), **options)
+    return op(*align_batch_axes(inputs, mapped), **options)
 
 
 def along_axes(
@@ -75,18 +75,20 @@ def along_axes(
 ) -> Any:
     """For an op with the option `axis`: an axis that is not negative, or a tuple of them."""
     axis = tuple(i + 1 for i in axis) if isinstance(axis, tuple) else axis + 1
-    return op(*spread(inputs, mapped, size), axis=axis, **options)
+    return op(*broadcast_batch(inputs, mapped, size), axis=axis, **options)
 
 
-def folded(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, **options: Any) -> Any:
+def merging_batch_axes(
+    op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, **options: Any
+) -> Any:
     """For an op whose inputs have a first axis of examples already: the two axes become one."""
-    inputs = spread(inputs, mapped, size)
+    inputs = broadcast_batch(inputs, mapped, size)
     count = inputs[0].shape[1]
     out = op(*(x.reshape(size * count, *x.shape[2:]) for x in inputs), **options)
     return out.reshape(size, count, *out.shape[1:])
 
 
-def as_columns(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, **options: Any) -> Any:
+def solve_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, **options: Any) -> Any:
     """For a solver. Where all examples have one matrix, it is factorised once."""
     a, b = inputs
     if mapped[0] or a.ndim != 2 or b.ndim != 3:

@@ -94,7 +94,7 @@ def _einsum_vjp(
         # The output and input i trade places. Along a letter of its own, the gradient is constant.
         others, shape = (output, *terms[:i], *terms[i + 1 :]), shape_of(inputs[i])
         shared = "".join(letter for letter in terms[i] if letter in "".join(others))
-        part = contracted(g, *inputs[:i], *inputs[i + 1 :], terms=others, output=shared)
+        part = einsum_p(g, *inputs[:i], *inputs[i + 1 :], terms=others, output=shared)
         lengths = dict(zip(shared, shape_of(part), strict=True))
         part = reshape(part, [lengths.get(letter, 1) for letter in terms[i]])
         return sum_to(broadcast_to(part, np.broadcast_shapes(shape_of(part), shape)), shape)
@@ -111,7 +111,7 @@ def _einsum_batch(
 
 
 # In this op's options, no term has an ellipsis or a letter twice.
-contracted: Op = Primitive("einsum", _einsum, vjp=_einsum_vjp, batch=_einsum_batch)
+einsum_p: Op = Primitive("einsum", _einsum, vjp=_einsum_vjp, batch=_einsum_batch)
 
 
 def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Result:
@@ -145,7 +145,7 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Result:
     if len(terms) == 1 and 0 < len(output) == len(terms[0]):  # with no sum, NumPy gives a view
         order = [terms[0].index(letter) for letter in output]
         return arrays[0][...] if output == terms[0] else transpose(arrays[0], order)
-    return contracted(*arrays, terms=tuple(terms), output=output)
+    return einsum_p(*arrays, terms=tuple(terms), output=output)
 
 
 def _from_lists(arguments: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:

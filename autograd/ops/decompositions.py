@@ -9,10 +9,10 @@ from autograd.core.op import Op, Primitive
 from autograd.modes import no_grad
 from autograd.ops import reduce
 from autograd.ops.arrange import tril, triu
-from autograd.ops.batching import as_columns, broadcasting
-from autograd.ops.elementwise import absolute, gate, nonzero, select
+from autograd.ops.batching import broadcasting, solve_batch
+from autograd.ops.elementwise import absolute, gate, safe_divisor, select
 from autograd.ops.logic import require_within
-from autograd.ops.matrices import flipped, singular_values, skew, solved, thin_vectors
+from autograd.ops.matrices import matrix_transpose, skew, solve_p, svdvals_p, thin_vectors
 from autograd.ops.operands import dtype_of, quiet
 from autograd.ops.shape import concatenate, sum_to
 from autograd.support.extras import scipy
@@ -34,26 +34,32 @@ def _triangular_solve_vjp(
     g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], lower: bool
 ) -> list[Any]:
     a, b = inputs
-    for_b = substituted(flipped(a), g, lower=not lower)
-    for_a = sum_to((tril if lower else triu)(-for_b @ flipped(out)), a.shape) if needed[0] else None
+    for_b = solve_triangular_p(matrix_transpose(a), g, lower=not lower)
+    for_a = (
+        sum_to((tril if lower else triu)(-for_b @ matrix_transpose(out)), a.shape)
+        if needed[0]
+        else None
+    )
     return [for_a, sum_to(for_b, b.shape)]
 
 
-substituted: Op = Primitive(
-    "solve_triangular", _triangular_solve, vjp=_triangular_solve_vjp, batch=as_columns
+solve_triangular_p: Op = Primitive(
+    "solve_triangular", _triangular_solve, vjp=_triangular_solve_vjp, batch=solve_batch
 )
 
 # Orthonormal bases
 
 
-def _across(g: Any, q: Any) -> Any:
+def _qr_numerator(g: Any, q: Any) -> Any:
     """The gradient of a = Q @ R, times R.T, from the gradient `g` of Q."""
-    inner = flipped(g) @ q
-    return g - q @ (tril(inner) + flipped(tril(inner, -1)))
+    inner = matrix_transpose(g) @ q
+    return g - q @ (tril(inner) + matrix_transpose(tril(inner, -1)))
 
 
 def _orthonormal_rule(g: Any, q: Any, a: Any) -> Any:
-    return flipped(solved(triu(flipped(q) @ a), flipped(_across(g, q))))
+    return matrix_transpose(
+        solve_p(triu(matrix_transpose(q) @ a), matrix_transpose(_qr_numerator(g, q)))
+    )
 
 
 @quiet
@@ -69,10 +75,10 @@ def _complement_rule(g: Any, out: Any, a: Any, of: str) -> Any:
     # The columns follow the space of `a` as it tilts. They also turn among themselves, as
     # Householder's reflections have it: out = [0; I] + gap @ mix, where gap = [I; 0] - Q.
     (m, n), dtype = a.shape[-2:], dtype_of(out)
-    q, inverse = orthonormal(a), pseudo_inverse(a, cutoff=1e-15)
+    q, inverse = qr_p(a), pinv_p(a, cutoff=1e-15)
     gap = np.eye(m, n, dtype=dtype) - q
-    inner = pseudo_inverse(flipped(gap[..., :n, :]), cutoff=1e-15)
-    mix, turn = inner @ flipped(q[..., n:, :]), skew(flipped(out) @ g)
+    inner = pinv_p(matrix_transpose(gap[..., :n, :]), cutoff=1e-15)
+    mix, turn = inner @ matrix_transpose(q[..., n:, :]), skew(matrix_transpose(out) @ g)
     with no_grad():
         other = _largest(np.eye(m, m - n, -n, dtype) + gap @ mix - out)
         tolerance = np.finfo(dtype).eps ** 0.5
@@ -85,9 +91,11 @@ def _complement_rule(g: Any, out: Any, a: Any, of: str) -> Any:
         "which has no derivative at this shape. Use svd(a, full_matrices=False).",
     )
     turning = out @ turn
-    back = flipped(turning) @ gap @ inner
-    for_q = concatenate([mix @ back, back], -2) - turning @ flipped(mix)
-    return _across(for_q, q) @ flipped(inverse @ q) - out @ flipped(inverse @ g)
+    back = matrix_transpose(turning) @ gap @ inner
+    for_q = concatenate([mix @ back, back], -2) - turning @ matrix_transpose(mix)
+    return _qr_numerator(for_q, q) @ matrix_transpose(inverse @ q) - out @ matrix_transpose(
+        inverse @ g
+    )
 
 
 def _largest(a: Any) -> Any:
@@ -95,11 +103,11 @@ def _largest(a: Any) -> Any:
 
 
 # Q of a = Q @ R, for `a` with no more columns than rows.
-orthonormal: Op = Primitive(
+qr_p: Op = Primitive(
     "qr", quiet(lambda a: np.linalg.qr(a).Q), _orthonormal_rule, batch=broadcasting
 )
 # The columns that fill Q, U or V up to a square, for `a` with more rows than columns.
-complement = Primitive("complement", _complement, _complement_rule, batch=broadcasting)
+complement_p = Primitive("complement", _complement, _complement_rule, batch=broadcasting)
 
 # The pseudo-inverse
 
@@ -107,26 +115,32 @@ complement = Primitive("complement", _complement, _complement_rule, batch=broadc
 def _pinv_rule(g: Any, out: Any, a: Any, cutoff: float) -> Any:
     # Golub and Pereyra's formula, in an order that forms no square on the longer side.
     if a.shape[-2] < a.shape[-1]:
-        return flipped(_pinv_rule(flipped(g), flipped(out), flipped(a), cutoff))
-    p, back = flipped(out), flipped(g)
+        return matrix_transpose(
+            _pinv_rule(matrix_transpose(g), matrix_transpose(out), matrix_transpose(a), cutoff)
+        )
+    p, back = matrix_transpose(out), matrix_transpose(g)
     left, right = back @ (out @ p), p @ (out @ back)
     gradient = -p @ (g @ p) + (left - a @ (out @ left)) + (right - right @ (out @ a))
     rounding = np.finfo(dtype_of(out)).eps * max(*a.shape[-2:], 5)
-    return gradient if cutoff <= rounding else gradient + _pull_of_the_dropped(back, a, cutoff)
+    return gradient if cutoff <= rounding else gradient + _truncation_term(back, a, cutoff)
 
 
-def _pull_of_the_dropped(g: Any, a: Any, cutoff: float) -> Any:
+def _truncation_term(g: Any, a: Any, cutoff: float) -> Any:
     """What Golub and Pereyra's formula lacks if the dropped singular values are not zeros."""
-    (u, v), s = thin_vectors(a), singular_values(a)
+    (u, v), s = thin_vectors(a), svdvals_p(a)
     rows, columns, least = s[..., :, None], s[..., None, :], cutoff * s[..., :1, None]
     across = (rows > least) != (columns > least)
     kept = select(across, select(rows > least, rows, columns), 1.0)
     ratio = gate(select(rows > least, columns, rows), across) / kept
-    inner = flipped(u) @ g @ v
-    return u @ (ratio * (ratio * inner + flipped(inner)) / (1 - ratio**2) / kept**2) @ flipped(v)
+    inner = matrix_transpose(u) @ g @ v
+    return (
+        u
+        @ (ratio * (ratio * inner + matrix_transpose(inner)) / (1 - ratio**2) / kept**2)
+        @ matrix_transpose(v)
+    )
 
 
-pseudo_inverse: Op = Primitive(
+pinv_p: Op = Primitive(
     "pinv", quiet(lambda a, cutoff: np.linalg.pinv(a, cutoff)), _pinv_rule, batch=broadcasting
 )
 
@@ -137,12 +151,12 @@ def _expm_rule(g: Any, out: Any, a: Any) -> Any:
     # The derivative is a corner of the exponential of [[a.T, g], [0, a.T]]. It is linear in g,
     # which is scaled so that it does not decide how often that matrix is squared.
     with no_grad():
-        unit = nonzero(reduce.sum(absolute(g), (-2, -1), keepdims=True))
-    n, back = a.shape[-1], flipped(a)
+        unit = safe_divisor(reduce.sum(absolute(g), (-2, -1), keepdims=True))
+    n, back = a.shape[-1], matrix_transpose(a)
     rows = [concatenate([back, g / unit], -1), concatenate([gate(back, False), back], -1)]
-    return unit * exponential(concatenate(rows, -2))[..., :n, n:]
+    return unit * expm_p(concatenate(rows, -2))[..., :n, n:]
 
 
-exponential: Op = Primitive(
+expm_p: Op = Primitive(
     "expm", quiet(lambda a: scipy("linalg").expm(a)), _expm_rule, batch=broadcasting
 )

@@ -15,7 +15,7 @@ from autograd.modes import local
 from autograd.ops.erf import error_function
 from autograd.ops.logic import as_mask, isinf, logical_not
 from autograd.ops.operands import Result, dtype_of, quiet
-from autograd.ops.shape import astype, copied
+from autograd.ops.shape import astype, copy_if_node
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -67,7 +67,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def floating(x: Any) -> Any:
+def as_inexact(x: Any) -> Any:
     """Plain integer or boolean data as float64; floats as they are."""
     if type(x) is float:
         return x
@@ -107,7 +107,7 @@ def where(condition: Any, x: Any, y: Any) -> Result:
     return select(as_mask(condition), x, y)
 
 
-def _no_slope(g: Any, out: Any, *inputs: Any, **options: Any) -> Any:
+def _zero_rule(g: Any, out: Any, *inputs: Any, **options: Any) -> Any:
     return gate(g, False)
 
 
@@ -192,7 +192,7 @@ def power(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """
 
 
-@Elementwise.declare(quiet(np.floor_divide), _no_slope, _no_slope)
+@Elementwise.declare(quiet(np.floor_divide), _zero_rule, _zero_rule)
 def floor_divide(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """The quotient, rounded down, entry by entry.
 
@@ -244,7 +244,7 @@ def reciprocal(x: ArrayLike, /) -> Tensor:
 # Steps and kinks
 
 
-@Elementwise.declare(np.sign, _no_slope)
+@Elementwise.declare(np.sign, _zero_rule)
 def sign(x: ArrayLike, /) -> Tensor:
     """The sign: -1, 0 or 1, entry by entry.
 
@@ -252,7 +252,7 @@ def sign(x: ArrayLike, /) -> Tensor:
     """
 
 
-@Elementwise.declare(np.floor, _no_slope)
+@Elementwise.declare(np.floor, _zero_rule)
 def floor(x: ArrayLike, /) -> Tensor:
     """The nearest whole number at or below x, entry by entry.
 
@@ -260,7 +260,7 @@ def floor(x: ArrayLike, /) -> Tensor:
     """
 
 
-@Elementwise.declare(np.ceil, _no_slope)
+@Elementwise.declare(np.ceil, _zero_rule)
 def ceil(x: ArrayLike, /) -> Tensor:
     """The nearest whole number at or above x, entry by entry.
 
@@ -268,7 +268,7 @@ def ceil(x: ArrayLike, /) -> Tensor:
     """
 
 
-rounded = Elementwise("round", np.round, _no_slope)
+round_p = Elementwise("round", np.round, _zero_rule)
 
 
 @Elementwise.declare(np.abs, lambda g, out, x: g * sign(x))
@@ -291,7 +291,7 @@ def round(x: Any, decimals: int = 0) -> Result:
     Args:
         decimals: the number of places to keep after the point.
     """
-    return rounded(x, decimals=decimals)
+    return round_p(x, decimals=decimals)
 
 
 def _share(g: Any, tied: Any, lost: Any) -> Any:
@@ -329,7 +329,7 @@ def minimum(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """
 
 
-clipped = Elementwise(
+clip_p = Elementwise(
     "clip",
     lambda x, low, high: np.minimum(np.maximum(x, low), high),
     lambda g, out, x, low, high: gate(g, (x >= low) & (x <= high)),
@@ -346,9 +346,9 @@ def clip(x: Any, min: Any = None, max: Any = None) -> Result:
         max: the upper bound.
     """
     if dtype_of(x).kind != "f" and (min is None or max is None):  # inf would make floats of it
-        x = copied(x, "K") if min is None else maximum(x, min)
+        x = copy_if_node(x, "K") if min is None else maximum(x, min)
         return x if max is None else minimum(x, max)
-    return clipped(x, -math.inf if min is None else min, math.inf if max is None else max)
+    return clip_p(x, -math.inf if min is None else min, math.inf if max is None else max)
 
 
 # Exponentials and logarithms
@@ -544,21 +544,21 @@ def arctanh(x: ArrayLike, /) -> Tensor:
     """
 
 
-def nonzero(length: Any) -> Any:
+def safe_divisor(length: Any) -> Any:
     """A length to divide by: 1 in place of 0, so that the gradient at the origin is 0."""
     return length + (length == 0)
 
 
 def direction(x: Any, length: Any) -> Any:
     """`x / length`, the slope of a length. At the origin it is 0, and its own slope NaN."""
-    unit = x / nonzero(length)
+    unit = x / safe_divisor(length)
     if not (local.modes.tracking and getattr(x, "requires_grad", False)):
         return unit
     return unit * sqrt(select(length == 0, x - x, 1.0))
 
 
 def _over_squared(a: Any, length: Any) -> Any:
-    return a / nonzero(length) / nonzero(length)
+    return a / safe_divisor(length) / safe_divisor(length)
 
 
 @Elementwise.declare(
@@ -605,7 +605,7 @@ def _relu(x: Any) -> Any:
 
 
 def _softplus(x: Any) -> Any:
-    x = floating(x)
+    x = as_inexact(x)
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
@@ -633,7 +633,7 @@ def relu(x: ArrayLike, /) -> Tensor:
 
 
 @Elementwise.declare(
-    quiet(lambda x: np.reciprocal(1.0 + np.exp(-floating(x)))),
+    quiet(lambda x: np.reciprocal(1.0 + np.exp(-as_inexact(x)))),
     lambda g, out, x: g * out * (1.0 - out),
 )
 def sigmoid(x: ArrayLike, /) -> Tensor:
@@ -663,7 +663,7 @@ logistic_loss = Elementwise(
 
 
 @Elementwise.declare(
-    lambda x: error_function(floating(x)),
+    lambda x: error_function(as_inexact(x)),
     lambda g, out, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x),
 )
 def erf(x: ArrayLike, /) -> Tensor:

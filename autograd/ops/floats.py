@@ -3,7 +3,7 @@
 import numpy as np
 
 from autograd.core.op import Elementwise, Op
-from autograd.ops.elementwise import gate, rounded, sign
+from autograd.ops.elementwise import gate, round_p, sign
 from autograd.ops.operands import quiet
 
 cbrt = Elementwise("cbrt", np.cbrt, lambda g, out, x: g / (3 * out * out))
@@ -17,7 +17,7 @@ fmod = Elementwise(
     "fmod",
     quiet(np.fmod),
     lambda g, out, a, b: g,
-    lambda g, out, a, b: -g * rounded((a - out) / b, decimals=0),
+    lambda g, out, a, b: -g * round_p((a - out) / b, decimals=0),
 )
 nextafter = Elementwise(
     "nextafter", quiet(np.nextafter), lambda g, out, a, b: g, lambda g, out, a, b: gate(g, False)

@@ -16,7 +16,7 @@ import numpy as np
 
 from autograd.core.op import Elementwise, Primitive
 from autograd.modes import local
-from autograd.ops.batching import Mapped, spread
+from autograd.ops.batching import Mapped, broadcast_batch
 from autograd.ops.elementwise import erf, exp, select, sigmoid, sqrt, tanh
 from autograd.ops.operands import Shape, quiet
 from autograd.ops.reduce import softmax
@@ -63,7 +63,7 @@ def _are_arrays(*inputs: Any) -> bool:
 
 
 def _one_by_one(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, **options: Any) -> Any:
-    inputs = spread(inputs, mapped, size)
+    inputs = broadcast_batch(inputs, mapped, size)
     if not size:  # any one example gives the shape
         return op(*(x.sum(0) for x in inputs), **options)[None][:0]
     return stack([op(*(x[i] for x in inputs), **options) for i in range(size)])
@@ -248,7 +248,7 @@ attention = Primitive(
     "attention",
     quiet(_attention),
     vjp=_attention_vjp,
-    batch=lambda op, xs, mapped, size, **how: op(*spread(xs, mapped, size), **how),
+    batch=lambda op, xs, mapped, size, **how: op(*broadcast_batch(xs, mapped, size), **how),
 )
 
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.core.op import Op, Primitive, View
+from autograd.core.op import Op, Primitive, ViewPrimitive
 from autograd.modes import local
-from autograd.ops.batching import Mapped, lined_up, spread
+from autograd.ops.batching import Mapped, align_batch_axes, broadcast_batch
 from autograd.ops.elementwise import gate, where
 from autograd.ops.operands import Operand, Result, Shape, dtype_of, shape_of
 from autograd.ops.persistent import PersistentArray, with_entries
@@ -163,7 +163,7 @@ def _gather(x: Any, *arrays: Any, key: Key) -> Any:
     ]
 
 
-class _Place(NamedTuple):
+class _BatchedKey(NamedTuple):
     """A key for one example, turned into one for the batch."""
 
     key: Key
@@ -178,10 +178,12 @@ class _Place(NamedTuple):
         return x if self.picked == self.wanted else moveaxis(x, self.wanted, self.picked)
 
 
-def _place(key: Key, arrays: Sequence[Any], mapped: Mapped, ndim: int, rows: Any) -> _Place:
+def _batched_key(
+    key: Key, arrays: Sequence[Any], mapped: Mapped, ndim: int, rows: Any
+) -> _BatchedKey:
     """`key` for `ndim` axes behind a batch axis, of which each example uses the given row."""
     if not arrays:
-        return _Place((slice(None), *key), [])
+        return _BatchedKey((slice(None), *key), [])
     masks = [dtype_of(x).kind == "b" for x in arrays]
     if any(mask and has for mask, has in zip(masks, mapped, strict=True)):
         raise TypeError(
@@ -190,7 +192,7 @@ def _place(key: Key, arrays: Sequence[Any], mapped: Mapped, ndim: int, rows: Any
         )
     ranks = [len(shape_of(x)) - has for x, has in zip(arrays, mapped, strict=True)]
     rank = max(1 if mask else n for n, mask in zip(ranks, masks, strict=True))
-    arrays = [lined_up([x], [has], rank)[0] for x, has in zip(arrays, mapped, strict=True)]
+    arrays = [align_batch_axes([x], [has], rank)[0] for x, has in zip(arrays, mapped, strict=True)]
     # With the rows as one more index array, NumPy puts the arrays' axes first. For one example
     # they stay where the arrays are, if those and the integers stand together.
     spots = [i for i, part in enumerate(key) if part is ARRAY or type(part) is int]
@@ -199,12 +201,14 @@ def _place(key: Key, arrays: Sequence[Any], mapped: Mapped, ndim: int, rows: Any
     before = key[: spots[0]] if spots[-1] - spots[0] < len(spots) else ()
     start = 1 + sum(ndim - used if part is Ellipsis else 1 for part in before)
     rows = rows.reshape(-1, *[1] * rank)
-    return _Place((ARRAY, *key), [rows, *arrays], range(1, 1 + rank), range(start, start + rank))
+    return _BatchedKey(
+        (ARRAY, *key), [rows, *arrays], range(1, 1 + rank), range(start, start + rank)
+    )
 
 
 def _gather_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, key: Key) -> Any:
     x, rows = (inputs[0], np.arange(size)) if mapped[0] else (inputs[0][None], np.zeros(1, int))
-    place = _place(key, inputs[1:], mapped[1:], x.ndim - 1, rows)
+    place = _batched_key(key, inputs[1:], mapped[1:], x.ndim - 1, rows)
     return place.for_examples(op(x, *place.arrays, key=place.key))
 
 
@@ -215,15 +219,18 @@ def _scatter_batch(
     for key in keys:
         start, end = end, end + 1 + key.count(ARRAY)
         arrays = inputs[start + 1 : end], mapped[start + 1 : end]
-        place = _place(key, *arrays, len(shape), np.arange(size))
-        parts += [place.for_batch(*spread([inputs[start]], [mapped[start]], size)), *place.arrays]
+        place = _batched_key(key, *arrays, len(shape), np.arange(size))
+        parts += [
+            place.for_batch(*broadcast_batch([inputs[start]], [mapped[start]], size)),
+            *place.arrays,
+        ]
         new_keys.append(place.key)
     return op(*parts, keys=tuple(new_keys), shape=(size, *shape))
 
 
 def _put_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, key: Key) -> Any:
-    x, values = spread(inputs[:2], mapped[:2], size)
-    place = _place(key, inputs[2:], mapped[2:], x.ndim - 1, np.arange(size))
+    x, values = broadcast_batch(inputs[:2], mapped[:2], size)
+    place = _batched_key(key, inputs[2:], mapped[2:], x.ndim - 1, np.arange(size))
     values = inputs[1] if type(inputs[1]) is float else place.for_batch(values)
     return op(x, values, *place.arrays, key=place.key)
 
@@ -231,11 +238,11 @@ def _put_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, key: K
 def _last_writes_batch(
     op: Any, arrays: Sequence[Any], mapped: Mapped, size: int, key: Key, shape: Shape
 ) -> Any:
-    place = _place(key, arrays, mapped, len(shape), np.arange(size))
+    place = _batched_key(key, arrays, mapped, len(shape), np.arange(size))
     return place.for_examples(op(*place.arrays, key=place.key, shape=(size, *shape)))
 
 
-gather: Op = View("index", _gather, vjp=_gather_vjp, batch=_gather_batch)
+gather: Op = ViewPrimitive("index", _gather, vjp=_gather_vjp, batch=_gather_batch)
 scatter: Op = Primitive("scatter", _scatter, vjp=_scatter_vjp, batch=_scatter_batch)
 put: Op = Primitive("set", _put, vjp=_put_vjp, batch=_put_batch)
 last_writes = Primitive(

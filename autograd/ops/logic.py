@@ -53,7 +53,7 @@ def _within(x: Any, *, low: float, high: float, message: str) -> bool:
     return True
 
 
-within = Primitive(
+within_p = Primitive(
     "within",
     _within,
     None,
@@ -66,7 +66,7 @@ def require_within(x: Any, low: float, high: float, message: str) -> None:
 
     The check is an op, so a compiled step repeats it on every call.
     """
-    within(x, low=low, high=high, message=message)
+    within_p(x, low=low, high=high, message=message)
 
 
 def as_mask(x: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from autograd.core.op import Op, Primitive
 from autograd.modes import no_grad
 from autograd.ops.arrange import tril, triu
-from autograd.ops.batching import as_columns, broadcasting
+from autograd.ops.batching import broadcasting, solve_batch
 from autograd.ops.elementwise import absolute, gate, select
 from autograd.ops.logic import require_within
 from autograd.ops.operands import dtype_of, quiet, shape_of
@@ -16,7 +16,7 @@ from autograd.ops.shape import reshape, sum_to, swapaxes
 from autograd.ops.statistics import product_of_others
 
 
-def flipped(a: Any) -> Any:
+def matrix_transpose(a: Any) -> Any:
     """Each matrix transposed."""
     return swapaxes(a, -1, -2)
 
@@ -28,22 +28,22 @@ def _per_matrix(number: Any) -> Any:
 def _in_triangle(gradient: Any, UPLO: str = "L") -> Any:
     """The gradient of the triangle that is read, from that of the matrix which mirrors it."""
     if UPLO.upper() == "L":
-        return tril(gradient) + tril(flipped(gradient), -1)
-    return triu(gradient) + triu(flipped(gradient), 1)
+        return tril(gradient) + tril(matrix_transpose(gradient), -1)
+    return triu(gradient) + triu(matrix_transpose(gradient), 1)
 
 
 def _solve_vjp(g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
     a, b = inputs
-    for_b = solved(flipped(a), g)
-    for_a = sum_to(-for_b @ flipped(out), a.shape) if needed[0] else None
+    for_b = solve_p(matrix_transpose(a), g)
+    for_a = sum_to(-for_b @ matrix_transpose(out), a.shape) if needed[0] else None
     return [for_a, sum_to(for_b, b.shape)]
 
 
-solved: Op = Primitive("solve", quiet(np.linalg.solve), vjp=_solve_vjp, batch=as_columns)
-inverse = Primitive(
+solve_p: Op = Primitive("solve", quiet(np.linalg.solve), vjp=_solve_vjp, batch=solve_batch)
+inv_p = Primitive(
     "inv",
     quiet(np.linalg.inv),
-    lambda g, out, a: -flipped(out) @ g @ flipped(out),
+    lambda g, out, a: -matrix_transpose(out) @ g @ matrix_transpose(out),
     batch=broadcasting,
 )
 
@@ -55,7 +55,7 @@ def _cofactors(a: Any) -> Any:
     singular = finite & (np.abs(size) < np.finfo(size.dtype).tiny)
     regular = finite & ~singular
     out = np.full_like(a, np.nan, size.dtype)
-    out[regular] = _per_matrix(size[regular]) * flipped(np.linalg.inv(a[regular]))
+    out[regular] = _per_matrix(size[regular]) * matrix_transpose(np.linalg.inv(a[regular]))
     if singular.any():
         u, s, vt = np.linalg.svd(a[singular])
         sign = np.sign(np.linalg.det(u @ vt))
@@ -66,40 +66,43 @@ def _cofactors(a: Any) -> Any:
 def _cofactors_rule(g: Any, out: Any, a: Any) -> Any:
     # sum(g * cofactors(a)) is the sum, over i, of det(a with its row i taken from g).
     row = np.eye(a.shape[-1], dtype=bool)[:, :, None]
-    return gate(cofactors(select(row, g[..., None, :, :], a[..., None, :, :])), ~row).sum(-3)
+    return gate(cofactors_p(select(row, g[..., None, :, :], a[..., None, :, :])), ~row).sum(-3)
 
 
 def _logdet_rule(g: Any, out: Any, a: Any) -> Any:
     singular = _per_matrix(out == -np.inf)  # no slope there: NaN, as for any other domain error
-    slope = flipped(inverse(select(singular, np.eye(a.shape[-1], dtype=a.dtype), a)))
+    slope = matrix_transpose(inv_p(select(singular, np.eye(a.shape[-1], dtype=a.dtype), a)))
     return _per_matrix(g) * select(singular, np.nan, slope)
 
 
-cofactors: Op = Primitive("cofactors", quiet(_cofactors), _cofactors_rule, batch=broadcasting)
-determinant = Primitive(
-    "det", quiet(np.linalg.det), lambda g, out, a: _per_matrix(g) * cofactors(a), batch=broadcasting
+cofactors_p: Op = Primitive("cofactors", quiet(_cofactors), _cofactors_rule, batch=broadcasting)
+det_p = Primitive(
+    "det",
+    quiet(np.linalg.det),
+    lambda g, out, a: _per_matrix(g) * cofactors_p(a),
+    batch=broadcasting,
 )
-determinant_sign = Primitive(
+signdet_p = Primitive(
     "signdet",
     quiet(lambda a: np.linalg.slogdet(a).sign),
     lambda g, out, a: gate(a, False),
     batch=broadcasting,
 )
-log_determinant = Primitive(
+logdet_p = Primitive(
     "logdet", quiet(lambda a: np.linalg.slogdet(a).logabsdet), _logdet_rule, batch=broadcasting
 )
 
 
 def _cholesky_rule(g: Any, out: Any, a: Any) -> Any:
-    upper = flipped(out)
+    upper = matrix_transpose(out)
     inner = upper @ g
     halved = (tril(inner) + tril(inner, -1)) / 2  # the lower triangle, with half the diagonal
-    return _in_triangle(solved(upper, flipped(solved(upper, halved))))
+    return _in_triangle(solve_p(upper, matrix_transpose(solve_p(upper, halved))))
 
 
 def _eigenvalues_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
-    vectors = eigenvectors(a, UPLO=UPLO)
-    return _in_triangle((vectors * g[..., None, :]) @ flipped(vectors), UPLO)
+    vectors = eigenvectors_p(a, UPLO=UPLO)
+    return _in_triangle((vectors * g[..., None, :]) @ matrix_transpose(vectors), UPLO)
 
 
 def _ratio(a: Any, b: Any) -> Any:
@@ -110,12 +113,12 @@ def _ratio(a: Any, b: Any) -> Any:
 
 def skew(a: Any) -> Any:
     """The antisymmetric part of each matrix."""
-    return (a - flipped(a)) / 2
+    return (a - matrix_transpose(a)) / 2
 
 
-def _turn(inner: Any, values: Any) -> Any:
+def _rotation_term(inner: Any, values: Any) -> Any:
     """What the vectors hand back by turning among themselves, for a row of their `values`."""
-    gaps, eps = values - flipped(values), float(np.finfo(dtype_of(values)).eps)
+    gaps, eps = values - matrix_transpose(values), float(np.finfo(dtype_of(values)).eps)
     with no_grad():
         # For a smooth f(a) = V f(w) V.T, the limit of 0 / 0 holds f', which no rule is told. If
         # f(w) is 0, as for the logarithm of the identity, all that is left of it is zeros.
@@ -135,17 +138,15 @@ def _turn(inner: Any, values: Any) -> Any:
 
 
 def _eigenvectors_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
-    turn = _turn(flipped(out) @ g, eigenvalues(a, UPLO=UPLO)[..., None, :])
-    return _in_triangle(out @ turn @ flipped(out), UPLO)
+    turn = _rotation_term(matrix_transpose(out) @ g, eigvalsh_p(a, UPLO=UPLO)[..., None, :])
+    return _in_triangle(out @ turn @ matrix_transpose(out), UPLO)
 
 
-triangular_root = Primitive(
-    "cholesky", quiet(np.linalg.cholesky), _cholesky_rule, batch=broadcasting
-)
-eigenvalues: Op = Primitive(
+cholesky_p = Primitive("cholesky", quiet(np.linalg.cholesky), _cholesky_rule, batch=broadcasting)
+eigvalsh_p: Op = Primitive(
     "eigenvalues", quiet(np.linalg.eigvalsh), _eigenvalues_rule, batch=broadcasting
 )
-eigenvectors: Op = Primitive(
+eigenvectors_p: Op = Primitive(
     "eigenvectors",
     quiet(lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors),
     _eigenvectors_rule,
@@ -159,38 +160,38 @@ def _singular_vectors(a: Any) -> Any:
     if not np.isfinite(a).all():  # on which LAPACK may never return
         raise np.linalg.LinAlgError("svd needs finite entries")
     u, _, vt = np.linalg.svd(a, full_matrices=False)
-    return np.concatenate([u, flipped(vt)], -2)
+    return np.concatenate([u, matrix_transpose(vt)], -2)
 
 
-def _halves(joined: Any, a: Any) -> tuple[Any, Any]:
+def _split_u_v(joined: Any, a: Any) -> tuple[Any, Any]:
     return joined[..., : a.shape[-2], :], joined[..., a.shape[-2] :, :]
 
 
 def thin_vectors(a: Any) -> tuple[Any, Any]:
     """U and V, with as many columns as `a` has singular values."""
-    return _halves(singular_vectors(a), a)
+    return _split_u_v(singular_vectors_p(a), a)
 
 
 def _singular_values_rule(g: Any, out: Any, a: Any) -> Any:
     u, v = thin_vectors(a)
-    return (u * gate(g, out != 0)[..., None, :]) @ flipped(v)
+    return (u * gate(g, out != 0)[..., None, :]) @ matrix_transpose(v)
 
 
 def _singular_vectors_rule(g: Any, out: Any, a: Any) -> Any:
-    (u, v), (gu, gv), s = _halves(out, a), _halves(g, a), singular_values(a)[..., None, :]
-    left, right = flipped(u) @ gu, flipped(v) @ gv
-    turn = _turn(left + right, s) + _ratio(skew(left - right), s + flipped(s))
+    (u, v), (gu, gv), s = _split_u_v(out, a), _split_u_v(g, a), svdvals_p(a)[..., None, :]
+    left, right = matrix_transpose(u) @ gu, matrix_transpose(v) @ gv
+    turn = _rotation_term(left + right, s) + _ratio(skew(left - right), s + matrix_transpose(s))
     # The vectors on the longer side can also leave the space that they span.
     if a.shape[-2] > a.shape[-1]:
-        return (u @ turn + _ratio(gu - u @ left, s)) @ flipped(v)
+        return (u @ turn + _ratio(gu - u @ left, s)) @ matrix_transpose(v)
     if a.shape[-2] < a.shape[-1]:
-        return u @ flipped(v @ flipped(turn) + _ratio(gv - v @ right, s))
-    return u @ turn @ flipped(v)
+        return u @ matrix_transpose(v @ matrix_transpose(turn) + _ratio(gv - v @ right, s))
+    return u @ turn @ matrix_transpose(v)
 
 
-singular_values: Op = Primitive(
+svdvals_p: Op = Primitive(
     "singular_values", quiet(np.linalg.svdvals), _singular_values_rule, batch=broadcasting
 )
-singular_vectors: Op = Primitive(
+singular_vectors_p: Op = Primitive(
     "singular_vectors", _singular_vectors, _singular_vectors_rule, batch=broadcasting
 )

@@ -64,7 +64,7 @@ def node_in(x: Any) -> Operand | None:
     return next((node for node in map(node_in, x) if node is not None), None)
 
 
-def packed(x: Any) -> Any:
+def stack_if_list(x: Any) -> Any:
     """A nested list as an array, or as a Tensor if it holds nodes. Anything else as it is."""
     if not isinstance(x, (list, tuple)):
         return x
@@ -77,13 +77,13 @@ def shape_of(x: Any) -> Shape:
     try:
         shape: Shape = x.shape
     except AttributeError:
-        shape = () if type(x) is float else np.shape(packed(x))
+        shape = () if type(x) is float else np.shape(stack_if_list(x))
     return shape
 
 
 def dtype_of(x: Any) -> np.dtype[Any]:
     """The dtype of a node, an array, a list or a number."""
-    x = x if hasattr(x, "dtype") else packed(x)
+    x = x if hasattr(x, "dtype") else stack_if_list(x)
     dtype: np.dtype[Any] = x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
     return dtype
 

@@ -9,13 +9,13 @@ from autograd.core.op import Primitive
 from autograd.ops import reduce
 from autograd.ops.arrange import sort, take_along_axis
 from autograd.ops.batching import broadcasting
-from autograd.ops.elementwise import ceil, clip, floor, gate, minimum, rounded, where
+from autograd.ops.elementwise import ceil, clip, floor, gate, minimum, round_p, where
 from autograd.ops.logic import isfinite, isnan
 from autograd.ops.operands import Shape
 from autograd.ops.shape import astype, moveaxis, reshape
 
 
-def as_lines(x: Any, axes: Shape) -> Any:
+def flatten_axes(x: Any, axes: Shape) -> Any:
     """`x` with the given axes joined into one, which comes last."""
     moved = moveaxis(x, axes, range(-len(axes), 0))
     return reshape(moved, (*moved.shape[: x.ndim - len(axes)], reduce.count(x, axes)))
@@ -37,7 +37,7 @@ def _search(a: Any, v: Any, side: Any) -> Any:
 
 
 # `np.searchsorted` of the last axis of `v` in that of `a`. The other axes broadcast.
-search = Primitive("searchsorted", _search, None, None, batch=broadcasting)
+searchsorted_p = Primitive("searchsorted", _search, None, None, batch=broadcasting)
 
 # Hyndman and Fan's continuous definitions, by their two constants.
 _PLOTTING = {
@@ -49,7 +49,7 @@ _PLOTTING = {
 }
 
 
-def _place(q: Any, n: Any, method: str) -> Any:
+def _virtual_index(q: Any, n: Any, method: str) -> Any:
     """Where the quantile `q` of `n` sorted entries lies, counted from 0."""
     if method in _PLOTTING:
         alpha, beta = _PLOTTING[method]
@@ -59,11 +59,11 @@ def _place(q: Any, n: Any, method: str) -> Any:
         "linear": lambda: linear,
         "lower": lambda: floor(linear),
         "higher": lambda: ceil(linear),
-        "nearest": lambda: rounded(linear, decimals=0),
+        "nearest": lambda: round_p(linear, decimals=0),
         "midpoint": lambda: (floor(linear) + ceil(linear)) / 2,
         "inverted_cdf": lambda: ceil(q * n) - 1,
         "averaged_inverted_cdf": lambda: (ceil(q * n) - 1 + floor(q * n)) / 2,
-        "closest_observation": lambda: rounded(q * n, decimals=0) - 1,
+        "closest_observation": lambda: round_p(q * n, decimals=0) - 1,
     }[method]()
 
 
@@ -73,7 +73,7 @@ def quantiles(lines: Any, q: Any, method: str, skip_nan: bool) -> Any:
         return reduce.sum(lines, -1, keepdims=True) + q * math.nan
     n = reduce.sum(~isnan(lines), -1, keepdims=True)
     last = clip(n - 1, 0)
-    place = clip(_place(q, n, method), 0, last)
+    place = clip(_virtual_index(q, n, method), 0, last)
     below = astype(floor(place), np.intp)
     ordered, share = sort(lines), place - below  # NaN comes last
     low, high = take_along_axis(ordered, below), take_along_axis(ordered, minimum(below + 1, last))

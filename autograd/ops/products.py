@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd.core.op import Primitive
-from autograd.ops.batching import Mapped, lined_up
+from autograd.ops.batching import Mapped, align_batch_axes
 from autograd.ops.elementwise import add
 from autograd.ops.operands import Shape, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes, transpose
@@ -74,7 +74,7 @@ def _matmul_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int) -> 
     if not mapped[0] and left <= 2 and (right == 1 or b.shape[2:] == (1,)):
         out = op(reshape(b, b.shape[:2]), transpose(a))
         return reshape(out, (*out.shape, *b.shape[2:]))
-    a, b = lined_up(
+    a, b = align_batch_axes(
         [a[..., None, :] if left == 1 else a, b[..., None] if right == 1 else b], mapped
     )
     out = a * b if a.shape[-1] == 1 else op(a, b)  # an outer product has nothing to add up
@@ -128,7 +128,7 @@ def _linear_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int) -> 
         return op(x, weight, bias)
     factors, has = (x, swapaxes(weight, -1, -2)), mapped[0] or mapped[1]
     product = _matmul_batch(matmul, factors, mapped[:2], size) if has else matmul(*factors)
-    return add(*lined_up([product, bias], [has, mapped[2]]))
+    return add(*align_batch_axes([product, bias], [has, mapped[2]]))
 
 
 # x @ weight.T + bias as one op: a layer is then one box in a drawing and one step of the sweep.

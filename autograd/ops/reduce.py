@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from autograd.core.op import Op, Primitive
 from autograd.ops.batching import Mapped, along_axes
-from autograd.ops.elementwise import add, exp, floating, gate, maximum, minimum, select
+from autograd.ops.elementwise import add, as_inexact, exp, gate, maximum, minimum, select
 from autograd.ops.logic import as_mask, isnan
 from autograd.ops.operands import Result, Shape, dtype_of, quiet, shape_of
 from autograd.ops.shape import Axes, astype, broadcast_to, holds_node, operand, reshape
@@ -36,7 +36,7 @@ def count(x: Any, axis: Shape) -> int:
     return math.prod([shape[i] for i in axis])
 
 
-def kept(reduced: Any, x: Any, axis: Shape) -> Any:
+def restore_axes(reduced: Any, x: Any, axis: Shape) -> Any:
     """A reduction of `x`, or its gradient, with the reduced axes back at length 1."""
     return reshape(reduced, [1 if i in axis else n for i, n in enumerate(shape_of(x))])
 
@@ -47,11 +47,11 @@ def in_dtype(op: Op, x: Any, dtype: DTypeLike | None, /, **options: Any) -> Any:
 
 
 def _sum_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
-    return broadcast_to(kept(g, x, axis) if shape_of(g) else g, shape_of(x))
+    return broadcast_to(restore_axes(g, x, axis) if shape_of(g) else g, shape_of(x))
 
 
 def _mean(x: Any, axis: Shape, keepdims: Any) -> Any:
-    x = np.asarray(floating(x))
+    x = np.asarray(as_inexact(x))
     if x.size == 0 or x.itemsize < 4:  # NumPy knows what to do about no entries and about float16
         return np.mean(x, axis, keepdims=keepdims)
     return np.add.reduce(x, axis, keepdims=keepdims) / count(x, axis)
@@ -64,12 +64,12 @@ def _mean_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
 
 
 def _extreme_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
-    winners = (x == kept(out, x, axis)) | isnan(x)
-    ties = summed(astype(winners, dtype_of(g)), axis=axis, keepdims=True)
-    return gate(kept(g, x, axis) / ties, winners)
+    winners = (x == restore_axes(out, x, axis)) | isnan(x)
+    ties = sum_p(astype(winners, dtype_of(g)), axis=axis, keepdims=True)
+    return gate(restore_axes(g, x, axis) / ties, winners)
 
 
-def _position_batch(op: Any, xs: Any, mapped: Mapped, size: int, axis: Any, keepdims: bool) -> Any:
+def _argmax_batch(op: Any, xs: Any, mapped: Mapped, size: int, axis: Any, keepdims: bool) -> Any:
     (x,) = xs
     if axis is not None and x.ndim > 1:
         return op(x, axis=normalize_axis_tuple(axis, x.ndim - 1)[0] + 1, keepdims=keepdims)
@@ -77,32 +77,32 @@ def _position_batch(op: Any, xs: Any, mapped: Mapped, size: int, axis: Any, keep
     return reshape(flat, (size, *[1] * (x.ndim - 1) * keepdims))
 
 
-summed: Op = Primitive(
+sum_p: Op = Primitive(
     "sum",
     lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims),
     _sum_rule,
     batch=along_axes,
 )
-averaged = Primitive("mean", _mean, _mean_rule, batch=along_axes)
-largest = Primitive(
+mean_p = Primitive("mean", _mean, _mean_rule, batch=along_axes)
+max_p = Primitive(
     "max",
     lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims),
     _extreme_rule,
     batch=along_axes,
 )
-smallest = Primitive(
+min_p = Primitive(
     "min",
     lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims),
     _extreme_rule,
     batch=along_axes,
 )
-position_of_max = Primitive("argmax", np.argmax, None, batch=_position_batch)
-position_of_min = Primitive("argmin", np.argmin, None, batch=_position_batch)
-any_true = Primitive("any", np.any, None, batch=along_axes)
-all_true = Primitive("all", np.all, None, batch=along_axes)
+argmax_p = Primitive("argmax", np.argmax, None, batch=_argmax_batch)
+argmin_p = Primitive("argmin", np.argmin, None, batch=_argmax_batch)
+any_p = Primitive("any", np.any, None, batch=along_axes)
+all_p = Primitive("all", np.all, None, batch=along_axes)
 
 
-def reduced(
+def apply_reduction(
     op: Op,
     x: Any,
     axis: Axes | None,
@@ -129,7 +129,7 @@ def reduced(
             broadcast_to(as_mask(where), x.shape), x, initial if neutral is None else neutral
         )
     if neutral is None and not count(x, axis):
-        return summed(x, axis=axis, keepdims=keepdims) + initial
+        return sum_p(x, axis=axis, keepdims=keepdims) + initial
     result = in_dtype(op, x, dtype, axis=axis, keepdims=keepdims)
     return result if initial is None else combine(result, initial)
 
@@ -157,7 +157,9 @@ def sum(
     >>> Tensor([[1.0, 2.0], [3.0, 4.0]]).sum(axis=0)
     Tensor([4., 6.])
     """
-    return reduced(summed, x, axis, dtype, keepdims, initial, where, combine=add, neutral=False)
+    return apply_reduction(
+        sum_p, x, axis, dtype, keepdims, initial, where, combine=add, neutral=False
+    )
 
 
 def mean(
@@ -182,7 +184,7 @@ def mean(
     Tensor([1.5, 3.5])
     """
     if where is True:
-        return in_dtype(averaged, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
+        return in_dtype(mean_p, x, dtype, axis=axes_of(x, axis), keepdims=keepdims)
     x = operand(x) / 1  # integers become floats
     total = sum(x, axis, dtype, keepdims=keepdims, where=where)
     return total / sum(broadcast_to(as_mask(where), x.shape), axis, total.dtype, keepdims=keepdims)
@@ -213,7 +215,7 @@ def max(
     >>> t.grad
     Tensor([0. , 0.5, 0.5])
     """
-    return reduced(largest, x, axis, dtype, keepdims, initial, where, combine=maximum)
+    return apply_reduction(max_p, x, axis, dtype, keepdims, initial, where, combine=maximum)
 
 
 def min(
@@ -235,7 +237,7 @@ def min(
         initial: a number that takes part as one more entry.
         where: a mask of the entries that take part. It needs `initial`.
     """
-    return reduced(smallest, x, axis, dtype, keepdims, initial, where, combine=minimum)
+    return apply_reduction(min_p, x, axis, dtype, keepdims, initial, where, combine=minimum)
 
 
 def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result:
@@ -246,7 +248,7 @@ def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result
         keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
             `x`.
     """
-    return position_of_max(x, axis=axis, keepdims=keepdims)
+    return argmax_p(x, axis=axis, keepdims=keepdims)
 
 
 def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result:
@@ -257,7 +259,7 @@ def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result
         keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
             `x`.
     """
-    return position_of_min(x, axis=axis, keepdims=keepdims)
+    return argmin_p(x, axis=axis, keepdims=keepdims)
 
 
 def any(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any = True) -> Result:
@@ -269,7 +271,9 @@ def any(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any 
             `x`.
         where: a mask of the entries that take part.
     """
-    return reduced(any_true, x, axis, None, keepdims, None, where, combine=maximum, neutral=False)
+    return apply_reduction(
+        any_p, x, axis, None, keepdims, None, where, combine=maximum, neutral=False
+    )
 
 
 def all(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any = True) -> Result:
@@ -281,7 +285,9 @@ def all(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any 
             `x`.
         where: a mask of the entries that take part.
     """
-    return reduced(all_true, x, axis, None, keepdims, None, where, combine=minimum, neutral=True)
+    return apply_reduction(
+        all_p, x, axis, None, keepdims, None, where, combine=minimum, neutral=True
+    )
 
 
 # The softmax family subtracts the largest entry first, so that exp cannot overflow.
@@ -292,7 +298,7 @@ def _peak(x: Any, axis: Shape) -> Any:
 
 
 def _logsumexp(x: Any, axis: Shape, keepdims: bool) -> Any:
-    x = floating(x)
+    x = as_inexact(x)
     peak = _peak(x, axis)
     peak = gate(peak, np.isfinite(peak))
     terms = np.exp(x - peak)
@@ -303,33 +309,33 @@ def _logsumexp(x: Any, axis: Shape, keepdims: bool) -> Any:
 
 
 def _logsumexp_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
-    possible = kept(out, x, axis) != -math.inf
-    return gate(kept(g, x, axis) * normalised(gate(x, possible), axis=axis), possible)
+    possible = restore_axes(out, x, axis) != -math.inf
+    return gate(restore_axes(g, x, axis) * softmax_p(gate(x, possible), axis=axis), possible)
 
 
 def _softmax(x: Any, axis: Shape) -> Any:
-    x = floating(x)
+    x = as_inexact(x)
     weights = np.exp(x - _peak(x, axis))
     return weights / np.add.reduce(weights, axis, keepdims=True)
 
 
 def _log_softmax(x: Any, axis: Shape) -> Any:
-    x = floating(x)
+    x = as_inexact(x)
     shifted = x - _peak(x, axis)
     return shifted - np.log(np.add.reduce(np.exp(shifted), axis, keepdims=True))
 
 
-log_summed = Primitive("logsumexp", quiet(_logsumexp), _logsumexp_rule, batch=along_axes)
-normalised: Op = Primitive(
+logsumexp_p = Primitive("logsumexp", quiet(_logsumexp), _logsumexp_rule, batch=along_axes)
+softmax_p: Op = Primitive(
     "softmax",
     quiet(_softmax),
-    lambda g, out, x, axis: out * (g - summed(g * out, axis=axis, keepdims=True)),
+    lambda g, out, x, axis: out * (g - sum_p(g * out, axis=axis, keepdims=True)),
     batch=along_axes,
 )
-log_normalised = Primitive(
+log_softmax_p = Primitive(
     "log_softmax",
     quiet(_log_softmax),
-    lambda g, out, x, axis: g - exp(out) * summed(g, axis=axis, keepdims=True),
+    lambda g, out, x, axis: g - exp(out) * sum_p(g, axis=axis, keepdims=True),
     batch=along_axes,
 )
 
@@ -342,7 +348,7 @@ def logsumexp(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Re
         keepdims: whether the reduced axes stay, at length 1, so that the result broadcasts with
             `x`.
     """
-    return log_summed(x, axis=axes_of(x, axis), keepdims=keepdims)
+    return logsumexp_p(x, axis=axes_of(x, axis), keepdims=keepdims)
 
 
 def softmax(x: Any, axis: Axes | None = -1) -> Result:
@@ -352,7 +358,7 @@ def softmax(x: Any, axis: Axes | None = -1) -> Result:
     >>> Tensor([1.0, 1.0]).softmax()
     Tensor([0.5, 0.5])
     """
-    return normalised(x, axis=axes_of(x, axis))
+    return softmax_p(x, axis=axes_of(x, axis))
 
 
 def log_softmax(x: Any, axis: Axes | None = -1) -> Result:
@@ -361,4 +367,4 @@ def log_softmax(x: Any, axis: Axes | None = -1) -> Result:
     Args:
         axis: the axis along which the probabilities add up to 1.
     """
-    return log_normalised(x, axis=axes_of(x, axis))
+    return log_softmax_p(x, axis=axes_of(x, axis))

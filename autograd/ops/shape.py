@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from autograd.core.op import Elementwise, Op, Primitive, View
+from autograd.core.op import Elementwise, Op, Primitive, ViewPrimitive
 from autograd.modes import local
-from autograd.ops.batching import along_axes, lined_up
-from autograd.ops.operands import Operand, Result, Shape, dtype_of, node_in, packed, shape_of
+from autograd.ops.batching import align_batch_axes, along_axes
+from autograd.ops.operands import Operand, Result, Shape, dtype_of, node_in, shape_of, stack_if_list
 
 __all__ = [
     "astype", "broadcast_to", "concatenate", "expand_dims", "moveaxis", "ravel", "reshape",
@@ -37,7 +37,7 @@ def holds_node(x: Any) -> bool:
 
 def operand(x: Any) -> Any:
     """`x` as a node or an array. Nested lists of nodes are stacked, so they keep their graph."""
-    x = packed(x)
+    x = stack_if_list(x)
     return x if isinstance(x, Operand) else np.asanyarray(x)
 
 
@@ -81,36 +81,36 @@ def _resolved(examples: Any, shape: Shape) -> Shape:
     return np.broadcast_to(False, examples.shape[1:]).reshape(shape).shape if -1 in shape else shape
 
 
-reshaped = View(
+reshape_p = ViewPrimitive(
     "reshape",
     lambda x, shape: np.asarray(x).reshape(shape),
     lambda g, out, x, shape: reshape(g, shape_of(x)),
     batch=lambda op, xs, mapped, size, shape: op(*xs, shape=(size, *_resolved(xs[0], shape))),
 )
-transposed: Op = View(
+transpose_p: Op = ViewPrimitive(
     "transpose",
     lambda x, axes: np.asarray(x).transpose(axes),
-    lambda g, out, x, axes: transposed(g, axes=tuple(map(axes.index, range(len(axes))))),
+    lambda g, out, x, axes: transpose_p(g, axes=tuple(map(axes.index, range(len(axes))))),
     batch=lambda op, xs, mapped, size, axes: op(*xs, axes=(0, *(i + 1 for i in axes))),
 )
-broadcast = View(
+broadcast_to_p = ViewPrimitive(
     "broadcast_to",
     _broadcast,
     lambda g, out, x, shape: sum_to(g, shape_of(x)),
     batch=lambda op, xs, mapped, size, shape: op(
-        *lined_up(xs, mapped, len(shape)), shape=(size, *shape)
+        *align_batch_axes(xs, mapped, len(shape)), shape=(size, *shape)
     ),
 )
-cast = Elementwise(
+astype_p = Elementwise(
     "astype", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g
 )
-concatenated = Primitive(
+concatenate_p = Primitive(
     "concatenate",
     lambda *xs, axis: np.concatenate(xs, axis),
     vjp=_concatenate_vjp,
     batch=along_axes,
 )
-stacked = Primitive("stack", lambda *xs, axis: np.stack(xs, axis), vjp=_stack_vjp, batch=along_axes)
+stack_p = Primitive("stack", lambda *xs, axis: np.stack(xs, axis), vjp=_stack_vjp, batch=along_axes)
 
 
 def _is_its_own_result(x: Any) -> bool:
@@ -121,7 +121,7 @@ def _is_its_own_result(x: Any) -> bool:
     return modes.tracking or modes.sweeping or not x.requires_grad
 
 
-def copied(x: Any, order: str = "C") -> Result:
+def copy_if_node(x: Any, order: str = "C") -> Result:
     """A node with memory of its own, for a function of views where NumPy's gives a copy."""
     if not isinstance(x, Operand):
         return x
@@ -140,7 +140,7 @@ def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
         return transpose(reshape(transpose(x), shape[::-1]))
     if order != "C":
         raise ValueError(f"order must be 'C' or 'F', got {order!r}")
-    return x if _is_its_own_result(x) and x.shape == shape else reshaped(x, shape=shape)
+    return x if _is_its_own_result(x) and x.shape == shape else reshape_p(x, shape=shape)
 
 
 def ravel(x: Any, order: str = "C") -> Result:
@@ -150,7 +150,7 @@ def ravel(x: Any, order: str = "C") -> Result:
         order: "C" runs through the last axis fastest, and "F" through the first.
     """
     flat = reshape(x, -1, order)
-    return copied(flat) if isinstance(flat, Operand) and not flat._is_contiguous() else flat
+    return copy_if_node(flat) if isinstance(flat, Operand) and not flat._is_contiguous() else flat
 
 
 def transpose(x: Any, axes: Axes | None = None) -> Result:
@@ -161,7 +161,7 @@ def transpose(x: Any, axes: Axes | None = None) -> Result:
     """
     ndim = len(shape_of(x))
     order = tuple(range(ndim))[::-1] if axes is None else normalize_axis_tuple(as_shape(axes), ndim)
-    return transposed(x, axes=order)
+    return transpose_p(x, axes=order)
 
 
 def swapaxes(x: Any, axis1: int, axis2: int) -> Result:
@@ -174,7 +174,7 @@ def swapaxes(x: Any, axis1: int, axis2: int) -> Result:
     order = list(range(len(shape_of(x))))
     i, j = normalize_axis_index(axis1, len(order)), normalize_axis_index(axis2, len(order))
     order[i], order[j] = j, i
-    return transposed(x, axes=tuple(order))
+    return transpose_p(x, axes=tuple(order))
 
 
 def shape_only(x: Any, dtype: DTypeLike = bool) -> Any:
@@ -196,7 +196,7 @@ def moveaxis(x: Any, source: Axes, destination: Axes) -> Result:
         raise ValueError(f"cannot move the axes {source} to the positions {destination}")
     others = (i for i in range(ndim) if i not in moved)
     order = [moved[places.index(i)] if i in places else next(others) for i in range(ndim)]
-    return transposed(x, axes=tuple(order))
+    return transpose_p(x, axes=tuple(order))
 
 
 def expand_dims(x: Any, axis: Axes) -> Result:
@@ -224,7 +224,7 @@ def broadcast_to(x: Any, shape: Axes) -> Result:
         shape: the lengths of the result's axes.
     """
     shape = as_shape(shape)
-    return x if _is_its_own_result(x) and x.shape == shape else broadcast(x, shape=shape)
+    return x if _is_its_own_result(x) and x.shape == shape else broadcast_to_p(x, shape=shape)
 
 
 def astype(x: Any, dtype: DTypeLike) -> Result:
@@ -234,10 +234,10 @@ def astype(x: Any, dtype: DTypeLike) -> Result:
         dtype: the new type of the entries, such as `np.float32`.
     """
     dtype = np.dtype(dtype)
-    return x if _is_its_own_result(x) and dtype_of(x) == dtype else cast(x, dtype=dtype)
+    return x if _is_its_own_result(x) and dtype_of(x) == dtype else astype_p(x, dtype=dtype)
 
 
-def listed(arrays: Iterable[Any]) -> list[Any]:
+def operands_to_join(arrays: Iterable[Any]) -> list[Any]:
     """Arrays that are to be joined. Numbers among them take the float dtype of the others."""
     arrays = [operand(x) if isinstance(x, list | tuple) else x for x in arrays]
     if not arrays:
@@ -255,10 +255,10 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Result:
         arrays: a list of Tensors, Values or arrays.
         axis: the axis to work along.
     """
-    arrays = listed(arrays)
+    arrays = operands_to_join(arrays)
     if axis is None:
         arrays, axis = [ravel(x) for x in arrays], 0
-    return concatenated(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0]))))
+    return concatenate_p(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0]))))
 
 
 def stack(arrays: Iterable[Any], axis: int = 0) -> Result:
@@ -272,5 +272,5 @@ def stack(arrays: Iterable[Any], axis: int = 0) -> Result:
     >>> stack([Value(1.0), Value(2.0)]).shape
     (2,)
     """
-    arrays = listed(arrays)
-    return stacked(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0])) + 1))
+    arrays = operands_to_join(arrays)
+    return stack_p(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0])) + 1))

@@ -18,7 +18,7 @@ def _correlate(a: Any, v: Any) -> Any:
     return np.einsum("...ij,...j->...i", sliding_window_view(a, v.shape[-1], -1), v)
 
 
-def zeros_around(x: Any, before: int, after: int) -> Any:
+def zero_pad(x: Any, before: int, after: int) -> Any:
     """`x` with zeros at both ends of its last axis."""
     return pad(x, [(0, 0)] * (x.ndim - 1) + [(before, after)])
 
@@ -26,14 +26,14 @@ def zeros_around(x: Any, before: int, after: int) -> Any:
 def _signal_rule(g: Any, out: Any, a: Any, v: Any) -> Any:
     short, long = sorted((g, v), key=lambda x: x.shape[-1])  # a convolution, in the cheaper order
     reach = short.shape[-1] - 1
-    return sum_to(correlated(zeros_around(long, reach, reach), flip(short, -1)), a.shape)
+    return sum_to(correlate_p(zero_pad(long, reach, reach), flip(short, -1)), a.shape)
 
 
 # out[i] = sum(a[i : i + len(v)] * v) along the last axis. The other axes broadcast.
-correlated: Op = Primitive(
+correlate_p: Op = Primitive(
     "correlate",
     quiet(_correlate),
     _signal_rule,
-    lambda g, out, a, v: sum_to(correlated(a, g), v.shape),
+    lambda g, out, a, v: sum_to(correlate_p(a, g), v.shape),
     batch=broadcasting,
 )

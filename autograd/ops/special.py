@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from autograd.core.op import Elementwise, Op, Rule
 from autograd.ops.elementwise import (
     absolute,
-    clipped,
+    clip_p,
     cos,
     exp,
     floor,
@@ -456,7 +456,7 @@ def kl_div(x: ArrayLike, y: ArrayLike, /) -> Tensor:
 
 @_from_scipy(
     lambda g, out, delta, r: g * relu(absolute(r) - delta),
-    lambda g, out, delta, r: g * clipped(r, -1.0 * delta, delta),
+    lambda g, out, delta, r: g * clip_p(r, -1.0 * delta, delta),
 )
 def huber(delta: ArrayLike, r: ArrayLike, /) -> Tensor:
     """Huber's loss of the residual r, entry by entry.

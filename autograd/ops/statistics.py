@@ -7,12 +7,12 @@ from numpy.typing import DTypeLike
 
 from autograd.core.op import Op, Primitive
 from autograd.ops import reduce
-from autograd.ops.arrange import along, diagonal, flip, pad, with_axis
+from autograd.ops.arrange import diagonal, flip, index_along, pad, with_axis
 from autograd.ops.batching import along_axes
-from autograd.ops.elementwise import direction, divide, floating, gate, multiply, relu, sqrt
+from autograd.ops.elementwise import as_inexact, direction, divide, gate, multiply, relu, sqrt
 from autograd.ops.logic import as_mask
 from autograd.ops.operands import Result, Shape, quiet
-from autograd.ops.reduce import axes_of, count, in_dtype, kept, reduced
+from autograd.ops.reduce import apply_reduction, axes_of, count, in_dtype, restore_axes
 from autograd.ops.shape import Axes, astype, broadcast_to, moveaxis, operand, reshape
 
 __all__ = ["cumprod", "cumsum", "prod", "std", "trace", "var"]
@@ -23,11 +23,11 @@ __all__ = ["cumprod", "cumsum", "prod", "std", "trace", "var"]
 def _shifted(x: Any, axis: int, steps: int, fill: float) -> Any:
     """`x` moved `steps` places along an axis, with `fill` in the places that it left."""
     widths = [(steps * (i == axis), 0) for i in range(x.ndim)]
-    return along(pad(x, widths, constant_values=fill), axis, slice(x.shape[axis]))
+    return index_along(pad(x, widths, constant_values=fill), axis, slice(x.shape[axis]))
 
 
 def _product_before(x: Any, axis: int) -> Any:
-    return _shifted(running_product(x, axis=axis), axis, 1, 1)
+    return _shifted(cumprod_p(x, axis=axis), axis, 1, 1)
 
 
 def product_of_others(x: Any) -> Any:
@@ -40,7 +40,9 @@ def _prod_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
     ends = tuple(range(-len(axis), 0))
     moved = moveaxis(x, axis, ends)
     lines = reshape(moved, (*moved.shape[: moved.ndim - len(axis)], count(x, axis)))
-    return kept(g, x, axis) * moveaxis(reshape(product_of_others(lines), moved.shape), ends, axis)
+    return restore_axes(g, x, axis) * moveaxis(
+        reshape(product_of_others(lines), moved.shape), ends, axis
+    )
 
 
 def _cumprod_rule(g: Any, out: Any, x: Any, axis: int) -> Any:
@@ -52,12 +54,12 @@ def _cumprod_rule(g: Any, out: Any, x: Any, axis: int) -> Any:
     return _shifted(out, axis, 1, 1) * flip(total, axis)
 
 
-product = Primitive("prod", quiet(np.prod), _prod_rule, batch=along_axes)
-running_product: Op = Primitive("cumprod", quiet(np.cumprod), _cumprod_rule, batch=along_axes)
-running_sum: Op = Primitive(
+prod_p = Primitive("prod", quiet(np.prod), _prod_rule, batch=along_axes)
+cumprod_p: Op = Primitive("cumprod", quiet(np.cumprod), _cumprod_rule, batch=along_axes)
+cumsum_p: Op = Primitive(
     "cumsum",
     quiet(np.cumsum),
-    lambda g, out, x, axis: flip(running_sum(flip(g, axis), axis=axis), axis),
+    lambda g, out, x, axis: flip(cumsum_p(flip(g, axis), axis=axis), axis),
     batch=along_axes,
 )
 
@@ -81,8 +83,8 @@ def prod(
         initial: a number that takes part as one more entry.
         where: a mask of the entries that take part.
     """
-    return reduced(
-        product, x, axis, dtype, keepdims, initial, where, combine=multiply, neutral=True
+    return apply_reduction(
+        prod_p, x, axis, dtype, keepdims, initial, where, combine=multiply, neutral=True
     )
 
 
@@ -94,7 +96,7 @@ def cumsum(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> R
         dtype: the type to compute in. With None, it follows from that of `x`.
     """
     x, axis = with_axis(x, axis)
-    return in_dtype(running_sum, x, dtype, axis=axis)
+    return in_dtype(cumsum_p, x, dtype, axis=axis)
 
 
 def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Result:
@@ -105,7 +107,7 @@ def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> 
         dtype: the type to compute in. With None, it follows from that of `x`.
     """
     x, axis = with_axis(x, axis)
-    return in_dtype(running_product, x, dtype, axis=axis)
+    return in_dtype(cumprod_p, x, dtype, axis=axis)
 
 
 def trace(
@@ -125,25 +127,25 @@ def trace(
 # Spread and length
 
 
-def _freedom(x: Any, axis: Shape, ddof: float) -> float:
+def _divisor(x: Any, axis: Shape, ddof: float) -> float:
     return max(count(x, axis) - ddof, 0)
 
 
 def _std(x: Any, axis: Shape, keepdims: bool, ddof: float) -> Any:
-    x = np.asarray(floating(x))
+    x = np.asarray(as_inexact(x))
     if x.size:  # constant data becomes exact zeros, which a rounded mean would not give
         x = x - x[tuple(slice(1 if i in axis else None) for i in range(x.ndim))]
     centred = x - np.add.reduce(x, axis, keepdims=True) / count(x, axis)
-    return _norm(centred, axis, keepdims) / _freedom(x, axis, ddof) ** 0.5
+    return _norm(centred, axis, keepdims) / _divisor(x, axis, ddof) ** 0.5
 
 
 def _std_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool, ddof: float) -> Any:
     centred = x - reduce.mean(x, axis, keepdims=True)
-    return divide(_norm_rule(g, out, centred, axis, keepdims), _freedom(x, axis, ddof))
+    return divide(_norm_rule(g, out, centred, axis, keepdims), _divisor(x, axis, ddof))
 
 
 def _norm(x: Any, axis: Shape, keepdims: bool) -> Any:
-    x = np.asarray(floating(x))
+    x = np.asarray(as_inexact(x))
     # Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing.
     _, exponent = np.frexp(np.maximum.reduce(np.abs(x), axis, keepdims=True, initial=0))
     scaled = np.ldexp(x, -exponent)
@@ -152,12 +154,12 @@ def _norm(x: Any, axis: Shape, keepdims: bool) -> Any:
 
 
 def _norm_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
-    out = kept(out, x, axis)
-    return gate(kept(g, x, axis) * direction(x, out), out != 0)
+    out = restore_axes(out, x, axis)
+    return gate(restore_axes(g, x, axis) * direction(x, out), out != 0)
 
 
-deviation = Primitive("std", quiet(_std), _std_rule, batch=along_axes)
-length = Primitive("norm", quiet(_norm), _norm_rule, batch=along_axes)
+std_p = Primitive("std", quiet(_std), _std_rule, batch=along_axes)
+norm_p = Primitive("norm", quiet(_norm), _norm_rule, batch=along_axes)
 
 
 def _ddof(ddof: float, correction: float | None) -> float:
@@ -202,7 +204,7 @@ def var(
     """
     x, axis, ddof = operand(x), axes_of(x, axis), _ddof(ddof, correction)
     if where is True and mean is None:
-        centred, freedom = x - reduce.mean(x, axis, dtype, keepdims=True), _freedom(x, axis, ddof)
+        centred, freedom = x - reduce.mean(x, axis, dtype, keepdims=True), _divisor(x, axis, ddof)
         if ddof == 0:
             return reduce.mean(centred * centred, axis, dtype, keepdims=keepdims)
     else:
@@ -235,9 +237,9 @@ def std(
     """
     axis, ddof = axes_of(x, axis), _ddof(ddof, correction)
     if where is True and mean is None:
-        return in_dtype(deviation, x, dtype, axis=axis, keepdims=keepdims, ddof=ddof)
+        return in_dtype(std_p, x, dtype, axis=axis, keepdims=keepdims, ddof=ddof)
     centred, freedom = _centred(x, axis, dtype, ddof, keepdims, where, mean)
-    return length(centred, axis=axis, keepdims=keepdims) / sqrt(freedom)
+    return norm_p(centred, axis=axis, keepdims=keepdims) / sqrt(freedom)
 
 
 def average(x: Any, axis: int | None = None, weights: Any = None, *, keepdims: bool = False) -> Any:

@@ -18,8 +18,8 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
 from autograd.core.op import Op, Primitive
-from autograd.ops.batching import Mapped, folded, spread
-from autograd.ops.elementwise import floating, gate
+from autograd.ops.batching import Mapped, broadcast_batch, merging_batch_axes
+from autograd.ops.elementwise import as_inexact, gate
 from autograd.ops.operands import Shape, quiet
 
 Array = NDArray[Any]
@@ -45,7 +45,7 @@ def _batch_first(x: Array) -> Array:
 # Convolution: each window is unrolled into a column, and one matrix product does the rest.
 
 
-def _canvas(shape: Shape, padding: Pair, dtype: DTypeLike) -> tuple[Array, Array]:
+def _padded_zeros(shape: Shape, padding: Pair, dtype: DTypeLike) -> tuple[Array, Array]:
     """Zeros for padded images, batch last, and the view of them without the padding."""
     (n, c, h, w), (top, left) = shape, padding
     whole = np.zeros((c, h + 2 * top, w + 2 * left, n), dtype)
@@ -55,7 +55,7 @@ def _canvas(shape: Shape, padding: Pair, dtype: DTypeLike) -> tuple[Array, Array
 def _padded(x: Array, padding: Pair, dtype: DTypeLike) -> Array:
     if not any(padding):
         return _batch_last(x, dtype)
-    whole, inner = _canvas(x.shape, padding, dtype)
+    whole, inner = _padded_zeros(x.shape, padding, dtype)
     inner[...] = x.transpose(1, 2, 3, 0)
     return whole
 
@@ -79,7 +79,7 @@ def _bands(
         yield band, windows[:, :, :, top : top + height]
 
 
-def _unrolled(windows: Array, groups: int) -> Array:
+def _im2col(windows: Array, groups: int) -> Array:
     """A matrix for each group, with a window in each column."""
     return windows.reshape(groups, -1, math.prod(windows.shape[3:]))
 
@@ -95,7 +95,7 @@ def _conv2d(x: Array, w: Array, stride: Pair, padding: Pair, dilation: Pair, gro
     out = np.empty((len(w), *size, len(x)), dtype)
     filters, results = _grouped(w.astype(dtype, copy=False), groups), _grouped(out, groups)
     for band, windows in _bands(_padded(x, padding, dtype), w, stride, dilation):
-        np.matmul(filters, _unrolled(windows, groups), out=results[:, :, band])
+        np.matmul(filters, _im2col(windows, groups), out=results[:, :, band])
     return _batch_first(out)
 
 
@@ -103,7 +103,7 @@ def _conv2d_input(
     g: Array, w: Array, size: Pair, stride: Pair, padding: Pair, dilation: Pair, groups: int
 ) -> Array:
     dtype, kernel = np.result_type(g, w), w.shape[2:]
-    whole, out = _canvas((len(g), w.shape[1] * groups, *size), padding, dtype)
+    whole, out = _padded_zeros((len(g), w.shape[1] * groups, *size), padding, dtype)
     filters = _grouped(w.astype(dtype, copy=False), groups).mT
     upstream = _grouped(_batch_last(g, dtype), groups)
     for band, windows in _bands(whole, w, stride, dilation):
@@ -121,7 +121,7 @@ def _conv2d_weight(
     out = np.zeros((g.shape[1], x.shape[1] // groups, *kernel), dtype)
     total, upstream = _grouped(out, groups), _grouped(_batch_last(g, dtype), groups)
     for band, windows in _bands(_padded(x, padding, dtype), out, stride, dilation):
-        total += (_unrolled(windows, groups) @ upstream[:, :, band].mT).mT
+        total += (_im2col(windows, groups) @ upstream[:, :, band].mT).mT
     return out
 
 
@@ -134,16 +134,16 @@ def _as_channels(x: Any) -> Any:
 def _filter_batch(op: Any, inputs: Any, mapped: Mapped, count: int, /, **how: Any) -> Any:
     x, w = inputs
     if not mapped[1] or not count:  # without examples, any one filter gives the shape
-        (x,), w = spread([x], mapped[:1], count), w.sum(0) if mapped[1] else w
-        return folded(lambda x: op(x, w, **how), [x], [True], count)
-    x, w = spread(inputs, mapped, count)
+        (x,), w = broadcast_batch([x], mapped[:1], count), w.sum(0) if mapped[1] else w
+        return merging_batch_axes(lambda x: op(x, w, **how), [x], [True], count)
+    x, w = broadcast_batch(inputs, mapped, count)
     how["groups"] *= count
     out = op(_as_channels(x), w.reshape(count * w.shape[1], *w.shape[2:]), **how)
     return out.reshape(len(out), count, -1, *out.shape[2:]).swapaxes(0, 1)
 
 
 def _weight_batch(op: Any, inputs: Any, mapped: Mapped, size: int, groups: int, **how: Any) -> Any:
-    inputs = spread(inputs, mapped, size)
+    inputs = broadcast_batch(inputs, mapped, size)
     if not size:
         return op(*(x.sum(0) for x in inputs), groups=groups, **how)[None][:0]
     out = op(*map(_as_channels, inputs), groups=size * groups, **how)
@@ -177,7 +177,9 @@ conv2d_weight: Op = Primitive(
 # Max-pooling: a loop over the places of the kernel, each for all windows at once.
 
 
-def _reach(length: int, kernel: int, stride: int, padding: int) -> Iterator[tuple[slice, slice]]:
+def _kernel_slices(
+    length: int, kernel: int, stride: int, padding: int
+) -> Iterator[tuple[slice, slice]]:
     """For each place of the kernel on one axis: the windows that meet a pixel there, and those."""
     count = window_count(length, kernel, stride, padding)
     for offset in range(-padding, kernel - padding):
@@ -186,27 +188,29 @@ def _reach(length: int, kernel: int, stride: int, padding: int) -> Iterator[tupl
             yield slice(first, end), slice(first * stride + offset, end * stride + offset, stride)
 
 
-def _places(x: Array, kernel: Pair, stride: Pair, padding: Pair) -> Iterator[tuple[Place, Place]]:
-    """`_reach` for both axes, in reading order. The padding is never met, so it cannot win."""
-    for rows, columns in product(*map(_reach, x.shape[1:3], kernel, stride, padding)):
+def _kernel_positions(
+    x: Array, kernel: Pair, stride: Pair, padding: Pair
+) -> Iterator[tuple[Place, Place]]:
+    """`_kernel_slices` for both axes, in reading order. The padding is skipped."""
+    for rows, columns in product(*map(_kernel_slices, x.shape[1:3], kernel, stride, padding)):
         yield (slice(None), rows[0], columns[0]), (slice(None), rows[1], columns[1])
 
 
 def _maxima(x: Array, kernel: Pair, stride: Pair, padding: Pair) -> Array:
     size = map(window_count, x.shape[1:3], kernel, stride, padding)
     out = np.full((len(x), *size, x.shape[3]), -np.inf, x.dtype)
-    for windows, pixels in _places(x, kernel, stride, padding):
+    for windows, pixels in _kernel_positions(x, kernel, stride, padding):
         np.maximum(out[windows], x[pixels], out=out[windows])
     return out
 
 
 def _winners(x: Array, **how: Pair) -> Iterator[tuple[Place, Place, Array]]:
-    """`_places`, each with the mask of the windows that have their first maximum or NaN there."""
-    x = floating(x)
+    """`_kernel_positions`, each with the mask of windows whose first maximum or NaN is there."""
+    x = as_inexact(x)
     x = _batch_last(x, x.dtype)
     maxima = _maxima(x, **how)
     has_nan, undecided = np.isnan(maxima).any(), np.ones(maxima.shape, bool)
-    for windows, pixels in _places(x, **how):
+    for windows, pixels in _kernel_positions(x, **how):
         won = x[pixels] == maxima[windows]
         if has_nan:
             won |= np.isnan(x[pixels])
@@ -216,13 +220,13 @@ def _winners(x: Array, **how: Pair) -> Iterator[tuple[Place, Place, Array]]:
 
 
 def _max_pool2d(x: Array, **how: Pair) -> Array:
-    x = floating(x)
+    x = as_inexact(x)
     return _batch_first(_maxima(_batch_last(x, x.dtype), **how))
 
 
 def _max_unpool2d(g: Array, x: Array, **how: Pair) -> Array:
     g = _batch_last(g, g.dtype)
-    out, _ = _canvas(x.shape, (0, 0), g.dtype)
+    out, _ = _padded_zeros(x.shape, (0, 0), g.dtype)
     overlap = any(k > s for k, s in zip(how["kernel"], how["stride"], strict=True))
     for windows, pixels, won in _winners(x, **how):
         share = gate(g[windows], won)
@@ -232,7 +236,7 @@ def _max_unpool2d(g: Array, x: Array, **how: Pair) -> Array:
 
 def _max_pick2d(v: Array, x: Array, kernel: Pair, stride: Pair, padding: Pair) -> Array:
     size = map(window_count, x.shape[2:], kernel, stride, padding)
-    out, _ = _canvas((*x.shape[:2], *size), (0, 0), v.dtype)
+    out, _ = _padded_zeros((*x.shape[:2], *size), (0, 0), v.dtype)
     v = _batch_last(v, v.dtype)
     for windows, pixels, won in _winners(x, kernel=kernel, stride=stride, padding=padding):
         out[windows] += gate(v[pixels], won)
@@ -240,7 +244,10 @@ def _max_pick2d(v: Array, x: Array, kernel: Pair, stride: Pair, padding: Pair) -
 
 
 max_pool2d = Primitive(
-    "max_pool2d", _max_pool2d, lambda g, out, x, **how: max_unpool2d(g, x, **how), batch=folded
+    "max_pool2d",
+    _max_pool2d,
+    lambda g, out, x, **how: max_unpool2d(g, x, **how),
+    batch=merging_batch_axes,
 )
 # Sends each entry of the first input to the first maximum of its window of x.
 max_unpool2d: Op = Primitive(
@@ -248,7 +255,7 @@ max_unpool2d: Op = Primitive(
     quiet(_max_unpool2d),
     lambda g, out, y, x, **how: max_pick2d(g, x, **how),
     None,
-    batch=folded,
+    batch=merging_batch_axes,
 )
 # Reads the first input at the first maximum of each window of x.
 max_pick2d: Op = Primitive(
@@ -256,5 +263,5 @@ max_pick2d: Op = Primitive(
     _max_pick2d,
     lambda g, out, v, x, **how: max_unpool2d(g, x, **how),
     None,
-    batch=folded,
+    batch=merging_batch_axes,
 )

@@ -27,7 +27,7 @@ from autograd.ops.elementwise import (
     softplus,
 )
 from autograd.ops.logic import isfinite, isinf, require_within
-from autograd.ops.operands import Result, packed, shape_of
+from autograd.ops.operands import Result, shape_of, stack_if_list
 from autograd.ops.shape import Axes, broadcast_to, operand, reshape
 from autograd.ops.special import (
     beta,
@@ -90,27 +90,27 @@ def polygamma(n: int, x: Any) -> Result:
 
 def loggamma(x: Any) -> Result:
     """log(gamma(x)) for `x` from 0 on, and NaN below."""
-    x = packed(x)
+    x = stack_if_list(x)
     return gammaln(select(x >= 0, x, math.nan))
 
 
 def gammasgn(x: Any) -> Result:
     """The sign of gamma(x), which `gammaln` drops."""
-    x = packed(x)
+    x = stack_if_list(x)
     # Left of 0, the signs repeat with period 2, so gamma is asked where it has not vanished.
     return sign(gamma(select(x < -2, remainder(x, 2) - 4.0, x)))
 
 
 def multigammaln(a: Any, d: int) -> Result:
     """The logarithm of the gamma function of dimension `d`, at `a` above (d - 1) / 2."""
-    a, d = packed(a), operator.index(d)
+    a, d = stack_if_list(a), operator.index(d)
     require_within(a > (d - 1) / 2, 1, 1, f"multigammaln needs a > (d - 1) / 2 = {(d - 1) / 2}")
     return sum(gammaln(a - j / 2) for j in range(d)) + d * (d - 1) / 4 * math.log(math.pi)
 
 
 def factorial(n: Any) -> Result:
     """gamma(n + 1), and 0 where `n` is negative."""
-    n = packed(n)
+    n = stack_if_list(n)
     return select(n < 0, 0.0, gamma(select(n < 0, 0.0, n) + 1.0))
 
 
@@ -126,14 +126,14 @@ def _not_above_zero(x: Any) -> Any:
 
 def expit(x: Any) -> Result:
     """The logistic function of `x`, 1 / (1 + exp(-x))."""
-    x = packed(x)
+    x = stack_if_list(x)
     small = sigmoid(_not_above_zero(x))
     return select(x > 0, 1 - small, small)
 
 
 def log_expit(x: Any) -> Result:
     """log(expit(x)), exact also where `x` is far from 0."""
-    x = packed(x)
+    x = stack_if_list(x)
     return select(x > 0, 0.0, x) - softplus(_not_above_zero(x))
 
 
@@ -143,7 +143,7 @@ def logit(p: Any) -> Result:
     Args:
         p: probabilities, from 0 to 1.
     """
-    p = packed(p)
+    p = stack_if_list(p)
     middle = absolute(p - 0.5) < 0.2  # the two logarithms cancel there
     excess, outer = gate(2 * p - 1.0, middle), select(middle, 0.5, p)
     return select(middle, log1p(excess) - log1p(-excess), log(outer) - log1p(-outer))
@@ -180,7 +180,7 @@ def logsumexp(
     a = operand(a)
     if b is None and not return_sign:
         return reduce.logsumexp(a, axis, keepdims=keepdims)
-    b = 1.0 if b is None else packed(b)
+    b = 1.0 if b is None else stack_if_list(b)
     a = broadcast_to(a * 1.0, np.broadcast_shapes(a.shape, shape_of(b)))
     # The result is the same for any shift, so the shift needs no gradient: floor has none.
     peak = floor(reduce.max(select(b == 0, -math.inf, a), axis, keepdims=True))

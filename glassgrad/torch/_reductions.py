@@ -349,7 +349,7 @@ def searchsorted(
         raise ValueError(f"side must be 'left' or 'right', got {side!r}")
     values = operand(input)
     rows = values if sorted_sequence.ndim > 1 else values.reshape(-1)
-    found = order.search(sorted_sequence, rows, side=side or ("right" if right else "left"))
+    found = order.searchsorted_p(sorted_sequence, rows, side=side or ("right" if right else "left"))
     return cast("Tensor", reshape(found, values.shape))
 
 

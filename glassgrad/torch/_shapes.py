@@ -13,7 +13,7 @@ from autograd.methods import torch_shapes as shared
 from autograd.methods.torch_shapes import checked_mask, slices_key, unpacked
 from autograd.ops import arrange
 from autograd.ops import shape as shapes
-from autograd.ops.shape import Axes, copied
+from autograd.ops.shape import Axes, copy_if_node
 from glassgrad.torch import _dtypes
 from glassgrad.torch._arguments import numpy_keywords
 from glassgrad.torch._dtypes import Size
@@ -99,7 +99,7 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
 def reshape(input: Tensor, *lengths: Axes, shape: Sequence[int] | None = None) -> Tensor:
     """The same entries in a new shape, in which one length may be -1."""
     # Unlike the engine's `reshape`, this gives another tensor also if the shape stays.
-    return shapes.reshaped(input, shape=unpacked(lengths if shape is None else (shape,)))
+    return shapes.reshape_p(input, shape=unpacked(lengths if shape is None else (shape,)))
 
 
 def view(input: Tensor, *shape: Axes) -> Tensor:
@@ -175,7 +175,9 @@ def tile(input: Tensor, *counts: Axes, dims: Sequence[int] | None = None) -> Ten
 
 def flip(input: Tensor, *axes: Axes, dims: Sequence[int] | None = None) -> Tensor:
     """A copy in reverse order along the axes `dims`."""
-    return cast("Tensor", copied(arrange.flip(input, unpacked(axes) if dims is None else dims)))
+    return cast(
+        "Tensor", copy_if_node(arrange.flip(input, unpacked(axes) if dims is None else dims))
+    )
 
 
 def roll(input: Tensor, shifts: Axes, dims: Axes | None = None) -> Tensor:
@@ -185,7 +187,7 @@ def roll(input: Tensor, shifts: Axes, dims: Axes | None = None) -> Tensor:
 
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """`input` turned `k` quarters, from the first of `dims` towards the second."""
-    return cast("Tensor", copied(np.rot90(input, k, (dims[0], dims[1]))))
+    return cast("Tensor", copy_if_node(np.rot90(input, k, (dims[0], dims[1]))))
 
 
 # Diagonals and triangles
@@ -199,7 +201,7 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
 
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy of a matrix's diagonal, or a matrix with the given vector on its diagonal."""
-    return cast("Tensor", copied(arrange.diag(input, diagonal)))
+    return cast("Tensor", copy_if_node(arrange.diag(input, diagonal)))
 
 
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:

@@ -23,7 +23,7 @@ from autograd.support.site import is_library
 
 _ON_NUMBERS = frozenset(x for x in vars(elementwise).values() if isinstance(x, Op)) - {
     elementwise.identity,
-    shape.cast,
+    shape.astype_p,
 }
 _OPERATORS = "add subtract multiply divide floor_divide remainder power negative absolute"
 _ARITHMETIC = frozenset(getattr(elementwise, name) for name in _OPERATORS.split())
@@ -160,6 +160,6 @@ def _as_numpy_takes(x: Any, inputs: tuple[Any, ...]) -> Any:
     if type(x) is not Number or x.kind is float:
         return x
     if x.kind is not int:
-        return Tensor._apply(shape.cast, (x,), {"dtype": np.dtype(x.kind)})
+        return Tensor._apply(shape.astype_p, (x,), {"dtype": np.dtype(x.kind)})
     has_floats = any(type(y) is not Number and np.asarray(raw(y)).dtype.kind == "f" for y in inputs)
     return x if has_floats else int(x._read("arithmetic with integers"))

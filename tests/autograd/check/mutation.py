@@ -12,7 +12,7 @@ import numpy as np
 from autograd import Op, Tensor, topological_order
 from autograd.core.backward import sweep
 from autograd.ops import windows
-from autograd.ops.shape import cast
+from autograd.ops.shape import astype_p
 from tests.autograd.op_cases import CASES, apart, case, real
 
 STEPS = 10
@@ -32,7 +32,7 @@ WINDOWS = [
     _window("max_unpool2d", "1222,1233", real, apart, **_POOL),
     _window("max_pick2d", "1233,1233", real, apart, **_POOL),
 ]
-CAST = case("cast", lambda m, x: cast(x, dtype=x.dtype))  # `astype` skips a cast that is idle
+CAST = case("cast", lambda m, x: astype_p(x, dtype=x.dtype))  # `astype` skips a cast that is idle
 ALL_CASES = [*CASES, *WINDOWS, CAST]
 _TAKE_ANYTHING = {"relu", "abs", "maximum", "minimum", "clip", "clip_below", "hypot"}
 

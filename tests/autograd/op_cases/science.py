@@ -85,12 +85,14 @@ FLOATS = [
 ]
 
 SEQUENCES = [
-    case("correlate", either(signals.correlated, np.correlate), "7,b"),
-    case("correlate-long", either(signals.correlated, np.correlate), "5,4"),
+    case("correlate", either(signals.correlate_p, np.correlate), "7,b"),
+    case("correlate-long", either(signals.correlate_p, np.correlate), "5,4"),
     case(
         "searchsorted",
         either(
-            lambda a, v: a.sum() * v * order.search(np.sort(a), v, side="left").astype(v.dtype),
+            lambda a, v: (
+                a.sum() * v * order.searchsorted_p(np.sort(a), v, side="left").astype(v.dtype)
+            ),
             lambda a, v: a.sum() * v * np.searchsorted(np.sort(a), v),
         ),
         "c,b",

@@ -8,10 +8,10 @@ import numpy as np
 from autograd import linalg
 from autograd.ops import arrange, order, signals, statistics
 from autograd.ops.arrange import diff, flip
-from autograd.ops.elementwise import absolute, gate, nonzero, power, where
+from autograd.ops.elementwise import absolute, gate, power, safe_divisor, where
 from autograd.ops.index import getitem
 from autograd.ops.logic import isfinite, logical_not, require_within
-from autograd.ops.operands import dtype_of, packed, shape_of
+from autograd.ops.operands import dtype_of, shape_of, stack_if_list
 from autograd.ops.shape import astype, broadcast_to, concatenate, moveaxis, operand, ravel, reshape
 
 __all__ = [
@@ -42,12 +42,12 @@ def interp(
         xp, fp = getitem(xp % period, turn), getitem(fp, turn)
         xp = concatenate([xp[-1:] - period, xp, xp[:1] + period])
         fp = concatenate([fp[-1:], fp, fp[:1]])
-    passed = reshape(order.search(xp, ravel(x), side="right"), x.shape)
+    passed = reshape(order.searchsorted_p(xp, ravel(x), side="right"), x.shape)
     high = np.clip(passed, min(1, len(xp) - 1), len(xp) - 1)
     low = np.maximum(high - 1, 0)
     (x0, x1), (f0, f1) = ((getitem(p, low), getitem(p, high)) for p in (xp, fp))
     before, after = x < xp[0], x > xp[-1]
-    share = where(x1 == x0, 1.0, gate(x - x0, logical_not(before | after)) / nonzero(x1 - x0))
+    share = where(x1 == x0, 1.0, gate(x - x0, logical_not(before | after)) / safe_divisor(x1 - x0))
     # On a point, its value holds also if the neighbour's is not finite.
     on_point = logical_not(isfinite(f1 - f0)) & ((share == 0) | (share == 1))
     line = where(
@@ -70,7 +70,7 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     borders = {"valid": (0, 0), "same": (reach - reach // 2, reach // 2), "full": (reach, reach)}
     if mode not in borders:
         raise ValueError(f"the mode must be 'valid', 'same' or 'full', got {mode!r}")
-    return signals.correlated(signals.zeros_around(a, *borders[mode]), v)
+    return signals.correlate_p(signals.zero_pad(a, *borders[mode]), v)
 
 
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
@@ -114,7 +114,7 @@ def _slopes(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
 
 
 def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
-    start, stop, base = map(packed, (start, stop, base))
+    start, stop, base = map(stack_if_list, (start, stop, base))
     axes = len(np.broadcast_shapes(*map(shape_of, (start, stop, base))))
     dtype = np.result_type(start, stop, base, 1.0)
     shares = np.linspace(0, 1, num, endpoint, dtype=dtype).reshape(-1, *[1] * axes)
@@ -122,7 +122,7 @@ def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: 
 
 
 def geomspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
-    start, stop = packed(start), packed(stop)
+    start, stop = stack_if_list(start), stack_if_list(stop)
     require_within((start == 0) | (stop == 0), 0, 0, "a geometric sequence cannot include zero")
     return start * logspace(0, 1, num, endpoint, stop / start)
 

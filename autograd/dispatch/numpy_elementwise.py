@@ -13,8 +13,8 @@ from autograd.ops.elementwise import absolute, floor, gate, sign, where
 from autograd.ops.floats import cbrt, copysign, fmod, ldexp, nextafter
 from autograd.ops.index import At
 from autograd.ops.logic import as_mask, isinf, isnan, logical_not, require_within
-from autograd.ops.operands import dtype_of, packed, shape_of
-from autograd.ops.shape import astype, broadcast_to, listed, operand, reshape, stack
+from autograd.ops.operands import dtype_of, shape_of, stack_if_list
+from autograd.ops.shape import astype, broadcast_to, operand, operands_to_join, reshape, stack
 
 __all__ = [
     "angle", "cbrt", "choose", "copysign", "fix", "float_power", "fmax", "fmin", "fmod", "frexp",
@@ -40,12 +40,14 @@ def fmin(a: Any, b: Any) -> Any:
 
 
 def heaviside(x: Any, at_zero: Any) -> Any:
-    x = packed(x)
+    x = stack_if_list(x)
     return where(x == 0, at_zero, (sign(x) + 1) / 2)
 
 
 def logaddexp2(a: Any, b: Any) -> Any:
-    return elementwise.logaddexp(packed(a) * math.log(2), packed(b) * math.log(2)) / math.log(2)
+    return elementwise.logaddexp(
+        stack_if_list(a) * math.log(2), stack_if_list(b) * math.log(2)
+    ) / math.log(2)
 
 
 def fix(x: Any) -> Any:
@@ -101,7 +103,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
         raise ValueError("select needs as many choices as conditions, and at least one")
     if any(dtype_of(condition) != np.bool_ for condition in condlist):
         raise TypeError("the conditions of select must be booleans")
-    choices = [packed(choice) for choice in (*choicelist, default)]
+    choices = [stack_if_list(choice) for choice in (*choicelist, default)]
     dtype = np.result_type(*(x if type(x) in (bool, int, float) else dtype_of(x) for x in choices))
     result = astype(choices.pop(), dtype)
     for condition, choice in zip(reversed(list(condlist)), reversed(choices), strict=True):
@@ -112,7 +114,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
 def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"choose has the modes raise, wrap and clip, not {mode!r}")
-    a, choices = operand(a), listed(choices)
+    a, choices = operand(a), operands_to_join(choices)
     if a.dtype.kind == "f":
         raise TypeError(f"choose needs integers to choose by, got {a.dtype}")
     a, n = astype(a, np.intp), len(choices)
@@ -127,7 +129,11 @@ def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
 def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Any:
     x = operand(x)
     several = isinstance(condlist, list | tuple) and (x.ndim == 0 or shape_of(condlist[0]) != ())
-    masks = [as_mask(packed(c)) for c in condlist] if several else [as_mask(packed(condlist))]
+    masks = (
+        [as_mask(stack_if_list(c)) for c in condlist]
+        if several
+        else [as_mask(stack_if_list(condlist))]
+    )
     if not several and masks[0].ndim > x.ndim:
         masks = list(masks[0])
     if len(funclist) == len(masks) + 1:
