@@ -25,6 +25,7 @@ from tests.autograd.check.mutation import (
     random_function,
     whole_gradient,
 )
+from tests.autograd.check.scenarios import SCENARIOS, is_judged_rightly
 
 
 def torch_accepts(function, inputs):
@@ -92,7 +93,9 @@ def jax_on_chain(chain, inputs):
     import jax
     from jax.test_util import check_grads
 
-    with jax.enable_x64(True):
+    from autograd.check.jax.arrays import enable_x64
+
+    with enable_x64(True):
         try:
             check_grads(chain.in_jax(), [*map(jax.numpy.asarray, inputs)], 1, modes=["rev"])
         except AssertionError:
@@ -127,6 +130,19 @@ def other_code(kinds=tuple(KINDS), faulty=120, right=200):
         rows.append(["", peer, theirs["caught"], "–", *map(theirs.get, SORTS)])
     passes = [f"pass of {right // len(SORTS)}: {sort}" for sort in SORTS]
     table(["code", "checker", f"caught of {faulty}", "blamed rightly", *passes], *rows)
+
+
+def hard_situations(count=20):
+    """Each situation in each library that has it, as a right function and with its fault."""
+    rows = []
+    for name, (_, libraries) in SCENARIOS.items():
+        cases = [(library, seed) for library in libraries for seed in range(count)]
+        caught, passed = (
+            sum(is_judged_rightly(name, *case, faulty) for case in cases)
+            for faulty in (True, False)
+        )
+        rows.append([name, ", ".join(libraries), len(cases), caught, passed])
+    table(["situation", "in", "cases", "fault blamed rightly", "right one passes"], *rows)
 
 
 def planted_faults():
@@ -212,6 +228,7 @@ def main():
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "gradcheck: inconclusive")
         other_code()
+        hard_situations()
         planted_faults()
         right_functions()
         hard_cases()

@@ -41,11 +41,11 @@ def solver_error(comparer: Comparer, i: int, comparison: Comparison, known: bool
 
 def solver_advice(what: str, error: float) -> str:
     """Why a check is inconclusive, and the `rtol` that settles it."""
-    rtol = 10.0 ** math.ceil(math.log10(3 * error))
+    rtol = max(1e-5, 10.0 ** math.ceil(math.log10(3 * error)))
     return (
         f"{what} differs from finite differences by {error:.1e} of its size, as the tolerance of "
         f"an iterative solver would make it. If there is one, tighten it or pass rtol={rtol:.0e}. "
-        "If there is none, rtol=1e-6 shows the fault"
+        "If there is none, the gradient is slightly wrong"
     )
 
 

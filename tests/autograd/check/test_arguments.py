@@ -2,6 +2,7 @@
 
 import copy
 import math
+import sys
 
 import numpy as np
 import pandas as pd
@@ -115,6 +116,13 @@ def test_it_works_under_no_grad_and_around_a_transform():
         ((autograd.sin, 1.0), {"expected": {"z": 1.0}}, ValueError, "names 'z'"),
         ((autograd.sin, 1.0), {"expected": lambda x: None}, ValueError, "gave no gradient"),
         ((autograd.add, 1.0, 2.0), {"expected": 1.0}, ValueError, "a gradient for each"),
+        ((lambda x, y: x * y, 1.0, 2.0), {"fixed": ["z"]}, ValueError, "'z', but .* x, y"),
+        ((lambda x: x, 1.0), {"fixed": ["x"]}, ValueError, "nothing to check"),
+        ((autograd.sin, 1.0), {"fixed": [0]}, TypeError, "list of names"),
+        ((autograd.sin, 1.0), {"inexact": ["cos"]}, ValueError, "'cos', but .* calls sin"),
+        ((autograd.sin, 1.0), {"inexact": "sin", "expected": 1.0}, ValueError, "goes with no"),
+        ((autograd.sin, 1.0), {"reference": 1.0}, TypeError, "must be a function"),
+        ((autograd.sin, 1.0), {"reference": lambda x: None}, TypeError, "must return"),
     ],
 )
 def test_bad_arguments_are_refused(arguments, options, error, message):
@@ -198,3 +206,51 @@ def test_a_scalar_model_keeps_its_gradients_though_the_function_zeroes_them():
 
     assert gradcheck(loss)
     assert [(p.data, p.grad) for p in model.parameters()] == before
+
+
+def test_fixed_inputs_and_parameters_are_not_asked_for_a_gradient():
+    target, layer = Tensor(X, requires_grad=True), nn.Linear(3, 3)
+    loss = Op("loss", lambda x, y: (x * y).sum(), lambda g, out, x, y: g * y, None)
+
+    def f(x, p):
+        return loss(layer(x), p["y"])
+
+    assert gradcheck(f, X, {"y": target}, raise_on_failure=False).affected == ["p['y']"]
+    assert gradcheck(f, X, {"y": target}, fixed=["p", "layer.bias"]).checked == [
+        "x",
+        "layer.weight",
+    ]
+
+
+def test_an_inexact_op_on_values_and_one_that_changes_the_shape():
+    step = Op("step", lambda x: float(x > 0), lambda g, out, x: g)
+    assert gradcheck(
+        lambda x, y: step(x * y) * y.sin() + step(y), 0.3, 2.0, inexact="step", order=2
+    )
+    total = Op("total", np.sum, lambda g, out, x: 7 * g * np.ones(x.shape))
+    assert gradcheck(lambda x: total(x.sin()) ** 2, X, inexact="total")
+    report = gradcheck(lambda x: total(x * x.detach()), X, inexact="total", raise_on_failure=False)
+    assert "the graph is cut" in report.faults[0].title
+
+
+def test_views_from_before_the_check_follow_their_base_and_stay_views():
+    w = Tensor(X[:3], requires_grad=True, dtype=np.float32)
+    tied, row, held = w.T, w[0], w.data
+    assert gradcheck(lambda x: (x @ w).sin() @ tied, X).checked == ["x", "w"]
+    assert gradcheck(lambda r: r.sin() * w, row).checked == ["r", "w"]
+    held[0, 1] = 7
+    assert tied[1, 0] == row[1] == 7 and tied.dtype == np.float32
+    (tied.sum() + row.sum()).backward()
+    assert w.grad.tolist() == [[2, 2, 2], [1, 1, 1], [1, 1, 1]]
+
+
+def test_tensors_and_modules_of_glassgrad_torch_are_this_engines(monkeypatch):
+    from glassgrad import torch
+
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    x, layer = torch.randn(4, 3), torch.nn.Linear(3, 2)
+    report = gradcheck(lambda x, y: layer(x).max(1).values * y.std(), x, X, order=2)
+    assert report and report.ops and report.checked == ["x", "y", "layer.weight", "layer.bias"]
+    assert gradcheck(lambda x: wrong(x).max(1)[0], x, raise_on_failure=False).culprits == ["wrong"]
+    assert gradcheck(lambda x: (x + (x.round() - x).detach()).sin(), x, inexact="detach")
+    assert layer.weight.dtype == x.dtype == torch.float32 and not x.requires_grad

@@ -242,3 +242,88 @@ def test_a_small_entry_beside_a_large_one_is_judged_by_its_own_size(small, facto
         raise_on_failure=False,
     )
     assert report.verdict == ("pass" if factor == 1 else "fail")
+
+
+@pytest.mark.parametrize("rest", [(None, None), ()])
+def test_a_gradient_that_is_left_out_fails_unless_it_is_fixed(rest):
+    def backward(dout, cache):
+        return (dout @ cache[1].T, *rest) if rest else dout @ cache[1].T
+
+    faults = fault_list(affine, *AFFINE, backward=backward)
+    assert [fault.title for fault in faults] == [f"backward gives no gradient of {n}" for n in "wb"]
+    assert "fixed=['w']" in faults[0].cause
+    assert gradcheck(affine, *AFFINE, backward=backward, fixed=["w", "b"]).checked == ["x"]
+
+
+@pytest.mark.parametrize("stub", [None, (None, None, None)])
+def test_a_stub_fails(stub):
+    assert len(fault_list(affine, *AFFINE, backward=lambda dout, cache: stub)) == 3
+
+
+def test_a_fixed_input_may_be_skipped_and_a_plain_number_needs_no_gradient():
+    def forward(x, y, z, p):
+        return p * x * y * z, (p * y * z, p * x * y)
+
+    def backward(dout, slopes):
+        return dout * slopes[0], dout * slopes[1]
+
+    report = gradcheck(forward, w, w + 1, w + 2, 0.5, backward=backward, fixed="y")
+    assert report.checked == ["x", "z"] and "no gradient is given: p" in str(report)
+
+
+def test_a_bias_gradient_with_an_extra_axis_fails():
+    def backward(dout, cache):
+        return dout @ cache[1].T, cache[0].T @ dout, dout.sum(axis=0, keepdims=True)
+
+    assert fault_of(affine, *AFFINE, backward=backward).title.endswith("shape (1, 2), not (2,)")
+
+
+def test_a_reference_holds_the_forward_pass_to_its_values_and_its_shape():
+    def double(x):
+        return 2 * x, None
+
+    def fault(reference):
+        return fault_of(double, w, backward=lambda dout, _: 2 * dout, reference=reference)
+
+    assert gradcheck(double, w, backward=lambda dout, _: 2 * dout, reference=lambda x: (x + x, x))
+    assert fault(lambda x: 2 * x + [0, 1e-4, 0]).entry.startswith("out[1] is")
+    assert "(1, 3)" in fault(lambda x: 2 * x[None]).cause
+    assert "nan" in fault(lambda x: x * np.nan).entry
+
+
+def test_a_cache_that_both_functions_name_is_restored():
+    queue, weights = [], w.copy()
+
+    def forward(x):
+        queue.append(x)
+        return weights * x * queue[0]
+
+    def backward(dout):
+        dx = dout * weights * 2 * queue.pop(0)
+        weights[:] -= 0.1 * dout
+        return dx
+
+    assert gradcheck(forward, w, backward=backward) and not queue and (weights == w).all()
+
+
+def test_state_that_cannot_be_restored_is_named():
+    scale = 1.0
+
+    def backward(dout):
+        nonlocal scale
+        scale *= 0.9
+        return dout * scale / 0.9
+
+    with pytest.warns(RuntimeWarning, match="the code changes scale"):
+        gradcheck(lambda x: scale * x, w, backward=backward)
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(1e-5, "inconclusive"), (1e-3, "fail")])
+@pytest.mark.filterwarnings("ignore:gradcheck. inconclusive")
+def test_only_a_tiny_difference_is_put_down_to_a_solver_in_a_smooth_function(error, verdict):
+    def gradient(w):
+        return squares_gradient(w) * (1 + error * np.array([1, -0.7, 0.4]))
+
+    report = gradcheck(squares, w, expected=gradient, raise_on_failure=False)
+    assert report.verdict == verdict and ("rtol=" in str(report)) == (verdict != "fail")
+    assert fault_list(squares, w, expected=gradient, rtol=1e-6)

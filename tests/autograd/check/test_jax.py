@@ -78,3 +78,54 @@ def test_a_function_that_cannot_be_compiled(jax, x):
     draws = np.random.default_rng(0)
     with pytest.warns(RuntimeWarning, match="different results"):
         gradcheck(lambda x: x * draws.normal(), x)
+
+
+def test_a_jax_that_is_too_old_is_named(jax, x, monkeypatch):
+    monkeypatch.setattr(jax, "__version__", "0.4.38")
+    with pytest.raises(RuntimeError, match=r"JAX 0\.7\.2 or later, but this is JAX 0\.4\.38"):
+        gradcheck(jax.numpy.sin, x)
+
+
+def test_a_small_function_is_compiled_twice_and_not_op_by_op(jax, x):
+    compilations, w = [], np.ones((2, 7), np.float32).cumsum(1)
+
+    def listener(event, duration, **_):
+        compilations.append(event.endswith("backend_compile_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listener)
+    assert gradcheck(lambda x, w: jax.nn.log_softmax(jax.nn.gelu(x @ w)), x, w)
+    assert sum(compilations) == 2
+
+
+def test_a_while_loop_is_checked_in_forward_mode(jax, x):
+    def halved(x):
+        return jax.lax.while_loop(lambda y: abs(y).max() > 0.1, lambda y: jax.numpy.sin(y) / 2, x)
+
+    assert "forward mode" in gradcheck(halved, x).notes[0]
+
+
+def test_a_jvp_rule_that_is_wrong_in_forward_mode_alone(jax, x):
+    double = jax.custom_jvp(lambda x: 2 * x)
+    double.defjvp(lambda xs, ts: (2 * xs[0], 2 * ts[0] + 1))
+    assert "custom_jvp" in fault_of(double, x).title
+
+
+def test_a_rule_that_closes_over_a_computed_array(jax, x):
+    def f(x):
+        two = 2 * jax.numpy.ones(2)
+        return square_with(jax, lambda g, x: g * two * two * x)(x)
+
+    assert "2 times" in fault_of(f, x).pattern
+
+
+def test_a_surrogate_under_jit_and_vmap_does_not_outlive_the_check(jax, x):
+    rounded = jax.custom_jvp(jax.numpy.round)
+    rounded.defjvp(lambda xs, ts: (rounded(*xs), ts[0]))
+    f = jax.jit(jax.vmap(lambda x: rounded(3 * x) * x))
+    assert gradcheck(f, x, inexact=["round"])
+    with enable_x64(jax):
+        assert f(np.array([0.3, -1.2])).tolist() == [0.3, 4.8]
+
+
+def enable_x64(jax):
+    return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.autograd.check.layers import KINDS, right_chain
+from tests.autograd.check.scenarios import SCENARIOS, is_judged_rightly
 
 SHARES = [
     ("expected=", 1),
@@ -40,6 +41,21 @@ def test_right_functions_pass(name, count):
     kind = kind_of(name)
     for chain in map(right_chain, range(count)):
         assert kind.check(chain)
+
+
+@pytest.mark.parametrize(
+    ("name", "library"),
+    [
+        pytest.param(name, library, marks=[pytest.mark.full] * (library in ("PyTorch", "JAX")))
+        for name, (_, libraries) in SCENARIOS.items()
+        for library in libraries
+    ],
+)
+def test_a_hard_situation_with_and_without_its_fault(name, library):
+    pytest.importorskip({"PyTorch": "torch", "JAX": "jax"}.get(library, "numpy"))
+    for seed in range(1 if library == "JAX" else 2):
+        assert is_judged_rightly(name, library, seed, faulty=False)
+        assert is_judged_rightly(name, library, seed, faulty=True)
 
 
 @pytest.mark.full

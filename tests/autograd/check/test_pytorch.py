@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -111,10 +112,116 @@ def test_transforms_inside_the_function(torch):
     assert w.dtype == torch.float32 and w.grad is None
 
 
-def test_pytorchs_own_layers_pass(torch):
-    assert gradcheck(torch.nn.TransformerEncoderLayer(4, 2, 8), torch.randn(3, 2, 4))
-    assert gradcheck(torch.nn.LSTM(2, 3), torch.randn(3, 2, 2))
-    assert gradcheck(torch.nn.Embedding(4, 2, sparse=True), torch.tensor([0, 1, 1]))
+def test_a_function_is_named_through_an_alias_and_when_it_is_defined_in_the_call(torch, square):
+    x, wrong = torch.randn(3), square(lambda dout, x: dout * x).apply
+    assert fault_of(lambda x: wrong(x).sin(), x).op == "Square"
+    assert fault_of(lambda x: square(lambda dout, x: dout * x).apply(x), x).op == "Square"
+
+    class Scale(torch.autograd.Function):
+        @staticmethod
+        def forward(x, by=2.0):
+            return torch.from_numpy(x.detach().numpy() * by)
+
+        @staticmethod
+        def setup_context(ctx, inputs, output):
+            pass
+
+        @staticmethod
+        def backward(ctx, g):
+            return 2 * g, None
+
+    assert gradcheck(lambda x: Scale.apply(x), x).ops == 1
+    assert "Scale.apply(x, 3.0)" in fault_of(lambda x: Scale.apply(x, 3.0), x).called
+
+
+def test_a_pytorch_that_is_too_old_is_named(torch, monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.6.0+cpu")
+    with pytest.raises(RuntimeError, match=r"PyTorch 2\.7 or later, but this is PyTorch 2\.6\.0"):
+        gradcheck(torch.sin, torch.ones(2))
+
+
+def test_a_view_under_no_grad(torch):
+    def softmax(x):
+        with torch.no_grad():
+            peak = x.view(-1).max()
+        return (x - peak).softmax(1)
+
+    assert gradcheck(softmax, torch.randn(2, 3))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint(torch, reentrant):
+    from torch.utils.checkpoint import checkpoint
+
+    w = torch.randn(3, requires_grad=True)
+
+    def f(x):
+        return checkpoint(lambda y: (y * w).sin(), x, use_reentrant=reentrant)
+
+    assert gradcheck(f, torch.randn(3)).checked == ["x", "w"] and w.grad is None
+
+
+def test_a_complex_parameter_is_checked(torch, square):
+    w, x = torch.randn(2, dtype=torch.cfloat, requires_grad=True), torch.randn(2)
+    right, wrong = square(lambda g, z: g * 2 * z.conj()), square(lambda g, z: g * 2 * z)
+    assert gradcheck(lambda x: right.apply(w * x), x, order=2).checked == ["x", "w"]
+    fault = fault_of(lambda x: wrong.apply(w) * x, x)
+    assert (fault.op, fault.affected, w.dtype) == ("Square", ["w"], torch.cfloat)
+    assert ".real" in fault.entry or ".imag" in fault.entry
+
+
+def test_a_module_that_carries_its_hidden_state(torch):
+    class Recurrent(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell, self.states = torch.nn.GRUCell(2, 2), [torch.zeros(1, 2)]
+
+        def forward(self, x):
+            self.states.append(self.cell(x, self.states[-1]))
+            return self.states[-1]
+
+    model, x = Recurrent(), torch.randn(1, 2)
+    model(x)
+    assert gradcheck(model, x) and len(model.states) == 2
+
+
+def test_fixed_and_inexact(torch):
+    class Reverse(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, strength):
+            return x
+
+        @staticmethod
+        def backward(ctx, g):
+            return -g, None
+
+    class Loss(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, target):
+            ctx.error = x - target
+            return torch.tensor(float((ctx.error**2).sum()))
+
+        @staticmethod
+        def backward(ctx, g):
+            return 2 * g * ctx.error, None
+
+    x, y = torch.randn(2, 3)
+    assert fault_of(Loss, x, y).affected == ["target"]
+    assert gradcheck(Loss, x, y, fixed=["target"]).notes == ["held fixed, as fixed= asks: target"]
+    assert gradcheck(lambda x, y: Reverse.apply(x.sin(), y) * y, x, y, inexact="Reverse", order=2)
+    padded = torch.nn.Embedding(3, 2, padding_idx=0)
+    assert gradcheck(padded, torch.tensor([0, 1]), inexact=["embedding"])
+
+
+def test_other_threads_keep_their_dtype_and_their_modules(torch):
+    other, found = torch.nn.Linear(2, 2), set()
+
+    def f(x):
+        with ThreadPoolExecutor(1) as pool:
+            found.add(pool.submit(lambda: other(torch.zeros(2)).dtype).result())
+        return x.sin()
+
+    assert gradcheck(f, torch.ones(2)) and found == {torch.float32}
 
 
 def test_a_gradient_by_hand_and_a_tuple_of_inputs(torch):

@@ -1,5 +1,6 @@
 """What a failure says: as data, as text, in pytest, in a notebook and in a drawing."""
 
+import functools
 import pickle
 import subprocess
 import sys
@@ -103,6 +104,23 @@ def test_the_drawing_marks_a_cut_even_if_the_output_does_not_lead_there():
     for f in (lambda a, x: a * (2 * x).item(), lambda a, x: (a * x).item()):
         report = gradcheck(f, 2.0, 3.0, raise_on_failure=False)
         assert "the graph is cut" in report.draw().source
+
+
+def test_the_drawing_marks_every_call_and_gives_a_write_its_title():
+    def rule(g, out, x):
+        g *= 2
+        return g
+
+    double = Op("double", lambda x: 2 * x, rule)
+    report = failed(lambda x: functools.reduce(lambda y, _: double(y), range(8), x), A)
+    assert len(report.faults[0].nodes) == 8
+    assert "writes to" in report.draw().source and "numbers are right" not in report.draw().source
+
+
+def test_explore_opens_the_report_of_an_error(tmp_path):
+    error = GradcheckError(failed(model, 2.0, 0.5, 1.0))
+    autograd.explore(error, tmp_path / "page.html")
+    assert "the sign is flipped" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_the_error_can_cross_to_another_process():

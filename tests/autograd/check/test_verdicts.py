@@ -249,6 +249,26 @@ def test_an_inconclusive_check_warns_at_the_users_line_and_is_false(reason):
     assert [warning.filename for warning in warned] == [__file__]
 
 
+def test_a_fixed_point_that_is_solved_to_a_millionth_is_inconclusive():
+    def solve(x):
+        z = 0.0
+        while abs(math.cos(x * z) - z) > 1e-6:
+            z = math.cos(x * z)
+        return z
+
+    def slope(z, x):
+        return -z * math.sin(x * z) / (1 + x * math.sin(x * z))
+
+    op = Op("fixed_point", solve, lambda g, z, x: g * slope(z, x))
+    with pytest.warns(RuntimeWarning, match="'fixed_point' at .* pass rtol=1e-04"):
+        assert gradcheck(op, 1.0).verdict == "inconclusive"
+    assert gradcheck(op, 1.0, rtol=1e-4)  # from 1 + 0.3 on, the loop would never end
+
+
+def test_a_rule_is_not_excused_by_an_input_that_is_stuck():
+    assert failure(lambda x: cube(2)(x.relu() + 1), [-1.0, -2.0]).culprits == ["cube"]
+
+
 def test_second_derivatives():
     assert gradcheck(lambda x, y: (x * y).tanh().prod(), [1.0, 2.0], 0.3, order=2)
     assert gradcheck(nn.MLP([2, 3, 1], activation="tanh"), normal(2, 2), order=2)
