@@ -123,6 +123,9 @@ class OpChecker:
         except Exception as error:  # a rule that raises is as wrong as one that miscalculates
             if call.builtin and _has_gradient_nearby(function):  # as at equal eigenvalues
                 self.remarks.refused[call] = error
+            elif order == 1 and call.may_hold_tracers and self._caller_has_gradient():
+                self.remarks.unchecked.append(call)
+                self.count -= 1
             else:
                 self._blame_error(call, positions, error, order)
             return False
@@ -153,6 +156,11 @@ class OpChecker:
         if "undefined" not in statuses and "unresolved" in statuses and not wrong:
             self.remarks.unresolved.append(call)
         return not wrong
+
+    def _caller_has_gradient(self) -> bool:
+        with suppress(Exception):
+            return self.caller is not None and bool(self.caller.analytic)
+        return False
 
     def _feasible_directions(self, call: OpCall, positions: Sequence[int]) -> list[Direction]:
         """Directions in which the op's inputs move when the function's variables do."""

@@ -10,7 +10,7 @@ from autograd.check.differentiable import Array, Differentiable, conjugate, flat
 from autograd.check.report import Fault
 
 SMALL = 0.01  # a difference below this share of the gradient is a small term
-_SMALL_TERM = "a small term is off"
+SMALL_TERM = "a small term is off"
 
 
 def describe(
@@ -26,7 +26,7 @@ def describe(
 
 def has_pattern(function: Differentiable, i: int, comparison: Comparison) -> bool:
     """Whether one of the usual mistakes accounts for a wrong gradient exactly."""
-    return _Evidence(function, i, comparison, "").pattern() not in ("", _SMALL_TERM)
+    return _Evidence(function, i, comparison, "").pattern() not in ("", SMALL_TERM)
 
 
 def shape_pattern(given: tuple[int, ...], wanted: tuple[int, ...]) -> str:
@@ -151,7 +151,7 @@ class _Evidence:
                 start = "a small term" if small else "one term"
                 term = f"{'+-'[times < 0]} {abs(times):.3g}{text}"
                 return f"{start} is off: the gradient is the true one {term}"
-        return _SMALL_TERM if small else ""
+        return SMALL_TERM if small else ""
 
     def difference(self) -> str:
         """The size of the gap, and the entries that have it."""

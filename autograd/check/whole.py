@@ -13,7 +13,7 @@ from autograd.check.differentiable import Differentiable
 from autograd.check.function import OpCall, UserFunction, described
 from autograd.check.naming import outer_variables
 from autograd.check.ops import OpChecker
-from autograd.check.patterns import describe
+from autograd.check.patterns import SMALL_TERM, describe
 from autograd.check.reference import compare_with_reference
 from autograd.check.report import Fault, Report, Row, Verdict, listing
 from autograd.check.snapshot import Snapshot
@@ -264,6 +264,8 @@ class FunctionChecker:
             notes.append(f"kept symmetric, as cholesky and eigh assume: {symmetric}")
         if measured and not self.report.faults and self.compared.low_precision:
             notes.append("it rounds to float32 or coarser, so a fault below about 1% may not show")
+        if self.settings.rtol is None and any(f.pattern == SMALL_TERM for f in self.report.faults):
+            notes.append("if the function is approximate, as a solver is, pass its error as rtol=")
         notes += function.notes
 
 

@@ -44,7 +44,7 @@ class Recorder(Interceptor):
             with suppress(Exception):
                 calls = self._collect(partial(self._pass, xs))
                 for call in {call.op: call for call in calls}.values():
-                    _ = call.isolated(call.positions).base  # raises if it has captured a tracer
+                    _ = call.isolated(call.positions).analytic  # raises if it closes over a tracer
                 return calls
         self._has_rules, self.cache_key = True, 0  # one key, so that each op is compiled only once
         with jax.disable_jit():
@@ -144,6 +144,7 @@ class CustomCall(OpCall):
 
     recorder: Recorder
     pure = True  # as JAX requires
+    may_hold_tracers = True
 
     def __init__(
         self,

@@ -119,10 +119,10 @@ def test_a_rule_that_closes_over_a_computed_array(jax, x):
 
 
 def test_a_surrogate_under_jit_and_vmap_does_not_outlive_the_check(jax, x):
-    rounded = jax.custom_jvp(jax.numpy.round)
+    rounded = jax.custom_jvp(lambda x: x.round())
     rounded.defjvp(lambda xs, ts: (rounded(*xs), ts[0]))
     f = jax.jit(jax.vmap(lambda x: rounded(3 * x) * x))
-    assert gradcheck(f, x, inexact=["round"])
+    assert gradcheck(f, x, inexact=["<lambda>"])
     with enable_x64(jax):
         assert f(np.array([0.3, -1.2])).tolist() == [0.3, 4.8]
 

@@ -2,13 +2,18 @@
 
 import re
 import runpy
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from autograd import GradcheckError
 from tests.autograd.check.layers import KINDS, right_chain
 from tests.autograd.check.scenarios import SCENARIOS, is_judged_rightly
 
+PAGE = (Path(__file__).parents[3] / "docs" / "gradcheck.md").read_text("utf-8")
+BLOCKS = re.findall(r"^```py\w*\n(.*?)^```", PAGE, re.S | re.M)
 SHARES = [
     ("expected=", 1),
     ("backward=", 1),
@@ -61,10 +66,30 @@ def test_a_hard_situation_with_and_without_its_fault(name, library):
 @pytest.mark.full
 def test_the_manuals_example_tests_pass(tmp_path):
     kind_of("PyTorch"), kind_of("JAX")
-    page = (Path(__file__).parents[3] / "docs" / "gradcheck.md").read_text("utf-8")
     script = tmp_path / "page.py"
-    script.write_text("\n".join(re.findall(r"^```py\w*\n(.*?)^```", page, re.S | re.M)), "utf-8")
+    script.write_text("\n".join(block for block in BLOCKS if "homework" not in block), "utf-8")
     tests = [f for name, f in runpy.run_path(str(script)).items() if name.startswith("test_")]
     assert len(tests) == len(KINDS)
     for test in tests:
         test()
+
+
+@pytest.mark.parametrize("mistake", [None, "no bias", "no gradient", "an extra axis"])
+def test_the_manuals_grader_gives_marks_only_for_a_right_layer(mistake, monkeypatch):
+    def forward(x, w, b):
+        return x @ w + b * (mistake != "no bias"), (x, w)
+
+    def backward(dout, cache):
+        db = dout.sum(axis=0, keepdims=mistake == "an extra axis") * (mistake != "no bias")
+        return dout @ cache[1].T, None if mistake == "no gradient" else cache[0].T @ dout, db
+
+    homework = SimpleNamespace(affine_forward=forward, affine_backward=backward)
+    monkeypatch.setitem(sys.modules, "homework", homework)
+    (grader,), names = (block for block in BLOCKS if "homework" in block), {}
+    exec(grader, names)
+    assert len([line for line in grader.splitlines() if line]) <= 10
+    if mistake is None:
+        names["test_layer"]("affine")
+    else:
+        with pytest.raises(GradcheckError):
+            names["test_layer"]("affine")

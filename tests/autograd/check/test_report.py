@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -117,10 +118,13 @@ def test_the_drawing_marks_every_call_and_gives_a_write_its_title():
     assert "writes to" in report.draw().source and "numbers are right" not in report.draw().source
 
 
-def test_explore_opens_the_report_of_an_error(tmp_path):
+def test_explore_opens_the_report_of_an_error():
     error = GradcheckError(failed(model, 2.0, 0.5, 1.0))
-    autograd.explore(error, tmp_path / "page.html")
-    assert "the sign is flipped" in (tmp_path / "page.html").read_text("utf-8")
+    stills = (
+        x._repr_mimebundle_()["text/html"]
+        for x in (autograd.explore(error), error.report.explore())
+    )
+    assert len({re.sub(r"\d+", "", still) for still in stills}) == 1
 
 
 def test_the_error_can_cross_to_another_process():

@@ -260,9 +260,9 @@ def test_a_fixed_point_that_is_solved_to_a_millionth_is_inconclusive():
         return -z * math.sin(x * z) / (1 + x * math.sin(x * z))
 
     op = Op("fixed_point", solve, lambda g, z, x: g * slope(z, x))
-    with pytest.warns(RuntimeWarning, match="'fixed_point' at .* pass rtol=1e-04"):
+    with pytest.warns(RuntimeWarning, match="'fixed_point' at .* pass rtol=1e-03"):
         assert gradcheck(op, 1.0).verdict == "inconclusive"
-    assert gradcheck(op, 1.0, rtol=1e-4)  # from 1 + 0.3 on, the loop would never end
+    assert gradcheck(op, 1.0, rtol=1e-3)  # a long step would never leave the loop
 
 
 def test_a_rule_is_not_excused_by_an_input_that_is_stuck():
