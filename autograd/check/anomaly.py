@@ -1,14 +1,16 @@
 """`detect_anomaly`: stop where a NaN or an infinity first appears, and say why."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import operator
+from collections import deque
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autograd.core.node import Node, raw
 from autograd.core.op import Op
-from autograd.modes import Observer, local, observing
+from autograd.modes import Observer, escape, local, switch
 from autograd.ops.operands import shape_of
 from autograd.support.site import user_line
 
@@ -20,14 +22,14 @@ _MASK_THE_INPUT = (
 )
 _OVERFLOW = "The result is too large for its dtype: scale the data, or lower the learning rate."
 _STABLE_FORM = "logsumexp, softmax, sigmoid and softplus do not overflow; or lower the input."
+# Ops that give an infinity only by overflow.
 _GROWING = (
     "add", "subtract", "multiply", "square", "sinh", "cosh", "astype", "sum", "mean", "prod",
     "cumsum", "cumprod", "matmul", "linear", "einsum", "conv2d", "det",
 )  # fmt: skip
 
 
-@contextmanager
-def detect_anomaly() -> Iterator[None]:
+def detect_anomaly() -> switch:
     """Raise `FloatingPointError` at the first NaN or infinity, forward or backward.
 
     The message names the op, the offending input and the line of your program. The -inf of a
@@ -39,18 +41,34 @@ def detect_anomaly() -> Iterator[None]:
     Traceback (most recent call last):
     FloatingPointError: sqrt gave nan in the forward pass...
     """
-    with observing(_Watcher()), np.errstate(all="ignore"):
-        yield
+    return _Detecting("observer", _AnomalyObserver())
 
 
-class _Watcher(Observer):
+class _Detecting(switch):
+    """Installs the observer, and silences the warnings of NumPy that its errors replace."""
+
+    def __enter__(self) -> None:  # type: ignore[override]
+        escape("another tool watches the ops")
+        modes = vars(local.modes)
+        undo = partial(modes.update, observer=modes["observer"]), partial(np.seterr, **np.geterr())
+        # As in `switch`, no Python code runs before the observer is restored, even on Ctrl-C.
+        vars(self)["close"] = partial(deque, map(operator.call, undo), 0)  # type: ignore[arg-type]
+        try:
+            np.seterr(all="ignore")
+            modes |= self._changes
+        except BaseException:
+            self.close()
+            raise
+
+
+class _AnomalyObserver(Observer):
     def forward(
         self,
         op: Op,
         inputs: Sequence[Any],
         saved: Sequence[Any],
         options: Mapping[str, Any],
-        result: Any,
+        result: Node,
     ) -> None:
         result.site = user_line()
         if local.modes.sweeping:  # a rule may pass through infinities; its result is checked
@@ -82,7 +100,7 @@ class _Watcher(Observer):
             f"The slope of {node.op.name} is not finite there. {_MASK_THE_INPUT}"
         )
 
-    def summed(self, node: Any, gradient: Any) -> None:
+    def summed(self, node: Node, gradient: Any) -> None:
         gradient = np.asarray(raw(gradient))
         if np.isfinite(gradient).all():
             return
@@ -95,8 +113,8 @@ class _Watcher(Observer):
         )
 
 
-def _line(node: Node) -> Any:
-    return getattr(node, "site", "not known: run the forward pass under detect_anomaly too")
+def _line(node: Node) -> str:
+    return str(getattr(node, "site", "not known: run the forward pass under detect_anomaly too"))
 
 
 def _cure(op: Op, data: Sequence[Any]) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,7 +34,7 @@ def norm(x: ArrayLike) -> float:
     return peak and peak * float(np.linalg.norm(sizes / peak))
 
 
-def as_data_of(like: object, array: Array) -> Data:
+def as_data_of(like: object, array: Data) -> Data:
     """`array` as a float, where it takes the place of one."""
     return float(array) if type(like) is float else array
 
@@ -151,6 +151,12 @@ class Differentiable:
         """The analytic gradient of the weighted outputs, for each variable."""
         upstream = self.upstream(self.weights if weights is None else weights)
         return self.filled(self.pullback(point)(upstream))
+
+    def gradients_after(self, other: Self) -> list[Array]:
+        """The gradients at the point, with both passes of `other` between forward and backward."""
+        pull = self.pullback(self.point)
+        other.gradients(other.point)
+        return self.filled(pull(self.upstream(self.weights)))
 
     def filled(self, gradients: Sequence[Data | None]) -> list[Array]:
         """A float64 array for each variable, of zeros where no gradient arrived."""
@@ -326,7 +332,7 @@ class GradientOf(Differentiable):
         return point[:count], flat(point[count:]) if point[count:] else self.first.weights
 
     def outputs(self, point: Point) -> list[Data]:
-        return self.first.gradients(*self.parted(point))
+        return [*self.first.gradients(*self.parted(point))]
 
     def pullback(self, point: Point) -> Pullback:
         inner, weights = self.parted(point)

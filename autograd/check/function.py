@@ -168,7 +168,7 @@ class UserFunction(Differentiable):
 
     def input_directions(self, call: OpCall) -> list[dict[int, Array]]:
         """Some random directions that a call's inputs can take, by position; none if unknown."""
-        k, directions = self.calls.index(call), []
+        k, directions = self.calls.index(call), list[dict[int, Array]]()
         for step, *sides in self._calls_nearby:
             twins = [calls[k] for calls in sides if len(calls) == len(self.calls)]
             if [(twin.name, twin.positions) for twin in twins] != [(call.name, call.positions)] * 2:

@@ -200,9 +200,7 @@ class OpChecker:
         if other is None or call.pure:
             return True
         try:
-            pull = function.pullback(function.point)
-            other.gradients(other.point)
-            found = function.filled(pull(function.upstream(function.weights)))
+            found = function.gradients_after(other)
             alone = function.gradients(function.point)
             changed = [
                 position

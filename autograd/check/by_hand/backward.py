@@ -122,7 +122,7 @@ class BackwardFunction(HandDerived):
         def forward(*arguments: Any) -> list[Array]:
             return self._floats(self._split(self.f(*arguments))[0])
 
-        outputs: list[Array] = self.host.call(forward, self._host_point(point))
+        outputs: list[Data] = self.host.call(forward, self._host_point(point))
         return outputs
 
     def _run(self, point: Point, upstream: Sequence[Data], watching: bool = False) -> Any:

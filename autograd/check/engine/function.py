@@ -209,11 +209,8 @@ class OnNodes(Sandboxed, GraphFunction):
         kinks = [call for call in ops.kinks if call.node in reached]
         if not math.isfinite(measured.analytic) and singular:
             fault.title = f"op {singular[0].name!r} makes the {kind} of {name} {measured.analytic}"
-            fault.op, fault.called, fault.nodes = (
-                singular[0].name,
-                singular[0].site,
-                _first_node(singular),
-            )
+            fault.op, fault.called = singular[0].name, singular[0].site
+            fault.nodes = _first_node(singular)
             fault.cause = f"the op has no finite slope at its input, and {MASK_THE_INPUT}"
         elif cuts:
             describe_cuts(
@@ -235,7 +232,7 @@ class OnNodes(Sandboxed, GraphFunction):
         return [i for i, leaf in enumerate(self.leaves) if leaf not in reached]
 
     def root(self, faults: Sequence[Fault]) -> Node | None:
-        roots = [y for y in self.results if isinstance(y, Node) and y.requires_grad]
+        roots: list[Any] = [y for y in self.results if isinstance(y, Node) and y.requires_grad]
         drawn = set(self.nodes)
         roots += [node for fault in faults for node in fault.nodes if node not in drawn]
         return _together(*roots) if len(roots) > 1 else next(iter(roots), None)

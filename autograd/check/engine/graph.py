@@ -51,6 +51,7 @@ def pull_back(
     outputs: Sequence[Any], upstream: Sequence[Any], leaves: Sequence[Node], graph: bool = False
 ) -> dict[Node, Any]:
     """The gradient of each node between `leaves` and `outputs`. No `.grad` is touched."""
+    pairs: list[tuple[Any, Any]]
     pairs = [(y, g) for y, g in zip(outputs, upstream, strict=True) if isinstance(y, Node)]
     if not any(y.requires_grad for y, _ in pairs):
         return {}

@@ -56,7 +56,7 @@ class Sandbox(Observer):
         self.originals: dict[Node, dict[str, Any]] = {}
         self.working: dict[Node, dict[str, Any]] = {}  # what each call starts from
         # A tensor's records from before each `t[i] = v`, and its base's serial if it is a view.
-        self._versions: dict[Node, tuple[list[Node], int | None]] = {}
+        self._versions: dict[Node, tuple[list[Tensor], int | None]] = {}
         self.modules: dict[int, Any] = {}
         self.generator = copy.deepcopy(random.generator())
         self.draws = self.generator.bit_generator.state
@@ -90,9 +90,9 @@ class Sandbox(Observer):
 
     def make_leaf(self, node: Node) -> None:
         """Cut a saved node from its inputs or its base, so that it stays when they are moved."""
-        state = (
-            {"op": None, "inputs": (), "needed": (), "saved": ()} if node.op else dict[str, Any]()
-        )
+        state: dict[str, Any] = {}
+        if node.op is not None:
+            state = {"op": None, "inputs": (), "needed": (), "saved": ()}
         if isinstance(node, Tensor):
             with switch("observer", None):
                 node._refresh()

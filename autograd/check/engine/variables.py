@@ -36,7 +36,8 @@ def as_leaf(x: Any, kind: type[Tensor] = Tensor) -> Node:
         return Value(float(x))
     with switch("tracking", False):
         data = Tensor(x, dtype=np.float64)._data
-    return (x._result_type if isinstance(x, Tensor) else kind)._restore(data, True)
+    leaf: Tensor = (x._result_type if isinstance(x, Tensor) else kind)._restore(data, True)
+    return leaf
 
 
 def is_numbers(x: Any) -> bool:

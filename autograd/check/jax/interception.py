@@ -9,7 +9,7 @@ import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,7 @@ from autograd.check.naming import outer_variables
 from autograd.check.surrogates import Surrogates, combined
 from autograd.support.site import is_library, package_of
 
-Custom = jax.custom_vjp | jax.custom_jvp
+Custom: TypeAlias = jax.custom_vjp | jax.custom_jvp
 
 # JAX caches what it traces. This is part of the cache's key, so that a function that was traced
 # before is traced again, and what is traced here is never used for the user's own calls.
@@ -100,17 +100,17 @@ class Interceptor:
             yield
 
 
-# A callback may run in a thread where float64 is off, and JAX would round its arguments there.
-
-stop_gradient = jax.lax.stop_gradient
+stop_gradient = jax.lax.stop_gradient  # which stays unwrapped
 
 
 def to_bytes(x: jax.Array) -> jax.Array:
+    """An array for a callback, which may run in a thread where JAX rounds floats to float32."""
     return jnp.ravel(stop_gradient(x)).view(np.uint8)
 
 
 def from_bytes(data: jax.Array, like: jax.ShapeDtypeStruct) -> Array:
-    return np.array(data).view(like.dtype).reshape(like.shape)
+    array: Array = np.array(data).view(like.dtype).reshape(like.shape)
+    return array
 
 
 class Substituter(Interceptor):

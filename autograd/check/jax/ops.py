@@ -19,6 +19,7 @@ from autograd.support.site import Site
 # The calls whose values have arrived. A trace that JAX has cached keeps the callbacks of the
 # recording that made it, so they all report here. Only one check runs at a time.
 _arrived: list[Callable[[], "CustomCall"]] = []
+_OP_BY_OP = 0  # the one cache key of all uncompiled recordings, so that they share compiled ops
 
 
 class Recorder(Interceptor):
@@ -34,19 +35,20 @@ class Recorder(Interceptor):
         self._has_rules: bool | None = None
 
     def record(self, xs: Any) -> list["CustomCall"]:
+        """The calls at `xs`. It runs compiled if it can, and not at all if there are none."""
         if self._has_rules is None:
             with suppress(Exception), self.installed():  # it may branch on its data
                 jax.eval_shape(lambda xs: self.f(xs), xs)
                 self._has_rules = next(self._counter) > 0
-        if not self._has_rules and self._has_rules is not None:
+        if self._has_rules is False:
             return []
-        if self._has_rules and self.cache_key:
+        if self._has_rules and self.cache_key != _OP_BY_OP:
             with suppress(Exception):
                 calls = self._collect(partial(self._pass, xs))
                 for call in {call.op: call for call in calls}.values():
-                    _ = call.isolated(call.positions).analytic  # raises if it closes over a tracer
+                    _ = call.isolated(call.positions).analytic  # raises if it holds a tracer
                 return calls
-        self._has_rules, self.cache_key = True, 0  # one key, so that each op is compiled only once
+        self._has_rules, self.cache_key = True, _OP_BY_OP
         with jax.disable_jit():
             return self._collect(partial(self._forward_and_backward, jax.device_put(xs), False))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from autograd.check.differentiable import Array, Data, Differentiable, Point, Pu
 from autograd.support import trees
 
 Tensors = list[torch.Tensor]
-Origin = Node | torch.Tensor  # where a value is in a graph: the node that made it, or the leaf
+Origin: TypeAlias = Node | torch.Tensor  # a value's place in a graph: its node, or the leaf
 
 
 def is_differentiable(x: object) -> bool:

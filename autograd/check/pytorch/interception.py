@@ -89,7 +89,7 @@ class Interceptor:
     def _look_for_node(self, frame: FrameType) -> None:
         names, star, double_star, values = inspect.getargvalues(frame)
         count = frame.f_code.co_argcount
-        args = [values.get(name) for name in names[:count]]
+        args: list[Any] = [values.get(name) for name in names[:count]]
         args += more if isinstance(more := values.get(star or ""), tuple) else ()
         # A classmethod has its class before `ctx`.
         at = next(

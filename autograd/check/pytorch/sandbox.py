@@ -126,7 +126,7 @@ class TorchSandbox:
         thread = get_ident()
 
         def before_forward(module: torch.nn.Module, _: object) -> None:
-            if get_ident() == thread and id(module) not in self.modules:
+            if self._new is not None and get_ident() == thread and id(module) not in self.modules:
                 with torch._C.DisableTorchFunction():
                     self.add_module(module)
 

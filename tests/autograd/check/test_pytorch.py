@@ -140,6 +140,23 @@ def test_a_pytorch_that_is_too_old_is_named(torch, monkeypatch):
         gradcheck(torch.sin, torch.ones(2))
 
 
+@pytest.mark.parametrize("on_class", [False, True])
+def test_a_function_that_keeps_a_float32_mask_on_its_ctx_or_on_its_class(torch, on_class):
+    class Mask(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            keeper = Mask if on_class else ctx
+            keeper.slope = torch.Tensor(len(x)).copy_(x.cos())
+            return torch.Tensor(len(x)).copy_(x.sin())
+
+        @staticmethod
+        def backward(ctx, g):
+            return g * (Mask if on_class else ctx).slope
+
+    report = gradcheck(lambda x: Mask.apply(Mask.apply(x)), torch.randn(3), raise_on_failure=False)
+    assert "overwrites" in report.faults[0].cause if on_class else report.ops == 2 and report
+
+
 def test_a_view_under_no_grad(torch):
     def softmax(x):
         with torch.no_grad():

@@ -1,6 +1,8 @@
 """What a failure says: as data, as text, in pytest, in a notebook and in a drawing."""
 
+import base64
 import functools
+import gzip
 import pickle
 import re
 import subprocess
@@ -118,13 +120,11 @@ def test_the_drawing_marks_every_call_and_gives_a_write_its_title():
     assert "writes to" in report.draw().source and "numbers are right" not in report.draw().source
 
 
-def test_explore_opens_the_report_of_an_error():
+def test_explore_opens_the_report_of_an_error(tmp_path):
     error = GradcheckError(failed(model, 2.0, 0.5, 1.0))
-    stills = (
-        x._repr_mimebundle_()["text/html"]
-        for x in (autograd.explore(error), error.report.explore())
-    )
-    assert len({re.sub(r"\d+", "", still) for still in stills}) == 1
+    autograd.explore(error, tmp_path / "page.html")
+    records = max(re.findall(r"H4sI[\w+/=]+", (tmp_path / "page.html").read_text("utf-8")), key=len)
+    assert b"the sign is flipped" in gzip.decompress(base64.b64decode(records))
 
 
 def test_the_error_can_cross_to_another_process():
