@@ -9,13 +9,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from autograd.core.tensor import Tensor
 from autograd.jit import backends
 from autograd.jit.errors import CompileError, CompileWarning, Reason, Refusal
 from autograd.jit.guards.names import Names
 from autograd.jit.program import simplified
 from autograd.jit.record.arguments import Args, Arguments, Kwargs, as_tensor_result, mapped
-from autograd.jit.record.call import Call, call_with_tensors
+from autograd.jit.record.call import call_with_tensors, make_call
 from autograd.jit.record.recording import Recording, TensorRecording
 from autograd.jit.replay import Replay, Signal
 from autograd.jit.scalars.recording import ValueRecording
@@ -178,7 +177,9 @@ class Cache:
     ) -> tuple[TensorRecording | ValueRecording, Any]:
         for _, built, _ in self._built:
             built.rest()
-        call = self._call(args, kwargs, watched)
+        native = self._backend == "native"
+        call = make_call(self._function, args, kwargs, native, self._as_tensors, watched)
+        self._as_tensors = call.as_tensors
         self._on_values = call.journal.met_values
         if self._on_values:
             return ValueRecording(call), call.result
@@ -186,30 +187,6 @@ class Cache:
         if recording.refusal:
             return recording, mapped(as_tensor_result, call.result)
         return recording, recording.as_replayed(call.result)
-
-    def _call(self, args: Args, kwargs: Kwargs, watched: bool) -> Call:
-        """Make the real call. A step that fails on arrays, as `x.relu()` does, is given Tensors."""
-        native = self._backend == "native"
-        call = Call(self._function, args, kwargs, native, self._as_tensors)
-        try:
-            call.run(watched)
-            return call
-        except (AttributeError, TypeError) as error:
-            if self._as_tensors or not (watched and call.arguments.arrays):
-                raise
-            if not call.take_back():
-                error.add_note("If this step is written for Tensors, pass it Tensors, not arrays.")
-                raise
-            on_arrays = error
-        call = Call(self._function, args, kwargs, native, as_tensors=True)
-        try:
-            call.run(watched)
-        except Exception:
-            if isinstance(on_arrays, AttributeError) and hasattr(Tensor, on_arrays.name or ""):
-                raise
-            raise on_arrays from None
-        self._as_tensors = True
-        return call
 
     def on_signal(self, replay: AnyReplay, signal: Signal, args: Args, kwargs: Kwargs) -> Any:
         """Run a call that `replay` fits, but has not made."""

@@ -56,6 +56,7 @@ class Reason(Enum):
     # The program would not be the plain function.
     IDENTITY = "it uses `is` or id(), which can tell {} from the tracer that records it"
     TRACER_FAILS = "a tracer in place of an array or a number gives {}"
+    RULE_FAILS = "a gradient rule that is given Tensors in place of arrays raises {}"
     TRACER_DIFFERS = "with tracers in place of its arrays and numbers, it {}; pass Tensors"
     CALLS_DIFFER = "two calls with the same signature differ in {}"
     STALE = "it has changed in {}, unseen by its guards, so earlier results may have been stale"

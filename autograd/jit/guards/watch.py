@@ -62,6 +62,7 @@ _BACK_DOOR_FIELDS = {*_FRAME_FIELDS, "__globals__", "__subclasses__"}
 # These serve the library too, and never look through the attributes of users' objects.
 _KNOWN = {"contextlib", "functools", "numpy", "threading", "weakref"}
 _ENGINE = "autograd.core.", "autograd.ops."  # these read the attributes of nodes and ops only
+_TYPE_TESTS = {"isinstance", "type", "hasattr", "getattr", "__class__"}
 _DECORATORS = {"contextlib", "autograd.modes"}
 _MISSING = object()
 
@@ -74,8 +75,8 @@ class Watch(State):
     ) -> None:
         super().__init__(names, package_of(_unwrapped(getattr(step, "__func__", step))))
         self.effect: Refusal | None = None  # the first that the call has had
-        self.ran_users_code = False
-        self.branching: list[CodeType] = []  # the user's code that has run, if it has branches
+        self.users_code: list[CodeType] = []  # all that has run
+        self.may_dispatch = False  # which code runs may depend on the type of an object
         self.identities: set[object] = set()  # see `Uses`
         self._reads_frames = False
         self._texts: list[tuple[dict[str, Any], set[str]]] = []
@@ -149,6 +150,7 @@ class Watch(State):
             self.deferred.entering(code, origin is Origin.LIBRARY or package_of(frame) in _KNOWN)
         if origin is Origin.USER:
             self._words |= uses_in(code).words
+        self.may_dispatch |= code.co_qualname.startswith("singledispatch")
         for action in self.waiting.pop(id(code), ()):
             action()
         if origin is Origin.LIBRARY:
@@ -182,8 +184,8 @@ class Watch(State):
 
     def _enter_users(self, frame: FrameType) -> None:
         code, space, uses = frame.f_code, frame.f_globals, uses_in(frame.f_code)
-        self.ran_users_code = True
-        self.branching += [code] if uses.branches else []
+        self.users_code.append(code)
+        self.may_dispatch |= uses.branches or not _TYPE_TESTS.isdisjoint(code.co_names)
         self.identities |= uses.identities
         if name := unseen_effect(uses.words):
             site = Site(code.co_filename, code.co_firstlineno)

@@ -9,8 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from traceback import walk_tb
+from types import CodeType
 from typing import Any, TypeVar
 
+from autograd.core.contract import checked_parts
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.jit.errors import Reason, Refusal, Untraceable
@@ -27,6 +30,8 @@ from autograd.ops.operands import quiet
 from autograd.ops.random import generator
 
 T = TypeVar("T")
+_ARRAY_HINT = "If this compiled step is written for Tensors, pass it Tensors, not arrays."
+_RULE_HINT = "While a compiled step is recorded, gradient rules are given Tensors, not arrays."
 
 
 class Call:
@@ -95,7 +100,7 @@ class Call:
         If it `compares`, the user's code must take the same branches as in the plain call. That
         costs one more run, since a debugger may have had the trace hook during the real one.
         """
-        codes = self.watch.branching if compares else []
+        codes = self.watch.users_code if compares and self.watch.may_dispatch else []
         if codes and self._instructions is None:
             self._instructions = self._isolated(self._again, codes, None)[1]
         return self._isolated(run, codes, self._instructions if codes else None)[0]
@@ -105,7 +110,7 @@ class Call:
             self.plain()
 
     def _isolated(
-        self, run: Callable[[Journal], T], codes: list[Any], expected: Instructions | None
+        self, run: Callable[[Journal], T], codes: list[CodeType], expected: Instructions | None
     ) -> tuple[T, Instructions]:
         after = Snapshot([*self.journal.before, *self.watch.values])
         journal, draws = Journal(self.journal), self._generator.state
@@ -127,6 +132,45 @@ class Call:
         if change:  # as in `self.last = x`, which the real call found to hold that very array
             raise Untraceable(Refusal(Reason.CHANGES_STATE, (change,)))
         return result
+
+
+def make_call(
+    step: Callable[..., Any],
+    args: Args,
+    kwargs: Kwargs,
+    native: bool,
+    as_tensors: bool,
+    watched: bool,
+) -> Call:
+    """Make the real call. Where it fails in one of two ways, take it back and make it differently.
+
+    A step that uses Tensors' methods on arrays, as in `x.relu()`, is given Tensors. A gradient rule
+    that cannot take the Tensors which a recorder needs is given arrays, as in any eager sweep.
+    """
+    call = Call(step, args, kwargs, native, as_tensors)
+    try:
+        call.run(watched)
+        return call
+    except Exception as error:
+        in_rule = any(f.f_code is checked_parts.__code__ for f, _ in walk_tb(error.__traceback__))
+        on_arrays = call.arguments.arrays and not as_tensors
+        if not (
+            watched and (in_rule or (on_arrays and isinstance(error, AttributeError | TypeError)))
+        ):
+            raise
+        if not call.take_back():
+            error.add_note(_RULE_HINT if in_rule else _ARRAY_HINT)
+            raise
+        first = error
+    if in_rule:
+        call.result, call.refusal = call.plain(), Refusal(Reason.RULE_FAILS, (repr(first),))
+        return call
+    try:
+        return make_call(step, args, kwargs, native, True, watched)
+    except Exception:
+        if isinstance(first, AttributeError) and hasattr(Tensor, first.name or ""):
+            raise
+        raise first from None
 
 
 def call_with_tensors(step: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:

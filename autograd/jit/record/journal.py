@@ -33,6 +33,7 @@ class Journal(Observer):
     def __init__(self, real: Journal | None = None) -> None:
         self.before = Snapshot()
         self.written: set[int] = set()  # the ids of the tensors whose data has been replaced
+        self.swept = self.stored = False  # a sweep has run, and then a .grad has been set
         self.refusal: Refusal | None = None
         self.met_values = self._transforms_floats = False
         self.memory = Rematerializer()
@@ -46,6 +47,7 @@ class Journal(Observer):
 
     def writes(self, tensor: Tensor, field: str) -> None:
         self.reads(tensor, field)
+        self.stored |= field == "grad" and self.swept
         if field == "data" and tensor.serial < self._start:
             self.written.add(id(tensor))
 
@@ -70,6 +72,9 @@ class Journal(Observer):
         if not op.builtin:
             self._results.append((op, [np.array(x) for x in saved[1:]], np.array(saved[0])))
         self.memory.add(op, inputs, saved, options, result)
+
+    def backward(self, node: Node, position: int, upstream: Any, contribution: Any) -> None:
+        self.swept = True
 
     def summed(self, node: Node, gradient: Any) -> Any:
         return self.memory.summed(node, gradient)

@@ -16,7 +16,7 @@ from autograd.jit.errors import Reason, Refusal, Untraceable
 from autograd.jit.guards.bytecode import VARIABLE
 from autograd.jit.guards.names import Guard
 from autograd.jit.program import Slot, frozen
-from autograd.jit.record.arguments import Args, Kwargs, mapped, result_tensor
+from autograd.jit.record.arguments import Args, Kwargs, mapped, result_tensor, result_type
 from autograd.jit.record.arithmetic import arithmetic_guards
 from autograd.jit.record.call import Call
 from autograd.jit.record.cells import UNTOUCHED, Cell, Result
@@ -39,7 +39,7 @@ class Recording:
 
     def __init__(self, call: Call) -> None:
         self.names, self.refusal = call.names, call.refusal
-        self.shapes, self.ran_users_code = call.arguments.shapes(), call.watch.ran_users_code
+        self.shapes, self.ran_users_code = call.arguments.shapes(), bool(call.watch.users_code)
         tracking = f"local.modes.tracking is {local.modes.tracking}"
         self.signature = [Guard(tracking, "no_grad() was entered or left")]
         self.guards: list[Guard] = []
@@ -235,6 +235,8 @@ def _recorder(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
 def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
     tensors = [x for x in call.journal.before if isinstance(x, Tensor)]
     bases = [x for x in tensors if not has_base(x)]
+    if call.journal.stored and call.journal.memory.is_needed:  # make room for the second graph
+        call.result = mapped(_without_graph, call.result)
     expected = _outcome(call.result, tensors, bases)
 
     def run(journal: Journal) -> StepRecorder:
@@ -264,6 +266,11 @@ def _outcome(result: Any, tensors: list[Tensor], bases: list[Tensor]) -> list[li
         [array for tracked, array in data if not tracked],
         [array for tracked, array in data if tracked],
     ]
+
+
+def _without_graph(x: object) -> object:
+    is_inner = isinstance(x, Tensor) and x.op is not None
+    return result_tensor(np.array(_data(x)), result_type(x)) if is_inner else x
 
 
 def _data(x: object) -> Any:

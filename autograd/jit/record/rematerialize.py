@@ -78,6 +78,11 @@ class Rematerializer:
         self._recent: dict[int, Recipe] = {}  # the oldest comes first
         self._in_sweep: dict[int, Recipe] = {}  # by the id of the array
 
+    @property
+    def is_needed(self) -> bool:
+        """Whether the call has made more than `BUDGET`."""
+        return self._made > BUDGET
+
     def close(self) -> None:
         """End the call. A recipe that outlives it keeps its array once that has been asked for."""
         self.alias, self._is_open = lambda a, b: None, False
@@ -102,7 +107,7 @@ class Rematerializer:
         if not op.pure or not (result._tracked or local.modes.sweeping):
             return
         self._made += out.nbytes
-        if self._made <= BUDGET:
+        if not self.is_needed:
             return
         data = [
             self._recipe_of(x) if isinstance(node, Tensor) else snapshot(x)

@@ -55,7 +55,7 @@ class StepRecorder(Recorder):
         self._journal, self._names, self._is_dry = journal, arguments.names, tracers is not None
         self._paths = {id(t): path for path, t in reversed(arguments.tensors.items())}
         self.grads: dict[int, tuple[Tensor, Cell]] = {}  # the .grads that the call has found
-        self._swept = self._stored = self._in_sweep = False
+        self._in_sweep = False
         self._errors = _raised_errors()
         for path, tracer in (tracers or {}).items():
             self.sources[self.add_input(tracer)] = path
@@ -115,9 +115,6 @@ class StepRecorder(Recorder):
 
     # The observer's hooks
 
-    def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:
-        self._swept = True
-
     def reads(self, tensor: Tensor, field: str) -> None:
         super().reads(tensor, field)
         cell = self._cell(tensor)
@@ -138,7 +135,6 @@ class StepRecorder(Recorder):
 
     def writes(self, tensor: Tensor, field: str) -> None:
         super().writes(tensor, field)
-        self._stored |= field == "grad" and self._swept
         if field == "data" and id(tensor) in self.grads:
             self.grads[id(tensor)][1].updates_grad = True
         cell = self._cell(tensor)
@@ -205,10 +201,10 @@ class StepRecorder(Recorder):
         self.refusal = self.refusal or Refusal(reason, details)
 
     def _keeps_graph(self, returned: object) -> bool:
-        if self._stored or not isinstance(returned, Tensor) or returned.op is None:
+        if self._journal.stored or not isinstance(returned, Tensor) or returned.op is None:
             return False
         # A transform's result is tracked, though only back to leaves that the call itself made.
-        return not self._swept or any(
+        return not self._journal.swept or any(
             x.serial < self._start and x.requires_grad for x in topological_order(returned)
         )
 

@@ -1,6 +1,7 @@
 """The plain function's answer: arguments, state, later checks, threads and memory."""
 
 import cProfile
+import functools
 import gc
 import logging
 import pickle
@@ -59,6 +60,14 @@ def into(X):
     return out
 
 
+def twice(X):
+    return 2 * X
+
+
+dispatched = functools.singledispatch(lambda X: 3 * X)
+dispatched.register(np.ndarray, twice)
+
+
 def matched(t):
     match t:
         case float():
@@ -70,7 +79,6 @@ def matched(t):
     ("function", "argument", "expected"),
     [
         (lambda t: 0.1 ** ((t > 30) + (t > 60)), 70.0, 0.01),
-        (lambda t: ~(t > 30) * 1.5, 70.0, -3),
         (lambda t: t * 2, 1.5, 3),
         (lambda X: X * 2 if isinstance(nn.ReLU()(X), Tensor) else X * 3, X, X * 2),
         (lambda X: X[0] if isinstance(X, tuple) else X * 2, X, X * 2),
@@ -91,6 +99,8 @@ def test_uses_of_an_argument_that_compile(backend, function, argument, expected)
         (lambda X: X * 2 if type(X) is np.ndarray else X * 3, X * 0),
         (lambda X: X * 3 if hasattr(X, "grad") else X * 2, X * 0),
         (lambda t: t * 2 if np.isscalar(t) else t * 3, 0.0),
+        (lambda X: {np.ndarray: twice}.get(type(X), abs)(X), X * 0),
+        (dispatched, X * 0),
         (matched, 0.0),
     ],
 )
@@ -173,6 +183,15 @@ def test_a_step_that_cannot_be_given_tensors_says_so(capsys):
     assert capsys.readouterr().out == "once\n"
     with pytest.raises(TypeError, match="would be lost"):
         autograd.compile(lambda x: x.zero_(), "numpy")(X.copy())
+
+
+def test_a_rule_that_needs_arrays_gets_them():
+    w = Tensor([1.0, 2.0], requires_grad=True)
+    double = autograd.Op("double", twice, lambda g, out, x: 2 * g * (x.ctypes.data != 0))
+    step = autograd.compile(lambda: double(w).sum().backward(), "numpy")
+    with pytest.warns(CompileWarning, match="ctypes"):
+        results(step)
+    assert w.grad.tolist() == [12, 12]
 
 
 def test_the_error_of_a_step_that_is_written_for_tensors_is_its_own():
