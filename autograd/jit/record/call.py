@@ -13,7 +13,7 @@ from traceback import walk_tb
 from types import CodeType
 from typing import Any, TypeVar
 
-from autograd.core.contract import checked_parts
+from autograd.core.checks import checked_parts
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.jit.errors import Reason, Refusal, Untraceable
