@@ -1,10 +1,10 @@
 """New tensors: constant, counted and random."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd.core.node import Node
 from autograd.core.op import Op
@@ -12,8 +12,8 @@ from autograd.core.tensor import Tensor, as_tensor
 from autograd.dispatch.numpy_names import FUNCTIONS
 from autograd.methods.torch_conversions import require_cpu
 from autograd.ops import random
-from autograd.ops.operands import Shape, dtype_of, shape_of
-from autograd.ops.shape import as_shape, astype, broadcast_to, holds_node, shape_only
+from autograd.ops.operands import Numeric, Shape, dtype_of, shape_of, stack_if_list
+from autograd.ops.shape import Axes, as_shape, astype, broadcast_to, holds_node, shape_only
 
 __all__ = [
     "arange", "eye", "full", "full_like", "linspace", "ones", "ones_like", "rand", "rand_like",
@@ -21,12 +21,12 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _shape(lengths: tuple[Any, ...]) -> Shape:
+def _shape(lengths: tuple[Numeric, ...]) -> Shape:
     return as_shape(lengths[0] if len(lengths) == 1 else lengths)
 
 
 def zeros(
-    *shape: Any,
+    *shape: Axes,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
     device: str | None = None,
@@ -45,7 +45,7 @@ def zeros(
 
 
 def ones(
-    *shape: Any,
+    *shape: Axes,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
     device: str | None = None,
@@ -61,7 +61,7 @@ def ones(
 
 
 def zeros_like(
-    x: Any,
+    x: ArrayLike,
     dtype: DTypeLike | None = None,
     *,
     requires_grad: bool = False,
@@ -79,7 +79,7 @@ def zeros_like(
 
 
 def ones_like(
-    x: Any,
+    x: ArrayLike,
     dtype: DTypeLike | None = None,
     *,
     requires_grad: bool = False,
@@ -97,8 +97,8 @@ def ones_like(
 
 
 def full(
-    shape: Any,
-    fill_value: Any,
+    shape: Axes,
+    fill_value: ArrayLike,
     dtype: DTypeLike | None = None,
     *,
     requires_grad: bool = False,
@@ -119,8 +119,8 @@ def full(
 
 
 def full_like(
-    x: Any,
-    fill_value: Any,
+    x: ArrayLike,
+    fill_value: ArrayLike,
     dtype: DTypeLike | None = None,
     *,
     requires_grad: bool = False,
@@ -160,7 +160,7 @@ def eye(
 
 
 def arange(
-    *bounds: Any,
+    *bounds: float,
     dtype: DTypeLike | None = None,
     requires_grad: bool = False,
     device: str | None = None,
@@ -172,12 +172,14 @@ def arange(
         dtype: the type of the entries. With None, it follows from the arguments.
         requires_grad: whether ops on it build a graph, so that `backward()` fills its `.grad`.
     """
-    return Tensor(np.arange(*bounds, dtype=dtype), requires_grad, dtype, device=device)
+    return Tensor(
+        np.arange(*cast(tuple[float], bounds), dtype=dtype), requires_grad, dtype, device=device
+    )
 
 
 def linspace(
-    start: Any,
-    stop: Any,
+    start: ArrayLike,
+    stop: ArrayLike,
     num: int = 50,
     endpoint: bool = True,
     *,
@@ -197,12 +199,13 @@ def linspace(
     """
     if not holds_node((start, stop)):
         return Tensor(
-            np.linspace(start, stop, num, endpoint, dtype=dtype),
+            np.linspace(cast(float, start), cast(float, stop), num, endpoint, dtype=dtype),
             requires_grad,
             dtype,
             device=device,
         )
-    span = stop - start
+    start = stack_if_list(start)
+    span = stack_if_list(stop) - start
     share = np.linspace(0, 1, num, endpoint).reshape(-1, *[1] * span.ndim)
     points: Tensor = start + span * share.astype(np.result_type(span.dtype, 1.0))
     points = points if dtype is None else astype(points, dtype)
@@ -217,7 +220,7 @@ def _drawn(op: Op, device: str | None, requires_grad: bool = False, **options: A
 
 
 def rand(
-    *shape: Any,
+    *shape: Axes,
     dtype: DTypeLike = np.float64,
     requires_grad: bool = False,
     device: str | None = None,
@@ -233,7 +236,7 @@ def rand(
 
 
 def randn(
-    *shape: Any,
+    *shape: Axes,
     dtype: DTypeLike = np.float64,
     requires_grad: bool = False,
     device: str | None = None,
@@ -252,7 +255,7 @@ def randn(
 
 
 def rand_like(
-    x: Any,
+    x: ArrayLike,
     dtype: DTypeLike | None = None,
     *,
     requires_grad: bool = False,
@@ -270,7 +273,7 @@ def rand_like(
 
 
 def randn_like(
-    x: Any,
+    x: ArrayLike,
     dtype: DTypeLike | None = None,
     *,
     requires_grad: bool = False,
@@ -290,7 +293,7 @@ def randn_like(
 def randint(
     low: int,
     high: int | None = None,
-    size: Any = (),
+    size: Axes = (),
     *,
     dtype: DTypeLike = np.int64,
     device: str | None = None,
@@ -316,7 +319,7 @@ def randperm(n: int, *, device: str | None = None) -> Tensor:
 def _like(make: Callable[..., NDArray[Any]]) -> Callable[..., Tensor]:
     """NumPy's `zeros_like` and its kin give a Tensor for a node, so `out += t` keeps the graph."""
 
-    def function(x: Node, dtype: DTypeLike | None = None, *, shape: Any = None) -> Tensor:
+    def function(x: Node, dtype: DTypeLike | None = None, *, shape: Axes | None = None) -> Tensor:
         kind = x._result_type if isinstance(x, Tensor) else Tensor
         like = x._data if type(x._data) is np.ndarray else shape_only(x)  # for its layout
         return kind._leaf(make(like, dtype_of(x) if dtype is None else dtype, shape=shape))

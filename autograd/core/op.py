@@ -77,8 +77,8 @@ class Op:
     @overload
     def __call__(self, x: N, /, *inputs: ArrayLike, **options: object) -> N: ...
     @overload
-    def __call__(self, *inputs: ArrayLike, **options: object) -> Tensor: ...
-    def __call__(self, *inputs: Any, **options: Any) -> Any:
+    def __call__(self, /, *inputs: ArrayLike, **options: object) -> Tensor: ...
+    def __call__(self, /, *inputs: Any, **options: Any) -> Any:
         lead = None
         for x in inputs:
             if isinstance(x, Operand):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -221,12 +221,12 @@ class Tensor(Node, TensorMethods):
         """Keep the `.grad` of an inner node. `backward()` always does; PyTorch has to be asked."""
         require_graph(self, "retain the gradient of")
 
-    def _as_gradient(self, x: Any) -> Tensor:
+    def _as_gradient(self, x: ArrayLike) -> Tensor:
         """`x` as a Tensor of this dtype; its shape must already agree."""
         if shape_of(x) != self.shape:
             raise ValueError(f"the gradient has shape {shape_of(x)}, but the tensor {self.shape}")
         x = astype(as_tensor(x), self.dtype)
-        return x if x._rank >= self._rank else self._apply(identity, (x,), NO_OPTIONS)
+        return x if x._rank >= self._rank else cast(Tensor, self._apply(identity, (x,), NO_OPTIONS))
 
     @property
     def requires_grad(self) -> bool:

@@ -13,7 +13,7 @@ from autograd.ops.elementwise import absolute, floor, gate, sign, where
 from autograd.ops.floats import cbrt, copysign, fmod, ldexp, nextafter
 from autograd.ops.index import At
 from autograd.ops.logic import as_mask, isinf, isnan, logical_not, require_within
-from autograd.ops.operands import dtype_of, shape_of, stack_if_list
+from autograd.ops.operands import Numeric, dtype_of, shape_of, stack_if_list
 from autograd.ops.shape import astype, broadcast_to, operand, operands_to_join, reshape, stack
 
 __all__ = [
@@ -23,72 +23,72 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _zeros_like(x: Any) -> Any:
+def _zeros_like(x: Numeric) -> Numeric:
     return gate(x, False)
 
 
-def float_power(a: Any, b: Any) -> Any:
+def float_power(a: Numeric, b: Numeric) -> Numeric:
     return elementwise.power(astype(operand(a), np.float64), b)
 
 
-def fmax(a: Any, b: Any) -> Any:
+def fmax(a: Numeric, b: Numeric) -> Numeric:
     return where(isnan(a), b, where(isnan(b), a, elementwise.maximum(a, b)))
 
 
-def fmin(a: Any, b: Any) -> Any:
+def fmin(a: Numeric, b: Numeric) -> Numeric:
     return where(isnan(a), b, where(isnan(b), a, elementwise.minimum(a, b)))
 
 
-def heaviside(x: Any, at_zero: Any) -> Any:
+def heaviside(x: Numeric, at_zero: Numeric) -> Numeric:
     x = stack_if_list(x)
     return where(x == 0, at_zero, (sign(x) + 1) / 2)
 
 
-def logaddexp2(a: Any, b: Any) -> Any:
+def logaddexp2(a: Numeric, b: Numeric) -> Numeric:
     return elementwise.logaddexp(
         stack_if_list(a) * math.log(2), stack_if_list(b) * math.log(2)
     ) / math.log(2)
 
 
-def fix(x: Any) -> Any:
+def fix(x: Numeric) -> Numeric:
     return sign(x) * floor(absolute(x))
 
 
-def modf(x: Any) -> tuple[Any, Any]:
+def modf(x: Numeric) -> tuple[Numeric, Numeric]:
     return fmod(gate(x, logical_not(isinf(x))), 1.0), fix(x * 1.0)
 
 
-def frexp(x: Any) -> tuple[Any, Any]:
+def frexp(x: Numeric) -> tuple[Numeric, Numeric]:
     exponent = floats.exponent(x)
     return ldexp(x, -exponent), exponent
 
 
-def spacing(x: Any) -> Any:
+def spacing(x: Numeric) -> Numeric:
     return nextafter(x, where(x < 0, -math.inf, _zeros_like(x) + math.inf)) - x
 
 
-def imag(val: Any) -> Any:
+def imag(val: Numeric) -> Numeric:
     return _zeros_like(val)
 
 
-def angle(z: Any, deg: bool = False) -> Any:
+def angle(z: Numeric, deg: bool = False) -> Numeric:
     radians = elementwise.arctan2(0.0, z)
     return radians * (180 / math.pi) if deg else radians
 
 
-def i0(x: Any) -> Any:
+def i0(x: Numeric) -> Numeric:
     return special.iv(0.0, x)
 
 
-def matvec(a: Any, v: Any) -> Any:
+def matvec(a: Numeric, v: Numeric) -> Numeric:
     return (operand(a) @ operand(v)[..., None])[..., 0]
 
 
-def vecmat(v: Any, a: Any) -> Any:
+def vecmat(v: Numeric, a: Numeric) -> Numeric:
     return (operand(v)[..., None, :] @ operand(a))[..., 0, :]
 
 
-def sinc(x: Any) -> Any:
+def sinc(x: Numeric) -> Numeric:
     y = math.pi * x
     near = absolute(y) < 0.25  # the slopes of the quotient cancel there, so take the series
     square, far = gate(y, near) ** 2, where(near, 1.0, y)
@@ -98,7 +98,9 @@ def sinc(x: Any) -> Any:
     return where(near, series, elementwise.sin(far) / far)
 
 
-def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+def select(
+    condlist: Sequence[Numeric], choicelist: Sequence[Numeric], default: Numeric = 0
+) -> Numeric:
     if len(condlist) != len(choicelist) or not len(condlist):
         raise ValueError("select needs as many choices as conditions, and at least one")
     if any(dtype_of(condition) != np.bool_ for condition in condlist):
@@ -111,7 +113,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     return result
 
 
-def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
+def choose(a: Numeric, choices: Numeric, *, mode: str = "raise") -> Numeric:
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"choose has the modes raise, wrap and clip, not {mode!r}")
     a, choices = operand(a), operands_to_join(choices)
@@ -126,7 +128,9 @@ def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
     return take_along_axis(stacked, a[None], 0)[0]
 
 
-def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Any:
+def piecewise(
+    x: Numeric, condlist: Numeric, funclist: Sequence[Numeric], *args: Any, **kw: Any
+) -> Numeric:
     x = operand(x)
     several = isinstance(condlist, list | tuple) and (x.ndim == 0 or shape_of(condlist[0]) != ())
     masks = (

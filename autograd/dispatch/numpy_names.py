@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial, reduce, wraps
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,44 +16,55 @@ from autograd.ops import arrange, contractions, elementwise, logic, products, sh
 from autograd.ops import reduce as reductions
 from autograd.ops.elementwise import absolute, gate, where
 from autograd.ops.logic import as_mask, isnan
-from autograd.ops.operands import Operand, dtype_of, shape_of
-from autograd.ops.shape import operand
+from autograd.ops.operands import Numeric, Operand, dtype_of, shape_of
+from autograd.ops.shape import Axes, operand
 
 
-def _named(names: str, home: Any = np) -> list[Any]:
+def _named(names: str, home: ModuleType = np) -> list[Numeric]:
     return [getattr(home, name) for name in names.split()]
 
 
-def _from(module: Any, names: str, home: Any = np) -> dict[Any, Callable[..., Any]]:
+def _from(module: ModuleType, names: str, home: ModuleType = np) -> dict[Any, Callable[..., Any]]:
     return dict(zip(_named(names, home), _named(names, module), strict=True))
 
 
-def _all_of(module: Any, home: Any = np) -> dict[Any, Callable[..., Any]]:
+def _all_of(module: ModuleType, home: ModuleType = np) -> dict[Any, Callable[..., Any]]:
     """The functions of `module` that this release of NumPy has too."""
     return _from(module, " ".join(x for x in module.__all__ if hasattr(home, x)), home)
 
 
-def _where(condition: Any, *branches: Any) -> Any:
+def _where(condition: Numeric, *branches: Numeric) -> Numeric:
     return where(condition, *branches) if branches else np.nonzero(condition)
 
 
-def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(
+    x: Numeric,
+    a_min: Numeric | None = None,
+    a_max: Numeric | None = None,
+    *,
+    min: Numeric | None = None,
+    max: Numeric | None = None,
+) -> Numeric:
     return elementwise.clip(x, a_min if min is None else min, a_max if max is None else max)
 
 
-def _append(x: Any, values: Any, axis: int | None = None) -> Any:
+def _append(x: Numeric, values: Numeric, axis: int | None = None) -> Numeric:
     return shape.concatenate([x, values], axis)
 
 
-def _delete(x: Any, obj: Any, axis: int | None = None) -> Any:
+def _delete(x: Numeric, obj: Numeric, axis: int | None = None) -> Numeric:
     x, axis = arrange.with_axis(x, axis)
     obj = np.asarray(obj) if isinstance(obj, Operand) else obj
     return arrange.index_along(x, axis, np.delete(np.arange(x.shape[axis]), obj))
 
 
 def _nan_to_num(
-    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
-) -> Any:
+    x: Numeric,
+    copy: bool = True,
+    nan: Numeric = 0.0,
+    posinf: Numeric | None = None,
+    neginf: Numeric | None = None,
+) -> Numeric:
     if not copy and x.shape:
         x[...] = _nan_to_num(x, True, nan, posinf, neginf)
         return x
@@ -65,27 +77,27 @@ def _nan_to_num(
     return where(isnan(x), nan, x)
 
 
-def _ptp(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _ptp(x: Numeric, axis: Axes | None = None, *, keepdims: bool = False) -> Numeric:
     return reductions.max(x, axis, keepdims=keepdims) - reductions.min(x, axis, keepdims=keepdims)
 
 
-def _polyval(p: Any, x: Any) -> Any:
+def _polyval(p: Numeric, x: Numeric) -> Numeric:
     x = operand(x)
     return reduce(lambda total, coefficient: total * x + coefficient, p, gate(x * 1.0, False))
 
 
-def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+def _trapezoid(y: Numeric, x: Numeric | None = None, dx: Numeric = 1.0, axis: int = -1) -> Numeric:
     y = shape.moveaxis(operand(y), axis, -1)
     if x is not None:
         dx = arrange.diff(x if len(shape_of(x)) == 1 else shape.moveaxis(x, axis, -1))
     return reductions.sum(dx * (y[..., 1:] + y[..., :-1]) / 2, -1)
 
 
-def _vecdot(a: Any, b: Any) -> Any:
+def _vecdot(a: Numeric, b: Numeric) -> Numeric:
     return contractions.einsum("...i,...i->...", a, b)
 
 
-def _matrix_power(a: Any, n: int) -> Any:
+def _matrix_power(a: Numeric, n: int) -> Numeric:
     if n < 0:
         return _matrix_power(linalg.inv(a), -n)
     if n < 2:
@@ -94,19 +106,19 @@ def _matrix_power(a: Any, n: int) -> Any:
     return half @ a if n % 2 else half
 
 
-def _meshgrid(*vectors: Any, indexing: str = "xy", sparse: bool = False) -> Any:
+def _meshgrid(*vectors: Numeric, indexing: str = "xy", sparse: bool = False) -> Numeric:
     vectors = tuple(map(shape.ravel, vectors))
     grids = np.meshgrid(*map(shape.shape_only, vectors), indexing=indexing, sparse=True)  # type: ignore[call-overload]
     lines = [shape.reshape(x, grid.shape) for x, grid in zip(vectors, grids, strict=True)]
     return tuple(map(shape.copy_if_node, lines if sparse else _broadcast_arrays(*lines)))
 
 
-def _broadcast_arrays(*arrays: Any) -> Any:
+def _broadcast_arrays(*arrays: Numeric) -> Numeric:
     joint = np.broadcast_shapes(*map(shape_of, arrays))
     return tuple(shape.broadcast_to(x, joint) for x in arrays)
 
 
-def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:
+def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Numeric]:
     return wraps(function)(lambda x, axis=0, **options: function(x, axis, **options))
 
 

@@ -1,7 +1,6 @@
-"""NumPy's functions of sampled curves and of polynomials."""
+"""NumPy's interpolation, convolution, finite differences and polynomials, composed from ops."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,17 @@ from autograd.ops.arrange import diff, flip
 from autograd.ops.elementwise import absolute, gate, power, safe_divisor, where
 from autograd.ops.index import getitem
 from autograd.ops.logic import isfinite, logical_not, require_within
-from autograd.ops.operands import dtype_of, shape_of, stack_if_list
-from autograd.ops.shape import astype, broadcast_to, concatenate, moveaxis, operand, ravel, reshape
+from autograd.ops.operands import Numeric, dtype_of, shape_of, stack_if_list
+from autograd.ops.shape import (
+    Axes,
+    astype,
+    broadcast_to,
+    concatenate,
+    moveaxis,
+    operand,
+    ravel,
+    reshape,
+)
 
 __all__ = [
     "convolve", "correlate", "ediff1d", "geomspace", "gradient", "interp", "logspace", "polyadd",
@@ -20,7 +28,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _vector(x: Any, use: str) -> Any:
+def _vector(x: Numeric, use: str) -> Numeric:
     x = arrange.atleast_1d(x)
     if x.ndim != 1 or not x.size:
         raise ValueError(f"{use} needs vectors that are not empty, got shape {x.shape}")
@@ -28,8 +36,13 @@ def _vector(x: Any, use: str) -> Any:
 
 
 def interp(
-    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
-) -> Any:
+    x: Numeric,
+    xp: Numeric,
+    fp: Numeric,
+    left: Numeric | None = None,
+    right: Numeric | None = None,
+    period: Numeric | None = None,
+) -> Numeric:
     x = astype(operand(x), np.float64)
     xp, fp = (astype(_vector(p, "interp"), np.float64) for p in (xp, fp))
     if len(xp) != len(fp):
@@ -57,12 +70,12 @@ def interp(
     return where(before, fp[0] if left is None else left, line)
 
 
-def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+def convolve(a: Numeric, v: Numeric, mode: str = "full") -> Numeric:
     short, long = sorted((_vector(v, "convolve"), _vector(a, "convolve")), key=len)
     return correlate(long, flip(short), mode)
 
 
-def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+def correlate(a: Numeric, v: Numeric, mode: str = "valid") -> Numeric:
     a, v = _vector(a, "correlate"), _vector(v, "correlate")
     if len(a) < len(v):
         return flip(correlate(v, a, mode))
@@ -73,7 +86,9 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     return signals.correlate_p(signals.zero_pad(a, *borders[mode]), v)
 
 
-def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+def gradient(
+    f: Numeric, *varargs: Numeric, axis: Axes | None = None, edge_order: int = 1
+) -> Numeric:
     f = operand(f) * 1.0
     axes = range(f.ndim) if axis is None else np.lib.array_utils.normalize_axis_tuple(axis, f.ndim)
     spacings = varargs or (1.0,)
@@ -90,7 +105,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     return results[0] if len(results) == 1 else results
 
 
-def _slopes(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
+def _slopes(f: Numeric, axis: int, spacing: Numeric, edge_order: int) -> Numeric:
     """At each point, the slope of the parabola through it and its neighbours."""
     n = f.shape[axis]
     if n <= edge_order:
@@ -113,7 +128,9 @@ def _slopes(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
     return moveaxis(concatenate([first, inner, last], -1), -1, axis)
 
 
-def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+def logspace(
+    start: Numeric, stop: Numeric, num: int = 50, endpoint: bool = True, base: Numeric = 10.0
+) -> Numeric:
     start, stop, base = map(stack_if_list, (start, stop, base))
     axes = len(np.broadcast_shapes(*map(shape_of, (start, stop, base))))
     dtype = np.result_type(start, stop, base, 1.0)
@@ -121,13 +138,15 @@ def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: 
     return power(base, start * (1 - shares) + stop * shares)
 
 
-def geomspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
+def geomspace(start: Numeric, stop: Numeric, num: int = 50, endpoint: bool = True) -> Numeric:
     start, stop = stack_if_list(start), stack_if_list(stop)
     require_within((start == 0) | (stop == 0), 0, 0, "a geometric sequence cannot include zero")
     return start * logspace(0, 1, num, endpoint, stop / start)
 
 
-def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+def ediff1d(
+    ary: Numeric, to_end: Numeric | None = None, to_begin: Numeric | None = None
+) -> Numeric:
     ary = operand(ary)
     parts = [operand(x) for x in (to_begin, diff(ravel(ary)), to_end) if x is not None]
     if not all(np.can_cast(x.dtype, ary.dtype, "same_kind") for x in parts):
@@ -135,7 +154,9 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
     return astype(concatenate(parts, None), ary.dtype)
 
 
-def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * math.pi) -> Any:
+def unwrap(
+    p: Numeric, discont: Numeric | None = None, axis: int = -1, *, period: Numeric = 2 * math.pi
+) -> Numeric:
     p, axis = arrange.with_axis(p, axis)
     steps, half = diff(p, axis=axis), period / 2
     wrapped = (steps + half) % period - half
@@ -148,7 +169,7 @@ def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * mat
 # Polynomials. The coefficient of the highest power comes first.
 
 
-def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
+def vander(x: Numeric, N: int | None = None, increasing: bool = False) -> Numeric:
     x = operand(x)
     if x.ndim != 1 or (N is not None and N < 0):
         raise ValueError(f"vander needs a vector and N from 0 on, got shape {x.shape} and N={N}")
@@ -156,17 +177,17 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
     return power(x[:, None], powers if increasing else powers[::-1].copy())
 
 
-def polyadd(a1: Any, a2: Any) -> Any:
+def polyadd(a1: Numeric, a2: Numeric) -> Numeric:
     a, b = _vector(a1, "polyadd"), _vector(a2, "polyadd")
     n = max(len(a), len(b))
     return arrange.pad(a, (n - len(a), 0)) + arrange.pad(b, (n - len(b), 0))
 
 
-def polysub(a1: Any, a2: Any) -> Any:
+def polysub(a1: Numeric, a2: Numeric) -> Numeric:
     return polyadd(a1, -operand(a2))
 
 
-def polyder(p: Any, m: int = 1) -> Any:
+def polyder(p: Numeric, m: int = 1) -> Numeric:
     if m < 0:
         raise ValueError(f"polyder needs an order from 0 on, got {m}")
     for _ in range(m):
@@ -174,7 +195,7 @@ def polyder(p: Any, m: int = 1) -> Any:
     return p
 
 
-def polyint(p: Any, m: int = 1) -> Any:
+def polyint(p: Numeric, m: int = 1) -> Numeric:
     if m < 0:
         raise ValueError(f"polyint needs an order from 0 on, got {m}")
     for _ in range(m):
@@ -182,7 +203,9 @@ def polyint(p: Any, m: int = 1) -> Any:
     return p
 
 
-def polyfit(x: Any, y: Any, deg: int, rcond: float | None = None, *, w: Any = None) -> Any:
+def polyfit(
+    x: Numeric, y: Numeric, deg: int, rcond: float | None = None, *, w: Numeric | None = None
+) -> Numeric:
     powers, y = vander(operand(x) * 1.0, deg + 1), operand(y) * 1.0
     rcond = len(powers) * np.finfo(dtype_of(operand(x) * 1.0)).eps if rcond is None else rcond
     column = (-1, *[1] * (y.ndim - 1))

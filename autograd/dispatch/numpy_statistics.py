@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.modes import no_grad
 from autograd.ops import arrange, elementwise, order, reduce, statistics
 from autograd.ops.elementwise import divide, gate
 from autograd.ops.index import IndexedSlice, SparseGradient, split_key
 from autograd.ops.logic import as_mask, isnan, require_within
-from autograd.ops.operands import dtype_of
+from autograd.ops.operands import Numeric, dtype_of
 from autograd.ops.shape import (
+    Axes,
     astype,
     holds_node,
     moveaxis,
@@ -32,10 +33,17 @@ __all__ = [
 # Quantiles
 
 
-def _quantile_function(numpys: Callable[..., Any], unit: int, skip_nan: bool) -> Callable[..., Any]:
+def _quantile_function(
+    numpys: Callable[..., Numeric], unit: int, skip_nan: bool
+) -> Callable[..., Numeric]:
     def function(
-        a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
-    ) -> Any:
+        a: Numeric,
+        q: Numeric,
+        axis: Axes | None = None,
+        *,
+        method: str = "linear",
+        keepdims: bool = False,
+    ) -> Numeric:
         a, shares = operand(a), operand(q)
         if holds_node(shares):
             require_within(shares, 0, unit, f"q must be between 0 and {unit}, got {{}}")
@@ -56,64 +64,74 @@ nanquantile = _quantile_function(np.quantile, 1, skip_nan=True)
 nanpercentile = _quantile_function(np.percentile, 100, skip_nan=True)
 
 
-def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def median(a: Numeric, axis: Axes | None = None, *, keepdims: bool = False) -> Numeric:
     return quantile(a * 1.0, 0.5, axis, keepdims=keepdims)
 
 
-def nanmedian(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def nanmedian(a: Numeric, axis: Axes | None = None, *, keepdims: bool = False) -> Numeric:
     return nanquantile(a * 1.0, 0.5, axis, keepdims=keepdims)
 
 
 # Reductions that skip NaN
 
 
-def _filled(x: Any, fill: int) -> Any:
+def _filled(x: Numeric, fill: int) -> Numeric:
     return elementwise.where(isnan(x), fill, x) if dtype_of(x).kind == "f" else x
 
 
 def nansum(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
+    a: Numeric,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
+    initial: Numeric | None = None,
+    where: ArrayLike = True,
+) -> Numeric:
     return reduce.sum(_filled(a, 0), axis, dtype, keepdims=keepdims, initial=initial, where=where)
 
 
 def nanprod(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
+    a: Numeric,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
+    initial: Numeric | None = None,
+    where: ArrayLike = True,
+) -> Numeric:
     filled = _filled(a, 1)
     return statistics.prod(filled, axis, dtype, keepdims=keepdims, initial=initial, where=where)
 
 
-def nancumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+def nancumsum(a: Numeric, axis: int | None = None, dtype: DTypeLike | None = None) -> Numeric:
     return statistics.cumsum(_filled(a, 0), axis, dtype)
 
 
-def nancumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+def nancumprod(a: Numeric, axis: int | None = None, dtype: DTypeLike | None = None) -> Numeric:
     return statistics.cumprod(_filled(a, 1), axis, dtype)
 
 
 def nanmean(
-    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
-) -> Any:
+    a: Numeric,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    where: ArrayLike = True,
+) -> Numeric:
     return reduce.mean(a, axis, dtype, keepdims=keepdims, where=(a == a) & as_mask(where))
 
 
-def _nan_extreme(extreme: Callable[..., Any], worst: float) -> Callable[..., Any]:
+def _nan_extreme(extreme: Callable[..., Numeric], worst: float) -> Callable[..., Numeric]:
     def function(
-        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
-    ) -> Any:
+        a: Numeric,
+        axis: Axes | None = None,
+        *,
+        keepdims: bool = False,
+        initial: Numeric | None = None,
+        where: ArrayLike = True,
+    ) -> Numeric:
         filled = elementwise.where(isnan(a), worst, a) if a.dtype.kind == "f" else a
         result = extreme(filled, axis, keepdims=keepdims, initial=initial, where=where)
         if initial is not None or a.dtype.kind != "f":
@@ -123,18 +141,18 @@ def _nan_extreme(extreme: Callable[..., Any], worst: float) -> Callable[..., Any
     return function
 
 
-def _nan_spread(spread: Callable[..., Any]) -> Callable[..., Any]:
+def _nan_spread(spread: Callable[..., Numeric]) -> Callable[..., Numeric]:
     def function(
-        a: Any,
-        axis: Any = None,
-        dtype: Any = None,
+        a: Numeric,
+        axis: Axes | None = None,
+        dtype: DTypeLike | None = None,
         *,
         ddof: float = 0,
         keepdims: bool = False,
-        where: Any = True,
-        mean: Any = None,
+        where: ArrayLike = True,
+        mean: Numeric | None = None,
         correction: float | None = None,
-    ) -> Any:
+    ) -> Numeric:
         chosen = (a == a) & as_mask(where)
         how = {"ddof": ddof, "correction": correction, "mean": mean, "where": chosen}
         result = spread(gate(a, chosen), axis, dtype, keepdims=keepdims, **how)
@@ -151,16 +169,16 @@ nanvar, nanstd = _nan_spread(statistics.var), _nan_spread(statistics.std)
 
 
 def cov(
-    m: Any,
-    y: Any = None,
+    m: Numeric,
+    y: Numeric | None = None,
     rowvar: bool = True,
     bias: bool = False,
     ddof: int | None = None,
-    fweights: Any = None,
-    aweights: Any = None,
+    fweights: Numeric | None = None,
+    aweights: Numeric | None = None,
     *,
-    dtype: Any = None,
-) -> Any:
+    dtype: DTypeLike | None = None,
+) -> Numeric:
     parts = [operand(x) for x in (m, y) if x is not None]
     if any(x.ndim > 2 for x in parts):
         raise ValueError("cov needs vectors or matrices")
@@ -182,7 +200,9 @@ def cov(
     return squeeze(divide(centred * weights @ centred.T, freedom))
 
 
-def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
+def corrcoef(
+    x: Numeric, y: Numeric | None = None, rowvar: bool = True, *, dtype: DTypeLike | None = None
+) -> Numeric:
     c = cov(x, y, rowvar, dtype=dtype)
     if not c.ndim:
         return c / c
@@ -193,7 +213,7 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -
     return r - excess
 
 
-def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
+def bincount(x: Numeric, weights: Numeric | None = None, minlength: int = 0) -> Numeric:
     x = operand(x)
     if weights is None:
         return np.bincount(np.asarray(x), minlength=minlength)

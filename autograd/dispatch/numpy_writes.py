@@ -1,17 +1,20 @@
 """NumPy's ways of writing into an array, such as `out=` and `np.copyto`, as assignments."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.ops import elementwise
 from autograd.ops.logic import as_mask
-from autograd.ops.operands import dtype_of, quiet, shape_of
+from autograd.ops.operands import Index, Mask, Numeric, dtype_of, quiet, shape_of
 from autograd.ops.shape import operand, ravel
 
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
-def into(out: Any, result: Any, casting: Any = "same_kind") -> Any:
+
+def into(out: Numeric, result: Numeric, casting: Casting = "same_kind") -> Numeric:
     """Write the `result` of a function to its argument `out`, which must have that very shape."""
     if shape_of(result) != shape_of(out):
         raise ValueError(f"the result has shape {shape_of(result)}, but `out` {shape_of(out)}")
@@ -20,8 +23,8 @@ def into(out: Any, result: Any, casting: Any = "same_kind") -> Any:
 
 
 def ufunc_into(
-    ufunc: Any, method: str, inputs: Sequence[Any], out: Sequence[Any], **options: Any
-) -> Any:
+    ufunc: np.ufunc, method: str, inputs: Sequence[Numeric], out: Sequence[Numeric], **options: Any
+) -> Numeric:
     """A ufunc, or one of its methods, with a node among its `out`."""
     casting = options.pop("casting", "same_kind")
     if method != "__call__":
@@ -39,18 +42,20 @@ def ufunc_into(
     return tuple(written) if ufunc.nout > 1 else written[0]
 
 
-def _or_ones(mask: Any, x: Any) -> Any:
+def _or_ones(mask: Mask, x: Numeric) -> Numeric:
     return elementwise.where(mask, x, 1)
 
 
-def ufunc_at(ufunc: Any, x: Any, key: Any, values: Any = None) -> None:
+def ufunc_at(ufunc: np.ufunc, x: Numeric, key: Index, values: ArrayLike = 0) -> None:
     """`np.add.at` and `np.subtract.at`, which count each time that an index occurs."""
     if ufunc not in (np.add, np.subtract):
         raise TypeError(f"np.{ufunc.__name__}.at has no derivative here; np.add.at has one")
     x[...] = x.at[key].add(values if ufunc is np.add else -operand(values))
 
 
-def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+def copyto(
+    dst: Numeric, src: Numeric, casting: Casting = "same_kind", where: ArrayLike = True
+) -> None:
     is_number = type(src) in (bool, int, float)
     dtype = np.result_type(dtype_of(dst), src) if is_number else dtype_of(src)
     if not np.can_cast(dtype, dtype_of(dst), casting):
@@ -58,19 +63,19 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     dst[...] = src if where is True else elementwise.where(where, dst.at[...].set(src), dst)
 
 
-def _put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
+def _put(a: Numeric, ind: Numeric, v: Numeric, mode: Numeric = "raise") -> None:
     places = np.arange(a.size).take(np.ravel(ind), mode=mode)
     values = ravel(operand(v))
     a[np.unravel_index(places, a.shape)] = values[np.arange(places.size) % values.size]
 
 
-def _putmask(a: Any, mask: Any, values: Any) -> None:
+def _putmask(a: Numeric, mask: Mask, values: Numeric) -> None:
     values = ravel(operand(values))
     repeated = values[np.arange(a.size).reshape(a.shape) % values.size]
     copyto(a, repeated, "unsafe", as_mask(mask).reshape(a.shape))
 
 
-def _put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
+def _put_along_axis(arr: Numeric, indices: Numeric, values: Numeric, axis: int | None) -> None:
     if axis is None:
         return _put(arr, indices, values)
     grid = list(np.indices(arr.shape, sparse=True))
@@ -78,7 +83,7 @@ def _put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> No
     arr[tuple(grid)] = values
 
 
-def _fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
+def _fill_diagonal(a: Numeric, val: Numeric, wrap: bool = False) -> None:
     on_diagonal = np.zeros(a.shape, bool)
     np.fill_diagonal(on_diagonal, True, wrap)
     _put(a, np.flatnonzero(on_diagonal), val)

@@ -24,7 +24,7 @@ _KEEP_THE_GRADIENT = (
     "or a.at[i].set(t)."
 )
 
-# Arguments that ops do not take, each with the value that asks for nothing.
+# Arguments that ops do not take, each with its default value, which can be ignored.
 _DEFAULTS = {
     "out": None, "dtype": None, "order": "C", "casting": "same_kind", "where": True,
     "subok": False, "copy": None, "mode": "raise", "device": None, "reflect_type": "even",
@@ -47,7 +47,7 @@ def is_foreign(kind: type, protocol: str = "__array_ufunc__") -> bool:
 
 
 def deferred(op: Op, foreign: Any, *inputs: Any) -> Any:
-    """An operator with a foreign operand, which gets the turn as it would next to an array."""
+    """An operator with a foreign operand, left to that operand as NumPy's arrays leave it."""
     return NotImplemented if foreign.__array_ufunc__ is None else getattr(np, op.name)(*inputs)
 
 

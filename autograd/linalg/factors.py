@@ -1,41 +1,47 @@
 """Determinants, factorisations and the matrix exponential."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 from numpy.linalg import LinAlgError
+from numpy.typing import ArrayLike
 
 from autograd.ops import decompositions, matrices
 from autograd.ops.arrange import argsort, flip, pad, take_along_axis, triu
 from autograd.ops.elementwise import absolute, where
 from autograd.ops.matrices import matrix_transpose
-from autograd.ops.operands import Result
+from autograd.ops.operands import Numeric
 from autograd.ops.shape import concatenate, operand
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 __all__ = ["cholesky", "det", "eigh", "eigvalsh", "expm", "qr", "slogdet", "svd", "svdvals"]
 
 
 class SlogdetResult(NamedTuple):
-    sign: Result
-    logabsdet: Result
+    sign: Tensor
+    logabsdet: Tensor
 
 
 class EighResult(NamedTuple):
-    eigenvalues: Result
-    eigenvectors: Result
+    eigenvalues: Tensor
+    eigenvectors: Tensor
 
 
 class SVDResult(NamedTuple):
-    U: Result
-    S: Result
-    Vh: Result
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
 
 
 class QRResult(NamedTuple):
-    Q: Result
-    R: Result
+    Q: Tensor
+    R: Tensor
 
 
-def det(a: Any) -> Result:
+def det(a: ArrayLike) -> Tensor:
     """The determinant. Its derivatives are right at singular matrices too.
 
     Args:
@@ -44,7 +50,7 @@ def det(a: Any) -> Result:
     return matrices.det_p(operand(a))
 
 
-def slogdet(a: Any) -> SlogdetResult:
+def slogdet(a: ArrayLike) -> SlogdetResult:
     """The sign of the determinant, and the logarithm of its size.
 
     Args:
@@ -54,7 +60,7 @@ def slogdet(a: Any) -> SlogdetResult:
     return SlogdetResult(matrices.signdet_p(a), matrices.logdet_p(a))
 
 
-def cholesky(a: Any, *, upper: bool = False) -> Result:
+def cholesky(a: ArrayLike, *, upper: bool = False) -> Tensor:
     """The lower triangular `L` with `L @ L.T == a`.
 
     Only the lower triangle of `a` is read, or the `upper` one, and the gradient lies there.
@@ -67,7 +73,7 @@ def cholesky(a: Any, *, upper: bool = False) -> Result:
     )
 
 
-def eigvalsh(a: Any, UPLO: str = "L") -> Result:
+def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Tensor:
     """The eigenvalues of a symmetric matrix, smallest first.
 
     Only the triangle `UPLO`, "L" or "U", is read, and the gradient lies there.
@@ -79,7 +85,7 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Result:
     return matrices.eigvalsh_p(operand(a), UPLO=UPLO)
 
 
-def eigh(a: Any, UPLO: str = "L") -> EighResult:
+def eigh(a: ArrayLike, UPLO: str = "L") -> EighResult:
     """`eigvalsh`, and the eigenvectors as columns. Those of equal eigenvalues refuse a gradient.
 
     Args:
@@ -89,7 +95,7 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
     return EighResult(eigvalsh(a, UPLO), matrices.eigenvectors_p(operand(a), UPLO=UPLO))
 
 
-def svdvals(a: Any) -> Result:
+def svdvals(a: ArrayLike) -> Tensor:
     """The singular values, largest first.
 
     Args:
@@ -99,8 +105,8 @@ def svdvals(a: Any) -> Result:
 
 
 def svd(
-    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
-) -> "SVDResult | Result":
+    a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> SVDResult | Tensor:
     """`U`, `S` and `Vh` with `U * S @ Vh == a`, or only `S` if not `compute_uv`.
 
     Args:
@@ -125,7 +131,7 @@ def svd(
     return SVDResult(u, svdvals(a), matrix_transpose(v))
 
 
-def qr(a: Any, mode: str = "reduced") -> "QRResult | Result":
+def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Tensor:
     """`Q` with orthonormal columns, and the upper triangular `R`, with `Q @ R == a`.
 
     The `mode` "complete" fills `Q` up to a square; "r" gives only `R`. The
@@ -144,12 +150,12 @@ def qr(a: Any, mode: str = "reduced") -> "QRResult | Result":
     return r if mode == "r" else QRResult(q, r)
 
 
-def _complete_basis(basis: Any, a: Any, name: str) -> Any:
+def _complete_basis(basis: Numeric, a: Numeric, name: str) -> Numeric:
     if basis.shape[-2] == basis.shape[-1]:
         return basis
     return concatenate([basis, decompositions.complement_p(a, of=name)], -1)
 
 
-def expm(A: Any) -> Result:
+def expm(A: ArrayLike) -> Tensor:
     """The exponential of the square matrix `A`, as in `scipy.linalg`."""
     return decompositions.expm_p(operand(A))

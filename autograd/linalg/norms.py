@@ -1,26 +1,34 @@
 """Vector and matrix norms."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike
 
 from autograd.linalg.factors import svdvals
 from autograd.linalg.systems import inv
 from autograd.modes import no_grad
 from autograd.ops import reduce
 from autograd.ops.elementwise import absolute, divide, gate, power, safe_divisor, where
-from autograd.ops.operands import Result, shape_of
+from autograd.ops.operands import Numeric, shape_of
 from autograd.ops.order import flatten_axes
 from autograd.ops.reduce import axes_of, restore_axes
 from autograd.ops.shape import Axes, astype, moveaxis, operand
 from autograd.ops.statistics import norm_p
 
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
+
 __all__ = ["cond", "matrix_norm", "norm", "vector_norm"]
 
 
-def norm(x: Any, ord: Any = None, axis: Axes | None = None, keepdims: bool = False) -> Result:
+def norm(
+    x: ArrayLike, ord: float | str | None = None, axis: Axes | None = None, keepdims: bool = False
+) -> Tensor:
     """A vector or matrix norm; by default, the root of the sum of squares. At 0 the gradient is 0.
 
     Args:
@@ -48,8 +56,8 @@ def norm(x: Any, ord: Any = None, axis: Axes | None = None, keepdims: bool = Fal
 
 
 def vector_norm(
-    x: Any, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
-) -> Result:
+    x: ArrayLike, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
+) -> Tensor:
     """The norm of order `ord` of the entries along `axis`, or of all, taken as one vector.
 
     `keepdims` keeps those axes, at length 1.
@@ -60,12 +68,12 @@ def vector_norm(
     return restore_axes(result, x, axes) if keepdims else result
 
 
-def matrix_norm(x: Any, *, keepdims: bool = False, ord: Any = "fro") -> Result:
+def matrix_norm(x: ArrayLike, *, keepdims: bool = False, ord: float | str = "fro") -> Tensor:
     """The norm of order `ord` of each matrix in `x`. `keepdims` keeps its axes, at length 1."""
     return norm(x, ord, (-2, -1), keepdims)
 
 
-def cond(x: Any, p: Any = None) -> Result:
+def cond(x: ArrayLike, p: float | str | None = None) -> Tensor:
     """The condition number of `x` in the matrix norm of order `p`; by default, 2."""
     if p not in (None, 2, -2):
         return matrix_norm(x, ord=p) * matrix_norm(inv(x), ord=p)
@@ -74,15 +82,15 @@ def cond(x: Any, p: Any = None) -> Result:
     return where(s[..., 0] == 0, math.inf, ratio)
 
 
-def _vector_norm(sizes: Any, order: float, axis: int) -> Any:
+def _vector_norm(sizes: Tensor, order: float, axis: int) -> Tensor:
     if abs(order) == math.inf:
         return reduce.max(sizes, axis) if order > 0 else reduce.min(sizes, axis)
     if order in (0, 1):
         return reduce.sum(sizes if order else sizes != 0, axis, sizes.dtype)
     if not sizes.size:
         return power(reduce.sum(sizes, axis), 1 / order)
-    # In units of the entry that weighs most, the powers can neither overflow nor all vanish. The
-    # result is the same in any unit, so the unit needs no gradient.
+    # Scaled by the dominant entry, the powers can neither overflow nor all vanish. The result is
+    # the same for any scale, so the scale needs no gradient.
     with no_grad():
         unit = _vector_norm(sizes, math.copysign(math.inf, order), axis)
         unit = where((unit > 0) & (unit < math.inf), unit, 1.0)
@@ -96,8 +104,8 @@ def _vector_norm(sizes: Any, order: float, axis: int) -> Any:
     return unit * gate(power(safe_divisor(total), 1 / order), positive)
 
 
-def _matrix_norm(x: Any, order: Any) -> Any:
-    if order == "nuc":
+def _matrix_norm(x: Numeric, order: float | str) -> Tensor:
+    if isinstance(order, str):  # "nuc"
         return reduce.sum(svdvals(x), -1)
     sizes = (
         svdvals(x) if abs(order) == 2 else reduce.sum(absolute(x), -2 if abs(order) == 1 else -1)

@@ -1,8 +1,12 @@
 """Inverses, and the solutions of linear systems."""
 
-from typing import Any
+from __future__ import annotations
+
+from types import EllipsisType
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.linalg.factors import cholesky, svdvals
 from autograd.ops import decompositions, matrices, reduce
@@ -10,13 +14,16 @@ from autograd.ops.arrange import tril
 from autograd.ops.elementwise import where
 from autograd.ops.logic import isfinite, require_within
 from autograd.ops.matrices import matrix_transpose
-from autograd.ops.operands import Result
+from autograd.ops.operands import Numeric
 from autograd.ops.shape import astype, operand
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 __all__ = ["cho_factor", "cho_solve", "inv", "lstsq", "pinv", "solve", "solve_triangular"]
 
 
-def solve(a: Any, b: Any) -> Result:
+def solve(a: ArrayLike, b: ArrayLike) -> Tensor:
     """The `x` for which `a @ x` is `b`, a vector or a matrix.
 
     >>> from autograd import Tensor
@@ -27,7 +34,7 @@ def solve(a: Any, b: Any) -> Result:
     return matrices.solve_p(a, b[:, None])[..., 0] if b.ndim == 1 else matrices.solve_p(a, b)
 
 
-def inv(a: Any) -> Result:
+def inv(a: ArrayLike) -> Tensor:
     """The inverse of a matrix.
 
     Args:
@@ -37,14 +44,14 @@ def inv(a: Any) -> Result:
 
 
 def solve_triangular(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     trans: int | str = 0,
     lower: bool = False,
     unit_diagonal: bool = False,
     *,
     check_finite: bool = True,
-) -> Result:
+) -> Tensor:
     """`solve` for the upper triangle of `a`, or the `lower` one, as in `scipy.linalg`.
 
     Args:
@@ -70,12 +77,14 @@ def solve_triangular(
     return x[..., 0] if b.ndim == 1 else x
 
 
-def cho_factor(a: Any, lower: bool = False) -> tuple[Result, bool]:
+def cho_factor(a: ArrayLike, lower: bool = False) -> tuple[Tensor, bool]:
     """The upper Cholesky factor of `a`, or the `lower` one, in the form that `cho_solve` takes."""
     return cholesky(a, upper=not lower), lower
 
 
-def cho_solve(c_and_lower: tuple[Any, bool], b: Any, *, check_finite: bool = True) -> Result:
+def cho_solve(
+    c_and_lower: tuple[ArrayLike, bool], b: ArrayLike, *, check_finite: bool = True
+) -> Tensor:
     """`solve` for the matrix that has the Cholesky factor `c`, as in `scipy.linalg`.
 
     Args:
@@ -92,7 +101,13 @@ def cho_solve(c_and_lower: tuple[Any, bool], b: Any, *, check_finite: bool = Tru
     return x[..., 0] if b.ndim == 1 else x
 
 
-def pinv(a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: Any = ...) -> Result:
+def pinv(
+    a: ArrayLike,
+    rcond: float | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: float | EllipsisType | None = ...,
+) -> Tensor:
     """The pseudo-inverse of `a`. Singular values up to `rcond` times the largest count as 0.
 
     By default that is 1e-15. `rtol` is another name for it, with `None` for the rounding error.
@@ -108,7 +123,9 @@ def pinv(a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: A
     return decompositions.pinv_p(a, cutoff=1e-15 if rcond is None else float(rcond))
 
 
-def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Result, Result, Result, Result]:
+def lstsq(
+    a: ArrayLike, b: ArrayLike, rcond: float | None = None
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The shortest `x` that minimises the length of `a @ x - b`, a vector or each column.
 
     Args:
@@ -140,10 +157,10 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Result, Result, R
     return astype(x, dtype), astype(squares, dtype), rank, astype(s, dtype)
 
 
-def _floats(x: Any) -> Any:
+def _floats(x: ArrayLike) -> Tensor:
     x = operand(x)
     return x if x.dtype.kind == "f" else astype(x, np.float64)
 
 
-def _rounding(a: Any) -> float:
+def _rounding(a: Numeric) -> float:
     return float(max(a.shape[-2:]) * np.finfo(a.dtype).eps)

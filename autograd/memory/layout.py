@@ -31,7 +31,8 @@ class Layout:
     def positions(self) -> NDArray[np.integer[Any]]:
         """An array with this layout, in which each entry is its own index in the flattened base."""
         size = math.prod(self.shape)
-        numbers = np.arange(size, dtype=np.int32 if size < 2**31 else np.int64).reshape(self.shape)
+        dtype: type[np.integer[Any]] = np.int32 if size < 2**31 else np.int64
+        numbers = np.arange(size, dtype=dtype).reshape(self.shape)
         return np.array(numbers.transpose(self.axes), order="C").transpose(np.argsort(self.axes))
 
 

@@ -52,7 +52,8 @@ def break_cycles(tensor: Tensor) -> None:
     Any walk of the graph does that too. Done now, it lets the graph be freed as soon as its
     output is dropped.
     """
-    since, nodes, found = tensor._versions[-1].serial, [tensor], {id(tensor)}
+    nodes: list[Node] = [tensor]
+    since, found = tensor._versions[-1].serial, {id(tensor)}
     for node in islice(nodes, _LONGEST_WALK):  # the list grows as it is read
         for x in node.inputs:
             if not isinstance(x, Node):

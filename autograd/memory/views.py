@@ -28,7 +28,7 @@ from autograd.ops.index import (
     join_key,
     split_key,
 )
-from autograd.ops.operands import NO_OPTIONS, shape_of
+from autograd.ops.operands import NO_OPTIONS, Numeric, shape_of
 from autograd.ops.persistent import PersistentArray
 from autograd.ops.shape import broadcast_to_p, reshape, reshape_p
 
@@ -68,7 +68,7 @@ class View:
         """Note the state of the base that the view now shows.
 
         Holding the array keeps it from being written in place, so a write always replaces it. A
-        user's write to the array from `.data` cannot be saved, so then the view is always stale.
+        user's write to the array from `.data` cannot be seen, so then the view is always stale.
         """
         base = self.base
         data = base._data if base._copy_on_write else None
@@ -160,7 +160,7 @@ def link(result: Tensor, source: Tensor, step: Step, read_only: bool = False) ->
         if not result._data.ndim and function is gather and ... not in step.options["key"]:
             result._view = ENTRY
             return
-    if function is reshape_p and not reshapes_without_copy(source, result, step):
+    if function is reshape_p and not reshapes_without_copy(source, result, step.__call__):
         return
     if parent is not None and parent.base is None:
         result._view = parent
@@ -201,12 +201,14 @@ def costs_a_copy(base: Tensor) -> bool:
     return type(base._data) is PersistentArray or is_held_by_user(base)
 
 
-def _gather(x: Any, arrays: Sequence[Any], key: Key) -> Any:
+def _gather(x: Tensor, arrays: Sequence[Numeric], key: Key) -> Tensor:
     """`gather`. Of an array that a user holds, it copies only the part, if no graph needs all."""
     modes = local.modes
     if getattr(x, "_copy_on_write", True) or modes.observer or (x._tracked and modes.tracking):
         return gather(x, *arrays, key=key)
-    part = gather(x._result_type._leaf(x._data) if is_held_by_user(x) else x, *arrays, key=key)
+    part: Tensor = gather(
+        x._result_type._leaf(x._data) if is_held_by_user(x) else x, *arrays, key=key
+    )
     if not x._copy_on_write:
         part._data = np.array(part._data)
         if not arrays:
@@ -214,7 +216,7 @@ def _gather(x: Any, arrays: Sequence[Any], key: Key) -> Any:
     return part
 
 
-def take(base: Any, positions: Any) -> Any:
+def take(base: Tensor, positions: Numeric) -> Tensor:
     """The entries at `positions` in the flattened `base`, at the cost of those alone."""
     place, _ = key_for(positions, base.shape)
     key, arrays = split_key(place)

@@ -7,7 +7,7 @@ and graphs get copies of it. A write to a view is a write to its base.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -164,6 +164,7 @@ def bind(tensor: Tensor, new: Any) -> None:
         return
     announce(tensor, "data")
     if isinstance(new, Node):
+        new = cast("Tensor", new)
         refresh(new)
         new = new._data if new._copy_on_write else data_to_save(new)
     if not tensor._copy_on_write and is_held_by_user(tensor) and type(new) is not BatchedArray:

@@ -7,7 +7,7 @@ A call that NumPy takes has NumPy's meaning. One that only PyTorch takes, such a
 from __future__ import annotations
 
 from types import EllipsisType
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -15,13 +15,15 @@ from autograd import linalg
 from autograd.methods import torch_reductions
 from autograd.methods.torch_reductions import ValuesIndices
 from autograd.ops import elementwise, reduce, statistics
-from autograd.ops.operands import Operand, Result, dtype_of, shape_of
+from autograd.ops.operands import Operand, dtype_of, shape_of
 from autograd.ops.shape import Axes
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
+    from autograd.methods.node import NodeMethods
 
 A = TypeVar("A")
+N = TypeVar("N", bound="NodeMethods")
 
 
 def either(numpys: A, pytorchs: A | None, default: object = None) -> A:
@@ -50,7 +52,7 @@ def _refuse_with_pytorchs(dtype: object, initial: object, where: object) -> None
         raise TypeError("`dtype`, `initial` and `where` go with NumPy's `axis` and `keepdims`")
 
 
-def _spread(
+def _variance_arguments(
     axis: Axes | None,
     dtype: DTypeLike | bool | None,
     ddof: float,
@@ -73,7 +75,7 @@ def _spread(
 
 
 def sum(
-    x: Operand,
+    x: N,
     axis: Axes | None = None,
     dtype: DTypeLike | bool | None = None,
     *,
@@ -82,15 +84,15 @@ def sum(
     where: ArrayLike = True,
     dim: Axes | None = None,
     keepdim: bool = False,
-) -> Result:
+) -> N:
     """The sum over the given axes, or over all of them."""
     dtype, keepdims = _dtype_or_flag(dtype, keepdims or keepdim)
     axis = either(axis, dim)
-    return reduce.sum(x, axis, dtype, keepdims=keepdims, initial=initial, where=where)
+    return cast(N, reduce.sum(x, axis, dtype, keepdims=keepdims, initial=initial, where=where))
 
 
 def mean(
-    x: Operand,
+    x: N,
     axis: Axes | None = None,
     dtype: DTypeLike | bool | None = None,
     *,
@@ -98,15 +100,15 @@ def mean(
     where: ArrayLike = True,
     dim: Axes | None = None,
     keepdim: bool = False,
-) -> Result:
+) -> N:
     """The mean over the given axes, or over all of them."""
     dtype, keepdims = _dtype_or_flag(dtype, keepdims or keepdim)
     axis = either(axis, dim)
-    return reduce.mean(x, axis, dtype, keepdims=keepdims, where=where)
+    return cast(N, reduce.mean(x, axis, dtype, keepdims=keepdims, where=where))
 
 
 def prod(
-    x: Operand,
+    x: N,
     axis: Axes | None = None,
     dtype: DTypeLike | bool | None = None,
     *,
@@ -115,15 +117,30 @@ def prod(
     where: ArrayLike = True,
     dim: Axes | None = None,
     keepdim: bool = False,
-) -> Result:
+) -> N:
     """The product over the given axes, or over all of them."""
     dtype, keepdims = _dtype_or_flag(dtype, keepdims or keepdim)
     axis = either(axis, dim)
-    return statistics.prod(x, axis, dtype, keepdims=keepdims, initial=initial, where=where)
+    return cast(N, statistics.prod(x, axis, dtype, keepdims=keepdims, initial=initial, where=where))
 
 
+@overload
 def max(
-    x: Operand,
+    x: N,
+    axis: Axes | Tensor | None = None,
+    *,
+    keepdims: bool = False,
+    initial: float | None = None,
+    where: ArrayLike = True,
+) -> N: ...
+@overload
+def max(x: N, *, dim: int, keepdim: bool = False) -> ValuesIndices[Tensor]: ...
+@overload
+def max(
+    x: N, axis: int, dtype: DTypeLike | bool | None = None, *, keepdim: bool = ...
+) -> N | ValuesIndices[Tensor]: ...
+def max(
+    x: N,
     axis: Axes | Tensor | None = None,
     dtype: DTypeLike | bool | None = None,
     *,
@@ -132,25 +149,40 @@ def max(
     where: ArrayLike = True,
     dim: int | None = None,
     keepdim: bool | None = None,
-) -> Result | ValuesIndices[Tensor]:
+) -> N | ValuesIndices[Tensor]:
     """The largest entry. Entries that tie share the gradient equally.
 
     With PyTorch's `dim=` or `keepdim=` the result is `(values, indices)`. Given another tensor,
     it is the `maximum` of the two.
     """
     if _is_second_operand(axis):
-        return elementwise.maximum(cast("Tensor", x), cast("Tensor", axis))
+        return cast(N, elementwise.maximum(cast("Tensor", x), cast("Tensor", axis)))
     is_pytorchs = dim is not None or keepdim is not None or isinstance(dtype, bool)
     dtype, keepdims = _dtype_or_flag(dtype, keepdims or bool(keepdim))
     along = either(cast("int | None", axis), dim)
     if is_pytorchs and along is not None:
         _refuse_with_pytorchs(dtype=dtype, initial=initial, where=where)
         return torch_reductions.max_along(cast("Tensor", x), along, keepdims)
-    return reduce.max(x, along, dtype, keepdims=keepdims, initial=initial, where=where)
+    return cast(N, reduce.max(x, along, dtype, keepdims=keepdims, initial=initial, where=where))
 
 
+@overload
 def min(
-    x: Operand,
+    x: N,
+    axis: Axes | Tensor | None = None,
+    *,
+    keepdims: bool = False,
+    initial: float | None = None,
+    where: ArrayLike = True,
+) -> N: ...
+@overload
+def min(x: N, *, dim: int, keepdim: bool = False) -> ValuesIndices[Tensor]: ...
+@overload
+def min(
+    x: N, axis: int, dtype: DTypeLike | bool | None = None, *, keepdim: bool = ...
+) -> N | ValuesIndices[Tensor]: ...
+def min(
+    x: N,
     axis: Axes | Tensor | None = None,
     dtype: DTypeLike | bool | None = None,
     *,
@@ -159,87 +191,87 @@ def min(
     where: ArrayLike = True,
     dim: int | None = None,
     keepdim: bool | None = None,
-) -> Result | ValuesIndices[Tensor]:
+) -> N | ValuesIndices[Tensor]:
     """The smallest entry. Entries that tie share the gradient equally.
 
     With PyTorch's `dim=` or `keepdim=` the result is `(values, indices)`. Given another tensor,
     it is the `minimum` of the two.
     """
     if _is_second_operand(axis):
-        return elementwise.minimum(cast("Tensor", x), cast("Tensor", axis))
+        return cast(N, elementwise.minimum(cast("Tensor", x), cast("Tensor", axis)))
     is_pytorchs = dim is not None or keepdim is not None or isinstance(dtype, bool)
     dtype, keepdims = _dtype_or_flag(dtype, keepdims or bool(keepdim))
     along = either(cast("int | None", axis), dim)
     if is_pytorchs and along is not None:
         _refuse_with_pytorchs(dtype=dtype, initial=initial, where=where)
         return torch_reductions.min_along(cast("Tensor", x), along, keepdims)
-    return reduce.min(x, along, dtype, keepdims=keepdims, initial=initial, where=where)
+    return cast(N, reduce.min(x, along, dtype, keepdims=keepdims, initial=initial, where=where))
 
 
 def argmax(
-    x: Operand,
+    x: N,
     axis: int | None = None,
     keepdim: bool = False,
     *,
     keepdims: bool = False,
     dim: int | None = None,
-) -> Result:
+) -> N:
     """The position of the first largest entry."""
-    return reduce.argmax(x, either(axis, dim), keepdims=keepdims or keepdim)
+    return cast(N, reduce.argmax(x, either(axis, dim), keepdims=keepdims or keepdim))
 
 
 def argmin(
-    x: Operand,
+    x: N,
     axis: int | None = None,
     keepdim: bool = False,
     *,
     keepdims: bool = False,
     dim: int | None = None,
-) -> Result:
+) -> N:
     """The position of the first smallest entry."""
-    return reduce.argmin(x, either(axis, dim), keepdims=keepdims or keepdim)
+    return cast(N, reduce.argmin(x, either(axis, dim), keepdims=keepdims or keepdim))
 
 
 def any(
-    x: Operand,
+    x: N,
     axis: Axes | None = None,
     keepdim: bool = False,
     *,
     keepdims: bool = False,
     where: ArrayLike = True,
     dim: Axes | None = None,
-) -> Result:
+) -> N:
     """Whether some entry is true."""
-    return reduce.any(x, either(axis, dim), keepdims=keepdims or keepdim, where=where)
+    return cast(N, reduce.any(x, either(axis, dim), keepdims=keepdims or keepdim, where=where))
 
 
 def all(
-    x: Operand,
+    x: N,
     axis: Axes | None = None,
     keepdim: bool = False,
     *,
     keepdims: bool = False,
     where: ArrayLike = True,
     dim: Axes | None = None,
-) -> Result:
+) -> N:
     """Whether every entry is true."""
-    return reduce.all(x, either(axis, dim), keepdims=keepdims or keepdim, where=where)
+    return cast(N, reduce.all(x, either(axis, dim), keepdims=keepdims or keepdim, where=where))
 
 
 def logsumexp(
-    x: Operand,
+    x: N,
     axis: Axes | None = None,
     keepdim: bool = False,
     *,
     keepdims: bool = False,
     dim: Axes | None = None,
-) -> Result:
+) -> N:
     """log(sum(exp(x))) without overflow."""
-    return reduce.logsumexp(x, either(axis, dim), keepdims=keepdims or keepdim)
+    return cast(N, reduce.logsumexp(x, either(axis, dim), keepdims=keepdims or keepdim))
 
 
 def var(
-    x: Operand,
+    x: N,
     axis: Axes | None = None,
     dtype: DTypeLike | bool | None = None,
     *,
@@ -251,20 +283,30 @@ def var(
     dim: Axes | EllipsisType | None = ...,
     unbiased: bool | None = None,
     keepdim: bool | None = None,
-) -> Result:
+) -> N:
     """The variance: the sum of squared distances from the mean, divided by n - ddof.
 
     With PyTorch's `dim=`, `unbiased=` or `keepdim=`, the divisor is n - 1 by default.
     """
-    axis, dtype, ddof = _spread(axis, dtype, ddof, correction, dim, unbiased, keepdim)
+    axis, dtype, ddof = _variance_arguments(axis, dtype, ddof, correction, dim, unbiased, keepdim)
     keepdims = keepdims or bool(keepdim)
-    return statistics.var(
-        x, axis, dtype, ddof=ddof, keepdims=keepdims, correction=correction, where=where, mean=mean
+    return cast(
+        N,
+        statistics.var(
+            x,
+            axis,
+            dtype,
+            ddof=ddof,
+            keepdims=keepdims,
+            correction=correction,
+            where=where,
+            mean=mean,
+        ),
     )
 
 
 def std(
-    x: Operand,
+    x: N,
     axis: Axes | None = None,
     dtype: DTypeLike | bool | None = None,
     *,
@@ -276,44 +318,54 @@ def std(
     dim: Axes | EllipsisType | None = ...,
     unbiased: bool | None = None,
     keepdim: bool | None = None,
-) -> Result:
+) -> N:
     """The standard deviation, with n - ddof as the divisor.
 
     With PyTorch's `dim=`, `unbiased=` or `keepdim=`, the divisor is n - 1 by default.
     """
-    axis, dtype, ddof = _spread(axis, dtype, ddof, correction, dim, unbiased, keepdim)
+    axis, dtype, ddof = _variance_arguments(axis, dtype, ddof, correction, dim, unbiased, keepdim)
     keepdims = keepdims or bool(keepdim)
-    return statistics.std(
-        x, axis, dtype, ddof=ddof, keepdims=keepdims, correction=correction, where=where, mean=mean
+    return cast(
+        N,
+        statistics.std(
+            x,
+            axis,
+            dtype,
+            ddof=ddof,
+            keepdims=keepdims,
+            correction=correction,
+            where=where,
+            mean=mean,
+        ),
     )
 
 
-def softmax(x: Operand, axis: Axes | None = -1, *, dim: int | None = None) -> Result:
+def softmax(x: N, axis: Axes | None = -1, *, dim: int | None = None) -> N:
     """exp(x), scaled to add up to 1 along `axis`."""
-    return reduce.softmax(x, either(axis, dim, -1))
+    return cast(N, reduce.softmax(x, either(axis, dim, -1)))
 
 
-def log_softmax(x: Operand, axis: Axes | None = -1, *, dim: int | None = None) -> Result:
+def log_softmax(x: N, axis: Axes | None = -1, *, dim: int | None = None) -> N:
     """log(softmax(x)), exact also where the softmax rounds to 0."""
-    return reduce.log_softmax(x, either(axis, dim, -1))
+    return cast(N, reduce.log_softmax(x, either(axis, dim, -1)))
 
 
 def cumsum(
-    x: Operand, axis: int | None = None, dtype: DTypeLike | None = None, *, dim: int | None = None
-) -> Result:
+    x: N, axis: int | None = None, dtype: DTypeLike | None = None, *, dim: int | None = None
+) -> N:
     """The running sum along an axis, or through the flattened array."""
-    return statistics.cumsum(x, either(axis, dim), dtype)
+    return cast(N, statistics.cumsum(x, either(axis, dim), dtype))
 
 
 def cumprod(
-    x: Operand, axis: int | None = None, dtype: DTypeLike | None = None, *, dim: int | None = None
-) -> Result:
+    x: N, axis: int | None = None, dtype: DTypeLike | None = None, *, dim: int | None = None
+) -> N:
     """The running product along an axis, or through the flattened array."""
-    return statistics.cumprod(x, either(axis, dim), dtype)
+    return cast(N, statistics.cumprod(x, either(axis, dim), dtype))
 
 
 def norm(
-    x: Operand,
+    x: N,
     ord: float | str | None = None,
     axis: Axes | None = None,
     keepdims: bool = False,
@@ -321,12 +373,14 @@ def norm(
     p: float | str | None = None,
     dim: Axes | None = None,
     keepdim: bool | None = None,
-) -> Result:
+) -> N:
     """A vector or matrix norm; by default, the root of the sum of squares.
 
     With PyTorch's `p=`, `dim=` or `keepdim=`, the entries are taken as one vector.
     """
     if p is None and dim is None and keepdim is None:
-        return linalg.norm(x, ord, axis, keepdims)
+        return cast(N, linalg.norm(x, ord, axis, keepdims))
     keepdims = keepdims or bool(keepdim)
-    return torch_reductions.norm(cast("Tensor", x), either(ord, p), either(axis, dim), keepdims)
+    return cast(
+        N, torch_reductions.norm(cast("Tensor", x), either(ord, p), either(axis, dim), keepdims)
+    )

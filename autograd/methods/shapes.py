@@ -13,16 +13,17 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd.methods import torch_reductions, torch_shapes
-from autograd.methods.reductions import either
+from autograd.methods.reductions import N, either
 from autograd.methods.torch_shapes import unpacked
 from autograd.ops import arrange, elementwise, products
 from autograd.ops import shape as shapes
-from autograd.ops.operands import NO_OPTIONS, Operand, Result, Shape, shape_of
+from autograd.ops.operands import NO_OPTIONS, Shape, shape_of
 from autograd.ops.shape import Axes
 from autograd.support.site import GraphWarning, warn
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
+    from autograd.methods.node import NodeMethods
 
 
 def _only_pytorch_repeats(shape: tuple[int, ...], numbers: Sequence[Any]) -> bool:
@@ -36,27 +37,27 @@ def _only_pytorch_repeats(shape: tuple[int, ...], numbers: Sequence[Any]) -> boo
     return len(numbers) > 2 or numbers[1] >= max(len(shape), 1)
 
 
-def reshape(self: Operand, *shape: Axes, order: str = "C") -> Result:
+def reshape(self: N, *shape: Axes, order: str = "C") -> N:
     """The same entries in a new shape, in which one length may be -1.
 
     >>> from autograd import arange
     >>> arange(6).reshape(2, -1).shape
     (2, 3)
     """
-    return shapes.reshape(self, unpacked(shape), order)
+    return cast(N, shapes.reshape(self, unpacked(shape), order))
 
 
-def transpose(
-    self: Operand, *axes: Any, dim0: int | None = None, dim1: int | None = None
-) -> Result:
+def transpose(self: N, *axes: Any, dim0: int | None = None, dim1: int | None = None) -> N:
     """Reorder the axes as NumPy does; by default, reverse them.
 
     Two axes out of more are exchanged, as in PyTorch, and so are `dim0` and `dim1`.
     """
     if dim0 is not None or dim1 is not None:
-        return shapes.swapaxes(self, *axes, *(dim for dim in (dim0, dim1) if dim is not None))
+        return cast(
+            N, shapes.swapaxes(self, *axes, *(dim for dim in (dim0, dim1) if dim is not None))
+        )
     if len(axes) == 2 and len(shape_of(self)) != 2:
-        return shapes.swapaxes(self, *axes)
+        return cast(N, shapes.swapaxes(self, *axes))
     # NumPy's own integers come from a computed order, and not from a habit of PyTorch's.
     if len(axes) == 2 and type(axes[0]) is int and axes[0] in (0, -2) and axes[1] in (1, -1):
         warn(
@@ -65,69 +66,67 @@ def transpose(
             GraphWarning,
         )
     whole = len(axes) == 1 and (axes[0] is None or isinstance(axes[0], Iterable))
-    return shapes.transpose(self, axes[0] if whole else axes or None)
+    return cast(N, shapes.transpose(self, axes[0] if whole else axes or None))
 
 
-def copy(self: Operand) -> Result:
+def copy(self: N) -> N:
     """A node of its own with the same data; the gradient flows through."""
     return self._apply(elementwise.identity, (self,), NO_OPTIONS)
 
 
-def astype(self: Operand, dtype: DTypeLike, *, copy: bool = True) -> Result:
+def astype(self: N, dtype: DTypeLike, *, copy: bool = True) -> N:
     """The data in another dtype. The gradient passes between float dtypes only."""
     result = shapes.astype(self, dtype)
-    return shapes.copy_if_node(self, "K") if copy and result is self else result
+    return cast(N, shapes.copy_if_node(self, "K") if copy and result is self else result)
 
 
 def flatten(
-    self: Operand, order: str | int = "C", end_dim: int = -1, *, start_dim: int | None = None
-) -> Result:
+    self: N, order: str | int = "C", end_dim: int = -1, *, start_dim: int | None = None
+) -> N:
     """A copy of the entries as a vector. PyTorch's `flatten(1)` merges the axes from 1 on."""
     if isinstance(order, str) and start_dim is None and end_dim == -1:
-        return shapes.copy_if_node(shapes.ravel(self, order))
+        return cast(N, shapes.copy_if_node(shapes.ravel(self, order)))
     first = (start_dim or 0) if isinstance(order, str) else order
-    return torch_shapes.flatten(cast("Tensor", self), first, end_dim)
+    return cast(N, torch_shapes.flatten(cast("Tensor", self), first, end_dim))
 
 
-def squeeze(
-    x: Operand, axis: int | Shape | None = None, *, dim: int | Shape | None = None
-) -> Result:
+def squeeze(x: N, axis: int | Shape | None = None, *, dim: int | Shape | None = None) -> N:
     """Remove axes of length 1. PyTorch's `dim=` passes over a longer axis."""
     if dim is None:
-        return shapes.squeeze(x, axis)
-    return torch_shapes.squeeze(cast("Tensor", x), either(axis, dim))
+        return cast(N, shapes.squeeze(x, axis))
+    return cast(N, torch_shapes.squeeze(cast("Tensor", x), either(axis, dim)))
 
 
-def matmul(self: Operand, other: ArrayLike) -> Result:
+def matmul(self: N, other: ArrayLike) -> N:
     """`self @ other`."""
     return products.matmul(self, other)
 
 
 def sort(
-    self: Operand, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
-) -> Result:
+    self: N, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+) -> N:
     """A sorted copy."""
-    return arrange.sort(self, axis, kind, stable=stable)
+    return cast(N, arrange.sort(self, axis, kind, stable=stable))
 
 
 def argsort(
-    x: Operand,
+    x: N,
     axis: int | None = -1,
     kind: str | bool | None = None,
     *,
     stable: bool | None = None,
     dim: int | None = None,
     descending: bool = False,
-) -> Result:
+) -> N:
     """The positions that sort the entries. Ties keep their order."""
     axis = either(axis, dim, -1)
     if descending or kind is True:  # the second is PyTorch's t.argsort(0, True)
-        return torch_reductions.argsort(*arrange.with_axis(x, axis), descending=True)
-    return arrange.argsort(x, axis, kind or None, stable=stable)
+        return cast(N, torch_reductions.argsort(*arrange.with_axis(x, axis), descending=True))
+    return cast(N, arrange.argsort(x, axis, kind or None, stable=stable))
 
 
 def nonzero(
-    self: Operand, *, as_tuple: bool | None = None
+    self: NodeMethods, *, as_tuple: bool | None = None
 ) -> tuple[NDArray[np.intp], ...] | tuple[Tensor, ...] | Tensor:
     """The positions of the entries that are not 0, as an array for each axis.
 
@@ -138,7 +137,7 @@ def nonzero(
 
 
 def split(
-    x: Operand, indices_or_sections: Axes, axis: int = 0, *, dim: int | None = None
+    x: NodeMethods, indices_or_sections: Axes, axis: int = 0, *, dim: int | None = None
 ) -> Sequence[Tensor]:
     """Cut into a number of equal parts, or at the given positions.
 
@@ -149,78 +148,78 @@ def split(
     return torch_shapes.split(cast("Tensor", x), indices_or_sections, either(axis, dim, 0))
 
 
-def repeat(x: Operand, repeats: ArrayLike, *more: int | None, axis: int | None = None) -> Result:
+def repeat(x: N, repeats: ArrayLike, *more: int | None, axis: int | None = None) -> N:
     """Repeat each entry along an axis: `repeat(repeats, axis)`.
 
     Counts that NumPy would refuse, as in `repeat(2, 1, 1)`, are PyTorch's, and mean `tile`.
     """
     if axis is None and _only_pytorch_repeats(shape_of(x), (repeats, *more)):
-        return arrange.tile(x, unpacked(cast(Shape, (repeats, *more))))
-    return arrange.repeat(x, repeats, *more, *([] if axis is None else [axis]))
+        return cast(N, arrange.tile(x, unpacked(cast(Shape, (repeats, *more)))))
+    return cast(N, arrange.repeat(x, repeats, *more, *([] if axis is None else [axis])))
 
 
-def tile(x: Operand, reps: Axes | None = None, *more: int, dims: Axes | None = None) -> Result:
+def tile(x: N, reps: Axes | None = None, *more: int, dims: Axes | None = None) -> N:
     """Lay whole copies next to each other, `reps[i]` of them along axis i."""
     if (counts := either(reps, dims)) is None:
         raise TypeError("tile needs the number of copies")
-    return arrange.tile(x, unpacked((counts, *more)))
+    return cast(N, arrange.tile(x, unpacked((counts, *more))))
 
 
-def flip(x: Operand, axis: Axes | None = None, *more: int, dims: Axes | None = None) -> Result:
+def flip(x: N, axis: Axes | None = None, *more: int, dims: Axes | None = None) -> N:
     """Reverse the order along the given axes, or along all of them."""
-    return arrange.flip(x, (cast(int, axis), *more) if more else either(axis, dims))
+    return cast(N, arrange.flip(x, (cast(int, axis), *more) if more else either(axis, dims)))
 
 
 def roll(
-    x: Operand,
+    x: N,
     shift: Axes | None = None,
     axis: Axes | None = None,
     *,
     shifts: Axes | None = None,
     dims: Axes | None = None,
-) -> Result:
+) -> N:
     """Shift the entries along some axes; those that fall off the end come back at the start."""
     if (steps := either(shift, shifts)) is None:
         raise TypeError("roll needs the number of places to shift by")
-    return arrange.roll(x, steps, either(axis, dims))
+    return cast(N, arrange.roll(x, steps, either(axis, dims)))
 
 
 def diff(
-    x: Operand,
+    x: N,
     n: int = 1,
     axis: int = -1,
     prepend: ArrayLike | None = None,
     append: ArrayLike | None = None,
     *,
     dim: int | None = None,
-) -> Result:
+) -> N:
     """The differences between neighbours along an axis, taken `n` times."""
-    return arrange.diff(x, n, either(axis, dim, -1), prepend, append)
+    return cast(N, arrange.diff(x, n, either(axis, dim, -1), prepend, append))
 
 
 def diagonal(
-    x: Operand,
+    x: N,
     offset: int = 0,
     axis1: int = 0,
     axis2: int = 1,
     *,
     dim1: int | None = None,
     dim2: int | None = None,
-) -> Result:
+) -> N:
     """The entries x[i, i + offset] of two axes, as the last axis."""
-    return arrange.diagonal(x, offset, either(axis1, dim1, 0), either(axis2, dim2, 1))
+    return cast(N, arrange.diagonal(x, offset, either(axis1, dim1, 0), either(axis2, dim2, 1)))
 
 
-def diag(x: Operand, k: int = 0, *, diagonal: int | None = None) -> Result:
+def diag(x: N, k: int = 0, *, diagonal: int | None = None) -> N:
     """The `k`th diagonal of a matrix, or a matrix with this vector on that diagonal."""
-    return arrange.diag(x, either(k, diagonal, 0))
+    return cast(N, arrange.diag(x, either(k, diagonal, 0)))
 
 
-def tril(x: Operand, k: int = 0, *, diagonal: int | None = None) -> Result:
+def tril(x: N, k: int = 0, *, diagonal: int | None = None) -> N:
     """The entries with zeros above the `k`th diagonal."""
-    return arrange.tril(x, either(k, diagonal, 0))
+    return cast(N, arrange.tril(x, either(k, diagonal, 0)))
 
 
-def triu(x: Operand, k: int = 0, *, diagonal: int | None = None) -> Result:
+def triu(x: N, k: int = 0, *, diagonal: int | None = None) -> N:
     """The entries with zeros below the `k`th diagonal."""
-    return arrange.triu(x, either(k, diagonal, 0))
+    return cast(N, arrange.triu(x, either(k, diagonal, 0)))

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from autograd.ops import arrange, elementwise, logic
 from autograd.ops import shape as shapes
-from autograd.ops.operands import Shape, shape_of
+from autograd.ops.operands import Index, Shape, shape_of
 from autograd.ops.shape import Axes, operand
 
 if TYPE_CHECKING:
@@ -129,7 +129,7 @@ def repeat_interleave(input: T, repeats: int | Tensor, dim: int | None = None) -
     return cast(T, arrange.repeat(input, repeats, dim))
 
 
-def _along(input: T, dim: int, key: object) -> T:
+def _along(input: T, dim: int, key: Index) -> T:
     return cast(T, arrange.index_along(input, normalize_axis_index(dim, input.ndim), key))
 
 

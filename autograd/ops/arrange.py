@@ -1,18 +1,21 @@
 """NumPy's ways of cutting, joining and reordering arrays, composed of indexing and reshaping."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import ArrayLike
 
 from autograd.core.op import Primitive
 from autograd.ops.batching import along_axes
 from autograd.ops.elementwise import where
 from autograd.ops.index import getitem
-from autograd.ops.operands import Operand, Result, dtype_of, shape_of
+from autograd.ops.operands import Index, Mask, Numeric, Operand, dtype_of, shape_of
 from autograd.ops.shape import (
     Axes,
     as_shape,
@@ -29,18 +32,21 @@ from autograd.ops.shape import (
     transpose,
 )
 
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
+
 __all__ = [
     "argsort", "diag", "diagonal", "diff", "flip", "hstack", "pad", "repeat", "roll", "sort",
     "split", "take", "take_along_axis", "tile", "tril", "triu", "vstack",
 ]  # fmt: skip
 
 
-def index_along(x: Any, axis: int, key: Any) -> Any:
+def index_along(x: ArrayLike, axis: int, key: Index) -> Tensor:
     """`x[:, ..., :, key]`, with `key` at an axis that is not negative."""
     return getitem(x, (*(slice(None),) * axis, key))
 
 
-def with_axis(x: Any, axis: int | None) -> tuple[Any, int]:
+def with_axis(x: Numeric, axis: int | None) -> tuple[Tensor, int]:
     """`x` and a valid axis of it. `None` stands for the one axis of the flattened array."""
     x = operand(x)
     x = ravel(x) if axis is None or not x.ndim else x  # NumPy lets a number pass for a vector
@@ -50,7 +56,7 @@ def with_axis(x: Any, axis: int | None) -> tuple[Any, int]:
 # Picking
 
 
-def take(x: Any, indices: Any, axis: int | None = None) -> Result:
+def take(x: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Tensor:
     """The entries at the given positions along an axis, or in the flattened array.
 
     Args:
@@ -63,7 +69,7 @@ def take(x: Any, indices: Any, axis: int | None = None) -> Result:
     return index_along(x, axis, astype(indices, np.intp) if counts else indices)
 
 
-def take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Result:
+def take_along_axis(x: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> Tensor:
     """From each line along `axis`, the entries that the same line of `indices` names."""
     x, axis = with_axis(x, axis)
     indices = operand(indices)
@@ -82,8 +88,8 @@ argsort_p = Primitive(
 
 
 def argsort(
-    x: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
-) -> Result:
+    x: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+) -> Tensor:
     """The positions that sort `x`. Ties keep their order, which every `kind` allows.
 
     Args:
@@ -98,8 +104,8 @@ def argsort(
 
 
 def sort(
-    x: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
-) -> Result:
+    x: ArrayLike, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+) -> Tensor:
     """A sorted copy. Each entry takes its gradient back to where it came from.
 
     Args:
@@ -113,8 +119,8 @@ def sort(
 # Joining and cutting
 
 
-def _at_least(widen: Callable[[Any], Any]) -> Callable[..., Any]:
-    def function(*arrays: Any) -> Any:
+def _at_least(widen: Callable[[Numeric], Numeric]) -> Callable[..., Numeric]:
+    def function(*arrays: Numeric) -> Numeric:
         results = [reshape(x, widen(shape_only(x)).shape) for x in map(operand, arrays)]
         return results[0] if len(results) == 1 else tuple(results)
 
@@ -126,7 +132,7 @@ atleast_2d = _at_least(np.atleast_2d)
 atleast_3d = _at_least(np.atleast_3d)
 
 
-def hstack(arrays: Iterable[Any]) -> Result:
+def hstack(arrays: Iterable[ArrayLike]) -> Tensor:
     """Join numbers and vectors end to end, and larger arrays side by side.
 
     Args:
@@ -136,7 +142,7 @@ def hstack(arrays: Iterable[Any]) -> Result:
     return concatenate(arrays, 1 if arrays[0].ndim > 1 else 0)
 
 
-def vstack(arrays: Iterable[Any]) -> Result:
+def vstack(arrays: Iterable[ArrayLike]) -> Tensor:
     """Join arrays one below the other; a vector is a row.
 
     Args:
@@ -145,7 +151,7 @@ def vstack(arrays: Iterable[Any]) -> Result:
     return concatenate(map(atleast_2d, operands_to_join(arrays)), 0)
 
 
-def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+def array_split(x: Numeric, indices_or_sections: Numeric, axis: int = 0) -> list[Numeric]:
     """`split`, with parts that may differ in length by one."""
     x, axis = with_axis(x, axis)
     if shape_of(indices_or_sections):
@@ -156,7 +162,7 @@ def array_split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     return [index_along(x, axis, slice(start, stop)) for start, stop in pairwise(edges)]
 
 
-def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+def split(x: ArrayLike, indices_or_sections: ArrayLike, axis: int = 0) -> list[Tensor]:
     """Cut `x` into a number of equal parts, or at the given positions.
 
     Args:
@@ -173,7 +179,7 @@ def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
 # Repeating and reordering
 
 
-def tile(x: Any, reps: Axes) -> Result:
+def tile(x: ArrayLike, reps: Axes) -> Tensor:
     """Lay copies of `x` next to each other, `reps[i]` of them along axis i."""
     x, reps = operand(x), as_shape(reps)
     shape, reps = (1,) * (len(reps) - x.ndim) + x.shape, (1,) * (x.ndim - len(reps)) + reps
@@ -185,7 +191,7 @@ def tile(x: Any, reps: Axes) -> Result:
     return copy_if_node(reshape(copies, [math.prod(pair) for pair in pairs]))
 
 
-def repeat(x: Any, repeats: Any, axis: int | None = None) -> Result:
+def repeat(x: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> Tensor:
     """Repeat each entry along an axis, all equally often or each by its own count.
 
     Args:
@@ -196,11 +202,12 @@ def repeat(x: Any, repeats: Any, axis: int | None = None) -> Result:
     if shape_of(repeats):
         return index_along(x, axis, np.arange(x.shape[axis]).repeat(np.asarray(repeats)))
     before, n, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    (repeats,) = as_shape(repeats)
     copies = broadcast_to(reshape(x, (*before, n, 1, *after)), (*before, n, repeats, *after))
     return copy_if_node(reshape(copies, (*before, n * repeats, *after)))
 
 
-def flip(x: Any, axis: Axes | None = None) -> Result:
+def flip(x: ArrayLike, axis: Axes | None = None) -> Tensor:
     """Reverse the order along the given axes, or along all of them.
 
     Args:
@@ -211,7 +218,7 @@ def flip(x: Any, axis: Axes | None = None) -> Result:
     return getitem(x, tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)))
 
 
-def roll(x: Any, shift: Axes, axis: Axes | None = None) -> Result:
+def roll(x: ArrayLike, shift: Axes, axis: Axes | None = None) -> Tensor:
     """Shift the entries along some axes; those that fall off the end come back at the start.
 
     Args:
@@ -227,12 +234,14 @@ def roll(x: Any, shift: Axes, axis: Axes | None = None) -> Result:
     return x
 
 
-def _border(value: Any, x: Any, axis: int, length: int) -> Any:
+def _border(value: Numeric, x: Numeric, axis: int, length: int) -> Numeric:
     """`value` throughout a block that can be joined to `x` along `axis`."""
     return broadcast_to(value, (*x.shape[:axis], length, *x.shape[axis + 1 :]))
 
 
-def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Result:
+def pad(
+    x: ArrayLike, pad_width: ArrayLike, mode: str = "constant", *, constant_values: ArrayLike = 0
+) -> Tensor:
     """Add a border, in NumPy's mode "constant", "edge", "reflect", "symmetric" or "wrap".
 
     Args:
@@ -268,7 +277,13 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any 
     return x
 
 
-def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Result:
+def diff(
+    x: ArrayLike,
+    n: int = 1,
+    axis: int = -1,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
+) -> Tensor:
     """The differences between neighbours along an axis, taken `n` times.
 
     Args:
@@ -294,7 +309,7 @@ def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 # Diagonals and triangles
 
 
-def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Result:
+def diagonal(x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """The entries x[i, i + offset] of two axes, as the last axis of a read-only view.
 
     Args:
@@ -305,16 +320,18 @@ def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Result:
     return as_view(diagonal_entries, x, offset=offset, axis1=axis1, axis2=axis2)
 
 
-def as_view(function: Callable[..., Any], x: Any, writable: bool = False, **options: Any) -> Any:
+def as_view(
+    function: Callable[..., Any], x: Numeric, writable: bool = False, **options: Any
+) -> Tensor:
     """`function(x, **options)`, which is composed of ops that may copy, as a view of `x`."""
     x = operand(x)
-    result = function(x, **options)
+    result: Tensor = function(x, **options)
     if isinstance(x, Operand):
         x._link(result, function, options, writable)
     return result
 
 
-def diagonal_entries(x: Any, offset: int, axis1: int, axis2: int) -> Any:
+def diagonal_entries(x: Numeric, offset: int, axis1: int, axis2: int) -> Numeric:
     if isinstance(x, np.ndarray):
         return np.diagonal(x, offset, axis1, axis2)
     x = moveaxis(x, (axis1, axis2), (-2, -1))
@@ -324,7 +341,7 @@ def diagonal_entries(x: Any, offset: int, axis1: int, axis2: int) -> Any:
     return reshape(x, (*batch, rows * columns))[..., start : start + length * step : step]
 
 
-def diag(x: Any, k: int = 0) -> Result:
+def diag(x: ArrayLike, k: int = 0) -> Tensor:
     """The `k`th diagonal of a matrix, or a matrix with the given vector on that diagonal."""
     x = operand(x)
     if x.ndim == 2:
@@ -335,28 +352,28 @@ def diag(x: Any, k: int = 0) -> Result:
     return pad(square, [(0, k), (k, 0)] if k >= 0 else [(-k, 0), (0, -k)])
 
 
-def _masked(x: Any, mask: Any) -> Any:
+def _masked(x: Numeric, mask: Mask) -> Tensor:
     return where(mask, x, np.zeros((), dtype_of(x)))
 
 
-def _lower(x: Any, k: int) -> Any:
+def _lower(x: Numeric, k: int) -> Numeric:
     """The mask of the entries on and below the `k`th diagonal; a vector is taken for each row."""
     return np.tri(x.shape[-2:][0], x.shape[-1], k, bool)
 
 
-def tril(x: Any, k: int = 0) -> Result:
+def tril(x: ArrayLike, k: int = 0) -> Tensor:
     """`x` with zeros above its `k`th diagonal."""
     x = operand(x)
     return _masked(x, _lower(x, k))
 
 
-def triu(x: Any, k: int = 0) -> Result:
+def triu(x: ArrayLike, k: int = 0) -> Tensor:
     """`x` with zeros below its `k`th diagonal."""
     x = operand(x)
     return _masked(x, ~_lower(x, k - 1))
 
 
-def column_stack(arrays: Sequence[Any]) -> Any:
+def column_stack(arrays: Sequence[Numeric]) -> Numeric:
     """Join arrays side by side; a vector is a column."""
     return concatenate(
         [x if x.ndim > 1 else transpose(atleast_2d(x)) for x in map(operand, arrays)], 1

@@ -4,14 +4,19 @@ An op's rule is `batch(op, inputs, mapped, size, **options)`. The inputs for whi
 have a new first axis, of `size` examples. The result must have that axis too.
 """
 
+from __future__ import annotations
+
 import math
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from autograd.ops.operands import shape_of
+from autograd.ops.operands import Numeric, shape_of
+
+if TYPE_CHECKING:
+    from autograd.core.op import Op
 
 Mapped = Sequence[bool]
 
@@ -21,7 +26,7 @@ class BatchedArray(NDArrayOperatorsMixin):
 
     __slots__ = ("dtype", "itemsize", "level", "ndim", "shape", "size", "whole")
 
-    def __init__(self, whole: Any, level: Any) -> None:
+    def __init__(self, whole: Numeric, level: Any) -> None:
         self.whole, self.level = whole, level  # a Tensor with the examples first, and their vmap
         self.shape, self.dtype = whole.shape[1:], whole.dtype
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
@@ -32,7 +37,7 @@ class BatchedArray(NDArrayOperatorsMixin):
         strides: tuple[int, ...] = self.whole._data.strides[1:]
         return strides
 
-    def view(self) -> "BatchedArray":
+    def view(self) -> BatchedArray:
         return self
 
     def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
@@ -43,19 +48,21 @@ class BatchedArray(NDArrayOperatorsMixin):
 
     __float__ = __array_ufunc__ = __array__
 
-    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+    def __array_function__(
+        self, function: Any, types: Any, arguments: Any, options: Any
+    ) -> Numeric:
         if function is not np.array2string:
             self.__array__()
         return f"vmap of {function(self.whole._data, **options)}"
 
 
-def broadcast_batch(inputs: Sequence[Any], mapped: Mapped, size: int) -> list[Any]:
+def broadcast_batch(inputs: Sequence[Numeric], mapped: Mapped, size: int) -> list[Numeric]:
     """Each input with the batch axis. One that lacks it is repeated, which copies nothing."""
     pairs = zip(inputs, mapped, strict=True)
     return [x if has else np.broadcast_to(x, (size, *shape_of(x))) for x, has in pairs]
 
 
-def align_batch_axes(inputs: Sequence[Any], mapped: Mapped, rank: int = 0) -> list[Any]:
+def align_batch_axes(inputs: Sequence[Numeric], mapped: Mapped, rank: int = 0) -> list[Numeric]:
     """The inputs, with axes of length 1 added so that the batch axes meet in broadcasting."""
     pairs = list(zip(inputs, mapped, strict=True))
     rank = max(rank, *(len(shape_of(x)) - has for x, has in pairs))
@@ -65,22 +72,29 @@ def align_batch_axes(inputs: Sequence[Any], mapped: Mapped, rank: int = 0) -> li
     ]
 
 
-def broadcasting(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, **options: Any) -> Any:
+def broadcasting(
+    op: Op, inputs: Sequence[Numeric], mapped: Mapped, size: int, **options: Any
+) -> Numeric:
     """For an op that works on entries, or on the last axes, and broadcasts the others."""
     return op(*align_batch_axes(inputs, mapped), **options)
 
 
 def along_axes(
-    op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, axis: Any, **options: Any
-) -> Any:
+    op: Op,
+    inputs: Sequence[Numeric],
+    mapped: Mapped,
+    size: int,
+    axis: int | tuple[int, ...],
+    **options: Any,
+) -> Numeric:
     """For an op with the option `axis`: an axis that is not negative, or a tuple of them."""
     axis = tuple(i + 1 for i in axis) if isinstance(axis, tuple) else axis + 1
     return op(*broadcast_batch(inputs, mapped, size), axis=axis, **options)
 
 
 def merging_batch_axes(
-    op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, **options: Any
-) -> Any:
+    op: Callable[..., Numeric], inputs: Sequence[Numeric], mapped: Mapped, size: int, **options: Any
+) -> Numeric:
     """For an op whose inputs have a first axis of examples already: the two axes become one."""
     inputs = broadcast_batch(inputs, mapped, size)
     count = inputs[0].shape[1]
@@ -88,7 +102,9 @@ def merging_batch_axes(
     return out.reshape(size, count, *out.shape[1:])
 
 
-def solve_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, **options: Any) -> Any:
+def solve_batch(
+    op: Op, inputs: Sequence[Numeric], mapped: Mapped, size: int, **options: Any
+) -> Numeric:
     """For a solver. Where all examples have one matrix, it is factorised once."""
     a, b = inputs
     if mapped[0] or a.ndim != 2 or b.ndim != 3:

@@ -1,29 +1,45 @@
 """Sums of products over chosen axes: `dot` and its kin, and `einsum`."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from string import ascii_lowercase, ascii_uppercase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike
 
 from autograd.core.op import Op, Primitive
 from autograd.ops.arrange import as_view, diagonal_entries, roll
 from autograd.ops.batching import Mapped
-from autograd.ops.operands import Result, shape_of
+from autograd.ops.elementwise import multiply
+from autograd.ops.operands import Numeric, shape_of
 from autograd.ops.products import matmul
-from autograd.ops.shape import as_shape, broadcast_to, operand, ravel, reshape, sum_to, transpose
+from autograd.ops.shape import (
+    Axes,
+    as_shape,
+    broadcast_to,
+    operand,
+    ravel,
+    reshape,
+    sum_to,
+    transpose,
+)
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 __all__ = ["dot", "einsum", "outer", "tensordot"]
 
 LETTERS = ascii_uppercase + ascii_lowercase
 
 
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Result:
+def tensordot(a: ArrayLike, b: ArrayLike, axes: int | Sequence[Axes] = 2) -> Tensor:
     """Sum the products over the last `axes` axes of `a` and the first of `b`, or over two lists."""
     a, b = operand(a), operand(b)
-    left, right = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    left, right = (range(-axes, 0), range(axes)) if isinstance(axes, int | np.integer) else axes
     left, right = normalize_axis_tuple(left, a.ndim), normalize_axis_tuple(right, b.ndim)
     shared = [a.shape[i] for i in left]
     if shared != [b.shape[i] for i in right]:
@@ -35,20 +51,20 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Result:
     return reshape(matmul(reshape(a, (n, k)), reshape(b, (k, m))), rows + columns)
 
 
-def dot(a: Any, b: Any) -> Result:
+def dot(a: ArrayLike, b: ArrayLike) -> Tensor:
     """NumPy's `dot`: `a @ b` for vectors and matrices, `a * b` for numbers."""
     if not shape_of(a) or not shape_of(b):
-        return (operand(a) if shape_of(a) else a) * (operand(b) if shape_of(b) else b)
+        return multiply(a, b)
     a, b = operand(a), operand(b)
     return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
 
 
-def inner(a: Any, b: Any) -> Any:
+def inner(a: Numeric, b: Numeric) -> Numeric:
     """Sum the products over the last axis of each."""
     return tensordot(a, b, (-1, -1)) if shape_of(a) and shape_of(b) else dot(a, b)
 
 
-def outer(a: Any, b: Any) -> Result:
+def outer(a: ArrayLike, b: ArrayLike) -> Tensor:
     """The matrix of the products a[i] * b[j].
 
     Args:
@@ -58,7 +74,7 @@ def outer(a: Any, b: Any) -> Result:
     return reshape(operand(a), (-1, 1)) * ravel(operand(b))
 
 
-def kron(a: Any, b: Any) -> Any:
+def kron(a: Numeric, b: Numeric) -> Numeric:
     """The Kronecker product: a copy of `b` for each entry of `a`, scaled by that entry."""
     a, b = operand(a), operand(b)
     left, right = (1,) * (b.ndim - a.ndim) + a.shape, (1,) * (a.ndim - b.ndim) + b.shape
@@ -67,31 +83,31 @@ def kron(a: Any, b: Any) -> Any:
     return reshape(a * b, [n * m for n, m in zip(left, right, strict=True)])
 
 
-def cross(a: Any, b: Any) -> Any:
+def cross(a: Numeric, b: Numeric) -> Numeric:
     """The cross product of vectors of length 3, along the last axis."""
     if shape_of(a)[-1:] != (3,) or shape_of(b)[-1:] != (3,):
         raise ValueError(f"cross needs a last axis of 3, got shapes {shape_of(a)}, {shape_of(b)}")
     return roll(a, -1, -1) * roll(b, 1, -1) - roll(a, 1, -1) * roll(b, -1, -1)
 
 
-def _einsum(*arrays: Any, terms: Sequence[str], output: str) -> Any:
+def _einsum(*arrays: Numeric, terms: Sequence[str], output: str) -> Numeric:
     lengths: dict[str, int] = {}
     for term, x in zip(terms, arrays, strict=True):
         lengths.update(pair for pair in zip(term, shape_of(x), strict=True) if pair[1] != 1)
-    planned = len(terms) > 1 and math.prod(lengths.values()) > 20_000  # planning has its price
+    planned = len(terms) > 1 and math.prod(lengths.values()) > 20_000  # a path search is slow
     return np.einsum(f"{','.join(terms)}->{output}", *arrays, optimize=planned)
 
 
 def _einsum_vjp(
-    g: Any,
-    out: Any,
-    inputs: Sequence[Any],
+    g: Numeric,
+    out: Numeric,
+    inputs: Sequence[Numeric],
     needed: Sequence[bool],
     terms: Sequence[str],
     output: str,
-) -> list[Any]:
-    def gradient(i: int) -> Any:
-        # The output and input i trade places. Along a letter of its own, the gradient is constant.
+) -> list[Numeric]:
+    def gradient(i: int) -> Numeric:
+        # Swap the output and input i. Along an index that only input i has, this is broadcast.
         others, shape = (output, *terms[:i], *terms[i + 1 :]), shape_of(inputs[i])
         shared = "".join(letter for letter in terms[i] if letter in "".join(others))
         part = einsum_p(g, *inputs[:i], *inputs[i + 1 :], terms=others, output=shared)
@@ -103,8 +119,8 @@ def _einsum_vjp(
 
 
 def _einsum_batch(
-    op: Any, inputs: Sequence[Any], mapped: Mapped, size: int, terms: Sequence[str], output: str
-) -> Any:
+    op: Op, inputs: Sequence[Numeric], mapped: Mapped, size: int, terms: Sequence[str], output: str
+) -> Numeric:
     new = next(letter for letter in LETTERS if letter not in "".join(terms))
     terms = tuple(new * has + term for term, has in zip(terms, mapped, strict=True))
     return op(*inputs, terms=terms, output=new + output)
@@ -114,7 +130,9 @@ def _einsum_batch(
 einsum_p: Op = Primitive("einsum", _einsum, vjp=_einsum_vjp, batch=_einsum_batch)
 
 
-def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Result:
+def einsum(
+    subscripts: str | ArrayLike, *operands: ArrayLike, optimize: bool | str = True
+) -> Tensor:
     """Einstein summation, as in NumPy. The order of work is always chosen by size.
 
     Args:
@@ -148,17 +166,17 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = True) -> Result:
     return einsum_p(*arrays, terms=tuple(terms), output=output)
 
 
-def _from_lists(arguments: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:
+def _from_lists(arguments: Sequence[Any]) -> tuple[str, tuple[Numeric, ...]]:
     """NumPy's other form, `einsum(a, [0, 1], b, [1], [0])`, as text and operands."""
 
-    def text(axes: Any) -> str:
+    def text(axes: Numeric) -> str:
         return "".join("..." if i is Ellipsis else LETTERS[as_shape(i)[0]] for i in axes)
 
     output = f"->{text(arguments[-1])}" if len(arguments) % 2 else ""
     return ",".join(map(text, arguments[1::2])) + output, tuple(arguments[:-1:2])
 
 
-def _parsed(subscripts: str, arrays: Sequence[Any]) -> tuple[list[str], str]:
+def _parsed(subscripts: str, arrays: Sequence[Numeric]) -> tuple[list[str], str]:
     """A letter for each axis of each operand, and of the output."""
     left, arrow, output = subscripts.partition("->")
     terms = left.split(",")

@@ -1,7 +1,6 @@
 """More ops behind `autograd.linalg`: QR, the pseudo-inverse, triangular systems and expm."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from autograd.ops.batching import broadcasting, solve_batch
 from autograd.ops.elementwise import absolute, gate, safe_divisor, select
 from autograd.ops.logic import require_within
 from autograd.ops.matrices import matrix_transpose, skew, solve_p, svdvals_p, thin_vectors
-from autograd.ops.operands import dtype_of, quiet
+from autograd.ops.operands import Numeric, dtype_of, quiet
 from autograd.ops.shape import concatenate, sum_to
 from autograd.support.extras import scipy
 
@@ -21,7 +20,7 @@ from autograd.support.extras import scipy
 
 
 @quiet
-def _triangular_solve(a: Any, b: Any, lower: bool) -> Any:
+def _triangular_solve(a: Numeric, b: Numeric, lower: bool) -> Numeric:
     if a.ndim == b.ndim == 2 and b.size:
         return scipy("linalg").solve_triangular(a, b, lower=lower, check_finite=False)
     # NumPy's solver takes a whole batch at once, and swaps no rows of an upper triangle.
@@ -31,8 +30,8 @@ def _triangular_solve(a: Any, b: Any, lower: bool) -> Any:
 
 
 def _triangular_solve_vjp(
-    g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], lower: bool
-) -> list[Any]:
+    g: Numeric, out: Numeric, inputs: Sequence[Numeric], needed: Sequence[bool], lower: bool
+) -> list[Numeric]:
     a, b = inputs
     for_b = solve_triangular_p(matrix_transpose(a), g, lower=not lower)
     for_a = (
@@ -50,20 +49,20 @@ solve_triangular_p: Op = Primitive(
 # Orthonormal bases
 
 
-def _qr_numerator(g: Any, q: Any) -> Any:
+def _qr_numerator(g: Numeric, q: Numeric) -> Numeric:
     """The gradient of a = Q @ R, times R.T, from the gradient `g` of Q."""
     inner = matrix_transpose(g) @ q
     return g - q @ (tril(inner) + matrix_transpose(tril(inner, -1)))
 
 
-def _orthonormal_rule(g: Any, q: Any, a: Any) -> Any:
+def _orthonormal_rule(g: Numeric, q: Numeric, a: Numeric) -> Numeric:
     return matrix_transpose(
         solve_p(triu(matrix_transpose(q) @ a), matrix_transpose(_qr_numerator(g, q)))
     )
 
 
 @quiet
-def _complement(a: Any, of: str) -> Any:
+def _complement(a: Numeric, of: str) -> Numeric:
     if of == "Q":
         whole = np.linalg.qr(a, "complete").Q
     else:
@@ -71,9 +70,9 @@ def _complement(a: Any, of: str) -> Any:
     return whole[..., a.shape[-1] :]
 
 
-def _complement_rule(g: Any, out: Any, a: Any, of: str) -> Any:
-    # The columns follow the space of `a` as it tilts. They also turn among themselves, as
-    # Householder's reflections have it: out = [0; I] + gap @ mix, where gap = [I; 0] - Q.
+def _complement_rule(g: Numeric, out: Numeric, a: Numeric, of: str) -> Numeric:
+    # The gradient has two parts: the columns stay orthogonal to `a`, and they rotate within their
+    # span. For Householder's reflections, out = [0; I] + gap @ mix, with gap = [I; 0] - Q.
     (m, n), dtype = a.shape[-2:], dtype_of(out)
     q, inverse = qr_p(a), pinv_p(a, cutoff=1e-15)
     gap = np.eye(m, n, dtype=dtype) - q
@@ -98,7 +97,7 @@ def _complement_rule(g: Any, out: Any, a: Any, of: str) -> Any:
     )
 
 
-def _largest(a: Any) -> Any:
+def _largest(a: Numeric) -> Numeric:
     return reduce.max(absolute(a), (-2, -1))
 
 
@@ -112,7 +111,7 @@ complement_p = Primitive("complement", _complement, _complement_rule, batch=broa
 # The pseudo-inverse
 
 
-def _pinv_rule(g: Any, out: Any, a: Any, cutoff: float) -> Any:
+def _pinv_rule(g: Numeric, out: Numeric, a: Numeric, cutoff: float) -> Numeric:
     # Golub and Pereyra's formula, in an order that forms no square on the longer side.
     if a.shape[-2] < a.shape[-1]:
         return matrix_transpose(
@@ -125,7 +124,7 @@ def _pinv_rule(g: Any, out: Any, a: Any, cutoff: float) -> Any:
     return gradient if cutoff <= rounding else gradient + _truncation_term(back, a, cutoff)
 
 
-def _truncation_term(g: Any, a: Any, cutoff: float) -> Any:
+def _truncation_term(g: Numeric, a: Numeric, cutoff: float) -> Numeric:
     """What Golub and Pereyra's formula lacks if the dropped singular values are not zeros."""
     (u, v), s = thin_vectors(a), svdvals_p(a)
     rows, columns, least = s[..., :, None], s[..., None, :], cutoff * s[..., :1, None]
@@ -147,7 +146,7 @@ pinv_p: Op = Primitive(
 # The matrix exponential
 
 
-def _expm_rule(g: Any, out: Any, a: Any) -> Any:
+def _expm_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     # The derivative is a corner of the exponential of [[a.T, g], [0, a.T]]. It is linear in g,
     # which is scaled so that it does not decide how often that matrix is squared.
     with no_grad():

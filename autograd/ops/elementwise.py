@@ -1,6 +1,6 @@
 """Ops that work entry by entry. The sweep undoes broadcasting, so no rule has to."""
 
-# mypy: disable-error-code="empty-body"
+# mypy: disable-error-code="empty-body, has-type"
 from __future__ import annotations
 
 import math
@@ -14,7 +14,7 @@ from autograd.core.op import Elementwise, Op
 from autograd.modes import local
 from autograd.ops.erf import error_function
 from autograd.ops.logic import as_mask, isinf, logical_not
-from autograd.ops.operands import Result, dtype_of, quiet
+from autograd.ops.operands import Mask, Numeric, dtype_of, quiet
 from autograd.ops.shape import astype, copy_if_node
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def as_inexact(x: Any) -> Any:
+def as_inexact(x: Numeric) -> Numeric:
     """Plain integer or boolean data as float64; floats as they are."""
     if type(x) is float:
         return x
@@ -78,7 +78,7 @@ def as_inexact(x: Any) -> Any:
 # Choosing
 
 
-def _gate(x: Any, mask: Any) -> Any:
+def _gate(x: Numeric, mask: Mask) -> Numeric:
     if type(x) is float and isinstance(mask, bool | np.bool_):
         return x if mask else 0.0
     x = np.asarray(x)
@@ -88,6 +88,7 @@ def _gate(x: Any, mask: Any) -> Any:
     return np.asarray(x.view(f"i{x.itemsize}") * mask).view(x.dtype)
 
 
+# where(mask, x, 0). Rules use it to zero a gradient, since `g * mask` turns an infinity into NaN.
 gate: Op = Elementwise("gate", _gate, lambda g, out, x, mask: gate(g, mask), None)
 select = Elementwise(
     "where",
@@ -98,7 +99,7 @@ select = Elementwise(
 )
 
 
-def where(condition: Any, x: Any, y: Any) -> Result:
+def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike) -> Tensor:
     """`x` where the condition holds, else `y`.
 
     Both branches are computed, so a NaN slope in the discarded one still reaches the gradient.
@@ -107,14 +108,14 @@ def where(condition: Any, x: Any, y: Any) -> Result:
     return select(as_mask(condition), x, y)
 
 
-def _zero_rule(g: Any, out: Any, *inputs: Any, **options: Any) -> Any:
+def _zero_rule(g: Numeric, out: Numeric, *inputs: Numeric, **options: Any) -> Numeric:
     return gate(g, False)
 
 
 # Arithmetic
 
 
-def _power_base(g: Any, out: Any, a: Any, b: Any) -> Any:
+def _power_base(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
     # The slope of a ** 0 is 0 also at a = 0, where the formula alone gives 0 * inf.
     if not isinstance(b, int | float):
         b = b if dtype_of(b).kind == "f" else astype(b, dtype_of(out))  # b - 1 must not wrap round
@@ -123,7 +124,7 @@ def _power_base(g: Any, out: Any, a: Any, b: Any) -> Any:
     return gate(g, False) if b == 0 else g * b * (a if b == 2 else power(a, b - 1))
 
 
-def _power_exponent(g: Any, out: Any, a: Any, b: Any) -> Any:
+def _power_exponent(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
     a = a if isinstance(a, int | float) else astype(a, dtype_of(out))
     return g * out * log(a + ((a == 0) & (b >= 0)))  # 0 ** b does not change with b
 
@@ -285,7 +286,7 @@ def abs(x: ArrayLike, /) -> Tensor:
 absolute = abs
 
 
-def round(x: Any, decimals: int = 0) -> Result:
+def round(x: ArrayLike, decimals: int = 0) -> Tensor:
     """Round half to even, as NumPy does. The slope is 0.
 
     Args:
@@ -294,7 +295,7 @@ def round(x: Any, decimals: int = 0) -> Result:
     return round_p(x, decimals=decimals)
 
 
-def _share(g: Any, tied: Any, lost: Any) -> Any:
+def _share(g: Numeric, tied: Numeric, lost: Numeric) -> Numeric:
     """The winner's gradient: all of `g`, or half of it in a tie."""
     return gate(select(tied, g * 0.5, g), logical_not(lost))
 
@@ -338,7 +339,7 @@ clip_p = Elementwise(
 )
 
 
-def clip(x: Any, min: Any = None, max: Any = None) -> Result:
+def clip(x: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Tensor:
     """Limit `x` to an interval, open on a side that is `None`. The slope on a bound is 1.
 
     Args:
@@ -354,7 +355,7 @@ def clip(x: Any, min: Any = None, max: Any = None) -> Result:
 # Exponentials and logarithms
 
 
-def _logaddexp_rule(g: Any, out: Any, a: Any, b: Any) -> Any:
+def _logaddexp_rule(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
     gap = gate(a - b, logical_not(isinf(a) & (a == b)))
     return gate(g * sigmoid(gap), out != -math.inf)
 
@@ -544,20 +545,20 @@ def arctanh(x: ArrayLike, /) -> Tensor:
     """
 
 
-def safe_divisor(length: Any) -> Any:
+def safe_divisor(length: Numeric) -> Numeric:
     """A length to divide by: 1 in place of 0, so that the gradient at the origin is 0."""
     return length + (length == 0)
 
 
-def direction(x: Any, length: Any) -> Any:
-    """`x / length`, the slope of a length. At the origin it is 0, and its own slope NaN."""
+def direction(x: Numeric, length: Numeric) -> Numeric:
+    """`x / length`, the gradient of a norm. At the origin it is 0, and its derivative NaN."""
     unit = x / safe_divisor(length)
     if not (local.modes.tracking and getattr(x, "requires_grad", False)):
         return unit
     return unit * sqrt(select(length == 0, x - x, 1.0))
 
 
-def _over_squared(a: Any, length: Any) -> Any:
+def _over_squared(a: Numeric, length: Numeric) -> Numeric:
     return a / safe_divisor(length) / safe_divisor(length)
 
 
@@ -595,7 +596,7 @@ def arctan2(y: ArrayLike, x: ArrayLike, /) -> Tensor:
 # Activations
 
 
-def _relu(x: Any) -> Any:
+def _relu(x: Numeric) -> Numeric:
     if type(x) is float:
         return 0.0 if x <= 0 else x
     if type(x) is np.ndarray and x.size > 4096 and x.dtype.kind == "f":
@@ -604,12 +605,12 @@ def _relu(x: Any) -> Any:
     return np.maximum(x, 0)
 
 
-def _softplus(x: Any) -> Any:
+def _softplus(x: Numeric) -> Numeric:
     x = as_inexact(x)
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
-def _logistic_loss(z: Any, t: Any) -> Any:
+def _logistic_loss(z: Numeric, t: Numeric) -> Numeric:
     share = (z > 0) - t
     return np.log1p(np.exp(-np.abs(z))) + np.where(share, share * z, 0)  # 0 · ∞ counts as 0
 

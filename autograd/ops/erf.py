@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from autograd.ops.operands import quiet
+from autograd.ops.operands import Numeric, quiet
 
 _STEPS = 256  # grid points for each unit
 _END = 6  # beyond this, erf rounds to 1
 
 
 @cache
-def _coefficients(dtype: np.dtype[Any]) -> Any:
+def _coefficients(dtype: np.dtype[Any]) -> Numeric:
     """Row k has the kth Taylor coefficient at each grid point, for distances counted in steps."""
     x = np.arange(-_END * _STEPS, _END * _STEPS + 1) / _STEPS
     derivatives = [np.array([math.erf(point) for point in x]), np.exp(-x * x) * 2 / math.pi**0.5]
@@ -23,7 +23,7 @@ def _coefficients(dtype: np.dtype[Any]) -> Any:
 
 
 @quiet
-def error_function(x: Any) -> Any:
+def error_function(x: Numeric) -> Numeric:
     """erf of a float or an array of floats, to the last place or two."""
     if type(x) is float:
         return math.erf(x)

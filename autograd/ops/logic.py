@@ -4,13 +4,13 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd.core.op import Elementwise, Primitive
-from autograd.ops.operands import Operand, dtype_of
+from autograd.ops.operands import Numeric, Operand
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -46,7 +46,7 @@ def isfinite(x: ArrayLike, /) -> Tensor:
     """Whether x is neither NaN nor infinite, entry by entry."""
 
 
-def _within(x: Any, *, low: float, high: float, message: str) -> bool:
+def _within(x: Numeric, *, low: float, high: float, message: str) -> bool:
     x = np.asarray(x)
     if x.size and not low <= np.minimum.reduce(x, None) <= np.maximum.reduce(x, None) <= high:
         raise ValueError(message.replace("{}", str(x[~((x >= low) & (x <= high))].flat[0])))
@@ -61,15 +61,17 @@ within_p = Primitive(
 )
 
 
-def require_within(x: Any, low: float, high: float, message: str) -> None:
-    """Raise `ValueError` unless low <= x <= high everywhere; the culprit fills "{}" in `message`.
+def require_within(x: Numeric, low: float, high: float, message: str) -> None:
+    """Raise `ValueError` unless low <= x <= high everywhere.
+
+    The first entry outside replaces "{}" in `message`.
 
     The check is an op, so a compiled step repeats it on every call.
     """
     within_p(x, low=low, high=high, message=message)
 
 
-def as_mask(x: Any) -> Any:
+def as_mask(x: ArrayLike) -> Tensor:
     """`x` as booleans, by NumPy's idea of truth."""
-    x = x if isinstance(x, Operand) else np.asarray(x)
-    return x if dtype_of(x) == np.bool_ else x != 0
+    x = cast("Tensor", x if isinstance(x, Operand) else np.asarray(x))
+    return x if x.dtype == np.bool_ else not_equal(x, 0)

@@ -1,7 +1,6 @@
 """The ops behind `autograd.linalg`. Each works on the last two axes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,28 +10,30 @@ from autograd.ops.arrange import tril, triu
 from autograd.ops.batching import broadcasting, solve_batch
 from autograd.ops.elementwise import absolute, gate, select
 from autograd.ops.logic import require_within
-from autograd.ops.operands import dtype_of, quiet, shape_of
+from autograd.ops.operands import Numeric, dtype_of, quiet, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
 from autograd.ops.statistics import product_of_others
 
 
-def matrix_transpose(a: Any) -> Any:
+def matrix_transpose(a: Numeric) -> Numeric:
     """Each matrix transposed."""
     return swapaxes(a, -1, -2)
 
 
-def _per_matrix(number: Any) -> Any:
+def _per_matrix(number: Numeric) -> Numeric:
     return reshape(number, (*shape_of(number), 1, 1))
 
 
-def _in_triangle(gradient: Any, UPLO: str = "L") -> Any:
+def _in_triangle(gradient: Numeric, UPLO: str = "L") -> Numeric:
     """The gradient of the triangle that is read, from that of the matrix which mirrors it."""
     if UPLO.upper() == "L":
         return tril(gradient) + tril(matrix_transpose(gradient), -1)
     return triu(gradient) + triu(matrix_transpose(gradient), 1)
 
 
-def _solve_vjp(g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
+def _solve_vjp(
+    g: Numeric, out: Numeric, inputs: Sequence[Numeric], needed: Sequence[bool]
+) -> list[Numeric]:
     a, b = inputs
     for_b = solve_p(matrix_transpose(a), g)
     for_a = sum_to(-for_b @ matrix_transpose(out), a.shape) if needed[0] else None
@@ -48,7 +49,7 @@ inv_p = Primitive(
 )
 
 
-def _cofactors(a: Any) -> Any:
+def _cofactors(a: Numeric) -> Numeric:
     """det(a) * inv(a).T, which exists also where the inverse does not."""
     size = np.asarray(np.linalg.det(a))
     finite = np.isfinite(a).all((-2, -1))
@@ -63,13 +64,13 @@ def _cofactors(a: Any) -> Any:
     return out
 
 
-def _cofactors_rule(g: Any, out: Any, a: Any) -> Any:
+def _cofactors_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     # sum(g * cofactors(a)) is the sum, over i, of det(a with its row i taken from g).
     row = np.eye(a.shape[-1], dtype=bool)[:, :, None]
     return gate(cofactors_p(select(row, g[..., None, :, :], a[..., None, :, :])), ~row).sum(-3)
 
 
-def _logdet_rule(g: Any, out: Any, a: Any) -> Any:
+def _logdet_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     singular = _per_matrix(out == -np.inf)  # no slope there: NaN, as for any other domain error
     slope = matrix_transpose(inv_p(select(singular, np.eye(a.shape[-1], dtype=a.dtype), a)))
     return _per_matrix(g) * select(singular, np.nan, slope)
@@ -93,35 +94,38 @@ logdet_p = Primitive(
 )
 
 
-def _cholesky_rule(g: Any, out: Any, a: Any) -> Any:
+def _cholesky_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     upper = matrix_transpose(out)
     inner = upper @ g
     halved = (tril(inner) + tril(inner, -1)) / 2  # the lower triangle, with half the diagonal
     return _in_triangle(solve_p(upper, matrix_transpose(solve_p(upper, halved))))
 
 
-def _eigenvalues_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
+def _eigenvalues_rule(g: Numeric, out: Numeric, a: Numeric, UPLO: str) -> Numeric:
     vectors = eigenvectors_p(a, UPLO=UPLO)
     return _in_triangle((vectors * g[..., None, :]) @ matrix_transpose(vectors), UPLO)
 
 
-def _ratio(a: Any, b: Any) -> Any:
-    """a / b, with 0 for 0 / 0: a diagonal, or equal values whose vectors nothing turns."""
-    idle = (a == 0) & (b == 0)
-    return gate(a / (b + idle), ~idle)
+def _ratio(a: Numeric, b: Numeric) -> Numeric:
+    """a / b, with 0 for 0 / 0: on the diagonal, and for equal values whose vectors are unused."""
+    both_zero = (a == 0) & (b == 0)
+    return gate(a / (b + both_zero), ~both_zero)
 
 
-def skew(a: Any) -> Any:
+def skew(a: Numeric) -> Numeric:
     """The antisymmetric part of each matrix."""
     return (a - matrix_transpose(a)) / 2
 
 
-def _rotation_term(inner: Any, values: Any) -> Any:
-    """What the vectors hand back by turning among themselves, for a row of their `values`."""
+def _rotation_term(inner: Numeric, values: Numeric) -> Numeric:
+    """The term skew(V.T @ g) / (w[j] - w[i]) of the gradient of vectors V with `values` w.
+
+    `inner` is V.T @ g, and `values` has the shape of a row.
+    """
     gaps, eps = values - matrix_transpose(values), float(np.finfo(dtype_of(values)).eps)
     with no_grad():
-        # For a smooth f(a) = V f(w) V.T, the limit of 0 / 0 holds f', which no rule is told. If
-        # f(w) is 0, as for the logarithm of the identity, all that is left of it is zeros.
+        # For a smooth f(a) = V f(w) V.T, the limit of 0 / 0 at equal values is f'(w), which
+        # this rule cannot know. An `inner` of zeros may come from f(w) = 0, so it counts as used.
         equal = absolute(gaps) <= 4 * eps * absolute(values).sum(-1, keepdims=True)
         size = absolute(inner).sum((-2, -1), keepdims=True)
         used = (absolute(inner) > eps**0.75 * size) | (size == 0)
@@ -137,7 +141,7 @@ def _rotation_term(inner: Any, values: Any) -> Any:
     return _ratio(skew(inner), gaps)
 
 
-def _eigenvectors_rule(g: Any, out: Any, a: Any, UPLO: str) -> Any:
+def _eigenvectors_rule(g: Numeric, out: Numeric, a: Numeric, UPLO: str) -> Numeric:
     turn = _rotation_term(matrix_transpose(out) @ g, eigvalsh_p(a, UPLO=UPLO)[..., None, :])
     return _in_triangle(out @ turn @ matrix_transpose(out), UPLO)
 
@@ -155,7 +159,7 @@ eigenvectors_p: Op = Primitive(
 
 
 @quiet
-def _singular_vectors(a: Any) -> Any:
+def _singular_vectors(a: Numeric) -> Numeric:
     """U above V, for a = U @ diag(s) @ V.T: an op has one output."""
     if not np.isfinite(a).all():  # on which LAPACK may never return
         raise np.linalg.LinAlgError("svd needs finite entries")
@@ -163,21 +167,21 @@ def _singular_vectors(a: Any) -> Any:
     return np.concatenate([u, matrix_transpose(vt)], -2)
 
 
-def _split_u_v(joined: Any, a: Any) -> tuple[Any, Any]:
+def _split_u_v(joined: Numeric, a: Numeric) -> tuple[Numeric, Numeric]:
     return joined[..., : a.shape[-2], :], joined[..., a.shape[-2] :, :]
 
 
-def thin_vectors(a: Any) -> tuple[Any, Any]:
+def thin_vectors(a: Numeric) -> tuple[Numeric, Numeric]:
     """U and V, with as many columns as `a` has singular values."""
     return _split_u_v(singular_vectors_p(a), a)
 
 
-def _singular_values_rule(g: Any, out: Any, a: Any) -> Any:
+def _singular_values_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     u, v = thin_vectors(a)
     return (u * gate(g, out != 0)[..., None, :]) @ matrix_transpose(v)
 
 
-def _singular_vectors_rule(g: Any, out: Any, a: Any) -> Any:
+def _singular_vectors_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     (u, v), (gu, gv), s = _split_u_v(out, a), _split_u_v(g, a), svdvals_p(a)[..., None, :]
     left, right = matrix_transpose(u) @ gu, matrix_transpose(v) @ gv
     turn = _rotation_term(left + right, s) + _ratio(skew(left - right), s + matrix_transpose(s))

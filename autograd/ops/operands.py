@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import Context, copy_context
 from functools import wraps
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeAlias, TypeVar
+from types import EllipsisType, MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from autograd.core.op import Op
@@ -17,8 +18,11 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 Shape = tuple[int, ...]
-# A Tensor for Tensors. Values give a Value, and plain arrays and numbers give their own kind.
-Result: TypeAlias = "Tensor | Any"
+# What forward functions and gradient rules compute with: a float, an array or a node. One rule
+# serves all three, and no static type has the operators and methods that they share.
+Numeric: TypeAlias = Any
+Mask: TypeAlias = "ArrayLike"  # booleans: one, an array of them, or a node that holds them
+Index: TypeAlias = "ArrayLike | slice | EllipsisType | tuple[Index, ...] | None"  # as in `x[key]`
 NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -34,15 +38,19 @@ class Operand:
         return True
 
     @classmethod
-    def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Self:
+    def _apply(cls, op: Op, inputs: tuple[Numeric, ...], options: Mapping[str, Any]) -> Self:
         raise NotImplementedError
 
     @staticmethod
-    def _stack(parts: Sequence[Any]) -> Any:
+    def _stack(parts: Sequence[Numeric]) -> Numeric:
         raise NotImplementedError
 
     def _link(
-        self, result: Any, function: Callable[..., Any], options: Mapping[str, Any], writable: bool
+        self,
+        result: Numeric,
+        function: Callable[..., Any],
+        options: Mapping[str, Any],
+        writable: bool,
     ) -> None:
         """Make `result`, which is `function(self, **options)`, a view of this node."""
 
@@ -50,12 +58,12 @@ class Operand:
         """Whether NumPy's array would lie in one block, last axis fastest."""
         return True
 
-    def _read(self, how: str) -> Any:
+    def _read(self, how: str) -> Numeric:
         """The raw data, for a use that the graph does not follow."""
         raise NotImplementedError
 
 
-def node_in(x: Any) -> Operand | None:
+def node_in(x: object) -> Operand | None:
     """`x` if it is a node, or the first node in a nested list."""
     if not isinstance(x, (list, tuple)):
         return x if isinstance(x, Operand) else None
@@ -64,15 +72,15 @@ def node_in(x: Any) -> Operand | None:
     return next((node for node in map(node_in, x) if node is not None), None)
 
 
-def stack_if_list(x: Any) -> Any:
+def stack_if_list(x: object) -> Tensor:
     """A nested list as an array, or as a Tensor if it holds nodes. Anything else as it is."""
     if not isinstance(x, (list, tuple)):
-        return x
+        return x  # type: ignore[return-value]
     node = node_in(x)
-    return np.asarray(x) if node is None else node._stack(x)
+    return cast("Tensor", np.asarray(x) if node is None else node._stack(x))
 
 
-def shape_of(x: Any) -> Shape:
+def shape_of(x: Numeric) -> Shape:
     """The shape of a node, an array, a list or a number."""
     try:
         shape: Shape = x.shape
@@ -81,7 +89,7 @@ def shape_of(x: Any) -> Shape:
     return shape
 
 
-def dtype_of(x: Any) -> np.dtype[Any]:
+def dtype_of(x: Numeric) -> np.dtype[Any]:
     """The dtype of a node, an array, a list or a number."""
     x = x if hasattr(x, "dtype") else stack_if_list(x)
     dtype: np.dtype[Any] = x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
@@ -109,7 +117,7 @@ def quiet(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def like_numpy(
-    function: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]
+    function: Callable[..., Any], arguments: Sequence[Numeric], options: Mapping[str, Any]
 ) -> Any:
     """Call `function` with NumPy's floats, which neither raise nor turn complex as Python's do."""
     arguments = [np.float64(x) if type(x) is float else x for x in arguments]

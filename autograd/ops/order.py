@@ -1,7 +1,7 @@
 """Places in sorted data, and quantiles."""
 
 import math
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -11,17 +11,17 @@ from autograd.ops.arrange import sort, take_along_axis
 from autograd.ops.batching import broadcasting
 from autograd.ops.elementwise import ceil, clip, floor, gate, minimum, round_p, where
 from autograd.ops.logic import isfinite, isnan
-from autograd.ops.operands import Shape
+from autograd.ops.operands import Numeric, Shape
 from autograd.ops.shape import astype, moveaxis, reshape
 
 
-def flatten_axes(x: Any, axes: Shape) -> Any:
+def flatten_axes(x: Numeric, axes: Shape) -> Numeric:
     """`x` with the given axes joined into one, which comes last."""
     moved = moveaxis(x, axes, range(-len(axes), 0))
     return reshape(moved, (*moved.shape[: x.ndim - len(axes)], reduce.count(x, axes)))
 
 
-def _search(a: Any, v: Any, side: Any) -> Any:
+def _search(a: Numeric, v: Numeric, side: Literal["left", "right"]) -> Numeric:
     if a.size == a.shape[-1] and a.ndim <= v.ndim:
         return np.searchsorted(a.ravel(), v, side)
     # A stable sort of both leaves each value behind just the entries of `a` that it passes.
@@ -49,7 +49,7 @@ _PLOTTING = {
 }
 
 
-def _virtual_index(q: Any, n: Any, method: str) -> Any:
+def _virtual_index(q: Numeric, n: Numeric, method: str) -> Numeric:
     """Where the quantile `q` of `n` sorted entries lies, counted from 0."""
     if method in _PLOTTING:
         alpha, beta = _PLOTTING[method]
@@ -67,7 +67,7 @@ def _virtual_index(q: Any, n: Any, method: str) -> Any:
     }[method]()
 
 
-def quantiles(lines: Any, q: Any, method: str, skip_nan: bool) -> Any:
+def quantiles(lines: Numeric, q: Numeric, method: str, skip_nan: bool) -> Numeric:
     """The quantiles `q`, a vector, of each line of floats along the last axis."""
     if not lines.shape[-1]:
         return reduce.sum(lines, -1, keepdims=True) + q * math.nan

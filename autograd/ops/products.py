@@ -5,15 +5,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from autograd.core.op import Primitive
+from autograd.core.op import Op, Primitive
 from autograd.ops.batching import Mapped, align_batch_axes
 from autograd.ops.elementwise import add
-from autograd.ops.operands import Shape, shape_of
+from autograd.ops.operands import Numeric, Shape, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes, transpose
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 __all__ = ["matmul"]
 
 
-def _as_matrices(g: Any, a: Any, b: Any) -> tuple[Any, Any, Any]:
-    """Give a vector the axis that `@` lends it: a row on the left, a column on the right."""
+def _as_matrices(g: Numeric, a: Numeric, b: Numeric) -> tuple[Numeric, Numeric, Numeric]:
+    """Vectors as matrices, as `@` takes them: a row on the left, a column on the right."""
     if b.ndim == 1:
         b, g = reshape(b, (*b.shape, 1)), reshape(g, (*shape_of(g), 1))
     if a.ndim == 1:
@@ -31,24 +31,24 @@ def _as_matrices(g: Any, a: Any, b: Any) -> tuple[Any, Any, Any]:
     return g, a, b
 
 
-def _rows(x: Any) -> Any:
+def _rows(x: Numeric) -> Numeric:
     """All leading axes as one."""
     return x if x.ndim == 2 else reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]))
 
 
-def _matmul_left(g: Any, out: Any, a: Any, b: Any) -> Any:
+def _matmul_left(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
     g, left, right = _as_matrices(g, a, b)
     return reshape(sum_to(g @ swapaxes(right, -1, -2), left.shape), a.shape)
 
 
-def _matmul_right(g: Any, out: Any, a: Any, b: Any) -> Any:
+def _matmul_right(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
     g, left, right = _as_matrices(g, a, b)
     if right.ndim == 2:  # one product over the whole batch, not a sum of many
         g, left = _rows(g), _rows(left)
     return reshape(sum_to(swapaxes(left, -1, -2) @ g, right.shape), b.shape)
 
 
-def _matmul(a: Any, b: Any) -> Any:
+def _matmul(a: Numeric, b: Numeric) -> Numeric:
     try:
         return np.matmul(a, b)
     except ValueError:
@@ -62,7 +62,7 @@ def _mismatch(left: Shape, right: Shape) -> ValueError:
     )
 
 
-def _matmul_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int) -> Any:
+def _matmul_batch(op: Op, inputs: Sequence[Numeric], mapped: Mapped, size: int) -> Numeric:
     (a, b), (left, right) = (
         inputs,
         (len(shape_of(x)) - has for x, has in zip(inputs, mapped, strict=True)),
@@ -100,7 +100,7 @@ def matmul(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """
 
 
-def _times(a: Any, b: Any) -> Any:
+def _times(a: Numeric, b: Numeric) -> Numeric:
     """`a @ b` for two matrices. On small arrays, `dot` takes half the time.
 
     On large ones it is the slower, since it first fills its result with zeros.
@@ -108,7 +108,7 @@ def _times(a: Any, b: Any) -> Any:
     return a.dot(b) if type(a) is type(b) is np.ndarray and a.size + b.size < 16384 else a @ b
 
 
-def _linear(x: Any, weight: Any, bias: Any) -> Any:
+def _linear(x: Numeric, weight: Numeric, bias: Numeric) -> Numeric:
     if x.ndim != 2:
         return _linear(_rows(x), weight, bias).reshape(*x.shape[:-1], len(weight))
     out = _times(x, weight.T)
@@ -118,11 +118,11 @@ def _linear(x: Any, weight: Any, bias: Any) -> Any:
     return out + bias
 
 
-def _linear_input(g: Any, out: Any, x: Any, weight: Any, bias: Any) -> Any:
+def _linear_input(g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: Numeric) -> Numeric:
     return _times(g, weight) if x.ndim == 2 else reshape(_rows(g) @ weight, x.shape)
 
 
-def _linear_batch(op: Any, inputs: Sequence[Any], mapped: Mapped, size: int) -> Any:
+def _linear_batch(op: Op, inputs: Sequence[Numeric], mapped: Mapped, size: int) -> Numeric:
     x, weight, bias = inputs
     if not (mapped[1] or mapped[2]) and len(shape_of(bias)) <= 1:
         return op(x, weight, bias)

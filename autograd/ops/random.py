@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import copy
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.core.op import Primitive
+from autograd.core.op import Op, Primitive
 from autograd.modes import escape, local, switch
 from autograd.ops.batching import Mapped
-from autograd.ops.operands import quiet
+from autograd.ops.operands import Numeric, Shape, quiet
 from autograd.support.forks import after_fork
 
 __all__ = ["seed"]
@@ -95,18 +95,18 @@ class Draw(Primitive):
 
 
 def _more_draws(
-    op: Any, inputs: Any, mapped: Mapped, size: int, shape: Any = (), **how: Any
-) -> Any:
+    op: Op, inputs: Sequence[Numeric], mapped: Mapped, size: int, shape: Shape = (), **how: Any
+) -> Numeric:
     return op(shape=(size, *shape), **how)
 
 
-def _permutation(n: int, shape: tuple[int, ...] = ()) -> Any:
+def _permutation(n: int, shape: tuple[int, ...] = ()) -> Numeric:
     if not shape:
         return generator().permutation(n)
     return generator().permuted(np.tile(np.arange(n), (*shape, 1)), axis=-1)
 
 
-def _integers(low: int, high: int, shape: tuple[int, ...]) -> Any:
+def _integers(low: int, high: int, shape: tuple[int, ...]) -> Numeric:
     return generator().integers(low, high, shape)
 
 

@@ -1,18 +1,24 @@
 """Ops that combine the entries along some axes. Their `axis` option is always a tuple."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.op import Op, Primitive
 from autograd.ops.batching import Mapped, along_axes
 from autograd.ops.elementwise import add, as_inexact, exp, gate, maximum, minimum, select
 from autograd.ops.logic import as_mask, isnan
-from autograd.ops.operands import Result, Shape, dtype_of, quiet, shape_of
+from autograd.ops.operands import Numeric, Shape, dtype_of, quiet, shape_of
 from autograd.ops.shape import Axes, astype, broadcast_to, holds_node, operand, reshape
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 __all__ = [
     "all", "any", "argmax", "argmin", "log_softmax", "logsumexp", "max", "mean", "min", "softmax",
@@ -20,7 +26,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def axes_of(x: Any, axis: Axes | None) -> Shape:
+def axes_of(x: Numeric, axis: Axes | None) -> Shape:
     """NumPy's `axis` argument as a sorted tuple of axes of `x`."""
     ndim = len(shape_of(x))
     if axis is None or (not ndim and axis in (0, -1)):  # NumPy lets a number pass for a vector
@@ -30,46 +36,48 @@ def axes_of(x: Any, axis: Axes | None) -> Shape:
     return tuple(sorted(normalize_axis_tuple(axis, ndim)))
 
 
-def count(x: Any, axis: Shape) -> int:
+def count(x: Numeric, axis: Shape) -> int:
     """How many entries of `x` go into each entry of a reduction."""
     shape = shape_of(x)
     return math.prod([shape[i] for i in axis])
 
 
-def restore_axes(reduced: Any, x: Any, axis: Shape) -> Any:
+def restore_axes(reduced: Numeric, x: Numeric, axis: Shape) -> Tensor:
     """A reduction of `x`, or its gradient, with the reduced axes back at length 1."""
     return reshape(reduced, [1 if i in axis else n for i, n in enumerate(shape_of(x))])
 
 
-def in_dtype(op: Op, x: Any, dtype: DTypeLike | None, /, **options: Any) -> Any:
+def in_dtype(op: Op, x: ArrayLike, dtype: DTypeLike | None, /, **options: Any) -> Tensor:
     """Apply `op`, with NumPy's meaning of a `dtype` argument: that of the work and the result."""
     return op(x, **options) if dtype is None else astype(op(astype(x, dtype), **options), dtype)
 
 
-def _sum_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+def _sum_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     return broadcast_to(restore_axes(g, x, axis) if shape_of(g) else g, shape_of(x))
 
 
-def _mean(x: Any, axis: Shape, keepdims: Any) -> Any:
+def _mean(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     x = np.asarray(as_inexact(x))
     if x.size == 0 or x.itemsize < 4:  # NumPy knows what to do about no entries and about float16
         return np.mean(x, axis, keepdims=keepdims)
-    return np.add.reduce(x, axis, keepdims=keepdims) / count(x, axis)
+    return sum_p.forward(x, axis, keepdims) / count(x, axis)
 
 
-def _mean_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+def _mean_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     if dtype_of(g).itemsize < 4:  # a count above 65504 is infinite in float16
         g = astype(g, np.float32)
     return _sum_rule(g / count(x, axis), out, x, axis, keepdims)
 
 
-def _extreme_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+def _extreme_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     winners = (x == restore_axes(out, x, axis)) | isnan(x)
     ties = sum_p(astype(winners, dtype_of(g)), axis=axis, keepdims=True)
     return gate(restore_axes(g, x, axis) / ties, winners)
 
 
-def _argmax_batch(op: Any, xs: Any, mapped: Mapped, size: int, axis: Any, keepdims: bool) -> Any:
+def _argmax_batch(
+    op: Op, xs: Sequence[Numeric], mapped: Mapped, size: int, axis: Axes | None, keepdims: bool
+) -> Numeric:
     (x,) = xs
     if axis is not None and x.ndim > 1:
         return op(x, axis=normalize_axis_tuple(axis, x.ndim - 1)[0] + 1, keepdims=keepdims)
@@ -104,16 +112,16 @@ all_p = Primitive("all", np.all, None, batch=along_axes)
 
 def apply_reduction(
     op: Op,
-    x: Any,
+    x: ArrayLike,
     axis: Axes | None,
     dtype: DTypeLike | None,
     keepdims: bool,
-    initial: Any,
-    where: Any,
+    initial: ArrayLike | None,
+    where: ArrayLike,
     *,
     combine: Op,
-    neutral: Any = None,
-) -> Result:
+    neutral: bool | None = None,
+) -> Tensor:
     """A reduction with NumPy's keywords. Without a `neutral` entry, `initial` stands in for one."""
     axis = axes_of(x, axis)
     if initial is None and where is True:
@@ -126,23 +134,25 @@ def apply_reduction(
         initial = np.asarray(initial).astype(like if dtype is None else dtype)
     if where is not True:
         x = select(
-            broadcast_to(as_mask(where), x.shape), x, initial if neutral is None else neutral
+            broadcast_to(as_mask(where), x.shape),
+            x,
+            cast(ArrayLike, initial if neutral is None else neutral),
         )
     if neutral is None and not count(x, axis):
-        return sum_p(x, axis=axis, keepdims=keepdims) + initial
+        return sum_p(x, axis=axis, keepdims=keepdims) + cast(ArrayLike, initial)
     result = in_dtype(op, x, dtype, axis=axis, keepdims=keepdims)
     return result if initial is None else combine(result, initial)
 
 
 def sum(
-    x: Any,
+    x: ArrayLike,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Result:
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Tensor:
     """The sum over the given axes, or over all of them.
 
     Args:
@@ -163,13 +173,13 @@ def sum(
 
 
 def mean(
-    x: Any,
+    x: ArrayLike,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
-    where: Any = True,
-) -> Result:
+    where: ArrayLike = True,
+) -> Tensor:
     """The mean over the given axes, or over all of them.
 
     Args:
@@ -191,14 +201,14 @@ def mean(
 
 
 def max(
-    x: Any,
+    x: ArrayLike,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Result:
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Tensor:
     """The largest entry. Entries that tie share the gradient equally.
 
     Args:
@@ -219,14 +229,14 @@ def max(
 
 
 def min(
-    x: Any,
+    x: ArrayLike,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Result:
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Tensor:
     """The smallest entry. Entries that tie share the gradient equally.
 
     Args:
@@ -240,7 +250,7 @@ def min(
     return apply_reduction(min_p, x, axis, dtype, keepdims, initial, where, combine=minimum)
 
 
-def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result:
+def argmax(x: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """The position of the first largest entry.
 
     Args:
@@ -251,7 +261,7 @@ def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result
     return argmax_p(x, axis=axis, keepdims=keepdims)
 
 
-def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result:
+def argmin(x: ArrayLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     """The position of the first smallest entry.
 
     Args:
@@ -262,7 +272,9 @@ def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Result
     return argmin_p(x, axis=axis, keepdims=keepdims)
 
 
-def any(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any = True) -> Result:
+def any(
+    x: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False, where: ArrayLike = True
+) -> Tensor:
     """Whether some entry is true.
 
     Args:
@@ -276,7 +288,9 @@ def any(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any 
     )
 
 
-def all(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any = True) -> Result:
+def all(
+    x: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False, where: ArrayLike = True
+) -> Tensor:
     """Whether every entry is true.
 
     Args:
@@ -293,11 +307,11 @@ def all(x: Any, axis: Axes | None = None, *, keepdims: bool = False, where: Any 
 # The softmax family subtracts the largest entry first, so that exp cannot overflow.
 
 
-def _peak(x: Any, axis: Shape) -> Any:
+def _peak(x: Numeric, axis: Shape) -> Numeric:
     return np.maximum.reduce(x, axis, keepdims=True, initial=-math.inf)
 
 
-def _logsumexp(x: Any, axis: Shape, keepdims: bool) -> Any:
+def _logsumexp(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     x = as_inexact(x)
     peak = _peak(x, axis)
     peak = gate(peak, np.isfinite(peak))
@@ -308,18 +322,18 @@ def _logsumexp(x: Any, axis: Shape, keepdims: bool) -> Any:
     return out if keepdims else out.squeeze(axis)
 
 
-def _logsumexp_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+def _logsumexp_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     possible = restore_axes(out, x, axis) != -math.inf
     return gate(restore_axes(g, x, axis) * softmax_p(gate(x, possible), axis=axis), possible)
 
 
-def _softmax(x: Any, axis: Shape) -> Any:
+def _softmax(x: Numeric, axis: Shape) -> Numeric:
     x = as_inexact(x)
     weights = np.exp(x - _peak(x, axis))
     return weights / np.add.reduce(weights, axis, keepdims=True)
 
 
-def _log_softmax(x: Any, axis: Shape) -> Any:
+def _log_softmax(x: Numeric, axis: Shape) -> Numeric:
     x = as_inexact(x)
     shifted = x - _peak(x, axis)
     return shifted - np.log(np.add.reduce(np.exp(shifted), axis, keepdims=True))
@@ -340,7 +354,7 @@ log_softmax_p = Primitive(
 )
 
 
-def logsumexp(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Result:
+def logsumexp(x: ArrayLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """log(sum(exp(x))) without overflow. Over entries that are all -inf, the gradient is 0.
 
     Args:
@@ -351,7 +365,7 @@ def logsumexp(x: Any, axis: Axes | None = None, *, keepdims: bool = False) -> Re
     return logsumexp_p(x, axis=axes_of(x, axis), keepdims=keepdims)
 
 
-def softmax(x: Any, axis: Axes | None = -1) -> Result:
+def softmax(x: ArrayLike, axis: Axes | None = -1) -> Tensor:
     """Scores as probabilities: exp(x), scaled to add up to 1 along `axis`.
 
     >>> from autograd import Tensor
@@ -361,7 +375,7 @@ def softmax(x: Any, axis: Axes | None = -1) -> Result:
     return softmax_p(x, axis=axes_of(x, axis))
 
 
-def log_softmax(x: Any, axis: Axes | None = -1) -> Result:
+def log_softmax(x: ArrayLike, axis: Axes | None = -1) -> Tensor:
     """log(softmax(x)), exact also where the softmax rounds to 0.
 
     Args:

@@ -1,19 +1,32 @@
 """Ops that move entries without changing them."""
 
+from __future__ import annotations
+
 import math
 import operator
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Literal, TypeGuard, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.op import Elementwise, Op, Primitive, ViewPrimitive
 from autograd.modes import local
 from autograd.ops.batching import align_batch_axes, along_axes
-from autograd.ops.operands import Operand, Result, Shape, dtype_of, node_in, shape_of, stack_if_list
+from autograd.ops.operands import (
+    Numeric,
+    Operand,
+    Shape,
+    dtype_of,
+    node_in,
+    shape_of,
+    stack_if_list,
+)
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 __all__ = [
     "astype", "broadcast_to", "concatenate", "expand_dims", "moveaxis", "ravel", "reshape",
@@ -24,24 +37,24 @@ Axes = int | Sequence[int]
 _ZEROS = bytes(16)  # one entry of any dtype
 
 
-def as_shape(shape: Any) -> Shape:
+def as_shape(shape: Numeric) -> Shape:
     """A shape given as one length or as a sequence of them."""
     lengths = shape if isinstance(shape, (tuple, list)) or np.ndim(shape) else (shape,)
     return tuple(map(operator.index, lengths))
 
 
-def holds_node(x: Any) -> bool:
+def holds_node(x: object) -> bool:
     """Whether `x` is a node, or a nested list with one in it."""
     return node_in(x) is not None
 
 
-def operand(x: Any) -> Any:
+def operand(x: ArrayLike) -> Tensor:
     """`x` as a node or an array. Nested lists of nodes are stacked, so they keep their graph."""
-    x = stack_if_list(x)
-    return x if isinstance(x, Operand) else np.asanyarray(x)
+    data = stack_if_list(x)
+    return cast("Tensor", data if isinstance(data, Operand) else np.asanyarray(data))
 
 
-def sum_to(x: Any, shape: Shape) -> Any:
+def sum_to(x: Numeric, shape: Shape) -> Numeric:
     """Undo broadcasting: add up the copies of each entry of an array of the given shape."""
     have = shape_of(x)
     if have == shape:
@@ -54,20 +67,20 @@ def sum_to(x: Any, shape: Shape) -> Any:
 
 
 def _concatenate_vjp(
-    g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], axis: int
-) -> list[Any]:
+    g: Numeric, out: Numeric, inputs: Sequence[Numeric], needed: Sequence[bool], axis: int
+) -> list[Numeric]:
     edges = [0, *accumulate(shape_of(x)[axis] for x in inputs)]
     before = (slice(None),) * axis
     return [g[*before, edges[i] : edges[i + 1]] if need else None for i, need in enumerate(needed)]
 
 
 def _stack_vjp(
-    g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool], axis: int
-) -> list[Any]:
+    g: Numeric, out: Numeric, inputs: Sequence[Numeric], needed: Sequence[bool], axis: int
+) -> list[Numeric]:
     return [g[*(slice(None),) * axis, i] if need else None for i, need in enumerate(needed)]
 
 
-def _broadcast(x: Any, shape: Shape) -> Any:
+def _broadcast(x: Numeric, shape: Shape) -> Numeric:
     x = np.asarray(x)
     if x.ndim == 0 and math.prod(shape) <= 1024:  # filling a small array beats making a view
         out = np.empty(shape, x.dtype)
@@ -76,7 +89,7 @@ def _broadcast(x: Any, shape: Shape) -> Any:
     return np.broadcast_to(x, shape)
 
 
-def _resolved(examples: Any, shape: Shape) -> Shape:
+def _resolved(examples: Numeric, shape: Shape) -> Shape:
     """The new shape of one example, without a -1, which an empty batch could not fill in."""
     return np.broadcast_to(False, examples.shape[1:]).reshape(shape).shape if -1 in shape else shape
 
@@ -113,22 +126,23 @@ concatenate_p = Primitive(
 stack_p = Primitive("stack", lambda *xs, axis: np.stack(xs, axis), vjp=_stack_vjp, batch=along_axes)
 
 
-def _is_its_own_result(x: Any) -> bool:
-    """Whether an op that would change nothing can be skipped: no_grad gives nothing tracked."""
+def _is_its_own_result(x: ArrayLike) -> TypeGuard[Tensor]:
+    """Whether a no-op can return `x` itself. Under `no_grad`, the result must be untracked."""
     if not isinstance(x, Operand):
         return hasattr(x, "shape")
     modes = local.modes
     return modes.tracking or modes.sweeping or not x.requires_grad
 
 
-def copy_if_node(x: Any, order: str = "C") -> Result:
-    """A node with memory of its own, for a function of views where NumPy's gives a copy."""
+def copy_if_node(x: ArrayLike, order: Literal["C", "K"] = "C") -> Tensor:
+    """A copy of a node, where NumPy's function copies but the ops behind ours give a view."""
+    x = cast("Tensor", x)
     if not isinstance(x, Operand):
         return x
-    return x.copy(order) if shape_of(x) else x.copy()  # type: ignore[attr-defined]
+    return x.copy(order) if x.shape else x.copy()
 
 
-def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
+def reshape(x: ArrayLike, shape: Axes, order: str = "C") -> Tensor:
     """The same entries in a new shape, in which one length may be -1.
 
     Args:
@@ -143,7 +157,7 @@ def reshape(x: Any, shape: Axes, order: str = "C") -> Result:
     return x if _is_its_own_result(x) and x.shape == shape else reshape_p(x, shape=shape)
 
 
-def ravel(x: Any, order: str = "C") -> Result:
+def ravel(x: ArrayLike, order: str = "C") -> Tensor:
     """The entries as a vector; by default, last axis fastest.
 
     Args:
@@ -153,7 +167,7 @@ def ravel(x: Any, order: str = "C") -> Result:
     return copy_if_node(flat) if isinstance(flat, Operand) and not flat._is_contiguous() else flat
 
 
-def transpose(x: Any, axes: Axes | None = None) -> Result:
+def transpose(x: ArrayLike, axes: Axes | None = None) -> Tensor:
     """Reorder the axes; by default, reverse them.
 
     Args:
@@ -164,7 +178,7 @@ def transpose(x: Any, axes: Axes | None = None) -> Result:
     return transpose_p(x, axes=order)
 
 
-def swapaxes(x: Any, axis1: int, axis2: int) -> Result:
+def swapaxes(x: ArrayLike, axis1: int, axis2: int) -> Tensor:
     """Exchange two axes.
 
     Args:
@@ -177,13 +191,13 @@ def swapaxes(x: Any, axis1: int, axis2: int) -> Result:
     return transpose_p(x, axes=tuple(order))
 
 
-def shape_only(x: Any, dtype: DTypeLike = bool) -> Any:
+def shape_only(x: Numeric, dtype: DTypeLike = bool) -> Numeric:
     """An array with the shape of `x` and no memory, on which NumPy can work out a new shape."""
     shape = shape_of(x)
     return np.ndarray(shape, dtype, _ZEROS, strides=(0,) * len(shape))
 
 
-def moveaxis(x: Any, source: Axes, destination: Axes) -> Result:
+def moveaxis(x: ArrayLike, source: Axes, destination: Axes) -> Tensor:
     """Move axes to new positions; the others keep their order.
 
     Args:
@@ -199,7 +213,7 @@ def moveaxis(x: Any, source: Axes, destination: Axes) -> Result:
     return transpose_p(x, axes=tuple(order))
 
 
-def expand_dims(x: Any, axis: Axes) -> Result:
+def expand_dims(x: ArrayLike, axis: Axes) -> Tensor:
     """Insert axes of length 1.
 
     Args:
@@ -208,7 +222,7 @@ def expand_dims(x: Any, axis: Axes) -> Result:
     return reshape(x, np.expand_dims(shape_only(x), as_shape(axis)).shape)
 
 
-def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Result:
+def squeeze(x: ArrayLike, axis: int | tuple[int, ...] | None = None) -> Tensor:
     """Remove axes of length 1.
 
     Args:
@@ -217,7 +231,7 @@ def squeeze(x: Any, axis: int | tuple[int, ...] | None = None) -> Result:
     return reshape(x, np.squeeze(shape_only(x), axis).shape)
 
 
-def broadcast_to(x: Any, shape: Axes) -> Result:
+def broadcast_to(x: ArrayLike, shape: Axes) -> Tensor:
     """Repeat `x` along new axes and axes of length 1.
 
     Args:
@@ -227,7 +241,7 @@ def broadcast_to(x: Any, shape: Axes) -> Result:
     return x if _is_its_own_result(x) and x.shape == shape else broadcast_to_p(x, shape=shape)
 
 
-def astype(x: Any, dtype: DTypeLike) -> Result:
+def astype(x: ArrayLike, dtype: DTypeLike) -> Tensor:
     """`x` in another dtype. The gradient passes between float dtypes only.
 
     Args:
@@ -237,7 +251,7 @@ def astype(x: Any, dtype: DTypeLike) -> Result:
     return x if _is_its_own_result(x) and dtype_of(x) == dtype else astype_p(x, dtype=dtype)
 
 
-def operands_to_join(arrays: Iterable[Any]) -> list[Any]:
+def operands_to_join(arrays: Iterable[Numeric]) -> list[ArrayLike]:
     """Arrays that are to be joined. Numbers among them take the float dtype of the others."""
     arrays = [operand(x) if isinstance(x, list | tuple) else x for x in arrays]
     if not arrays:
@@ -248,7 +262,7 @@ def operands_to_join(arrays: Iterable[Any]) -> list[Any]:
     return arrays
 
 
-def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Result:
+def concatenate(arrays: Iterable[ArrayLike], axis: int | None = 0) -> Tensor:
     """Join arrays along an axis that they have.
 
     Args:
@@ -261,7 +275,7 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Result:
     return concatenate_p(*arrays, axis=normalize_axis_index(axis, len(shape_of(arrays[0]))))
 
 
-def stack(arrays: Iterable[Any], axis: int = 0) -> Result:
+def stack(arrays: Iterable[ArrayLike], axis: int = 0) -> Tensor:
     """Join arrays of one shape along a new axis. This is how Values become a Tensor.
 
     Args:

@@ -3,7 +3,7 @@
 Where the textbook's slope is a difference of nearly equal numbers, the slope is an op of its own.
 """
 
-# mypy: disable-error-code="empty-body"
+# mypy: disable-error-code="empty-body, has-type"
 from __future__ import annotations
 
 import math
@@ -29,7 +29,7 @@ from autograd.ops.elementwise import (
     sign,
     sin,
 )
-from autograd.ops.operands import quiet
+from autograd.ops.operands import Numeric, quiet
 from autograd.support.extras import scipy
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _from_scipy(*rules: Rule) -> Callable[[Callable[..., Tensor]], Op]:
     """`Elementwise.declare`, with SciPy's function of the same name as the forward function."""
 
     def declare(stub: Callable[..., Tensor]) -> Op:
-        def forward(*inputs: Any) -> Any:
+        def forward(*inputs: Numeric) -> Numeric:
             dtype = np.result_type(*inputs, 1.0)  # or a float would widen float32
             ufunc = getattr(scipy("special"), stub.__name__)
             return ufunc(*(np.asarray(x, dtype) for x in inputs))
@@ -52,10 +52,10 @@ def _from_scipy(*rules: Rule) -> Callable[[Callable[..., Tensor]], Op]:
     return declare
 
 
-def _in_doubles(function: Callable[..., Any]) -> Callable[..., Any]:
+def _in_doubles(function: Callable[..., Any]) -> Callable[..., Numeric]:
     """Give `function` float64 arrays of one shape, and its result the dtype of the inputs."""
 
-    def forward(*inputs: Any, n: int) -> Any:
+    def forward(*inputs: Numeric, n: int) -> Numeric:
         dtype = np.result_type(*inputs, 1.0)
         arrays = np.broadcast_arrays(*(np.asarray(x, np.float64) for x in inputs))
         return function(*map(np.ravel, arrays), n).reshape(arrays[0].shape).astype(dtype)[()]
@@ -64,7 +64,7 @@ def _in_doubles(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _no_rule(name: str, parameter: str) -> Rule:
-    def rule(*arguments: Any) -> Any:
+    def rule(*arguments: Any) -> Numeric:
         raise NotImplementedError(
             f"{name} has a derivative by its last argument only, not by `{parameter}`. "
             f"Pass `{parameter}` as a plain number or array, or detach it."
@@ -76,11 +76,11 @@ def _no_rule(name: str, parameter: str) -> Rule:
 # The gamma and beta families
 
 
-def _polygamma(x: Any, n: int) -> Any:
+def _polygamma(x: Numeric, n: int) -> Numeric:
     return scipy("special").polygamma(n, x) if n else scipy("special").psi(x)
 
 
-def _polygamma_step(x: Any, step: Any, n: int) -> Any:
+def _polygamma_step(x: Numeric, step: Numeric, n: int) -> Numeric:
     out = _polygamma(x + step, n) - _polygamma(x, n)
     short = np.abs(step) < x / 16  # the difference cancels there, so integrate the slope
     points, weights = np.polynomial.legendre.leggauss(6)
@@ -89,7 +89,7 @@ def _polygamma_step(x: Any, step: Any, n: int) -> Any:
     return out
 
 
-def _rgamma_rule(g: Any, out: Any, x: Any) -> Any:
+def _rgamma_rule(g: Numeric, out: Numeric, x: Numeric) -> Numeric:
     # At a pole of gamma, out * digamma is 0 * inf. The reflection formula has no such trouble.
     pole = (x <= 0) & (x == floor(x))
     at, off = gate(x, pole), select(pole, 1.0, x)
@@ -97,7 +97,7 @@ def _rgamma_rule(g: Any, out: Any, x: Any) -> Any:
     return g * select(pole, gamma(1 - at) * turn, -out * digamma(off))
 
 
-def _binom_slope(out: Any, n: Any, k: Any, by_k: bool) -> Any:
+def _binom_slope(out: Numeric, n: Numeric, k: Numeric, by_k: bool) -> Numeric:
     # Where k exceeds n by a whole number, as in binom(1, 2), the usual slope is 0 * inf. With
     # b = k - n, the reflection formula gives sin(π b) * beta(n + 1, b) / π, which is smooth.
     zero = (k > n) & (k - n == floor(k - n)) & (out == 0)
@@ -111,11 +111,11 @@ def _binom_slope(out: Any, n: Any, k: Any, by_k: bool) -> Any:
     return select(zero, beta(a, b) * slope, out * polygamma_step(n + 1.0 - k, k, n=0))
 
 
-def _gamma_density(a: Any, x: Any) -> Any:
+def _gamma_density(a: Numeric, x: Numeric) -> Numeric:
     return exp(xlogy(a - 1.0, x) - x - gammaln(a))
 
 
-def _beta_density(a: Any, b: Any, x: Any) -> Any:
+def _beta_density(a: Numeric, b: Numeric, x: Numeric) -> Numeric:
     return exp(xlogy(a - 1.0, x) + xlog1py(b - 1.0, -x) - betaln(a, b))
 
 
@@ -297,7 +297,7 @@ def betaincinv(a: ArrayLike, b: ArrayLike, p: ArrayLike, /) -> Tensor:
 # The error functions and the normal distribution
 
 
-def _erfcx(x: Any, n: int) -> Any:
+def _erfcx(x: Numeric, n: int) -> Numeric:
     """The nth derivative y[n] of erfcx, from y[k + 1] = 2 x y[k] + 2 k y[k - 1]."""
     out = scipy("special").erfcx(x)
     if n == 0:
@@ -314,11 +314,11 @@ def _erfcx(x: Any, n: int) -> Any:
     return out
 
 
-def _normal_density(x: Any) -> Any:
+def _normal_density(x: Numeric) -> Numeric:
     return exp(-x * x / 2) / (ROOT_2 * ROOT_PI)
 
 
-def _log_ndtr_slope(x: Any) -> Any:
+def _log_ndtr_slope(x: Numeric) -> Numeric:
     """density / ndtr. Far to the left both vanish, and erfcx is their ratio."""
     left, right = gate(x, x < 0), select(x < 0, 0.0, x)
     in_the_tail = ROOT_2 / ROOT_PI / erfcx(-left / ROOT_2, n=0)
@@ -400,7 +400,7 @@ def ndtri_exp(y: ArrayLike, /) -> Tensor:
 # The entropy family
 
 
-def _over(x: Any, y: Any) -> Any:
+def _over(x: Numeric, y: Numeric) -> Numeric:
     """x / y, with 0 for 0 / 0: where x is 0, x log y is 0 for every y."""
     return x / (y + ((x == 0) & (y == 0)))
 

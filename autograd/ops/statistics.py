@@ -1,9 +1,11 @@
 """Running sums and products, and measures of spread and length."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.op import Op, Primitive
 from autograd.ops import reduce
@@ -11,32 +13,35 @@ from autograd.ops.arrange import diagonal, flip, index_along, pad, with_axis
 from autograd.ops.batching import along_axes
 from autograd.ops.elementwise import as_inexact, direction, divide, gate, multiply, relu, sqrt
 from autograd.ops.logic import as_mask
-from autograd.ops.operands import Result, Shape, quiet
+from autograd.ops.operands import Numeric, Shape, quiet
 from autograd.ops.reduce import apply_reduction, axes_of, count, in_dtype, restore_axes
 from autograd.ops.shape import Axes, astype, broadcast_to, moveaxis, operand, reshape
+
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
 
 __all__ = ["cumprod", "cumsum", "prod", "std", "trace", "var"]
 
 # Products. No rule divides, so zeros among the factors are no special case at any order.
 
 
-def _shifted(x: Any, axis: int, steps: int, fill: float) -> Any:
+def _shifted(x: Numeric, axis: int, steps: int, fill: float) -> Numeric:
     """`x` moved `steps` places along an axis, with `fill` in the places that it left."""
     widths = [(steps * (i == axis), 0) for i in range(x.ndim)]
     return index_along(pad(x, widths, constant_values=fill), axis, slice(x.shape[axis]))
 
 
-def _product_before(x: Any, axis: int) -> Any:
+def _product_before(x: Numeric, axis: int) -> Numeric:
     return _shifted(cumprod_p(x, axis=axis), axis, 1, 1)
 
 
-def product_of_others(x: Any) -> Any:
+def product_of_others(x: Numeric) -> Numeric:
     """For each entry, the product of the other entries along the last axis."""
     last = x.ndim - 1
     return _product_before(x, last) * flip(_product_before(flip(x, last), last), last)
 
 
-def _prod_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+def _prod_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     ends = tuple(range(-len(axis), 0))
     moved = moveaxis(x, axis, ends)
     lines = reshape(moved, (*moved.shape[: moved.ndim - len(axis)], count(x, axis)))
@@ -45,8 +50,8 @@ def _prod_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
     )
 
 
-def _cumprod_rule(g: Any, out: Any, x: Any, axis: int) -> Any:
-    # Solve total[i] = g[i] + x[i + 1] * total[i + 1], from the far end, by doubling the reach.
+def _cumprod_rule(g: Numeric, out: Numeric, x: Numeric, axis: int) -> Numeric:
+    # Solve total[i] = g[i] + x[i + 1] * total[i + 1], from the far end, as a parallel prefix scan.
     total, factor, reach = flip(g, axis), _shifted(flip(x, axis), axis, 1, 0), 1
     while reach < x.shape[axis]:
         total = total + factor * _shifted(total, axis, reach, 0)
@@ -65,14 +70,14 @@ cumsum_p: Op = Primitive(
 
 
 def prod(
-    x: Any,
+    x: ArrayLike,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Result:
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Tensor:
     """The product over the given axes, or over all of them.
 
     Args:
@@ -88,7 +93,7 @@ def prod(
     )
 
 
-def cumsum(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Result:
+def cumsum(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """The running sum along an axis, or through the flattened array.
 
     Args:
@@ -99,7 +104,7 @@ def cumsum(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> R
     return in_dtype(cumsum_p, x, dtype, axis=axis)
 
 
-def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Result:
+def cumprod(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """The running product along an axis, or through the flattened array.
 
     Args:
@@ -111,8 +116,8 @@ def cumprod(x: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> 
 
 
 def trace(
-    x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
-) -> Result:
+    x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+) -> Tensor:
     """The sum along a diagonal.
 
     Args:
@@ -127,11 +132,11 @@ def trace(
 # Spread and length
 
 
-def _divisor(x: Any, axis: Shape, ddof: float) -> float:
+def _divisor(x: Numeric, axis: Shape, ddof: float) -> float:
     return max(count(x, axis) - ddof, 0)
 
 
-def _std(x: Any, axis: Shape, keepdims: bool, ddof: float) -> Any:
+def _std(x: Numeric, axis: Shape, keepdims: bool, ddof: float) -> Numeric:
     x = np.asarray(as_inexact(x))
     if x.size:  # constant data becomes exact zeros, which a rounded mean would not give
         x = x - x[tuple(slice(1 if i in axis else None) for i in range(x.ndim))]
@@ -139,12 +144,14 @@ def _std(x: Any, axis: Shape, keepdims: bool, ddof: float) -> Any:
     return _norm(centred, axis, keepdims) / _divisor(x, axis, ddof) ** 0.5
 
 
-def _std_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool, ddof: float) -> Any:
+def _std_rule(
+    g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool, ddof: float
+) -> Numeric:
     centred = x - reduce.mean(x, axis, keepdims=True)
     return divide(_norm_rule(g, out, centred, axis, keepdims), _divisor(x, axis, ddof))
 
 
-def _norm(x: Any, axis: Shape, keepdims: bool) -> Any:
+def _norm(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     x = np.asarray(as_inexact(x))
     # Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing.
     _, exponent = np.frexp(np.maximum.reduce(np.abs(x), axis, keepdims=True, initial=0))
@@ -153,7 +160,7 @@ def _norm(x: Any, axis: Shape, keepdims: bool) -> Any:
     return out if keepdims else out.squeeze(axis)
 
 
-def _norm_rule(g: Any, out: Any, x: Any, axis: Shape, keepdims: bool) -> Any:
+def _norm_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     out = restore_axes(out, x, axis)
     return gate(restore_axes(g, x, axis) * direction(x, out), out != 0)
 
@@ -169,8 +176,14 @@ def _ddof(ddof: float, correction: float | None) -> float:
 
 
 def _centred(
-    x: Any, axis: Shape, dtype: Any, ddof: float, keepdims: bool, where: Any, mean: Any
-) -> tuple[Any, Any]:
+    x: Numeric,
+    axis: Shape,
+    dtype: DTypeLike | None,
+    ddof: float,
+    keepdims: bool,
+    where: ArrayLike,
+    mean: Numeric,
+) -> tuple[Tensor, Tensor]:
     """The distances of the chosen entries from their mean, and their degrees of freedom."""
     x = operand(x) / 1  # integers become floats
     x = x if dtype is None else astype(x, dtype)
@@ -180,16 +193,16 @@ def _centred(
 
 
 def var(
-    x: Any,
+    x: ArrayLike,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
     correction: float | None = None,
-    where: Any = True,
-    mean: Any = None,
-) -> Result:
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
+) -> Tensor:
     """The variance: the sum of squared distances from the mean, divided by n - ddof.
 
     Args:
@@ -213,16 +226,16 @@ def var(
 
 
 def std(
-    x: Any,
+    x: ArrayLike,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
     correction: float | None = None,
-    where: Any = True,
-    mean: Any = None,
-) -> Result:
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
+) -> Tensor:
     """The standard deviation, with n - ddof as the divisor. On constant data its gradient is 0.
 
     Args:
@@ -242,7 +255,9 @@ def std(
     return norm_p(centred, axis=axis, keepdims=keepdims) / sqrt(freedom)
 
 
-def average(x: Any, axis: int | None = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+def average(
+    x: Numeric, axis: int | None = None, weights: Numeric | None = None, *, keepdims: bool = False
+) -> Numeric:
     """The weighted mean. The weights have the shape of `x`, or are a vector along `axis`."""
     if weights is None:
         return reduce.mean(x, axis, keepdims=keepdims)

@@ -9,7 +9,7 @@ order, and elementwise ops keep the layout, so the next window op finds its inpu
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
@@ -20,7 +20,7 @@ from numpy.typing import DTypeLike, NDArray
 from autograd.core.op import Op, Primitive
 from autograd.ops.batching import Mapped, broadcast_batch, merging_batch_axes
 from autograd.ops.elementwise import as_inexact, gate
-from autograd.ops.operands import Shape, quiet
+from autograd.ops.operands import Numeric, Shape, quiet
 
 Array = NDArray[Any]
 Pair = tuple[int, int]
@@ -125,13 +125,15 @@ def _conv2d_weight(
     return out
 
 
-def _as_channels(x: Any) -> Any:
+def _as_channels(x: Numeric) -> Numeric:
     """The images of all examples side by side, so that each example can be a group of its own."""
     size, n, c, h, w = x.shape
     return x.swapaxes(0, 1).reshape(n, size * c, h, w)
 
 
-def _filter_batch(op: Any, inputs: Any, mapped: Mapped, count: int, /, **how: Any) -> Any:
+def _filter_batch(
+    op: Op, inputs: Sequence[Numeric], mapped: Mapped, count: int, /, **how: Any
+) -> Numeric:
     x, w = inputs
     if not mapped[1] or not count:  # without examples, any one filter gives the shape
         (x,), w = broadcast_batch([x], mapped[:1], count), w.sum(0) if mapped[1] else w
@@ -142,7 +144,9 @@ def _filter_batch(op: Any, inputs: Any, mapped: Mapped, count: int, /, **how: An
     return out.reshape(len(out), count, -1, *out.shape[2:]).swapaxes(0, 1)
 
 
-def _weight_batch(op: Any, inputs: Any, mapped: Mapped, size: int, groups: int, **how: Any) -> Any:
+def _weight_batch(
+    op: Op, inputs: Sequence[Numeric], mapped: Mapped, size: int, groups: int, **how: Any
+) -> Numeric:
     inputs = broadcast_batch(inputs, mapped, size)
     if not size:
         return op(*(x.sum(0) for x in inputs), groups=groups, **how)[None][:0]

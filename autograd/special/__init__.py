@@ -4,11 +4,14 @@ SciPy's own ufuncs of these names also work on nodes. Its plain Python functions
 `softmax`, `log_softmax`, `polygamma`, `multigammaln`, `factorial`) convert to arrays, so use these.
 """
 
+from __future__ import annotations
+
 import math
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.ops import reduce, special
 from autograd.ops.elementwise import (
@@ -27,7 +30,7 @@ from autograd.ops.elementwise import (
     softplus,
 )
 from autograd.ops.logic import isfinite, isinf, require_within
-from autograd.ops.operands import Result, shape_of, stack_if_list
+from autograd.ops.operands import shape_of, stack_if_list
 from autograd.ops.shape import Axes, broadcast_to, operand, reshape
 from autograd.ops.special import (
     beta,
@@ -68,6 +71,9 @@ from autograd.ops.special import (
     yv,
 )  # fmt: skip
 
+if TYPE_CHECKING:
+    from autograd.core.tensor import Tensor
+
 __all__ = [
     "beta", "betainc", "betaincc", "betaincinv", "betaln", "binom", "digamma", "entr", "erf",
     "erfc", "erfcinv", "erfcx", "erfi", "erfinv", "expit", "expm1", "factorial", "gamma",
@@ -81,63 +87,64 @@ __all__ = [
 psi, jn, yn = digamma, jv, yv
 
 
-def polygamma(n: int, x: Any) -> Result:
+def polygamma(n: int, x: ArrayLike) -> Tensor:
     """The `n`th derivative of `digamma` at `x`. `n` is one integer that is not negative."""
     if shape_of(n) or n < 0 or n != int(n):
         raise ValueError(f"the order of polygamma must be one integer from 0 on, got {n!r}")
     return special.polygamma(x, n=int(n))
 
 
-def loggamma(x: Any) -> Result:
+def loggamma(x: ArrayLike) -> Tensor:
     """log(gamma(x)) for `x` from 0 on, and NaN below."""
     x = stack_if_list(x)
     return gammaln(select(x >= 0, x, math.nan))
 
 
-def gammasgn(x: Any) -> Result:
+def gammasgn(x: ArrayLike) -> Tensor:
     """The sign of gamma(x), which `gammaln` drops."""
     x = stack_if_list(x)
     # Left of 0, the signs repeat with period 2, so gamma is asked where it has not vanished.
     return sign(gamma(select(x < -2, remainder(x, 2) - 4.0, x)))
 
 
-def multigammaln(a: Any, d: int) -> Result:
+def multigammaln(a: ArrayLike, d: int) -> Tensor:
     """The logarithm of the gamma function of dimension `d`, at `a` above (d - 1) / 2."""
     a, d = stack_if_list(a), operator.index(d)
     require_within(a > (d - 1) / 2, 1, 1, f"multigammaln needs a > (d - 1) / 2 = {(d - 1) / 2}")
-    return sum(gammaln(a - j / 2) for j in range(d)) + d * (d - 1) / 4 * math.log(math.pi)
+    total = cast("Tensor", sum(gammaln(a - j / 2) for j in range(d)))
+    return total + d * (d - 1) / 4 * math.log(math.pi)
 
 
-def factorial(n: Any) -> Result:
+def factorial(n: ArrayLike) -> Tensor:
     """gamma(n + 1), and 0 where `n` is negative."""
     n = stack_if_list(n)
     return select(n < 0, 0.0, gamma(select(n < 0, 0.0, n) + 1.0))
 
 
-def erfcx(x: Any) -> Result:
+def erfcx(x: ArrayLike) -> Tensor:
     """exp(x²) erfc(x), which neither overflows nor vanishes for large `x`."""
     return special.erfcx(x, n=0)
 
 
-def _not_above_zero(x: Any) -> Any:
+def _not_above_zero(x: Tensor) -> Tensor:
     """-|x|, with the slope 1 at 0. On that side, the slopes of the sigmoid do not round to 0."""
     return select(x > 0, -1.0 * x, x)
 
 
-def expit(x: Any) -> Result:
+def expit(x: ArrayLike) -> Tensor:
     """The logistic function of `x`, 1 / (1 + exp(-x))."""
     x = stack_if_list(x)
     small = sigmoid(_not_above_zero(x))
     return select(x > 0, 1 - small, small)
 
 
-def log_expit(x: Any) -> Result:
+def log_expit(x: ArrayLike) -> Tensor:
     """log(expit(x)), exact also where `x` is far from 0."""
     x = stack_if_list(x)
     return select(x > 0, 0.0, x) - softplus(_not_above_zero(x))
 
 
-def logit(p: Any) -> Result:
+def logit(p: ArrayLike) -> Tensor:
     """The inverse of `expit`: log(p / (1 - p)).
 
     Args:
@@ -149,23 +156,23 @@ def logit(p: Any) -> Result:
     return select(middle, log1p(excess) - log1p(-excess), log(outer) - log1p(-outer))
 
 
-def softmax(x: Any, axis: Axes | None = None) -> Result:
+def softmax(x: ArrayLike, axis: Axes | None = None) -> Tensor:
     """exp(x), scaled to add up to 1 along `axis`; by default, over all entries."""
     return reduce.softmax(operand(x), axis)
 
 
-def log_softmax(x: Any, axis: Axes | None = None) -> Result:
+def log_softmax(x: ArrayLike, axis: Axes | None = None) -> Tensor:
     """log(softmax(x)) along `axis`; by default, over all entries."""
     return reduce.log_softmax(operand(x), axis)
 
 
 def logsumexp(
-    a: Any,
+    a: ArrayLike,
     axis: Axes | None = None,
-    b: Any = None,
+    b: ArrayLike | None = None,
     keepdims: bool = False,
     return_sign: bool = False,
-) -> "Result | tuple[Result, Result]":
+) -> Tensor | tuple[Tensor, Tensor]:
     """log(sum(b * exp(a))) along `axis`, without overflow. `keepdims` keeps the summed axes.
 
     A negative sum gives NaN. With `return_sign`, the result is the logarithm of the sum's size,
@@ -191,61 +198,61 @@ def logsumexp(
     return (out, sign(total)) if return_sign else out
 
 
-def j0(x: Any) -> Result:
+def j0(x: ArrayLike) -> Tensor:
     """The Bessel function `jv` of order 0."""
     return jv(0.0, x)
 
 
-def j1(x: Any) -> Result:
+def j1(x: ArrayLike) -> Tensor:
     """The Bessel function `jv` of order 1."""
     return jv(1.0, x)
 
 
-def y0(x: Any) -> Result:
+def y0(x: ArrayLike) -> Tensor:
     """The Bessel function `yv` of order 0."""
     return yv(0.0, x)
 
 
-def y1(x: Any) -> Result:
+def y1(x: ArrayLike) -> Tensor:
     """The Bessel function `yv` of order 1."""
     return yv(1.0, x)
 
 
-def i0(x: Any) -> Result:
+def i0(x: ArrayLike) -> Tensor:
     """The Bessel function `iv` of order 0."""
     return iv(0.0, x)
 
 
-def i1(x: Any) -> Result:
+def i1(x: ArrayLike) -> Tensor:
     """The Bessel function `iv` of order 1."""
     return iv(1.0, x)
 
 
-def k0(x: Any) -> Result:
+def k0(x: ArrayLike) -> Tensor:
     """The Bessel function `kv` of order 0."""
     return kv(0.0, x)
 
 
-def k1(x: Any) -> Result:
+def k1(x: ArrayLike) -> Tensor:
     """The Bessel function `kv` of order 1."""
     return kv(1.0, x)
 
 
-def i0e(x: Any) -> Result:
+def i0e(x: ArrayLike) -> Tensor:
     """The Bessel function `ive` of order 0."""
     return ive(0.0, x)
 
 
-def i1e(x: Any) -> Result:
+def i1e(x: ArrayLike) -> Tensor:
     """The Bessel function `ive` of order 1."""
     return ive(1.0, x)
 
 
-def k0e(x: Any) -> Result:
+def k0e(x: ArrayLike) -> Tensor:
     """The Bessel function `kve` of order 0."""
     return kve(0.0, x)
 
 
-def k1e(x: Any) -> Result:
+def k1e(x: ArrayLike) -> Tensor:
     """The Bessel function `kve` of order 1."""
     return kve(1.0, x)

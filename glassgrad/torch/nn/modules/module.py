@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -218,7 +218,7 @@ class Module(nn.Module):
 
     def type(self, dst_type: DTypeLike) -> Self:
         """Convert all parameters and buffers to a dtype, or a type such as `DoubleTensor`."""
-        dtype = cast(Tensor, Tensor._leaf(np.zeros(0)).type(dst_type)).dtype
+        dtype = Tensor._leaf(np.zeros(0)).type(dst_type).dtype
         for tensor in (*self.parameters(), *self.buffers()):
             extend.convert(tensor, dtype)
         return self
