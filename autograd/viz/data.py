@@ -22,9 +22,24 @@ def is_scalar(data: Data) -> bool:
     return type(data) is float or np.size(data) == 1
 
 
+def is_zero(data: Data) -> bool:
+    """Whether every entry is 0."""
+    return data == 0 if type(data) is float else not np.any(data)
+
+
 def as_float(data: Data) -> float:
     """The one number in `data`."""
     return data if type(data) is float else float(np.asarray(data).item())
+
+
+def real_view(array: Array) -> Array:
+    """What is shaded and summarised: the entries, or the absolute values of complex ones."""
+    return np.abs(array) if array.dtype.kind == "c" else array
+
+
+def magnitudes(array: Array) -> Array:
+    """The absolute values, in float64."""
+    return np.abs(real_view(array), dtype=np.float64)
 
 
 def one_like(data: Data) -> Data:

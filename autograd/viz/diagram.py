@@ -82,6 +82,9 @@ class Diagram:
         self.symbols: dict[Node, str] = {}
         self._invented: set[Node] = set()
         self._taken = {self.graph.names.of(box.members[-1]) for box in self.boxes}
+        opened = {unit.scope for unit in folding.units.values() if isinstance(unit, Node)}
+        tables = [names for scope, names in self.graph.operand_names.items() if scope in opened]
+        self._operand_names = {x: name for names in tables[::-1] for x, name in names.items()}
         self._supply = SymbolSupply(self._taken)
         for box in self.boxes:
             self._place(box, folding.placement)
@@ -164,7 +167,7 @@ class Diagram:
             name = self.graph.names.of(node, cluster)
             if not name:
                 self._invented.add(node)
-                name = self.graph.roots.get(node, "")
+                name = self.graph.roots.get(node) or self._operand_names.get(node, "")
                 if not name or name in self._taken:
                     name = self._supply.for_node(self.graph, node)
                 self._taken.add(name)

@@ -12,6 +12,7 @@ import numpy as np
 from autograd.core.node import Node
 from autograd.modes import Scope
 from autograd.viz import text
+from autograd.viz.blanks import Blanks
 from autograd.viz.data import as_float, is_finite, is_scalar
 from autograd.viz.diagram import Arrow, Box, Diagram
 from autograd.viz.labels import (
@@ -22,6 +23,7 @@ from autograd.viz.labels import (
     MARK,
     MUTED,
     banner,
+    blank_field,
     cell,
     numbers,
     span,
@@ -54,8 +56,12 @@ class Writer:
         diagram: Diagram,
         anomalies: Mapping[Node, str],
         marked: Mapping[Node, str],
+        blanks: Blanks,
+        *,
+        numbers: bool = True,
         tagged: bool = False,
     ) -> None:
+        self.blanks, self.shows_numbers = blanks, numbers
         self.diagram, self.graph, self.tagged = diagram, diagram.graph, tagged
         self.ids = {box: f"n{i}" for i, box in enumerate(diagram.boxes)}
         self.banners: dict[Box, list[tuple[str, str]]] = {}
@@ -66,7 +72,7 @@ class Writer:
                     inner = node.op.name if node.op else self.graph.names.of(node) or "input"
                     words = f"{text.printable(inner)}: {words}"
                 self.banners.setdefault(box, []).append((words, colour))
-        self.mismatched = {} if tagged else self._mark_mismatched()
+        self.mismatched = [] if tagged or blanks else self._mark_mismatched()
         self.has_marks = bool(marked)
         self.ranks: dict[Box, int] = {}  # counted back from the result
         for box in reversed(diagram.boxes):
@@ -220,11 +226,13 @@ class Writer:
         role = self._role(box)
         fill, outline = ROLES[role]
         rows = [cell(self._title(box)), *(cell(span(line, MUTED, 11)) for line in box.details)]
-        if box.node is not None:
-            gradient = self.diagram.gradients.get(box.node)
+        if box.node is not None and self.shows_numbers:
+            gradient, blank = self.diagram.gradients.get(box.node), self.blanks.parts(box.node)
+            blank = [part for part in blank if part == "value" or box.node.requires_grad]
             masked = box.node in self.graph.masked
-            rows += numbers(self.graph.values[box.node], gradient, self.tagged, masked)
-        if not all(self.graph.is_finite_node(x, self.diagram.gradients) for x in box.results):
+            rows += numbers(self.graph.values[box.node], gradient, self.tagged, masked, blank)
+        shown = [x for x in box.results if self.shows_numbers and not self.blanks.parts(x)]
+        if not all(self.graph.is_finite_node(x, self.diagram.gradients) for x in shown):
             fill, outline = "#fef2f2", ALARM
         banners = list(dict.fromkeys(self.banners.get(box, ())))
         if len(banners) > 4:
@@ -260,11 +268,14 @@ class Writer:
             cells.append(cell(span(self.diagram.symbols[x], MUTED, bold=True)))
         if (changed := self.diagram.rearranged(arrow)) is not None:
             cells.append(cell(span(f"′ {text.shape(self.graph.values[changed])}", MUTED)))
-        if arrow.local is not None and not (self.crowded and arrow.target.fold):
+        has_factor = self.shows_numbers and not (self.crowded and arrow.target.fold)
+        if arrow.local is not None and has_factor and self.blanks.covers(arrow):
+            cells.append(blank_field("×", GRADIENT))
+        elif arrow.local is not None and has_factor:
             colour = GRADIENT if is_finite(arrow.local) else ALARM
             slope = span(f"× {text.number(arrow.local)}", colour)
             cells.append(cell(slope, href="local" if self.tagged else None))
-        size = arrow.size or 0.0
+        size = 0.0 if self.blanks else arrow.size or 0.0  # a width would hint at the answer
         width = 1 + 2.6 * math.sqrt(size / self.largest) if is_finite(size) else 2.5
         label = table([[one] for one in cells], cellpadding=2) if cells else None
         return f"{self.ids[arrow.source]} -> {self.ids[arrow.target]}" + attributes(
@@ -292,10 +303,11 @@ class Writer:
             is_loss = len(ends) == 1 and is_scalar(seed) and as_float(seed) == 1
             is_loss = is_loss and root in diagram.symbols
             meaning = f"∂{diagram.symbols[root]}/∂node" if is_loss else "the node's .grad"
-            legend.append(f"∇ = {meaning}; wider arrows carry more gradient")
-        elif not self.has_marks:  # a marked picture, such as gradcheck's, is about something else
+            legend.append(f"∇ = {meaning}")
+            legend += [] if self.blanks else ["wider arrows carry more gradient"]
+        elif self.shows_numbers and not self.blanks and not self.has_marks:
             legend.append("No gradients yet: call backward()")
-        if any(arrow.local is not None for arrow in diagram.arrows):
+        if self.shows_numbers and any(arrow.local is not None for arrow in diagram.arrows):
             legend.append("× on an arrow is the local derivative")
         lines = ["; ".join(legend)]
         if any(diagram.rearranged(arrow) is not None for arrow in diagram.arrows):

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from autograd.core.node import Node
+from autograd.viz.blanks import Blank, Blanks
+from autograd.viz.data import Data
 from autograd.viz.diagram import Diagram
 from autograd.viz.dot import Writer
-from autograd.viz.folding import Folding, MaxNodes
+from autograd.viz.folding import Folding, MaxNodes, expanded_names
 from autograd.viz.graph import Graph, Results, gc_paused
+from autograd.viz.names import UserNames
 
 __all__ = ["draw"]
 
@@ -22,18 +25,21 @@ def draw(
     node: Results,
     path: PathLike | None = None,
     *,
-    names: Mapping[Any, Any] | None = None,
+    names: UserNames | None = None,
     depth: int | None = None,
     expand: bool | str | Iterable[str] = False,
     max_nodes: MaxNodes = "auto",
     marked: Mapping[Node, str] | None = None,
+    numbers: bool = True,
+    blank: Blank = (),
     rankdir: str | None = None,
     timeout: float | None = 30.0,
 ) -> Picture:
     """The graph behind `node` as a `graphviz.Digraph`, with gradients if `backward()` has run.
 
     Args:
-        node: a Value or a Tensor, such as a loss; or a list or a dict of them.
+        node: a Value or a Tensor, such as a loss; or a list or a dict of them. It may also
+            come from `capture`, or be a node of micrograd.
         path: a file to write the picture to as well: .svg, .png, .pdf or .dot.
         names: a dict, such as `locals()`, that names the nodes without a label.
         depth: how many levels of modules and scopes are opened.
@@ -41,6 +47,9 @@ def draw(
         max_nodes: above this many boxes the picture folds by itself. "auto" is 60, or 150 for what
             `depth` and `expand` ask to see.
         marked: a dict with a text to put on each of some nodes.
+        numbers: False draws the structure alone, without values and derivatives.
+        blank: the numbers to replace by empty fields: "gradients"; "values", for all but the
+            leaves' values; a list of nodes; or a dict of nodes to "value", "gradient" or "both".
         rankdir: the direction, "LR" (left to right) or "TB" (top to bottom). None chooses one.
         timeout: the most seconds that a layout may take.
 
@@ -56,11 +65,15 @@ def draw(
     if path is not None:
         check_suffix(path)
     graph = Graph(node, names, "draw")
-    marked = graph.checked_marks(marked)
-    gradients = graph.stored_gradients()
-    anomalies = graph.first_anomalies(gradients)
-    folding = Folding(graph, {**marked, **anomalies}.keys(), depth, expand, max_nodes)
-    body = Writer(Diagram(folding, gradients), anomalies, marked).statements(rankdir)
+    marked, expand = graph.checked_marks(marked), expanded_names(expand)
+    gradients: Mapping[Node, Data] = graph.stored_gradients() if numbers else {}
+    graph, gradients, anomalies = graph.opened_at_anomalies(graph.composites(expand), gradients)
+    marked, blanks = graph.checked_marks(marked), Blanks(graph, blank)
+    anomalies = {x: words for x, words in anomalies.items() if numbers and not blanks.parts(x)}
+    chosen = () if isinstance(blank, str) else blanks.values | blanks.gradients
+    pinned = {**marked, **anomalies, **dict.fromkeys(chosen)}.keys()
+    diagram = Diagram(Folding(graph, pinned, depth, expand, max_nodes), gradients)
+    body = Writer(diagram, anomalies, marked, blanks, numbers=numbers).statements(rankdir)
     picture = Picture("graph", format="svg", body=body, timeout=timeout)
     if path is not None:
         picture.save(path)

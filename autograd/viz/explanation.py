@@ -13,6 +13,7 @@ from autograd.ops.operands import quiet
 from autograd.support.console import console_safe
 from autograd.viz import text
 from autograd.viz.data import Data
+from autograd.viz.notebook import release_on_rerun
 
 _ENDS = 4  # factors that are written at each end of a long path
 
@@ -66,6 +67,17 @@ class Explanation:
             if x in used:
                 lines = {**lines, **equation.mentions, **lines, x: equation.line}
         self._equations = list(lines.values())
+        release_on_rerun(self)
+
+    def _release_graph(self) -> None:
+        """Replace the nodes of the paths by copies without inputs."""
+        copies = {x: type(x)._leaf(x._data) for path in self.paths for x in path.nodes}
+        self._symbols = {copy: self._symbols.get(x, "") for x, copy in copies.items()}
+        for node, copy in copies.items():
+            copy.label = node.label
+        self.paths = [
+            path._replace(nodes=[*map(copies.__getitem__, path.nodes)]) for path in self.paths
+        ]
 
     def _symbolic(self, path: Path, fraction: Callable[[str, str], str], gap: str) -> Iterator[str]:
         for pair in _ends(path) or [(path.nodes[0], path.nodes[0])]:

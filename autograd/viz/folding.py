@@ -48,7 +48,7 @@ class Folding:
         graph: Graph,
         pinned: Set[Node],
         depth: int | None = None,
-        expand: bool | str | Iterable[str] = False,
+        expand: bool | Iterable[str] = False,
         max_nodes: MaxNodes = None,
         drawn: bool = True,
     ) -> None:
@@ -153,14 +153,14 @@ class Folding:
     def _depth_then_order(self, scope: Scope) -> tuple[int, int]:
         return self.graph.depths[scope], self._numbers[scope]
 
-    def _named_scopes(self, expand: str | Iterable[str]) -> list[Scope]:
+    def _named_scopes(self, expand: Iterable[str]) -> list[Scope]:
         """The scopes that `expand` names: by their class, their path, or the list they are in."""
         known: dict[str, list[Scope]] = {}
         for scope in self._scopes:
             for name in [scope.name, *sorted(self.graph.names.paths(scope))]:
                 known.setdefault(name, []).append(scope)
         named = []
-        for name in [expand] if isinstance(expand, str) else expand:
+        for name in expand:
             entries = [key for key in known if key.rpartition(".")[0] == name]
             if name not in known and not entries:
                 listed = ", ".join(map(repr, islice(known, 30))) or "none"
@@ -309,6 +309,13 @@ class Folding:
                 if len(kept) <= most:
                     return list(kept)
         return ops[:room] + ops[-room:]
+
+
+def expanded_names(expand: bool | str | Iterable[str]) -> bool | list[str]:
+    """The argument `expand` as a list of names, or as the bool that it is."""
+    return (
+        expand if isinstance(expand, bool) else [expand] if isinstance(expand, str) else [*expand]
+    )
 
 
 def _with_parents(scopes: Iterable[Scope]) -> set[Scope]:

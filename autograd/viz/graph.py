@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import gc
+import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from operator import attrgetter
@@ -20,7 +22,8 @@ from autograd.ops.operands import quiet
 from autograd.support import trees
 from autograd.viz.adapters import micrograd
 from autograd.viz.adapters.nodes import by_source
-from autograd.viz.data import Data, is_finite, one_like
+from autograd.viz.composites import Expansion, is_composite
+from autograd.viz.data import Data, is_finite, is_zero, one_like
 from autograd.viz.derivatives import Use, joined, pull_back
 from autograd.viz.names import Names, UserNames
 from autograd.viz.text import norm, printable
@@ -48,28 +51,83 @@ class Graph:
         if not self.roots:
             raise ValueError(f"there is nothing to {action}: no result was given")
         order = topological_order(joined(list(self.roots), [None] * len(self.roots)))[:-1]
-        self.root: Node = order[-1]
-        self.depths: dict[Scope | None, int] = {None: 0}
-        for scope in dict.fromkeys(map(attrgetter("scope"), order)):
-            self._enter(scope)
-        self.has_modules = any(scope and scope.owner is not None for scope in self.depths)
         self._by_source = by_source(order)
+        self._expansion = Expansion([], (), {})
+        self._finite: dict[Node, bool] = {}
+        self._arrays: dict[int, Node] = {}
+        self.operand_names: dict[Scope, dict[Node, str]] = {}
+        self._find_scopes(order)
+        self.has_modules = any(scope and scope.owner is not None for scope in self.depths)
         self.names = Names(list(filter(None, self.depths)), names, self._by_source)
         if isinstance(results, dict):
             self.names.given.update({id(x): symbol for x, symbol in self.roots.items()})
+        self._index(order)
+
+    def _find_scopes(self, order: list[Node]) -> None:
+        self.depths: dict[Scope | None, int] = {None: 0}
+        for scope in dict.fromkeys(map(attrgetter("scope"), order)):
+            self._enter(scope)
+        for scope in self.depths:
+            if scope and (operands := getattr(scope, "operands", None)):
+                named = [(self.node_for(x), name) for name, x in operands.items()][::-1]
+                self.operand_names[scope] = {x: name for x, name in named if isinstance(x, Node)}
+
+    def _index(self, order: list[Node]) -> None:
+        self._order, self.root = order, order[-1]
         self.values: dict[Node, Data] = {}
         self.operands: dict[Node, Sequence[Operand]] = {}
         self.uses: dict[Node, list[Use]] = {root: [] for root in self.roots}
         self.changed: dict[Node, None] = {}  # the nodes that got new data between two uses
-        self._arrays: dict[int, Node] = {}
         self._read([node for node in order if node.op is not None])
         for root in self.roots:
             self.values.setdefault(root, raw(root))
         self.nodes = list(self.values)
 
+    @cached_property
+    def numbers(self) -> dict[Node, int]:
+        """The position of each node in `nodes`."""
+        return dict(zip(self.nodes, itertools.count()))
+
     def node_for(self, x: object) -> Any:
-        """The node that stands for a PyTorch tensor or a micrograd node; anything else as it is."""
-        return self._by_source.get(id(x), x)
+        """The node shown for a PyTorch tensor, a micrograd node or an opened composite, or `x`."""
+        return self._expansion.shown(self._by_source.get(id(x), x))
+
+    def opened(
+        self, composites: Collection[Node], gradients: Mapping[Node, Data]
+    ) -> tuple[Graph, Mapping[Node, Data]]:
+        """This graph and its gradients, with the ops of each formula in place of `composites`."""
+        if not composites:
+            return self, gradients
+        graph = copy.copy(self)
+        for cached in ("masked", "numbers"):
+            vars(graph).pop(cached, None)
+        expansion = Expansion(self._order, set(composites), self._expansion.replacements)
+        graph._expansion = expansion
+        tables = self.operand_names | expansion.operand_names
+        graph.operand_names = {
+            scope: {expansion.shown(x): name for x, name in names.items()}
+            for scope, names in tables.items()
+        }
+        graph.roots = {expansion.shown(x): symbol for x, symbol in self.roots.items()}
+        for node in composites:
+            expansion.shown(node).label = self.names.of(node) or expansion.shown(node).label
+        graph._find_scopes(expansion.order)
+        graph._index(expansion.order)
+        return graph, expansion.with_inner_gradients(gradients)
+
+    def opened_at_anomalies(
+        self, composites: Iterable[Node], gradients: Mapping[Node, Data]
+    ) -> tuple[Graph, Mapping[Node, Data], dict[Node, str]]:
+        """`opened`, also where NaN or infinity first appears, and the `first_anomalies` then."""
+        anomalies = self.first_anomalies(gradients)
+        graph, gradients = self.opened({*composites, *(x for x in anomalies if is_composite(x.op))}, gradients)
+        return graph, gradients, anomalies if graph is self else graph.first_anomalies(gradients)
+
+    def composites(self, names: bool | Container[str] = True) -> list[Node]:
+        """The composite ops that have one of these names. True is all of them, and False none."""
+        ops = set(filter(is_composite, {x.op for x in self.operands}))
+        ops = {op for op in ops if op and (names if isinstance(names, bool) else op.name in names)}
+        return [x for x in self.operands if x.op in ops] if ops else []
 
     def _enter(self, scope: Scope | None) -> None:
         new = []
@@ -80,10 +138,12 @@ class Graph:
             self.depths[scope] = self.depths[scope.parent] + 1
 
     def _read(self, ops: list[Node]) -> None:
-        values, uses = self.values, self.uses
+        values, uses, replaced = self.values, self.uses, self._expansion.replacements
         for node in ops:
             operands, seen = node.inputs, node.saved  # a leaf may have been given new data since
-            assert seen is not None
+            seen = seen or tuple(topological_order(node))  # raises if the graph has been freed
+            if replaced:
+                operands = tuple(map(self._expansion.shown, operands))
             if False in node.needed:
                 operands = tuple([
                     x if needed or type(x) is float else self._constant(x, data, node.scope)
@@ -148,6 +208,16 @@ class Graph:
             gradients = sweep(self.root, one_like(value))
         return {x: g for x, g in gradients.items() if g is not None}
 
+    def cleared_gradients(self, gradients: Mapping[Node, Data]) -> dict[Node, Data]:
+        """This graph's gradients for leaves whose `.grad` is None or 0, as after zero_grad()."""
+        leaves = [x for x in self.nodes if x.op is None and x.requires_grad and x not in self.roots]
+        leaves = [x for x in leaves if x not in gradients or is_zero(gradients[x])]
+        if self._by_source or not leaves:  # another engine's zero may be the fault to be seen
+            return {}
+        totals = pull_back(gradients, [self.uses[x] for x in leaves])
+        found = zip(leaves, totals, strict=True)
+        return {x: g for x, g in found if g is not None and not (x in gradients and is_zero(g))}
+
     @quiet
     def mismatched(self, gradients: Mapping[Node, Data], nodes: Iterable[Node]) -> dict[Node, Data]:
         """The nodes whose gradient differs from the sum of their uses' vjps, each with that sum."""
@@ -168,7 +238,7 @@ class Graph:
         """The nodes whose only flaw is a −∞ that was put in on purpose, as by a causal mask."""
         found = set[Node]()
         for node, data in self.values.items():
-            if not is_finite(data) and np.max(np.asarray(data)) < math.inf:
+            if not self._has_finite_value(node) and np.max(np.real(data)) < math.inf:
                 operands = self.operands.get(node, ())
                 if not node.requires_grad or any(
                     x in found if isinstance(x, Node) else x == -math.inf for x in operands
@@ -176,9 +246,14 @@ class Graph:
                     found.add(node)
         return found if found.isdisjoint(self.roots) else set()  # a mask is gone by the end
 
+    def _has_finite_value(self, node: Node) -> bool:
+        if node not in self._finite:
+            self._finite[node] = is_finite(self.values[node])
+        return self._finite[node]
+
     def is_finite_node(self, node: Node, gradients: Mapping[Node, Data]) -> bool:
         """Whether a node's value and gradient are free of NaN, and of any infinity but a mask's."""
-        value_is_finite = is_finite(self.values[node]) or node in self.masked
+        value_is_finite = self._has_finite_value(node) or node in self.masked
         return value_is_finite and is_finite(gradients.get(node, 0.0))
 
     def first_anomalies(self, gradients: Mapping[Node, Data]) -> dict[Node, str]:
@@ -189,13 +264,16 @@ class Graph:
         found: dict[str, Node] = {}
         for ending, arrays in (("", self.values), (" gradient", backward)):
             for node, data in arrays.items():
-                if not is_finite(data) and (ending or node not in self.masked):
+                finite = is_finite(data) if ending else self._has_finite_value(node)
+                if not finite and (ending or node not in self.masked):
                     kind = "NaN" if np.isnan(data).any() else "infinite" if ending else "infinity"
                     found.setdefault(f"first {kind}{ending}", node)
             if "first NaN" in found:  # NaN in the gradients is then only a consequence
                 break
         anomalies: dict[Node, str] = {}
         for text, node in found.items():
+            if node.op is None and (origin := getattr(node, "_origin", None)):
+                text += f", from {origin.op}"
             anomalies[node] = f"{anomalies[node]}, {text}" if node in anomalies else text
         return anomalies
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import cmath
 import html
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Container, Iterable
 
 import numpy as np
 
 from autograd.viz import text
-from autograd.viz.data import Data, is_finite
+from autograd.viz.data import Array, Data, is_finite, magnitudes
 from autograd.viz.summary import summary
 
 INK, MUTED, GRADIENT, ALARM, MARK = "#0f172a", "#566479", "#b93d0b", "#dc2626", "#a21caf"
@@ -18,6 +18,7 @@ CAUTION = "#a16207"
 _VALUE_TINT, _GRADIENT_TINT = (147, 181, 240), (253, 186, 128)
 _MOST_ROWS, _MOST_COLUMNS = 10, 6
 _BINS, _BAR_HEIGHT = 11, 14
+_Part = tuple[Array, str, tuple[int, int, int], str | None]  # the data, ink, tint and link
 
 
 def span(words: str, colour: str = INK, size: int = 0, bold: bool = False) -> str:
@@ -57,23 +58,39 @@ def shows_entries(shape: tuple[int, ...]) -> bool:
     return math.prod(shape[:-1]) <= _MOST_ROWS and shape[-1] <= _MOST_COLUMNS
 
 
-def numbers(value: Data, gradient: Data, tagged: bool, masked: bool) -> list[str]:
-    """The cells, one below the other, that show a value and its gradient (which may be None).
+def blank_field(prefix: str, colour: str) -> str:
+    """A cell with an empty frame to write a number in."""
+    field = cell("", border=1, color=colour, bgcolor="#ffffff", width=44, height=20)
+    return cell(table([[*([cell(span(f"{prefix} ", colour))] if prefix else []), field]]))
+
+
+def numbers(
+    value: Data, gradient: Data | None, tagged: bool, masked: bool, blank: Container[str] = ()
+) -> list[str]:
+    """The cells, one below the other, that show a value and its gradient.
 
     With `tagged`, each part is a link to "value" or "gradient", by which it can be found in SVG.
-    If the value is `masked`, its −∞ are no cause for alarm.
+    If the value is `masked`, its −∞ are no cause for alarm. Parts in `blank` get an empty field.
     """
-    parts = [(np.asarray(value), INK, _VALUE_TINT, "value" if tagged else None)]
-    if gradient is not None:
-        parts.append(
-            (np.asarray(gradient), GRADIENT, _GRADIENT_TINT, "gradient" if tagged else None)
-        )
-    shape = np.shape(value)
+    parts: list[_Part] = []
+    if "value" not in blank:
+        parts.append((np.asarray(value), INK, _VALUE_TINT, "value" if tagged else None))
+    if gradient is not None and "gradient" not in blank:
+        tag = "gradient" if tagged else None
+        parts.append((np.asarray(gradient), GRADIENT, _GRADIENT_TINT, tag))
+    return [
+        *[blank_field("", INK)] * ("value" in blank),
+        *(_entries(parts, masked) if parts else ()),
+        *[blank_field("∇", GRADIENT)] * ("gradient" in blank),
+    ]
+
+
+def _entries(parts: list[_Part], masked: bool) -> list[str]:
+    shape = parts[0][0].shape
     if 0 in shape:
         return [cell(span("empty", MUTED))]
     if math.prod(shape) == 1:
         return [cell(_scalar(data, colour), href=tag) for data, colour, _, tag in parts]
-
     if not shows_entries(shape):
         return [cell(_statistics(parts, masked))]
     if len(shape) == 1 and shape[0] > _MOST_COLUMNS:
@@ -82,9 +99,9 @@ def numbers(value: Data, gradient: Data, tagged: bool, masked: bool) -> list[str
         cell(_grid(data.reshape(shape), colour, tint, masked and colour == INK), href=tag)
         for data, colour, tint, tag in parts
     ]
-    if gradient is None:
-        return [cell(table([grids], align="center"))]
-    nabla = cell(span("∇", GRADIENT), href=parts[1][3], width=18)
+    nabla = cell(span("∇", GRADIENT), href=parts[-1][3], width=18)
+    if len(parts) == 1:
+        return [cell(table([[nabla] * (parts[0][1] == GRADIENT) + grids], align="center"))]
     if shape[-1] > 3 and shape[-1] > math.prod(shape[:-1]):  # too wide to stand side by side
         return [cell(table([[cell(""), grids[0]], [nabla, grids[1]]], cellspacing=1))]
     return [cell(table([[grids[0], nabla, grids[1]]]))]
@@ -95,11 +112,11 @@ def _scalar(data: Data, colour: str) -> str:
     return span(words, colour) if is_finite(data) else span(words, ALARM, bold=True)
 
 
-def _grid(data: Data, colour: str, tint: tuple[int, int, int], masked: bool) -> str:
+def _grid(data: Array, colour: str, tint: tuple[int, int, int], masked: bool) -> str:
     """Every entry, shaded by its size. The matrices of a stack are set apart by a gap."""
-    sizes = np.abs(data.astype(np.float64))
+    sizes = magnitudes(data)
     peak = float(sizes[np.isfinite(sizes)].max(initial=0)) or 1.0
-    width = 20 if data.dtype.kind != "f" else 36
+    width = 20 if data.dtype.kind not in "fc" else 36
     rows = []
     for i, entries in enumerate(data.reshape(-1, data.shape[-1]).tolist()):
         if i and data.ndim > 2 and i % data.shape[-2] == 0:
@@ -107,7 +124,7 @@ def _grid(data: Data, colour: str, tint: tuple[int, int, int], masked: bool) -> 
         row = []
         for x in entries:
             words = text.number(int(x) if isinstance(x, bool) else x, 3)
-            if math.isfinite(x):
+            if cmath.isfinite(x):
                 ink = "#7c2d12" if colour == GRADIENT else colour
                 content, fill = span(words, ink, 11), _shade(tint, abs(x) / peak)
             elif masked:
@@ -124,9 +141,7 @@ def _shade(tint: tuple[int, int, int], strength: float) -> str:
     return "#" + "".join(f"{round(255 + (channel - 255) * share):02x}" for channel in tint)
 
 
-def _statistics(
-    parts: list[tuple[Any, str, tuple[int, int, int], str | None]], masked: bool
-) -> str:
+def _statistics(parts: list[_Part], masked: bool) -> str:
     """A row for the value and one for the gradient."""
     rows = []
     for data, colour, tint, tag in parts:

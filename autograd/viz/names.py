@@ -116,6 +116,12 @@ class Names:
         """Where the module of a scope sits in the model, as in "layer1.0.conv1"."""
         return self._paths.get(id(scope.owner), "")
 
+    def as_index(self, scope: Scope) -> str:
+        """As in "model[3]", for a layer of a Sequential that is the whole model; else ""."""
+        prefix = self._prefixes.get(id(scope.owner), "")
+        index = self.path(scope).removeprefix(prefix).removeprefix(".")
+        return f"{prefix or 'model'}[{index}]" if index.isdigit() else ""
+
     def paths(self, scope: Scope) -> set[str]:
         """The path with and without the name of the model's variable."""
         path, prefix = self.path(scope), self._prefixes.get(id(scope.owner), "")

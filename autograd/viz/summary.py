@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd.ops.operands import quiet
 from autograd.viz import text
-from autograd.viz.data import Array, Data
+from autograd.viz.data import Array, real_view
 
 
 class Summary(NamedTuple):
@@ -20,8 +20,9 @@ class Summary(NamedTuple):
 
 
 @quiet
-def summary(data: Data, bins: int) -> Summary:
-    """The mean, spread, range and share of zeros. The bins go from the least entry to the most."""
+def summary(data: Array, bins: int) -> Summary:
+    """The mean, spread, range and share of zeros. Of complex entries, those of |z|."""
+    data = real_view(data)
     finite = data[np.isfinite(data)].astype(np.float64)
     figures, counts = dict.fromkeys(("mean", "std", "min", "max"), "–"), []
     if finite.size:

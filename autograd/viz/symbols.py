@@ -50,7 +50,8 @@ def formula(
 ) -> str:
     """The op of a node, or the sum that it ends, with each operand node written by `write`."""
     if node.op is None:
-        return ""
+        origin = getattr(node, "_origin", None)  # an untracked op that made NaN: core/origins.py
+        return "" if origin is None else f"… {origin.op}(…)"
     if node.op is add and len(operands) > 2:
         addends = [x for x in operands if isinstance(x, Node) or x != 0]
         return " + ".join(write_operands(addends, write)).replace("+ −", "− ")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd.ops.index import ARRAY
-from autograd.viz.data import Data
+from autograd.viz.data import Data, magnitudes
 
 LONGEST_TEXT = 120
 MOST_ENTRIES = 12  # of an array that is written out on one line
@@ -30,6 +30,8 @@ def number(x: Any, digits: int = 4) -> str:
     ['0.25', '−3e-9', '12345', 'NaN']
     """
     x = x if type(x) is float else np.asarray(x).item()
+    if isinstance(x, complex):
+        return f"{number(x.real, digits)}{'−' if x.imag < 0 else '+'}{number(abs(x.imag), digits)}j"
     if isinstance(x, int):
         return str(x).replace("-", "−")
     if math.isnan(x):
@@ -46,7 +48,10 @@ def number(x: Any, digits: int = 4) -> str:
 
 def factor(x: Any) -> str:
     """A number or an array that follows an operator."""
-    return _enclosed(number(x)) if np.size(x) == 1 else brief(x)
+    written = brief(x)
+    if np.size(x) != 1:
+        return written
+    return f"({written})" if np.iscomplexobj(x) else _enclosed(written)
 
 
 def shape(data: Data) -> str:
@@ -72,7 +77,7 @@ def norm(data: Data) -> float:
     """The Euclidean length of a number or an array, without overflow on the way."""
     if type(data) is float:
         return abs(data)
-    sizes = np.abs(np.asarray(data, np.float64))
+    sizes = magnitudes(np.asarray(data))
     peak = float(sizes.max(initial=0))
     return peak * float(np.linalg.norm(sizes / peak)) if 0 < peak < math.inf else peak
 

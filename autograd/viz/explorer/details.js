@@ -3,9 +3,7 @@
 const SHADES = 12; // the letters a to y stand for the entries of a heat map, with m for zero
 
 function shade(letter, masked) {
-  if (letter === "!") return masked ? [148, 163, 184, 255] : [220, 0, 160, 255];
-  const share = (letter.charCodeAt(0) - "m".charCodeAt(0)) / SHADES;
-  return [...(share < 0 ? [37, 99, 235] : [234, 88, 12]), Math.round(255 * Math.abs(share))];
+  return heatColour(letter === "!" ? NaN : (letter.charCodeAt(0) - "m".charCodeAt(0)) / SHADES, masked);
 }
 
 function heatMap({ heat, entries, peak, caption }, masked) {
@@ -42,7 +40,7 @@ function arrays(panel) {
   return [
     found[0].entries
       ? found.map((x, i) => [html("h4", {}, kinds[i]), heatMap(x, masked(i))])
-      : [pair((x, i) => [html("h4", {}, kinds[i]), heatMap(x, masked(i))]), html("p", { class: "gx-note" }, found[0].caption)],
+      : [html("h3", {}, "The whole tensor"), pair((x, i) => [html("h4", {}, kinds[i]), heatMap(x, masked(i))]), html("p", { class: "gx-note" }, found[0].caption)],
     pair((x, i) => histogram(x, kinds[i])),
     html("table", { class: "gx-figures" },
       row("", (_, i) => html("b", {}, kinds[i])),
@@ -92,8 +90,21 @@ function paths(panel, records, link) {
   ];
 }
 
-// `go` shows the node that has a key.
-function nodePanel(key, records, go) {
+// The chain rule of a large graph costs a backward pass, so it waits until it is scrolled to.
+function later(load) {
+  const section = html("div", {}, html("h3", {}, "Chain rule"), html("p", { class: "gx-note" }, "…"));
+  const watcher = new IntersectionObserver(async (entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    watcher.disconnect();
+    const contents = await load();
+    if (contents) section.replaceWith(html("div", {}, contents));
+  });
+  watcher.observe(section);
+  return section;
+}
+
+function nodePanel(key, explorer) {
+  const [{ records }, go] = [explorer, (node) => explorer.go(node)];
   const [panel, [title, where]] = [records[key], records[`m${key.slice(1)}`]];
   const link = (mention) => {
     const [equation, group] = records[mention];
@@ -101,15 +112,20 @@ function nodePanel(key, records, go) {
       equation, group && html("span", { class: "gx-note" }, ` in ${group}`));
   };
   const [value, gradient] = panel.numbers;
+  const sections = (found) => found && [chainRule({ ...panel, ...found }, link), paths({ ...panel, ...found }, records, link)];
+  const fetch = explorer.ask && ((ranges) => explorer.block(key, ranges));
   return [
     html("h2", {}, button({ class: "gx-link", title: "Show where it is made", onclick: () => go(key) }, title)),
     where && html("p", { class: "gx-note" }, `in ${where}`),
     html("p", { class: "gx-numbers" }, [value, panel.dtype].filter(Boolean).join(" "),
       gradient && html("b", { class: "gx-nabla" }, `  ∇ ${gradient}`)),
     (panel.notes ?? []).map(([words, kind]) => html("p", { class: `gx-banner gx-${kind}` }, words)),
+    panel.hidden && html("p", { class: "gx-note" }, "This page holds only the shape. Save it with ", html("code", {}, "inputs=True"), " to include the entries."),
+    panel.block && new TensorViewer(panel, panel.block, fetch, explorer.enlargeButton()).element,
     panel.arrays && arrays(panel),
     madeAt(panel.line),
-    panel.uses && [chainRule(panel, link), paths(panel, records, link)],
+    panel.uses && sections(panel),
+    panel.later && later(async () => sections(await explorer.need(panel.later))),
   ];
 }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from autograd.support.site import Site, is_library
 from autograd.viz import text
 from autograd.viz.data import is_scalar
 from autograd.viz.explanation import counted_paths
+from autograd.viz.explorer import blocks
 from autograd.viz.explorer.gradient_flow import NodePath, magnitude
 from autograd.viz.explorer.thumbnails import described
+from autograd.viz.labels import shows_entries
 from autograd.viz.names import module_call
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 
 Records = dict[str, Any]
 _MOST_USES = 8
+_CELLS, _FIRST_BLOCK = 4096, 16_384  # of a thumbnail, and of the entries that come unasked
+_LARGE_GRAPH = 20_000_000  # entries of all results
 
 
 class Details:
@@ -32,24 +37,61 @@ class Details:
         self._numbers: dict[NodePath, int] = {}
         self._forwards: dict[type, str] = {}
 
-    def records(self, nodes: list[Node], cells: int) -> Records:
-        """The panels of these nodes, with heat maps of `cells` cells, and all they refer to."""
-        self.backend.check_leaves(x for x in nodes if x.op is None)
-        self.flow.find_paths(nodes)
+    def of_node(self, node: Node) -> Records:
+        """A node's details for the widget, which can ask for more entries later."""
+        self.backend.check_leaves([node] if node.op is None else [])
         records: Records = {}
-        for node in nodes:
-            records[self.backend.key(node)] = self._panel(node, cells, records)
+        panel = self._panel(node, _CELLS, _FIRST_BLOCK, records)
+        records[self.backend.key(node)] = panel
+        if node in self.backend.gradients and self._is_large:
+            panel["later"] = self.backend.key(node, "c")
+        elif node in self.backend.gradients:
+            self.flow.find_paths([node])
+            panel |= self._gradient_sections(node, records)
         return records
 
-    def _panel(self, node: Node, cells: int, records: Records) -> Records:
+    def chain_rule(self, node: Node) -> Records:
+        """The sections that cost as much as a backward pass, on their own."""
+        self.flow.find_paths([node])
+        records: Records = {}
+        records[self.backend.key(node, "c")] = self._gradient_sections(node, records)
+        return records
+
+    def of_all(self, nodes: list[Node]) -> Records:
+        """The details of all nodes for a page: the more tensors, the fewer entries of each."""
+        backend, values = self.backend, self.graph.values
+        self.flow.find_paths(nodes)
+        tensors = [x for x in nodes if not is_scalar(values[x]) and not backend.is_hidden(x)]
+        favoured = {x for x in tensors if blocks.is_attention_map(x) or x in backend.marks}
+        limits = blocks.page_limits({x: np.size(values[x]) for x in tensors}, favoured)
+        cells = min(max(10**6 // (len(tensors) + 1), 64), _CELLS)
+        records: Records = {}
+        for x in nodes:
+            records[backend.key(x)] = self._panel(x, cells, limits.get(x, 0), records)
+            if x in backend.gradients:
+                records[backend.key(x)] |= self._gradient_sections(x, records)
+        return records
+
+    @cached_property
+    def _is_large(self) -> bool:
+        sizes = (getattr(self.graph.values[x], "size", 1) for x in self.graph.operands)
+        return sum(sizes) > _LARGE_GRAPH
+
+    def _panel(self, node: Node, cells: int, entries: int, records: Records) -> Records:
+        """With thumbnails of so many `cells`, and so many `entries` for the tensor viewer."""
         backend, value = self.backend, self.graph.values[node]
-        gradient = backend.gradients.get(node)
         panel: Records = {"numbers": backend.numbers(node), "line": self._line(node)}
         self._mention(node, records)
-        if not is_scalar(value):
+        if backend.is_hidden(node):
+            panel["hidden"] = True
+        elif not is_scalar(value):
+            shape, arrays = np.shape(value), backend.arrays(node)
             panel["dtype"] = str(np.asarray(value).dtype)
-            panel["arrays"] = [described(x, cells) for x in (value, gradient) if x is not None]
+            panel["arrays"] = [described(x, cells) for x in arrays]
             panel["masked"] = node in self.graph.masked
+            if np.size(value) and not shows_entries(shape):
+                panel["shape"], panel["axes"] = shape, blocks.axes(self.graph, node)
+                panel["block"] = blocks.block(arrays, blocks.first_entries(shape, entries))
         notes = list(backend.marks.get(node, ()))
         if node in backend.mismatched:
             gave = text.number(magnitude(backend.mismatched[node]))
@@ -59,55 +101,49 @@ class Details:
             notes.append(("Its data changed between uses: the first is shown.", "caution"))
         if notes:
             panel["notes"] = notes
-        if gradient is not None:
-            paths, count = self.flow.search.largest[node], self.flow.search.counts[node]
-            panel["uses"] = self._chain_rule(node, records)
-            panel["paths"] = [self._path(path, records) for path in paths if path.before]
-            panel["count"] = counted_paths(count, "path")
-            if is_scalar(value) and count > len(paths):
-                total = magnitude(backend.mismatched.get(node, gradient))
-                panel["rest"] = text.number(total - sum(self.flow.carried[x] for x in paths))
         return panel
+
+    def _gradient_sections(self, node: Node, records: Records) -> Records:
+        paths, count = self.flow.search.largest[node], self.flow.search.counts[node]
+        sections: Records = {
+            "uses": self._use_rows(node, records),
+            "paths": [self._path(path, records) for path in paths if path.before],
+            "count": counted_paths(count, "path"),
+        }
+        gradient = self.backend.mismatched.get(node, self.backend.gradients[node])
+        if is_scalar(gradient) and np.isrealobj(gradient) and count > len(paths):
+            carried = sum(self.flow.carried[x] for x in paths)
+            sections["rest"] = text.number(magnitude(gradient) - carried)
+        return sections
 
     def _mention(self, node: Node, records: Records) -> str:
         symbols, key = self.backend.symbols, self.backend.key(node, "m")
         if key not in records:
-            shown_in = symbols.group_of(node)
-            title = symbols.name(node) if node.op is None else symbols.equation(node, shown_in)
-            where, around = [symbols.where(node)], shown_in
-            while node.op is not None and around.parent is not None:
-                where += [around.title] * (
-                    around.kind == "iteration"
-                )  # which example, or which step
-                around = around.parent
-            records[key] = [title, " ".join(filter(None, where)), f"p{shown_in.number}"]
+            group = symbols.group_of(node)
+            title = symbols.name(node) if node.op is None else symbols.equation(node, group)
+            where = " ".join(filter(None, [symbols.where(node), symbols.repetition(node)]))
+            records[key] = [title, where, self.backend.group_key(group)]
         return key
 
-    def _chain_rule(self, node: Node, records: Records) -> list[list[str]]:
+    def _use_rows(self, node: Node, records: Records) -> list[list[str]]:
         """For each use: the user, its gradient, the local derivative, and their product."""
         flow, single = self.flow, is_scalar(self.graph.values[node])
-        contributions = {
+        parts = {
             use: x for use in self.graph.uses[node] if (x := flow.contributions[use]) is not None
         }
-        uses = list(contributions)
+        uses = list(parts)
         if len(uses) > _MOST_USES:  # the largest, and any NaN before those
-            uses.sort(
-                key=lambda use: (
-                    -abs(contributions[use])
-                    if contributions[use] == contributions[use]
-                    else -math.inf
-                )
-            )
+            uses.sort(key=lambda use: -math.inf if math.isnan(parts[use]) else -abs(parts[use]))
         flow.find_local_derivatives(uses[:_MOST_USES])
         rows = []
         for use in uses[:_MOST_USES]:
             user, local = flow.user(use), flow.local_derivatives[use]
             upstream = self.backend.gradients[user]
             row = [self._mention(user, records), _written(magnitude(upstream), is_scalar(upstream))]
-            local = "Jacobian" if local is None else text.number(local)
-            rows.append([*row, local, _written(contributions[use], single)])
+            factor = "Jacobian" if local is None else text.number(local)
+            rows.append([*row, factor, _written(parts[use], single)])
         if others := uses[_MOST_USES:]:
-            total = text.number(sum(contributions[use] for use in others)) if single else ""
+            total = text.number(sum(parts[use] for use in others)) if single else ""
             rows.append(["", text.counted(len(others), "more use"), "", total])
         return rows
 
@@ -126,12 +162,13 @@ class Details:
         return self._key(last)
 
     def _key(self, path: NodePath) -> str:
-        return f"t{self._numbers.setdefault(path, len(self._numbers))}"
+        return self.backend.path_key(self._numbers.setdefault(path, len(self._numbers)))
 
     def _line(self, node: Node) -> list[str] | None:
         """A heading and a line: an op's own if it was noted, or else that of its `forward`."""
         if node.op is None:
-            return None
+            origin = getattr(node, "_origin", None)
+            return origin and [f"{origin.op} made it non-finite at", _brief(origin.site)]
         if isinstance(site := getattr(node, "site", None), Site):
             return ["Made at", _brief(site)]
         call = module_call(node.scope)

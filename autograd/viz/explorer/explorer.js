@@ -1,4 +1,5 @@
-// The explorer: a toolbar, breadcrumbs, one view and the details panel. `ask(key)` fetches records that are missing.
+// The explorer: a toolbar, breadcrumbs, one view and the details panel. `ask(key)` fetches records
+// that are missing; a saved page has them all, and no `ask`.
 
 function isPlain(event) {
   return !event.ctrlKey && !event.metaKey && !event.altKey && (!event.shiftKey || "+/".includes(event.key));
@@ -23,7 +24,7 @@ class Explorer {
       { class: "glassgrad-explorer tex2jax_ignore mathjax_ignore", role: "group", "aria-label": "A computation graph",
         onkeydown: (event) => this.press(event) },
       html("div", { class: "gx-bar" }, this.search.element,
-        jumps.map(([words, kind, key]) => button({ class: `gx-jump gx-${kind}`, title: words, onclick: () => this.go(key) }, `→ ${words}`)),
+        jumps.map((jump) => this.jumpButton(...jump)),
         colours,
         tool("−", "Zoom out (−)", () => this.canvas.zoomBy(0.8)),
         tool("+", "Zoom in (+)", () => this.canvas.zoomBy(1.25)),
@@ -36,9 +37,44 @@ class Explorer {
     this.ready = this.open("p0", () => false);
   }
 
+  // Each click goes to the next of the nodes that have this mark.
+  jumpButton(words, kind, keys) {
+    let visited = 0;
+    const count = html("b", {}, keys.length > 1 && `${keys.length} × `);
+    const onclick = () => {
+      const i = visited++ % keys.length;
+      if (keys.length > 1) count.textContent = `${i + 1}/${keys.length} `;
+      this.go(keys[i]);
+    };
+    return button({ class: `gx-jump gx-${kind}`, title: words, onclick }, "→ ", count, words);
+  }
+
+  // A page keeps the view and the node in its address, so that Back and reloading work.
+  async followAddress() {
+    const restore = async () => {
+      const [view, node] = window.location.hash.slice(1).split("/");
+      this.usesAddress = false;
+      await this.open(this.records[view]?.boxes ? view : "p0", () => false);
+      if (this.records[node]?.numbers) await this.inspect(node);
+      else this.setPanelHidden(true);
+      this.usesAddress = true;
+    };
+    window.addEventListener("popstate", restore);
+    await restore();
+  }
+
+  // A new view is a new entry in the history. Another node in the same view replaces the entry.
+  writeAddress(node) {
+    if (!this.usesAddress) return;
+    const [view] = this.canvas.view.breadcrumbs.at(-1);
+    const isNew = view !== (window.location.hash.slice(1).split("/")[0] || "p0");
+    window.history[isNew ? "pushState" : "replaceState"](null, "", `#${view}${node ? `/${node}` : ""}`);
+  }
+
   // A record, or nothing if it cannot be had.
   async need(key) {
     if (key in this.records) return this.records[key];
+    if (!this.ask) return undefined;
     if (!this.pending.has(key)) this.pending.set(key, this.ask(key));
     const slow = setTimeout(() => { this.status.textContent = "Waiting for the kernel…"; }, 400);
     try {
@@ -68,13 +104,14 @@ class Explorer {
     // The focused element is about to go, and a notebook would take the focus back.
     if (hasFocus) this.canvas.element.focus({ preventScroll: true });
     if (view !== this.canvas.view) {
-      this.panel.hidden = true;
+      this.setPanelHidden(true);
       this.canvas.show(view, view.layouts.map((layout) => this.records[layout]));
     }
     this.breadcrumbs.replaceChildren(...view.breadcrumbs.map(([group, title], i) => button(
-      { class: "gx-link", "aria-current": group === key && "page", onclick: () => this.back(i) }, title)));
+      { class: "gx-link", "aria-current": i === view.breadcrumbs.length - 1 && "page", onclick: () => this.back(i) }, title)));
     this.closer.disabled = view.breadcrumbs.length === 1;
     this.note.textContent = this.note.title = view.breadcrumbs.length === 1 ? `${this.caption} ${view.note}` : view.note;
+    this.writeAddress();
     if (hasFocus) this.canvas.focus(this.canvas.find(test));
   }
 
@@ -102,7 +139,31 @@ class Explorer {
   }
 
   async inspect(key) {
-    if (await this.latest(key)) this.showPanel(nodePanel(key, this.records, (x) => this.go(x)), holding(key));
+    if (!(await this.latest(key))) return;
+    this.showPanel(nodePanel(key, this), holding(key));
+    this.writeAddress(key);
+  }
+
+  // Entries of a node for the tensor viewer. Blocks are large, so they are not kept.
+  async block(node, ranges) {
+    const key = node.replace(/^n\d+/, (own) => `b${own.slice(1)}:${ranges.map((range) => range.join("-"))}`);
+    const block = await this.need(key);
+    delete this.records[key];
+    return block;
+  }
+
+  enlargeButton() {
+    const toggle = button({ class: "gx-enlarge", "aria-pressed": String(this.element.matches(".gx-enlarged")), onclick: () => {
+      toggle.setAttribute("aria-pressed", this.element.classList.toggle("gx-enlarged"));
+    } }, "Enlarge");
+    return toggle;
+  }
+
+  setPanelHidden(hidden) {
+    this.panel.hidden = hidden;
+    if (!hidden) return;
+    this.element.classList.remove("gx-enlarged");
+    this.canvas.select(null);
   }
 
   showPanel(contents, test) {
@@ -115,16 +176,16 @@ class Explorer {
   }
 
   hidePanel() {
+    this.setPanelHidden(true);
     this.canvas.focus();
-    this.canvas.select(null);
-    this.panel.hidden = true;
+    this.writeAddress();
   }
 
   // Only these keys are taken. All others are the notebook's, and Escape hands it these too.
   press(event) {
     if (!isPlain(event)) return;
     const { canvas } = this;
-    const [typing, reading] = [event.target === this.search.input, this.panel.contains(event.target)];
+    const [typing, reading] = [event.target.matches("input, select"), this.panel.contains(event.target)];
     if (event.key === "Escape") this.element.closest(".jp-Cell")?.focus({ preventScroll: true });
     const move = (dx, dy) => !reading && (() => canvas.move(dx, dy));
     const action = !typing && {
@@ -138,8 +199,8 @@ class Explorer {
       event.preventDefault();
       action();
     }
-    // The browser itself presses buttons and scrolls the panel.
-    if (action || /^(Enter| |Arrow.*)$/.test(event.key)) event.stopPropagation();
+    // The browser itself presses buttons, works menus and scrolls the panel.
+    if (action || /^(Enter| |Arrow.*)$/.test(event.key) || (event.target.matches("select") && event.key !== "Escape")) event.stopPropagation();
   }
 }
 

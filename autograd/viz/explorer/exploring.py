@@ -10,6 +10,7 @@ from autograd.core.node import Node
 from autograd.viz.explorer.page import Explorer, check_suffix
 from autograd.viz.graph import Graph, Results, gc_paused
 from autograd.viz.names import UserNames
+from autograd.viz.notebook import release_on_rerun
 
 __all__ = ["explore"]
 
@@ -24,15 +25,18 @@ def explore(
     *,
     names: UserNames | None = None,
     marked: Mapping[Node, str] | None = None,
+    inputs: bool = False,
     timeout: float | None = 30.0,
 ) -> Explorer:
     """A widget in which to open the modules of a graph and look at any value and gradient.
 
     Args:
         node: a result such as a loss, a list or a dict of results, or a report of `gradcheck`.
+            It may also come from `capture`, or be a node of micrograd.
         path: an .html file to write: a page that needs no kernel and no network.
         names: a dict, such as `locals()`, that names the nodes without a label.
         marked: a dict with a text for each of some nodes. Each gets a button that jumps there.
+        inputs: whether a page holds the entries of untracked inputs, and not only their shapes.
         timeout: the most seconds that a layout may take.
 
     >>> from autograd import Value
@@ -46,7 +50,7 @@ def explore(
         report: Any = node
         if marked is not None:
             raise TypeError("a report brings its own marks, so marked= cannot be given with one")
-        found: Explorer = report.explore(path, names=names, timeout=timeout)
+        found: Explorer = report.explore(path, names=names, inputs=inputs, timeout=timeout)
         return found
     check_timeout(timeout)
     if path is not None:
@@ -56,11 +60,14 @@ def explore(
     if path is None and importlib.util.find_spec("anywidget"):
         from autograd.viz.explorer.widget import Widget
 
-        return Widget(backend)
-    if path is None:
-        return Explorer(
-            backend, "A still of the overview. The widget needs `pip install anywidget`."
-        )
-    explorer = Explorer(backend, "A still of the overview. Open the page in a browser to explore.")
-    explorer.save(path)
+        return Widget(backend, inputs)
+    hint = (
+        "Open the page in a browser to explore."
+        if path
+        else "The widget needs `pip install anywidget`."
+    )
+    explorer = Explorer(backend, f"A still of the overview. {hint}", inputs)
+    release_on_rerun(explorer)
+    if path is not None:
+        explorer.save(path)
     return explorer

@@ -86,7 +86,7 @@ class GradientFlow:
                     todo.append(y)
         self.find_contributions(todo)
         sizes: dict[Node, float] = {}
-        for x in sorted(todo, key=lambda x: -x.serial):
+        for x in sorted(todo, key=lambda x: -graph.numbers[x]):
             edges = []
             for use in graph.uses[x]:
                 if (part := self.contributions[use]) is not None:
@@ -112,7 +112,7 @@ class GradientFlow:
                     todo.append(path.before)
         self.find_local_derivatives(path.step for path in todo if path.step is not None)
         held: dict[NodePath, Any] = {}
-        for path in sorted(todo, key=lambda path: -path.end.serial):
+        for path in sorted(todo, key=lambda path: -self.graph.numbers[path.end]):
             if path.before is None or path.step is None:
                 gradient = self.gradients[path.end]
             else:
@@ -129,8 +129,8 @@ class GradientFlow:
 
 
 def magnitude(gradient: Data) -> float:
-    """A single number as it is, and an array's norm."""
-    return as_float(gradient) if is_scalar(gradient) else norm(gradient)
+    """A real number as it is, and the norm of anything else."""
+    return as_float(gradient) if is_scalar(gradient) and np.isrealobj(gradient) else norm(gradient)
 
 
 def _batches(sized: list[tuple[Use, int]]) -> Iterator[list[Use]]:

@@ -54,9 +54,19 @@ class GroupSymbols:
         inner = text.printable(node.scope.name) if node.scope is not call else None
         return " › ".join(filter(None, [module, None if inner == node.op.name else inner]))
 
+    def repetition(self, node: Node) -> str:
+        """Which example or time step an op belongs to, as in "#3" or "model#3"."""
+        titles, group = list[str](), self.group_of(node)
+        while node.op is not None and group.parent is not None:
+            if "#" in group.title and group.kind in ("iteration", "scope"):
+                titles.append(group.title)
+            group = group.parent
+        return " ".join(reversed(titles))
+
     def symbol(self, node: Node, group: Group) -> str:
         """What the view of `group` calls a node; "" if it is in no formula there."""
-        name = self.graph.names.of(node, module_call(group.scope))
+        operands = self.graph.operand_names.get(group.scope, {}) if group.scope else {}
+        name = operands.get(node) or self.graph.names.of(node, module_call(group.scope))
         return name or self._leaves.get(node) or self._table(group).get(node, "")
 
     def equation(self, node: Node, group: Group) -> str:
@@ -71,6 +81,8 @@ class GroupSymbols:
             ops = [part for part in parts if isinstance(part, Node)]
             used = dict.fromkeys(x for op in ops for x, _ in self.inputs(op))
             taken = {names.of(x, module_call(group.scope)) for x in [*ops, *used]}
+            if group.scope is not None:
+                taken.update(self.graph.operand_names.get(group.scope, {}).values())
             inner, outer = SymbolSupply(taken), SymbolSupply(taken, first=0)
             table = {
                 x: self.graph.roots.get(x) or inner.numbered("v") for x in ops if not names.of(x)

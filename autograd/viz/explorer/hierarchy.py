@@ -159,15 +159,24 @@ class Hierarchy:
                     self._merge("iteration", group, run[i : i + period])
                     for i in range(0, len(run), period)
                 ]
-                for i, iteration in enumerate(run):
-                    assert isinstance(iteration, Group)
-                    iteration.title, iteration.note = f"#{i}", words
+                self._title_iterations([x for x in run if isinstance(x, Group)], words)
             loop = self._merge("loop", group, run)
             loop.title = f"({words}) × {count:,}" if period > 1 else f"{words} × {count:,}"
             self._set_titles(run)
             folded += [*parts[done:start], loop]
             done = start + period * count
         return folded + parts[done:]
+
+    def _title_iterations(self, iterations: list[Group], note: str) -> None:
+        """Each is named after its first module, as in a Sequential, or else by its number."""
+        titles = []
+        for iteration in iterations:
+            calls = [part.scope for part in iteration.parts if part.scope is not iteration.scope]
+            paths = [call for call in calls if call and self.graph.names.path(call)]
+            titles.append(self._short_name(paths[0]) if paths else "")
+        are_layers = all(titles) and len(set(titles)) == len(titles)
+        for i, iteration in enumerate(iterations):
+            iteration.title, iteration.note = titles[i] if are_layers else f"#{i}", note
 
     def _words(self, parts: list[Part]) -> str:
         words = ", ".join(dict.fromkeys(map(self._word, parts)))
@@ -215,6 +224,8 @@ class Hierarchy:
         names, around = self.graph.names, module_call(scope.parent)
         path = names.path(scope)
         short = path.removeprefix(f"{names.path(around)}.") if around else path
+        if indexed := names.as_index(scope):
+            return indexed
         if short[:1].isdigit():  # a bare 0 would read as a number in a formula
             short = ".".join(path.split(".")[-short.count(".") - 2 :])
         if short[:1].isdigit():

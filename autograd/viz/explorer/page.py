@@ -17,19 +17,41 @@ if TYPE_CHECKING:
     from autograd.viz.picture import PathLike
 
 _FOLDER = Path(__file__).parent
-_SCRIPTS = ("dom.js", "wrap.js", "canvas.js", "details.js", "search.js", "explorer.js")
+_SCRIPTS = ("dom.js", "wrap.js", "canvas.js", "viewer.js", "details.js", "search.js", "explorer.js")
 _MOST_NODES = 200_000
 
 
 class Explorer:
     """What `explore` returns. It shows itself in a notebook, and `save` writes it as a page."""
 
-    def __init__(self, backend: Backend, caption: str) -> None:
-        self._backend, self._caption = backend, caption
+    def __init__(self, backend: Backend, caption: str, inputs: bool) -> None:
+        self._live_backend: Backend | None = backend
+        self._caption, self._inputs = caption, inputs
+
+    @property
+    def _backend(self) -> Backend:
+        if self._live_backend is None:
+            raise RuntimeError(
+                "this explorer has let go of its graph, since it was closed or its cell ran again"
+            )
+        return self._live_backend
+
+    def close(self) -> None:
+        """Let go of the graph."""
+        self._live_backend = None
+
+    def _release_graph(self) -> None:
+        self.close()
 
     @gc_paused()
-    def save(self, path: PathLike) -> str:
-        """Write a page that needs nothing but a browser to `path`, and return that."""
+    def save(self, path: PathLike, *, inputs: bool | None = None) -> str:
+        """Write a page that needs nothing but a browser to `path`, and return that.
+
+        Args:
+            path: an .html file.
+            inputs: whether the page holds the entries of untracked inputs, and not only their
+                shapes. None keeps what `explore` was given.
+        """
         from autograd.viz.picture import write
 
         check_suffix(path)
@@ -38,26 +60,27 @@ class Explorer:
                 f"a page holds at most {_MOST_NODES:,} nodes, and this graph has {count:,}. Use "
                 "fewer examples or steps, or explore it in a notebook, where there is no limit."
             )
-        records = json.dumps(self._backend.everything(), ensure_ascii=False, separators=(",", ":"))
+        backend = self._backend.for_page(self._inputs if inputs is None else inputs)
+        records = json.dumps(backend.everything(), ensure_ascii=False, separators=(",", ":"))
         page = Template(asset("page.html")).substitute(
             style=asset("explorer.css"),
             script=script(),
-            still=self._still()["text/html"],
+            still=self._still(backend)["text/html"],
             records=base64.b64encode(
                 gzip.compress(records.encode(errors="replace"), 6, mtime=0)
             ).decode(),
         )
         return write(Path(path), page.encode())
 
-    def _still(self) -> dict[str, Any]:
+    def _still(self, backend: Backend) -> dict[str, Any]:
         from autograd.viz.explorer.still import still
 
-        return still(self._backend, self._caption)._repr_mimebundle_()
+        return still(backend, self._caption)._repr_mimebundle_()
 
     def _repr_mimebundle_(
         self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
     ) -> Any:
-        return self._still()
+        return self._still(self._backend)
 
     def __repr__(self) -> str:
         return "<explorer of a graph; .save('graph.html') writes it>"

@@ -10,30 +10,42 @@ class Search {
       onblur: () => this.list.replaceChildren(),
       onkeydown: (event) => this.press(event),
     });
-    this.list = html("div", { class: "gx-found", role: "listbox", onmousedown: (event) => event.preventDefault() });
+    this.list = html("div", {
+      class: "gx-found", role: "listbox", onmousedown: (event) => event.preventDefault(),
+      onscroll: () => this.list.scrollTop + 2 * this.list.clientHeight > this.list.scrollHeight && this.extend(),
+    });
     this.element = html("div", { class: "gx-search" }, this.input, this.list);
   }
 
   // Whole names come first, then their ends, then parts; every word must be there.
   async update() {
-    const entries = (await this.index()) ?? [];
+    const entries = await this.index();
+    if (!entries) return; // the status line says why
     const query = this.input.value.trim().toLowerCase();
     const rank = (name) => [name === query, name.endsWith(`.${query}`), name.includes(query), true].indexOf(true);
     this.found = !query ? [] : entries
       .filter(([name, detail]) => query.split(/\s+/).every((word) => `${name} ${detail}`.toLowerCase().includes(word)))
       .sort(([a], [b]) => rank(a.toLowerCase()) - rank(b.toLowerCase()));
-    this.show(0);
+    this.list.replaceChildren();
+    if (this.found.length) this.show(0);
+    else if (query) this.list.append(html("div", { class: "gx-note" }, "Nothing has that name."));
   }
 
+  // The list scrolls, and grows as the selection or the scrolling nears its end.
   show(at) {
-    const shown = this.found.slice(0, 12);
-    this.at = clamp(at, 0, shown.length - 1);
-    const rest = this.found.length - shown.length;
-    this.list.replaceChildren(...shown.map(([name, detail], i) => html("div",
-      { role: "option", "aria-selected": String(i === this.at), onclick: () => this.choose(i) },
+    if (!this.found.length) return;
+    this.at = clamp(at, 0, this.found.length - 1);
+    while (this.list.children.length < Math.min(this.at + 2, this.found.length)) this.extend();
+    [...this.list.children].forEach((x, i) => x.setAttribute("aria-selected", i === this.at));
+    const { offsetTop, offsetHeight } = this.list.children[this.at] ?? {};
+    this.list.scrollTop = clamp(this.list.scrollTop, offsetTop + offsetHeight - this.list.clientHeight, offsetTop);
+  }
+
+  extend() {
+    const start = this.list.children.length;
+    this.list.append(...this.found.slice(start, start + 100).map(([name, detail], i) => html("div",
+      { role: "option", onclick: () => this.choose(start + i) },
       name, detail && html("span", { class: "gx-note" }, `  ${detail}`))));
-    const remark = rest ? `and ${rest} more` : !shown.length && this.input.value.trim() && "Nothing has that name.";
-    if (remark) this.list.append(html("div", { class: "gx-note" }, remark));
   }
 
   choose(i) {

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from autograd.core.node import Node
 from autograd.viz import text
+from autograd.viz.composites import is_composite
 from autograd.viz.data import is_scalar
 from autograd.viz.derivatives import Use, carries_gradient
 from autograd.viz.explorer.hierarchy import Group, Part
 from autograd.viz.names import module_call
-from autograd.viz.symbols import leaf_role
+from autograd.viz.symbols import formula, leaf_role
 
 if TYPE_CHECKING:
     from autograd.viz.explorer.backend import Backend
@@ -137,6 +138,8 @@ class Subgraph:
             )
         assert isinstance(source, Node)
         box = {"title": self._source_name(source), "role": self._role(source)}
+        if source.op is None and (origin := formula(self.graph, source, [], str)):
+            box["title"] += f" = {origin}"
         if source.op is not None:
             where = self.symbols.where(source) or text.printable(source.op.name)
             box["note"] = f"from {where}"
@@ -147,6 +150,7 @@ class Subgraph:
 
     def _member_name(self, node: Node) -> str:
         origin = ".".join(self.symbols.where(node).split(".")[-2:])
+        origin = " ".join(filter(None, [origin, self.symbols.repetition(node)]))
         return self.symbols.symbol(node, self.group) or origin or "input"
 
     def _part_box(self, part: Part) -> Record:
@@ -158,6 +162,8 @@ class Subgraph:
             )
             box = {"title": self.symbols.equation(part, self.group), "node": self.backend.key(part)}
             role = "result" if is_end or is_output else "op"
+            if is_composite(part.op):
+                box["group"], role = f"p@{part.serial}", "folded" if role == "op" else role
             return box | {"role": role} | self._state([part], [part])
         parts, names = self.hierarchy.parts(part), self.graph.names
         notes = [part.note or text.counted(part.end - part.start, "op")]
@@ -168,7 +174,7 @@ class Subgraph:
             assert isinstance(parts[-1], Group)
             notes = [f"{first.title} … {parts[-1].title}"]
         inside = [x for x in self.backend.marks if self.backend.is_inside(x, part)]
-        box = {"title": part.title, "note": notes[0], "group": f"p{part.number}"}
+        box = {"title": part.title, "note": notes[0], "group": self.backend.group_key(part)}
         box |= {"role": "result" if is_end else "folded"} | self._state(results, inside)
         if part.kind in ("loop", "range") and self.backend.gradients:
             # From its first iteration to its last, so that a gradient that vanishes inside shows.

@@ -9,7 +9,7 @@ import numpy as np
 
 from autograd.ops.operands import quiet
 from autograd.viz import text
-from autograd.viz.data import Array, Data
+from autograd.viz.data import Array, Data, real_view
 from autograd.viz.labels import shows_entries
 from autograd.viz.summary import summary
 
@@ -36,7 +36,7 @@ def _heat_map(array: Array, cells: int) -> dict[str, Any]:
     matrix = array.reshape(math.prod(shape[:split]), -1)
     if small and len(shape) == 1 and shape[0] > 5:
         matrix = matrix.T
-    pooled = _pooled(matrix, cells)
+    pooled = _pooled(real_view(matrix), cells)
     finite = np.isfinite(pooled)
     peak = float(np.abs(pooled[finite]).max(initial=0))
     shades = np.round(np.where(finite, pooled, 0) / (peak or 1) * _SHADES) + ord("m")
