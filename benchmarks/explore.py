@@ -1,7 +1,8 @@
-"""How long each view of `explore` takes to open in JupyterLab, on the way to one weight."""
+"""How long the views of `explore` take to open in JupyterLab, and what `capture` costs."""
 
 import re
 import time
+import timeit
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -54,9 +55,65 @@ weight = model.layers[1].neurons[2].w[3]""",
 }
 
 
+class Entry(NamedTuple):
+    """Code that makes `loss`; code that prints one entry and its gradient; the way to it."""
+
+    code: str
+    truth: str
+    clicks: list[str]
+    index: dict[str, int]
+
+
+_TORCH = "import torch\ntorch.manual_seed(0)\n"
+ENTRIES = {
+    "GPT, 12 blocks, batch 32": Entry(
+        """model = nn.GPT(65, block_size=64, n_layer=12, n_head=4, n_embd=128)
+text = rng.integers(65, size=(32, 65))
+model.h[7].attn.c_attn.register_forward_hook(lambda _, x, y: globals().update(qkv=y.numpy()))
+model.h[7].attn.c_proj.register_forward_hook(lambda _, x, y: globals().update(mixed=x[0]))
+loss = F.cross_entropy(model(text[:, :-1]).reshape(-1, 65), text[:, 1:].ravel())
+loss.backward()""",
+        """q, k, v = qkv[17].reshape(64, 3, 4, 32)[:, :, 2].transpose(1, 0, 2)
+row = np.exp(k[:41] @ q[40] / 32**0.5)
+print(row[9] / row.sum(), mixed.grad.numpy()[17, 40, 64:96] @ v[9])""",
+        ["Block × 12", "h.7", "attn", "~attention", "~softmax"],
+        {"example": 17, "head": 2, "query": 40, "key": 9},
+    ),
+    "torch.nn.TransformerEncoder": Entry(
+        _TORCH
+        + """layer = torch.nn.TransformerEncoderLayer(64, 4, 128, dropout=0.0, batch_first=True)
+model, x = torch.nn.TransformerEncoder(layer, 6), torch.randn(32, 48, 64)
+loss = autograd.capture(lambda x: model(x).sin().mean(), x)""",
+        """block, h = model.layers[1], model.layers[0](x)
+mixed, weights = block.self_attn(h, h, h, average_attn_weights=False)
+h = block.norm1(h + mixed)
+h = block.norm2(h + block.linear2(block.linear1(h).relu()))
+for block in model.layers[2:]:
+    h = block(h)
+grad_fn = weights.grad_fn.next_functions[0]  # what is returned is a view of what was used
+edge = torch.autograd.graph.GradientEdge(*grad_fn)
+gradient = torch.autograd.grad(h.sin().mean(), edge)[0].view_as(weights)
+print(weights[17, 2, 40, 9].item(), gradient[17, 2, 40, 9].item())""",
+        ["~× 6", "layers.1", "self_attn", "attention", "~softmax"],
+        {"example": 17, "head": 2, "query": 40, "key": 9},
+    ),
+    "timm's resnet18": Entry(
+        _TORCH
+        + """import timm
+model, x = timm.create_model("resnet18", num_classes=10), torch.randn(2, 3, 64, 64)
+loss = autograd.capture(lambda x: model(x).logsumexp(1).mean(), x)""",
+        """model(x).logsumexp(1).mean().backward()
+weight = model.conv1.weight
+print(*weight[41, :, 2, 5].tolist(), *weight.grad[41, :, 2, 5].tolist())""",
+        ["conv1", "weight"],
+        {"filter": 41, "row": 2, "column": 5},
+    ),
+}
+
+
 def box(within, title: str):
-    """The box of an explorer that has a title."""
-    pattern = re.compile(f"^(⊞ )?{re.escape(title)}$")
+    """The box of an explorer that has a title, or has the words after a ~ in its title."""
+    pattern = re.compile(re.escape(title[1:]) if title[0] == "~" else f"^(⊞ )?{re.escape(title)}$")
     return within.locator(".gx-title", has_text=pattern).locator("..")
 
 
@@ -82,6 +139,49 @@ def views(lab: Lab, walk: Walk) -> Iterator[tuple[str, float]]:
         yield title, time.perf_counter() - start
 
 
+def way_to_entry(lab: Lab, entry: Entry) -> Iterator[float]:
+    """The seconds for the overview, for each click, and for the entry to be read out."""
+    lab.run(SETUP + entry.code)
+    start = time.perf_counter()
+    lab.run("explore(loss)")
+    for title in entry.clicks:
+        box(lab.output, title).wait_for()
+        yield time.perf_counter() - start
+        start, breadcrumbs = time.perf_counter(), lab.output.locator(".gx-breadcrumbs button")
+        depth = breadcrumbs.count()
+        box(lab.output, title).click()
+        if title != entry.clicks[-1]:
+            breadcrumbs.nth(depth).wait_for()
+    lab.output.locator(".gx-value").wait_for()
+    yield time.perf_counter() - start
+    start = time.perf_counter()
+    for axis, position in entry.index.items():
+        lab.output.get_by_label(axis, exact=True).fill(str(position))
+    lab.output.locator(".gx-index", has_text=f", {position}]").wait_for()
+    yield time.perf_counter() - start
+
+
+def capture_cost(batch: int, side: int, repeats: int = 5) -> tuple[float, float]:
+    """The least seconds for a forward and backward pass of resnet18, plainly and by `capture`."""
+    import timm
+    import torch
+
+    from autograd import capture
+
+    model, x = timm.create_model("resnet18"), torch.randn(batch, 3, side, side)
+
+    def loss(x):
+        return model(x).logsumexp(1).mean()
+
+    def plain():
+        model.zero_grad()
+        loss(x).backward()
+
+    runs = plain, lambda: capture(loss, x)
+    times = [[timeit.timeit(run, number=1) for run in runs] for _ in range(repeats)]
+    return min(plain for plain, _ in times), min(captured for _, captured in times)
+
+
 def main() -> None:
     print("| graph | overview | slowest view after it | the weight's panel | smallest text |")
     print("|---|---|---|---|---|")
@@ -91,3 +191,15 @@ def main() -> None:
             (first, *middle, last), sizes = zip(*found, strict=True)
             times = " | ".join(f"{seconds:.2f} s" for seconds in (first, max(middle), last))
             print(f"| {name} | {times} | {min(sizes):.1f} px |", flush=True)
+        print("\n| graph | overview | slowest view after it | the viewer | another slice |")
+        print("|---|---|---|---|---|")
+        for name, entry in ENTRIES.items():
+            first, *middle, viewer, last = way_to_entry(lab, entry)
+            times = " | ".join(f"{x:.2f} s" for x in (first, max(middle), viewer, last))
+            print(f"| {name} | {times} |", flush=True)
+    print("\n| resnet18 under PyTorch | forward and backward | `capture` | ratio |")
+    print("|---|---|---|---|")
+    for batch, side in [(2, 64), (8, 224)]:
+        plain, captured = capture_cost(batch, side)
+        times = f"{plain:.2f} s | {captured:.2f} s | {captured / plain:.1f}"
+        print(f"| {batch} images of {side} × {side} | {times} |")

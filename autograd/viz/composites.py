@@ -9,7 +9,6 @@ from autograd.core.backward import sweep
 from autograd.core.node import Node, ancestors, next_serial, topological_order
 from autograd.core.op import TABLE, Op
 from autograd.core.tensor import Tensor
-from autograd.core.value import Value
 from autograd.modes import Scope, switch
 from autograd.viz.data import Data
 
@@ -47,7 +46,9 @@ class Expansion:
         op: Any = node.op
         saved = node.saved or topological_order(node)  # which raises if the graph has been freed
         placeholders, names = [], dict[Node, str]()
-        for x, need, data, name in zip(node.inputs, node.needed, saved[1:], op.operands, strict=True):
+        for x, need, data, name in zip(
+            node.inputs, node.needed, saved[1:], op.operands, strict=True
+        ):
             placeholders.append(placeholder := Tensor._leaf(data))
             placeholder._tracked = need
             self.replacements[placeholder] = x

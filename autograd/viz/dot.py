@@ -122,8 +122,8 @@ class Writer:
             *self._nested_boxes(rankdir),
             *(self._arrow(i, arrow, lengths.get(arrow)) for i, arrow in enumerate(arrows)),
         ]  # fmt: skip
-        if not self.tagged:
-            lines.append("graph" + attributes(label=f"<{self._key()}>", labelloc="b"))
+        if not self.tagged and (key := self._key()):
+            lines.append("graph" + attributes(label=f"<{key}>", labelloc="b"))
         return [f"\t{line}\n" for line in lines]
 
     def _direction(self) -> str:
@@ -317,13 +317,13 @@ class Writer:
         if diagram.notes:
             lines.append(f"{len(self.graph.nodes):,} nodes. Folded: {'; '.join(diagram.notes)}.")
             lines.append("To see more, use expand= or depth=, or explore() in place of draw().")
-        rows = [[cell(span(line, MUTED, 12))] for line in lines]
+        rows = [[cell(span(line, MUTED, 12))] for line in lines if line]
         if odd := self.mismatched:
             warning = (
                 f"∇ of {_few([*odd])} is not from this pass alone: was .grad reset in between?"
             )
             rows.insert(0, [cell(span(warning, CAUTION, 13, bold=True))])
-        return table([[cell("", height=8)], *rows], cellpadding=1)
+        return table([[cell("", height=8)], *rows], cellpadding=1) if rows else ""
 
     def _mark_mismatched(self) -> list[str]:
         """Put a banner on each box with a `.grad` that this pass does not explain. Name them."""

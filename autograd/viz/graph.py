@@ -120,7 +120,9 @@ class Graph:
     ) -> tuple[Graph, Mapping[Node, Data], dict[Node, str]]:
         """`opened`, also where NaN or infinity first appears, and the `first_anomalies` then."""
         anomalies = self.first_anomalies(gradients)
-        graph, gradients = self.opened({*composites, *(x for x in anomalies if is_composite(x.op))}, gradients)
+        graph, gradients = self.opened(
+            {*composites, *(x for x in anomalies if is_composite(x.op))}, gradients
+        )
         return graph, gradients, anomalies if graph is self else graph.first_anomalies(gradients)
 
     def composites(self, names: bool | Container[str] = True) -> list[Node]:

@@ -27,7 +27,7 @@ _INSTALL = (
     "`winget install graphviz`."
 )
 _NOT_LOADED = 3  # the exit status of the child process if it cannot import pygraphviz
-_CELL = 900  # pixels: the width of a notebook on a laptop
+_CELL = 820  # pixels: the width of a notebook's output at 1,280 px
 # pygraphviz ignores signals during layout, so only a process of its own can be stopped.
 _CHILD = f"""
 import sys
@@ -179,7 +179,9 @@ def image_tag(svg: bytes) -> str:
     """An HTML image that shrinks to the page, or scrolls if it is too wide to be read like that."""
     address = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
     points = re.search(rb'<svg [^>]*?width="([\d.]+)pt"', svg)
-    legible = round(float(points[1]) if points else 0)  # in pixels, so that 11 pt become 11 px
+    legible = round(
+        float(points[1]) * 11 / 13 if points else 0
+    )  # pixels at which 13 pt become 11 px
     style = "max-width:100%;height:auto" + (f";min-width:{legible}px" if legible > _CELL else "")
     image = f'<img alt="a computation graph" style="{style}" src="{address}">'
     return (

@@ -17,9 +17,11 @@ from autograd.viz.picture import Picture, write
 from autograd.viz.steps import Step
 
 _ACCENTS = {"forward": "#2563eb", "backward": "#c2410c"}
-_FAINT, _CLEAR = "#cbd5e1", "#ffffff00"
+_FAINT, _CLEAR = "#cbd5e1", "transparent"
 _ID = re.compile(r'.*[ \[]id="([ne]\d+)"')
 _LABEL = re.compile(r"(?<=label=<)<TABLE.*</TABLE>(?=>)")
+# Graphviz 2 writes transparent text into SVG as nearly white.
+_CLEAR_TEXT = re.compile(rb'<text [^>]*fill="(#fffffe|transparent|none)"[^>]*>[^<]*</text>')
 _LETTER, _LINE = 9, 19  # points, for the caption and the gradients
 
 
@@ -90,6 +92,8 @@ def save_slides(pictures: Sequence[Picture], path: Path) -> list[str]:
     if (format := path.suffix[1:].lower()) == "pdf":
         return [write(path, _pdf(pictures))]
     images, digits = [picture.pipe(format) for picture in pictures], len(str(len(pictures)))
+    if format == "svg":
+        images = [_CLEAR_TEXT.sub(b"", image) for image in images]
     return [
         write(path.with_stem(f"{path.stem}-{number:0{digits}}"), image)
         for number, image in enumerate(images, 1)

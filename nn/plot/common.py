@@ -26,12 +26,12 @@ def axes(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def plain(data: Any) -> Array:
+def plain(data: object) -> Array:
     """A tensor, a table or a list as an array."""
     return np.asarray(data.numpy() if isinstance(data, Tensor) else data)
 
 
-def text(name: Any) -> str:
+def text(name: object) -> str:
     """A user's name for something, as matplotlib will show it as it was typed."""
     shown = str(name).replace("$", r"\$")  # or it would start a formula
     return "\u200b" * shown.startswith("_") + shown  # or a legend would leave it out
@@ -48,7 +48,7 @@ def module_of(model: Any) -> Any:
     return model.module_
 
 
-def weight_matrices(model: Any) -> dict[str, Any]:
+def weight_matrices(model: object) -> dict[str, Any]:
     """The parameters with two or more axes, under the names of their layers."""
     found = {
         name.removesuffix(".weight"): parameter
@@ -60,7 +60,7 @@ def weight_matrices(model: Any) -> dict[str, Any]:
     return found
 
 
-def rows(X: Any, widths: tuple[int, ...] | None = None) -> Array:
+def rows(X: object, widths: tuple[int, ...] | None = None) -> Array:
     """`X` as a matrix of finite floats, with one of the given numbers of columns."""
     array = plain(X).astype(np.float64)
     array = array[:, None] if array.ndim == 1 else array
@@ -72,7 +72,7 @@ def rows(X: Any, widths: tuple[int, ...] | None = None) -> Array:
     return array
 
 
-def frame(ax: Axes, X: Any, points: Array, columns: tuple[int, int] = (0, 1)) -> Array:
+def fit_axes(ax: Axes, X: Any, points: Array, columns: tuple[int, int] = (0, 1)) -> Array:
     """Fit the axes around points in the plane and name them. Returns each axis' two limits."""
     low, high = points.min(0), points.max(0)
     margin = np.where(high > low, 0.15 * (high - low), 1.0)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, grad
 from nn import functional as F
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Each takes the scores z and the targets t, which are 0 or 1.
-LOSSES: dict[str, Callable[[Any, Any], Any]] = {
+LOSSES: dict[str, Callable[[Tensor, Array], Tensor]] = {
     "0-1": lambda z, t: F.zero_one_loss(z, t, reduction="none"),
     "perceptron": lambda z, t: F.perceptron_loss(z, t, reduction="none"),
     "hinge": lambda z, t: F.hinge_loss(z, t, reduction="none"),
@@ -26,7 +27,7 @@ LOSSES: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def _with_slope(function: Callable[[Any], Any], z: Array) -> tuple[Array, Array]:
+def _with_slope(function: Callable[[Tensor], Tensor], z: Array) -> tuple[Array, Array]:
     return plain(function(Tensor(z))), plain(grad(lambda x: function(x).sum())(z))
 
 
@@ -105,38 +106,59 @@ def losses(
     return ax
 
 
-def _curves(source: Any) -> dict[str, Any]:
+class _Curve(NamedTuple):
+    quantity: str  # "loss", or the name of a metric
+    values: ArrayLike
+
+
+def _curves(source: Any, quantity: str = "loss") -> dict[str, _Curve]:
     if hasattr(source, "loss_curve_"):
+        curves = {"loss": _Curve("loss", source.loss_curve_)}
         scores = getattr(source, "validation_scores_", None)
-        return {"loss": source.loss_curve_} | ({"validation score": scores} if scores else {})
+        return curves | ({"validation score": _Curve("score", scores)} if scores else {})
     if hasattr(source, "fit"):
         raise ValueError(f"this {type(source).__name__} has no loss_curve_: is it fitted?")
     if not isinstance(source, Mapping):
-        return {"loss": source}
-    curves: dict[str, Any] = {}
+        return {quantity: _Curve(quantity, source)}
+    curves = {}
     for name, inner in source.items():
-        found = _curves(inner)
+        # The keys of a history name quantities; those of any other dict name runs.
+        found = _curves(inner, str(name).removeprefix("val_") if "loss" in source else "loss")
         curves |= {name if len(found) == 1 else f"{name}: {k}": v for k, v in found.items()}
     return curves
 
 
-def learning_curves(source: Any, ax: Axes | None = None, *, log: bool = False) -> Axes:
+def learning_curves(source: object, ax: Axes | None = None, *, log: bool = False) -> Axes:
     """Loss and scores by epoch: of a fitted estimator, a history, a list, or a dict of those.
+
+    The loss has the left axis, and each score an axis of its own on the right.
 
     Args:
         source: what holds the curves.
         ax: the matplotlib axes to draw on. With None, new ones are made.
-        log: whether the vertical axis is logarithmic.
+        log: whether the axis of the loss is logarithmic.
 
     Returns:
         The matplotlib axes.
     """
     curves, ax = _curves(source), axes(ax)
-    for name, curve in curves.items():
-        marker = "." if len(curve) < 30 else ""
-        ax.plot(np.arange(1, len(curve) + 1), plain(curve), marker=marker, label=text(name))
-    ax.set(xlabel="epoch", yscale="log" if log else "linear")
+    by_quantity, lines, earlier = {"loss": ax}, [], len(ax.lines)
+    for i, (name, (quantity, values)) in enumerate(curves.items()):
+        if quantity not in by_quantity:
+            by_quantity[quantity] = ax.twinx()
+            by_quantity[quantity].spines["right"].set_position(
+                ("outward", 55 * (len(by_quantity) - 2))
+            )
+            by_quantity[quantity].set_ylabel(text(quantity))
+        y = plain(values)
+        style: dict[str, Any] = {"marker": "." if len(y) < 30 else "", "label": text(name)}
+        style["color"] = f"C{earlier + i}"  # each axes would start its colours anew
+        lines += by_quantity[quantity].plot(np.arange(1, len(y) + 1), y, **style)
+    ax.set(xlabel="epoch", ylabel="loss", yscale="log" if log else "linear")
     ax.locator_params("x", integer=True)
     ax.grid(color="0.92")
-    ax.legend()
+    *_, front = by_quantity.values()
+    front.legend(
+        handles=[*dict.fromkeys([*ax.lines, *lines])], loc="best" if front is ax else "center right"
+    )
     return ax

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nn.plot.common import Array, axes, module_of, plain, text
 from nn.plot.wiring import Neurons, wiring
@@ -17,7 +18,8 @@ _INK, _MUTED, _POSITIVE, _NEGATIVE = "#0f172a", "#566479", "#2563eb", "#d9480f"
 _MOST_UNITS = 10  # in a column; of more, the first and the last are drawn
 _MOST_NUMBERED = 12  # arrows into one layer that still have room for their weights
 _MOST_BIASES = 5  # in a taller column, the arrows leave no room for them
-_RADIUS, _ROW, _COLUMN = 0.38, 1.45, 4.2
+_RADIUS, _ROW = 0.38, 1.45
+_WIDEST, _NARROWEST = 4.2, 2.6  # the distance between columns, which narrow axes reduce
 _INCHES = 0.58  # for one unit of length, in a figure of its own
 
 Column = dict[int, Array]  # the centre of each unit that is drawn
@@ -25,11 +27,11 @@ Column = dict[int, Array]  # the centre of each unit that is drawn
 
 def network(
     model: Any,
-    x: Any = None,
+    x: ArrayLike | None = None,
     ax: Axes | None = None,
     *,
-    input_names: Sequence[Any] | None = None,
-    output_names: Sequence[Any] | None = None,
+    input_names: Sequence[object] | None = None,
+    output_names: Sequence[object] | None = None,
 ) -> Axes:
     """Neurons as circles and weights as arrows: blue if positive, dashed orange if negative.
 
@@ -60,10 +62,11 @@ def network(
         is_table = getattr(x, "ndim", 1) == 2 and hasattr(x, "columns")
         verdict = f"predicts {text(plain(model.predict(x if is_table else inputs[None]))[0])}"
 
-    columns = [_column(i, len(units)) for i, units in enumerate(values)]
-    top = max(centre[1] for column in columns for centre in column.values())
+    top = max(centre[1] for units in values for centre in _column(0, len(units)).values())
     margins = [0.9 + 0.14 * max(map(len, names)) for names in (left, right)]
-    limits = (-margins[0], _COLUMN * len(layers) + margins[1] + 0.5), (-top - 1.3, top + 1.4)
+    gap, zoom = _fit(ax, len(layers), sum(margins) + 0.5, 2 * top + 2.7)
+    columns = [_column(gap * i, len(units)) for i, units in enumerate(values)]
+    limits = (-margins[0], gap * len(layers) + margins[1] + 0.5), (-top - 1.3, top + 1.4)
     ax = _blank(ax, limits)
     earlier = len(ax.texts)
 
@@ -73,8 +76,8 @@ def network(
         heading = "input" if i == 0 else _heading(layers[i - 1], letter, hasattr(model, "classes_"))
         if len(column) < len(values[i]):
             heading += f"\n{len(values[i]):,} units"
-            ax.plot([_COLUMN * i] * 3, [-0.2, 0, 0.2], ".", color=_MUTED, markersize=4)
-        _write(ax, (_COLUMN * i, top + 0.9), heading, color=_MUTED, weight="bold")
+            ax.plot([gap * i] * 3, [-0.2, 0, 0.2], ".", color=_MUTED, markersize=4)
+        _write(ax, (gap * i, top + 0.9), heading, color=_MUTED, weight="bold")
     for layer, before, after in zip(layers, columns, columns[1:], strict=False):
         _arrows(ax, layer, before, after)
     for j, centre in columns[0].items():
@@ -86,28 +89,37 @@ def network(
         )
         name = right[j] or (_symbol("y", j, len(right)) if x is not None else "")
         _write(ax, centre + np.array([_RADIUS + 0.58, 0]), name, ha="left")
-    _write(ax, (_COLUMN * len(layers), -top - 1.0), verdict, weight="bold")
-    # In axes that are smaller than a figure of its own, the writing shrinks with the circles.
-    inches = np.array(ax.bbox.size) / ax.figure.dpi
-    zoom = min(1.0, *(inches / (_INCHES * np.ptp(limits, axis=1))))
+    _write(ax, (gap * len(layers), -top - 1.0), verdict, weight="bold")
     for words in ax.texts[earlier:]:
         words.set_fontsize(zoom * float(words.get_fontsize()))
     return ax
 
 
-def _names(names: Sequence[Any] | None, count: int, what: str) -> list[str]:
+def _names(names: Sequence[object] | None, count: int, what: str) -> list[str]:
     if names is not None and (isinstance(names, str) or len(names) != count):
         raise ValueError(f"{what} must be a list of {count} name(s), got {names!r}")
     return [""] * count if names is None else [text(name) for name in names]
 
 
-def _column(index: int, count: int) -> Column:
+def _fit(ax: Axes | None, layers: int, margins: float, height: float) -> tuple[float, float]:
+    """The distance between columns, and the scale of the text, with which the diagram fits `ax`."""
+    if ax is None:
+        return _WIDEST, 1.0
+    ax.set(xticks=[], yticks=[])
+    figure: Any = ax.figure.figure  # the whole one, if the axes lie in a subfigure
+    if (engine := figure.get_layout_engine()) is not None:
+        engine.execute(figure)  # until it has run, the axes do not have their real size
+    box = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    across, up = box.size / figure.dpi / _INCHES
+    zoom = min(1.0, up / height, across / (_NARROWEST * layers + margins))
+    return min(_WIDEST, (across / zoom - margins) / layers), zoom
+
+
+def _column(x: float, count: int) -> Column:
     half = _MOST_UNITS // 2 - 1
     units = [*range(count)] if count <= _MOST_UNITS else [*range(half), -1, *range(count)[-half:]]
     heights = _ROW * ((len(units) - 1) / 2 - np.arange(len(units)))
-    return {
-        j: np.array([_COLUMN * index, y]) for j, y in zip(units, heights, strict=True) if j >= 0
-    }
+    return {j: np.array([x, y]) for j, y in zip(units, heights, strict=True) if j >= 0}
 
 
 def _blank(given: Axes | None, limits: tuple[tuple[float, float], ...]) -> Axes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def weights(
-    model: Any,
+    model: object,
     shape: tuple[int, int] | None = None,
     ax: Axes | None = None,
     *,
@@ -68,7 +68,7 @@ def weights(
     return ax
 
 
-def gradient_sizes(model: Any, ax: Axes | None = None, *, label: str | None = None) -> Axes:
+def gradient_sizes(model: object, ax: Axes | None = None, *, label: str | None = None) -> Axes:
     """The root mean square of each layer's weight gradient after `backward()`, on a log scale.
 
     To compare models, draw each on the same axes with a `label`.

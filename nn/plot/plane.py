@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import no_grad, topological_order, vjp
-from nn.plot.common import Array, axes, boundary, frame, module_of, plain, rows, scatter
+from nn.plot.common import Array, axes, boundary, fit_axes, module_of, plain, rows, scatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,8 +43,8 @@ def _predicted(model: Any, grid: Array, X: Any, known: list[Any]) -> Array:
 
 def decision_regions(
     model: Any,
-    X: Any,
-    y: Any = None,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
     ax: Axes | None = None,
     *,
     features: tuple[int, int] | None = None,
@@ -78,7 +79,7 @@ def decision_regions(
         raise ValueError(f"features must be two of the positions 0 to {data.shape[1] - 1}: {pair}")
     ax = axes(ax)
     points = data[:, list(pair)]
-    limits = frame(ax, X, points, pair)
+    limits = fit_axes(ax, X, points, pair)
     across, up = np.meshgrid(*(np.linspace(low, high, resolution) for low, high in limits))
     known = [] if y is None else np.unique(plain(y)).tolist()
     grid = np.tile(data.mean(0), (across.size, 1))
@@ -98,7 +99,12 @@ def decision_regions(
 
 
 def perceptron_updates(
-    perceptron: Any, X: Any, y: Any = None, ax: Axes | None = None, *, most: int = 8
+    perceptron: Any,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    ax: Axes | None = None,
+    *,
+    most: int = 8,
 ) -> Axes:
     """The boundary of a `Perceptron(trace=True)` from update to update, the later the darker.
 
@@ -121,7 +127,7 @@ def perceptron_updates(
         raise ValueError("this plot needs a perceptron with two inputs and two classes")
     updates = steps[1:][(steps[1:] != steps[:-1]).any(1)]
     points, ax = rows(X, (2,)), axes(ax)
-    frame(ax, X, points)
+    fit_axes(ax, X, points)
     spread = np.linspace(len(updates) - 1, 0, min(most, len(updates)))
     shown = np.unique(spread.round().astype(int))
     from matplotlib import colormaps
@@ -154,7 +160,7 @@ def _dense_layers(model: Any, data: Array) -> list[Any]:
 
 
 def hidden_features(
-    model: Any, X: Any, y: Any = None, ax: Axes | None = None, *, layer: int = -1
+    model: Any, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None, *, layer: int = -1
 ) -> Axes:
     """The data as a hidden layer sees it: by default the last, where the classes should part.
 
@@ -182,13 +188,15 @@ def hidden_features(
     if points.shape[1] == 1:
         points, names[1] = np.hstack([points, np.zeros_like(points)]), ""
     ax = axes(ax)
-    frame(ax, None, points)
+    fit_axes(ax, None, points)
     ax.set(xlabel=names[0], ylabel=names[1])
     scatter(ax, points, y)
     return ax
 
 
-def hidden_units(model: Any, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
+def hidden_units(
+    model: Any, X: ArrayLike, y: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
     """The feature that each unit of the first hidden layer computes from the inputs.
 
     Over one input, that is its activation. Over two, it is the line where the unit turns on,
@@ -216,7 +224,7 @@ def hidden_units(model: Any, X: Any, y: Any = None, ax: Axes | None = None) -> A
     # The first layer is affine, so its values at three points give its weights.
     at_zero, *at_units = plain(_dense_layers(model, np.eye(3, 2, -1))[0])
     ax = axes(ax)
-    frame(ax, X, data)
+    fit_axes(ax, X, data)
     for bias, weight in zip(at_zero, (np.array(at_units) - at_zero).T, strict=True):
         boundary(ax, bias, weight, arrow=True, color="0.35", linewidth=1)
     scatter(ax, data, y)

@@ -132,7 +132,7 @@ class TensorViewer {
     const origin = this.offset(ranges.map(([start]) => start));
     const pixels = upTo(rows.size).flatMap((i) => upTo(columns.size).map((j) => i * rows.stride + j * columns.stride));
     const aspect = clamp(columns.size / rows.size, 0.25, 12);
-    const across = clamp(Math.round(Math.sqrt(tiles.size / aspect)), 1, tiles.size);
+    const across = clamp(Math.ceil(Math.sqrt(tiles.size / aspect)), 1, tiles.size);
     const style = `--across:${across};--aspect:${aspect};--whole:${(aspect * across) / Math.ceil(tiles.size / across)}`;
 
     this.maps.replaceChildren(...this.block.arrays.map(([real, imaginary], which) => {

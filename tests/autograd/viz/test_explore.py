@@ -1,7 +1,11 @@
 """`explore`: what it tells the browser, checked against the graph and the mathematics."""
 
+import base64
+import gc
+import gzip
 import importlib.util
 import math
+import re
 
 import numpy as np
 import pytest
@@ -149,3 +153,97 @@ def test_the_shortcut_into_a_group_misses_no_arrow(monkeypatch):
         Liveness, "entry_ops", lambda self, group: self.ops[group.start : group.end]
     )
     assert explore(loss)._backend.everything() == quick
+
+
+def entries(block):
+    """The value and the gradient in a block, as the viewer decodes them."""
+    return [
+        np.frombuffer(base64.b64decode(x["parts"][0]), f"<f{x['bytes']}").reshape(block["shape"])
+        for x in block["arrays"]
+    ]
+
+
+def test_any_block_of_a_tensor_comes_exactly():
+    data = np.random.default_rng(0).normal(size=(40, 3, 16, 16))
+    t = Tensor(data, requires_grad=True)
+    backend = explore((t**2).sum())._backend
+    key = f"{backend.key(t, 'b')}:39-40,1-3,0-16,5-9"
+    value, gradient = entries(backend.answer(key)[key])
+    assert np.array_equal(value, data[39:, 1:, :, 5:9]) and np.array_equal(gradient, 2 * value)
+
+
+def test_the_weights_have_their_gradients_after_a_step_and_zero_grad():
+    layer = nn.Linear(2, 1)
+    (loss := layer(np.array([[1.0, 2.0]])).sum()).backward()
+    (optimizer := nn.optim.SGD(layer.parameters(), lr=1)).step()
+    for set_to_none in (False, True):
+        optimizer.zero_grad(set_to_none)
+        found, _ = panel(explorer := explore(loss), layer.weight)
+        assert found["arrays"][1]["entries"] == [["1", "2"]] and "notes" not in found
+        assert "was reset" in explorer._backend.caption
+
+
+class Logarithmic(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(2, 1)
+
+    def forward(self, x):
+        return self.layer(2 * x.log())
+
+
+def test_an_op_on_the_data_is_blamed_for_its_nan_and_a_cast_keeps_the_label():
+    with np.errstate(invalid="ignore"):
+        backend = explore(Logarithmic()(Tensor([[1.0, -1.0]])).sum())._backend
+    ((words, _, (key,)),) = backend.overview["start"]["jumps"]
+    assert words == "first NaN, from log" and "x.log()" in backend.answer(key)[key]["line"][1]
+    assert "X" in titles(explore(nn.Linear(2, 1)(Tensor([[1.0, 2.0]], label="X")).sum()))
+
+
+def test_layers_go_by_their_index_and_rows_by_their_example():
+    layers = [layer for _ in range(15) for layer in (nn.Linear(2, 2), nn.ReLU())]
+    explorer = explore(nn.Sequential(*layers)(np.ones((1, 2))).sum())
+    (loop,) = (box for box in explorer._backend.overview["p0"]["boxes"] if box.get("stack"))
+    assert titles(explorer, loop["group"])[-2:] == ["model[26]", "model[28]"]
+
+    neuron = nn.scalar.Neuron(2)
+    for loss in (
+        sum((neuron([i, 1.0]) - i) ** 2 for i in range(20)),
+        sum([neuron([i, 1.0]) for i in range(20)]),
+    ):
+        found, records = panel(explore(loss), neuron.w[0])
+        places = [records[row[0]][1] for row in found["uses"] if row[0]]
+        assert len(set(places)) == len(places) == 8
+
+
+def test_a_page_holds_only_the_shapes_of_inputs_unless_asked(tmp_path):
+    def records(**options):
+        explore(((w + secret).sin() * level).sin().sum(), tmp_path / "a.html", **options)
+        packed = re.search(r'atob\("([^"]+)"', (tmp_path / "a.html").read_text("utf-8"))[1]
+        return gzip.decompress(base64.b64decode(packed)).decode()
+
+    w = Tensor([2.0, 3.0], requires_grad=True)
+    secret, level = Tensor([731.0, 947.0], label="secret"), Tensor([569.0], label="level")
+    assert not re.search("731|947|569", hidden := records()) and "secret" in hidden
+    assert len(set(re.findall("731|947|569", records(inputs=True)))) == 3
+
+
+@pytest.mark.parametrize("call", ["explore(loss)", "explain(loss, w)", "explore(loss).close()"])
+def test_a_cell_that_runs_again_lets_go_of_its_old_graph(call):
+    shell = pytest.importorskip("IPython").InteractiveShell.instance()
+    cell = f"w = Tensor([1.0], requires_grad=True); loss = f(w)\n{call}"
+    shell.user_ns["made"] = made = []
+    shell.run_cell(
+        "from autograd import *; import weakref\n"
+        "def f(w):\n    h = w.sin(); made.append(weakref.ref(h)); return (h * h).sum()"
+    ).raise_error()
+    try:
+        shell.run_cell(cell, store_history=True).raise_error()
+        first_run = made[:]
+        shell.run_cell(cell, store_history=True).raise_error()
+        gc.collect()
+        assert first_run and not any(reference() is not None for reference in first_run)
+        assert all(map(repr, shell.user_ns["Out"].values()))
+    finally:
+        shell.reset()
+        shell.clear_instance()

@@ -1,8 +1,10 @@
 """The widgets in a real JupyterLab, at 1,280 px."""
 
+import importlib.util
+
 import pytest
 
-from benchmarks.explore import SETUP, WALKS, box, smallest_text, views
+from benchmarks.explore import ENTRIES, SETUP, WALKS, box, smallest_text, views, way_to_entry
 from benchmarks.lab import jupyterlab
 
 pytestmark = pytest.mark.full
@@ -33,12 +35,25 @@ def test_clicks_lead_from_the_overview_to_the_gradient_of_a_weight(lab, name):
     if name == "scalar MLP":
         shown, truth = lab.output.locator(".gx-numbers .gx-nabla"), "weight.grad"
     else:
-        assert lab.output.locator(".gx-panel canvas, .gx-histogram").count() == 4
+        assert lab.output.locator(".gx-pair canvas, .gx-histogram").count() == 4
         shown = lab.output.locator(".gx-figures tr:has-text('norm') td").last
         truth = "np.linalg.norm(weight.grad.numpy())"
     shown = number(shown.inner_text())
     lab.run(f"print({truth})")
     assert shown == pytest.approx(number(lab.output.inner_text()), rel=5e-3)
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_one_entry_in_the_viewer_is_what_python_computes(lab, name):
+    entry = ENTRIES[name]
+    for module in ("torch", "timm"):
+        if f"import {module}" in entry.code and not importlib.util.find_spec(module):
+            pytest.skip(f"{module} is not installed")
+    list(way_to_entry(lab, entry))
+    shown = ", ".join(lab.output.locator(".gx-readout b").all_inner_texts())
+    lab.run(entry.truth)
+    truth = [*map(number, lab.output.inner_text().split())]
+    assert [*map(number, shown.split(", "))] == pytest.approx(truth, rel=2e-3, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -76,3 +91,17 @@ def test_the_explorer_follows_the_theme(lab):
             f"body[data-jp-theme-name='JupyterLab {theme}']", state="attached"
         )
         assert explorer.evaluate("x => getComputedStyle(x).backgroundColor") == paper
+
+
+def test_after_a_restart_it_says_to_run_the_cell_and_a_reload_shows_the_still(lab):
+    lab.run(f"{NEURON}explore(loss)")
+    box(lab.output, "x").wait_for()
+    assert not lab.output.locator("img").is_visible()
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    lab.output.get_by_role("combobox").fill("x")
+    lab.output.get_by_text("Run the cell again").wait_for()
+    assert "Nothing has that name" not in lab.output.inner_text()
+    lab.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    lab.page.reload()
+    lab.output.get_by_text("model not found").wait_for(state="attached")
+    assert lab.output.locator("img").is_visible() and "not found" not in lab.output.inner_text()

@@ -115,3 +115,51 @@ def test_no_box_covers_the_factor_on_an_arrow(page, show):
                 a[at] + a[size] <= b[at] + 2 or b[at] + b[size] <= a[at] + 2
                 for at, size in (("x", "width"), ("y", "height"))
             )
+
+
+def readout(page):
+    return page.inner_text(".gx-readout").replace("−", "-").split("\n")
+
+
+def test_the_viewer_reads_entries_by_keyboard_and_by_hover(page, show):
+    data = np.arange(4 * 2 * 16 * 16.0).reshape(4, 2, 16, 16)
+    (t := Tensor(data, requires_grad=True) * 1).label = "t"
+    show((t**2).sum())
+    page.keyboard.type("/t\n")
+    page.get_by_label("axis 0", exact=True).fill("3")
+    page.focus(".gx-maps")
+    for key in ("PageDown", "ArrowDown", "ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    assert readout(page) == [f"[3, 1, 1, 2] = {data[3, 1, 1, 2]:g}", f"∇ {2 * data[3, 1, 1, 2]:g}"]
+    page.get_by_label("Layout of axis 1").select_option("tiles")
+    tile = page.locator(".gx-tile canvas").first
+    narrow = tile.bounding_box()["width"]
+    page.click("text=Enlarge")
+    side = tile.bounding_box()["width"]
+    assert side > 2 * narrow
+    tile.hover(position={"x": side * 9.5 / 16, "y": side * 5.5 / 16})
+    assert readout(page)[0] == f"[3, 0, 5, 9] = {data[3, 0, 5, 9]:g}"
+
+
+def test_an_image_is_shown_in_its_colours(page, show):
+    images = np.zeros((2, 3, 8, 8))
+    images[1, 2, 0, 0] = 1
+    show((Tensor(images, label="images") * Value(2.0)).sum(), inputs=True)
+    box(page, "images").click()
+    pixel = "x => [...x.getContext('2d').getImageData(0, 0, 1, 1).data]"
+    assert page.locator(".gx-tile canvas").nth(1).evaluate(pixel) == [0, 0, 255, 255]
+
+
+def test_every_search_hit_can_be_reached_and_back_and_reload_keep_the_place(page, show):
+    show(deep())
+    page.keyboard.type("/bias")
+    page.wait_for_selector("[role=option]")
+    for _ in range(15):
+        page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    assert page.inner_text(".gx-panel h2") == "7.2.bias"
+    place = breadcrumbs(page)
+    page.reload()
+    assert page.inner_text(".gx-panel h2") == "7.2.bias" and breadcrumbs(page) == place
+    page.go_back()
+    page.wait_for_selector("[aria-current]:text-is('overview')")
