@@ -1,7 +1,4 @@
-"""Write docs/reference/ from the docstrings, with a page for each family of names.
-
-It reads the imported objects, since an op's docstring is an argument of its declaration.
-"""
+"""Write docs/reference/ from the docstrings, with a page for each family of names."""
 
 import functools
 import inspect
