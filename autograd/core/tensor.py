@@ -21,7 +21,7 @@ from autograd.memory.ownership import data_to_save
 from autograd.methods.tensor import TensorMethods
 from autograd.methods.torch_conversions import require_cpu
 from autograd.modes import escape, local, no_grad, switch
-from autograd.ops.elementwise import identity
+from autograd.ops.elementwise import copy_p, identity
 from autograd.ops.operands import NO_OPTIONS, shape_of
 from autograd.ops.persistent import PersistentArray
 from autograd.ops.shape import astype
@@ -165,7 +165,7 @@ class Tensor(Node, TensorMethods):
         """
         require_graph(self, "call backward() on")
         if gradient is not None:
-            gradient = self._as_gradient(gradient).copy()
+            gradient = identity(self._as_gradient(gradient))
         elif self._data.size == 1:
             gradient = Tensor._leaf(np.array(1, self.dtype, ndmin=self._data.ndim))
         else:
@@ -182,7 +182,7 @@ class Tensor(Node, TensorMethods):
             plain = type(gradient) is np.ndarray and local.modes.observer is None
             # `a + b` hands one gradient to both, and each may be updated by itself
             kind = self._result_type
-            gradient = kind._leaf(gradient) if plain else self._as_gradient(gradient).copy()
+            gradient = kind._leaf(gradient) if plain else identity(self._as_gradient(gradient))
             before = None if plain and self._grad is None else self.grad
             writes.announce(self, "grad")
             self._grad = gradient if before is None else before + gradient
@@ -275,15 +275,11 @@ class Tensor(Node, TensorMethods):
         Args:
             order: "C" lays the entries out last axis fastest, and "K" as they lie now.
         """
-        twin: Self = self._apply(identity, (self,), NO_OPTIONS)
-        data = twin._data  # which the two share until one of them is written to
-        if type(data) is np.ndarray and data.flags.c_contiguous:
-            return twin
-        if type(data) is np.ndarray and local.modes.observer is None:
-            twin._data = np.array(data, order=order)
-        elif order == "C":  # an observer follows the array, so only the layout is noted
-            twin._layout = Layout(twin, "C")
-        return twin
+        self._refresh()
+        data = self._data
+        if data.flags.c_contiguous if type(data) is np.ndarray else self._is_contiguous():
+            return identity(self)  # the two share the array until one of them is written to
+        return copy_p(self, order=order)
 
     def detach(self) -> Self:
         """A read-only snapshot of the data, outside the graph. Its `.copy()` can be written to."""
@@ -301,7 +297,7 @@ class Tensor(Node, TensorMethods):
 
     def _is_contiguous(self) -> bool:
         self._refresh()
-        return is_contiguous(self)
+        return not self.ndim or is_contiguous(self)
 
     # Views and writes, which the files in memory/ explain.
     __getitem__ = views.getitem

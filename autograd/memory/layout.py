@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 class Layout:
     """How NumPy would keep a base in memory, which decides whether a reshape is a view."""
 
-    def __init__(self, data: Any, order: Literal["C", "K"] = "K") -> None:
+    def __init__(self, data: Any) -> None:
         self.shape: Shape = data.shape
         self.axes = tuple(range(data.ndim))  # from the slowest to the fastest
-        if order == "K" and 0 not in data.strides:
+        if 0 not in data.strides:
             self.axes = tuple(sorted(self.axes, key=lambda axis: -abs(data.strides[axis])))
 
     @cached_property
@@ -58,7 +58,7 @@ def _in_memory(tensor: Tensor) -> Any:
         and data.flags.forc
     ):
         return tensor._data
-    return layout_of(base).positions if view is None else view.positions()
+    return layout_of(base).positions if view is None else view.strided()
 
 
 def is_contiguous(tensor: Tensor) -> bool:
@@ -67,8 +67,7 @@ def is_contiguous(tensor: Tensor) -> bool:
     if (view is None or view.is_alias) and not (type(data) is np.ndarray and data.flags.forc):
         axes = [axis for axis in layout_of(tensor).axes if data.shape[axis] > 1]
         return axes == sorted(axes)
-    array = _in_memory(tensor)
-    return not isinstance(array, np.ndarray) or array.flags.c_contiguous
+    return bool(_in_memory(tensor).flags.c_contiguous)
 
 
 def reshapes_without_copy(source: Tensor, result: Tensor, step: Callable[[Any], Any]) -> bool:
@@ -77,6 +76,19 @@ def reshapes_without_copy(source: Tensor, result: Tensor, step: Callable[[Any], 
         return True
     array = _in_memory(source)
     return np.may_share_memory(result._data if array is source._data else step(array), array)
+
+
+def same_view_of(array: NDArray[Any], base: Tensor, positions: NDArray[Any]) -> NDArray[Any] | None:
+    """The view of `array` that `positions` is of the base's, if the two are laid out alike."""
+    whole = layout_of(base).positions
+    if not np.may_share_memory(positions, whole) or any(
+        n > 1 and a * whole.itemsize != b * array.itemsize
+        for n, a, b in zip(array.shape, array.strides, whole.strides, strict=True)
+    ):
+        return None
+    first = array[*(slice(i, None) for i in np.unravel_index(positions.flat[0], array.shape)), ...]
+    strides = [step // whole.itemsize * array.itemsize for step in positions.strides]
+    return np.lib.stride_tricks.as_strided(first, positions.shape, strides)
 
 
 def key_for(positions: Any, shape: Shape) -> tuple[Key, Shape]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -49,6 +50,11 @@ class Step(NamedTuple):
     def __call__(self, x: Any) -> Any:
         return self.function(x, *self.indices, **self.options)
 
+    @property
+    def is_traced(self) -> bool:
+        """Whether it indexes by a node, whose number `vmap` or `compile` must not look at."""
+        return bool(self.indices) and isinstance(self.indices[0], Node)
+
 
 class View:
     """What links a view to its base. A snapshot has one too, with no base, to be read-only."""
@@ -78,11 +84,8 @@ class View:
     def is_stale(self) -> bool:
         """Whether the base has changed since the view was computed."""
         base, source = self.base, self.source
-        if source is not base._data and not (
-            type(source) is weakref.ref and source() is base._data
-        ):
-            return True
-        return not self.has_record()
+        array = source() if type(source) is weakref.ref else source
+        return array is not base._data or not self.has_record()
 
     def has_record(self) -> bool:
         """Whether the base is still the node of the graph that the view was computed from."""
@@ -94,7 +97,7 @@ class View:
         view.read_only, view.is_untracked = self.read_only, self.is_untracked
         if self._positions is not None:
             view._positions = step(self.positions())
-        if len(view.steps) > MOST_STEPS:
+        if len(view.steps) > MOST_STEPS and not any(step.is_traced for step in view.steps):
             view.steps = (Step(take, indices=(view.positions(),)),)
         return view
 
@@ -105,6 +108,15 @@ class View:
         if isinstance(self._positions, Node) and local.modes.observer is None:
             self._positions = np.asarray(self._positions._data)
         return self._positions
+
+    def strided(self) -> Any:
+        """An array with the strides that NumPy's would have. A traced index counts as 0."""
+        if not any(step.is_traced for step in self.steps):
+            return self.positions()
+        x = layout_of(self.base).positions
+        for step in self.steps:
+            x = x[join_key(step.options["key"], repeat(0))] if step.is_traced else step(x)
+        return x
 
     def replay(self, x: Any) -> Any:
         """This view of `x`, which has the shape of the base."""
@@ -251,6 +263,8 @@ def getitem(tensor: Tensor, key: Any) -> Tensor:
             return result
     if is_view:
         link(result, tensor, Step(gather, {"key": fixed}, [x.copy() for x in arrays]))
+        if arrays and result._view is not None and result._view.base is not None:
+            layout_of(result._view.base)  # the result's own array is a copy, with other strides
     return result
 
 

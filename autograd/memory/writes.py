@@ -16,7 +16,7 @@ from autograd.core.node import Node
 from autograd.core.op import Op
 from autograd.memory import versions
 from autograd.memory.arrays import as_array, as_constant
-from autograd.memory.layout import Layout, is_contiguous
+from autograd.memory.layout import Layout, is_contiguous, same_view_of
 from autograd.memory.ownership import data_to_save, is_held_by_user, is_pinned
 from autograd.memory.views import View, plain, refresh
 from autograd.modes import escape, local, no_grad
@@ -220,6 +220,8 @@ def writable_array(tensor: Tensor) -> NDArray[Any]:
         array = view.replay(whole)
         if type(array) is np.ndarray and (np.may_share_memory(array, whole) or not array.size):
             return array
+        if (array := same_view_of(whole, view.base, view.positions())) is not None:
+            return array  # of a long chain of views, whose one step copies
     array = np.asarray(tensor._data).view()
     array.flags.writeable = False
     return array

@@ -130,6 +130,7 @@ def _power_exponent(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric
 
 
 identity = Elementwise("identity", lambda x: x, lambda g, out, x: g)
+copy_p = Elementwise("copy", lambda x, order: np.array(x, order=order), lambda g, out, x, order: g)
 
 
 @Elementwise.declare(operator.neg, lambda g, out, x: -g)

@@ -15,6 +15,7 @@ from autograd.core.node import Node, ancestors
 # PyTorch saves nothing for these ops, so a program may use their results again and again, as with
 # `W = torch.cat([a, b])` before its training loop.
 _SAVE_NOTHING = {
+    "copy",
     "identity", "astype", "reshape", "transpose", "broadcast_to", "index", "concatenate", "stack",
     "add", "subtract", "negative", "sum", "mean", "where",
 }  # fmt: skip
@@ -55,6 +56,7 @@ def _freeable(graph: list[Node]) -> list[Tensor]:
 
 _PYTORCHS_NAMES = {
     "multiply": "Mul", "subtract": "Sub", "divide": "Div", "power": "Pow", "negative": "Neg",
+    "copy": "Clone",
     "matmul": "Mm", "linear": "Addmm", "reshape": "View", "identity": "Clone", "astype": "ToCopy",
     "concatenate": "Cat", "broadcast_to": "Expand", "clip": "Clamp", "conv2d": "Convolution",
 }  # fmt: skip

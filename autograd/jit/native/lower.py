@@ -298,6 +298,7 @@ def _set(
 
 LOWERINGS: dict[str, Lowering] = {
     "identity": lambda builder, out, x: x,
+    "copy": lambda builder, out, x, order: x,
     "reshape": lambda builder, out, x, shape: builder.reshape(x, out.shape),
     "transpose": lambda builder, out, x, axes: x.transposed(axes),
     "broadcast_to": lambda builder, out, x, shape: x.broadcast(out.shape),

@@ -153,6 +153,7 @@ ELEMENTWISE = [
     each("clip", apart, also_apart, third_apart),
     each("clip_below", apart, formula=lambda m, x: m.clip(x, 0.25, None)),
     each("identity", real, formula=lambda m, x: +x),
+    case("copy", lambda m, x: m.ravel(m.stack([x, x * x], 1)[:, 1]), "a"),
     each("cube", real, formula=lambda m, x: x**3),
     each("squared", real, formula=lambda m, x: x**2),
     each("reflected", positive, formula=lambda m, x: (2 - x) * (3 / x) + 1.5**x + 2 * (1 + x)),
