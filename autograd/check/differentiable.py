@@ -35,7 +35,9 @@ def norm(x: ArrayLike) -> float:
 
 
 def as_data_of(like: object, array: Data) -> Data:
-    """`array` as a float, where it takes the place of one."""
+    """`array` as a float or as complex numbers, where it takes the place of those."""
+    if isinstance(like, np.ndarray) and like.dtype.kind == "c":
+        return np.asarray(np.matmul(array, [1, 1j]))
     return float(array) if type(like) is float else array
 
 
@@ -55,7 +57,16 @@ def entry_sizes(x: Array) -> Array:
 
 def as_real(x: Array) -> Array:
     """A float64 array. Complex numbers get a last axis for their real and imaginary parts."""
-    return np.array(np.stack([x.real, x.imag], -1) if np.iscomplexobj(x) else x, np.float64)
+    return np.array(real_data(np.asarray(x)), np.float64)
+
+
+def real_data(x: Any) -> Any:
+    """Complex numbers laid out as by `as_real`, in their own precision; all else as it is."""
+    return (
+        np.stack([x.real, x.imag], -1)
+        if isinstance(x, np.ndarray | np.generic) and x.dtype.kind == "c"
+        else x
+    )
 
 
 def conjugate(x: Data) -> Array:

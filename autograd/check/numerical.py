@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd.check.differences import FIRST_STEP, Line
-from autograd.check.differentiable import Array
+from autograd.check.differentiable import Array, as_data_of
 from autograd.check.engine.function import OnArrays, OnNodes
 from autograd.check.engine.sandbox import Sandbox
 from autograd.check.engine.variables import as_leaf
@@ -14,7 +14,6 @@ from autograd.check.function import UserFunction, Variable
 from autograd.check.isolation import run_isolated, unmuted
 from autograd.check.snapshot import Snapshot
 from autograd.core.node import Node, raw
-from autograd.core.value import Value
 from autograd.modes import no_grad
 from autograd.support import trees
 
@@ -78,7 +77,7 @@ def numerical_grad(
             return _slopes(_first_that_runs(made), step)
 
         found = zip(leaves, run_isolated(measure), strict=True)
-        slopes = [float(g) if isinstance(x, Value) else g for x, g in found]
+        slopes = [as_data_of(x._data, g) for x, g in found]
         result = trees.rebuilt(point, slopes)
         return result if isinstance(argnums, list | tuple) else result[0]
 

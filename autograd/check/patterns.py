@@ -76,7 +76,7 @@ class _Evidence:
         return bool(self.entries) and bool((left <= allowed).all())
 
     def pattern(self) -> str:
-        """How the wrong gradient relates to the right one, or "" if it does in no simple delta."""
+        """How the wrong gradient relates to the right one, or "" if it does in no simple way."""
         analytic, worst = self.analytic, self.worst
         if not math.isfinite(worst.analytic):
             return "the gradient is not finite, though the slope is"

@@ -116,6 +116,8 @@ class BackwardFunction(HandDerived):
 
     def _floats(self, tree: Any) -> list[Array]:
         arrays = [np.array(self.host.to_numpy(x)) for x in trees.leaves(tree)]
+        if any(x.dtype.kind == "c" for x in arrays):
+            raise TypeError("with backward=, return complex outputs as two real ones")
         return [x for x in arrays if x.dtype.kind == "f"]
 
     def outputs(self, point: Point) -> list[Data]:

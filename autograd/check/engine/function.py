@@ -18,8 +18,9 @@ from autograd.check.differentiable import (
     as_data_of,
     flat,
     norm,
+    real_data,
 )
-from autograd.check.engine.graph import GraphFunction, NodeCall, graph_of
+from autograd.check.engine.graph import GraphFunction, NodeCall, complex_among, graph_of
 from autograd.check.engine.sandbox import Sandbox
 from autograd.check.function import OpCall, OpInput, Remarks, UserFunction, Variable, described
 from autograd.check.isolation import undo_log
@@ -39,7 +40,7 @@ def outputs_of(result: object) -> list[Any]:
     """The parts of a result that can have a gradient."""
     parts = [y for y in trees.leaves(result, records=True) if not isinstance(y, str)]
     parts = [y if isinstance(y, Node) or type(y) is float else as_array(y) for y in parts]
-    return [y for y in parts if dtype_of(y).kind == "f"]
+    return [y for y in parts if dtype_of(y).kind in "fc"]
 
 
 class Sandboxed(UserFunction):
@@ -62,7 +63,9 @@ class Sandboxed(UserFunction):
             if isinstance(leaf, Tensor):
                 sandbox.working[leaf]["_tracked"] = True
             sandbox.working[leaf]["saved"] = ()
-        self.point = [np.asarray(sandbox.working[leaf]["_data"]) for leaf in self.leaves]
+        data = [sandbox.working[leaf]["_data"] for leaf in self.leaves]
+        self.point = [np.asarray(real_data(x)) for x in data]
+        self.complex_inputs = complex_among(data)
 
     def _call(self, f: Callable[..., Any], point: Point, given: Callable[[Any], Any]) -> Any:
         self.sandbox.reset(self.sandbox.working)
@@ -114,7 +117,7 @@ class OnArrays(Sandboxed):
         return any(isinstance(y, Node) for y in outputs_of(self.first_call(self.f)))
 
     def outputs(self, point: Point) -> list[Data]:
-        return [copy.copy(raw(y)) for y in outputs_of(self.call(self.f, point))]
+        return [copy.copy(real_data(raw(y))) for y in outputs_of(self.call(self.f, point))]
 
     def pullback(self, point: Point) -> Pullback:
         return lambda upstream: [None] * len(point)
@@ -149,7 +152,8 @@ class OnNodes(Sandboxed, GraphFunction):
         """Call the function at the point, noting the graph, the user's lines and the cuts."""
         with self.sandbox.recorded():
             self.results = self.run(self.point)[1]
-        self.base_outputs = [raw(y) for y in self.results]
+        self.base_outputs = [real_data(raw(y)) for y in self.results]
+        self.complex_outputs = complex_among(self.results)
         self.cuts = self.sandbox.cuts
         self.nodes = graph_of(self.results, self.sandbox.start)
         reached, self.calls = set(self.leaves), []
@@ -161,7 +165,7 @@ class OnNodes(Sandboxed, GraphFunction):
 
     def value_mismatch(self) -> Fault | None:
         try:
-            plain = flat(outputs_of(self.on_arrays(self.f, self.point)))
+            plain = flat(real_data(raw(y)) for y in outputs_of(self.on_arrays(self.f, self.point)))
         except Exception:  # it was written for Tensors alone
             return None
         if plain.shape != self.base.shape:

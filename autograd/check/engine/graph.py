@@ -3,14 +3,13 @@
 import copy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autograd.check.differences import EPS
 from autograd.check.differentiable import (
-    Array,
     Baseline,
     Data,
     Differentiable,
@@ -19,8 +18,10 @@ from autograd.check.differentiable import (
     Pullback,
     Violation,
     as_data_of,
+    as_real,
     flat,
     norm,
+    real_data,
 )
 from autograd.check.function import OpCall, Rule
 from autograd.check.naming import parameter_names, place, raised_at
@@ -38,9 +39,15 @@ _outputs = Op("outputs", lambda *ys, upstream: 0.0, vjp=lambda *_, upstream: ups
 
 
 def in_float64(data: Any) -> Any:
-    """A float array in float64; anything else as it is."""
-    floats = isinstance(data, np.ndarray) and data.dtype.kind == "f"
-    return data.astype(np.float64, copy=False) if floats else data
+    """An array of floats or complex numbers in double precision; anything else as it is."""
+    if isinstance(data, np.ndarray) and data.dtype.kind in "fc":
+        return data.astype(np.complex128 if data.dtype.kind == "c" else np.float64, copy=False)
+    return data
+
+
+def complex_among(arrays: Sequence[Any]) -> list[int]:
+    """The positions of the complex ones."""
+    return [i for i, x in enumerate(arrays) if dtype_of(x).kind == "c"]
 
 
 def tracked_leaf(data: Data) -> Node:
@@ -59,6 +66,11 @@ def pull_back(
     found = sweep(root, 1.0, sources=leaves, create_graph=graph)
     del found[root]
     return found
+
+
+def _like(outputs: Sequence[Any], upstream: Sequence[Data]) -> list[Data]:
+    """The upstream gradients as their outputs take them: a float for a Value, else an array."""
+    return [as_data_of(raw(y), np.asarray(g)) for y, g in zip(outputs, upstream, strict=True)]
 
 
 def graph_of(outputs: Sequence[Any], start: int) -> list[Node]:
@@ -87,11 +99,16 @@ class GraphFunction(Differentiable):
         raise NotImplementedError
 
     def outputs(self, point: Point) -> list[Data]:
-        return [raw(y) for y in self.run(point)[1]]
+        return [real_data(raw(y)) for y in self.run(point)[1]]
 
     def pullback(self, point: Point) -> Pullback:
         leaves, outputs = self.run(point)
-        return lambda upstream: [*map(pull_back(outputs, upstream, leaves).get, leaves)]
+
+        def pull(upstream: Sequence[Data]) -> list[Data | None]:
+            found = pull_back(outputs, _like(outputs, upstream), leaves)
+            return [real_data(found.get(leaf)) for leaf in leaves]
+
+        return pull
 
     def derivative(self, by_upstream: bool = False) -> "GraphGradient":
         return GraphGradient(self, by_upstream)
@@ -99,8 +116,8 @@ class GraphFunction(Differentiable):
     def _measure_baseline(self) -> Baseline:
         upstream = self.upstream(self.weights)
         leaves, outputs = self.run(self.point)
-        found = pull_back(outputs, upstream, leaves)
-        analytic = self.filled([*map(found.get, leaves)])
+        found = pull_back(outputs, _like(outputs, upstream), leaves)
+        analytic = self.filled([real_data(found.get(leaf)) for leaf in leaves])
         # Rounding a node moves the result by its gradient times its last digit.
         errors, coarsest = [EPS * norm(self.weights * self.base)], EPS
         for node, g in found.items():
@@ -121,6 +138,7 @@ class GraphGradient(GraphFunction, GradientOf):
         inner, weights = self.parted(point)
         upstream = self.first.upstream(weights)
         leaves, outputs = self.first.run(inner)
+        upstream = _like(outputs, upstream)
         extra = [*map(tracked_leaf, upstream)] if len(point) > len(inner) else []
         with switch("tracking", True):
             constant = [g if type(g) is float else Tensor._leaf(g) for g in upstream]
@@ -134,15 +152,6 @@ class GraphGradient(GraphFunction, GradientOf):
     def outputs(self, point: Point) -> list[Data]:
         return GradientOf.outputs(self, point)
 
-    def upstream(self, weights: Array) -> list[Data]:
-        parts = super().upstream(weights)
-        return [*map(as_data_of, self._kinds, parts)]
-
-    @cached_property
-    def _kinds(self) -> list[Data]:
-        """A gradient that is a Value takes a float, and one that is a 0-d Tensor an array."""
-        return [raw(g) for g in self.run(self.point)[1]]
-
 
 class IsolatedOp(GraphFunction):
     """The op of a node, alone, as a function of the inputs that it saw at `positions`."""
@@ -153,8 +162,10 @@ class IsolatedOp(GraphFunction):
         assert node.op is not None and node.saved is not None
         self.op, self.options, self.positions = node.op, node.options, positions
         self.inputs = [in_float64(x) for x in node.saved[1:]]
-        self.point = [np.asarray(self.inputs[i]) for i in positions]
-        self.base_outputs = [node.saved[0]]
+        self.point = [np.asarray(real_data(self.inputs[i])) for i in positions]
+        self.complex_inputs = complex_among([self.inputs[i] for i in positions])
+        self.complex_outputs = complex_among(node.saved[:1])
+        self.base_outputs = [real_data(node.saved[0])]
 
     def _arguments(self, point: Point) -> list[Any]:
         arguments = list(self.inputs)
@@ -169,7 +180,7 @@ class IsolatedOp(GraphFunction):
         return [arguments[i] for i in self.positions], [self.op(*arguments, **self.options)]
 
     def outputs(self, point: Point) -> list[Data]:
-        return [np.array(like_numpy(self.op.forward, self._arguments(point), self.options), float)]
+        return [as_real(like_numpy(self.op.forward, self._arguments(point), self.options))]
 
     def violation(self) -> Violation | None:
         """The engine refuses a write to an argument. From here on, such a rule gets copies."""
@@ -211,7 +222,7 @@ class IsolatedOp(GraphFunction):
             parts = dict(enumerate(result)) if position is None else {position: result}
             for i, wanted in enumerate(self.positions):
                 if parts.get(wanted) is not None:
-                    shapes[i] = shape_of(parts[wanted])
+                    shapes[i] = shape_of(real_data(parts[wanted]))
             return result
 
         self._wrap_rules(noting)

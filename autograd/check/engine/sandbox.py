@@ -156,7 +156,7 @@ class Sandbox(Observer):
         if self.surrogates is None and not self.recording:
             return
         cut = ""
-        if not local.modes.tracking and dtype_of(result).kind == "f":
+        if not local.modes.tracking and dtype_of(result).kind in "fc":
             cut = ".detach()" if op is identity else "no_grad()"
         tracked = [x for x in inputs if isinstance(x, Node) and x.requires_grad]
         if self.surrogates is not None and tracked and not local.modes.sweeping:

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd.check.differentiable import as_data_of
 from autograd.check.surrogates import Surrogates, combined
 from autograd.core.node import Node
 from autograd.core.op import Op
-from autograd.ops.operands import shape_of
+from autograd.ops.operands import dtype_of, shape_of
 from autograd.ops.reduce import sum as total
 
 
@@ -28,11 +27,13 @@ _surrogate = Op("surrogate", lambda *_, positions: 0.0, vjp=_vjp)  # only its ru
 def substitute(surrogates: Surrogates, name: str, result: Node, saved: Sequence[Any]) -> None:
     """Turn a new node into the surrogate's, if `name` is in `inexact=`."""
     out, *inputs = saved
-    if name not in surrogates.names or np.asarray(out).dtype.kind != "f":
+    if name not in surrogates.names or (kind := dtype_of(out).kind) not in "fc":
         return
     positions = [i for i in surrogates.positions.get(name, ()) if i < len(inputs)]
+    positions = [i for i in positions if dtype_of(inputs[i]).kind == kind]
     x = combined([np.asarray(inputs[i]) for i in positions], shape_of(out))
-    result._data = as_data_of(result._data, surrogates.value(name, x, np.asarray(out)))
+    value = surrogates.value(name, x, np.asarray(out))
+    result._data = float(value) if type(out) is float else value
     if result.op is not None:
         result.op, result.options = _surrogate, {"positions": positions}
         result.saved = (result._data, *inputs)

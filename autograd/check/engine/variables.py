@@ -29,13 +29,16 @@ from autograd.modes import switch
 from autograd.ops.operands import dtype_of
 from autograd.support import trees
 
+_INEXACT = ("f", "c")  # the kinds of dtype that have gradients
+
 
 def as_leaf(x: Any, kind: type[Tensor] = Tensor) -> Node:
     """Plain data as a new float64 leaf: a Value for a number, else a Tensor."""
-    if isinstance(x, float | int | np.generic):
+    is_complex = _kind(x) == "c"
+    if isinstance(x, float | int | np.generic) and not is_complex:
         return Value(float(x))
     with switch("tracking", False):
-        data = Tensor(x, dtype=np.float64)._data
+        data = Tensor(x, dtype=np.complex128 if is_complex else np.float64)._data
     leaf: Tensor = (x._result_type if isinstance(x, Tensor) else kind)._restore(data, True)
     return leaf
 
@@ -44,13 +47,13 @@ def is_numbers(x: Any) -> bool:
     """Whether `x` is a nested list of plain numbers, which stands for an array."""
     if not isinstance(x, list) or not x:
         return False
-    return all(isinstance(part, int | float | np.number) for part in trees.leaves(x))
+    return all(isinstance(part, int | float | complex | np.number) for part in trees.leaves(x))
 
 
 def _packed(x: Any, integers: bool) -> Any:
     """An argument with its lists of numbers as arrays."""
     if is_numbers(x) and (
-        integers or any(isinstance(n, float | np.floating) for n in trees.leaves(x))
+        integers or any(isinstance(n, float | complex | np.inexact) for n in trees.leaves(x))
     ):
         with suppress(ValueError):  # a ragged list stays a list of numbers
             return as_array(x)
@@ -97,8 +100,8 @@ def _split(
         kind, label = _kind(x), x.label if isinstance(x, Node) else ""
         is_fixed = bool(kind) and (fixed.covers(name) or (bool(label) and fixed.covers(label)))
         untracked = chosen and isinstance(x, Tensor) and not x.requires_grad
-        if (kind == "f" and not untracked) or (integers and kind in ("i", "u")):
-            if not isinstance(x, Node) or kind != "f":
+        if (kind in _INEXACT and not untracked) or (integers and kind in ("i", "u")):
+            if not isinstance(x, Node) or kind not in _INEXACT:
                 x = as_leaf(x, tensor_type)
                 x.label = label or name
             if is_fixed:
@@ -172,7 +175,7 @@ def on_nodes(
     """`f` on Values and Tensors, recorded."""
     given = None if params is None else list(named_parameters(params, Node))
     for name, node in given or ():
-        if dtype_of(node).kind != "f":
+        if dtype_of(node).kind not in _INEXACT:
             raise TypeError(f"only floats have gradients, but {name or 'params'} holds integers")
     _protect(f, [params, *inputs, *(node for _, node in given or ())], sandbox)
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.autograd.graph import Node, get_gradient_edge
 
-from autograd.check.differentiable import Array, Data, Differentiable, Point, Pullback, as_real
+from autograd.check.differentiable import Array, Data, Differentiable, Point, Pullback, real_data
 from autograd.support import trees
 
 Tensors = list[torch.Tensor]
@@ -41,8 +41,8 @@ def to_numpy(x: Any) -> Any:
 
 def to_real(x: torch.Tensor) -> Array:
     """A tensor as real numbers of its own precision, in the layout of `as_real`."""
-    array: Array = to_numpy(x)
-    return as_real(array).astype(array.real.dtype) if np.iscomplexobj(array) else array
+    array: Array = real_data(to_numpy(x))
+    return array
 
 
 def from_real(array: Data, like: torch.Tensor, dtype: torch.dtype | None = None) -> torch.Tensor:

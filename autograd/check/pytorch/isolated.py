@@ -87,7 +87,9 @@ class IsolatedCall(TorchDifferentiable):
             return self.filled(gradient_arrays(vjp(outputs, upstream, leaves)))
 
     def pushforward(self, direction: Direction) -> Array | None:
-        with self.call.sandbox.running(parameters=False), forward_ad.dual_level():
+        with self.call.sandbox.running(parameters=False):
+            self.call.sandbox.undo.add(_exit_dual_levels, forward_ad._current_level)
+            forward_ad.enter_dual_level()
             args = self._arguments(self.point)[1]
             for i, delta in direction.items():
                 x = args[self.positions[i]]
@@ -154,6 +156,11 @@ class IsolatedCall(TorchDifferentiable):
             cause = f"start with {name} = {name}.contiguous(). After {after}, it {outcome}"
             return Violation("assumes that its upstream gradient is contiguous", cause)
         return None
+
+
+def _exit_dual_levels(level: int) -> None:
+    while forward_ad._current_level > level:
+        forward_ad.exit_dual_level()
 
 
 def _transposed(g: torch.Tensor) -> torch.Tensor:

@@ -325,5 +325,5 @@ def test_only_a_tiny_difference_is_put_down_to_a_solver_in_a_smooth_function(err
         return squares_gradient(w) * (1 + error * np.array([1, -0.7, 0.4]))
 
     report = gradcheck(squares, w, expected=gradient, raise_on_failure=False)
-    assert report.verdict == verdict and ("rtol=" in str(report)) == (verdict != "fail")
+    assert report.verdict == verdict and "rtol=" in str(report)
     assert fault_list(squares, w, expected=gradient, rtol=1e-6)
