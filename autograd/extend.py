@@ -14,7 +14,7 @@ from autograd.memory.views import alias
 from autograd.memory.writes import bind, refuse_tracked
 from autograd.methods.torch_conversions import destination, require_cpu
 from autograd.migrations import forward_old_modules
-from autograd.modes import Observer, Scope, escape, local, observing, switch
+from autograd.modes import Escape, Observer, Scope, escape, local, observing, switch
 from autograd.ops import fused, random
 from autograd.ops.elementwise import identity, logistic_loss
 from autograd.ops.logic import require_within
@@ -173,5 +173,5 @@ def private_generator(n: int) -> switch:
 
 def generator() -> "np.random.Generator":
     """The current generator, for shuffling, initial weights and checkpoints. Not compilable."""
-    escape("the generator is used directly")
+    escape(Escape.GENERATOR)
     return random.generator()

@@ -7,6 +7,7 @@ import io
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -26,6 +27,18 @@ class Scope:
     parent: Scope | None = None
     owner: Any = None  # the module whose call this is
     folded: bool = False  # drawn as one box unless it is opened
+
+
+class Escape(StrEnum):
+    """The escapes that an observer treats specially. Any other is reported as plain text."""
+
+    PRINTING = "printing"
+    FORMATTING = "formatting"
+    TRUTH = "a truth test"
+    INTEGER = "int()"
+    VALUE_CHANGED = "a Value is changed"
+    GENERATOR = "the generator is used directly"
+    OBSERVER = "another tool watches the ops"
 
 
 class Observer:
@@ -207,7 +220,7 @@ class sweeping(switch):
 
 def observing(observer: Observer) -> switch:
     """Install `observer` for a `with` block, and tell the one it displaces."""
-    escape("another tool watches the ops")
+    escape(Escape.OBSERVER)
     return switch("observer", observer)
 
 

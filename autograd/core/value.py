@@ -16,7 +16,7 @@ from autograd.memory.arrays import as_array
 from autograd.memory.writes import refuse_tracked
 from autograd.methods.node import NodeMethods
 from autograd.methods.operators import binary
-from autograd.modes import escape, local, switch
+from autograd.modes import Escape, escape, local, switch
 from autograd.ops import elementwise
 from autograd.ops.operands import NO_OPTIONS, Shape, without_domain_errors
 
@@ -191,7 +191,7 @@ class Value(Node, NodeMethods):
     def data(self, data: Any) -> None:
         if self._is_set_by_observer("data", data):
             return
-        escape("a Value is changed", self)
+        escape(Escape.VALUE_CHANGED, self)
         if type(data) is not float:
             refuse_tracked(data, "assigning to .data")
             with switch("tracking", False):
@@ -210,7 +210,7 @@ class Value(Node, NodeMethods):
     def grad(self, grad: Any) -> None:
         if self._is_set_by_observer("grad", grad):
             return
-        escape("a Value is changed", self)
+        escape(Escape.VALUE_CHANGED, self)
         self._grad = grad if grad is None or isinstance(grad, Value) else _number(grad)
 
     def detach(self) -> Value:

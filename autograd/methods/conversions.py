@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from autograd.dispatch import protocols
 from autograd.methods.torch_shapes import OpError
-from autograd.modes import local
+from autograd.modes import Escape, local
 from autograd.ops.operands import Operand, quiet
 
 
@@ -49,18 +49,18 @@ def to_float(self: Any) -> float:
 
 
 def to_int(self: Operand) -> int:
-    return int(_number(self, "int()"))
+    return int(_number(self, Escape.INTEGER))
 
 
 def to_bool(self: Operand) -> bool:
-    return bool(_number(self, "a truth test"))
+    return bool(_number(self, Escape.TRUTH))
 
 
 @quiet
 def formatted(self: Operand, spec: str) -> str:
     if not spec:
         return str(self)
-    data = np.asarray(self._read("formatting"))
+    data = np.asarray(self._read(Escape.FORMATTING))
     return np.array2string(data, separator=", ", formatter={"all": lambda x: format(x, spec)})
 
 

@@ -25,6 +25,7 @@ from autograd.methods.operators import binary, unary
 from autograd.methods.operators import in_place as augmented
 from autograd.methods.reductions import either
 from autograd.methods.torch_reductions import ValuesIndices
+from autograd.modes import Escape
 from autograd.ops import arrange, index, logic, products
 from autograd.ops.operands import Shape, quiet, shape_of
 
@@ -124,7 +125,7 @@ class TensorMethods(NodeMethods):
             return np.array2string(data, separator=", ", prefix=prefix, precision=4)
 
         start = f"{type(self).__name__}("
-        parts = [shown(self._read("printing"), start)]
+        parts = [shown(self._read(Escape.PRINTING), start)]
         if self.size > np.get_printoptions()["threshold"] or (self.ndim > 1 and not self.size):
             parts.append(f"shape={self.shape}")
         if self.dtype.name not in ("float64", "int64", "bool"):

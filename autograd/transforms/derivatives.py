@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, overload
 
 import numpy as np
 
@@ -12,19 +12,50 @@ from autograd.transforms.trace import (
     Argnums,
     Function,
     Trace,
-    fitting,
-    joined,
-    like,
+    Tree,
+    as_gradient_of,
+    checked_leaves,
+    raveled,
     rebuilt,
-    tracer,
+    tracing,
 )
 
 __all__ = ["grad", "hvp", "jvp", "value_and_grad", "vjp"]
 
 
+R = TypeVar("R")
+X = TypeVar("X")
+Primals = TypeVarTuple("Primals")
+Value_co = TypeVar("Value_co", covariant=True)
+
+
+class Gradient(Protocol):
+    """A function whose result has the form of its first argument."""
+
+    def __call__(self, x: X, /, *args: object, **kwargs: object) -> X: ...
+
+
+class HessianProduct(Protocol):
+    """A function of a point and a direction, whose result has the form of the point."""
+
+    def __call__(self, x: X, v: object, /, *args: object, **kwargs: object) -> X: ...
+
+
+class ValueAndGradient(Protocol[Value_co]):
+    """A function that gives a value, and a gradient in the form of its first argument."""
+
+    def __call__(self, x: X, /, *args: object, **kwargs: object) -> tuple[Value_co, X]: ...
+
+
+@overload
 def value_and_grad(
-    f: Function, argnums: Argnums = 0, has_aux: bool = False
-) -> Callable[..., tuple[Any, Any]]:
+    f: Callable[..., R], argnums: Literal[0] = 0, has_aux: bool = False
+) -> ValueAndGradient[R]: ...
+@overload
+def value_and_grad(
+    f: Callable[..., R], argnums: Argnums, has_aux: bool = False
+) -> Callable[..., tuple[R, Tree]]: ...
+def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """Like `grad`, but the new function returns what `f` returns, and then the gradient.
 
     Args:
@@ -38,7 +69,7 @@ def value_and_grad(
     >>> value_and_grad(lambda x: x**3)(2.0)
     (8.0, 12.0)
     """
-    traced = tracer(f, argnums, has_aux)
+    traced = tracing(f, argnums, has_aux)
 
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         trace = traced(*args, **kwargs)
@@ -58,6 +89,10 @@ def value_and_grad(
     return both
 
 
+@overload
+def grad(f: Function, argnums: Literal[0] = 0, has_aux: Literal[False] = False) -> Gradient: ...
+@overload
+def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Tree]: ...
 def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """The gradient of `f`, a function that returns one number, by the argument(s) `argnums`.
 
@@ -72,7 +107,7 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     >>> grad(lambda x: x**3)(2.0), grad(grad(lambda x: x**3))(2.0)
     (12.0, 12.0)
     """
-    both = value_and_grad(f, argnums, has_aux)
+    both: Function = value_and_grad(f, argnums, has_aux)
 
     def gradient(*args: Any, **kwargs: Any) -> Any:
         value, slope = both(*args, **kwargs)
@@ -81,7 +116,7 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     return gradient
 
 
-def vjp(f: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+def vjp(f: Callable[..., R], *primals: *Primals) -> tuple[R, Callable[[object], tuple[*Primals]]]:
     """`f(*primals)`, and a function that turns a gradient of it into one for each primal.
 
     >>> value, pullback = vjp(lambda a, b: a * b, 2.0, 3.0)
@@ -92,7 +127,7 @@ def vjp(f: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...
     return trace.value(), trace.pullback
 
 
-def jvp(f: Function, primals: Any, tangents: Any) -> tuple[Any, Any]:
+def jvp(f: Callable[..., R], primals: object, tangents: object) -> tuple[R, R]:
     """`f(*primals)`, and its derivative in the direction `tangents`.
 
     Both are tuples with an entry for each argument; anything else is the one argument.
@@ -102,29 +137,29 @@ def jvp(f: Function, primals: Any, tangents: Any) -> tuple[Any, Any]:
     """
     if not isinstance(primals, tuple):
         primals, tangents = (primals,), (tangents,)
-    direction = fitting(primals, tangents, "tangent")
+    direction = checked_leaves(primals, tangents, "tangent")
     trace = Trace(lambda point: f(*point), primals, direction)
     if not direction:
         raise TypeError("jvp needs something to differentiate by, but the primals hold no numbers")
-    (slope,) = trace.transposed().pull(joined(direction), trace.gives_nodes)
+    (slope,) = trace.transposed().pull(raveled(direction), trace.as_nodes)
     edges = pairwise(accumulate((y.size for y in trace.outputs), initial=0))
     slopes = (
-        like(y, reshape(slope[a:b], y.shape) if len(trace.outputs) > 1 else slope)
+        as_gradient_of(y, reshape(slope[a:b], y.shape) if len(trace.outputs) > 1 else slope)
         for y, (a, b) in zip(trace.outputs, edges, strict=True)
     )
     return trace.value(), rebuilt(trace.result, map(trace.output, slopes))
 
 
-def hvp(f: Function) -> Function:
+def hvp(f: Function) -> HessianProduct:
     """`hvp(f)(x, v, *args)` is the Hessian of `f(x, *args)` times `v`, without the matrix.
 
     >>> hvp(lambda x: (x**3).sum())(np.array([1.0, 2.0]), np.array([1.0, 0.0]))
     array([6., 0.])
     """
-    traced = tracer(grad(f), 0)
+    traced = tracing(grad(f), 0)
 
     def product(x: Any, v: Any, /, *args: Any, **kwargs: Any) -> Any:
-        fitting(x, v, "vector")
+        checked_leaves(x, v, "vector")
         return traced(x, *args, **kwargs).pullback(v)  # the Hessian is symmetric
 
     return product

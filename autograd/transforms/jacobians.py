@@ -1,5 +1,6 @@
 """Whole matrices of derivatives. Many rows share one sweep, which `vmap` maps over them."""
 
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -12,16 +13,25 @@ from autograd.ops.elementwise import where
 from autograd.ops.logic import isnan, require_within
 from autograd.ops.shape import astype, concatenate, reshape, stack
 from autograd.support.memory_limit import require_room
-from autograd.transforms.batch import Level
-from autograd.transforms.trace import Argnums, Function, Trace, like, rebuilt, tracer
+from autograd.transforms.batch import BatchTrace
+from autograd.transforms.trace import (
+    Argnums,
+    Function,
+    Trace,
+    Tree,
+    as_gradient_of,
+    rebuilt,
+    tracing,
+)
 
 __all__ = ["hessian", "jacobian"]
 
-_ENTRIES = 1 << 22  # that the gradients of one sweep may have: more would only leave the cache
-_OVERHEAD = {True: 48, False: 6}  # plain sweeps that a mapped one costs, for a Value and a Tensor
+_MAX_ENTRIES = 1 << 22  # in the gradients of one backward pass, so that they fit the cache
+# How many plain backward passes one under vmap costs, for a node that is a Value or a Tensor.
+_VALUE_OVERHEAD, _TENSOR_OVERHEAD = 48, 6
 
 
-def jacobian(f: Function, argnums: Argnums = 0) -> Function:
+def jacobian(f: Function, argnums: Argnums = 0) -> Callable[..., Tree]:
     """All first derivatives of `f` by the argument(s) `argnums`: the result's axes, then theirs.
 
     The work grows with the number of results or of arguments' entries, whichever is smaller.
@@ -33,11 +43,11 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
     array([[2., 0.],
            [0., 4.]])
     """
-    traced = tracer(f, argnums)
+    traced = tracing(f, argnums)
 
     def derivatives(*args: Any, **kwargs: Any) -> Any:
         trace = traced(*args, **kwargs)
-        size, nodes = trace.root.size, trace.gives_nodes
+        size, nodes = trace.root.size, trace.as_nodes
         require_room(
             3 * size * sum(x.size * x.dtype.itemsize for x in trace.sources),  # rows, stack, result
             f"a matrix of {size:,} × {sum(x.size for x in trace.sources):,} derivatives",
@@ -58,7 +68,7 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
     return derivatives
 
 
-def hessian(f: Function, argnums: Argnums = 0) -> Function:
+def hessian(f: Function, argnums: Argnums = 0) -> Callable[..., Tree]:
     """All second derivatives of `f` by the argument(s) `argnums`: the Jacobian of its Jacobian.
 
     Returns:
@@ -74,12 +84,12 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
 def _block(rows: Any, y: Any, x: Any) -> Any:
     """The derivatives of `y` by `x`, in their shape."""
     block = reshape(rows, y.shape + x.shape)
-    return block.copy() if y.shape else like(x, block)
+    return block.copy() if y.shape else as_gradient_of(x, block)
 
 
 def _matrices(trace: Trace) -> list[Any]:
     """For each source, its gradient for each entry of the root, as the rows of a matrix."""
-    sizes, nodes = [x.size for x in trace.sources], trace.gives_nodes
+    sizes, nodes = [x.size for x in trace.sources], trace.as_nodes
     # Forward mode differentiates the rules, and a user's are not known to allow that.
     builtin = all(node.op is None or node.op.builtin for node in trace.graph)
     if not builtin or not 0 < 2 * sum(sizes) < trace.root.size:
@@ -88,7 +98,7 @@ def _matrices(trace: Trace) -> list[Any]:
     matrices = [columns[a:b].T for a, b in pairwise(accumulate(sizes, initial=0))]
     try:  # a check, unlike an `if`, also works in vmap and compile
         require_within(isnan(columns), 0, 0, "")
-    except ValueError:  # 0 * inf strikes other entries in reverse mode, as in sqrt(relu(x))
+    except ValueError:  # a NaN from 0 * inf, as in sqrt(relu(x)), which reverse mode may avoid
         pairs = zip(matrices, _rows(trace, nodes), strict=True)
         matrices = [where(isnan(forward), back, forward) for forward, back in pairs]
     return [astype(m, x.dtype) for m, x in zip(matrices, trace.sources, strict=True)]
@@ -99,24 +109,25 @@ def _rows(trace: Trace, nodes: bool) -> list[Any]:
     root, graph, observer = trace.root, trace.graph, local.modes.observer
     if not root.size:
         return [Tensor(np.zeros((0, x.size), x.dtype)) for x in trace.sources]
-    step = min(root.size, _ENTRIES // sum(node.size for node in graph))
-    overhead = sum(_OVERHEAD[isinstance(node, Value)] for node in graph) / len(graph)
+    step = min(root.size, _MAX_ENTRIES // sum(node.size for node in graph))
+    costs = [_VALUE_OVERHEAD if isinstance(node, Value) else _TENSOR_OVERHEAD for node in graph]
+    overhead = sum(costs) / len(costs)
 
-    def units(start: int, count: int) -> Any:
+    def basis(start: int, count: int) -> Any:
         count = min(count, root.size - start)
         return np.eye(count, root.size, start, root.dtype).reshape(count, *root.shape)
 
     def together(start: int) -> list[Any]:
-        weights = Tensor._leaf(units(start, step))
-        level = Level(len(weights))
-        gradients = level.call(lambda: trace.pull(level.enter(weights), nodes))
-        return [level.leave(g) for g in gradients]
+        weights = Tensor._leaf(basis(start, step))
+        level = BatchTrace(len(weights))
+        gradients = level.call(lambda: trace.pull(level.wrap(weights), nodes))
+        return [level.unwrap(g) for g in gradients]
 
-    # A tool that looks at the sweep names an entry of one row.
+    # `detect_anomaly` and `gradcheck` name the entry at fault, so they get one row at a time.
     if step < overhead or (observer is not None and not observer.records):
-        rows = [trace.pull(units(i, 1).reshape(root.shape), nodes) for i in range(root.size)]
-        wholes = map(stack, zip(*rows, strict=True))
+        rows = [trace.pull(basis(i, 1).reshape(root.shape), nodes) for i in range(root.size)]
+        batches = map(stack, zip(*rows, strict=True))
     else:
         chunks = zip(*map(together, range(0, root.size, step)), strict=True)
-        wholes = (concatenate(parts) if parts[1:] else parts[0] for parts in chunks)  # type: ignore[assignment]
-    return [reshape(m, (root.size, x.size)) for m, x in zip(wholes, trace.sources, strict=True)]
+        batches = (concatenate(parts) if parts[1:] else parts[0] for parts in chunks)  # type: ignore[assignment]
+    return [reshape(m, (root.size, x.size)) for m, x in zip(batches, trace.sources, strict=True)]

@@ -1,7 +1,7 @@
 """`scan`: a function of one step, over a sequence.
 
-`scan` takes the nesting off its arguments and makes a `Loop`, which holds all that is to be known
-of the computation. `Loop.unrolled` repeats the step, unless `compile` makes a real loop of it.
+`scan` flattens its nested arguments into a `Loop`. `Loop.unrolled` calls the step in Python, unless
+`compile` is recording and makes a real loop of it.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,6 +22,7 @@ from autograd.transforms.trace import leaves, matching_leaves, rebuilt
 __all__ = ["scan"]
 
 Carry = TypeVar("Carry")
+Y = TypeVar("Y")
 Parts = Sequence[Any]  # numbers, arrays and nodes, without any nesting
 _ARRAYS = Tensor, np.ndarray
 
@@ -48,7 +49,7 @@ class Loop:
         """The `y`s of a loop without steps. Only a call can tell their shapes."""
         try:
             _, y = quiet(self.step)(self.init, [np.zeros(x.shape[1:], x.dtype) for x in self.xs])
-        except (ValueError, ArithmeticError):  # as `solve` for zeros, but not for an empty batch
+        except (ValueError, ArithmeticError):  # zeros can be invalid, as for `solve`: use no rows
             carry = [np.zeros((0, *shape_of(x)), dtype_of(x)) for x in self.init]
             with no_grad():
                 ys = vmap(lambda carry, x: list(self.step(carry, x)[1]))(carry, list(self.xs))
@@ -69,12 +70,12 @@ class Loop:
 
 
 def scan(
-    f: Callable[[Carry, Any], tuple[Carry, Any]],
+    f: Callable[[Carry, Any], tuple[Carry, Y]],
     init: Carry,
     xs: Any = None,
     length: int | None = None,
     reverse: bool = False,
-) -> tuple[Carry, Any]:
+) -> tuple[Carry, Y]:
     """Run `carry, y = f(carry, x)` for each `x` along the first axis of `xs`, from `init` on.
 
     The carry, `xs` and `y` can each be nested. The carry must keep its structure and shapes.
@@ -103,20 +104,20 @@ def scan(
 
     def step(carry: Parts, x: Parts) -> tuple[Parts, Parts]:
         start = next_serial()
-        result = f(rebuilt(init, map(_own, carry)), rebuilt(xs, map(_own, x)))
+        result = f(rebuilt(init, map(_copied, carry)), rebuilt(xs, map(_copied, x)))
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(f"scan needs f to return (carry, y), got a {type(result).__name__}")
         if not first_y:
             first_y.append(result[1])
-        carry = _parts_like(init, result[0], "carry that f returns")
-        y = _parts_like(first_y[0], result[1], "y of each step")
-        return carry, [_own(part) if _outlives_step(part, start) else part for part in y]
+        carry = same_structure(init, result[0], "carry that f returns")
+        y = same_structure(first_y[0], result[1], "y of each step")
+        return carry, [_copied(part) if _outlives_step(part, start) else part for part in y]
 
     carry, ys = Loop(step, leaves(init), sequences, lengths.pop(), reverse, f).run()
     return rebuilt(init, carry), rebuilt(first_y[0], ys)
 
 
-def _own(x: Any) -> Any:
+def _copied(x: Any) -> Any:
     """A copy, so that a `+=` in the step reaches neither the caller's data nor an earlier `y`."""
     return identity(x) if isinstance(x, Tensor) else x.copy() if isinstance(x, np.ndarray) else x
 
@@ -126,7 +127,7 @@ def _outlives_step(y: Any, start: int) -> bool:
     return y._view is not None or y.serial < start if isinstance(y, Tensor) else True
 
 
-def _parts_like(tree: Any, other: Any, what: str) -> list[Any]:
+def same_structure(tree: Any, other: Any, what: str) -> list[Any]:
     """The leaves of `other`, which must have the structure and the shapes of `tree`."""
     if type(other) in _ARRAYS and type(tree) in _ARRAYS and other.shape == tree.shape:
         return [other]  # as in most steps, for which a walk would cost more than their ops

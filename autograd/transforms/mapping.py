@@ -1,6 +1,7 @@
 """`vmap`: a function of one example, over a batch."""
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -10,22 +11,24 @@ from autograd.ops.elementwise import identity
 from autograd.ops.operands import shape_of
 from autograd.ops.shape import moveaxis
 from autograd.support import trees
-from autograd.transforms.batch import Level
+from autograd.transforms.batch import BatchTrace
 from autograd.transforms.trace import (
-    Function,
-    handed_out,
+    captured_nodes,
     leaves,
-    older_inputs,
     rebuilt,
-    wants_nodes,
+    returns_nodes,
+    to_output,
 )
 
 __all__ = ["vmap"]
 
+R = TypeVar("R")
+Axes: TypeAlias = "int | Sequence[Axes] | Mapping[str, Axes] | None"
+
 
 def vmap(
-    f: Function, in_axes: Any = 0, out_axes: Any = 0, *, axis_size: int | None = None
-) -> Function:
+    f: Callable[..., R], in_axes: Axes = 0, out_axes: Axes = 0, *, axis_size: int | None = None
+) -> Callable[..., R]:
     """A function that gives `f` of each example in a batch, with no loop in Python.
 
     Args:
@@ -45,29 +48,29 @@ def vmap(
     def batched(*args: Any, **kwargs: Any) -> Any:
         given = leaves((args, kwargs))
         axes = _axes(args, in_axes, "in_axes") + _axes(kwargs, 0, "in_axes")
-        wholes = [_examples_first(x, axis) for x, axis in zip(given, axes, strict=True)]
-        sizes = {len(x) for x, axis in zip(wholes, axes, strict=True) if axis is not None}
+        batches = [_examples_first(x, axis) for x, axis in zip(given, axes, strict=True)]
+        sizes = {len(x) for x, axis in zip(batches, axes, strict=True) if axis is not None}
         sizes |= set() if axis_size is None else {axis_size}
         if len(sizes) != 1:
             found = f"they have {sorted(sizes)}" if sizes else "in_axes names no axis"
             raise ValueError(f"vmap needs one number of examples in its arguments, but {found}")
 
-        level = Level(sizes.pop())
+        level = BatchTrace(sizes.pop())
 
         def on_one_example() -> tuple[Any, list[Any]]:
-            ones = [x if i is None else level.enter(x) for x, i in zip(wholes, axes, strict=True)]
+            ones = [x if i is None else level.wrap(x) for x, i in zip(batches, axes, strict=True)]
             positional, named = rebuilt((args, kwargs), ones)
             result = f(*positional, **named)
             return result, [identity(y) if isinstance(y, Tensor) else y for y in leaves(result)]
 
         result, outputs = level.call(on_one_example)
         places = _axes(result, out_axes, "out_axes")
-        outputs = [_left(level, y, axis) for y, axis in zip(outputs, places, strict=True)]
+        outputs = [_unmapped(level, y, axis) for y, axis in zip(outputs, places, strict=True)]
 
         graph = (x for y in outputs if isinstance(y, Node) for x in ancestors(y, level.start))
-        if wants_nodes(given) or older_inputs(graph, level.start):
+        if returns_nodes(given) or captured_nodes(graph, level.start):
             return rebuilt(result, outputs)
-        return rebuilt(result, (handed_out(y, False) for y in outputs))
+        return rebuilt(result, (to_output(y, False) for y in outputs))
 
     return batched
 
@@ -94,10 +97,10 @@ def _examples_first(x: Any, axis: int | None) -> Any:
     return identity(moveaxis(as_tensor(x), axis, 0) if axis else as_tensor(x))
 
 
-def _left(level: Level, y: Any, axis: int | None) -> Any:
+def _unmapped(level: BatchTrace, y: Any, axis: int | None) -> Any:
     """A result as it is outside the vmap."""
     if axis is None:
-        if level.has(y):
+        if level.is_batched(y):
             raise ValueError("out_axes is None for a result that differs between the examples")
         return y
-    return moveaxis(level.leave(y), 0, axis) if axis else level.leave(y)
+    return moveaxis(level.unwrap(y), 0, axis) if axis else level.unwrap(y)

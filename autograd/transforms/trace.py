@@ -4,11 +4,12 @@ Each call gives the function new nodes of its own, and sweeps only the paths tha
 So nested calls cannot confuse their variables, and no `.grad` is touched.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd.core.backward import sweep
 from autograd.core.node import Node, ancestors
@@ -28,6 +29,10 @@ rebuilt = partial(trees.rebuilt, records=True)
 matching_leaves = partial(trees.matching_leaves, records=True)
 
 Function = Callable[..., Any]
+# What transforms take and give. A dataclass of these is one too, which a union cannot say.
+Tree: TypeAlias = (
+    "Tensor | Value | NDArray[np.floating[Any]] | float | Sequence[Tree] | Mapping[str, Tree]"
+)
 Argnums = int | Sequence[int]
 
 
@@ -38,7 +43,7 @@ _BYPASSED = (
 )
 
 
-def _named(nodes: Sequence[Any]) -> str:
+def _described(nodes: Sequence[Any]) -> str:
     """A few tracked nodes, in words."""
     words = [
         (repr(x.label) if x.label else f"a tracked {type(x).__name__}")
@@ -52,7 +57,7 @@ def _named(nodes: Sequence[Any]) -> str:
     return ", ".join(words) + (f" and {len(nodes) - 3} more" if nodes[3:] else "")
 
 
-def older_inputs(graph: Iterable[Node], since: int) -> list[Node]:
+def captured_nodes(graph: Iterable[Node], since: int) -> list[Node]:
     """The tracked inputs of these nodes that were made before the serial number `since`."""
     inputs = (pair for node in graph for pair in zip(node.inputs, node.needed, strict=True))
     return list({x: None for x, need in inputs if need and x.serial < since})
@@ -62,6 +67,9 @@ class Trace:
     """One call of `function(point)`, with the graph from the point to the result.
 
     `context` has the other arguments. With `has_aux`, the function returns its result in a pair.
+    `sources` are the nodes for the leaves of the point, and `root` joins those of the result.
+    The call has an outer graph if its result depends on tracked nodes of the caller's: then its
+    derivatives must be differentiable too. None for `has_outer_graph` has that found out.
     """
 
     def __init__(
@@ -69,13 +77,13 @@ class Trace:
         function: Function,
         point: Any,
         context: Any = None,
-        has_past: bool | None = None,
+        has_outer_graph: bool | None = None,
         has_aux: bool = False,
     ) -> None:
         self.point = point
-        self.gives_nodes = wants_nodes([*leaves(point), context])
-        self._gives_tensors = False  # even for a float, whose gradient is a Value otherwise
-        self._own: set[Node] = set()
+        self.as_nodes = returns_nodes([*leaves(point), context])
+        self._as_tensors = False  # a float's gradient is then a 0-d Tensor, not a Value
+        self._fresh: set[Node] = set()  # the tracked leaves made here of plain arguments
         with switch("tracking", True), switch("differentiating", True):
             self.sources = [identity(self._tracked(x)) for x in leaves(point)]
             # The function gets nodes of its own, and so may assign to their entries.
@@ -85,9 +93,11 @@ class Trace:
             self.outputs = [identity(_as_node(y)) for y in leaves(self.result)]
             if not self.outputs:
                 raise TypeError(f"cannot differentiate a function that returns {self.result!r}")
-            self.root = joined(self.outputs)
-        self._since = min((x.serial for x in (*self.sources, *self._own)), default=0)
-        self._has_past = self._look_behind() if has_past is None else has_past
+            self.root = raveled(self.outputs)
+        self._since = min((x.serial for x in (*self.sources, *self._fresh)), default=0)
+        self._has_outer_graph = (
+            self._find_outer_graph() if has_outer_graph is None else has_outer_graph
+        )
 
     @cached_property
     def graph(self) -> list[Any]:
@@ -101,51 +111,57 @@ class Trace:
         leaf = Value(x) if is_number else Tensor(x, requires_grad=True)
         if isinstance(x, Tensor) and x._rank > Tensor._rank:
             leaf = x._result_type._leaf(leaf._data).requires_grad_()
-        self._own.add(leaf)
+        self._fresh.add(leaf)
         return leaf
 
-    def _look_behind(self) -> bool:
+    def _find_outer_graph(self) -> bool:
         """Whether the result depends on tracked nodes that the caller could differentiate by."""
         sources = set(self.sources)
-        older = older_inputs((node for node in self.graph if node not in sources), self._since)
+        older = captured_nodes((node for node in self.graph if node not in sources), self._since)
         unused, reached = sources.difference(self.graph), set(older)
         if bypassed := [
             x.inputs[0] for x in self.sources if x in unused and x.inputs[0] in reached
         ]:
-            warn(_BYPASSED.format(_named(bypassed)), GraphWarning)
-        if older and local.modes.tracking and not self.gives_nodes:  # or their graph would be cut
-            self.gives_nodes = True
-            self._gives_tensors = any(isinstance(x, Tensor) for x in older)
-        return self._leads_out(self.graph)
+            warn(_BYPASSED.format(_described(bypassed)), GraphWarning)
+        if older and local.modes.tracking and not self.as_nodes:  # plain results would cut them off
+            self.as_nodes = True
+            self._as_tensors = any(isinstance(x, Tensor) for x in older)
+        return self._reaches_outer_graph(self.graph)
 
-    def _leads_out(self, graph: list[Node]) -> bool:
-        return self.gives_nodes and any(
-            x.requires_grad and x not in self._own and (x.op is None or x.serial < self._since)
+    def _reaches_outer_graph(self, graph: list[Node]) -> bool:
+        return self.as_nodes and any(
+            x.requires_grad and x not in self._fresh and (x.op is None or x.serial < self._since)
             for node in graph
             for x in (node, *node.inputs)
             if isinstance(x, Node)
         )
 
-    def _given(self, y: Any, has_past: bool) -> Any:
-        if has_past and local.modes.tracking:
+    def _exported(self, y: Any, has_outer_graph: bool) -> Any:
+        if has_outer_graph and local.modes.tracking:
             return self.output(identity(y))
         with no_grad():
             return self.output(identity(y) if isinstance(y, Tensor) else y.detach())
 
     def output(self, node: Any) -> Any:
         """A value or a derivative, as the caller gets it."""
-        return as_tensor(node) if self._gives_tensors else handed_out(node, self.gives_nodes)
+        return as_tensor(node) if self._as_tensors else to_output(node, self.as_nodes)
 
     def value(self) -> Any:
         """The function's result, as the caller gets it."""
-        return rebuilt(self.result, (self._given(y, self._has_past) for y in self.outputs))
+        return rebuilt(
+            self.result, (self._exported(y, self._has_outer_graph) for y in self.outputs)
+        )
 
     def aux(self) -> Any:
         """The second half of what the function returned, as the caller gets it."""
 
         def given(y: Any) -> Any:
             is_node = isinstance(y, Node)
-            return self._given(y, self._leads_out(ancestors(y, self._since))) if is_node else y
+            return (
+                self._exported(y, self._reaches_outer_graph(ancestors(y, self._since)))
+                if is_node
+                else y
+            )
 
         parts = leaves(self._aux)  # a tree without nodes stays the object that it is
         has_nodes = any(isinstance(y, Node) for y in parts)
@@ -155,36 +171,38 @@ class Trace:
         """The trace of `pull`. That is linear, so its own pullback is the Jacobian itself."""
         root = self.root
         zeros = 0.0 if isinstance(root, Value) else np.zeros(root.shape, _float(root))
-        return Trace(lambda weights: self.pull(weights, True), zeros, has_past=self._has_past)
+        return Trace(
+            lambda weights: self.pull(weights, True), zeros, has_outer_graph=self._has_outer_graph
+        )
 
-    def pull(self, weights: Any, gives_nodes: bool) -> list[Any]:
+    def pull(self, weights: Any, as_nodes: bool) -> list[Any]:
         """The gradient of sum(weights * root) for each source, as a node."""
-        tracked = self._has_past or (isinstance(weights, Node) and weights.requires_grad)
-        create_graph = gives_nodes and tracked and local.modes.tracking
+        tracked = self._has_outer_graph or (isinstance(weights, Node) and weights.requires_grad)
+        create_graph = as_nodes and tracked and local.modes.tracking
         if isinstance(self.root, Tensor) or is_mapped(weights):
             weights = astype(as_tensor(weights), _float(self.root))
         elif not isinstance(weights, Value):
             weights = as_value(weights)
         found = sweep(self.root, weights, sources=self.sources, create_graph=create_graph)
         with switch("tracking", create_graph):
-            return [like(x, found.get(x)) for x in self.sources]
+            return [as_gradient_of(x, found.get(x)) for x in self.sources]
 
     def pullback(self, cotangent: Any) -> Any:
         """The gradient of sum(cotangent * result), as the caller gets it."""
-        parts = fitting(self.result, cotangent, "cotangent")
-        nodes = self.gives_nodes or wants_nodes(leaves(cotangent))
-        gradients = self.pull(joined(parts), nodes)
-        is_as_usual = nodes == self.gives_nodes
-        return rebuilt(self.point, map(self.output, gradients) if is_as_usual else gradients)
+        parts = checked_leaves(self.result, cotangent, "cotangent")
+        nodes = self.as_nodes or returns_nodes(leaves(cotangent))
+        gradients = self.pull(raveled(parts), nodes)
+        is_same_kind = nodes == self.as_nodes
+        return rebuilt(self.point, map(self.output, gradients) if is_same_kind else gradients)
 
 
-def wants_nodes(arguments: Any) -> bool:
+def returns_nodes(arguments: Any) -> bool:
     """Whether a transform with these arguments gives nodes, and not plain numbers and arrays."""
     inside = local.modes.differentiating or is_mapping()
     return inside or any(isinstance(x, Node) for x in trees.leaves(arguments))
 
 
-def joined(parts: Sequence[Any]) -> Any:
+def raveled(parts: Sequence[Any]) -> Any:
     """One part as it is, or the entries of several in one vector."""
     return concatenate(parts, axis=None) if len(parts) > 1 else parts[0]
 
@@ -204,7 +222,7 @@ def _float(x: Any) -> Any:
     return x.dtype if x.dtype.kind == "f" else np.float64
 
 
-def like(source: Any, gradient: Any) -> Any:
+def as_gradient_of(source: Any, gradient: Any) -> Any:
     """A gradient as the same kind of node as its source; zeros where none arrived."""
     if isinstance(source, Value) and not is_mapped(gradient):
         return as_value(0.0 if gradient is None else gradient)
@@ -215,8 +233,8 @@ def like(source: Any, gradient: Any) -> Any:
     return kind._apply(identity, (astype(as_tensor(gradient), _float(source)),), NO_OPTIONS)
 
 
-def handed_out(node: Any, as_node: bool) -> Any:
-    """A result as it is, or as a plain number or array."""
+def to_output(node: Any, as_node: bool) -> Any:
+    """`node` itself if `as_node`, or else its data as a plain number or array."""
     if as_node or not isinstance(node, Tensor | Value):
         return node
     if isinstance(node, Value):
@@ -225,7 +243,7 @@ def handed_out(node: Any, as_node: bool) -> Any:
     return array if array.ndim else array[()]
 
 
-def fitting(tree: Any, vector: Any, what: str) -> list[Any]:
+def checked_leaves(tree: Any, vector: Any, what: str) -> list[Any]:
     """The leaves of `vector`, which must have the structure and the shapes of `tree`."""
     parts = [operand(part) for part in matching_leaves(tree, vector, what)]
     for x, part in zip(leaves(tree), parts, strict=True):
@@ -234,7 +252,7 @@ def fitting(tree: Any, vector: Any, what: str) -> list[Any]:
     return parts
 
 
-def tracer(f: Function, argnums: Argnums, has_aux: bool = False) -> Callable[..., Trace]:
+def tracing(f: Function, argnums: Argnums, has_aux: bool = False) -> Callable[..., Trace]:
     """A function with the arguments of `f` that traces it by those that `argnums` names."""
     numbers = list(argnums) if isinstance(argnums, Sequence) else [argnums]
     if not callable(f):

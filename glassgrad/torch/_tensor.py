@@ -23,7 +23,7 @@ from autograd.methods import torch_conversions as conversions
 from autograd.methods import torch_reductions, torch_shapes
 from autograd.methods.torch_conversions import Target, require_cpu
 from autograd.methods.torch_shapes import OpError
-from autograd.modes import local, switch
+from autograd.modes import Escape, local, switch
 from autograd.ops import arrange, elementwise
 from autograd.ops.shape import Axes, astype, operand
 from autograd.support import trees
@@ -166,7 +166,7 @@ class Tensor(autograd.Tensor):
         return filled_or_copied(data, self.dtype)
 
     def __repr__(self) -> str:
-        array, remarks = np.asarray(self._read("printing")), []
+        array, remarks = np.asarray(self._read(Escape.PRINTING)), []
         if not array.size and array.ndim != 1:
             remarks.append(f"size={array.shape}")
         implied = [get_default_dtype(), *[_dtypes.int64, _dtypes.bool] * (array.size > 0)]

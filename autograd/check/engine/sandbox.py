@@ -21,7 +21,7 @@ from autograd.core.node import Node, next_serial
 from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.memory.versions import RECORD
-from autograd.modes import Observer, local, observing, switch
+from autograd.modes import Escape, Observer, local, observing, switch
 from autograd.ops import random
 from autograd.ops.elementwise import identity
 from autograd.ops.operands import dtype_of
@@ -29,7 +29,7 @@ from autograd.support.site import Site, user_line
 
 _FIELDS = ("_data", "_grad", "_view", "_layout", "_copy_on_write", *RECORD)
 # Ways of reading a value after which no gradient is expected.
-_HARMLESS = ("printing", "formatting", "a truth test", "int()", "a Value is changed")
+_HARMLESS = (Escape.PRINTING, Escape.FORMATTING, Escape.TRUTH, Escape.INTEGER, Escape.VALUE_CHANGED)
 
 
 class Cut(NamedTuple):

@@ -12,6 +12,7 @@ from autograd.jit.errors import Reason, Refusal, Untraceable
 from autograd.jit.scalars.tape import Tape
 from autograd.methods.node import NodeMethods
 from autograd.methods.operators import binary
+from autograd.modes import Escape
 from autograd.ops import elementwise, logic
 from autograd.ops.operands import NO_OPTIONS
 from autograd.support.site import user_line
@@ -130,7 +131,7 @@ class TypedSymbol(Symbol):
         self._read("indexing")
 
     def __repr__(self) -> str:
-        self._read("printing")
+        self._read(Escape.PRINTING)
 
     def __and__(self, other: Any) -> Any:
         self._read("an operator on bits")
