@@ -132,7 +132,7 @@ def other_code(kinds=tuple(KINDS), faulty=120, right=200):
     table(["code", "checker", f"caught of {faulty}", "blamed rightly", *passes], *rows)
 
 
-def hard_situations(count=20):
+def hard_situations(count=10):
     """Each situation in each library that has it, as a right function and with its fault."""
     rows = []
     for name, (_, libraries) in SCENARIOS.items():

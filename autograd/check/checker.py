@@ -12,6 +12,7 @@ from autograd.check.naming import FixedNames
 from autograd.check.report import GradcheckError, Report, listing
 from autograd.check.whole import FunctionChecker
 from autograd.support.site import warn
+from autograd.viz.notebook import release_on_rerun
 
 __all__ = ["gradcheck"]
 
@@ -107,6 +108,7 @@ def gradcheck(
         return functools.reduce(Report.joined, reports)
 
     report = run_isolated(check)
+    release_on_rerun(report)
     if fixed_names.names:
         report.notes.append(f"held fixed, as fixed= asks: {listing(fixed_names.names)}")
     if report.verdict == "fail" and raise_on_failure:

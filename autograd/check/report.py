@@ -143,10 +143,17 @@ class Report:
         root, marked = self._marked_graph()
         return viz.explore(root, path, marked=marked, **options)
 
+    def _release_graph(self) -> None:
+        """Drop the graph and keep the findings. IPython keeps old results, and so their graphs."""
+        self._root = None
+        for fault in self.faults:
+            fault.nodes = []
+
     def _marked_graph(self) -> tuple[Node, dict[Node, str]]:
         if self._root is None:
             raise RuntimeError(
-                "there is no graph to draw: the function's result is no tracked Value or Tensor"
+                "there is no graph to draw: the function's result is no tracked Value or Tensor, "
+                "or the cell that made this report has run again"
             )
         marked = {
             node: (fault.op and fault.entry and fault.pattern) or fault.title

@@ -9,8 +9,9 @@ import pickle
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -23,6 +24,10 @@ from autograd.support.site import is_library, package_of
 # What is larger than this is taken for a data set, which a call does not change.
 MOST_ITEMS = 1000
 MOST_ENTRIES = 2**22
+MOST_OBJECTS = 50_000
+
+_COLLECTIONS = dict, list, set, deque, tuple
+_ATOMS = int, float, str, type(None)
 
 Container = dict[Any, Any] | list[Any] | set[Any] | deque[Any]
 
@@ -52,30 +57,32 @@ class Snapshot:
 
     def add(self, name: str, x: object, package: str = "") -> None:
         """Save `x`. Of other objects, it saves layers and instances of the classes of `package`."""
-        if id(x) in self._seen:
-            return
-        parts: Iterable[tuple[str, object]] = ()
+        waiting = [(name, x, package)]
+        for name, x, package in islice(waiting, MOST_OBJECTS):  # the list grows as it is read
+            if id(x) not in self._seen and (parts := self._save(name, x, package)) is not None:
+                self._seen[id(x)] = x
+                package = package if isinstance(x, _COLLECTIONS) else package_of(type(x))
+                waiting += [(*part, package) for part in parts if not isinstance(part[1], _ATOMS)]
+
+    def _save(self, name: str, x: Any, package: str) -> list[tuple[str, object]] | None:
+        """Save `x` alone and return its parts by name, or None if it is of no kind to save."""
         if isinstance(x, np.ndarray):
             if x.flags.writeable and x.size <= MOST_ENTRIES and not x.dtype.hasobject:
                 self._save_array(name, x)
-        elif isinstance(x, dict | list | set | deque | tuple):
+            return []
+        if isinstance(x, _COLLECTIONS):
             if not isinstance(x, tuple):
                 self._save_container(name, x)
             items = x.items() if isinstance(x, dict) else enumerate(x)
-            parts = [(f"{name}[{key!r}]", y) for key, y in items] if len(x) <= MOST_ITEMS else ()
-        elif accessors := _generator_accessors(x):
+            return [(f"{name}[{key!r}]", y) for key, y in items] if len(x) <= MOST_ITEMS else []
+        if accessors := _generator_accessors(x):
             self._save_generator(name, *accessors)
-        elif _is_layer(x) or (_is_users_object(x) and package_of(type(x)) == package):
+            return []
+        is_related = _is_users_object(x) and package_of(type(x)) == package
+        if _is_layer(x) or is_related or isinstance(x, SimpleNamespace):
             self._save_container(f"the attributes of {name}", vars(x))
-            parts = [(f"{name}.{key}", y) for key, y in vars(x).items()]
-            package = package_of(type(x))
-        elif isinstance(x, SimpleNamespace):
-            self.add(name, vars(x), package)
-        else:
-            return
-        self._seen[id(x)] = x
-        for part_name, part in parts:
-            self.add(part_name, part, package)
+            return [(f"{name}.{key}", y) for key, y in vars(x).items()]
+        return None
 
     def changed(self) -> list[str]:
         """The names of what has changed since it was saved."""
@@ -88,9 +95,11 @@ class Snapshot:
 
     def _save_array(self, name: str, x: NDArray[Any]) -> None:
         old = np.array(x)
-        data = old.tobytes()  # in which a NaN equals itself
-        same = lambda: np.asarray(x).tobytes() == data  # noqa: E731
-        self._saved.append(_Saved(name, same, partial(np.copyto, x, old)))
+
+        def is_unchanged() -> bool:
+            return np.asarray(x).tobytes() == old.tobytes()  # in which a NaN equals itself
+
+        self._saved.append(_Saved(name, is_unchanged, partial(np.copyto, x, old)))
 
     def _save_container(self, name: str, x: Container) -> None:
         def contents() -> list[Any]:
