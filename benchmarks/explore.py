@@ -152,7 +152,7 @@ def way_to_entry(lab: Lab, entry: Entry) -> Iterator[float]:
         box(lab.output, title).click()
         if title != entry.clicks[-1]:
             breadcrumbs.nth(depth).wait_for()
-    lab.output.locator(".gx-value").wait_for()
+    lab.output.locator(".gx-entry").wait_for()
     yield time.perf_counter() - start
     start = time.perf_counter()
     for axis, position in entry.index.items():

@@ -189,7 +189,7 @@ class TensorViewer {
     const written = index.map((i, axis) => (axis === colour.axis && colour.size > 1 ? ":" : i));
     this.readout.replaceChildren();
     filled(this.readout, {}, [html("span", { class: "gx-index" }, `[${written.join(", ")}]`), " = ",
-      html("b", { class: "gx-value" }, value), gradient && [html("br"), html("b", { class: "gx-nabla" }, `∇ ${gradient}`)]]);
+      html("b", { class: "gx-entry" }, value), gradient && [html("br"), html("b", { class: "gx-nabla" }, `∇ ${gradient}`)]]);
     const percent = ({ axis, start, size }) => `${(100 * ((index[axis] ?? 0) - start)) / size}%`;
     for (const [marker, position] of this.markers) {
       marker.hidden = position !== (index[tiles.axis] ?? 0);
