@@ -14,6 +14,7 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 import pytest
 
 import autograd
+from autograd.composites import dispatch, schedule
 
 # Looking for doctests imports a module, and these import PyTorch and JAX.
 collect_ignore = ["autograd/check/pytorch", "autograd/check/jax"]
@@ -57,6 +58,15 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def seeded():
     autograd.seed(0)
+
+
+@pytest.fixture
+def kernels_at_once(monkeypatch):
+    """Eager code builds a kernel at a composite's first call, whatever the size."""
+    pytest.importorskip("llvmlite")
+    monkeypatch.setattr(dispatch, "LARGE", 1)
+    for name, value in {"LEAST_CALLS": 0, "LEAST_AGE": 0, "PRICE": 0, "_cache": {}}.items():
+        monkeypatch.setattr(schedule, name, value)
 
 
 @pytest.fixture

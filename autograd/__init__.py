@@ -6,6 +6,7 @@ from autograd import extend as extend
 from autograd import linalg as linalg
 from autograd import migrations
 from autograd import special as special
+from autograd.composites import *
 from autograd.core.node import *
 from autograd.core.op import *
 from autograd.core.tensor import *

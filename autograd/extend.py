@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.composites.dispatch import name_operands, on_kernels, update_on_kernel
 from autograd.core.hooks import RemovableHandle
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.memory.arrays import as_array
@@ -15,7 +16,7 @@ from autograd.memory.writes import bind, refuse_tracked
 from autograd.methods.torch_conversions import destination, require_cpu
 from autograd.migrations import forward_old_modules
 from autograd.modes import Escape, Observer, Scope, escape, local, observing, switch
-from autograd.ops import fused, random
+from autograd.ops import random
 from autograd.ops.elementwise import identity, logistic_loss
 from autograd.ops.logic import require_within
 from autograd.ops.operands import NO_OPTIONS, quiet
@@ -46,7 +47,6 @@ __all__ = [
     "flushing_subnormals",
     "forward_old_modules",
     "from_array",
-    "fused",
     "generator",
     "in_class_of",
     "is_library",
@@ -55,7 +55,9 @@ __all__ = [
     "logistic_loss",
     "losses",
     "max_pool2d",
+    "name_operands",
     "observing",
+    "on_kernels",
     "peek",
     "private_generator",
     "public_names",
@@ -64,6 +66,7 @@ __all__ = [
     "require_within",
     "setting",
     "trees",
+    "update_on_kernel",
     "user_line",
     "warn",
     "write_whole",

@@ -27,6 +27,7 @@ class Scope:
     parent: Scope | None = None
     owner: Any = None  # the module whose call this is
     folded: bool = False  # drawn as one box unless it is opened
+    operands: Mapping[str, object] | None = None  # what drawings call the nodes that enter it
 
 
 class Escape(StrEnum):

@@ -7,6 +7,7 @@ from autograd.transforms.derivatives import *
 from autograd.transforms.jacobians import *
 from autograd.transforms.loops import *
 from autograd.transforms.mapping import *
+from autograd.transforms.recompute import *
 
 if not typing.TYPE_CHECKING:
     __all__ = exports.public_names(globals())

@@ -25,7 +25,12 @@ def relu(input: ArrayLike, inplace: bool = False) -> Tensor | Value:
     >>> relu([-1.0, 2.0]).tolist()
     [0.0, 2.0]
     """
-    return written(input, floats(input).relu(), inplace)
+    return written(input, _relu(floats(input)), inplace)
+
+
+@extend.on_kernels("relu", least=1 << 16)
+def _relu(x: Tensor) -> Tensor:
+    return x.relu()
 
 
 def sigmoid(input: ArrayLike) -> Tensor | Value:
@@ -108,8 +113,11 @@ def gelu(input: ArrayLike, approximate: str = "none") -> Tensor | Value:
     x = floats(input)
     if approximate not in ("none", "tanh"):
         raise ValueError(f"approximate must be 'none' or 'tanh', got {approximate!r}")
-    if extend.fused.fuses(x):
-        return extend.fused.gelu(x, approximate=approximate)
+    return _gelu(x, approximate)
+
+
+@extend.on_kernels("gelu")
+def _gelu(x: Tensor, approximate: str) -> Tensor:
     if approximate == "none":
         return 0.5 * x * (1 + (x / math.sqrt(2)).erf())
     return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)).tanh())

@@ -34,6 +34,7 @@ def attention_weights(
     """softmax(Q Kᵀ · scale) over the keys that `masks` allow; 0 for a query that is left none."""
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
     scores = (widened(query) * scale) @ widened(key).mT
+    scores.label = "scores"
     allowed: Any = np.tri(*scores.shape[-2:], dtype=bool) if is_causal else None
     lowest, bias = float(np.finfo(scores.dtype).min), None
     for mask in masks:
@@ -58,6 +59,7 @@ def attention_weights(
         # The lowest float weighs nothing, as -inf would, and `detect_anomaly` lets it pass.
         scores = where(allowed, scores, lowest)
     weights = scores.softmax(-1)
+    weights.label = "weights"
     return narrowed(weights * allowed if isinstance(allowed, Tensor) else weights, query)
 
 
@@ -106,16 +108,19 @@ def scaled_dot_product_attention(
         if min(q.ndim, k.ndim, v.ndim) < 3 or any(q.shape[-3] % x.shape[-3] for x in (k, v)):
             raise ValueError(f"the heads of keys and values must divide the query's, but {shapes}")
         k, v = (autograd.repeat(x, q.shape[-3] // x.shape[-3], -3) for x in (k, v))
-    is_plain = (
-        attn_mask is None
-        and probability("dropout_p", dropout_p) == 0
-        and isinstance(scale, float | None)
-    )
-    if is_plain and q.shape[:-2] == k.shape[:-2] == v.shape[:-2] and extend.fused.fuses(q, k, v):
-        scale = 1 / math.sqrt(q.shape[-1]) if scale is None else float(scale)
-        return extend.fused.attention(q, k, v, scale=scale, causal=bool(is_causal))
-    masks = [] if attn_mask is None else [as_mask("attn_mask", attn_mask)]
+    extend.name_operands({"q": q, "k": k, "v": v})
+    mask = None if attn_mask is None else as_mask("attn_mask", attn_mask)
+    if probability("dropout_p", dropout_p) == 0:
+        return _attention(q, k, v, mask, is_causal, scale)
+    masks = [] if mask is None else [mask]
     return dropout(attention_weights(q, k, masks, is_causal, scale), dropout_p) @ v
+
+
+@extend.on_kernels("attention")
+def _attention(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None
+) -> Tensor:
+    return attention_weights(q, k, [] if mask is None else [mask], is_causal, scale) @ v
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:

@@ -27,7 +27,15 @@ def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -
     if x.shape[-1:] != shape[1:]:
         outputs, inputs = shape
         raise shape_error(f"Linear({inputs}, {outputs})", f"(..., {inputs})", x)
+    is_thin = x.size < 16 * shape[1]  # for so few rows, BLAS is the faster
+    return (_linear if is_thin else _wide_linear)(x, weight, bias)
+
+
+def _linear(x: Tensor, weight: Tensor, bias: ArrayLike | None) -> Tensor:
     return x @ weight.T if bias is None else extend.linear(x, weight, bias)
+
+
+_wide_linear = extend.on_kernels("linear")(_linear)
 
 
 def _indices(input: ArrayLike, count: int, what: str) -> Tensor:

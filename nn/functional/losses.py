@@ -412,9 +412,8 @@ def cross_entropy(
     """
     z, target = extend.as_tensor(floats(input)), extend.as_tensor(target)
     axis, smoothing = _class_axis(z), probability("label_smoothing", label_smoothing)
-    log_y, classes = z.log_softmax(axis), z.shape[axis]
-    if target.shape != z.shape or classes == 1:
-        return _picked(log_y, target, weight, ignore_index, reduction, smoothing)
+    if target.shape != z.shape or z.shape[axis] == 1:
+        return _cross_entropy(z, target, weight, ignore_index, reduction, smoothing)
     if ignore_index is not None and ignore_index != -100:
         raise ValueError("ignore_index needs class indices as the target, not probabilities")
     t = cast_like(target, z)
@@ -423,7 +422,21 @@ def cross_entropy(
     if target.dtype.kind != "f":  # catches 0/1 labels beside a single score for each row
         message = "integers in the shape of the scores must be one-hot, but they add up to {}"
         extend.require_within(target.sum(axis), 1, 1, message)
-    return soft_cross_entropy(log_y, t, weight, smoothing, reduction)
+    return soft_cross_entropy(z.log_softmax(axis), t, weight, smoothing, reduction)
+
+
+@extend.on_kernels("cross_entropy")
+def _cross_entropy(
+    z: Tensor,
+    target: Tensor,
+    weight: ArrayLike | None,
+    ignore_index: int | None,
+    reduction: str,
+    smoothing: float,
+) -> Tensor:
+    return _picked(
+        z.log_softmax(_class_axis(z)), target, weight, ignore_index, reduction, smoothing
+    )
 
 
 def soft_cross_entropy(

@@ -114,15 +114,21 @@ def layer_norm(
     """
     x = _input(input, weight)
     axes = _last_axes("LayerNorm", x, normalized_shape, weight, bias)
-    if len(axes) == 1 and isinstance(eps, float) and extend.fused.fuses(x):
-        gain = cast_like(np.ones(x.shape[-1]) if weight is None else weight, x)
-        shift = cast_like(np.zeros(x.shape[-1]) if bias is None else bias, x)
-        if extend.fused.fuses(x, gain, shift):
-            return extend.fused.layer_norm(x, gain, shift, eps=float(eps))
+    return _layer_norm(x, _optional(weight, x), _optional(bias, x), axes, eps)
+
+
+def _optional(parameter: ArrayLike | None, like: Tensor) -> Tensor | None:
+    return None if parameter is None else cast_like(parameter, like)
+
+
+@extend.on_kernels("layer_norm")
+def _layer_norm(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, axes: tuple[int, ...], eps: float
+) -> Tensor:
     _, deviation, variance = _moments(x, axes)
     out = deviation / (variance + eps).sqrt()
-    out = out if weight is None else out * cast_like(weight, x)
-    return narrowed(out if bias is None else out + cast_like(bias, x), x)
+    out = out if weight is None else out * weight
+    return narrowed(out if bias is None else out + bias, x)
 
 
 @folded
@@ -141,10 +147,16 @@ def rms_norm(
         eps: added to the mean square. None is the precision of the floats.
     """
     x = _input(input, weight)
-    wide, axes = widened(x), _last_axes("RMSNorm", x, normalized_shape, weight, None)
+    axes = _last_axes("RMSNorm", x, normalized_shape, weight, None)
+    return _rms_norm(x, _optional(weight, x), axes, eps)
+
+
+@extend.on_kernels("rms_norm")
+def _rms_norm(x: Tensor, weight: Tensor | None, axes: tuple[int, ...], eps: float | None) -> Tensor:
+    wide = widened(x)
     eps = float(np.finfo(wide.dtype).eps) if eps is None else eps
     out = wide / (wide.square().mean(axes, keepdims=True) + eps).sqrt()
-    return narrowed(out if weight is None else out * cast_like(weight, x), x)
+    return narrowed(out if weight is None else out * weight, x)
 
 
 def _last_axes(

@@ -115,18 +115,31 @@ def _convolve(
     named = {"valid": [0] * rank, "same": [span // 2 for span in spans]}
     margins = named[padding] if isinstance(padding, str) else padding
     _require_room(name, x, spans, margins)
-    out = extend.conv2d(
-        images,
-        weight.reshape(*weight.shape[:2], *_pair(kernel, 1)),
-        stride=_pair(stride, 1),
-        padding=_pair(margins, 0),
-        dilation=_pair(dilation, 1),
-        groups=groups,
+    return _like(
+        _conv2d(
+            images,
+            weight.reshape(*weight.shape[:2], *_pair(kernel, 1)),
+            bias,
+            padding == "same",
+            stride=_pair(stride, 1),
+            padding=_pair(margins, 0),
+            dilation=_pair(dilation, 1),
+            groups=groups,
+        ),
+        x,
+        rank,
     )
-    if padding == "same" and out.shape[2:] != images.shape[2:]:
+
+
+@extend.on_kernels("conv2d")
+def _conv2d(
+    x: Tensor, weight: Tensor, bias: ArrayLike | None, keeps_size: bool, **how: Size
+) -> Tensor:
+    out = extend.conv2d(x, weight, **how)
+    if keeps_size and out.shape[2:] != x.shape[2:]:
         # An even kernel needs one zero less in front, which is to drop the first window.
-        out = out[:, :, -images.shape[2] :, -images.shape[3] :]
-    return _like(_biased(out, bias), x, rank)
+        out = out[:, :, -x.shape[2] :, -x.shape[3] :]
+    return _biased(out, bias)
 
 
 @folded
@@ -270,7 +283,12 @@ def _max_pool(
     images, kernel, how = _pooling(f"MaxPool{rank}d", rank, x, ceil_mode, kernel, stride, padding)
     if ceil_mode:
         images = pad(images, _overhang(images, kernel, how), constant_values=-np.inf)
-    return _like(extend.max_pool2d(images, kernel=kernel, **how), x, rank)
+    return _like(_max_pool2d(images, kernel=kernel, **how), x, rank)
+
+
+@extend.on_kernels("max_pool2d")
+def _max_pool2d(x: Tensor, **how: Size) -> Tensor:
+    return extend.max_pool2d(x, **how)
 
 
 def _avg_pool(

@@ -6,14 +6,14 @@ On large inputs, an eager GRU is one op for the whole sequence.
 # mypy: no-warn-return-any
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, concatenate, extend, relu, split, stack, tanh
-from autograd.extend import fused, linear
+from autograd.extend import linear
 from nn import functional as F
 from nn.functional.common import cast_like, positive, probability, shape_error
 from nn.layers.dense import draw_parameters
@@ -345,13 +345,17 @@ class GRU(_Recurrent):
     def _run(
         self, x: Tensor, state: State, order: int, parameters: Weights
     ) -> tuple[Tensor, State]:
-        w_ih, w_hh, b_ih, b_hh = parameters
-        b_hh = extend.constant(np.zeros(len(w_hh), w_hh.dtype)) if b_hh is None else b_hh
-        entries, given = len(x) * x.shape[1] * len(w_hh), [p for p in parameters if p is not None]
-        if not fused.fuses(x, *state, *given, entries=entries):
+        (h,), (w_ih, w_hh, b_ih, b_hh) = state, parameters
+        is_large = len(x) >= _GRU_STEPS and h.size >= 256
+        if not is_large or isinstance(extend.peek(h), Tensor):  # `compile` fuses them by itself
             return super()._run(x, state, order, parameters)
-        states = fused.gru(F.linear(x, w_ih, b_ih), *state, w_hh, b_hh)
-        return states if order == 1 else states[::-1], (states[-1],)
+        b_hh = extend.constant(np.zeros(len(w_hh), w_hh.dtype)) if b_hh is None else b_hh
+        shares, runs = F.linear(x, w_ih, b_ih), []
+        for start in range(0, len(x), _GRU_STEPS):
+            runs.append(_gru_steps(shares[start : start + _GRU_STEPS], h, w_hh, b_hh))
+            h = runs[-1][-1]
+        states = concatenate(runs)
+        return states if order == 1 else states[::-1], (h,)
 
     def _unroll(
         self,
@@ -366,16 +370,30 @@ class GRU(_Recurrent):
         if b_ih is None or b_hh is None:
             b_ih = b_hh = extend.constant(np.zeros(len(w_hh), w_hh.dtype))
         w_r, w_z, w_n = split(w_ih, 3)
-        u_r, u_z, u_n = split(w_hh, 3)
         b_r, b_z, b_n = split(b_ih, 3)
         c_r, c_z, c_n = split(b_hh, 3)
         inputs = linear(x, w_r, b_r + c_r), linear(x, w_z, b_z + c_z), linear(x, w_n, b_n)
-        for x_r, x_z, x_n in zip(*inputs, strict=True):
-            r = linear(h, u_r, x_r).sigmoid()
-            z = linear(h, u_z, x_z).sigmoid()
-            n = (x_n + r * linear(h, u_n, c_n)).tanh()
-            h = n + z * (h - n)
-            yield (h,)
+        return ((new,) for new in _gru_states(inputs, h, w_hh, c_n))
+
+
+def _gru_states(inputs: Sequence[Tensor], h: Tensor, w_hh: Tensor, c_n: Tensor) -> Iterator[Tensor]:
+    """The state after each step, given the input's shares of r, z and n at all steps."""
+    u_r, u_z, u_n = split(w_hh, 3)
+    for x_r, x_z, x_n in zip(*inputs, strict=True):
+        r = linear(h, u_r, x_r).sigmoid()
+        z = linear(h, u_z, x_z).sigmoid()
+        n = (x_n + r * linear(h, u_n, c_n)).tanh()
+        h = n + z * (h - n)
+        yield h
+
+
+_GRU_STEPS = 8  # that one kernel runs, so that it serves sequences of any length
+
+
+@extend.on_kernels("gru", least=1 << 12)
+def _gru_steps(x: Tensor, h: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    (x_r, x_z, x_n), (c_r, c_z, c_n) = split(x, 3, -1), split(bias, 3)
+    return stack(list(_gru_states((x_r + c_r, x_z + c_z, x_n), h, weight, c_n)))
 
 
 class LSTM(_Recurrent):

@@ -154,7 +154,9 @@ class Optimizer:
     def step(self, closure: Callable[[], Loss] | None = None) -> Loss | None:
         """Update each parameter that has a gradient. Returns the result of `closure`, if given."""
         loss = None if closure is None else closure()
-        assign_all(updates(self._directed, self.param_groups, self.state))
+        formula = type(self)._update  # those of other modules may branch on anything
+        kind = formula if formula.__module__ == "nn.optim.descent" else None
+        assign_all(updates(self._directed, self.param_groups, self.state, kind))
         return loss
 
     def _directed(self, w: Array, g: Array, state: State, group: Group) -> Array:

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import importlib.util
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from autograd.jit.native.isolation import isolated
@@ -20,9 +20,11 @@ if TYPE_CHECKING:
     from autograd.jit.native.executable import Executable
     from autograd.jit.native.runtime import Stage
     from autograd.jit.native.scan import Scan
-    from autograd.jit.program import Program
+    from autograd.jit.native.strided import StridedExecutable
+    from autograd.jit.program import Program, Slot
     from autograd.jit.record.cells import Cell
     from autograd.jit.scalars.tape import Registers, Tape
+    from autograd.ops.operands import Shape
 
 OLDEST_LLVMLITE = 0, 44  # the first that can parse opaque pointers
 
@@ -53,6 +55,19 @@ def build_program(program: Program, cells: Sequence[Cell]) -> Executable:
         return Executable
 
     return isolated(load)(program, cells)
+
+
+def build_strided(
+    program: Program, strides: Mapping[Slot, Shape], in_c_order: Collection[int]
+) -> StridedExecutable:
+    """Compile a program for eager code. See `strided.StridedExecutable` for the arguments."""
+
+    def load() -> type[StridedExecutable]:
+        from autograd.jit.native.strided import StridedExecutable
+
+        return StridedExecutable
+
+    return isolated(load)(program, strides, in_c_order)
 
 
 def build_scan(

@@ -1,8 +1,9 @@
-"""`torch.utils.checkpoint`. The gradients are PyTorch's, but no memory is saved."""
+"""`torch.utils.checkpoint`, on `autograd.checkpoint`."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
+import autograd
 from glassgrad.torch._missing import lacks
 
 __all__ = ["checkpoint"]
@@ -18,5 +19,5 @@ def checkpoint(
     preserve_rng_state: bool = True,
     **kwargs: object,
 ) -> R:
-    """`function(*args, **kwargs)`, whose graph is kept and not computed again."""
-    return function(*args, **kwargs)
+    """`function(*args, **kwargs)`, whose inner values `backward()` computes again."""
+    return autograd.checkpoint(function)(*args, **kwargs)

@@ -6,8 +6,8 @@ for case in CASES:
     case.ops()  # the ops that this runs
 """
 
-from tests.autograd.op_cases import fused, science, table
+from tests.autograd.op_cases import science, table
 from tests.autograd.op_cases.table import *
 
-CASES = [*table.CASES, *science.CASES, *fused.CASES]
+CASES = [*table.CASES, *science.CASES]
 ELEMENTWISE = [case for case in CASES if case.elementwise]

@@ -1,0 +1,218 @@
+"""Kernels for eager code, derived from a formula by recording it and its backward sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.core.backward import sweep
+from autograd.core.tensor import Tensor
+from autograd.jit import native
+from autograd.jit.errors import Reason
+from autograd.jit.native import layout
+from autograd.jit.program import simplified
+from autograd.jit.record.recorder import Recorder
+from autograd.jit.record.tracers import Number
+from autograd.jit.scans.body import Body
+from autograd.memory.layout import Layout, is_contiguous
+from autograd.modes import Observer, local, switch
+from autograd.transforms.recompute import Composite
+
+if TYPE_CHECKING:
+    from autograd.jit.native.strided import StridedExecutable
+
+Array = NDArray[Any]
+_MOST_BACKWARDS = 8  # kernels of one formula, which differ in the gradient's layout or targets
+
+
+@cache
+def can_build() -> bool:
+    """Whether the native back end works here."""
+    return native.missing_requirement() is None and not layout.mismatch()
+
+
+class _FormulaRecorder(Recorder):
+    """Records a function of `arrays`, and refuses one that uses or changes anything else."""
+
+    def __init__(
+        self, kind: type[Tensor], arrays: Sequence[Array], tracked: Sequence[bool]
+    ) -> None:
+        self.given = [kind._leaf(x.view()) for x in arrays]
+        super().__init__(Observer(), native=True)
+        self.settings: dict[str, Any] = {}  # what `extend.setting` has given, by key
+        for x, is_tracked in zip(self.given, tracked, strict=True):
+            x._tracked = is_tracked
+            self.add_input(x)
+
+    def may_use_tracers(self) -> bool:
+        return True
+
+    def _require(self, condition: bool) -> None:
+        if not condition:
+            self.refuse(Reason.ESCAPES, "it is no function of its arguments alone")
+
+    def reads(self, tensor: Tensor, field: str) -> None:
+        is_given = any(tensor is x for x in self.given)
+        self._require(field == "data" and (tensor.serial > self._start or is_given))
+
+    def writes(self, tensor: Tensor, field: str) -> None:
+        self._require(field == "data" and tensor.serial > self._start)
+
+    def setting(self, holder: Mapping[str, Any], key: str) -> Any:
+        if key not in self.settings:
+            value = holder[key]
+            if not all(
+                type(x) in (int, float) for x in (value if type(value) is tuple else [value])
+            ):
+                self._require(False)  # such as one of NumPy's scalars, which may widen float32
+                return value
+            numbers = tuple(map(Number._leaf, value if type(value) is tuple else [value]))
+            for number in numbers:
+                self.add_input(number)
+            self.settings[key] = numbers if type(value) is tuple else numbers[0]
+        return self.settings[key]
+
+    def run(self, function: Callable[[list[Tensor]], Sequence[Tensor]]) -> Sequence[Tensor]:
+        """Record one call. It has a generator of its own, so a seeded run does not notice it."""
+        with switch("observer", self), switch("generator", np.random.default_rng(0)):
+            results = function(self.given)
+            self._require(all(isinstance(y, Tensor) and y.size > 0 for y in results))
+            self._require(all(step.op.pure for step in self.program.steps))
+            if not self.refusal:
+                self.program.results = [self.slot_of(y) for y in results]
+        return results
+
+    def build(self, in_c_order: Collection[int]) -> StridedExecutable:
+        """Native code for what has been recorded."""
+        strides = {
+            slot: tuple(s // x.dtype.itemsize for s in x._data.strides)
+            for slot, x in zip(self.program.inputs, self.given, strict=False)
+        }
+        return native.build_strided(simplified(self.program), strides, in_c_order)
+
+
+def is_addressable(x: object) -> bool:
+    """Whether native code can read `x` where it lies."""
+    return (
+        type(x) is np.ndarray
+        and x.size > 0
+        and x.flags.aligned
+        and all(s >= 0 and s % x.itemsize == 0 for s in x.strides)
+    )
+
+
+class Kernel(Composite):
+    """A composite for arrays of fixed shapes, strides and dtypes, which runs as native code."""
+
+    def __init__(
+        self, name: str, operands: Sequence[str], recorder: _FormulaRecorder, result: Tensor
+    ) -> None:
+        body = Body(recorder.program, 0, 0, [], native=True)
+        super().__init__(name, lambda inputs: body(inputs)[0], operands)
+        self.kind, self.is_tracked = result._result_type, result._tracked
+        # Whether a later reshape is a view must not depend on how the result was computed.
+        self.layout = None if is_contiguous(result) else Layout(result._data)
+        self.run = recorder.build([0] if self.layout is None else [])
+        self._strides = [x._data.strides for x in recorder.given]
+        self._backwards: dict[object, tuple[StridedExecutable, list[int]] | None] = {}
+
+    def _fits(self, arrays: Sequence[Any]) -> bool:
+        return [type(x) is np.ndarray and x.strides for x in arrays] == self._strides
+
+    def forward(self, *arrays: Array) -> Array:
+        results = self.run(arrays) if self._fits(arrays) else None
+        return super().forward(*arrays) if results is None else results[0]
+
+    def vjp(self, g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
+        if type(g) is np.ndarray and local.modes.observer is None and self._fits(inputs):
+            key = g.strides, needed
+            if key not in self._backwards and len(self._backwards) < _MOST_BACKWARDS:
+                self._backwards[key] = self._backward(g, inputs, needed)
+            if (backward := self._backwards.get(key)) and (parts := backward[0]((*inputs, g))):
+                gradients: list[Any] = [None] * len(inputs)
+                for position, part in zip(backward[1], parts, strict=True):
+                    gradients[position] = part
+                return gradients
+        return super().vjp(g, out, inputs, needed)
+
+    def _backward(
+        self, g: Array, inputs: Sequence[Array], needed: Sequence[bool]
+    ) -> tuple[StridedExecutable, list[int]] | None:
+        """Code from the inputs and `g` to the gradients, and which inputs those are for."""
+        positions: list[int] = []
+
+        def gradients(given: list[Tensor]) -> list[Tensor]:
+            with switch("tracking", True):
+                root = self.formula(given[:-1])
+            found = sweep(root, given[-1], sources=[x for x in given if x._tracked])
+            positions.extend(i for i, x in enumerate(given) if found.get(x) is not None)
+            return [found[given[i]] for i in positions]
+
+        if not is_addressable(g):
+            return None
+        recorder = _FormulaRecorder(Tensor, [*inputs, g], [*needed, False])
+        recorder.run(gradients)
+        if recorder.refusal or not positions:
+            return None
+        like_input = [at for at, i in enumerate(positions) if inputs[i].flags.c_contiguous]
+        return recorder.build(like_input), positions
+
+
+def derive(
+    name: str,
+    operands: Sequence[str],
+    formula: Callable[[list[Tensor]], Tensor],
+    inputs: Sequence[Tensor],
+    arrays: Sequence[Array],
+    recordings: int,
+) -> Kernel | None:
+    """The kernel for `formula` on Tensors like `inputs`, or None if its ops do not describe it.
+
+    The formula is recorded so many times, and has to give the same program each time.
+    """
+    if not can_build() or not all(map(is_addressable, arrays)):
+        return None
+    kind, first = max(inputs, key=lambda x: x._rank)._result_type, None
+    for _ in range(recordings):
+        recorder = _FormulaRecorder(kind, arrays, [x._tracked for x in inputs])
+        (result,) = recorder.run(lambda given: [formula(given)])
+        first = first or recorder.program
+        if recorder.refusal or recorder.settings or first.difference(recorder.program) is not None:
+            return None
+    view = result._view  # a result that is read-only or shows an input has to stay so
+    if result.serial < recorder._start or not recorder.program.steps:
+        return None
+    if view is not None and (view.read_only or view.base.serial < recorder._start):
+        return None
+    return Kernel(name, operands, recorder, result)
+
+
+def derive_update(
+    formula: Callable[[list[Tensor]], Sequence[Tensor]], arrays: Sequence[Array]
+) -> Callable[[Sequence[Array], Mapping[str, Any]], list[Array] | None] | None:
+    """Native code for a formula without a gradient, or None if its ops do not describe it.
+
+    It takes the arrays, and the dict from which the formula reads with `extend.setting`. It gives
+    new values for the first so many arrays.
+    """
+    if not can_build() or not all(map(is_addressable, arrays)):
+        return None
+    recorder = _FormulaRecorder(Tensor, arrays, [False] * len(arrays))
+    results = recorder.run(formula)
+    if recorder.refusal or not results:
+        return None
+    like_input = [i for i in range(len(results)) if arrays[i].flags.c_contiguous]
+    run, keys = recorder.build(like_input), list(recorder.settings)
+
+    def update(arrays: Sequence[Array], settings: Mapping[str, Any]) -> list[Array] | None:
+        numbers: list[float] = []
+        for key in keys:
+            value = settings[key]
+            numbers += value if type(value) is tuple else (value,)
+        return run(arrays, numbers)
+
+    return update

@@ -1,0 +1,96 @@
+"""An executable for eager code, which takes and gives arrays in whatever layout they have."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.jit.memory import untouched
+from autograd.jit.native.builder import Builder
+from autograd.jit.native.executable import Executable
+from autograd.jit.native.ir import Buffer, BufferView, Group
+from autograd.jit.program import Program, Slot
+from autograd.jit.record.cells import Cell
+from autograd.ops.operands import Shape, quiet
+from autograd.support.forks import after_fork
+
+
+class _Shared:
+    """One workspace serves all of these executables, so they run one at a time."""
+
+    lock = threading.RLock()
+    workspace = untouched(0)
+
+
+@after_fork
+def _renew_lock() -> None:
+    _Shared.lock = threading.RLock()
+
+
+class StridedExecutable(Executable):
+    """A program without side effects, whose inputs have the given `strides`, in entries.
+
+    Each result is laid out as its last kernel writes it, so images stay channels-last from one
+    layer to the next. Those at the positions `in_c_order` have their last axis fastest.
+    """
+
+    def __init__(
+        self, program: Program, strides: Mapping[Slot, Shape], in_c_order: Collection[int]
+    ) -> None:
+        self._strides, self._in_c_order = strides, in_c_order
+        # For each result: its shape in memory, its dtype, and the transpose that gives its shape.
+        self._outputs: list[tuple[Shape, np.dtype[Any], Shape | None]] = []
+        super().__init__(replace(program), ())
+        self._bytes, self.workspace = len(self.workspace), untouched(0)
+        self._constants = [x for x in self.externals if isinstance(x, np.ndarray)]
+        if len(self.stages) > 1:
+            self.stages = [quiet(stage) for stage in self.stages]
+
+    def _external(self, key: Slot | int | NDArray[Any], slot: Slot) -> BufferView:
+        view = super()._external(key, slot)
+        if key is not slot or slot not in self._strides:
+            return view
+        view = view.strided(slot.shape, self._strides[slot])
+        view.buffer.size = 1 + sum(
+            (n - 1) * s for n, s in zip(view.shape, view.strides, strict=True)
+        )
+        return view
+
+    def _bind_results(
+        self, builder: Builder, views: dict[Slot, BufferView], cells: Sequence[Cell]
+    ) -> tuple[list[Group], set[Buffer]]:
+        slots = []
+        for position, slot in enumerate(self.program.results):
+            view, back = views[slot], None
+            turned = view.transposed(view.order)
+            if position not in self._in_c_order and turned.is_whole and not view.is_whole:
+                slot = Slot(-2 - position, turned.shape, slot.dtype)
+                views[slot], back = turned, tuple(np.argsort(view.order).tolist())
+            slots.append(slot)
+            self._outputs.append((slot.shape, slot.dtype, back))
+        self.program.results = slots
+        return super()._bind_results(builder, views, cells)
+
+    def __call__(
+        self, arrays: Sequence[NDArray[Any]], numbers: Sequence[float] = ()
+    ) -> list[NDArray[Any]] | None:
+        """New arrays with the results, or None if a check on the inputs has failed."""
+        results = [np.empty(shape, dtype) for shape, dtype, _ in self._outputs]
+        with _Shared.lock:
+            if len(_Shared.workspace) < self._bytes:
+                _Shared.workspace = untouched(self._bytes)
+            for i, number in enumerate(numbers):
+                self.numbers[i] = number
+            everything = (self.arena, _Shared.workspace, *self._constants, *arrays, *results)
+            for stage in self.stages:
+                if stage(everything):
+                    return None
+        return [
+            x if back is None else x.transpose(back)
+            for x, (_, _, back) in zip(results, self._outputs, strict=True)
+        ]

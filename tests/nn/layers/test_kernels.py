@@ -1,0 +1,180 @@
+"""Large layers, losses and updates run on kernels, which must do what their formulas do."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import autograd
+import nn
+from autograd import Tensor, topological_order
+from autograd.composites import dispatch, schedule
+from autograd.jit.derived import Kernel
+from glassgrad import torch
+from nn import functional as F
+
+pytestmark = pytest.mark.usefixtures("kernels_at_once")
+
+
+def attend(factor=1.0, **how):
+    return lambda q, k, v: F.scaled_dot_product_attention(q * factor, k, v, **how)
+
+
+def gru(**how):
+    def run(x, *parameters):
+        layer = nn.GRU(3, 16, **how)
+        names = [name for name, _ in layer.named_parameters()]
+        return nn.functional_call(layer, dict(zip(names, parameters, strict=True)), (x,))[0]
+
+    return run, [(17, 16, 3), *(p.shape for p in nn.GRU(3, 16, **how).parameters())]
+
+
+def heads(x):
+    q, k, v = (part.reshape(2, 9, 3, 4).swapaxes(1, 2) for part in autograd.split(x, 3, -1))
+    return F.scaled_dot_product_attention(q, k, v, is_causal=True).swapaxes(1, 2)
+
+
+def convolutions(x, w, b):
+    return F.conv2d(F.max_pool2d(F.conv2d(x, w, b, padding=1), 2), w, padding="same")
+
+
+LABELS = np.array([0, 3, -100, 2, 1, 1, 4])
+LAYERS = {
+    "attention on slices": (heads, [(2, 9, 36)]),
+    "layer_norm": (lambda x, w, b: F.layer_norm(x, 9, w, b), [(3, 20, 9), (9,), (9,)]),
+    "layer_norm without parameters": (lambda x: F.layer_norm(x, (2, 45)), [(2, 45)]),
+    "rms_norm": (lambda x, w: F.rms_norm(x, 9, w), [(20, 9), (9,)]),
+    "gelu": (F.gelu, [(3, 5, 70)]),
+    "gelu tanh": (lambda x: F.gelu(x.T, "tanh"), [(9, 20)]),
+    "relu": (F.relu, [(300, 230)]),
+    "linear": (F.linear, [(3, 20, 9), (7, 9), (7,)]),
+    "linear without bias": (F.linear, [(20, 9), (7, 9)]),
+    "convolutions": (convolutions, [(2, 3, 9, 8), (3, 3, 2, 3), (3,)]),
+    "cross_entropy": (lambda z: F.cross_entropy(z, LABELS, label_smoothing=0.1), [(7, 5)]),
+    "attention": (attend(scale=0.3), [(3, 9, 4), (7, 4), (3, 7, 5)]),
+    "attention with a mask": (attend(attn_mask=np.tri(9, 7, -1, bool)), [(9, 4), (7, 4), (7, 5)]),
+    "attention with huge scores": (attend(60.0, is_causal=True), [(2, 3, 11, 4)] * 3),
+    "attention with few keys": (attend(is_causal=True), [(13, 6), (5, 6), (5, 2)]),
+    "gru": gru(),
+    "gru both ways": gru(bidirectional=True, bias=False, batch_first=True),
+}
+
+
+def has_kernel(out):
+    return any(isinstance(node.op, Kernel) for node in topological_order(out))
+
+
+def derivatives(function, arrays):
+    """Whether a kernel ran; the result, and its first and second derivatives."""
+    inputs = [Tensor(x, requires_grad=True) for x in arrays]
+    out = function(*inputs)
+    out.sin().sum().backward()
+    results = [out.numpy(), *(x.grad.numpy() for x in inputs)]
+    for x in inputs:
+        x.grad = None
+    out.sin().sum().backward(create_graph=True)
+    sum((x.grad * x.detach().cos()).sum() for x in inputs).backward()
+    return has_kernel(out), [*results, *(x.grad.numpy() for x in inputs)]
+
+
+def without_llvmlite(monkeypatch):
+    monkeypatch.setattr(dispatch, "_has_llvm", lambda: False)
+
+
+@pytest.mark.sampled(3)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 1e-4), ("f8", 1e-11)])
+@pytest.mark.parametrize("name", LAYERS)
+def test_the_kernel_equals_the_formula(name, dtype, tolerance, monkeypatch):
+    (function, shapes), rng = LAYERS[name], np.random.default_rng(0)
+    scale = 0.3 if name.startswith(("gru", "conv")) else 1.0
+    arrays = [scale * rng.normal(size=shape).astype(dtype) for shape in shapes]
+    is_fused, results = derivatives(function, arrays)
+    without_llvmlite(monkeypatch)
+    is_plain_fused, expected = derivatives(function, [x.astype("f8") for x in arrays])
+    assert is_fused and not is_plain_fused
+    for ours, theirs in zip(results, expected, strict=True):
+        assert ours.dtype == dtype
+        assert_allclose(ours, theirs, 0, tolerance * abs(theirs).max())
+
+
+@pytest.mark.parametrize("name", ["gelu tanh", "layer_norm", "attention"])
+def test_a_jacobian_maps_the_formula_of_a_kernel(name, monkeypatch):
+    (function, shapes), rng = LAYERS[name], np.random.default_rng(1)
+    x, *others = [rng.normal(size=shape) for shape in shapes]
+    jacobian = autograd.jacobian(lambda x: function(x, *map(Tensor, others)).reshape(-1)[-5:])
+    ours = jacobian(x)
+    without_llvmlite(monkeypatch)
+    assert_allclose(ours, jacobian(x), 1e-9, 1e-12)
+
+
+def test_a_broken_key_does_not_reach_earlier_queries():
+    q, k, v = np.random.default_rng(2).normal(size=(3, 2, 10, 4))
+    expected = attend(is_causal=True)(q, k, v).numpy()
+    k[:, 6] = np.nan
+    out = attend(is_causal=True)(q, k, v).numpy()
+    assert_allclose(out[:, :6], expected[:, :6])
+    assert np.isnan(out[:, 6:]).all()
+
+
+def test_a_bad_label_raises_as_it_does_without_a_kernel():
+    z = Tensor(np.zeros((3, 4)), requires_grad=True)
+    assert has_kernel(F.cross_entropy(z, [0, 1, 2]))
+    with pytest.raises(ValueError, match="from 0 to 3, got 7"):
+        F.cross_entropy(z, [0, 7, 2])
+
+
+def test_a_reshape_of_a_convolution_is_a_view_where_it_is_without_a_kernel(monkeypatch):
+    def written(shape):
+        out = F.conv2d(np.ones((2, 3, 5, 5)), np.ones((4, 3, 2, 2)))
+        out.reshape(shape)[...] = 0
+        return out.numpy()
+
+    shapes = [(2, -1), (-1,), (2, 4, 16), (8, 16)]
+    ours = [written(shape) for shape in shapes]
+    without_llvmlite(monkeypatch)
+    assert_array_equal(ours, [written(shape) for shape in shapes])
+
+
+def test_pytorchs_tensors_keep_their_class():
+    layer, x = torch.nn.LayerNorm(8), torch.randn(20, 8, requires_grad=True)
+    out = layer(x)
+    out.square().sum().backward()
+    assert has_kernel(out)
+    with torch.no_grad():
+        assert {type(y) for y in (out, out.grad, x.grad, layer(x))} == {torch.Tensor}
+
+
+OPTIMIZERS = [
+    ("AdamW", {"amsgrad": True}),
+    ("SGD", {"momentum": 0.9, "dampening": 0.1, "weight_decay": 0.1}),
+    ("Adam", {"maximize": True, "weight_decay": 0.1}),
+    ("SGD", {}),
+    ("RMSprop", {"centered": True, "momentum": 0.5}),
+    ("Adagrad", {"lr_decay": 0.1, "initial_accumulator_value": 1.0}),
+    ("Adadelta", {}),
+]
+
+
+@pytest.mark.sampled(3)
+@pytest.mark.parametrize(("name", "settings"), OPTIMIZERS)
+def test_an_update_on_a_kernel_equals_the_formula(name, settings, monkeypatch):
+    def trained():
+        rng = np.random.default_rng(3)
+        kinds = [((5, 7), "f4"), ((3,), "f8"), ((), "f4")]
+        ws = [Tensor(rng.normal(size=s), requires_grad=True, dtype=dtype) for s, dtype in kinds]
+        optimizer, snapshots = getattr(nn.optim, name)(ws, lr=0.1, **settings), []
+        for step in range(8):
+            optimizer.zero_grad()
+            sum((w**3).sin().sum() for w in ws[: 2 if step == 4 else 3]).backward()
+            optimizer.param_groups[0]["lr"] *= 0.9
+            if step == 6:
+                optimizer.param_groups[0]["weight_decay"] = 0.3
+            optimizer.step()
+            snapshots += [x.detach() for w in ws for x in (w, *optimizer.state[w].values())]
+        return snapshots
+
+    ours = trained()
+    assert any(schedule._cache.values())
+    without_llvmlite(monkeypatch)
+    for x, y in zip(ours, trained(), strict=True):
+        assert x.dtype == y.dtype
+        assert_allclose(x.numpy(), y.numpy(), 1e-4, 1e-6)
