@@ -20,7 +20,7 @@ LEAST_AGE = 192  # calls of any formula since a signature's first: more than mos
 RAREST = 512  # a signature must have had one in so many of those calls
 PRICE = 1 << 22  # the entries that formulas have to work through to earn one build
 DOUBLING = 8  # the price doubles with so many kernels that have not paid off yet
-PAID_OFF = 64  # calls
+PAID_OFF = 256  # calls
 MOST_KERNELS = 256
 MOST_SIGNATURES = 4096
 MOST_RUNS = 8  # generators of one thread whose counts are kept
@@ -66,10 +66,9 @@ class _Run:
 
 def _cached(signature: Hashable, build: Callable[[], object]) -> object:
     """Two threads may both build a kernel, which does no harm."""
-    try:
-        return _cache[signature]
-    except KeyError:
-        kernel = build()
+    if (kernel := _cache.get(signature, build)) is not build:
+        return kernel
+    kernel = build()
     if len(_cache) >= MOST_KERNELS:
         _cache.clear()
     _cache[signature] = kernel

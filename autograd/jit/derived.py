@@ -179,7 +179,10 @@ def derive(
     kind, first = max(inputs, key=lambda x: x._rank)._result_type, None
     for _ in range(recordings):
         recorder = _FormulaRecorder(kind, arrays, [x._tracked for x in inputs])
-        (result,) = recorder.run(lambda given: [formula(given)])
+        try:
+            (result,) = recorder.run(lambda given: [formula(given)])
+        except Exception:  # if the user's own call raises too, it does so next
+            return None
         first = first or recorder.program
         if recorder.refusal or recorder.settings or first.difference(recorder.program) is not None:
             return None

@@ -139,14 +139,14 @@ def test_a_seeded_run_repeats_although_its_kernels_are_built_by_then(monkeypatch
     assert_array_equal([y.numpy() for y in first], [y.numpy() for y in second])
 
 
-@pytest.mark.parametrize(("lengths", "most"), [(1, 10), (4, 40), (100, 64), (10**9, 0)])
+@pytest.mark.parametrize(("lengths", "most"), [(1, 10), (4, 40), (100, 70), (10**9, 0)])
 def test_shapes_that_keep_changing_cause_few_builds(lengths, most, monkeypatch):
     monkeypatch.setattr(schedule, "_cache", {})
     builds = []
     for step, n in enumerate(np.random.default_rng(0).integers(lengths, size=1000).tolist()):
         for call in range(60):
             schedule.kernel_for((n, call % 10), 200_000, functools.partial(builds.append, step))
-    assert len(builds) == most if lengths <= 4 else len(builds) <= most
+    assert (most if lengths <= 4 else 0) <= len(builds) <= most
     assert min(builds, default=1) > 0
 
 

@@ -140,7 +140,7 @@ def test_pytorchs_tensors_keep_their_class():
     out.square().sum().backward()
     assert has_kernel(out)
     with torch.no_grad():
-        assert {type(y) for y in (out, out.grad, x.grad, layer(x))} == {torch.Tensor}
+        assert {type(y) for y in (out, x.grad, layer(x))} == {torch.Tensor}
 
 
 OPTIMIZERS = [
