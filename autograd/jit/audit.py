@@ -1,7 +1,5 @@
 """When to check a program against a new recording, in case its guards have missed a change."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The back ends: which one is used, and how each turns a program into replays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -25,16 +23,14 @@ class Built(NamedTuple):
 
 
 def _on_numpy(program: Program, cells: Sequence[Cell]) -> Built:
-    return Built(
-        partial(replay_on_numpy, program=program), [f"{len(program.steps)} calls to NumPy"]
-    )
+    description = [f"{len(program.steps)} calls to NumPy"]
+    return Built(partial(replay_on_numpy, program=program), description)
 
 
 def _natively(program: Program, cells: Sequence[Cell]) -> Built:
     executable = native.build_program(program, cells)
-    return Built(
-        partial(replay_natively, executable=executable), executable.description, executable.rest
-    )
+    replay = partial(replay_natively, executable=executable)
+    return Built(replay, executable.description, executable.rest)
 
 
 BUILDERS = {"numpy": _on_numpy, "native": _natively}

@@ -1,12 +1,9 @@
 """The programs of one function: when to record a call, when to build, and when to stay eager."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from autograd.jit import backends
@@ -14,8 +11,8 @@ from autograd.jit.errors import CompileError, CompileWarning, Reason, Refusal
 from autograd.jit.guards.names import Names
 from autograd.jit.program import simplified
 from autograd.jit.record.arguments import Args, Arguments, Kwargs, as_tensor_result, mapped
-from autograd.jit.record.call import call_with_tensors, make_call
-from autograd.jit.record.recording import Recording, TensorRecording
+from autograd.jit.record.call import Function, make_call
+from autograd.jit.record.recording import ANOTHER_ANSWER, Recording, TensorRecording
 from autograd.jit.replay import Replay, Signal
 from autograd.jit.scalars.recording import ValueRecording
 from autograd.jit.scalars.replay import ValueReplay
@@ -27,6 +24,7 @@ MOST_REPLAYS = 16  # sets of guards, which may share a program
 MOST_SETUP_CALLS = 2  # in a row that may change Python state, such as an optimiser's
 MOST_NEW_SHAPES = 100  # calls in a row that may run eagerly, without a word, for a new shape
 
+_STALE_RESULTS = Refusal(Reason.STALE, ("its results",))
 AnyReplay = Replay | ValueReplay
 
 
@@ -50,9 +48,8 @@ class Cache:
         self.name = getattr(function, "__name__", type(function).__name__)
         self.replays: list[AnyReplay] = []  # the most recently used comes first
         self.latest: AnyReplay | None = None  # that of the last call, if it was replayed
-        self._function, self._backend, self._strict = function, backend, strict
-        self._as_numpy = as_numpy
-        self._as_tensors = False  # the function uses Tensors' methods on its array arguments
+        self._function = Function(function, native=backend == "native")
+        self._backend, self._strict, self._as_numpy = backend, strict, as_numpy
         self._on_values = False  # then NumPy's scalars among its results are left as they are
         self._built: list[tuple[TensorRecording, backends.Built, str]] = []
         self._refused: deque[Recording] = deque(maxlen=MOST_RECORDINGS)
@@ -82,7 +79,7 @@ class Cache:
         if first is not None:
             self._waiting.remove(first)
             if first.ran_users_code or len(self._built) >= MOST_RECORDINGS:
-                return self._learn(args, kwargs, "its guards are new", first)
+                return self._learn(args, kwargs, first)
             # The library's own code has no state out of sight, so a second recording would agree.
             self._add(self._build(first).replay(first))
             result = self.replays[0].call(args, kwargs)
@@ -91,7 +88,7 @@ class Cache:
         recent: list[Recording] = [replay.recording for replay in self.replays]
         if any(not recording.first_broken(args, kwargs) for recording in recent):
             return self._eagerly(args, kwargs, "a setting is not a number")
-        recent += reversed(self._waiting)
+        recent += [*reversed(self._waiting), *self._refused]
         alike = [r for r in recent if not r.first_broken_argument(args, kwargs)]
         change = (alike or recent)[0].first_broken(args, kwargs) if recent else None
         if change and self._misses > MOST_RECORDINGS:
@@ -105,7 +102,7 @@ class Cache:
             self._next_attempt = 2 * self._misses
         if change:
             self._notes[f"recorded again: {change}"] += 1
-        return self._learn(args, kwargs, change)
+        return self._learn(args, kwargs)
 
     def _on_refused(self, refused: Recording, args: Args, kwargs: Kwargs) -> Any:
         """The cause may go, as a hook may, so the 4th call is recorded, the 8th and so on."""
@@ -115,7 +112,7 @@ class Cache:
         is_due = (count >= 4 and count.bit_count() == 1) or refused.debugger is not sys.gettrace()
         if is_due and not refusal.is_final:
             self._refused.remove(refused)
-            return self._learn(args, kwargs, "its guards are new", eager_calls=count)
+            return self._learn(args, kwargs, count=count)
         result = self._eagerly(args, kwargs)
         self._say(refusal)
         return result
@@ -128,21 +125,17 @@ class Cache:
         return is_new
 
     def _learn(
-        self,
-        args: Args,
-        kwargs: Kwargs,
-        change: str | None,
-        first: TensorRecording | None = None,
-        eager_calls: int = 0,
+        self, args: Args, kwargs: Kwargs, first: TensorRecording | None = None, count: int = 0
     ) -> Any:
-        """Record a call, and build if it is time. The guards of `first` hold for this call."""
+        """Record a call, and build if it is time. The guards of `first` hold for this call.
+
+        `count` calls of its kind have run eagerly before.
+        """
         recording, result = self._record(args, kwargs, compares=first is None)
-        recording.eager_calls = eager_calls
+        recording.eager_calls = count
         self._shapes.append(recording.shapes)
-        if first and isinstance(recording, TensorRecording):
-            where = None if recording.refusal else recording.disagreement(first)
-            if where:
-                recording.refuse(Reason.CALLS_DIFFER, where)
+        if first and (where := first.disagreement(recording)):
+            recording.refuse(Reason.CALLS_DIFFER, where)
         if recording.refusal:
             self._reject(recording)
             return result
@@ -154,7 +147,7 @@ class Cache:
         built = next((b for r, b, _ in self._built if not recording.disagreement(r)), None)
         if built is None and len(self._built) >= MOST_RECORDINGS:
             self._misses = max(self._misses, MOST_RECORDINGS)
-            self._say(Refusal(Reason.TOO_MANY, (MOST_RECORDINGS, change)))
+            self._say(Refusal(Reason.TOO_MANY, (MOST_RECORDINGS, "it needs one more program")))
         elif built is None and first is None:
             self._waiting.append(recording)
         else:
@@ -177,9 +170,8 @@ class Cache:
     ) -> tuple[TensorRecording | ValueRecording, Any]:
         for _, built, _ in self._built:
             built.rest()
-        native = self._backend == "native"
-        call = make_call(self._function, args, kwargs, native, self._as_tensors, watched)
-        self._as_tensors = call.as_tensors
+        call = make_call(self._function, args, kwargs, watched)
+        self._function = call.step
         self._on_values = call.journal.met_values
         if self._on_values:
             return ValueRecording(call), call.result
@@ -195,22 +187,18 @@ class Cache:
         self._notes["ran eagerly: to check the program"] += 1
         if isinstance(replay, ValueReplay):
             result, agrees = replay.checked(self._function, args, kwargs)
-            if not agrees and not replay.audit.calls:
-                self._withdraw(replay, Refusal(Reason.TRACER_DIFFERS, ("gives another answer",)))
-            elif not agrees:
-                self._withdraw(replay, Refusal(Reason.STALE, ("its results",)))
+            if not agrees:
+                self._withdraw(replay, _STALE_RESULTS if replay.audit.calls else ANOTHER_ANSWER)
             return result
         recording, result = self._record(args, kwargs, compares=False, watched=False)
         replay.audit.passed()
         if recording.refusal and not recording.refusal.is_final:  # such as an error that it caught
             self.replays = [other for other in self.replays if other is not replay]
             self._reject(recording)
-        elif recording.refusal or not isinstance(recording, TensorRecording):
-            self._withdraw(replay, Refusal(Reason.STALE, ("its results",)))
-        elif not recording.program.has_other_shapes(replay.recording.program):
-            where = recording.disagreement(replay.recording)
-            if where:
-                self._withdraw(replay, Refusal(Reason.STALE, (where,)))
+        elif recording.refusal:
+            self._withdraw(replay, _STALE_RESULTS)
+        elif where := replay.recording.disagreement(recording, any_shapes=True):
+            self._withdraw(replay, Refusal(Reason.STALE, (where,)))
         return result
 
     def _withdraw(self, replay: AnyReplay, refusal: Refusal) -> None:
@@ -226,10 +214,7 @@ class Cache:
     def _eagerly(self, args: Args, kwargs: Kwargs, note: str | None = None) -> Any:
         if note:
             self._notes[f"ran eagerly: {note}"] += 1
-        function = (
-            partial(call_with_tensors, self._function) if self._as_tensors else self._function
-        )
-        result = function(*args, **kwargs)
+        result = self._function(*args, **kwargs)
         return result if self._on_values else mapped(as_tensor_result, result)
 
     def _say(self, refusal: Refusal) -> None:

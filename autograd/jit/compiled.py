@@ -1,7 +1,5 @@
 """`compile`, and the function that it makes."""
 
-from __future__ import annotations
-
 import functools
 import sys
 from collections import deque
@@ -15,7 +13,7 @@ from autograd.jit.errors import CompileError as CompileError  # where released p
 from autograd.jit.errors import CompileWarning as CompileWarning
 from autograd.jit.exclusive import Mutex
 from autograd.jit.record.arguments import as_array_result, mapped
-from autograd.jit.replay import MISS, Signal
+from autograd.jit.replay import MISS, Replay, Signal
 from autograd.modes import local
 
 __all__ = ["compile"]
@@ -68,7 +66,7 @@ class Compiled:
         while rest:
             watched = modes.observer or modes.differentiating
             for replay in () if watched else tuple(self._cache.replays):
-                yield from replay.stream(rest, {}) if rest else ()
+                yield from replay.stream(rest, {}) if rest and type(replay) is Replay else ()
             if rest:
                 yield self(*rest.popleft()).item()
 

@@ -1,7 +1,5 @@
 """What `compile` raises and warns with, and the reasons for which a step runs eagerly."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum, unique
 
@@ -47,7 +45,7 @@ class Reason(Enum):
         "it returns a tracked {} and never calls backward(), so the caller may need the graph; "
         "compile the whole step, or call it under no_grad()"
     )
-    SHARED_GRAD = "a .grad is tracked, or is used under another name too"
+    SHARED_GRAD = "a .grad is tracked or a view, or is used under another name too"
     ARGUMENT_TYPE = "{} is a {}, not a Tensor or an array of numbers"
     SETTING_TYPE = "the setting {!r} is no plain number; set it between calls"
     RESULT_TYPE = "it returns a {}, not Tensors or Values"

@@ -3,8 +3,6 @@
 Only the forking thread lives on in a child, so nobody there would ever release them.
 """
 
-from __future__ import annotations
-
 import gc
 import threading
 from collections.abc import Callable

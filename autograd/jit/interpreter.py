@@ -1,7 +1,5 @@
 """Running a program on NumPy: a generated function with one line for each op."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -47,8 +45,6 @@ def on_numpy(program: Program) -> Callable[..., list[Any]]:
         lines += [f"del {variable(x)}" for x in {*step.slots} - kept if last_use[x] is step]
     # A step's output is an array already, unless it is a float or a PersistentArray.
     arrays = {x.output for x in program.steps if not (x.output.weak or x.op is index.put)}
-    results = ", ".join(
-        variable(x) if x in arrays else f"{name(np.asarray)}({variable(x)})"
-        for x in program.results
-    )
-    return names.function([*lines, f"return [{results}]"], map(variable, program.inputs))
+    results = [f"{'' if x in arrays else name(np.asarray)}({variable(x)})" for x in program.results]
+    lines.append(f"return [{', '.join(results)}]")
+    return names.function(lines, map(variable, program.inputs))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from autograd.core.op import Op
 from autograd.ops import index, logic
 from autograd.ops.operands import Shape
+
+Operands: TypeAlias = Sequence[Any]  # of an op: numbers, arrays or nodes
+Options: TypeAlias = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Step:
 
     op: Op
     inputs: tuple[Any, ...]
-    options: Mapping[str, Any]
+    options: Options
     output: Slot
     tracking: bool = True  # False under `no_grad`, which matters to the gradient of a loop's body
 
@@ -56,27 +59,16 @@ class Program:
     def difference(self, other: Program) -> int | None:
         """The position of the first step in which two programs differ, or None if they agree."""
 
-        def same_constants(slots: Any) -> bool:
-            return all(
-                self.constants.get(x) is other.constants.get(x)  # equal ones are kept once
-                for x in slots
-                if isinstance(x, Slot)
-            )
+        def same_constants(slots: list[Slot]) -> bool:  # equal ones are kept once
+            return all(self.constants.get(x) is other.constants.get(x) for x in slots)
 
         for position, (a, b) in enumerate(zip(self.steps, other.steps, strict=False)):
-            if a.key() != b.key() or a.output != b.output or not same_constants(a.inputs):
+            if a.key() != b.key() or a.output != b.output or not same_constants(a.slots):
                 return position
         ends = [(p.inputs, len(p.steps), p.results) for p in (self, other)]
         if ends[0] == ends[1] and same_constants(self.results):
             return None
         return min(len(self.steps), len(other.steps))
-
-    def has_other_shapes(self, other: Program) -> bool:
-        """Whether the first difference is that a user's op has given another shape."""
-        at = self.difference(other)
-        if at is None or at >= min(len(self.steps), len(other.steps)):
-            return False
-        return not self.steps[at].op.pure and self.steps[at].key() == other.steps[at].key()
 
 
 def frozen(x: object) -> object:

@@ -16,7 +16,7 @@ from autograd.core.node import COMPILED
 from autograd.jit.audit import Audit
 from autograd.jit.guards.names import Names
 from autograd.jit.interpreter import on_numpy
-from autograd.jit.memory import Block, private, private_copy
+from autograd.jit.native.memory import Block, private, private_copy
 from autograd.jit.program import Program, Slot
 from autograd.jit.record.arguments import is_tree
 from autograd.jit.record.cells import UNTOUCHED, Result
@@ -106,11 +106,7 @@ def replay_on_numpy(recording: TensorRecording, program: Program) -> Replay:
     """A replay that calls each op's forward function."""
     name = recording.names.of
     sources = recording.sources | recording.arrays()
-    load = [
-        f"s{x.number} = float({sources[x]})" if x.weak else f"s{x.number} = {sources[x]}"
-        for x in program.inputs
-    ]
-    function, inputs = on_numpy(program), ", ".join(f"s{x.number}" for x in program.inputs)
+    function, inputs = on_numpy(program), ", ".join(sources[x] for x in program.inputs)
     # As `quiet` does, with a context that is made only once if no op of the user's could tell.
     if all(step.op.builtin for step in program.steps):
         run = [f"out = {name(quiet(copy_context)())}.copy().run({name(function)}, {inputs})"]
@@ -131,7 +127,7 @@ def replay_on_numpy(recording: TensorRecording, program: Program) -> Replay:
         if grad is not UNTOUCHED:
             store.append(f"{holder}._grad = {'None' if grad is None else f'r{grad}'}")
     tests = [guard.test for guard in (*recording.guards, *recording.array_guards.values())]
-    return Replay(recording, program, tests, load, run, keep + store)
+    return Replay(recording, program, tests, [], run, keep + store)
 
 
 def replay_natively(recording: TensorRecording, executable: Executable) -> Replay:

@@ -1,7 +1,5 @@
 """Saving the state of nodes, so that a call can be taken back and a dry run leaves no trace."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

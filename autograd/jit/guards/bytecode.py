@@ -4,8 +4,6 @@ Code that only ever says `cfg.lr` cannot depend on the rest of `cfg`. That is th
 drawn here: an instruction that is not understood counts as a use of the whole object.
 """
 
-from __future__ import annotations
-
 import dis
 import sys
 from collections import defaultdict
@@ -81,6 +79,11 @@ def uses_in(code: CodeType) -> Uses:
         for name in (*code.co_varnames, *cells):
             uses.variables[name].add(WHOLE)
     return uses
+
+
+def uses_of_self(method: CodeType) -> set[Use]:
+    """The uses that a method makes of its first argument."""
+    return uses_in(method).variables.get(method.co_varnames[0], set())
 
 
 def _branches(steps: Sequence[dis.Instruction]) -> bool:

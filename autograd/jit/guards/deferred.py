@@ -4,8 +4,6 @@ A trainer's `self.history` may change between calls. Code reads an attribute by 
 or through one of Python's means of reflection, and either is seen before that code runs.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from types import CodeType

@@ -1,7 +1,5 @@
 """Guards as Python expressions: the objects that they name, and how they become a function."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,14 +59,8 @@ class Names:
     """The objects that generated code refers to, and the place where that code is run."""
 
     def __init__(self) -> None:
-        self.space: dict[str, Any] = {
-            "__name__": __name__,
-            "GONE": GONE,
-            "equal": equal,
-            "same_items": same_items,
-            "local": local,
-            "holders": holders,
-        }
+        self.space: dict[str, Any] = {"__name__": __name__, "GONE": GONE, "local": local}
+        self.space |= {"equal": equal, "same_items": same_items, "holders": holders}
         self._by_id: dict[int, str] = {}
 
     def of(self, x: Any) -> str:
@@ -133,9 +125,7 @@ class Names:
 
     def first_broken(self, guards: Sequence[Guard]) -> Callable[[Any, Any], str | None]:
         """A function of `args` and `kwargs` that gives the reason of the first false guard."""
-        lines = []
-        for guard in guards:
-            lines += [f"reason = {guard.reason!r}", f"if not ({guard.test}): return reason"]
-        return self.function(
-            ["try:", *(f"    {line}" for line in lines or ["pass"]), "except GONE: return reason"]
-        )
+        lines = ["try:", "    pass"]
+        for x in guards:
+            lines += [f"    reason = {x.reason!r}", f"    if not ({x.test}): return reason"]
+        return self.function([*lines, "except GONE: return reason"])

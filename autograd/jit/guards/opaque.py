@@ -3,8 +3,6 @@
 It is whatever they would pickle. One that refuses to be pickled cannot be watched.
 """
 
-from __future__ import annotations
-
 import io
 import pickle
 from types import BuiltinFunctionType, FunctionType, ModuleType

@@ -1,7 +1,5 @@
 """Guards on an object, and on all that it leads to, as it is now."""
 
-from __future__ import annotations
-
 import abc
 import functools
 import gc
@@ -11,24 +9,13 @@ import logging
 import pickle
 import random
 import threading
+import types
 import weakref
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from types import (
-    BuiltinFunctionType,
-    CellType,
-    CodeType,
-    FunctionType,
-    GetSetDescriptorType,
-    MappingProxyType,
-    MemberDescriptorType,
-    MethodType,
-    MethodWrapperType,
-    ModuleType,
-    SimpleNamespace,
-)
-from typing import Any, TypeVar
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -39,23 +26,22 @@ from autograd.core.value import Value
 from autograd.jit.constants import LARGE, kept, matches
 from autograd.jit.errors import Reason, Refusal
 from autograd.jit.guards.deferred import BY_NAME, REFLECTION, WALKED, DeferredGuards, is_plain_data
-from autograd.jit.guards.effects import is_effect, module_of
 from autograd.jit.guards.names import GONE, Guard, Names, is_plain, same_items
 from autograd.jit.guards.opaque import Pickled
+from autograd.jit.guards.profiler import is_effect, module_of
 from autograd.jit.snapshot import Snapshot
 from autograd.modes import switch
 from autograd.support.origins import Origin, origin_of
 from autograd.support.site import package_of
 
-T = TypeVar("T")
 MOST_OBJECTS = 20_000
 _FEW = 16  # items; for more, one pass in C beats a test for each
 _SEQUENCES = list, deque, tuple, set, frozenset
-_VIEWS: Any = type({}.keys()), type({}.values()), type({}.items()), MappingProxyType
-_HOLDERS = MethodType, staticmethod, classmethod, property, *_VIEWS  # they never let go
-_LAYOUTS = {object, SimpleNamespace, dict, defaultdict, OrderedDict, *_SEQUENCES}
-_FIELDS = GetSetDescriptorType, MemberDescriptorType
-_STATELESS = Node, switch, np.ufunc, type(np.sum), CodeType, *_FIELDS
+_VIEWS: Any = type({}.keys()), type({}.values()), type({}.items()), types.MappingProxyType
+_HOLDERS = types.MethodType, staticmethod, classmethod, property, *_VIEWS  # they never let go
+_LAYOUTS = {object, types.SimpleNamespace, dict, defaultdict, OrderedDict, *_SEQUENCES}
+FIELDS = types.GetSetDescriptorType, types.MemberDescriptorType
+_STATELESS = Node, switch, np.ufunc, type(np.sum), CodeType, *FIELDS
 _LOCKS = type(threading.Lock()), type(threading.RLock())
 _CACHE = type(functools.cache(abs))
 
@@ -72,6 +58,7 @@ class State:
         self.guards: dict[str, Guard] = {}  # by the expression that they test
         self.tensors: dict[int, tuple[str, Tensor]] = {}
         self.values = Snapshot()
+        self.reached_values: list[Value] = []  # without those that are only arguments
         self.refusal: Refusal | None = None
         self.streams: list[tuple[str, Callable[[], Any], Any]] = []
         # For each dict, the attributes of this library's objects that led to it, or None.
@@ -89,9 +76,8 @@ class State:
         """Whose a frame, function, class or module is. The step's own package is the user's."""
         package = package_of(x)
         origin = origin_of(package)
-        return (
-            Origin.USER if origin is Origin.INSTALLED and package == self._own_package else origin
-        )
+        is_own = origin is Origin.INSTALLED and package == self._own_package
+        return Origin.USER if is_own else origin
 
     def guard(self, place: str, test: str, label: str, repair: str = "") -> None:
         """Watch the expression `place`. The first test counts, since the call may change it."""
@@ -136,9 +122,8 @@ class State:
 
     def lacks(self, space: str, word: str, label: str) -> None:
         """Watch that a name stays out of a dict."""
-        self.guard(
-            f"{word!r} in {space}", f"{word!r} not in {space}", label, f"del {space}[{word!r}]"
-        )
+        test, repair = f"{word!r} not in {space}", f"del {space}[{word!r}]"
+        self.guard(f"{word!r} in {space}", test, label, repair)
 
     def refuse(self, label: str, why: str) -> None:
         """Note that something cannot be watched."""
@@ -165,10 +150,6 @@ class State:
         self.pin(place, x, label)
         self.whole(label, x, via)
 
-    def reached(self, kind: type[T]) -> list[T]:
-        """The objects of one class that are watched."""
-        return [x for x in self._seen.values() if type(x) is kind]
-
     def settle(self) -> None:
         """Visit all that is due."""
         while self._queue and not self.refusal:
@@ -194,6 +175,7 @@ class State:
                 self._attributes(label, x, via)
         elif issubclass(kind, Value):
             self.values.add(x)
+            self.reached_values.append(x)
         elif issubclass(kind, _STATELESS) or (issubclass(kind, Op) and x.builtin):
             pass
         elif kind in (np.ndarray, np.memmap) and x.dtype.kind != "T":
@@ -208,7 +190,7 @@ class State:
         elif kind in _HOLDERS:
             for part in gc.get_referents(x):
                 self.whole(label, part, via)
-        elif kind in (BuiltinFunctionType, MethodWrapperType):
+        elif kind in (BuiltinFunctionType, types.MethodWrapperType):
             self.whole(label, x.__self__, via)
         elif kind is functools.partial:
             function = x.func  # the profile hook does not see one function in C call another
@@ -243,7 +225,7 @@ class State:
         """Whether the state of an instance is its attributes, and their meaning is public."""
         makers = [b for b in kind.__mro__ if type(vars(b).get("__new__")) is BuiltinFunctionType]
         ours = self.origin(kind) in (Origin.USER, Origin.LIBRARY)
-        is_namespace = kind is SimpleNamespace or kind.__module__ == "argparse"
+        is_namespace = kind is types.SimpleNamespace or kind.__module__ == "argparse"
         return (ours or is_namespace) and _LAYOUTS.issuperset(makers)
 
     def _opaque(self, label: str, x: Any) -> None:
@@ -379,7 +361,7 @@ class State:
                 self.deferred.until([WALKED], functools.partial(watch, walked=True))
         for base in () if issubclass(kind, Node) else kind.__mro__:
             for word, slot in vars(base).items() if "__slots__" in vars(base) else ():
-                if type(slot) is MemberDescriptorType:
+                if type(slot) is types.MemberDescriptorType:
                     self.whole(f"{label}.{word}", self.slot(f"{label}.{word}", x, slot), via)
 
     def _own(self, label: str, x: Any, word: str, via: str | None, walked: bool = False) -> None:

@@ -4,8 +4,6 @@ As a function is first entered, each global and closure variable that it uses is
 object and all that it leads to, or just `cfg.lr` if the code can do nothing else with `cfg`.
 """
 
-from __future__ import annotations
-
 import builtins
 import gc
 import importlib
@@ -13,42 +11,24 @@ import inspect
 import logging
 import pickle
 import random
-import re
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from types import (
-    CodeType,
-    FrameType,
-    FunctionType,
-    GetSetDescriptorType,
-    MemberDescriptorType,
-    MethodType,
-    ModuleType,
-)
+from types import CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
 
 from autograd.core.tensor import Tensor
 from autograd.jit.errors import Reason, Refusal
-from autograd.jit.guards.bytecode import (
-    IDENTITY,
-    ITEM,
-    LENGTH,
-    WHOLE,
-    Use,
-    assigned_globals,
-    texts_in,
-    uses_in,
-)
-from autograd.jit.guards.effects import is_compiler, reseeds, unseen_effect
+from autograd.jit.guards import bytecode
+from autograd.jit.guards.bytecode import IDENTITY, ITEM, LENGTH, WHOLE, Use, uses_in
 from autograd.jit.guards.names import Guard, Names, is_plain
-from autograd.jit.guards.profiler import profiled
-from autograd.jit.guards.state import State, is_decimal
+from autograd.jit.guards.profiler import is_compiler, profiled, reseeds, unseen_effect
+from autograd.jit.guards.state import FIELDS, State, is_decimal
 from autograd.support import trees
 from autograd.support.origins import Origin
 from autograd.support.site import Site, is_library, package_of
@@ -61,7 +41,7 @@ _FRAME_FIELDS = {"f_globals", "f_locals"}
 _BACK_DOOR_FIELDS = {*_FRAME_FIELDS, "__globals__", "__subclasses__"}
 # These serve the library too, and never look through the attributes of users' objects.
 _KNOWN = {"contextlib", "functools", "numpy", "threading", "weakref"}
-_ENGINE = "autograd.core.", "autograd.ops."  # these read the attributes of nodes and ops only
+_ENGINE = "autograd.core.", "autograd.memory.", "autograd.ops."  # they look only at nodes and ops
 _TYPE_TESTS = {"isinstance", "type", "hasattr", "getattr", "__class__"}
 _DECORATORS = {"contextlib", "autograd.modes"}
 _MISSING = object()
@@ -70,16 +50,12 @@ _MISSING = object()
 class Watch(State):
     """Guards on all that a call of `step` can read, as it was when the call first came to it."""
 
-    def __init__(
-        self, names: Names, step: Callable[..., Any], arguments: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, names: Names, step: Callable[..., Any], objects: Mapping[str, Any]) -> None:
         super().__init__(names, package_of(_unwrapped(getattr(step, "__func__", step))))
         self.effect: Refusal | None = None  # the first that the call has had
         self.users_code: list[CodeType] = []  # all that has run
         self.may_dispatch = False  # which code runs may depend on the type of an object
         self.identities: set[object] = set()  # see `Uses`
-        self._reads_frames = False
-        self._texts: list[tuple[dict[str, Any], set[str]]] = []
         self._words: set[str] = set()
         self._inner_code: set[int] = set()
         self._opened: set[int] = set()
@@ -93,8 +69,8 @@ class Watch(State):
             self._method("self", step.__self__, step.__func__, None)
         else:
             self.whole(label, step)
-        for path, x in arguments.items():
-            self.reach(path, x, _uses_of_argument(step, path))
+        for path, x in objects.items():
+            self.reach(path, x, {WHOLE})
         self.settle()
 
     def run(self, call: Callable[[], T]) -> T:
@@ -118,11 +94,8 @@ class Watch(State):
 
         Neither they nor the order of the keys matter in a dict that only this library looks into.
         """
-        inner = {
-            name
-            for name, routes in self.routes.items()
-            if None not in routes and self._words.isdisjoint(routes)
-        }
+        unread = {name for name, routes in self.routes.items() if self._words.isdisjoint(routes)}
+        inner = {name for name in unread if None not in self.routes[name]}
         free: set[str | None] = {f"[*{name}]" for name in inner}
         for holder, key in settings:
             if self.names.of(holder) in inner and key not in self._words:
@@ -161,13 +134,10 @@ class Watch(State):
                     self._global(space, word, uses)
                 elif type(value) in (list, deque):  # it may keep a record of each call
                     self.sized(value, word)
-            self._reads_frames |= not _FRAME_FIELDS.isdisjoint(code.co_names)
+            if not _FRAME_FIELDS.isdisjoint(code.co_names):  # as `table.query("age > @limit")` does
+                self.refuse(code.co_qualname, "which reads the variables of its callers")
         elif origin is Origin.USER:
             self._enter_users(frame)
-        while self._reads_frames and self._texts:  # as in `table.query("age > @limit")`
-            space, texts = self._texts.pop()
-            for word in space.keys() & re.findall(r"\w+", " ".join(texts)):
-                self._global(space, word, {WHOLE})
         self.settle()
 
     def _enter_library(self, frame: FrameType) -> None:
@@ -176,11 +146,11 @@ class Watch(State):
         for word in space.keys() & code.co_names:
             if type(value := space[word]) is ContextVar:
                 self.pin(f"{self.names.of(value)}.get(None)", value.get(None), word)
-            elif word in assigned_globals(space["__name__"]):
+            elif word in bytecode.assigned_globals(space["__name__"]):
                 self.pin(f"{self.names.of(space)}[{word!r}]", value, word)
         # A function such as get_last_lr() hands an optimiser's setting to the user's code.
         if frame.f_back and not is_library(frame.f_back) and "setting" not in code.co_names:
-            self._words.update(texts_in(code))
+            self._words.update(bytecode.texts_in(code))
 
     def _enter_users(self, frame: FrameType) -> None:
         code, space, uses = frame.f_code, frame.f_globals, uses_in(frame.f_code)
@@ -190,7 +160,6 @@ class Watch(State):
         if name := unseen_effect(uses.words):
             site = Site(code.co_filename, code.co_firstlineno)
             self.acts(Refusal(Reason.SIDE_EFFECT, (name,), site))
-        self._texts.append((space, uses.words - {*code.co_names}))
         for word in sorted(uses.words):
             if word in _BACK_DOOR_FIELDS:
                 self.refuse(word, "which leads to every variable of the program")
@@ -299,7 +268,7 @@ class Watch(State):
     def _field(self, label: str, x: Any, word: str) -> None:
         """Watch an attribute that is no part of an object's state, such as a function's name."""
         found = inspect.getattr_static(x, word, _MISSING)
-        if type(found) in (MemberDescriptorType, GetSetDescriptorType) or is_plain(found):
+        if type(found) in FIELDS or is_plain(found):
             value = getattr(x, word, _MISSING)
             if is_plain(value) or word == "base":
                 self.follow(f"{self.names.of(x)}.{word}", label, value)
@@ -361,15 +330,9 @@ class Watch(State):
         function = _unwrapped(method)
         if type(function) is FunctionType and function.__code__.co_argcount:
             code = function.__code__
-            self.when_run(
-                code, lambda: self.reach(label, x, _uses_of(code, code.co_varnames[0]), via)
-            )
+            self.when_run(code, lambda: self.reach(label, x, bytecode.uses_of_self(code), via))
         else:
             self.whole(label, x, via)
-
-
-def _uses_of(code: CodeType, variable: str) -> Collection[Use]:
-    return uses_in(code).variables.get(variable, ())
 
 
 def _unwrapped(function: Any) -> Any:
@@ -381,22 +344,9 @@ def _unwrapped(function: Any) -> Any:
     return function
 
 
-def _uses_of_argument(step: Any, path: str) -> Collection[Use]:
-    """The uses of the argument at `path`, if it has a parameter to itself."""
-    function = _unwrapped(step.__func__ if type(step) is MethodType else step)
-    if type(function) is FunctionType:
-        code = function.__code__
-        positional = code.co_varnames[type(step) is MethodType : code.co_argcount]
-        for i, word in enumerate(positional):
-            if path in (f"args[{i}]", f"kwargs[{word!r}]"):
-                return _uses_of(code, word)
-    return {WHOLE}
-
-
 def _is_data(x: Any, depth: int = 4) -> bool:
     """Whether `x` looks like a package's setting, as opposed to its machinery or its caches."""
     if type(x) in (dict, list, tuple):
-        return (
-            depth > 0 and len(x) <= 64 and all(_is_data(y, depth - 1) for _, y in trees.branches(x))
-        )
+        is_small = depth > 0 and len(x) <= 64
+        return is_small and all(_is_data(y, depth - 1) for _, y in trees.branches(x))
     return is_plain(x) or type(x) is np.ndarray

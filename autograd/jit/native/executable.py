@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.jit.constants import LARGE
-from autograd.jit.memory import private, untouched
 from autograd.jit.native import chains, draws, kernels, loops
 from autograd.jit.native.builder import Builder
 from autograd.jit.native.donation import with_donations
@@ -21,6 +20,7 @@ from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
 from autograd.jit.native.indexing import RowMover
 from autograd.jit.native.ir import REDUCTIONS, Buffer, BufferView, Group, Task
 from autograd.jit.native.lower import DTYPES, lower
+from autograd.jit.native.memory import private, untouched
 from autograd.jit.native.memory_plan import WORKSPACE, place, rounded_bytes
 from autograd.jit.native.products import Product
 from autograd.jit.native.runtime import Arrays, Stage, runtime

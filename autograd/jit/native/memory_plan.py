@@ -6,8 +6,8 @@ from bisect import bisect_left, insort
 from collections.abc import Sequence
 from itertools import count
 
-from autograd.jit.memory import ALIGNMENT
 from autograd.jit.native.ir import Buffer, BufferView
+from autograd.jit.native.memory import ALIGNMENT
 
 WORKSPACE = 1  # the position, among the arrays of a call, of the one for temporary buffers
 _Gap = tuple[int, int, int]  # length, age and start

@@ -22,11 +22,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.jit.memory import private
 from autograd.jit.native.host import HOST, IS_X86, SCRATCH_BYTES
 from autograd.jit.native.isolation import isolated
 from autograd.jit.native.layout import ARRAY_DATA, TUPLE_ITEMS
 from autograd.jit.native.llvm import Library, provide
+from autograd.jit.native.memory import private
 from autograd.jit.native.threads import allowed_now
 from autograd.support.forks import after_fork
 

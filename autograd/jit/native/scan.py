@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.jit.memory import private
 from autograd.jit.native import kernels
 from autograd.jit.native.emit import Code, Index, Pointer
 from autograd.jit.native.executable import Executable
 from autograd.jit.native.ir import BufferView
 from autograd.jit.native.loops import Loop
+from autograd.jit.native.memory import private
 from autograd.jit.native.runtime import MAX_ARRAYS, Stage, runtime
 from autograd.jit.program import Program, Slot
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
-from autograd.jit.memory import ALIGNMENT
 from autograd.jit.native.emit import Code, Index, Pointer, Span, Vector, ceil_div
+from autograd.jit.native.memory import ALIGNMENT
 from autograd.jit.native.transposes import transpose_tile
 from autograd.ops.operands import Shape
 

@@ -1,9 +1,6 @@
 """How arguments enter a compiled function, and how its results leave it."""
 
-from __future__ import annotations
-
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +15,7 @@ from autograd.support import trees
 
 Args: TypeAlias = tuple[Any, ...]
 Kwargs: TypeAlias = dict[str, Any]
+Tracers: TypeAlias = dict[str, Tensor]  # by the path of the argument that each replaces
 
 
 def is_numeric(x: Any) -> bool:
@@ -108,49 +106,33 @@ class Arguments:
 
     def have_changed(self) -> bool:
         """Whether an array or a container has been written to."""
-        return not same_items(contents(self.args) + contents(self.kwargs), self._contents) or any(
-            x.tobytes() != self._copies[path].tobytes() for path, x in self.arrays.items()
-        )
+        if not same_items(contents(self.args) + contents(self.kwargs), self._contents):
+            return True
+        return any(x.tobytes() != self._copies[path].tobytes() for path, x in self.arrays.items())
 
-    def tracers(self) -> dict[str, Tensor]:
+    def tracers(self) -> Tracers:
         """A new tracer for each array and float."""
         arrays = {path: ArrayArgument._leaf(np.array(x)) for path, x in self._copies.items()}
         return {**arrays, **{path: Number._leaf(x) for path, x in self.floats.items()}}
 
-    def call_with(
-        self, function: Callable[..., Any], new: Mapping[str, Tensor]
-    ) -> tuple[Any, bool]:
+    def call_with(self, function: Callable[..., Any], new: Tracers) -> tuple[Any, bool]:
         """Call `function` with `new` at some paths. Give its result, and whether it wrote any."""
 
         def replaced(x: Any, path: str) -> Any:
             if not is_tree(x):
                 return new.get(path, x)
             copy = trees.remade(x, lambda key, item: replaced(item, self._path(path, key)))
-            return x if same_items(_items(copy), _items(x)) else copy
+            return x if same_items(contents(copy)[1:], contents(x)[1:]) else copy
 
         args, kwargs = given = replaced(self.args, "args"), replaced(self.kwargs, "kwargs")
         before = contents(given) + [x._data for x in new.values()]
         result = function(*args, **kwargs)
         return result, not same_items(contents(given) + [x._data for x in new.values()], before)
 
-    def _by_identity(self) -> dict[str, object]:
-        mutable = {path: x for path, x in self.containers.items() if not isinstance(x, tuple)}
-        return {**self.arrays, **mutable}
-
-    def aliased(self, known: set[int]) -> str | None:
-        """An argument that gets a tracer or holds one, and is another one or a `known` object."""
-        objects, traced = self._by_identity(), [*self.arrays, *self.floats]
-        counts = Counter(map(id, objects.values()))
-        twice = [path for path, x in objects.items() if id(x) in known or counts[id(x)] > 1]
-        return next((path for path in twice if any(x.startswith(path) for x in traced)), None)
-
-    def identity_guards(self, known: set[int]) -> list[Guard]:
+    def identity_guards(self) -> list[Guard]:
         """Guards for a function that may ask which object an array or a container is."""
-        return self.names.same_aliasing(self._by_identity(), known)
-
-
-def _items(container: Any) -> list[Any]:
-    return [item for _, item in trees.branches(container)]
+        mutable = {path: x for path, x in self.containers.items() if not isinstance(x, tuple)}
+        return self.names.same_aliasing({**self.arrays, **mutable}, self.names.identities())
 
 
 def result_tensor(data: NDArray[Any], kind: type[Tensor] = Tensor) -> Tensor:

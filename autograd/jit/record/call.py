@@ -5,9 +5,8 @@ nothing but tensors, the step can be run again from the state before, with trace
 and floats. All that such a dry run does is then taken back, so nobody can tell that it took place.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from traceback import walk_tb
 from types import CodeType
@@ -30,30 +29,46 @@ from autograd.ops.operands import quiet
 from autograd.ops.random import generator
 
 T = TypeVar("T")
+_LOST_WRITE = "a step that uses its arrays as Tensors gets copies, so its write would be lost"
 _ARRAY_HINT = "If this compiled step is written for Tensors, pass it Tensors, not arrays."
 _RULE_HINT = "While a compiled step is recorded, gradient rules are given Tensors, not arrays."
 
 
-class Call:
-    """One call of `step`. With `as_tensors`, the step is given Tensors in place of arrays.
+@dataclass
+class Function:
+    """The function to compile. With `as_tensors`, it is given Tensors in place of arrays."""
 
-    `refusal` says why it cannot be repeated. A call without arrays and floats needs no tracers, so
-    it is recorded at once, by `recorder`.
+    function: Callable[..., Any]
+    native: bool
+    as_tensors: bool = False
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not self.as_tensors:
+            return self.function(*args, **kwargs)
+        arguments = Arguments(args, kwargs, Names())
+        tensors = {path: Tensor(array) for path, array in arguments.arrays.items()}
+        result, has_changed = arguments.call_with(self.function, tensors)
+        if has_changed and tensors:
+            raise TypeError(_LOST_WRITE)
+        return result
+
+
+class Call:
+    """One call of a step. `refusal` says why it cannot be repeated.
+
+    A call without arrays and floats needs no tracers, so it is recorded at once, by `recorder`.
     """
 
-    def __init__(
-        self, step: Callable[..., Any], args: Args, kwargs: Kwargs, native: bool, as_tensors: bool
-    ) -> None:
-        self.function = partial(call_with_tensors, step) if as_tensors else step
-        self.native, self.as_tensors, self.names = native, as_tensors, Names()
+    def __init__(self, step: Function, args: Args, kwargs: Kwargs) -> None:
+        self.step, self.names, self.journal = step, Names(), Journal()
         self.arguments = arguments = Arguments(args, kwargs, self.names)
-        self.watch = Watch(self.names, step, arguments.objects)
+        self.watch = Watch(self.names, step.function, arguments.objects)
         for x in contents((args, kwargs)):
             if isinstance(x, Value):
                 self.watch.values.add(x)
-        self.journal = Journal()
-        needs_tracers = arguments.arrays or arguments.floats
-        self.recorder = None if needs_tracers else StepRecorder(self.journal, arguments, native)
+        self.recorder = None
+        if not (arguments.arrays or arguments.floats):
+            self.recorder = StepRecorder(self.journal, arguments, step.native)
         self.result: Any = None
         self.refusal: Refusal | None = None
         self._generator = generator().bit_generator
@@ -62,7 +77,7 @@ class Call:
 
     def plain(self) -> Any:
         """The step's result for the caller's own arguments."""
-        return self.function(*self.arguments.args, **self.arguments.kwargs)
+        return self.step(*self.arguments.args, **self.arguments.kwargs)
 
     def run(self, watched: bool) -> None:
         """Make the call that counts. Unless it is `watched`, it is quick, but gives no guards."""
@@ -102,7 +117,7 @@ class Call:
         """
         codes = self.watch.users_code if compares and self.watch.may_dispatch else []
         if codes and self._instructions is None:
-            self._instructions = self._isolated(self._again, codes, None)[1]
+            _, self._instructions = self._isolated(self._again, codes, None)
         return self._isolated(run, codes, self._instructions if codes else None)[0]
 
     def _again(self, journal: Journal) -> None:
@@ -134,29 +149,20 @@ class Call:
         return result
 
 
-def make_call(
-    step: Callable[..., Any],
-    args: Args,
-    kwargs: Kwargs,
-    native: bool,
-    as_tensors: bool,
-    watched: bool,
-) -> Call:
+def make_call(step: Function, args: Args, kwargs: Kwargs, watched: bool) -> Call:
     """Make the real call. Where it fails in one of two ways, take it back and make it differently.
 
     A step that uses Tensors' methods on arrays, as in `x.relu()`, is given Tensors. A gradient rule
     that cannot take the Tensors which a recorder needs is given arrays, as in any eager sweep.
     """
-    call = Call(step, args, kwargs, native, as_tensors)
+    call = Call(step, args, kwargs)
     try:
         call.run(watched)
         return call
     except Exception as error:
         in_rule = any(f.f_code is checked_parts.__code__ for f, _ in walk_tb(error.__traceback__))
-        on_arrays = call.arguments.arrays and not as_tensors
-        if not (
-            watched and (in_rule or (on_arrays and isinstance(error, AttributeError | TypeError)))
-        ):
+        lacks_method = isinstance(error, AttributeError | TypeError) and call.arguments.arrays
+        if not (watched and (in_rule or (lacks_method and not step.as_tensors))):
             raise
         if not call.take_back():
             error.add_note(_RULE_HINT if in_rule else _ARRAY_HINT)
@@ -166,22 +172,8 @@ def make_call(
         call.result, call.refusal = call.plain(), Refusal(Reason.RULE_FAILS, (repr(first),))
         return call
     try:
-        return make_call(step, args, kwargs, native, True, watched)
+        return make_call(replace(step, as_tensors=True), args, kwargs, watched)
     except Exception:
         if isinstance(first, AttributeError) and hasattr(Tensor, first.name or ""):
             raise
         raise first from None
-
-
-def call_with_tensors(step: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    """Call a step that is written for Tensors, with a Tensor for each array among its arguments."""
-    arguments = Arguments(args, kwargs, Names())
-    tensors = {path: Tensor(array) for path, array in arguments.arrays.items()}
-    result: T
-    result, has_changed = arguments.call_with(step, tensors)
-    if has_changed and tensors:
-        raise TypeError(
-            "this step uses its array arguments as Tensors, so it is given copies, and what it has "
-            "written to an argument would be lost. Pass Tensors."
-        )
-    return result

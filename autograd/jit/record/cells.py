@@ -1,10 +1,8 @@
 """What a recorded call shares with the world outside: tensors, settings and its results."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from autograd.core.tensor import Tensor
 from autograd.jit.program import frozen
@@ -30,7 +28,6 @@ class Cell:
     grad_before: Any = UNTOUCHED
     grad_after: Any = UNTOUCHED
     grad_type: type[Tensor] = Tensor
-    grad_view: View | None = None
     updates_grad: bool = False  # in place, as `grad.zero_()` does
 
     def key(self) -> tuple[object, ...]:
@@ -47,8 +44,7 @@ class Result:
     kind: type[Tensor]
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """An entry of a dict that is an input of the program, such as a learning rate."""
 
     holder: Mapping[str, Any]

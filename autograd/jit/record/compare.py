@@ -4,8 +4,6 @@ Python has ways to tell a tracer from an array that no object has a say in, such
 `type` and `is`. Whichever of them a step uses, it takes another branch or gives another answer.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Collection, Sequence
 from types import CodeType, FrameType
@@ -83,11 +81,8 @@ def are_close(ours: Sequence[object], theirs: Sequence[object], share: float) ->
     arrays = [np.asarray(x) for x in ours] if pairs else []
     floats = [a for a in arrays if a.dtype.kind == "f"]
     largest = max((float(abs(a).max(where=np.isfinite(a), initial=0)) for a in floats), default=0)
-    return all(
-        np.allclose(a.astype(float), b.astype(float), 0, share * largest + _noise(a.dtype), True)
-        for a, b in pairs
-    )
-
-
-def _noise(dtype: np.dtype[Any]) -> float:
-    return 64 * float(np.finfo(dtype).eps) if dtype.kind == "f" else 0
+    for a, b in pairs:
+        noise = 64 * float(np.finfo(a.dtype).eps) if a.dtype.kind == "f" else 0
+        if not np.allclose(a.astype(float), b.astype(float), 0, share * largest + noise, True):
+            return False
+    return True

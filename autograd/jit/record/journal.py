@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.jit.errors import Reason, Refusal
+from autograd.jit.program import Operands, Options
 from autograd.jit.record.rematerialize import Rematerializer
 from autograd.jit.snapshot import Snapshot
 from autograd.modes import Observer, local
@@ -60,12 +60,7 @@ class Journal(Observer):
             self.refusal = self.refusal or Refusal(Reason.ESCAPES, (how,), user_line())
 
     def forward(
-        self,
-        op: Op,
-        inputs: Sequence[Any],
-        saved: Sequence[Any],
-        options: Mapping[str, Any],
-        result: Any,
+        self, op: Op, inputs: Operands, saved: Operands, options: Options, result: Any
     ) -> None:
         if any(isinstance(x, Value) for x in inputs):
             self._meet_values()
@@ -79,11 +74,11 @@ class Journal(Observer):
     def summed(self, node: Node, gradient: Any) -> Any:
         return self.memory.summed(node, gradient)
 
-    def level_of(self, op: Op, inputs: Sequence[Any]) -> Journal | None:
+    def level_of(self, op: Op, inputs: Operands) -> Journal | None:
         """Have the engine call `run` in place of a user's op."""
         return self if self._reused and not op.builtin else None
 
-    def run(self, op: Op, inputs: Sequence[Any], options: Mapping[str, Any]) -> NDArray[Any]:
+    def run(self, op: Op, inputs: Operands, options: Options) -> NDArray[Any]:
         """The result that `op` had in the real call, if it had the same inputs there."""
         same_op, same_inputs, result = self._reused[0]
         data = [raw(x) for x in inputs]
@@ -106,7 +101,3 @@ class Journal(Observer):
             local.modes.observer = None
 
     applies_to_values = reads_value = _meet_values
-
-    def writes_value(self, value: Value, field: str, number: Any, adds: bool = False) -> bool:
-        self._meet_values()
-        return False

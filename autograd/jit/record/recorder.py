@@ -3,10 +3,8 @@
 `StepRecorder` extends it for a whole step, and `BodyRecorder` for one round of a `scan`.
 """
 
-from __future__ import annotations
-
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.jit.constants import kept, matches
 from autograd.jit.errors import Reason, Refusal
-from autograd.jit.program import Program, Slot, Step
+from autograd.jit.program import Operands, Options, Program, Slot, Step
 from autograd.jit.record.tracers import Number
 from autograd.modes import Observer, local
 from autograd.ops import index
@@ -101,13 +99,7 @@ class Recorder(Observer):
         tensor._refresh()
         return self._variable(tensor, tensor._data) or self._constant(tensor, tensor._data)
 
-    def _record(
-        self,
-        op: Op,
-        operands: Sequence[tuple[Any, Any]],
-        options: Mapping[str, Any],
-        result: Tensor,
-    ) -> Step | None:
+    def _record(self, op: Op, operands: Operands, options: Options, result: Tensor) -> Step | None:
         """Add a step, unless its result is a constant, which is noted only if it is used."""
         arrays = {i: x for i, x in enumerate(operands) if isinstance(x[0], Tensor | np.ndarray)}
         variables = {i: slot for i, x in arrays.items() if (slot := self._variable(*x))}
@@ -126,12 +118,7 @@ class Recorder(Observer):
     # The observer's hooks
 
     def forward(
-        self,
-        op: Op,
-        inputs: Sequence[Any],
-        saved: Sequence[Any],
-        options: Mapping[str, Any],
-        result: Any,
+        self, op: Op, inputs: Operands, saved: Operands, options: Options, result: Any
     ) -> None:
         if not all(isinstance(x, Tensor) for x in (result, *inputs) if isinstance(x, Node)):
             self.refuse(Reason.MIXES_VALUES)
@@ -158,17 +145,14 @@ class Recorder(Observer):
         if not is_new or self._variable(node, node._data):  # a constant may be read freely
             self.refuse(Reason.ESCAPES if node is None else Reason.READS_VALUE, how)
 
-    def level_of(self, op: Op, inputs: Sequence[Any]) -> Any:
+    def level_of(self, op: Op, inputs: Operands) -> Any:
         return self.outer.level_of(op, inputs)
 
     def setting(self, holder: Mapping[str, Any], key: str) -> Any:
         return self.outer.setting(holder, key)
 
-    def applies_to_values(self, op: Op, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    def applies_to_values(self, op: Op, inputs: Operands, options: Options) -> Any:
         return self.outer.applies_to_values(op, inputs, options)
 
     def reads_value(self, value: Any, field: str) -> Any:
         return self.outer.reads_value(value, field)
-
-    def writes_value(self, value: Any, field: str, number: Any, adds: bool = False) -> bool:
-        return self.outer.writes_value(value, field, number, adds)

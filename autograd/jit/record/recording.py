@@ -17,7 +17,6 @@ from autograd.jit.guards.bytecode import VARIABLE
 from autograd.jit.guards.names import Guard
 from autograd.jit.program import Slot, frozen
 from autograd.jit.record.arguments import Args, Kwargs, mapped, result_tensor, result_type
-from autograd.jit.record.arithmetic import arithmetic_guards
 from autograd.jit.record.call import Call
 from autograd.jit.record.cells import UNTOUCHED, Cell, Result
 from autograd.jit.record.compare import are_close
@@ -28,6 +27,7 @@ from autograd.memory.ownership import is_held_by_user
 from autograd.modes import local, switch
 from autograd.support import trees
 
+ANOTHER_ANSWER = Refusal(Reason.TRACER_DIFFERS, ("gives another answer",))
 _ROUNDING = 1e-3  # of the largest entry: NumPy and an op may add up in different orders
 
 
@@ -42,7 +42,8 @@ class Recording:
         self.shapes, self.ran_users_code = call.arguments.shapes(), bool(call.watch.users_code)
         tracking = f"local.modes.tracking is {local.modes.tracking}"
         self.signature = [Guard(tracking, "no_grad() was entered or left")]
-        self.guards: list[Guard] = []
+        self.guards = self.signature
+        self.array_guards: dict[Slot, Guard] = {}  # on the tensors that are inputs
         self.eager_calls = 0  # for which the refusal has served
         self.debugger = sys.gettrace()  # it reads values, and so may be the cause of a refusal
 
@@ -50,13 +51,10 @@ class Recording:
         """Keep calls with such arguments eager. The first reason counts."""
         self.refusal = self.refusal or Refusal(reason, details)
 
-    def _all_guards(self) -> list[Guard]:
-        return self.guards
-
     @cached_property
     def first_broken(self) -> Callable[[Args, Kwargs], str | None]:
         """A function that says why a call is not of this kind."""
-        return self.names.first_broken(self._all_guards())
+        return self.names.first_broken([*self.guards, *self.array_guards.values()])
 
     @cached_property
     def first_broken_argument(self) -> Callable[[Args, Kwargs], str | None]:
@@ -71,27 +69,29 @@ class TensorRecording(Recording):
         super().__init__(call)
         self.signature += call.arguments.guards
         self.refusal = call.arguments.refusal or self.refusal or _shared_memory(call)
-        known = self.names.identities()
         if VARIABLE in call.watch.identities:
-            self.signature += call.arguments.identity_guards(known)
-            if path := call.arguments.aliased(known):
-                self.refuse(Reason.IDENTITY, path)
+            self.signature += call.arguments.identity_guards()
         if self.refusal:
             return
         try:
-            recorder = _recorder(call, wants_graph, compares)
+            if (recorder := call.recorder) is None or recorder.needs_dry_run:
+                recorder = _traced(call, wants_graph, compares)
+            else:
+                with switch("observer", recorder):
+                    recorder.finish(call.result, wants_graph)
         except Untraceable as stop:
             self.refusal = stop.refusal
             return
+        self.refusal = recorder.refusal
         if recorder.compares_floats and call.watch.identities - {VARIABLE}:
             self.refuse(Reason.IDENTITY, "a comparison of floats")
         if not recorder.grads.keys().isdisjoint(call.watch.tensors):
             self.refuse(Reason.SHARED_GRAD)
+        if self.refusal:
+            return
         self.program, self.lines = recorder.program, recorder.lines
         self.sources, self.template = recorder.sources, recorder.template
         self.cells = list(recorder.cells.values())
-        fallible = recorder.fallible
-        self.signature += arithmetic_guards(self.program, self.sources, fallible, self.names)
         self.guards = [
             *self.signature,
             *call.watch.lasting([(x.holder, x.key) for x in recorder.settings.values()]),
@@ -101,9 +101,6 @@ class TensorRecording(Recording):
         ]
         self.array_guards = self._array_guards()
         recorder.grads.clear()  # a guard counts the references to them
-
-    def _all_guards(self) -> list[Guard]:
-        return [*self.guards, *self.array_guards.values()]
 
     def as_replayed(self, result: Any) -> Any:
         """The result of the recorded call in the form that a replay gives: new, with no graph."""
@@ -127,13 +124,17 @@ class TensorRecording(Recording):
             places[cell.grad_before] = f"{self.holder(cell)}._grad._data"
         return {slot: place for slot, place in places.items() if isinstance(slot, Slot)}
 
-    def disagreement(self, other: TensorRecording) -> str | None:
-        """Where the programs of two recordings differ, if they do."""
-        position = self.program.difference(other.program)
+    def disagreement(self, other: Recording, any_shapes: bool = False) -> str | None:
+        """Where the program of `other` differs. With `any_shapes`, a user's op may give any."""
+        if other.refusal or not isinstance(other, TensorRecording):
+            return None
+        at = self.program.difference(other.program)
+        if at is not None and at < min(len(self.lines), len(other.lines)):
+            ours, theirs = self.program.steps[at], other.program.steps[at]
+            is_allowed = any_shapes and not ours.op.pure and ours.key() == theirs.key()
+            return None if is_allowed else f"{ours.op.name} ({self.lines[at]})"
         ends = [(frozen(r.template), [cell.key() for cell in r.cells]) for r in (self, other)]
-        if position is not None and position < len(self.lines):
-            return f"{self.program.steps[position].op.name} ({self.lines[position]})"
-        return None if position is None and ends[0] == ends[1] else "what is returned or updated"
+        return None if at is None and ends[0] == ends[1] else "what is returned or updated"
 
     # Guards
 
@@ -143,22 +144,18 @@ class TensorRecording(Recording):
     def _array_guards(self) -> dict[Slot, Guard]:
         """Guards on the cells' arrays, which need no test while a replay's own array is there."""
         tests = {slot: self.names.laid_out(array, slot) for slot, array in self.arrays().items()}
-        guards = {
-            x: Guard(test, "a tensor has another shape or dtype") for x, test in tests.items()
-        }
         for cell in self.cells:
             if cell.data_after is not UNTOUCHED:
-                x, holder = cell.data_before, self.holder(cell)
+                holder = self.holder(cell)
                 own = f"{holder}._view is None and {self._not_held_by_user(holder)}"
-                reason = "a tensor has another shape or dtype, or shares its memory"
-                guards[x] = Guard(f"{tests[x]} and {own}", reason)
-        return guards
+                tests[cell.data_before] += f" and {own}"
+        reason = "a tensor has another shape or dtype, or shares its memory"
+        return {slot: Guard(test, reason) for slot, test in tests.items()}
 
     def _setting_guards(self, recorder: StepRecorder) -> list[Guard]:
         """An optimiser may skip what a zero setting switches off, so a zero has to stay one."""
         guards = []
-        for setting in recorder.settings.values():
-            holder, key = setting.holder, setting.key
+        for holder, key, *_ in recorder.settings.values():
             place, value = f"{self.names.of(holder)}[{key!r}]", holder[key]
             if isinstance(value, tuple | list):
                 guards.append(Guard(f"len({place}) == {len(value)}", f"{key} changed"))
@@ -174,12 +171,11 @@ class TensorRecording(Recording):
         takes_views = not any(cell.path for cell in written)
         for path, tensor in tensors.items():
             view = f" or {name(_is_view_apart_from)}({path}, {bases})" if takes_views else ""
+            same_layout = self.names.laid_out(f"{path}._data", tensor._data)
             guards += [
                 Guard(f"{path}._view is None{view}", f"{path} is a view"),
                 Guard(f"{path}._tracked is {tensor._tracked}", f"{path}.requires_grad changed"),
-                Guard(
-                    self.names.laid_out(f"{path}._data", tensor._data), f"{path} has another shape"
-                ),
+                Guard(same_layout, f"{path} has another shape or dtype"),
                 Guard(f"({path}.op is None) is {tensor.op is None}", f"{path} has another graph"),
             ]
         # Uses of one tensor under two names cannot be told apart, so they must stay one.
@@ -210,8 +206,7 @@ class TensorRecording(Recording):
             if cell.grad_before is None:
                 tests["a .grad is no longer None"] = f"{grad} is None"
             elif cell.grad_before is not UNTOUCHED:
-                same_view = self.names.same(f"{grad}._view", cell.grad_view)
-                tests["a .grad is now None"] = f"not {grad}._tracked and {same_view}"
+                tests["a .grad is now None"] = f"not {grad}._tracked and {grad}._view is None"
             if cell.updates_grad:  # a replay stores a new .grad, which others would not see
                 alone = f"holders({grad}) <= {ALONE} and {self._not_held_by_user(grad)}"
                 tests["a .grad that is updated in place is kept elsewhere"] = alone
@@ -219,20 +214,8 @@ class TensorRecording(Recording):
         return guards
 
 
-def _recorder(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
-    """A recorder that has seen all of the step, in the real call or else in a dry run."""
-    recorder = call.recorder
-    if recorder is not None and not recorder.needs_dry_run:
-        with switch("observer", recorder):
-            recorder.finish(call.result, wants_graph)
-    else:
-        recorder = _traced(call, wants_graph, compares)
-    if recorder.refusal:
-        raise Untraceable(recorder.refusal)
-    return recorder
-
-
 def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
+    """The recorder of a dry run on tracers, whose outcome agrees with the real call's."""
     tensors = [x for x in call.journal.before if isinstance(x, Tensor)]
     bases = [x for x in tensors if not has_base(x)]
     if call.journal.stored and call.journal.memory.is_needed:  # make room for the second graph
@@ -241,9 +224,9 @@ def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
 
     def run(journal: Journal) -> StepRecorder:
         tracers = call.arguments.tracers()
-        recorder = StepRecorder(journal, call.arguments, call.native, tracers)
+        recorder = StepRecorder(journal, call.arguments, call.step.native, tracers)
         with switch("observer", recorder):
-            result, has_changed = call.arguments.call_with(call.function, tracers)
+            result, has_changed = call.arguments.call_with(call.step, tracers)
             if has_changed:
                 raise Untraceable(Refusal(Reason.CHANGES_ARGUMENT))
             recorder.finish(result, wants_graph)
@@ -251,7 +234,7 @@ def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
         groups = list(zip(_outcome(result, tensors, bases), expected, strict=True))
         groups = groups[:-1] if recorder.settings else groups
         if not (recorder.refusal or all(are_close(a, b, _ROUNDING) for a, b in groups)):
-            raise Untraceable(Refusal(Reason.TRACER_DIFFERS, ("gives another answer",)))
+            raise Untraceable(ANOTHER_ANSWER)
         return recorder
 
     return call.dry_run(run, compares)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,10 @@ from numpy.typing import DTypeLike, NDArray
 from autograd.core.node import raw
 from autograd.core.op import Op
 from autograd.core.tensor import Tensor
+from autograd.jit.program import Operands, Options
 from autograd.memory.arrays import snapshot
 from autograd.modes import local
+from autograd.ops.operands import quiet
 from autograd.ops.persistent import PersistentArray
 
 LEAST_BYTES = 1 << 18  # of an array that is worth a recipe
@@ -60,8 +62,7 @@ class Recipe(PersistentArray):
 
     def _computed(self) -> NDArray[Any]:
         inputs = [np.asarray(x) if isinstance(x, Recipe) else x for x in self.inputs]
-        with np.errstate(all="ignore"):
-            self._array = array = np.asarray(self.op.forward(*inputs, **self.options)).view()
+        self._array = array = np.asarray(quiet(self.op.forward)(*inputs, **self.options)).view()
         self._last = weakref.ref(array)
         self._owner.alias(self, array)
         if self.cost:
@@ -75,38 +76,25 @@ class Rematerializer:
     def __init__(self) -> None:
         self.alias: Callable[[object, object], None] = lambda a, b: None
         self._made, self._is_open = 0, True
+        self.is_needed = False  # the call has made more than `BUDGET`
         self._recent: dict[int, Recipe] = {}  # the oldest comes first
         self._in_sweep: dict[int, Recipe] = {}  # by the id of the array
-
-    @property
-    def is_needed(self) -> bool:
-        """Whether the call has made more than `BUDGET`."""
-        return self._made > BUDGET
 
     def close(self) -> None:
         """End the call. A recipe that outlives it keeps its array once that has been asked for."""
         self.alias, self._is_open = lambda a, b: None, False
         self._recent, self._in_sweep = {}, {}
 
-    def add(
-        self,
-        op: Op,
-        inputs: Sequence[Any],
-        saved: Sequence[Any],
-        options: Mapping[str, Any],
-        result: Any,
-    ) -> None:
+    def add(self, op: Op, inputs: Operands, saved: Operands, options: Options, result: Any) -> None:
         """Give the `result` of an op a recipe, if the call has grown large enough to need that."""
         out, *data = saved
-        if (
-            type(out) is not np.ndarray
-            or out.nbytes < LEAST_BYTES
-            or not isinstance(result, Tensor)
-        ):
+        is_large = type(out) is np.ndarray and out.nbytes >= LEAST_BYTES
+        if not (is_large and isinstance(result, Tensor)):
             return
         if not op.pure or not (result._tracked or local.modes.sweeping):
             return
         self._made += out.nbytes
+        self.is_needed = self._made > BUDGET
         if not self.is_needed:
             return
         data = [

@@ -1,9 +1,7 @@
 """The recorder of a whole step, which also notes what the step does to tensors that outlive it."""
 
-from __future__ import annotations
-
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,9 +12,8 @@ from autograd.core.tensor import Tensor
 from autograd.jit.errors import Reason, Refusal
 from autograd.jit.guards.bytecode import is_updating_data
 from autograd.jit.guards.names import is_plain
-from autograd.jit.program import Slot, Step, frozen
-from autograd.jit.record.arguments import Arguments, mapped, result_type
-from autograd.jit.record.arithmetic import may_raise
+from autograd.jit.program import Operands, Options, Slot, Step, frozen
+from autograd.jit.record.arguments import Arguments, Tracers, mapped, result_type
 from autograd.jit.record.cells import UNTOUCHED, Cell, Result, Setting
 from autograd.jit.record.journal import Journal
 from autograd.jit.record.recorder import Recorder
@@ -25,6 +22,7 @@ from autograd.jit.scans.rolling import rolled
 from autograd.memory import views
 from autograd.modes import local, switch
 from autograd.ops import elementwise
+from autograd.ops.logic import require_within
 from autograd.support import trees
 from autograd.support.site import Site, is_library, user_line
 from autograd.transforms.loops import Loop, Parts
@@ -37,11 +35,7 @@ class StepRecorder(Recorder):
     """
 
     def __init__(
-        self,
-        journal: Journal,
-        arguments: Arguments,
-        native: bool,
-        tracers: Mapping[str, Tensor] | None = None,
+        self, journal: Journal, arguments: Arguments, native: bool, tracers: Tracers | None = None
     ) -> None:
         super().__init__(journal, native)
         journal.memory.alias = self.alias
@@ -49,7 +43,6 @@ class StepRecorder(Recorder):
         self.sources: dict[Slot, str] = {}  # for the inputs that no cell holds: an expression
         self.cells: dict[int, Cell] = {}
         self.settings: dict[tuple[int, str], Setting] = {}
-        self.fallible: set[Slot] = set()  # numbers for which Python's operator may raise
         self.template: Any = None  # the result, with a `Result` for each Tensor
         self.needs_dry_run = self.compares_floats = False
         self._journal, self._names, self._is_dry = journal, arguments.names, tracers is not None
@@ -90,13 +83,7 @@ class StepRecorder(Recorder):
             tensor._data, tensor._copy_on_write = np.array(tensor._data), True
         return self.add_input(tensor)
 
-    def _record(
-        self,
-        op: Op,
-        operands: Sequence[tuple[Any, Any]],
-        options: Mapping[str, Any],
-        result: Tensor,
-    ) -> Step | None:
+    def _record(self, op: Op, operands: Operands, options: Options, result: Tensor) -> Step | None:
         sweeping = local.modes.sweeping
         if not sweeping and _raised_errors() > self._errors:
             self.refuse(Reason.RAISES_ON_DATA)
@@ -108,9 +95,11 @@ class StepRecorder(Recorder):
         self._in_sweep = sweeping
         if not (sweeping or self._from_arguments.isdisjoint(step.slots)):
             self._from_arguments.add(step.output)
-            self.compares_floats |= step.output.dtype == bool and all(x.weak for x in step.slots)
-            if isinstance(result, Number) and result.kind in (float, int) and may_raise(step):
-                self.fallible.add(step.output)
+            is_test = step.output.dtype == bool and op.elementwise
+            self.compares_floats |= is_test and all(x.weak for x in step.slots)
+            if isinstance(result, Number) and result.kind in (float, int) and _may_raise(step):
+                # The replay then fails, and the plain function raises, as for `1 / 0.0`.
+                require_within(result, -sys.float_info.max, sys.float_info.max, "a float is {}")
         return step
 
     # The observer's hooks
@@ -127,10 +116,10 @@ class StepRecorder(Recorder):
             if not isinstance(grad, Tensor):  # None, or that of an inner node of an older graph
                 return
             is_known = id(grad) in self.grads or id(grad) in self.cells or id(grad) in self._paths
-            if grad._tracked or has_base(grad) or is_known:
+            if grad._tracked or grad._view is not None or is_known:
                 self.refuse(Reason.SHARED_GRAD)
             super().reads(grad, "data")
-            cell.grad_before, cell.grad_view = self._own_input(grad), grad._view
+            cell.grad_before = self._own_input(grad)
             self.grads[id(grad)] = grad, cell
 
     def writes(self, tensor: Tensor, field: str) -> None:
@@ -148,9 +137,7 @@ class StepRecorder(Recorder):
 
     def lends(self, tensor: Tensor) -> Tensor | None:
         """In `p.data -= lr * p.grad`, no array leaves the statement, so a tracer will do."""
-        frame = sys._getframe(1)  # the property `data`, whose caller is wanted
-        while is_library(frame) and frame.f_code.co_name.endswith("data") and frame.f_back:
-            frame = frame.f_back
+        frame = sys._getframe(2)  # the one that has asked for the property `data`
         if self.refusal or is_library(frame) or not is_updating_data(frame):
             return None
         if not self.may_use_tracers():
@@ -244,6 +231,12 @@ class StepRecorder(Recorder):
 def has_base(tensor: Tensor) -> bool:
     """Whether `tensor` is a view that follows another tensor."""
     return tensor._view is not None and tensor._view.base is not None
+
+
+def _may_raise(step: Step) -> bool:
+    """Whether Python's floats raise, or turn complex, where this step gives infinity or NaN."""
+    divides = step.op in (elementwise.divide, elementwise.floor_divide, elementwise.remainder)
+    return step.op is elementwise.power or (divides and type(step.inputs[1]) is Slot)
 
 
 def _raised_errors() -> set[str]:

@@ -8,7 +8,6 @@ is found out by comparing it with the plain call, and runs eagerly.
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -16,15 +15,14 @@ import numpy as np
 from autograd.core.node import Node, raw
 from autograd.core.op import Op
 from autograd.core.tensor import Tensor
+from autograd.jit.program import Options
 from autograd.modes import escape, local
 from autograd.ops import elementwise, shape
 from autograd.ops.operands import like_numpy
 from autograd.support.site import is_library
 
-_ON_NUMBERS = frozenset(x for x in vars(elementwise).values() if isinstance(x, Op)) - {
-    elementwise.identity,
-    shape.astype_p,
-}
+_ON_NUMBERS = {x for x in vars(elementwise).values() if isinstance(x, Op)}
+_ON_NUMBERS -= {elementwise.identity, shape.astype_p}
 _OPERATORS = "add subtract multiply divide floor_divide remainder power negative absolute"
 _ARITHMETIC = frozenset(getattr(elementwise, name) for name in _OPERATORS.split())
 
@@ -47,7 +45,7 @@ class Tracer(Tensor):
         return super().__array_function__(function, types, _as_numpy_scalars(arguments), options)
 
     @classmethod
-    def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
+    def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Options) -> Any:
         if nodes := [x for x in inputs if isinstance(x, Node) and not isinstance(x, Tracer)]:
             lead = max(nodes, key=lambda x: x._rank)
             return (lead if isinstance(lead, Tensor) else Tensor)._apply(op, inputs, options)
@@ -112,7 +110,7 @@ class Number(Tracer):
         return number
 
     @classmethod
-    def _computed(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Number:
+    def _computed(cls, op: Op, inputs: tuple[Any, ...], options: Options) -> Number:
         kinds = [_kind(x) for x in inputs]
         inputs = tuple(x.item() if isinstance(x, np.generic) else x for x in inputs)
         if op is not elementwise.multiply or type(inputs[1]) is not float:

@@ -4,15 +4,13 @@ Each Value that the run makes holds a symbol in place of its number. The engine'
 applies the ops' own rules to those symbols, and so the gradient is written on the tape as well.
 """
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from autograd.core.node import next_serial
 from autograd.core.op import Op
 from autograd.core.value import Value
 from autograd.jit.errors import Reason
+from autograd.jit.program import Operands, Options
 from autograd.jit.scalars.symbols import NUMBERS, Symbol, TapeWriter, TypedSymbol, is_test
 from autograd.modes import Observer, local
 
@@ -62,7 +60,7 @@ class TapeRecorder(TapeWriter, Observer):
 
     # The observer's hooks
 
-    def applies_to_values(self, op: Op, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    def applies_to_values(self, op: Op, inputs: Operands, options: Options) -> Any:
         modes, seen, needed = local.modes, [], []
         if modes.differentiating:
             self.give_up(Reason.NOT_ON_VALUES, "a transform, or create_graph=True,")

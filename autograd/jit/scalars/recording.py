@@ -1,20 +1,79 @@
 """Recording a step on Values: after the real call, a dry run on symbols writes the tape."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
+
+import numpy as np
 
 from autograd.core.value import Value
 from autograd.jit.errors import Reason, Refusal, Untraceable
 from autograd.jit.guards.names import Guard, is_plain, same_items
-from autograd.jit.record.arguments import contents, mapped
+from autograd.jit.program import frozen
+from autograd.jit.record.arguments import contents, is_numeric, is_tree, mapped
 from autograd.jit.record.call import Call
 from autograd.jit.record.recording import Recording
-from autograd.jit.scalars.arguments import FlatArguments, is_input
 from autograd.jit.scalars.recorder import TapeRecorder
-from autograd.jit.scalars.symbols import TypedSymbol
+from autograd.jit.scalars.symbols import EXACT, TypedSymbol
 from autograd.modes import switch
+from autograd.support import trees
+
+MOST_NUMBERS = 1_000_000  # each gets a symbol of its own
+
+
+class FlatArguments:
+    """Arguments, taken apart. Calls of one `structure` differ only in `numbers` and `values`.
+
+    A whole number counts among the numbers only if `integers` says so, or in an array.
+    """
+
+    def __init__(self, arguments: Any, integers: bool) -> None:
+        self.structure: list[Any] = []
+        self.numbers: list[Any] = []
+        self.values: list[Value] = []
+        self._integers = integers
+        self._take(arguments)
+
+    def _is_number(self, x: Any) -> bool:
+        kind = type(x)
+        if kind is float or issubclass(kind, np.floating):
+            return True
+        return self._integers and (kind is int or issubclass(kind, np.integer)) and abs(x) < EXACT
+
+    def _take(self, x: Any) -> None:
+        structure, kind = self.structure, type(x)
+        structure.append(kind)
+        if kind is float or self._is_number(x):
+            self.numbers.append(x)
+        elif kind is Value:
+            structure.append(x.op is None)
+            self.values.append(x)
+        elif is_tree(x):
+            structure.append(frozen(list(x)) if kind is dict else len(x))
+            for item in x.values() if kind is dict else x:
+                self._take(item)
+        elif is_input(x):
+            structure += x.shape, x.dtype
+            self.numbers += x.ravel().tolist()
+        else:
+            structure.append(frozen(x) if is_plain(x) or kind is MethodType else id(x))
+
+    def with_symbols(self, x: Any, symbol: Callable[[type], Any]) -> Any:
+        """A copy of the arguments, with `symbol(its type)` in the place of each of `numbers`."""
+        if self._is_number(x):
+            return symbol(type(x))
+        if is_tree(x):
+            return trees.remade(x, lambda _, item: self.with_symbols(item, symbol))
+        if is_input(x):
+            symbols = (symbol(x.dtype.type) for _ in range(x.size))
+            return np.fromiter(symbols, object, x.size).reshape(x.shape)
+        return x
+
+
+def is_input(x: Any) -> bool:
+    """Whether `x` is an array whose entries a tape can take."""
+    return is_numeric(x) and x.size <= MOST_NUMBERS
 
 
 @dataclass(frozen=True)
@@ -34,7 +93,7 @@ class ValueRecording(Recording):
         self._objects = call.arguments.objects  # the guards know them by their ids
         self._given = given = call.arguments.args, call.arguments.kwargs
         self.integers, self.parts = True, FlatArguments(given, integers=True)
-        if call.watch.tensors or call.arguments.tensors or call.as_tensors:
+        if call.watch.tensors or call.arguments.tensors or call.step.as_tensors:
             self.refuse(Reason.MIXES_VALUES)
         for x in contents(given):
             is_taken = is_input(x) or is_plain(x) or type(x) is Value
@@ -63,7 +122,7 @@ class ValueRecording(Recording):
             args, kwargs = traced = self.parts.with_symbols(self._given, symbol)
             before = contents(traced)
             with switch("observer", self.recorder):
-                result = call.function(*args, **kwargs)
+                result = call.step(*args, **kwargs)
             if not same_items(contents(traced), before):
                 self.recorder.give_up(Reason.CHANGES_ARGUMENT)
             self.template = mapped(self._output, result)
@@ -93,7 +152,7 @@ class ValueRecording(Recording):
         self.signature.append(Guard(test, "an argument has another type, size or value"))
         self.guards = [*self.signature, *call.watch.lasting(())]
         if given := self.parts.values:  # one Value under two names must stay one
-            fixed = call.watch.reached(Value)
+            fixed = call.watch.reached_values
             expected = name(_firsts(fixed + given))
             test = f"{name(_firsts)}({name(fixed)} + parts.values) == {expected}"
             self.guards.append(Guard(test, "an argument is another Value than was expected"))

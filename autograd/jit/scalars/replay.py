@@ -1,9 +1,7 @@
 """Replaying a step on Values: load the registers, run the tape, and store the results."""
 
-from __future__ import annotations
-
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,16 +11,16 @@ from autograd.core.node import COMPILED, raw
 from autograd.core.value import Value
 from autograd.jit import audit, native
 from autograd.jit.exclusive import without_gc
-from autograd.jit.program import frozen
-from autograd.jit.record.arguments import contents, mapped
+from autograd.jit.record.arguments import contents, is_tree, mapped
+from autograd.jit.record.compare import are_close
 from autograd.jit.replay import DUE, FAILED, MISS
-from autograd.jit.scalars.arguments import FlatArguments
-from autograd.jit.scalars.recording import Output, ValueRecording
+from autograd.jit.scalars.recording import FlatArguments, Output, ValueRecording
 from autograd.jit.scalars.symbols import EXACT
 from autograd.jit.scalars.tape import Registers, on_numpy
 
 Store = tuple[Value, str, Any]  # a field, and what it is to hold
 _ROUNDING = 1e-9  # of the largest number: only exp, tanh and their kin may differ at all
+_STALE = 1e-4  # a later mismatch is an error, which rounding that has grown must not cause
 
 
 class ValueReplay:
@@ -39,25 +37,14 @@ class ValueReplay:
         self._bounded = np.array(recorder.bounded, np.intp)
         # A Value among the arguments is known by its position there.
         self._positions = {x: i for i, x in enumerate(recording.parts.values)}
-        changed = {
-            field: x
-            for field, x in recorder.fields.items()
-            if x is None or x.register != recorder.loads.get(field)
-        }
+        fields, loads = recorder.fields.items(), recorder.loads
+        changed = {field: x for field, x in fields if x is None or x.register != loads.get(field)}
         self._cleared = [field for field, x in changed.items() if x is None]
         self._stored = {field: x.register for field, x in changed.items() if x is not None}
         self._outputs = np.array([*self._stored.values()], np.intp)
-        self.call = names.function(
-            [
-                f"if {names.of(recording.first_broken)}(args, kwargs): return {names.of(MISS)}",
-                *self.audit.lines(names, f"return {names.of(DUE)}"),
-                f"return {names.of(self._replay)}(args, kwargs)",
-            ]
-        )
-
-    def stream(self, batches: Any, kwargs: Any) -> Iterator[Any]:
-        """No batches are taken in a run: the guards cost little beside a tape."""
-        return iter(())
+        miss = f"if {names.of(recording.first_broken)}(args, kwargs): return {names.of(MISS)}"
+        due = self.audit.lines(names, f"return {names.of(DUE)}")
+        self.call = names.function([miss, *due, f"return {names.of(self._replay)}(args, kwargs)"])
 
     @cached_property
     def _run(self) -> Callable[[Registers], None]:
@@ -117,17 +104,7 @@ class ValueReplay:
         ours, theirs = contents(outcome[0]), contents(returned)
         if list(map(type, ours)) != list(map(type, theirs)):
             return returned, False
-        pairs = [(raw(a), raw(b)) for a, b in zip(ours, theirs, strict=True)]
+        pairs = [(raw(a), raw(b)) for a, b in zip(ours, theirs, strict=True) if not is_tree(a)]
         pairs += [(x, getattr(value, word)) for value, word, x in outcome[1]]
-        return returned, _agree(
-            [(a, b) for a, b in pairs if not isinstance(a, tuple | list | dict)]
-        )
-
-
-def _agree(pairs: list[tuple[Any, Any]]) -> bool:
-    floats = [(a, b) for a, b in pairs if isinstance(a, float) and isinstance(b, float)]
-    others = [(a, b) for a, b in pairs if not (isinstance(a, float) and isinstance(b, float))]
-    ours, theirs = np.reshape(floats, (-1, 2)).T
-    allowed = _ROUNDING * np.abs(theirs).max(where=np.isfinite(theirs), initial=0)
-    is_close = np.allclose(ours, theirs, 0, allowed, equal_nan=True)
-    return is_close and all(type(a) is type(b) and frozen(a) == frozen(b) for a, b in others)
+        share = _STALE if self.audit.calls else _ROUNDING
+        return returned, are_close([a for a, _ in pairs], [b for _, b in pairs], share)

@@ -1,14 +1,12 @@
 """Numbers that are not known yet. Computing with them writes instructions on a tape."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 import numpy as np
 
 from autograd.core.op import Op
 from autograd.jit.errors import Reason, Refusal, Untraceable
+from autograd.jit.program import Options
 from autograd.jit.scalars.tape import Tape
 from autograd.methods.node import NodeMethods
 from autograd.methods.operators import binary
@@ -46,7 +44,7 @@ class TapeWriter:
             self.give_up(Reason.MIXES_VALUES)
         return self.tape.constant(x)
 
-    def computed(self, op: Op, inputs: Any, options: Mapping[str, Any] = NO_OPTIONS) -> int:
+    def computed(self, op: Op, inputs: Any, options: Options = NO_OPTIONS) -> int:
         """The register for the result of an op."""
         if options or not (op.builtin and op.elementwise) or len(inputs) != len(op.rules):
             self.give_up(Reason.NOT_ON_VALUES, f"the op {op.name!r}")
@@ -57,20 +55,6 @@ class TapeWriter:
         elif op is logic.logical_not:
             op, inputs = logic.equal, (inputs[0], 0.0)
         return self.tape.append(op, *map(self.register, inputs))
-
-
-def _written_out(op: Op) -> Callable[[Any, Any], Any]:
-    """A quick operator for the sums and products that make up most tapes."""
-    general = binary(op)[0]
-
-    def method(a: Symbol, b: Any) -> Any:
-        if type(a) is not Symbol or type(b) is not Symbol:
-            return general(a, b)
-        out = object.__new__(Symbol)
-        out.writer, out.register = a.writer, a.writer.tape.append(op, a.register, b.register)
-        return out
-
-    return method
 
 
 class Symbol(NodeMethods):
@@ -84,7 +68,7 @@ class Symbol(NodeMethods):
     def __init__(self, writer: TapeWriter, register: int) -> None:
         self.writer, self.register = writer, register
 
-    def _apply(self, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:  # type: ignore[override]
+    def _apply(self, op: Op, inputs: tuple[Any, ...], options: Options) -> Any:  # type: ignore[override]
         return Symbol(self.writer, self.writer.computed(op, inputs, options))
 
     def _read(self, how: str) -> NoReturn:
@@ -93,7 +77,6 @@ class Symbol(NodeMethods):
     def _update(self, op: Op, other: Any) -> Any:
         return op(self, other)
 
-    __add__, __mul__ = _written_out(elementwise.add), _written_out(elementwise.multiply)
     __and__, __rand__ = binary(elementwise.minimum)
     __or__, __ror__ = binary(elementwise.maximum)
 
@@ -109,7 +92,7 @@ class TypedSymbol(Symbol):
     def __init__(self, writer: TapeWriter, register: int, kind: type = float) -> None:
         self.writer, self.register, self.kind = writer, register, kind
 
-    def _apply(self, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:  # type: ignore[override]
+    def _apply(self, op: Op, inputs: tuple[Any, ...], options: Options) -> Any:  # type: ignore[override]
         # In a comparison, NumPy hands its scalars over as arrays.
         inputs = tuple(x[()] if type(x) is np.ndarray else x for x in inputs)
         writer, kinds = self.writer, {getattr(x, "kind", type(x)) for x in inputs}

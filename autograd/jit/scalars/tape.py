@@ -1,7 +1,5 @@
 """A tape: scalar ops in a row, each of which fills a register of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any

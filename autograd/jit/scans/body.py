@@ -1,9 +1,10 @@
-"""The body of a loop, and the recorder that writes it down."""
+"""The body of a loop: how it is recorded, run and shortened."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,11 +16,13 @@ from autograd.core.tensor import Tensor, as_tensor
 from autograd.jit.constants import LARGE, kept
 from autograd.jit.errors import Reason
 from autograd.jit.interpreter import on_numpy
-from autograd.jit.program import Program, Slot, simplified
+from autograd.jit.program import Operands, Options, Program, Slot, simplified
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.tracers import Number
 from autograd.modes import Observer, local, switch
+from autograd.ops.operands import quiet
 
+_NARROW = 4  # entries in a row that is hoisted; wider ones gain less than their memory costs
 _known: WeakValueDictionary[object, Body] = WeakValueDictionary()
 
 
@@ -45,7 +48,7 @@ class Body:
         ends = tuple(program.inputs), tuple(program.results), self.carried, self.sequences
         return _known.setdefault((steps, constants, ends, self.native), self)
 
-    def split(self, inputs: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
+    def split(self, inputs: Operands) -> tuple[list[Any], list[Any], list[Any]]:
         """The carry, the sequences, and the fixed inputs."""
         a, b = self.carried, self.carried + self.sequences
         return list(inputs[:a]), list(inputs[a:b]), list(inputs[b:])
@@ -55,7 +58,7 @@ class Body:
         """One round, as a function of arrays."""
         return on_numpy(simplified(self.program))
 
-    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+    def __call__(self, inputs: Operands) -> list[Any]:
         """One round. If there are Tensors among the inputs, it is made of ops, and has a graph."""
         if not any(isinstance(x, Tensor) for x in inputs):
             return self.on_numpy(*inputs)
@@ -141,12 +144,7 @@ class BodyRecorder(Recorder):
     # The observer's hooks
 
     def forward(
-        self,
-        op: Op,
-        inputs: Sequence[Any],
-        saved: Sequence[Any],
-        options: Mapping[str, Any],
-        result: Any,
+        self, op: Op, inputs: Operands, saved: Operands, options: Options, result: Any
     ) -> None:
         self._require(op.pure)
         super().forward(op, inputs, saved, options, result)
@@ -160,3 +158,47 @@ class BodyRecorder(Recorder):
     def writes(self, tensor: Tensor, field: str) -> None:
         self._require(field == "data" and tensor.serial > self._start)
         super().writes(tensor, field)
+
+
+@quiet
+def hoisted(body: Body, inputs: Sequence[Any]) -> tuple[Body, list[Any]]:
+    """A shorter body for the same loop, and its inputs: what needs no carry is computed for all
+    rows at once. In the gradient of a loop on scalars, that is most of the work."""
+    program = body.program
+    carry, sequences, fixed = body.split(program.inputs)
+    given = dict(zip(program.inputs, inputs, strict=True))
+    known = {x: given[x] for x in (*sequences, *fixed)} | program.constants
+    examples = dict(zip(program.inputs, body.examples, strict=True)) | program.constants
+    rows, steps = set(sequences), []
+    for step in program.steps:
+        out, slots = step.output, step.slots
+        along = [x for x in slots if x in rows]
+        lined_up = step.op.elementwise and all(x.shape == out.shape for x in along)
+        fits = not along or (lined_up and math.prod(out.shape) <= _NARROW)
+        if not (fits and all(x in known for x in slots)):
+            steps.append(step)
+            continue
+        with switch("tracking", step.tracking and local.modes.tracking):
+            known[out] = step.op(*_operands(step.inputs, known), **step.options)
+            example = step.op.forward(*_operands(step.inputs, examples), **step.options)
+        examples[out] = float(example) if out.weak else np.asarray(example)
+        known[out] = np.asarray(known[out]) if isinstance(known[out], np.generic) else known[out]
+        rows |= {out} if along else set()
+
+    used = [*(x for step in steps for x in step.inputs), *program.results]
+    used = [x for x in used if isinstance(x, Slot) and x in known and x not in program.constants]
+    sequences = [x for x in dict.fromkeys(used) if x in rows]
+    slots = [*carry, *sequences, *(x for x in dict.fromkeys(used) if x not in rows)]
+    shorter = replace(
+        body,
+        program=Program(slots, program.constants, steps, program.results),
+        sequences=len(sequences),
+        examples=[examples[x] for x in slots],
+        derived={},
+    ).interned()
+    body.derived["hoisted", id(shorter)] = shorter  # which keeps what is built for it
+    return shorter, [(given | known)[x] for x in slots]
+
+
+def _operands(inputs: Operands, values: dict[Slot, Any]) -> list[Any]:
+    return [values[x] if isinstance(x, Slot) else x for x in inputs]

@@ -1,7 +1,5 @@
 """The op that repeats a body, and its gradient: another such op, which runs the other way."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,10 +15,9 @@ from autograd.core.tensor import Tensor
 from autograd.jit import native
 from autograd.jit.exclusive import Mutex
 from autograd.jit.guards.profiler import unprofiled
-from autograd.jit.program import simplified
+from autograd.jit.program import Operands, simplified
 from autograd.jit.record.tracers import Number
-from autograd.jit.scans.body import Body, BodyRecorder, as_operand
-from autograd.jit.scans.hoisting import hoisted
+from autograd.jit.scans.body import Body, BodyRecorder, as_operand, hoisted
 from autograd.modes import Observer, local, switch
 from autograd.ops.operands import NO_OPTIONS, Shape, quiet
 from autograd.ops.shape import concatenate, reshape
@@ -94,7 +91,7 @@ class Repeat(_Internal):
         body, program = self.body, simplified(self.body.program)
         return native.build_scan(program, body.carried, body.sequences, self._rows(), given)
 
-    def _vjp(self, g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
+    def _vjp(self, g: Any, out: Any, inputs: Operands, needed: Sequence[bool]) -> list[Any]:
         """Go back round by round until the same parts of the carry have a gradient in each, and
         then through all other rounds in one loop."""
         body, carried = self.body, self.body.carried
@@ -144,7 +141,7 @@ class _Arrival(_Internal):
         return 0
 
 
-def repeated(loop: Repeat, inputs: Sequence[Any], keeps: bool = False) -> list[Any]:
+def repeated(loop: Repeat, inputs: Operands, keeps: bool = False) -> list[Any]:
     """The last carry and the stacked `y`s. If it `keeps`, or is tracked, each carry follows."""
     tensors = [x for x in inputs if isinstance(x, Tensor)]
     if keeps or (local.modes.tracking and any(x._tracked for x in tensors)):

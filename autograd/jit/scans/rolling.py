@@ -4,8 +4,6 @@ That is right only if each later step would do the same. So the step must leave 
 older Tensors alone, and read no value. Any other scan is unrolled.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
