@@ -15,8 +15,6 @@ class Audit:
     None is ever due if only this library's code has run, which has no state that is out of sight.
     """
 
-    __slots__ = ("calls", "cell", "due", "shell")
-
     def __init__(self, needed: bool) -> None:
         ipython = sys.modules.get("IPython") if needed else None
         self.shell: Any = ipython and ipython.get_ipython()

@@ -459,11 +459,8 @@ def _content(slot: Any, x: Any) -> Any:
 def _cached(function: Any) -> list[Any]:
     """The results that a `functools.cache` holds, with the function itself."""
     parts = [x for x in gc.get_referents(function) if x is not vars(function)]
-    return [y for x in parts for y in (x.values() if type(x) is dict else [x]) if _is_result(y)]
-
-
-def _is_result(x: Any) -> bool:
-    return type(x) is not object and not type(x).__name__.startswith("_lru")
+    held = [y for x in parts for y in (x.values() if type(x) is dict else [x])]
+    return [x for x in held if type(x) is not object and not type(x).__name__.startswith("_lru")]
 
 
 def _state_of_generator(x: Any) -> Any:

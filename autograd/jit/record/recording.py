@@ -268,10 +268,8 @@ def _shared_memory(call: Call) -> Refusal | None:
     for tensor, before in call.journal.before.lent.items():
         if id(tensor) in written or before.tobytes() != tensor._data.tobytes():
             return Refusal(Reason.SHARED_MEMORY, ("an array that is kept elsewhere; keep a copy",))
-    if any(id(x) in written for x in tensors):
-        is_apart = all(x._view is None for x in tensors)
-    else:
-        is_apart = all(x._view is None or _is_view_apart_from(x, written) for x in tensors)
+    takes_views = not any(id(x) in written for x in tensors)
+    is_apart = all(takes_views and _is_view_apart_from(x, written) for x in tensors if x._view)
     return None if is_apart else Refusal(Reason.SHARED_MEMORY, ("an argument, or may do so",))
 
 

@@ -99,7 +99,7 @@ class StepRecorder(Recorder):
             self.compares_floats |= is_test and all(x.weak for x in step.slots)
             if isinstance(result, Number) and result.kind in (float, int) and _may_raise(step):
                 # The replay then fails, and the plain function raises, as for `1 / 0.0`.
-                require_within(result, -sys.float_info.max, sys.float_info.max, "a float is {}")
+                require_within(result * 1.0, -1e308, 1e308, "a float is {}")
         return step
 
     # The observer's hooks

@@ -99,7 +99,7 @@ class Number(Tracer):
     __slots__ = ("kind",)
     kind: type[Any]
     shape = ()
-    size = 1
+    size = 1  # type: ignore[assignment]
     ndim = 0
     dtype = np.dtype(np.float64)
 

@@ -58,6 +58,7 @@ def words(source):
     "expression",
     [
         "1 / t",
+        "abs(t**0.5)",
         "1 // t + 1 % t",
         "(t > 1) ** -1",
         "10.0 ** (t * 99) / 1e300",
@@ -73,7 +74,6 @@ def test_a_float_behaves_as_pythons_and_compiles(expression):
 @pytest.mark.parametrize(
     "source",
     [
-        FLOATS + "step = lambda t: abs(t**0.5)",
         FLOATS + "step = lambda t: t * ((t > 3) is True)",
         FLOATS + "step = lambda t: t * getattr(t, 'ndim', 7)",
         "step = lambda x: x == None",
