@@ -3,6 +3,7 @@
 import typing
 
 from autograd import extend as extend
+from autograd import fft as fft
 from autograd import linalg as linalg
 from autograd import migrations
 from autograd import special as special
@@ -15,6 +16,7 @@ from autograd.creation import *
 from autograd.linalg import norm as norm
 from autograd.modes import *
 from autograd.ops.arrange import *
+from autograd.ops.complex_numbers import *
 from autograd.ops.contractions import *
 from autograd.ops.elementwise import *
 from autograd.ops.logic import *
@@ -36,7 +38,7 @@ if typing.TYPE_CHECKING:
 else:
     # The three readers of the graph load on first use: together they take longer than the engine.
     __getattr__, __dir__ = exports.lazy_names(
-        globals(), ["jit", "viz", "check"], modules=["linalg", "special"]
+        globals(), ["jit", "viz", "check"], modules=["fft", "linalg", "special"]
     )
     __getattr__ = pytorch_names.with_upgrade_step(__getattr__)
 

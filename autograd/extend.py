@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from autograd.composites.dispatch import name_operands, on_kernels, update_on_kernel
 from autograd.core.hooks import RemovableHandle
 from autograd.core.tensor import Tensor, as_tensor
-from autograd.memory.arrays import as_array
+from autograd.memory.arrays import as_real_array as as_array
 from autograd.memory.ownership import data_to_save
 from autograd.memory.views import alias
 from autograd.memory.writes import bind, refuse_tracked

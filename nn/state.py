@@ -67,7 +67,7 @@ def load_state(
 def _copied(data: ArrayLike) -> NDArray[Any]:
     """An entry of a state dict as an array that nothing else holds."""
     extend.refuse_tracked(data, "loading a tracked tensor into a module")
-    return Tensor.numpy(data) if isinstance(data, Tensor) else extend.as_array(data).copy()
+    return extend.as_array(Tensor.numpy(data) if isinstance(data, Tensor) else data, copy=True)
 
 
 def changed_by_cast(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

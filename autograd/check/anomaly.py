@@ -74,10 +74,10 @@ class _AnomalyObserver(Observer):
         if local.modes.sweeping:  # a rule may pass through infinities; its result is checked
             return
         out, *data = map(np.asarray, saved)
-        if out.dtype.kind != "f" or np.isfinite(out).all():
+        if out.dtype.kind not in "fc" or np.isfinite(out).all():
             return
         bad = ~np.isfinite(out)
-        if any(np.isneginf(x).any() for x in data):
+        if any((x == -np.inf).any() for x in data):
             bad &= out != -np.inf
         if bad.any():
             place = _first(bad)

@@ -11,8 +11,9 @@ from autograd.memory.arrays import as_array
 from autograd.memory.views import snapshot_link
 from autograd.modes import is_mapping, local
 from autograd.ops.batching import BatchedArray
+from autograd.ops.complex_numbers import for_complex, real_part
 from autograd.ops.elementwise import identity
-from autograd.ops.operands import dtype_of, like_numpy, shape_of, without_domain_errors
+from autograd.ops.operands import dtype_of, is_complex, like_numpy, shape_of, without_domain_errors
 from autograd.ops.persistent import PersistentArray
 from autograd.ops.shape import astype, sum_to
 from autograd.support.site import warn
@@ -43,12 +44,19 @@ def checked_output(op: Op, data: Sequence[Any], options: Mapping[str, Any], trac
         error.add_note(f"This was in the forward function of op {op.name!r}.{_hint(error)}")
         raise
     out = np.array(as_output(op, out))  # the function may use its buffer again
-    if tracked and out.dtype.kind != "f" and (op.vjp or any(op.rules)):
+    if tracked and out.dtype.kind not in "fc" and (op.vjp or any(op.rules)):
         raise TypeError(
             f"op {op.name!r} has a gradient rule, but its forward function returned {out.dtype} "
             "data, which cannot carry a gradient. Return floats: .astype(x.dtype)."
         )
     return out
+
+
+def op_and_output(op: Op, out: Any, data: Sequence[Any]) -> tuple[Op, Any]:
+    """The op that the node of a result records, and that result as an array."""
+    out = as_output(op, out)
+    on_complex = out.dtype.kind == "c" or (not op.builtin and any(map(is_complex, data)))
+    return for_complex(op) if on_complex else op, out
 
 
 def as_output(op: Op, out: Any) -> Any:
@@ -130,7 +138,9 @@ def match_input(part: Any, op: Op, saved: Sequence[Any], position: int, on_nodes
             )
         part = sum_to(part, shape)
     dtype = dtype_of(part)
-    if dtype.kind not in "fiub":
+    if dtype.kind == "c" and any(map(is_complex, saved)):
+        part = part if is_complex(like) else real_part(part)
+    elif dtype.kind not in "fiub":
         raise TypeError(f"the rule of op {op.name!r} for input {position} returned {dtype} data")
     if type(like) is float:
         return part if isinstance(part, Node) else float(part)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd.core.backward import backward
-from autograd.core.checks import as_output, check_call, checked_output, warn_of_widening
+from autograd.core.checks import check_call, checked_output, op_and_output, warn_of_widening
 from autograd.core.hooks import Hook, RemovableHandle, add_hook
 from autograd.core.node import Node, raw, require_graph
 from autograd.core.op import Op
@@ -75,7 +75,7 @@ class Tensor(Node, TensorMethods):
             data = Tensor._leaf(as_array(data, copy=True))
         else:
             data = data.copy()
-        if dtype is None and requires_grad and data.dtype.kind != "f":
+        if dtype is None and requires_grad and data.dtype.kind not in "fc":
             dtype = np.float64
         require_cpu(device)
         self._start((data if dtype is None else astype(data, dtype))._data)
@@ -133,12 +133,12 @@ class Tensor(Node, TensorMethods):
         except Exception:
             escape(f"it catches an error of {op.name}")  # which is a branch on the data
             raise
-        if type(out) is not np.ndarray or out.dtype.kind not in "fiub":
-            out = as_output(op, out)
+        if type(out) is not np.ndarray or out.dtype.kind not in "fiub" or not op.builtin:
+            op, out = op_and_output(op, out, data)
         if observer is not None and type(out) is not PersistentArray:
             out = out.view()  # observers tell results apart by identity
 
-        result, tracked = object.__new__(cls._result_type), tracked and out.dtype.kind == "f"
+        result, tracked = object.__new__(cls._result_type), tracked and out.dtype.kind in "fc"
         result._tracked, result._copy_on_write = tracked, True
         result._view = result._layout = None
         if tracked:
@@ -166,6 +166,8 @@ class Tensor(Node, TensorMethods):
         require_graph(self, "call backward() on")
         if gradient is not None:
             gradient = identity(self._as_gradient(gradient))
+        elif self.dtype.kind == "c":
+            raise TypeError("backward() needs a real number: use abs(z) or z.real, or a `gradient`")
         elif self._data.size == 1:
             gradient = Tensor._leaf(np.array(1, self.dtype, ndmin=self._data.ndim))
         else:
@@ -244,7 +246,7 @@ class Tensor(Node, TensorMethods):
         self._refresh()
         if self.op is not None and not tracked:
             raise RuntimeError("only a leaf can stop being tracked: use .detach()")
-        if tracked and self.dtype.kind != "f":
+        if tracked and self.dtype.kind not in "fc":
             raise TypeError(f"only floats have gradients, but the dtype is {self.dtype}")
         writes.announce(self, "requires_grad")
         if tracked and not self._tracked and not (self._view and self._view.is_alias):

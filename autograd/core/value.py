@@ -12,7 +12,7 @@ from autograd.core.checks import check_call
 from autograd.core.node import Node, next_serial, raw, require_graph
 from autograd.core.op import Op
 from autograd.core.tensor import Tensor
-from autograd.memory.arrays import as_array
+from autograd.memory.arrays import as_real_array
 from autograd.memory.writes import refuse_tracked
 from autograd.methods.node import NodeMethods
 from autograd.methods.operators import binary
@@ -28,7 +28,7 @@ _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 def _number(x: Any) -> float:
     if isinstance(x, float | int):
         return float(x)
-    array = as_array(x)
+    array = as_real_array(x)
     if array.size != 1:
         raise TypeError(f"a Value holds one number, not shape {array.shape}: use a Tensor")
     return float(array.item())

@@ -9,6 +9,7 @@ import numpy as np
 from autograd.modes import is_mapping, no_grad
 from autograd.ops import elementwise, floats, special
 from autograd.ops.arrange import take_along_axis
+from autograd.ops.complex_numbers import conj
 from autograd.ops.elementwise import absolute, floor, gate, sign, where
 from autograd.ops.floats import cbrt, copysign, fmod, ldexp, nextafter
 from autograd.ops.index import At
@@ -17,8 +18,8 @@ from autograd.ops.operands import Numeric, dtype_of, shape_of, stack_if_list
 from autograd.ops.shape import astype, broadcast_to, operand, operands_to_join, reshape, stack
 
 __all__ = [
-    "angle", "cbrt", "choose", "copysign", "fix", "float_power", "fmax", "fmin", "fmod", "frexp",
-    "heaviside", "i0", "imag", "ldexp", "logaddexp2", "matvec", "modf", "nextafter", "piecewise",
+    "cbrt", "choose", "copysign", "fix", "float_power", "fmax", "fmin", "fmod", "frexp",
+    "heaviside", "i0", "ldexp", "logaddexp2", "matvec", "modf", "nextafter", "piecewise",
     "select", "sinc", "spacing", "vecmat",
 ]  # fmt: skip
 
@@ -28,7 +29,7 @@ def _zeros_like(x: Numeric) -> Numeric:
 
 
 def float_power(a: Numeric, b: Numeric) -> Numeric:
-    return elementwise.power(astype(operand(a), np.float64), b)
+    return elementwise.power(astype(a, np.result_type(dtype_of(a), np.float64)), b)
 
 
 def fmax(a: Numeric, b: Numeric) -> Numeric:
@@ -67,15 +68,6 @@ def spacing(x: Numeric) -> Numeric:
     return nextafter(x, where(x < 0, -math.inf, _zeros_like(x) + math.inf)) - x
 
 
-def imag(val: Numeric) -> Numeric:
-    return _zeros_like(val)
-
-
-def angle(z: Numeric, deg: bool = False) -> Numeric:
-    radians = elementwise.arctan2(0.0, z)
-    return radians * (180 / math.pi) if deg else radians
-
-
 def i0(x: Numeric) -> Numeric:
     return special.iv(0.0, x)
 
@@ -85,7 +77,7 @@ def matvec(a: Numeric, v: Numeric) -> Numeric:
 
 
 def vecmat(v: Numeric, a: Numeric) -> Numeric:
-    return (operand(v)[..., None, :] @ operand(a))[..., 0, :]
+    return (conj(operand(v))[..., None, :] @ operand(a))[..., 0, :]
 
 
 def sinc(x: Numeric) -> Numeric:
@@ -105,8 +97,10 @@ def select(
         raise ValueError("select needs as many choices as conditions, and at least one")
     if any(dtype_of(condition) != np.bool_ for condition in condlist):
         raise TypeError("the conditions of select must be booleans")
-    choices = [stack_if_list(choice) for choice in (*choicelist, default)]
-    dtype = np.result_type(*(x if type(x) in (bool, int, float) else dtype_of(x) for x in choices))
+    choices: list[Numeric] = [stack_if_list(choice) for choice in (*choicelist, default)]
+    dtype = np.result_type(
+        *(x if type(x) in (bool, int, float, complex) else dtype_of(x) for x in choices)
+    )
     result = astype(choices.pop(), dtype)
     for condition, choice in zip(reversed(list(condlist)), reversed(choices), strict=True):
         result = where(condition, choice, result)

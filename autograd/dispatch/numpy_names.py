@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from autograd import linalg, special
+from autograd import fft, linalg, special
 from autograd.dispatch import numpy_elementwise, numpy_shapes, numpy_signals, numpy_statistics
 from autograd.dispatch import numpy_options as extras
 from autograd.ops import arrange, contractions, elementwise, logic, products, shape, statistics
 from autograd.ops import reduce as reductions
+from autograd.ops.complex_numbers import conj
 from autograd.ops.elementwise import absolute, gate, where
 from autograd.ops.logic import as_mask, isnan
-from autograd.ops.operands import Numeric, Operand, dtype_of, shape_of
+from autograd.ops.operands import Numeric, Operand, dtype_of, is_complex, shape_of
 from autograd.ops.shape import Axes, operand
 
 
@@ -69,6 +70,9 @@ def _nan_to_num(
         x[...] = _nan_to_num(x, True, nan, posinf, neginf)
         return x
     x = shape.copy_if_node(x, "K")
+    if is_complex(x):
+        real, imag = (_nan_to_num(part, True, nan, posinf, neginf) for part in (x.real, x.imag))
+        return real + 1j * imag
     if x.dtype.kind != "f":
         return x
     largest = float(np.finfo(x.dtype).max)
@@ -94,7 +98,7 @@ def _trapezoid(y: Numeric, x: Numeric | None = None, dx: Numeric = 1.0, axis: in
 
 
 def _vecdot(a: Numeric, b: Numeric) -> Numeric:
-    return contractions.einsum("...i,...i->...", a, b)
+    return contractions.einsum("...i,...i->...", conj(a), b)
 
 
 def _matrix_power(a: Numeric, n: int) -> Numeric:
@@ -129,7 +133,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
         """negative add subtract multiply divide power floor_divide remainder square sqrt
         reciprocal sign floor ceil round absolute maximum minimum exp expm1 log log1p log2 log10
         logaddexp sin cos tan arcsin arccos arctan arctan2 hypot sinh cosh tanh arcsinh arccosh
-        arctanh""",
+        arctanh angle""",
     ),
     **_from(
         logic,
@@ -144,7 +148,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     ),
     **_from(
         arrange,
-        """take_along_axis argsort sort atleast_1d atleast_2d atleast_3d
+        """take_along_axis argsort sort atleast_1d atleast_2d atleast_3d real imag
         column_stack array_split split tile repeat flip roll pad diff diagonal diag tril triu""",
     ),
     **_from(contractions, "dot inner outer kron cross tensordot"),
@@ -155,10 +159,13 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     **_all_of(numpy_shapes),
     **_all_of(numpy_statistics),
     **_from(numpy_shapes, "sliding_window_view", np.lib.stride_tricks),
-    **dict.fromkeys(_named("positive conjugate"), elementwise.identity),
+    **_all_of(fft, np.fft),
+    np.positive: elementwise.identity,
+    np.conjugate: lambda x: elementwise.identity(conj(x)),
     np.broadcast_to: extras.np_broadcast_to,
     np.copy: lambda x, order="K": shape.copy_if_node(x, order),
-    np.real: lambda x: x,
+    np.iscomplexobj: is_complex,
+    np.isrealobj: lambda x: not is_complex(x),
     np.amax: reductions.max,
     np.amin: reductions.min,
     np.concatenate: extras.np_concatenate,
@@ -197,7 +204,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     ),
     np.dstack: lambda arrays: shape.concatenate(map(arrange.atleast_3d, arrays), 2),
     np.matmul: products.matmul,
-    np.vdot: lambda a, b: products.matmul(shape.ravel(a), shape.ravel(b)),
+    np.vdot: lambda a, b: products.matmul(conj(shape.ravel(a)), shape.ravel(b)),
     np.vecdot: _vecdot,
     np.matrix_transpose: lambda x: shape.swapaxes(x, -1, -2),
     np.linalg.matmul: products.matmul,
@@ -235,7 +242,7 @@ QUERIES = frozenset(
     _named(
         """allclose isclose array_equal array_equiv nonzero flatnonzero argwhere count_nonzero
         argpartition lexsort searchsorted digitize nanargmax nanargmin isin signbit isposinf
-        isneginf isreal isrealobj iscomplex iscomplexobj array2string array_str array_repr
+        isneginf isreal iscomplex array2string array_str array_repr
         may_share_memory shares_memory can_cast common_type diag_indices_from tril_indices_from
         triu_indices_from min_scalar_type"""
     )

@@ -53,7 +53,7 @@ def block(arrays: Numeric) -> Numeric:
 
 def insert(arr: Numeric, obj: Numeric, values: Numeric, axis: int | None = None) -> Numeric:
     arr, values = operand(arr), operand(values)
-    if arr.dtype.kind != "f" and getattr(values, "requires_grad", False):
+    if arr.dtype.kind not in "fc" and getattr(values, "requires_grad", False):
         raise TypeError(
             f"np.insert would round a tracked value to {arr.dtype} and lose its gradient; "
             "convert the array with .astype(float) first"

@@ -7,10 +7,11 @@ import numpy as np
 from autograd import linalg
 from autograd.ops import arrange, order, signals, statistics
 from autograd.ops.arrange import diff, flip
+from autograd.ops.complex_numbers import conj
 from autograd.ops.elementwise import absolute, gate, power, safe_divisor, where
 from autograd.ops.index import getitem
 from autograd.ops.logic import isfinite, logical_not, require_within
-from autograd.ops.operands import Numeric, dtype_of, shape_of, stack_if_list
+from autograd.ops.operands import Numeric, dtype_of, is_complex, shape_of, stack_if_list
 from autograd.ops.shape import (
     Axes,
     astype,
@@ -44,7 +45,8 @@ def interp(
     period: Numeric | None = None,
 ) -> Numeric:
     x = astype(operand(x), np.float64)
-    xp, fp = (astype(_vector(p, "interp"), np.float64) for p in (xp, fp))
+    xp = astype(_vector(xp, "interp"), np.float64)
+    fp = astype(_vector(fp, "interp"), np.complex128 if is_complex(fp) else np.float64)
     if len(xp) != len(fp):
         raise ValueError(f"interp got {len(xp)} points xp, but {len(fp)} values fp")
     if period is not None:
@@ -72,18 +74,21 @@ def interp(
 
 def convolve(a: Numeric, v: Numeric, mode: str = "full") -> Numeric:
     short, long = sorted((_vector(v, "convolve"), _vector(a, "convolve")), key=len)
-    return correlate(long, flip(short), mode)
+    return _slide(long, flip(short), mode)
 
 
 def correlate(a: Numeric, v: Numeric, mode: str = "valid") -> Numeric:
     a, v = _vector(a, "correlate"), _vector(v, "correlate")
-    if len(a) < len(v):
-        return flip(correlate(v, a, mode))
+    return flip(_slide(conj(v), a, mode)) if len(a) < len(v) else _slide(a, conj(v), mode)
+
+
+def _slide(a: Numeric, v: Numeric, mode: str) -> Numeric:
+    """The sums of the products of `v` with each window of the longer `a`."""
     reach = len(v) - 1
     borders = {"valid": (0, 0), "same": (reach - reach // 2, reach // 2), "full": (reach, reach)}
     if mode not in borders:
         raise ValueError(f"the mode must be 'valid', 'same' or 'full', got {mode!r}")
-    return signals.correlate_p(signals.zero_pad(a, *borders[mode]), v)
+    return signals.correlate_p(signals.zero_pad(a, [borders[mode]]), v)
 
 
 def gradient(

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.modes import no_grad
 from autograd.ops import arrange, elementwise, order, reduce, statistics
+from autograd.ops.complex_numbers import conj
 from autograd.ops.elementwise import divide, gate
 from autograd.ops.index import IndexedSlice, SparseGradient, split_key
 from autograd.ops.logic import as_mask, isnan, require_within
-from autograd.ops.operands import Numeric, dtype_of
+from autograd.ops.operands import Numeric, dtype_of, is_complex
 from autograd.ops.shape import (
     Axes,
     astype,
@@ -76,7 +77,7 @@ def nanmedian(a: Numeric, axis: Axes | None = None, *, keepdims: bool = False) -
 
 
 def _filled(x: Numeric, fill: int) -> Numeric:
-    return elementwise.where(isnan(x), fill, x) if dtype_of(x).kind == "f" else x
+    return elementwise.where(isnan(x), fill, x) if dtype_of(x).kind in "fc" else x
 
 
 def nansum(
@@ -187,7 +188,7 @@ def cov(
     n, ddof = rows.shape[1], int(not bias) if ddof is None else ddof
     if fweights is None and aweights is None:
         centred = rows - reduce.mean(rows, 1, keepdims=True)
-        return squeeze(divide(centred @ centred.T, max(n - ddof, 0)))
+        return squeeze(divide(centred @ conj(centred).T, max(n - ddof, 0)))
     counts, trust = (np.ones(n) if w is None else operand(w) for w in (fweights, aweights))
     for w in (counts, trust):
         if w.shape != (n,):
@@ -197,7 +198,7 @@ def cov(
     total = weights.sum()
     centred = rows - (rows @ weights / total)[:, None]
     freedom = elementwise.relu(total - ddof * (weights * trust).sum() / total)
-    return squeeze(divide(centred * weights @ centred.T, freedom))
+    return squeeze(divide(centred * weights @ conj(centred).T, freedom))
 
 
 def corrcoef(
@@ -206,8 +207,10 @@ def corrcoef(
     c = cov(x, y, rowvar, dtype=dtype)
     if not c.ndim:
         return c / c
-    spread = elementwise.sqrt(arrange.diagonal(c))
+    spread = elementwise.sqrt(arrange.real(arrange.diagonal(c)))
     r = c / spread[:, None] / spread
+    if is_complex(r):
+        return r
     with no_grad():  # rounding may pass ±1, where a plain clip would lose the slope
         excess = r - elementwise.clip(r, -1, 1)
     return r - excess

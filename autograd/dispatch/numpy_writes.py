@@ -56,7 +56,7 @@ def ufunc_at(ufunc: np.ufunc, x: Numeric, key: Index, values: ArrayLike = 0) -> 
 def copyto(
     dst: Numeric, src: Numeric, casting: Casting = "same_kind", where: ArrayLike = True
 ) -> None:
-    is_number = type(src) in (bool, int, float)
+    is_number = type(src) in (bool, int, float, complex)
     dtype = np.result_type(dtype_of(dst), src) if is_number else dtype_of(src)
     if not np.can_cast(dtype, dtype_of(dst), casting):
         raise TypeError(f"cannot write {dtype} data to a tensor of {dst.dtype} by rule {casting!r}")

@@ -98,7 +98,7 @@ def call_ufunc(ufunc: Any, method: str, inputs: Sequence[Any], options: Mapping[
 
 def _loop_dtypes(ufunc: Any, inputs: Sequence[Any], dtype: Any) -> Any:
     """The dtypes in which NumPy would take the inputs, to give a result of `dtype`."""
-    given = [type(x) if type(x) in (int, float) else dtype_of(x) for x in inputs]
+    given = [type(x) if type(x) in (int, float, complex) else dtype_of(x) for x in inputs]
     signature = (*[None] * ufunc.nin, *[np.dtype(dtype)] * ufunc.nout)
     return ufunc.resolve_dtypes((*given, *[None] * ufunc.nout), signature=signature)
 

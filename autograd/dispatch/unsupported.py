@@ -7,12 +7,10 @@ from autograd import linalg, special
 from autograd.support.site import LIBRARY, package_of
 
 _NO_RULE = "It has no derivative here: write it with functions that have one, or declare an Op."
-_NO_COMPLEX = "Tensors hold no complex numbers"
 _COUNTERPARTS = {
-    "np.linalg.eig": f"{_NO_COMPLEX}. For a symmetric matrix, use np.linalg.eigh.",
-    "np.linalg.eigvals": f"{_NO_COMPLEX}. For a symmetric matrix, use np.linalg.eigvalsh.",
-    "np.fft": f"{_NO_COMPLEX}. To filter a signal, use np.convolve.",
-    "np.roots": f"{_NO_COMPLEX}.",
+    "np.roots": "Take np.linalg.eigvals of the companion matrix.",
+    "scipy.fft": "Use np.fft.",
+    "scipy.fftpack": "Use np.fft.",
     "np.unique": "Use t[np.unique(t.numpy(), return_index=True)[1]].",
     "np.histogram": "For sums of weights, use np.bincount(np.digitize(x, edges), weights).",
     "np.polymul": "Use np.convolve.",

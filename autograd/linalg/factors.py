@@ -10,14 +10,17 @@ from numpy.typing import ArrayLike
 from autograd.ops import decompositions, matrices
 from autograd.ops.arrange import argsort, flip, pad, take_along_axis, triu
 from autograd.ops.elementwise import absolute, where
-from autograd.ops.matrices import matrix_transpose
+from autograd.ops.matrices import adjoint
 from autograd.ops.operands import Numeric
 from autograd.ops.shape import concatenate, operand
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
 
-__all__ = ["cholesky", "det", "eigh", "eigvalsh", "expm", "qr", "slogdet", "svd", "svdvals"]
+__all__ = [
+    "cholesky", "det", "eig", "eigh", "eigvals", "eigvalsh", "expm", "qr", "slogdet", "svd",
+    "svdvals",
+]  # fmt: skip
 
 
 class SlogdetResult(NamedTuple):
@@ -26,6 +29,11 @@ class SlogdetResult(NamedTuple):
 
 
 class EighResult(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class EigResult(NamedTuple):
     eigenvalues: Tensor
     eigenvectors: Tensor
 
@@ -61,20 +69,16 @@ def slogdet(a: ArrayLike) -> SlogdetResult:
 
 
 def cholesky(a: ArrayLike, *, upper: bool = False) -> Tensor:
-    """The lower triangular `L` with `L @ L.T == a`.
+    """The lower triangular `L` with `L @ L.conj().T == a`.
 
     Only the lower triangle of `a` is read, or the `upper` one, and the gradient lies there.
     """
     a = operand(a)
-    return (
-        matrix_transpose(matrices.cholesky_p(matrix_transpose(a)))
-        if upper
-        else matrices.cholesky_p(a)
-    )
+    return adjoint(matrices.cholesky_p(adjoint(a))) if upper else matrices.cholesky_p(a)
 
 
 def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Tensor:
-    """The eigenvalues of a symmetric matrix, smallest first.
+    """The eigenvalues of a symmetric or Hermitian matrix, smallest first.
 
     Only the triangle `UPLO`, "L" or "U", is read, and the gradient lies there.
 
@@ -93,6 +97,24 @@ def eigh(a: ArrayLike, UPLO: str = "L") -> EighResult:
         UPLO: the triangle that is read: "L" for the lower, "U" for the upper.
     """
     return EighResult(eigvalsh(a, UPLO), matrices.eigenvectors_p(operand(a), UPLO=UPLO))
+
+
+def eigvals(a: ArrayLike) -> Tensor:
+    """The eigenvalues of any square matrix, in no set order. They always have a complex dtype.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+    """
+    return matrices.eigvals_p(operand(a))
+
+
+def eig(a: ArrayLike) -> EigResult:
+    """`eigvals`, and the eigenvectors as columns of length 1, also in a complex dtype.
+
+    Args:
+        a: a matrix, or a batch of them along the leading axes.
+    """
+    return EigResult(eigvals(a), matrices.eig_p(operand(a)))
 
 
 def svdvals(a: ArrayLike) -> Tensor:
@@ -122,13 +144,13 @@ def svd(
         values = take_along_axis(values, order)
         u = take_along_axis(vectors, order[..., None, :])
         v, s = where(values[..., None, :] < 0, -u, u), absolute(values)
-        return SVDResult(u, s, matrix_transpose(v)) if compute_uv else s
+        return SVDResult(u, s, adjoint(v)) if compute_uv else s
     if not compute_uv:
         return svdvals(a)
     u, v = matrices.thin_vectors(a)
     if full_matrices:
-        u, v = _complete_basis(u, a, "U"), _complete_basis(v, matrix_transpose(a), "V")
-    return SVDResult(u, svdvals(a), matrix_transpose(v))
+        u, v = _complete_basis(u, a, "U"), _complete_basis(v, adjoint(a), "V")
+    return SVDResult(u, svdvals(a), adjoint(v))
 
 
 def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Tensor:
@@ -143,7 +165,7 @@ def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Tensor:
     if a.ndim < 2:
         raise LinAlgError(f"qr needs a matrix, got shape {a.shape}")
     q = decompositions.qr_p(a[..., : a.shape[-2]])
-    r = triu(matrix_transpose(q) @ a)
+    r = triu(adjoint(q) @ a)
     if mode == "complete":
         q = _complete_basis(q, a, "Q")
         r = pad(r, [(0, 0)] * (a.ndim - 2) + [(0, a.shape[-2] - r.shape[-2]), (0, 0)])

@@ -42,7 +42,7 @@ def norm(
     Tensor(5.)
     """
     x = operand(x)
-    x, axes = x if x.dtype.kind == "f" else astype(x, np.float64), axes_of(x, axis)
+    x, axes = x if x.dtype.kind in "fc" else astype(x, np.float64), axes_of(x, axis)
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
         return norm_p(x, axis=axes, keepdims=keepdims)
     if len(axes) == 1 and not isinstance(ord, str):
@@ -92,7 +92,7 @@ def _vector_norm(sizes: Tensor, order: float, axis: int) -> Tensor:
     # Scaled by the dominant entry, the powers can neither overflow nor all vanish. The result is
     # the same for any scale, so the scale needs no gradient.
     with no_grad():
-        unit = _vector_norm(sizes, math.copysign(math.inf, order), axis)
+        unit: Tensor = _vector_norm(sizes, math.copysign(math.inf, order), axis)
         unit = where((unit > 0) & (unit < math.inf), unit, 1.0)
     sizes = sizes / restore_axes(unit, sizes, (axis,))
     # Zeros stay out of the powers, whose slope may be infinite there.

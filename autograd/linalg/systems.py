@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from autograd.linalg.factors import cholesky, svdvals
 from autograd.ops import decompositions, matrices, reduce
-from autograd.ops.arrange import tril
+from autograd.ops.complex_numbers import squared_magnitude
 from autograd.ops.elementwise import where
 from autograd.ops.logic import isfinite, require_within
-from autograd.ops.matrices import matrix_transpose
+from autograd.ops.matrices import adjoint, hermitian_from_lower, matrix_transpose
 from autograd.ops.operands import Numeric
 from autograd.ops.shape import astype, operand
 
@@ -57,7 +57,7 @@ def solve_triangular(
     Args:
         a: a matrix, or a batch of them along the leading axes.
         b: the right-hand side: a vector, or a matrix with one in each column.
-        trans: 1 or "T" solves for the transpose of the triangle.
+        trans: 1 or "T" solves for the transpose of the triangle, 2 or "C" for its conjugate.
         lower: whether the triangle is the lower one.
         unit_diagonal: whether the diagonal is read as ones.
         check_finite: whether NaN or an infinity in the arguments is an error.
@@ -72,7 +72,7 @@ def solve_triangular(
     if unit_diagonal:
         a = where(np.eye(a.shape[-1], dtype=bool), 1, a)
     if trans not in (0, "N"):
-        a, lower = matrix_transpose(a), not lower
+        a, lower = matrix_transpose(a) if trans in (1, "T") else adjoint(a), not lower
     x = decompositions.solve_triangular_p(a, b[:, None] if b.ndim == 1 else b, lower=bool(lower))
     return x[..., 0] if b.ndim == 1 else x
 
@@ -95,9 +95,9 @@ def cho_solve(
     if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
         raise TypeError("cho_solve takes the factor with its kind: cho_solve((L, True), b)")
     (c, lower), b = c_and_lower, operand(b)
-    c = c if lower else matrix_transpose(operand(c))
+    c = c if lower else adjoint(operand(c))
     half = solve_triangular(c, b[:, None] if b.ndim == 1 else b, 0, True, check_finite=check_finite)
-    x = solve_triangular(c, half, 1, True, check_finite=False)
+    x = solve_triangular(c, half, 2, True, check_finite=False)
     return x[..., 0] if b.ndim == 1 else x
 
 
@@ -119,7 +119,7 @@ def pinv(
             raise ValueError("rcond and rtol are two names for one thing: give one")
         rcond = _rounding(a) if rtol is None else rtol
     if hermitian:
-        a = tril(a) + matrix_transpose(tril(a, -1))
+        a = hermitian_from_lower(a)
     return decompositions.pinv_p(a, cutoff=1e-15 if rcond is None else float(rcond))
 
 
@@ -141,25 +141,26 @@ def lstsq(
     if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
         raise np.linalg.LinAlgError(f"lstsq cannot fit shape {a.shape} to shape {b.shape}")
     dtype = np.result_type(a.dtype, b.dtype)
-    a, b = astype(a, np.float64), astype(b, np.float64)  # as NumPy does
+    a, b = (astype(x, np.result_type(x.dtype, np.float64)) for x in (a, b))  # as NumPy does
     cutoff = _rounding(a) if rcond is None else rcond if 0 <= rcond < 1 else 2.0**-53
     inverse, s = pinv(a, cutoff), svdvals(a)
     x = inverse @ b
     x = x + inverse @ (b - a @ x)  # this makes the residuals as small as a stable solver's
     rank = reduce.sum(s > cutoff * s[:1], dtype=np.int32)
-    squares = reduce.sum((b - a @ x) ** 2, 0, keepdims=b.ndim == 1)
+    squares = reduce.sum(squared_magnitude(b - a @ x), 0, keepdims=b.ndim == 1)
     # The shape depends on the rank. A check, unlike an `if`, also works in vmap and compile.
     try:
         require_within(rank, a.shape[1], a.shape[1], "")
     except ValueError:
         squares = squares[:0]
     squares = squares if len(a) > a.shape[1] else squares[:0]
-    return astype(x, dtype), astype(squares, dtype), rank, astype(s, dtype)
+    real = np.finfo(dtype).dtype
+    return astype(x, dtype), astype(squares, real), rank, astype(s, real)
 
 
 def _floats(x: ArrayLike) -> Tensor:
     x = operand(x)
-    return x if x.dtype.kind == "f" else astype(x, np.float64)
+    return x if x.dtype.kind in "fc" else astype(x, np.float64)
 
 
 def _rounding(a: Numeric) -> float:

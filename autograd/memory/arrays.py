@@ -14,7 +14,7 @@ _snapshots: weakref.WeakValueDictionary[Any, NDArray[Any]] = weakref.WeakValueDi
 
 
 def as_array(data: Any, copy: bool | None = None) -> NDArray[Any]:
-    """Users' data as an array of real numbers or booleans."""
+    """Users' data as an array of numbers or booleans."""
     if type(data) is not np.ndarray and hasattr(data, "filled") and hasattr(data, "mask"):
         raise TypeError("a masked array would lose its mask: use .filled(value) first")
     array = np.array(data, copy=copy)
@@ -24,17 +24,24 @@ def as_array(data: Any, copy: bool | None = None) -> NDArray[Any]:
             found = f"this {kind} holds other things" if array.ndim else f"got a {kind}"
             raise TypeError(f"expected numbers, but {found}")
         array = array.astype(np.float64)
-    if array.dtype.kind not in "fiub":
-        kind = "complex numbers" if array.dtype.kind == "c" else f"data of dtype {array.dtype}"
-        raise TypeError(f"expected real numbers or booleans, got {kind}")
+    if array.dtype.kind not in "fiubc":
+        raise TypeError(f"expected numbers or booleans, got data of dtype {array.dtype}")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def as_real_array(data: Any, copy: bool | None = None) -> NDArray[Any]:
+    """`as_array`, for code that is written for real numbers."""
+    array = as_array(data, copy)
+    if array.dtype.kind == "c":
+        raise TypeError("expected real numbers or booleans, got complex numbers")
+    return array
 
 
 def as_constant(x: Any, weak: bool) -> Any:
     """An operand that is not a node. If `weak`, NumPy's scalars become Python's."""
-    if type(x) in (float, int, bool) or (type(x) is np.ndarray and x.dtype.kind in "fiub"):
+    if type(x) in (float, int, bool, complex) or (type(x) is np.ndarray and x.dtype.kind in "fiub"):
         return x
-    if isinstance(x, (np.floating, np.integer, np.bool_)):
+    if isinstance(x, (np.inexact, np.integer, np.bool_)):
         return x.item() if weak else np.asarray(x)
     return int(x) if isinstance(x, int) else as_array(x)
 
@@ -47,7 +54,7 @@ def with_constants(
     Types are promoted as in NumPy, except that no scalar widens an array of floats. Data that is
     to be `kept` in a graph is a snapshot.
     """
-    weak = any(isinstance(x, (Operand, np.ndarray)) and dtype_of(x).kind == "f" for x in inputs)
+    weak = any(isinstance(x, (Operand, np.ndarray)) and dtype_of(x).kind in "fc" for x in inputs)
     operands, raws = list(inputs), list(data)
     for i, x in enumerate(inputs):
         if not isinstance(x, Operand):

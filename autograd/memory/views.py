@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
 
 MOST_STEPS = 8  # a longer chain of views becomes one step, so that it cannot grow in a loop
-BROADCAST = "a broadcast, a diagonal or a sliding window"
+BROADCAST = "a broadcast, a diagonal, a sliding window, or a real or imaginary part"
 
 
 class Step(NamedTuple):

@@ -22,6 +22,7 @@ from autograd.memory.views import View, plain, refresh
 from autograd.modes import escape, local, no_grad
 from autograd.ops import index, shape
 from autograd.ops.batching import BatchedArray
+from autograd.ops.operands import is_complex
 from autograd.ops.persistent import PersistentArray
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ def setitem(tensor: Tensor, key: Any, values: Any) -> None:
         key is ... or not tensor._copy_on_write or not is_pinned(tensor)
     ):
         key, values = plain(key), plain(values)
-        _own_array(tensor)[key] = values
+        _own_array(tensor)[key] = (
+            shape.astype(values, tensor.dtype) if is_complex(values) else values
+        )
     else:  # this gives a PersistentArray, so that filling a tensor in a loop is linear here too
         bind(tensor, tensor.at[key].set(values))
 
@@ -186,7 +189,7 @@ def set_data(tensor: Tensor, data: Any) -> None:
     refuse_tracked(data, "assigning to .data")
     with no_grad():
         new = data.copy() if hasattr(data, "_view") else tensor._leaf(as_array(data, True))
-        if tensor.dtype.kind == "f":
+        if tensor.dtype.kind in "fc":
             new = shape.astype(new, tensor.dtype)
         view = tensor._view
         if view and not view.is_alias and (view.read_only or new.shape == tensor.shape):

@@ -33,7 +33,7 @@ def _number(self: Operand, how: str) -> Any:
     return data.item()
 
 
-def to_float(self: Any) -> float:
+def _refuse_cut(self: Any, how: str) -> None:
     modes = local.modes
     if modes.tracking and self.requires_grad and not getattr(modes.observer, "reports_cuts", 0):
         self._refresh()
@@ -41,11 +41,20 @@ def to_float(self: Any) -> float:
         is_done = self.saved is None or (self.op is not None and self._grad is not None)
         if modes.differentiating or not is_done:
             raise TypeError(
-                f"float() would cut the graph of a tracked {type(self).__name__}. To keep the "
+                f"{how} would cut the graph of a tracked {type(self).__name__}. To keep the "
                 "gradient, use np.exp for math.exp, and so on, and fill a Tensor such as "
                 "np.zeros_like(t) in place of an array. For the number alone, use .item()."
             )
+
+
+def to_float(self: Operand) -> float:
+    _refuse_cut(self, "float()")
     return float(_number(self, "float()"))
+
+
+def to_complex(self: Operand) -> complex:
+    _refuse_cut(self, "complex()")
+    return complex(_number(self, "complex()"))
 
 
 def to_int(self: Operand) -> int:

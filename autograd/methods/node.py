@@ -13,7 +13,15 @@ from autograd.dispatch import numpy_options as extras
 from autograd.dispatch import protocols
 from autograd.methods import conversions, reductions, shapes
 from autograd.methods.operators import binary, equality, in_place, unary
-from autograd.ops import arrange, contractions, elementwise, logic, shape, statistics
+from autograd.ops import (
+    arrange,
+    complex_numbers,
+    contractions,
+    elementwise,
+    logic,
+    shape,
+    statistics,
+)
 from autograd.ops.operands import NO_OPTIONS, Operand
 
 
@@ -257,6 +265,7 @@ class NodeMethods(Operand):
     numpy = conversions.numpy
     to_numpy = conversions.to_numpy
     __float__ = conversions.to_float
+    __complex__ = conversions.to_complex
     __int__ = conversions.to_int
     __bool__ = conversions.to_bool
     __format__ = conversions.formatted
@@ -276,6 +285,26 @@ class NodeMethods(Operand):
         if node.requires_grad != requires_grad:
             node._tracked = requires_grad
         return node
+
+    @property
+    def real(self) -> Self:
+        """The real part, as `autograd.real`."""
+        return cast(Self, arrange.real(self))
+
+    @property
+    def imag(self) -> Self:
+        """The imaginary part, as `autograd.imag`."""
+        return cast(Self, arrange.imag(self))
+
+    def conj(self) -> Self:
+        """The complex conjugate, as `autograd.conj`."""
+        return cast(Self, complex_numbers.conj(self))
+
+    conjugate = conj
+
+    def angle(self) -> Self:
+        """The angle of each complex number in radians, as `autograd.angle`."""
+        return cast(Self, elementwise.angle(self))
 
     @property
     def T(self) -> Self:

@@ -59,7 +59,9 @@ def equality(op: Op) -> Callable[[N, Any], Any]:
     compare = binary(op)[0]
 
     def method(self: Any, other: Any) -> Any:
-        numeric = isinstance(other, Operand | float | int | list | tuple) or hasattr(other, "shape")
+        numeric = isinstance(other, Operand | complex | float | int | list | tuple) or hasattr(
+            other, "shape"
+        )
         return compare(self, other) if numeric else NotImplemented
 
     return method

@@ -128,7 +128,7 @@ class TensorMethods(NodeMethods):
         parts = [shown(self._read(Escape.PRINTING), start)]
         if self.size > np.get_printoptions()["threshold"] or (self.ndim > 1 and not self.size):
             parts.append(f"shape={self.shape}")
-        if self.dtype.name not in ("float64", "int64", "bool"):
+        if self.dtype.name not in ("float64", "complex128", "int64", "bool"):
             parts.append(f"dtype={self.dtype}")
         if self.label:
             parts.append(f"label={self.label!r}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 
 from autograd.core.op import Primitive
 from autograd.ops.batching import along_axes
-from autograd.ops.elementwise import where
+from autograd.ops.complex_numbers import imag_p, real_p
+from autograd.ops.elementwise import gate, where
 from autograd.ops.index import getitem
-from autograd.ops.operands import Index, Mask, Numeric, Operand, dtype_of, shape_of
+from autograd.ops.operands import Index, Mask, Numeric, Operand, dtype_of, is_complex, shape_of
 from autograd.ops.shape import (
     Axes,
     as_shape,
@@ -36,8 +37,8 @@ if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
 
 __all__ = [
-    "argsort", "diag", "diagonal", "diff", "flip", "hstack", "pad", "repeat", "roll", "sort",
-    "split", "take", "take_along_axis", "tile", "tril", "triu", "vstack",
+    "argsort", "diag", "diagonal", "diff", "flip", "hstack", "imag", "pad", "real", "repeat",
+    "roll", "sort", "split", "take", "take_along_axis", "tile", "tril", "triu", "vstack",
 ]  # fmt: skip
 
 
@@ -257,7 +258,7 @@ def pad(
         raise ValueError(f"constant_values has no meaning in mode {mode!r}")
     if widths.dtype.kind not in "iu" or (widths < 0).any():
         raise ValueError(f"pad_width must hold integers that are not negative, got {pad_width!r}")
-    if x.dtype.kind == "f" or not getattr(values, "requires_grad", False):
+    if x.dtype.kind in "fc" or not getattr(values, "requires_grad", False):
         values = astype(values, x.dtype)
     if not (widths.any() and x.ndim):
         is_fortran = isinstance(x, Operand) and x.ndim > 1 and transpose(x)._is_contiguous()
@@ -329,6 +330,24 @@ def as_view(
     if isinstance(x, Operand):
         x._link(result, function, options, writable)
     return result
+
+
+def real(z: ArrayLike) -> Tensor:
+    """The real part of complex numbers, as a read-only view. Real ones are returned as they are.
+
+    Args:
+        z: real or complex numbers.
+    """
+    return as_view(real_p, z) if is_complex(z) else cast("Tensor", z)
+
+
+def imag(z: ArrayLike) -> Tensor:
+    """The imaginary part of complex numbers, as a read-only view. For real ones it is 0.
+
+    Args:
+        z: real or complex numbers.
+    """
+    return as_view(imag_p, z) if is_complex(z) else gate(z, False)
 
 
 def diagonal_entries(x: Numeric, offset: int, axis1: int, axis2: int) -> Numeric:

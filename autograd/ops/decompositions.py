@@ -11,8 +11,16 @@ from autograd.ops.arrange import tril, triu
 from autograd.ops.batching import broadcasting, solve_batch
 from autograd.ops.elementwise import absolute, gate, safe_divisor, select
 from autograd.ops.logic import require_within
-from autograd.ops.matrices import matrix_transpose, skew, solve_p, svdvals_p, thin_vectors
-from autograd.ops.operands import Numeric, dtype_of, quiet
+from autograd.ops.matrices import (
+    adjoint,
+    hermitian_from_lower,
+    matrix_transpose,
+    skew,
+    solve_p,
+    svdvals_p,
+    thin_vectors,
+)
+from autograd.ops.operands import Numeric, dtype_of, is_complex, quiet
 from autograd.ops.shape import concatenate, sum_to
 from autograd.support.extras import scipy
 
@@ -51,14 +59,11 @@ solve_triangular_p: Op = Primitive(
 
 def _qr_numerator(g: Numeric, q: Numeric) -> Numeric:
     """The gradient of a = Q @ R, times R.T, from the gradient `g` of Q."""
-    inner = matrix_transpose(g) @ q
-    return g - q @ (tril(inner) + matrix_transpose(tril(inner, -1)))
+    return g - q @ hermitian_from_lower(adjoint(g) @ q)
 
 
 def _orthonormal_rule(g: Numeric, q: Numeric, a: Numeric) -> Numeric:
-    return matrix_transpose(
-        solve_p(triu(matrix_transpose(q) @ a), matrix_transpose(_qr_numerator(g, q)))
-    )
+    return adjoint(solve_p(triu(adjoint(q) @ a), adjoint(_qr_numerator(g, q))))
 
 
 @quiet
@@ -66,7 +71,7 @@ def _complement(a: Numeric, of: str) -> Numeric:
     if of == "Q":
         whole = np.linalg.qr(a, "complete").Q
     else:
-        whole = np.linalg.svd(a).U if of == "U" else np.linalg.svd(a.mT).Vh.mT
+        whole = np.linalg.svd(a).U if of == "U" else adjoint(np.linalg.svd(adjoint(a)).Vh)
     return whole[..., a.shape[-1] :]
 
 
@@ -76,25 +81,23 @@ def _complement_rule(g: Numeric, out: Numeric, a: Numeric, of: str) -> Numeric:
     (m, n), dtype = a.shape[-2:], dtype_of(out)
     q, inverse = qr_p(a), pinv_p(a, cutoff=1e-15)
     gap = np.eye(m, n, dtype=dtype) - q
-    inner = pinv_p(matrix_transpose(gap[..., :n, :]), cutoff=1e-15)
-    mix, turn = inner @ matrix_transpose(q[..., n:, :]), skew(matrix_transpose(out) @ g)
+    inner = pinv_p(adjoint(gap[..., :n, :]), cutoff=1e-15)
+    mix, turn = inner @ adjoint(q[..., n:, :]), skew(adjoint(out) @ g)
     with no_grad():
         other = _largest(np.eye(m, m - n, -n, dtype) + gap @ mix - out)
         tolerance = np.finfo(dtype).eps ** 0.5
-        unknown = (other > tolerance) & (_largest(turn) > tolerance * _largest(g))
+        unknown = ((other > tolerance) | is_complex(a)) & (_largest(turn) > tolerance * _largest(g))
     require_within(
         unknown,
         0,
         0,
         f"the result depends on how LAPACK chooses the vectors that fill {of} up to a square, "
-        "which has no derivative at this shape. Use svd(a, full_matrices=False).",
+        "which has no derivative here. Use svd(a, full_matrices=False).",
     )
     turning = out @ turn
-    back = matrix_transpose(turning) @ gap @ inner
-    for_q = concatenate([mix @ back, back], -2) - turning @ matrix_transpose(mix)
-    return _qr_numerator(for_q, q) @ matrix_transpose(inverse @ q) - out @ matrix_transpose(
-        inverse @ g
-    )
+    back = adjoint(turning) @ gap @ inner
+    for_q = concatenate([mix @ back, back], -2) - turning @ adjoint(mix)
+    return _qr_numerator(for_q, q) @ adjoint(inverse @ q) - out @ adjoint(inverse @ g)
 
 
 def _largest(a: Numeric) -> Numeric:
@@ -114,10 +117,8 @@ complement_p = Primitive("complement", _complement, _complement_rule, batch=broa
 def _pinv_rule(g: Numeric, out: Numeric, a: Numeric, cutoff: float) -> Numeric:
     # Golub and Pereyra's formula, in an order that forms no square on the longer side.
     if a.shape[-2] < a.shape[-1]:
-        return matrix_transpose(
-            _pinv_rule(matrix_transpose(g), matrix_transpose(out), matrix_transpose(a), cutoff)
-        )
-    p, back = matrix_transpose(out), matrix_transpose(g)
+        return adjoint(_pinv_rule(adjoint(g), adjoint(out), adjoint(a), cutoff))
+    p, back = adjoint(out), adjoint(g)
     left, right = back @ (out @ p), p @ (out @ back)
     gradient = -p @ (g @ p) + (left - a @ (out @ left)) + (right - right @ (out @ a))
     rounding = np.finfo(dtype_of(out)).eps * max(*a.shape[-2:], 5)
@@ -131,12 +132,8 @@ def _truncation_term(g: Numeric, a: Numeric, cutoff: float) -> Numeric:
     across = (rows > least) != (columns > least)
     kept = select(across, select(rows > least, rows, columns), 1.0)
     ratio = gate(select(rows > least, columns, rows), across) / kept
-    inner = matrix_transpose(u) @ g @ v
-    return (
-        u
-        @ (ratio * (ratio * inner + matrix_transpose(inner)) / (1 - ratio**2) / kept**2)
-        @ matrix_transpose(v)
-    )
+    inner = adjoint(u) @ g @ v
+    return u @ (ratio * (ratio * inner + adjoint(inner)) / (1 - ratio**2) / kept**2) @ adjoint(v)
 
 
 pinv_p: Op = Primitive(

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from autograd.core.op import Elementwise, Op
 from autograd.modes import local
+from autograd.ops.complex_numbers import conj, imag_p, real_p
 from autograd.ops.erf import error_function
 from autograd.ops.logic import as_mask, isinf, logical_not
-from autograd.ops.operands import Mask, Numeric, dtype_of, quiet
+from autograd.ops.operands import Mask, Numeric, dtype_of, is_complex, quiet
 from autograd.ops.shape import astype, copy_if_node
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "abs",
     "add",
+    "angle",
     "arccos",
     "arccosh",
     "arcsin",
@@ -68,11 +70,11 @@ __all__ = [
 
 
 def as_inexact(x: Numeric) -> Numeric:
-    """Plain integer or boolean data as float64; floats as they are."""
+    """Plain integer or boolean data as float64; floats and complex numbers as they are."""
     if type(x) is float:
         return x
     x = np.asarray(x)
-    return x if x.dtype.kind == "f" else x.astype(np.float64)
+    return x if x.dtype.kind in "fc" else x.astype(np.float64)
 
 
 # Choosing
@@ -118,14 +120,14 @@ def _zero_rule(g: Numeric, out: Numeric, *inputs: Numeric, **options: Any) -> Nu
 def _power_base(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
     # The slope of a ** 0 is 0 also at a = 0, where the formula alone gives 0 * inf.
     if not isinstance(b, int | float):
-        b = b if dtype_of(b).kind == "f" else astype(b, dtype_of(out))  # b - 1 must not wrap round
+        b = b if dtype_of(b).kind in "fc" else astype(b, dtype_of(out))  # b - 1 must not wrap round
         no_reciprocal = logical_not(absolute(divide(1.0, a)) < math.inf)
         return g * b * power(a, b - 1 + (no_reciprocal & (b == 0)))
     return gate(g, False) if b == 0 else g * b * (a if b == 2 else power(a, b - 1))
 
 
 def _power_exponent(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
-    a = a if isinstance(a, int | float) else astype(a, dtype_of(out))
+    a = a if isinstance(a, int | float) and not is_complex(out) else astype(a, dtype_of(out))
     return g * out * log(a + ((a == 0) & (b >= 0)))  # 0 ** b does not change with b
 
 
@@ -246,11 +248,19 @@ def reciprocal(x: ArrayLike, /) -> Tensor:
 # Steps and kinks
 
 
-@Elementwise.declare(np.sign, _zero_rule)
+def _sign_rule(g: Numeric, out: Numeric, x: Numeric) -> Numeric:
+    if not is_complex(x):
+        return gate(g, False)
+    return gate((g - out * out * conj(g)) / (2 * safe_divisor(absolute(x))), x != 0)
+
+
+@Elementwise.declare(np.sign, _sign_rule)
 def sign(x: ArrayLike, /) -> Tensor:
     """The sign: -1, 0 or 1, entry by entry.
 
     d/dx = 0
+
+    For a complex number it is x / abs(x), which turns with x.
     """
 
 
@@ -519,7 +529,9 @@ def tanh(x: ArrayLike, /) -> Tensor:
     """
 
 
-@Elementwise.declare(np.arcsinh, lambda g, out, x: g / hypot(x, 1))
+@Elementwise.declare(
+    np.arcsinh, lambda g, out, x: g / (cosh(out) if is_complex(x) else hypot(x, 1))
+)
 def arcsinh(x: ArrayLike, /) -> Tensor:
     """The inverse of `sinh`, entry by entry.
 
@@ -592,6 +604,17 @@ def arctan2(y: ArrayLike, x: ArrayLike, /) -> Tensor:
 
     At the origin the derivatives are taken to be 0.
     """
+
+
+def angle(z: ArrayLike, deg: bool = False) -> Tensor:
+    """The angle of a complex number, from -π to π, entry by entry. At 0 the gradient is 0.
+
+    Args:
+        z: real or complex numbers.
+        deg: whether the angle is in degrees.
+    """
+    radians = arctan2(imag_p(z), real_p(z)) if is_complex(z) else arctan2(0.0, z)
+    return radians * (180 / math.pi) if deg else radians
 
 
 # Activations

@@ -302,7 +302,11 @@ class At:
 
     def _broadcast_values(self, values: ArrayLike) -> Tensor:
         dtype, values = dtype_of(self._x), operand(values)
-        if dtype.kind != "f" and getattr(values, "requires_grad", False) and local.modes.tracking:
+        if (
+            dtype.kind not in "fc"
+            and getattr(values, "requires_grad", False)
+            and local.modes.tracking
+        ):
             raise TypeError(
                 f"a tracked value would lose its gradient in a tensor of {dtype}; "
                 "convert the tensor with .astype(float) first"

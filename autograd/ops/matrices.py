@@ -8,9 +8,10 @@ from autograd.core.op import Op, Primitive
 from autograd.modes import no_grad
 from autograd.ops.arrange import tril, triu
 from autograd.ops.batching import broadcasting, solve_batch
+from autograd.ops.complex_numbers import conj, imag_p, real_p
 from autograd.ops.elementwise import absolute, gate, select
 from autograd.ops.logic import require_within
-from autograd.ops.operands import Numeric, dtype_of, quiet, shape_of
+from autograd.ops.operands import Numeric, dtype_of, is_complex, quiet, shape_of
 from autograd.ops.shape import reshape, sum_to, swapaxes
 from autograd.ops.statistics import product_of_others
 
@@ -20,6 +21,20 @@ def matrix_transpose(a: Numeric) -> Numeric:
     return swapaxes(a, -1, -2)
 
 
+def adjoint(a: Numeric) -> Numeric:
+    """The conjugate transpose of each matrix."""
+    return conj(swapaxes(a, -1, -2))
+
+
+def _with_real_diagonal(a: Numeric) -> Numeric:
+    return select(np.eye(a.shape[-1], dtype=bool), real_p(a), a) if is_complex(a) else a
+
+
+def hermitian_from_lower(a: Numeric) -> Numeric:
+    """The Hermitian matrix that LAPACK takes the lower triangle of `a` for."""
+    return _with_real_diagonal(tril(a) + adjoint(tril(a, -1)))
+
+
 def _per_matrix(number: Numeric) -> Numeric:
     return reshape(number, (*shape_of(number), 1, 1))
 
@@ -27,8 +42,8 @@ def _per_matrix(number: Numeric) -> Numeric:
 def _in_triangle(gradient: Numeric, UPLO: str = "L") -> Numeric:
     """The gradient of the triangle that is read, from that of the matrix which mirrors it."""
     if UPLO.upper() == "L":
-        return tril(gradient) + tril(matrix_transpose(gradient), -1)
-    return triu(gradient) + triu(matrix_transpose(gradient), 1)
+        return _with_real_diagonal(tril(gradient) + tril(adjoint(gradient), -1))
+    return _with_real_diagonal(triu(gradient) + triu(adjoint(gradient), 1))
 
 
 def _solve_vjp(
@@ -60,7 +75,7 @@ def _cofactors(a: Numeric) -> Numeric:
     if singular.any():
         u, s, vt = np.linalg.svd(a[singular])
         sign = np.sign(np.linalg.det(u @ vt))
-        out[singular] = _per_matrix(sign) * (u * product_of_others(s)[..., None, :]) @ vt
+        out[singular] = _per_matrix(sign) * conj((u * product_of_others(s)[..., None, :]) @ vt)
     return out
 
 
@@ -72,8 +87,14 @@ def _cofactors_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
 
 def _logdet_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     singular = _per_matrix(out == -np.inf)  # no slope there: NaN, as for any other domain error
-    slope = matrix_transpose(inv_p(select(singular, np.eye(a.shape[-1], dtype=a.dtype), a)))
+    slope = adjoint(inv_p(select(singular, np.eye(a.shape[-1], dtype=a.dtype), a)))
     return _per_matrix(g) * select(singular, np.nan, slope)
+
+
+def _signdet_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
+    if not is_complex(a):
+        return gate(a, False)
+    return 1j * _logdet_rule(imag_p(g * conj(out)), logdet_p(a), a)  # the sign is exp(i Im log det)
 
 
 cofactors_p: Op = Primitive("cofactors", quiet(_cofactors), _cofactors_rule, batch=broadcasting)
@@ -86,24 +107,24 @@ det_p = Primitive(
 signdet_p = Primitive(
     "signdet",
     quiet(lambda a: np.linalg.slogdet(a).sign),
-    lambda g, out, a: gate(a, False),
+    _signdet_rule,
     batch=broadcasting,
 )
-logdet_p = Primitive(
+logdet_p: Op = Primitive(
     "logdet", quiet(lambda a: np.linalg.slogdet(a).logabsdet), _logdet_rule, batch=broadcasting
 )
 
 
 def _cholesky_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
-    upper = matrix_transpose(out)
+    upper = adjoint(out)
     inner = upper @ g
     halved = (tril(inner) + tril(inner, -1)) / 2  # the lower triangle, with half the diagonal
-    return _in_triangle(solve_p(upper, matrix_transpose(solve_p(upper, halved))))
+    return _in_triangle(solve_p(upper, adjoint(solve_p(upper, halved))))
 
 
 def _eigenvalues_rule(g: Numeric, out: Numeric, a: Numeric, UPLO: str) -> Numeric:
     vectors = eigenvectors_p(a, UPLO=UPLO)
-    return _in_triangle((vectors * g[..., None, :]) @ matrix_transpose(vectors), UPLO)
+    return _in_triangle((vectors * g[..., None, :]) @ adjoint(vectors), UPLO)
 
 
 def _ratio(a: Numeric, b: Numeric) -> Numeric:
@@ -113,8 +134,8 @@ def _ratio(a: Numeric, b: Numeric) -> Numeric:
 
 
 def skew(a: Numeric) -> Numeric:
-    """The antisymmetric part of each matrix."""
-    return (a - matrix_transpose(a)) / 2
+    """The skew-Hermitian part of each matrix."""
+    return (a - adjoint(a)) / 2
 
 
 def _rotation_term(inner: Numeric, values: Numeric) -> Numeric:
@@ -122,14 +143,20 @@ def _rotation_term(inner: Numeric, values: Numeric) -> Numeric:
 
     `inner` is V.T @ g, and `values` has the shape of a row.
     """
+    return _over_gaps(skew(inner), inner, values)
+
+
+def _over_gaps(x: Numeric, inner: Numeric, values: Numeric) -> Numeric:
+    """x[i, j] / (w[j] - w[i]) off the diagonal. Raise if `inner` uses what has no derivative."""
     gaps, eps = values - matrix_transpose(values), float(np.finfo(dtype_of(values)).eps)
+    diagonal = np.eye(inner.shape[-1], dtype=bool)
     with no_grad():
         # For a smooth f(a) = V f(w) V.T, the limit of 0 / 0 at equal values is f'(w), which
         # this rule cannot know. An `inner` of zeros may come from f(w) = 0, so it counts as used.
         equal = absolute(gaps) <= 4 * eps * absolute(values).sum(-1, keepdims=True)
         size = absolute(inner).sum((-2, -1), keepdims=True)
         used = (absolute(inner) > eps**0.75 * size) | (size == 0)
-        unknown = equal & used & ~np.eye(inner.shape[-1], dtype=bool)
+        unknown = equal & used & ~diagonal
     require_within(
         unknown,
         0,
@@ -138,12 +165,23 @@ def _rotation_term(inner: Numeric, values: Numeric) -> Numeric:
         "derivative. Move the matrix off that point, or use a function that needs no vectors, "
         "such as expm, solve, cholesky or slogdet.",
     )
-    return _ratio(skew(inner), gaps)
+    if not is_complex(inner):
+        return _ratio(x, gaps)
+    with no_grad():
+        uses_phase = diagonal & (absolute(imag_p(inner)) > eps**0.5 * size)
+    require_within(
+        uses_phase,
+        0,
+        0,
+        "the result depends on the phases of complex eigenvectors or singular vectors, which are "
+        "arbitrary. Use what does not, such as abs(v), or v times its conjugate transpose.",
+    )
+    return _ratio(gate(x, ~diagonal), gaps)
 
 
 def _eigenvectors_rule(g: Numeric, out: Numeric, a: Numeric, UPLO: str) -> Numeric:
-    turn = _rotation_term(matrix_transpose(out) @ g, eigvalsh_p(a, UPLO=UPLO)[..., None, :])
-    return _in_triangle(out @ turn @ matrix_transpose(out), UPLO)
+    turn = _rotation_term(adjoint(out) @ g, eigvalsh_p(a, UPLO=UPLO)[..., None, :])
+    return _in_triangle(out @ turn @ adjoint(out), UPLO)
 
 
 cholesky_p = Primitive("cholesky", quiet(np.linalg.cholesky), _cholesky_rule, batch=broadcasting)
@@ -159,12 +197,39 @@ eigenvectors_p: Op = Primitive(
 
 
 @quiet
+def _eig(a: Numeric, part: int) -> Numeric:
+    """NumPy's results are real for some matrices. A dtype must not depend on the values."""
+    result = np.linalg.eig(a)[part]
+    return result.astype(np.result_type(result.dtype, 1j), copy=False)
+
+
+def _from_eigenbasis(gradient: Numeric, vectors: Numeric) -> Numeric:
+    return solve_p(adjoint(vectors), gradient @ adjoint(vectors))
+
+
+def _eigvals_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
+    return _from_eigenbasis(gate(g[..., None, :], np.eye(a.shape[-1], dtype=bool)), eig_p(a))
+
+
+def _eig_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
+    inner = adjoint(out) @ g
+    along = real_p((conj(out) * g).sum(-2, keepdims=True))  # the vectors keep the length 1
+    across = inner - adjoint(out) @ out * along
+    return _from_eigenbasis(_over_gaps(across, inner, conj(eigvals_p(a))[..., None, :]), out)
+
+
+# The values and the vectors of a general matrix. Both come from `np.linalg.eig`, to have one order.
+eigvals_p: Op = Primitive("eigvals", lambda a: _eig(a, 0), _eigvals_rule, batch=broadcasting)
+eig_p: Op = Primitive("eig", lambda a: _eig(a, 1), _eig_rule, batch=broadcasting)
+
+
+@quiet
 def _singular_vectors(a: Numeric) -> Numeric:
     """U above V, for a = U @ diag(s) @ V.T: an op has one output."""
     if not np.isfinite(a).all():  # on which LAPACK may never return
         raise np.linalg.LinAlgError("svd needs finite entries")
     u, _, vt = np.linalg.svd(a, full_matrices=False)
-    return np.concatenate([u, matrix_transpose(vt)], -2)
+    return np.concatenate([u, adjoint(vt)], -2)
 
 
 def _split_u_v(joined: Numeric, a: Numeric) -> tuple[Numeric, Numeric]:
@@ -178,19 +243,19 @@ def thin_vectors(a: Numeric) -> tuple[Numeric, Numeric]:
 
 def _singular_values_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     u, v = thin_vectors(a)
-    return (u * gate(g, out != 0)[..., None, :]) @ matrix_transpose(v)
+    return (u * gate(g, out != 0)[..., None, :]) @ adjoint(v)
 
 
 def _singular_vectors_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     (u, v), (gu, gv), s = _split_u_v(out, a), _split_u_v(g, a), svdvals_p(a)[..., None, :]
-    left, right = matrix_transpose(u) @ gu, matrix_transpose(v) @ gv
-    turn = _rotation_term(left + right, s) + _ratio(skew(left - right), s + matrix_transpose(s))
+    left, right = adjoint(u) @ gu, adjoint(v) @ gv
+    turn = _rotation_term(left + right, s) + _ratio(skew(left - right), s + adjoint(s))
     # The vectors on the longer side can also leave the space that they span.
     if a.shape[-2] > a.shape[-1]:
-        return (u @ turn + _ratio(gu - u @ left, s)) @ matrix_transpose(v)
+        return (u @ turn + _ratio(gu - u @ left, s)) @ adjoint(v)
     if a.shape[-2] < a.shape[-1]:
-        return u @ matrix_transpose(v @ matrix_transpose(turn) + _ratio(gv - v @ right, s))
-    return u @ turn @ matrix_transpose(v)
+        return u @ adjoint(v @ adjoint(turn) + _ratio(gv - v @ right, s))
+    return u @ turn @ adjoint(v)
 
 
 svdvals_p: Op = Primitive(

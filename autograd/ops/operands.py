@@ -96,6 +96,11 @@ def dtype_of(x: Numeric) -> np.dtype[Any]:
     return dtype
 
 
+def is_complex(x: Numeric) -> bool:
+    """Whether a node, an array, a list or a number holds complex numbers."""
+    return type(x) is not float and type(x) is not int and dtype_of(x).kind == "c"
+
+
 _IGNORING_ERRORS = Context()  # NumPy keeps its error handling in a context variable
 _IGNORING_ERRORS.run(np.seterr, all="ignore")
 

@@ -308,7 +308,7 @@ def all(
 
 
 def _peak(x: Numeric, axis: Shape) -> Numeric:
-    return np.maximum.reduce(x, axis, keepdims=True, initial=-math.inf)
+    return np.maximum.reduce(x.real, axis, keepdims=True, initial=-math.inf)
 
 
 def _logsumexp(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Literal, TypeGuard, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeGuard, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -20,6 +20,7 @@ from autograd.ops.operands import (
     Operand,
     Shape,
     dtype_of,
+    is_complex,
     node_in,
     shape_of,
     stack_if_list,
@@ -50,7 +51,7 @@ def holds_node(x: object) -> bool:
 
 def operand(x: ArrayLike) -> Tensor:
     """`x` as a node or an array. Nested lists of nodes are stacked, so they keep their graph."""
-    data = stack_if_list(x)
+    data: object = stack_if_list(x)
     return cast("Tensor", data if isinstance(data, Operand) else np.asanyarray(data))
 
 
@@ -89,6 +90,15 @@ def _broadcast(x: Numeric, shape: Shape) -> Numeric:
     return np.broadcast_to(x, shape)
 
 
+def _astype(x: Numeric, dtype: np.dtype[Any]) -> Numeric:
+    x = np.asarray(x)
+    if x.dtype.kind == "c" and np.dtype(dtype).kind not in "cb":
+        raise TypeError(
+            f"complex numbers would lose their imaginary part as {dtype}: use .real or abs() first"
+        )
+    return x.astype(dtype)
+
+
 def _resolved(examples: Numeric, shape: Shape) -> Shape:
     """The new shape of one example, without a -1, which an empty batch could not fill in."""
     return np.broadcast_to(False, examples.shape[1:]).reshape(shape).shape if -1 in shape else shape
@@ -114,9 +124,7 @@ broadcast_to_p = ViewPrimitive(
         *align_batch_axes(xs, mapped, len(shape)), shape=(size, *shape)
     ),
 )
-astype_p = Elementwise(
-    "astype", lambda x, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g
-)
+astype_p = Elementwise("astype", _astype, lambda g, out, x, dtype: g)
 concatenate_p = Primitive(
     "concatenate",
     lambda *xs, axis: np.concatenate(xs, axis),
@@ -242,7 +250,7 @@ def broadcast_to(x: ArrayLike, shape: Axes) -> Tensor:
 
 
 def astype(x: ArrayLike, dtype: DTypeLike) -> Tensor:
-    """`x` in another dtype. The gradient passes between float dtypes only.
+    """`x` in another dtype. The gradient passes between float and complex dtypes only.
 
     Args:
         dtype: the new type of the entries, such as `np.float32`.
@@ -257,8 +265,9 @@ def operands_to_join(arrays: Iterable[Numeric]) -> list[ArrayLike]:
     if not arrays:
         raise ValueError("need at least one array to join")
     dtypes = {dtype_of(x) for x in arrays if not np.isscalar(x)}
-    if len(dtypes) == 1 and (dtype := dtypes.pop()).kind == "f" and dtype != np.float64:
-        return [np.asarray(x, dtype) if np.isscalar(x) else x for x in arrays]
+    if len(dtypes) == 1 and (dtype := dtypes.pop()).kind in "fc" and dtype != np.float64:
+        typed = {False: dtype, True: np.result_type(dtype, 1j)}
+        return [np.asarray(x, typed[is_complex(x)]) if np.isscalar(x) else x for x in arrays]
     return arrays
 
 

@@ -11,9 +11,10 @@ from autograd.core.op import Op, Primitive
 from autograd.ops import reduce
 from autograd.ops.arrange import diagonal, flip, index_along, pad, with_axis
 from autograd.ops.batching import along_axes
+from autograd.ops.complex_numbers import squared_magnitude
 from autograd.ops.elementwise import as_inexact, direction, divide, gate, multiply, relu, sqrt
 from autograd.ops.logic import as_mask
-from autograd.ops.operands import Numeric, Shape, quiet
+from autograd.ops.operands import Numeric, Shape, is_complex, quiet
 from autograd.ops.reduce import apply_reduction, axes_of, count, in_dtype, restore_axes
 from autograd.ops.shape import Axes, astype, broadcast_to, moveaxis, operand, reshape
 
@@ -152,7 +153,7 @@ def _std_rule(
 
 
 def _norm(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
-    x = np.asarray(as_inexact(x))
+    x = np.asarray(np.abs(x) if is_complex(x) else as_inexact(x))
     # Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing.
     _, exponent = np.frexp(np.maximum.reduce(np.abs(x), axis, keepdims=True, initial=0))
     scaled = np.ldexp(x, -exponent)
@@ -189,7 +190,9 @@ def _centred(
     x = x if dtype is None else astype(x, dtype)
     chosen = broadcast_to(as_mask(where), x.shape)
     mean = reduce.mean(x, axis, keepdims=True, where=where) if mean is None else mean
-    return gate(x - mean, chosen), relu(reduce.sum(chosen, axis, x.dtype, keepdims=keepdims) - ddof)
+    return gate(x - mean, chosen), relu(
+        reduce.sum(chosen, axis, np.finfo(x.dtype).dtype, keepdims=keepdims) - ddof
+    )
 
 
 def var(
@@ -219,10 +222,10 @@ def var(
     if where is True and mean is None:
         centred, freedom = x - reduce.mean(x, axis, dtype, keepdims=True), _divisor(x, axis, ddof)
         if ddof == 0:
-            return reduce.mean(centred * centred, axis, dtype, keepdims=keepdims)
+            return reduce.mean(squared_magnitude(centred), axis, dtype, keepdims=keepdims)
     else:
         centred, freedom = _centred(x, axis, dtype, ddof, keepdims, where, mean)
-    return divide(reduce.sum(centred * centred, axis, dtype, keepdims=keepdims), freedom)
+    return divide(reduce.sum(squared_magnitude(centred), axis, dtype, keepdims=keepdims), freedom)
 
 
 def std(

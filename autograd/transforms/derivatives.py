@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, overload
 
 import numpy as np
 
+from autograd.ops.operands import is_complex
 from autograd.ops.shape import reshape
 from autograd.support import trees
 from autograd.transforms.trace import (
@@ -82,6 +83,10 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
             raise ValueError(
                 f"grad needs a function that returns one number, but it returned {got}. "
                 f"Reduce the result with sum() or mean(), or use jacobian.{aux}"
+            )
+        if is_complex(trace.root):
+            raise TypeError(
+                "grad needs a function that returns a real number: use abs(z) or z.real"
             )
         value = (trace.value(), trace.aux()) if has_aux else trace.value()
         return value, trace.pullback(np.ones(trace.root.shape, trace.root.dtype))

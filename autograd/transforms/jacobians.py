@@ -11,6 +11,7 @@ from autograd.core.value import Value
 from autograd.modes import local
 from autograd.ops.elementwise import where
 from autograd.ops.logic import isnan, require_within
+from autograd.ops.operands import is_complex
 from autograd.ops.shape import astype, concatenate, reshape, stack
 from autograd.support.memory_limit import require_room
 from autograd.transforms.batch import BatchTrace
@@ -47,6 +48,11 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Callable[..., Tree]:
 
     def derivatives(*args: Any, **kwargs: Any) -> Any:
         trace = traced(*args, **kwargs)
+        if is_complex(trace.root):
+            raise TypeError(
+                "jacobian and hessian need real results, since a complex one has two derivatives "
+                "by a complex number. Use np.stack([z.real, z.imag]), or jvp or vjp."
+            )
         size, nodes = trace.root.size, trace.as_nodes
         require_room(
             3 * size * sum(x.size * x.dtype.itemsize for x in trace.sources),  # rows, stack, result
@@ -92,7 +98,11 @@ def _matrices(trace: Trace) -> list[Any]:
     sizes, nodes = [x.size for x in trace.sources], trace.as_nodes
     # Forward mode differentiates the rules, and a user's are not known to allow that.
     builtin = all(node.op is None or node.op.builtin for node in trace.graph)
-    if not builtin or not 0 < 2 * sum(sizes) < trace.root.size:
+    if (
+        not builtin
+        or any(map(is_complex, trace.sources))
+        or not 0 < 2 * sum(sizes) < trace.root.size
+    ):
         return _rows(trace, nodes)
     (columns,) = _rows(trace.transposed(), nodes)
     matrices = [columns[a:b].T for a, b in pairwise(accumulate(sizes, initial=0))]

@@ -87,7 +87,7 @@ def _axes(tree: Any, axes: Any, what: str) -> list[int | None]:
 
 def _examples_first(x: Any, axis: int | None) -> Any:
     if axis is None:  # an array becomes a Tensor, so that an example can index it
-        return as_tensor(x) if type(x) is np.ndarray and x.dtype.kind in "fiub" else x
+        return as_tensor(x) if type(x) is np.ndarray and x.dtype.kind in "fiubc" else x
     ndim = len(shape_of(x))
     if not -ndim <= axis < ndim:
         raise ValueError(

@@ -16,8 +16,9 @@ from autograd.core.node import Node, ancestors
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.core.value import Value, as_value
 from autograd.modes import is_mapping, local, no_grad, switch
+from autograd.ops.complex_numbers import real_part
 from autograd.ops.elementwise import identity
-from autograd.ops.operands import NO_OPTIONS, shape_of
+from autograd.ops.operands import NO_OPTIONS, is_complex, shape_of
 from autograd.ops.shape import astype, concatenate, operand
 from autograd.support import trees
 from autograd.support.site import GraphWarning, warn
@@ -219,11 +220,13 @@ def _as_node(y: Any) -> Any:
 
 
 def _float(x: Any) -> Any:
-    return x.dtype if x.dtype.kind == "f" else np.float64
+    return x.dtype if x.dtype.kind in "fc" else np.float64
 
 
 def as_gradient_of(source: Any, gradient: Any) -> Any:
     """A gradient as the same kind of node as its source; zeros where none arrived."""
+    if gradient is not None and not is_complex(source):  # it may have been joined to complex ones
+        gradient = real_part(gradient)
     if isinstance(source, Value) and not is_mapped(gradient):
         return as_value(0.0 if gradient is None else gradient)
     kind = source._result_type if isinstance(source, Tensor) else Tensor

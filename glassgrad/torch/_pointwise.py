@@ -363,6 +363,8 @@ def where(
     """`input` where `condition` holds, else `other`. Alone, the positions at which it holds."""
     if input is None and other is None:
         return nonzero(condition, as_tuple=True)
+    if input is None or other is None:
+        raise TypeError("where takes a condition alone, or with both `input` and `other`")
     return cast("Tensor", elementwise.where(condition, input, other))
 
 

@@ -74,11 +74,14 @@ class Tensor(autograd.Tensor):
         if op.builtin and op.name in PROMOTING and not local.modes.sweeping:
             inputs = promoted(op, inputs)
         try:
-            return super()._apply(op, inputs, options)
+            result = super()._apply(op, inputs, options)
         except ValueError as error:
             if op.builtin and type(error) is ValueError:
                 raise OpError(*error.args) from None
             raise
+        if result._data.dtype.kind == "c":
+            raise TypeError("glassgrad.torch has no complex tensors: use autograd.Tensor for them")
+        return result
 
     def _update(self, op: Op, other: Any) -> Any:
         try:

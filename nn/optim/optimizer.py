@@ -112,6 +112,8 @@ class Optimizer:
             )
         params = distinct_tensors(param_group["params"])
         for p in params:
+            if p.dtype.kind == "c":
+                raise TypeError("cannot optimise a complex tensor: make it a + 1j * b of real ones")
             if p.op is not None:
                 raise ValueError(
                     f"only leaves can be optimised, but a parameter is the result of "

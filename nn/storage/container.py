@@ -27,6 +27,9 @@ def write(path: Path, kind: str, weights: Arrays, content: dict[str, Any]) -> No
     # With no array at all, some versions of safetensors write a header that none can read.
     if not arrays and kind != "module":  # PyTorch would refuse the extra name
         arrays[f"{RESERVED}nothing"] = np.zeros(1, np.uint8)
+    for name, array in arrays.items():
+        if array.dtype.kind == "c":
+            raise TypeError(f"cannot save the complex numbers of {name!r}: save .real and .imag")
     arrays = {name: _as_stored(array) for name, array in arrays.items()}
     metadata = {"library": "glassgrad", "format_version": str(FORMAT_VERSION), "kind": kind}
     metadata["content"] = text

@@ -163,6 +163,7 @@ def test_numpy_names_and_methods_are_the_same_functions(case):
     methods = {name: method(name) for name in autograd.__all__ if hasattr(Tensor, name)}
     methods.pop("where", None)  # PyTorch's x.where(mask, y) has another order
     del methods["sort"]  # which works in place
+    del methods["real"], methods["imag"]  # which are properties
     for names in (vars(np), methods):
         m = SimpleNamespace(**{**vars(OURS), **names})
         out = case.formula(m, *(Tensor(x, requires_grad=True) for x in arrays))

@@ -29,7 +29,7 @@ def test_tracked_data_becomes_float64(data):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [([1j], "complex"), (["1"], "dtype"), ([1, None], "other things"), (np.ma.array([1]), "mask")],
+    [(["1"], "dtype"), ([1, None], "other things"), (np.ma.array([1]), "mask")],
 )
 def test_bad_data_is_refused(data, cause):
     for use in (Tensor, Tensor(1.0).__mul__):

@@ -21,7 +21,7 @@ Tracers: TypeAlias = dict[str, Tensor]  # by the path of the argument that each 
 def is_numeric(x: Any) -> bool:
     """Whether `x` is an array that an op could take as it is."""
     plain = type(x) in (np.ndarray, np.memmap)
-    return plain and x.dtype.kind in "fiub" and x.dtype.isnative
+    return plain and x.dtype.kind in "fiubc" and x.dtype.isnative
 
 
 def is_tree(x: object) -> bool:
@@ -149,7 +149,7 @@ def result_type(x: object) -> type[Tensor]:
 
 def as_tensor_result(x: Any) -> Any:
     """A result of an eager call, with a Tensor for an array, as a replay would give."""
-    is_scalar = isinstance(x, np.generic) and x.dtype.kind in "fiub"
+    is_scalar = isinstance(x, np.generic) and x.dtype.kind in "fiubc"
     return result_tensor(np.array(x)) if is_scalar or is_numeric(x) else x
 
 

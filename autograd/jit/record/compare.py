@@ -71,7 +71,7 @@ def are_close(ours: Sequence[object], theirs: Sequence[object], share: float) ->
     pairs = []
     for x, y in zip(ours, theirs, strict=True):
         a, b = np.asarray(x), np.asarray(y)
-        if a.dtype.kind in "fiub" and b.dtype.kind in "fiub":
+        if a.dtype.kind in "fiubc" and b.dtype.kind in "fiubc":
             if a.shape != b.shape or (a.dtype.kind == b.dtype.kind == "f" and a.dtype != b.dtype):
                 return False
             if a.tobytes() != b.tobytes():
@@ -79,10 +79,10 @@ def are_close(ours: Sequence[object], theirs: Sequence[object], share: float) ->
         elif type(x) is not type(y) or not np.array_equal(a, b):
             return False
     arrays = [np.asarray(x) for x in ours] if pairs else []
-    floats = [a for a in arrays if a.dtype.kind == "f"]
+    floats = [a for a in arrays if a.dtype.kind in "fc"]
     largest = max((float(abs(a).max(where=np.isfinite(a), initial=0)) for a in floats), default=0)
     for a, b in pairs:
         noise = 64 * float(np.finfo(a.dtype).eps) if a.dtype.kind == "f" else 0
-        if not np.allclose(a.astype(float), b.astype(float), 0, share * largest + noise, True):
+        if not np.allclose(a * 1.0, b * 1.0, 0, share * largest + noise, True):
             return False
     return True

@@ -159,5 +159,7 @@ def _as_numpy_takes(x: Any, inputs: tuple[Any, ...]) -> Any:
         return x
     if x.kind is not int:
         return Tensor._apply(shape.astype_p, (x,), {"dtype": np.dtype(x.kind)})
-    has_floats = any(type(y) is not Number and np.asarray(raw(y)).dtype.kind == "f" for y in inputs)
+    has_floats = any(
+        type(y) is not Number and np.asarray(raw(y)).dtype.kind in "fc" for y in inputs
+    )
     return x if has_floats else int(x._read("arithmetic with integers"))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.fft
 import scipy.integrate
 import scipy.linalg
 import scipy.special
@@ -18,7 +19,7 @@ X = np.array([[0.3, -1.2, 2.1, 0.9], [1.4, 0.7, -0.6, -2.3], [-0.45, 1.9, 1.15, 
 HOLES = np.array([[0, 1, 0, 0], [0, 0, 0, 1], [0, 0, 1, 1]], bool)
 GRID = np.array([-1.0, 0.1, 0.5, 2.0])
 METHODS = """linear lower higher midpoint nearest inverted_cdf averaged_inverted_cdf hazen weibull
-    closest_observation interpolated_inverted_cdf median_unbiased normal_unbiased""".split()  # noqa: SIM905
+    closest_observation interpolated_inverted_cdf median_unbiased normal_unbiased""".split()
 
 
 def holed(x):
@@ -254,8 +255,8 @@ def test_the_vectors_that_fill_u_up_have_a_true_gradient_or_none():
         (lambda x: scipy.linalg.solve_triangular(x, X), "Use autograd.linalg.solve_triangular"),
         (scipy.linalg.cholesky, "upper=True"),
         (scipy.stats.norm.logpdf, r"^scipy.stats.logpdf would.*gammaln"),
-        (np.linalg.eig, r"^np.linalg.eig would.*eigh"),
-        (np.fft.rfft, r"^np.fft.rfft would.*np.convolve"),
+        (np.linalg.tensorinv, r"^np.linalg.tensorinv would.*np.linalg.inv"),
+        (scipy.fft.rfft, r"^scipy.fft.rfft would.*np.fft"),
         (lambda x: np.median(x, overwrite_input=True), "`overwrite_input`"),
         (lambda x: np.quantile(x, 0.5, weights=x, method="inverted_cdf"), "`weights`"),
         (lambda x: sliding_window_view(x, (2, 2), writeable=True), "`writeable`"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.linalg
+import scipy.signal
 import scipy.special
 
 import autograd
@@ -86,6 +87,8 @@ FLOATS = [
 
 SEQUENCES = [
     case("correlate", either(signals.correlate_p, np.correlate), "7,b"),
+    case("convolve-2d", either(signals.convolve, scipy.signal.convolve), "ac,b2"),
+    case("correlate-3d", either(signals.correlate, scipy.signal.correlate), "a23,21b"),
     case("correlate-long", either(signals.correlate_p, np.correlate), "5,4"),
     case(
         "searchsorted",

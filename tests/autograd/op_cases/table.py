@@ -102,7 +102,7 @@ def _checked(x):
 
 # What autograd does not export is reached through NumPy's name for it.
 OURS = SimpleNamespace(
-    **{**vars(np), **vars(autograd), "linalg": np.linalg, "cross": np.cross},
+    **{**vars(np), **vars(autograd), "linalg": np.linalg, "fft": np.fft, "cross": np.cross},
     set_at=lambda x, key, values: x.at[key].set(values),
     add_at=lambda x, key, values: x.at[key].add(values),
     numpys_median=np.median,  # autograd.median is PyTorch's
