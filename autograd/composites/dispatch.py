@@ -6,19 +6,19 @@ import functools
 import importlib.util
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.composites.blocks import Blockwise, can_split
 from autograd.composites.closures import MutableError, fingerprint
 from autograd.composites.schedule import kernel_for
-from autograd.core.node import next_serial
 from autograd.core.tensor import Tensor
 from autograd.memory.ownership import data_to_save
 from autograd.modes import local, scope
-from autograd.transforms.recompute import collapsed, inner_nodes
+from autograd.transforms.recompute import Composite, Formula
 
 if TYPE_CHECKING:
     from autograd.jit.derived import Kernel
@@ -29,7 +29,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 LARGE = 1 << 14  # entries of all inputs; below this, a formula's own ops are worth seeing
-HEAVY = 1 << 23  # bytes of a formula's inner values, from which they are not kept for backward()
 _LEAST_WORK = 1 << 12  # entries that take as long as the Python of a small update
 
 
@@ -85,23 +84,29 @@ def _parameters(formula: Callable[..., object]) -> list[str]:
 
 
 def on_kernels(
-    name: str, least: int | None = None, is_trusted: bool = True
+    name: str,
+    least: int | None = None,
+    core: Callable[..., int] | None = None,
+    is_trusted: bool = True,
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """`composite` without the box, for inputs of at `least` so many entries; by default `LARGE`.
 
-    A formula that `is_trusted` is known to depend on its arguments alone.
+    If the formula works on the last few axes, and on each position before them by itself, `core`
+    tells from its arguments on how many. One that `is_trusted` depends on its arguments alone.
     """
 
-    def decorated(formula: Callable[P, R]) -> Callable[P, R]:
-        @functools.wraps(formula, updated=())
+    def decorated(function: Callable[P, R]) -> Callable[P, R]:
+        formula = _Formula(name, function, _parameters(function), core, is_trusted)
+
+        @functools.wraps(function, updated=())
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
             entries = 0
             for x in (*args, *kwargs.values()) if kwargs else args:
                 if isinstance(x, Tensor) and type(data := x._data) is np.ndarray:
                     entries += data.size
-            if entries < (least or LARGE) or local.modes.observer is not None or not _has_llvm():
-                return formula(*args, **kwargs)
-            return cast(R, _Call(name, formula, args, kwargs, is_trusted).result(entries))
+            if entries < (least or LARGE) or local.modes.observer is not None:
+                return function(*args, **kwargs)
+            return cast(R, _Call(formula, args, kwargs).result(entries))
 
         return call
 
@@ -114,28 +119,31 @@ def _has_llvm() -> bool:
     return importlib.util.find_spec("llvmlite") is not None
 
 
+class _Formula(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    parameters: list[str]
+    core: Callable[..., int] | None
+    is_trusted: bool
+
+
 class _Call:
     """One call of a formula on large Tensors."""
 
-    __slots__ = ("args", "arrays", "formula", "inputs", "is_trusted", "kwargs", "name")
+    __slots__ = ("args", "arrays", "formula", "inputs", "kwargs")
 
     def __init__(
-        self,
-        name: str,
-        formula: Callable[..., Any],
-        args: Sequence[object],
-        kwargs: Mapping[str, object],
-        is_trusted: bool,
+        self, formula: _Formula, args: Sequence[object], kwargs: Mapping[str, object]
     ) -> None:
-        self.name, self.formula, self.is_trusted = name, formula, is_trusted
-        self.args, self.kwargs = args, kwargs
+        self.formula, self.args, self.kwargs = formula, args, kwargs
         self.inputs: list[Tensor] = []
         self.arrays: list[NDArray[Any]] = []
 
     def _signature(self) -> Hashable:
         """All that a kernel is specialised to. This also collects the inputs and their data."""
-        formula = self.formula if self.is_trusted else fingerprint(self.formula)
-        parts: list[Hashable] = [formula, local.modes.tracking, *self.kwargs]
+        function, is_trusted = self.formula.function, self.formula.is_trusted
+        parts: list[Hashable] = [function if is_trusted else fingerprint(function)]
+        parts += local.modes.tracking, *self.kwargs
         for x in (*self.args, *self.kwargs.values()):
             if not isinstance(x, Tensor):
                 parts.append(x if x is None else fingerprint(x))
@@ -143,7 +151,7 @@ class _Call:
             if x._view is not None:
                 x._refresh()
             data = x._data if x._copy_on_write else data_to_save(x)
-            is_repeated = not self.is_trusted and any(x is y for y in self.inputs)
+            is_repeated = not is_trusted and any(x is y for y in self.inputs)
             if type(data) is not np.ndarray or is_repeated:  # a formula might ask whether `a is b`
                 raise MutableError
             parts.append((data.shape, data.strides, data.dtype, x._tracked, x._result_type))
@@ -155,52 +163,55 @@ class _Call:
         try:
             signature = self._signature()
         except MutableError:
-            return self._op_by_op()
-        kernel = kernel_for(signature, entries, self._derived)
+            signature = None
+        if signature is None:
+            return self.formula.function(*self.args, **self.kwargs)
+        kernel = kernel_for(signature, entries, self._derived) if _has_llvm() else None
         if kernel is None or (results := kernel.run(self.arrays)) is None:
-            return self._op_by_op()  # which also raises the error of a check that has failed
-        if kernel.is_tracked:
-            node = kernel.node(kernel.kind, results[0], self.inputs, self.arrays)
-        else:
-            node = kernel.kind._leaf(results[0])
+            return self._on_numpy()  # which also raises the error of a check that has failed
+        node = self._node(kernel, kernel.kind, results[0], kernel.is_tracked)
         node._layout = kernel.layout
         return node
 
-    def _op_by_op(self) -> object:
-        since = next_serial()
-        result = self.formula(*self.args, **self.kwargs)
-        if not isinstance(result, Tensor) or any(result is x for x in self.inputs):
-            return result
-        graph = inner_nodes(result, since)
-        if sum(x._data.nbytes for x in graph[:-1] if _owns_data(x)) < HEAVY:
-            return result
-        return collapsed(
-            self.name, graph, since, dict(zip(self.inputs, self._names(), strict=False))
-        )
+    def _node(self, op: Composite, kind: type[Tensor], out: object, is_tracked: bool) -> Tensor:
+        return op.node(kind, out, self.inputs, self.arrays) if is_tracked else kind._leaf(out)
+
+    def _on_numpy(self) -> object:
+        name, function, _, core, _ = self.formula
+        if core is None or not can_split(self.arrays, axes := core(*self.args, **self.kwargs)):
+            return function(*self.args, **self.kwargs)
+        op, inputs = Blockwise(name, self._of_tensors(), self._names(), axes), self.inputs
+        kind = max(inputs, key=lambda x: x._rank)._result_type
+        is_tracked = local.modes.tracking and any(x._tracked for x in inputs)
+        return self._node(op, kind, op.forward(*self.arrays), is_tracked)
 
     def _names(self) -> list[str]:
         """The name of the parameter that each input is given for."""
-        names = _parameters(self.formula) + [""] * len(self.args)
+        names = self.formula.parameters + [""] * len(self.args)
         given = [*zip(names, self.args, strict=False), *self.kwargs.items()]
         return [name for name, x in given if isinstance(x, Tensor)]
 
-    def _on(self, inputs: list[Tensor]) -> Tensor:
-        """The formula, with other Tensors in place of its own."""
-        given = iter(inputs)
-        args = [next(given) if isinstance(x, Tensor) else x for x in self.args]
-        kwargs = {k: next(given) if isinstance(x, Tensor) else x for k, x in self.kwargs.items()}
-        result: Tensor = self.formula(*args, **kwargs)
-        return result
+    def _of_tensors(self) -> Formula:
+        """The formula as a function of its Tensors alone. It holds none of this call's."""
+        function, blank = self.formula.function, object()
+        args = [blank if isinstance(x, Tensor) else x for x in self.args]
+        kwargs = {key: blank if isinstance(x, Tensor) else x for key, x in self.kwargs.items()}
+
+        def formula(inputs: Sequence[Tensor]) -> Tensor:
+            given = iter(inputs)
+            result: Tensor = function(
+                *[next(given) if x is blank else x for x in args],
+                **{key: next(given) if x is blank else x for key, x in kwargs.items()},
+            )
+            return result
+
+        return formula
 
     def _derived(self) -> Kernel | None:
         from autograd.jit.derived import derive
 
-        recordings = 1 if self.is_trusted else 2
-        return derive(self.name, self._names(), self._on, self.inputs, self.arrays, recordings)
-
-
-def _owns_data(node: object) -> bool:
-    return isinstance(node, Tensor) and node._view is None and type(node._data) is np.ndarray
+        name, recordings = self.formula.name, 1 if self.formula.is_trusted else 2
+        return derive(name, self._names(), self._of_tensors(), self.inputs, self.arrays, recordings)
 
 
 def update_on_kernel(

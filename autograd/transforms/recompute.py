@@ -28,8 +28,8 @@ Formula = Callable[[Sequence[Tensor]], Tensor]
 class Composite(Op):
     """An op that stands for a `formula` of other ops, and has no gradient rule of its own.
 
-    The formula is a record of ops, not the user's function, so running it again has no side
-    effects and gives the same values. `operands` has a name for each input.
+    Running the formula again must give the same values, with no side effects. So for a user's
+    function it is a record of the ops. `operands` has a name for each input.
     """
 
     builtin = True
@@ -147,7 +147,7 @@ def _applied(step: _Step, inputs: tuple[Any, ...]) -> Tensor:
     return result
 
 
-def inner_nodes(result: Tensor, since: int) -> list[Node]:
+def _inner_nodes(result: Tensor, since: int) -> list[Node]:
     """The results of ops, from the serial number `since` on, that lead to `result`."""
     result._refresh()
     if not result._tracked or result.serial < since:
@@ -155,8 +155,8 @@ def inner_nodes(result: Tensor, since: int) -> list[Node]:
     return [node for node in ancestors(result, since) if node.op is not None]
 
 
-def collapsed(name: str, graph: list[Node], since: int, names: Mapping[Tensor, str]) -> Tensor:
-    """One node in place of a `graph` from `inner_nodes`; or its last, if it has to be kept."""
+def _collapsed(name: str, graph: list[Node], since: int) -> Tensor:
+    """One node in place of a `graph` from `_inner_nodes`; or its last, if it has to be kept."""
     result = graph[-1]
     assert isinstance(result, Tensor)
     inner, view = set(graph), result._view
@@ -170,7 +170,7 @@ def collapsed(name: str, graph: list[Node], since: int, names: Mapping[Tensor, s
     tape = Tape(graph, since)
     inputs, data = tape.inputs, tape.data
     tape.inputs, tape.data = [], []  # the node holds them, until its graph is freed
-    op = Composite(name, tape, [names.get(x, x.label) for x in inputs])
+    op = Composite(name, tape, [x.label for x in inputs])
     assert result.saved is not None
     node = op.node(type(result), result.saved[0], inputs, data)
     node.label, node._layout = result.label, result._layout
@@ -219,9 +219,9 @@ def checkpoint(f: Callable[P, R]) -> Callable[P, R]:
         parts, nodes = trees.leaves(result), {}
         for y in parts:
             if isinstance(y, Tensor) and id(y) not in given and id(y) not in nodes:
-                graph = inner_nodes(y, since)
+                graph = _inner_nodes(y, since)
                 if len(graph) > 1:
-                    nodes[id(y)] = collapsed(name, graph, since, {})
+                    nodes[id(y)] = _collapsed(name, graph, since)
         return trees.rebuilt(result, (nodes.get(id(y), y) for y in parts)) if nodes else result
 
     return call

@@ -116,7 +116,7 @@ def gelu(input: ArrayLike, approximate: str = "none") -> Tensor | Value:
     return _gelu(x, approximate)
 
 
-@extend.on_kernels("gelu")
+@extend.on_kernels("gelu", core=lambda x, approximate: 1)
 def _gelu(x: Tensor, approximate: str) -> Tensor:
     if approximate == "none":
         return 0.5 * x * (1 + (x / math.sqrt(2)).erf())

@@ -116,7 +116,7 @@ def scaled_dot_product_attention(
     return dropout(attention_weights(q, k, masks, is_causal, scale), dropout_p) @ v
 
 
-@extend.on_kernels("attention")
+@extend.on_kernels("attention", core=lambda *arguments: 2)
 def _attention(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None
 ) -> Tensor:

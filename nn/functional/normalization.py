@@ -121,7 +121,7 @@ def _optional(parameter: ArrayLike | None, like: Tensor) -> Tensor | None:
     return None if parameter is None else cast_like(parameter, like)
 
 
-@extend.on_kernels("layer_norm")
+@extend.on_kernels("layer_norm", core=lambda x, weight, bias, axes, eps: len(axes))
 def _layer_norm(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, axes: tuple[int, ...], eps: float
 ) -> Tensor:
@@ -151,7 +151,7 @@ def rms_norm(
     return _rms_norm(x, _optional(weight, x), axes, eps)
 
 
-@extend.on_kernels("rms_norm")
+@extend.on_kernels("rms_norm", core=lambda x, weight, axes, eps: len(axes))
 def _rms_norm(x: Tensor, weight: Tensor | None, axes: tuple[int, ...], eps: float | None) -> Tensor:
     wide = widened(x)
     eps = float(np.finfo(wide.dtype).eps) if eps is None else eps

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd
 import nn
 from autograd import Op, Tensor, Value, checkpoint, composite, topological_order
-from autograd.composites import dispatch, schedule
+from autograd.composites import schedule
 from autograd.jit.derived import Kernel
 from autograd.transforms.recompute import Composite
 
@@ -116,13 +116,6 @@ def test_threads_share_a_kernel(kernels_at_once):
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
-
-
-def test_heavy_inner_values_are_dropped_before_there_is_a_kernel(monkeypatch):
-    pytest.importorskip("llvmlite")
-    monkeypatch.setattr(dispatch, "HEAVY", 1 << 18)
-    out = agree(composite(gated), gated, tracked(200, 100), tracked(100))
-    assert type(out.op) is Composite
 
 
 def test_a_seeded_run_repeats_although_its_kernels_are_built_by_then(monkeypatch):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd
 import nn
 from autograd import Tensor, topological_order
-from autograd.composites import dispatch, schedule
+from autograd.composites import blocks, dispatch, schedule
 from autograd.jit.derived import Kernel
 from glassgrad import torch
 from nn import functional as F
@@ -94,6 +94,22 @@ def test_the_kernel_equals_the_formula(name, dtype, tolerance, monkeypatch):
     for ours, theirs in zip(results, expected, strict=True):
         assert ours.dtype == dtype
         assert_allclose(ours, theirs, 0, tolerance * abs(theirs).max())
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["gelu", "layer_norm", "rms_norm", "attention on slices", "attention with huge scores"],
+)
+def test_blocks_on_numpy_equal_the_formula(name, monkeypatch):
+    (function, shapes), rng = LAYERS[name], np.random.default_rng(0)
+    arrays = [rng.normal(size=shape) for shape in shapes]
+    without_llvmlite(monkeypatch)
+    _, expected = derivatives(function, arrays)
+    monkeypatch.setattr(blocks, "BLOCK", 80)
+    out = function(*(Tensor(x, requires_grad=True) for x in arrays))
+    assert any(isinstance(node.op, blocks.Blockwise) for node in topological_order(out))
+    for ours, theirs in zip(derivatives(function, arrays)[1], expected, strict=True):
+        assert_allclose(ours, theirs, 0, 1e-11 * abs(theirs).max())
 
 
 @pytest.mark.parametrize("name", ["gelu tanh", "layer_norm", "attention"])
