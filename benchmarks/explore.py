@@ -65,6 +65,14 @@ class Entry(NamedTuple):
 
 
 _TORCH = "import torch\ntorch.manual_seed(0)\n"
+# timm imports torchvision for its image transforms. Its ResNet uses none of it, and PyPI's
+# torchvision does not load beside a CPU build of PyTorch.
+_TIMM = f"""{_TORCH}import sys, unittest.mock
+for part in " .ops .ops.misc .transforms .transforms.functional .datasets .models".split(" "):
+    sys.modules["torchvision" + part] = unittest.mock.MagicMock()
+sys.modules["torchvision.models.feature_extraction"] = unittest.mock.MagicMock()
+import timm
+"""
 ENTRIES = {
     "GPT, 12 blocks, batch 32": Entry(
         """model = nn.GPT(65, block_size=64, n_layer=12, n_head=4, n_embd=128)
@@ -76,7 +84,7 @@ loss.backward()""",
         """q, k, v = qkv[17].reshape(64, 3, 4, 32)[:, :, 2].transpose(1, 0, 2)
 row = np.exp(k[:41] @ q[40] / 32**0.5)
 print(row[9] / row.sum(), mixed.grad.numpy()[17, 40, 64:96] @ v[9])""",
-        ["Block × 12", "h.7", "attn", "~attention", "~softmax"],
+        ["Block × 12", "h.7", "attn", "scaled_dot_product_attention", "~softmax"],
         {"example": 17, "head": 2, "query": 40, "key": 9},
     ),
     "torch.nn.TransformerEncoder": Entry(
@@ -98,9 +106,8 @@ print(weights[17, 2, 40, 9].item(), gradient[17, 2, 40, 9].item())""",
         {"example": 17, "head": 2, "query": 40, "key": 9},
     ),
     "timm's resnet18": Entry(
-        _TORCH
-        + """import timm
-model, x = timm.create_model("resnet18", num_classes=10), torch.randn(2, 3, 64, 64)
+        _TIMM
+        + """model, x = timm.create_model("resnet18", num_classes=10), torch.randn(2, 3, 64, 64)
 loss = autograd.capture(lambda x: model(x).logsumexp(1).mean(), x)""",
         """model(x).logsumexp(1).mean().backward()
 weight = model.conv1.weight
@@ -163,6 +170,7 @@ def way_to_entry(lab: Lab, entry: Entry) -> Iterator[float]:
 
 def capture_cost(batch: int, side: int, repeats: int = 5) -> tuple[float, float]:
     """The least seconds for a forward and backward pass of resnet18, plainly and by `capture`."""
+    exec(_TIMM, {})
     import timm
     import torch
 

@@ -7,15 +7,33 @@ from typing import Any
 
 from autograd.core.backward import sweep
 from autograd.core.node import Node, ancestors, next_serial, topological_order
-from autograd.core.op import TABLE, Op
+from autograd.core.op import TABLE
 from autograd.core.tensor import Tensor
 from autograd.modes import Scope, switch
+from autograd.transforms.recompute import Composite
 from autograd.viz.data import Data
 
 
-def is_composite(op: Op | None) -> bool:
-    """Whether an op stands for a formula of several ops, and not for a kernel of one primitive."""
-    return op is not None and hasattr(op, "formula") and op.name not in TABLE
+def is_composite(node: Node) -> bool:
+    """Whether a node stands for a formula of several ops.
+
+    A primitive such as relu may run on a kernel too. It has no scope, and nothing to open.
+    """
+    if not isinstance(op := node.op, Composite):
+        return False
+    return op.name not in TABLE or own_scope(node) is not None
+
+
+def own_scope(node: Node) -> Scope | None:
+    """The folded scope of the function that a composite computes, such as F.gelu, if it has one."""
+    scope = node.scope
+    return scope if scope and scope.folded and node.op and node.op.name in scope.name else None
+
+
+def box_name(node: Node) -> str:
+    """The name by which `expand` opens a composite, at any size."""
+    assert node.op is not None
+    return (own_scope(node) or node.op).name
 
 
 class Expansion:
@@ -36,14 +54,15 @@ class Expansion:
     def _expand(self, nodes: Iterable[Node], opened: Container[Node] | None) -> list[Node]:
         order: list[Node] = []
         for node in nodes:
-            if is_composite(node.op) and (opened is None or node in opened):
+            if is_composite(node) and (opened is None or node in opened):
                 order += self._open(node)
             else:
                 order.append(node)
         return order
 
     def _open(self, node: Node) -> list[Node]:
-        op: Any = node.op
+        op = node.op
+        assert isinstance(op, Composite)
         saved = node.saved or topological_order(node)  # which raises if the graph has been freed
         placeholders, names = [], dict[Node, str]()
         for x, need, data, name in zip(
@@ -57,12 +76,12 @@ class Expansion:
         start = next_serial()
         with switch("observer", None), switch("tracking", True), switch("scope", node.scope):
             result = op.formula(placeholders)
-        steps, scope = ancestors(result, since=start), node.scope
-        if (scope is None or scope.name != op.name) and all(x.scope is scope for x in steps):
-            scope = Scope(op.name, scope, folded=True)
+        steps, scope = ancestors(result, since=start), own_scope(node)
+        if scope is None and all(x.scope is node.scope for x in steps):
+            scope = Scope(op.name, node.scope, folded=True)
             for step in steps:
                 step.scope = scope
-        if scope is not None and scope.name == op.name:
+        if scope is not None:
             self.operand_names[scope] = names
         for step in steps if hasattr(node, "site") else ():
             step.site = node.site

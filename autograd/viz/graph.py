@@ -22,7 +22,7 @@ from autograd.ops.operands import quiet
 from autograd.support import trees
 from autograd.viz.adapters import micrograd
 from autograd.viz.adapters.nodes import by_source
-from autograd.viz.composites import Expansion, is_composite
+from autograd.viz.composites import Expansion, box_name, is_composite
 from autograd.viz.data import Data, is_finite, is_zero, one_like
 from autograd.viz.derivatives import Use, joined, pull_back
 from autograd.viz.names import Names, UserNames
@@ -68,7 +68,7 @@ class Graph:
         for scope in dict.fromkeys(map(attrgetter("scope"), order)):
             self._enter(scope)
         for scope in self.depths:
-            if scope and (operands := getattr(scope, "operands", None)):
+            if scope and (operands := scope.operands) and scope not in self.operand_names:
                 named = [(self.node_for(x), name) for name, x in operands.items()][::-1]
                 self.operand_names[scope] = {x: name for x, name in named if isinstance(x, Node)}
 
@@ -120,16 +120,13 @@ class Graph:
     ) -> tuple[Graph, Mapping[Node, Data], dict[Node, str]]:
         """`opened`, also where NaN or infinity first appears, and the `first_anomalies` then."""
         anomalies = self.first_anomalies(gradients)
-        graph, gradients = self.opened(
-            {*composites, *(x for x in anomalies if is_composite(x.op))}, gradients
-        )
+        graph, gradients = self.opened({*composites, *filter(is_composite, anomalies)}, gradients)
         return graph, gradients, anomalies if graph is self else graph.first_anomalies(gradients)
 
     def composites(self, names: bool | Container[str] = True) -> list[Node]:
         """The composite ops that have one of these names. True is all of them, and False none."""
-        ops = set(filter(is_composite, {x.op for x in self.operands}))
-        ops = {op for op in ops if op and (names if isinstance(names, bool) else op.name in names)}
-        return [x for x in self.operands if x.op in ops] if ops else []
+        found = filter(is_composite, self.operands if names else ())
+        return [x for x in found if isinstance(names, bool) or box_name(x) in names]
 
     def _enter(self, scope: Scope | None) -> None:
         new = []

@@ -11,7 +11,7 @@ import inspect
 import sys
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -83,6 +83,7 @@ def record(
             recorder.node_of(argument).label = name
     with (
         torch.enable_grad(),
+        _uncompiled(),
         recorder.modules.hooked(recorder.enter_module, recorder.leave_module),
         recorder,
     ):
@@ -96,6 +97,15 @@ def record(
         recorder.backward(*losses)
     nodes = trees.mapped(lambda x: recorder.node_of(x) if torch.is_tensor(x) else x, result)
     return Recording(nodes, recorder.module_outputs)
+
+
+def _uncompiled() -> AbstractContextManager[object]:
+    """Switch torch.compile off. That loads Dynamo, which takes seconds unless it is in use."""
+    return (
+        torch.compiler.set_stance("force_eager")
+        if "torch._dynamo" in sys.modules
+        else nullcontext()
+    )
 
 
 class _State(NamedTuple):
@@ -182,6 +192,8 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
             result = func(*self._distinct(args, before), **kwargs)
 
         written = [x for x, version in zip(tensors, versions, strict=True) if x._version != version]
+        if func == torch.Tensor.data.__set__:  # which raises no version counter
+            written = tensors[:1]
         base = result._base if isinstance(result, torch.Tensor) else None
         if base is not None and base not in self._states and not any(base is x for x in bases):
             # A view of the call's own temporary: a later write to it would bypass its edge.
@@ -192,7 +204,10 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         name, operands, options = _describe(func, args, kwargs)
         operands = [before.get(id(x), x) for x in operands]
         for x in written[:1] + outputs:
-            if x._base is not None and x.requires_grad and id(x) in before:
+            if id(x) in before and (edge := edge_of(x)) and self._nodes.get(edge) is before[id(x)]:
+                # A write that autograd does not see: the same node has new data for later ops.
+                before[id(x)]._data = to_numpy(x.detach().clone())
+            elif x._base is not None and x.requires_grad and id(x) in before:
                 # PyTorch puts a write through a view into the history of the view's base.
                 others = [y for y in operands if y is not before[id(x)]]
                 self._add(x._base, name, others, options)
@@ -321,7 +336,7 @@ def _describe(
 ) -> tuple[str, list[Any], dict[str, object]]:
     """The name, the operands and the options with which a call is written in a picture."""
     name = getattr(func, "__name__", "op")
-    name = func.__self__.__name__ if name == "__get__" else name  # type: ignore[attr-defined]
+    name = func.__self__.__name__ if name in ("__get__", "__set__") else name  # type: ignore[attr-defined]
     stem = name.strip("_")
     reflected = stem[:1] == "r" and stem[1:] in _ARITHMETIC
     stem = stem[1:] if stem[:1] in "ri" and stem[1:] in _ARITHMETIC else stem

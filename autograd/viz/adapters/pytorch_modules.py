@@ -67,6 +67,8 @@ class Modules:
 
     def __getitem__(self, module: torch.nn.Module) -> CapturedModule:
         if id(module) not in self._captured:
+            if isinstance(module, torch.jit.ScriptModule):
+                raise TypeError("capture cannot see into TorchScript: use the original module")
             tables = vars(module), module._parameters, module._buffers
             self._saved += [(table, dict(table)) for table in tables]
             self._captured[id(module)] = CapturedModule(module, self)

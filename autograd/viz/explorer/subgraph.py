@@ -162,7 +162,7 @@ class Subgraph:
             )
             box = {"title": self.symbols.equation(part, self.group), "node": self.backend.key(part)}
             role = "result" if is_end or is_output else "op"
-            if is_composite(part.op):
+            if is_composite(part):
                 box["group"], role = f"p@{part.serial}", "folded" if role == "op" else role
             return box | {"role": role} | self._state([part], [part])
         parts, names = self.hierarchy.parts(part), self.graph.names
@@ -175,6 +175,9 @@ class Subgraph:
             notes = [f"{first.title} … {parts[-1].title}"]
         inside = [x for x in self.backend.marks if self.backend.is_inside(x, part)]
         box = {"title": part.title, "note": notes[0], "group": self.backend.group_key(part)}
+        if len(parts) == 1 and isinstance(op := parts[0], Node) and is_composite(op):
+            box["group"] = f"p@{op.serial}"  # the function's view would hold nothing but this op
+            box["note"] = notes[0] if part.scope and part.scope.owner else ""
         box |= {"role": "result" if is_end else "folded"} | self._state(results, inside)
         if part.kind in ("loop", "range") and self.backend.gradients:
             # From its first iteration to its last, so that a gradient that vanishes inside shows.

@@ -19,7 +19,8 @@ function decoded({ start, shape, arrays }) {
 
 function numberText(x) {
   if (!Number.isFinite(x)) return Number.isNaN(x) ? "NaN" : `${x < 0 ? "−" : ""}∞`;
-  return String(Number.isInteger(x) && Math.abs(x) < 1e15 ? x : Number(x.toPrecision(6))).replace(/^-/, "−");
+  const rounded = Number.isInteger(x) && Math.abs(x) < 1e15 ? x : Number(x.toPrecision(6));
+  return (x && Math.abs(x) < 1e-4 ? rounded.toExponential() : String(rounded)).replace(/^-/, "−");
 }
 
 const upTo = (n) => Array.from({ length: n }, (_, i) => i);

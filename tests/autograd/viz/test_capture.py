@@ -35,6 +35,12 @@ def through_a_view(w, x):
     return h.sin().sum() + row.sum()
 
 
+def straight_through(w, x):
+    h = x @ w
+    h.data = h.data.sign()
+    return (h * w).sum()
+
+
 def second_order(w, x):
     x.requires_grad_()
     (slope,) = torch.autograd.grad((x @ w).tanh().sum(), x, create_graph=True)
@@ -63,7 +69,10 @@ PROGRAMS = {
     "several outputs": lambda w, x: sum(c.max(1).values.sum() for c in (x @ w).chunk(3)),
     "detached": lambda w, x: (w + (w.sign() - w).detach() * w.T.data).mul(x).sum(),
     "dropout": lambda w, x: F.dropout(x @ w, 0.5).sum(),
-    **{f.__name__: f for f in (through_a_view, second_order, checkpointed, blind_query)},
+    **{
+        f.__name__: f
+        for f in (through_a_view, straight_through, second_order, checkpointed, blind_query)
+    },
 }
 
 

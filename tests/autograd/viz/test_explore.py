@@ -228,7 +228,9 @@ def test_a_page_holds_only_the_shapes_of_inputs_unless_asked(tmp_path):
     assert len(set(re.findall("731|947|569", records(inputs=True)))) == 3
 
 
-@pytest.mark.parametrize("call", ["explore(loss)", "explain(loss, w)", "explore(loss).close()"])
+@pytest.mark.parametrize(
+    "call", ["explore(loss)", "explain(loss, w)", "explore(loss).close()", "gradcheck(f, w)"]
+)
 def test_a_cell_that_runs_again_lets_go_of_its_old_graph(call):
     shell = pytest.importorskip("IPython").InteractiveShell.instance()
     cell = f"w = Tensor([1.0], requires_grad=True); loss = f(w)\n{call}"

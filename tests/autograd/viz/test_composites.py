@@ -1,0 +1,60 @@
+"""A composite op whose graph keeps only inputs and result opens like the plain formula."""
+
+import numpy as np
+import pytest
+
+from autograd import Tensor, checkpoint, composite, draw, explore, topological_order
+from autograd.composites import dispatch
+from autograd.viz.explorer import backend as backend_module
+
+
+@composite
+def gate(signal, switch):
+    (share := switch.sigmoid()).label = "share"
+    return signal * share
+
+
+@pytest.fixture
+def collapsed(monkeypatch):
+    """Composites keep no inner values at any size."""
+    pytest.importorskip("llvmlite")
+    monkeypatch.setattr(dispatch, "LARGE", 1)
+    monkeypatch.setattr(dispatch, "HEAVY", 0)
+
+
+def two_gates():
+    x = Tensor([1.0, 2.0], requires_grad=True, label="x")
+    (loss := gate(gate(x * 2, x.sin()), x.cos()).sum()).backward()
+    return loss
+
+
+def test_draw_opens_it_as_it_draws_the_plain_formula(request, read):
+    plain = read(draw(two_gates(), expand="gate"))
+    request.getfixturevalue("collapsed")
+    loss = two_gates()
+    assert len(topological_order(loss)) == 7
+    opened = read(draw(loss, expand="gate"))
+    assert [box.lines for box in opened.boxes] == [box.lines for box in plain.boxes]
+    assert "share = sigmoid(switch)   (2,)" in opened.titles
+
+
+@pytest.mark.parametrize("at_once", [0, 10**6])
+def test_a_click_opens_it_with_its_operands_names(collapsed, monkeypatch, at_once):
+    monkeypatch.setattr(backend_module, "_OPENED_AT_ONCE", at_once)
+    backend = explore(two_gates())._backend
+    *_, key = (box["group"] for box in backend.overview["p0"]["boxes"] if "group" in box)
+    boxes = {box["title"]: box for box in backend.answer(key)[key]["boxes"]}
+    assert {"signal", "switch"} < boxes.keys()
+    key = boxes["share = sigmoid(switch)"]["node"]
+    details, x = backend.answer(key)[key], np.array([1.0, 2.0])
+    value, gradient = ([*map(float, array["entries"][0])] for array in details["arrays"])
+    assert np.allclose(value, 1 / (1 + np.exp(-np.cos(x))), rtol=5e-3)
+    assert np.allclose(gradient, 2 * x / (1 + np.exp(-np.sin(x))), rtol=5e-3)
+    assert details["count"] == "1 path"
+
+
+def test_the_first_nan_is_found_inside():
+    x = Tensor([-1.0, 2.0], requires_grad=True)
+    with np.errstate(invalid="ignore"):
+        source = draw(checkpoint(lambda x: x.log().exp())(x).sum()).source
+    assert "log: first NaN" in source
