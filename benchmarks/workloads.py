@@ -104,6 +104,10 @@ class Workload:
         to_weights = [(n, m, k) for m, k, n in layers]
         return layers + to_weights + [(m, n, k) for m, k, n in layers[self.kind != "gpt" :]]
 
+    def multiply_adds(self) -> int:
+        """Those of all the matrix products of a step."""
+        return sum(m * k * n for m, k, n in self.products())
+
 
 WORKLOADS = {
     "tiny": Workload("mlp", (2, 16, 16, 1), 100, "SGD", "tanh"),
