@@ -47,6 +47,7 @@ class Observer:
 
     records = False  # True makes the sweep run the rules on nodes, so that `forward` sees them
     reports_cuts = False  # True lets `float()` take a tracked node, which is an error otherwise
+    is_speculative = False  # True while code runs only to have its ops recorded, not for its values
     maps = False  # True for vmap, which runs ops and users' rules itself: see transforms/batch.py
 
     def forward(
@@ -81,7 +82,7 @@ class Observer:
         """The running `vmap` that must map this op over its examples, or None."""
 
     def repeats(self, loop: Any) -> Any:
-        """Return the results of a `scan`, or None to have it run step by step."""
+        """Return the results of a `scan`, `while_loop` or `cond`, or None to have Python run it."""
 
     def lends(self, tensor: Any) -> Any:
         """Return what `tensor.data` should give in place of the array, or None for the array."""

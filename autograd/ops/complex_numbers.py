@@ -61,7 +61,7 @@ SELF_CONJUGATING = {
     "identity", "copy", "negative", "add", "subtract", "gate", "where", "astype", "round", "sign",
     "conj", "reshape", "transpose", "broadcast_to", "concatenate", "stack", "index", "scatter",
     "set", "sum", "mean", "cumsum", "fft", "ifft", "rfft", "signdet", "cholesky", "eigenvectors",
-    "singular_vectors", "qr", "complement", "pinv", "eigvals", "eig",
+    "singular_vectors", "qr", "complement", "pinv", "eigvals", "eig", "fixed_point",
 }  # fmt: skip
 
 

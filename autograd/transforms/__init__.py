@@ -3,7 +3,9 @@
 import typing
 
 from autograd.support import exports
+from autograd.transforms.control import *
 from autograd.transforms.derivatives import *
+from autograd.transforms.implicit import *
 from autograd.transforms.jacobians import *
 from autograd.transforms.loops import *
 from autograd.transforms.mapping import *

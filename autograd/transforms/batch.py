@@ -65,6 +65,22 @@ class BatchTrace(Observer):
         finally:
             self.levels = []  # the list holds this object, which would be a reference cycle
 
+    def resume(self, function: Callable[[], T]) -> T:
+        """Call `function` inside this vmap again, from under another observer than it began in."""
+        before, observer = (self.outer, self.watcher), local.modes.observer
+        watcher = observer.watcher if isinstance(observer, BatchTrace) else observer
+        try:
+            self.outer, self.watcher = observer, watcher or _NO_OBSERVER
+            with switch("observer", self):
+                return function()
+        finally:
+            self.outer, self.watcher = before
+
+    def any_example(self, mask: Tensor) -> Tensor:
+        """Whether `mask` is true for any example of any running vmap."""
+        with switch("observer", self.levels[-1].outer):
+            return as_tensor(_unwrapped(mask).any())
+
     def is_batched(self, x: Any) -> bool:
         """Whether `x` stands for each example of this vmap."""
         data = raw(x)

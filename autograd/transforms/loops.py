@@ -104,20 +104,20 @@ def scan(
 
     def step(carry: Parts, x: Parts) -> tuple[Parts, Parts]:
         start = next_serial()
-        result = f(rebuilt(init, map(_copied, carry)), rebuilt(xs, map(_copied, x)))
+        result = f(rebuilt(init, map(copied, carry)), rebuilt(xs, map(copied, x)))
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(f"scan needs f to return (carry, y), got a {type(result).__name__}")
         if not first_y:
             first_y.append(result[1])
         carry = same_structure(init, result[0], "carry that f returns")
         y = same_structure(first_y[0], result[1], "y of each step")
-        return carry, [_copied(part) if _outlives_step(part, start) else part for part in y]
+        return carry, [copied(part) if _outlives_step(part, start) else part for part in y]
 
     carry, ys = Loop(step, leaves(init), sequences, lengths.pop(), reverse, f).run()
     return rebuilt(init, carry), rebuilt(first_y[0], ys)
 
 
-def _copied(x: Any) -> Any:
+def copied(x: Any) -> Any:
     """A copy, so that a `+=` in the step reaches neither the caller's data nor an earlier `y`."""
     return identity(x) if isinstance(x, Tensor) else x.copy() if isinstance(x, np.ndarray) else x
 

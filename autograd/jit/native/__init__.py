@@ -12,14 +12,13 @@ from __future__ import annotations
 import importlib.util
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from autograd.jit.native.isolation import isolated
 
 if TYPE_CHECKING:
     from autograd.jit.native.executable import Executable
-    from autograd.jit.native.runtime import Stage
-    from autograd.jit.native.scan import Scan
+    from autograd.jit.native.scan import LoopStage, Scan
     from autograd.jit.native.strided import StridedExecutable
     from autograd.jit.program import Program, Slot
     from autograd.jit.record.cells import Cell
@@ -70,17 +69,33 @@ def build_strided(
     return isolated(load)(program, strides, in_c_order)
 
 
+class LoopForm(NamedTuple):
+    """How a loop calls its body.
+
+    The body's first `carried` inputs and results are the carry. Its next `sequences` inputs get one
+    row each time, and the rest stay the same. A `guarded` loop has one more input, a boolean, and
+    runs only if that is true. One that `repeats_rows` stays on a row while the last result of the
+    body, a float64, is not 0.
+    """
+
+    carried: int
+    sequences: int
+    reverse: bool
+    guarded: bool
+    repeats_rows: bool
+
+
 def build_scan(
-    body: Program, carried: int, sequences: int, rows: range, given: Sequence[tuple[int, int]]
-) -> Stage:
-    """Compile a loop that runs `body` for each of the `rows`. See `scan.Scan` for the arguments."""
+    body: Program, form: LoopForm, length: int, given: Sequence[tuple[int, int]]
+) -> LoopStage:
+    """Compile a loop that runs `body` on `length` rows. See `scan.LoopStage` for `given`."""
 
     def load() -> type[Scan]:
         from autograd.jit.native.scan import Scan
 
         return Scan
 
-    return isolated(load)(body, carried, sequences, rows).stage(given)
+    return isolated(load)(body, form).stage(length, given)
 
 
 def build_tape(tape: Tape) -> Callable[[Registers], None] | None:

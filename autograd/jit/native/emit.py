@@ -404,12 +404,14 @@ class Vector:
         return self._converted("bitcast", np.dtype(f"{kind}{self.dtype.itemsize}"))
 
     def to(self, dtype: Dtype) -> Vector:
-        """NumPy's `astype`, from anything but a float to an integer."""
+        """NumPy's `astype`. A float that becomes an integer must be within its range."""
         signed, wider = self.dtype.kind == "i", dtype.itemsize > self.dtype.itemsize
         if dtype == self.dtype:
             return self
         if dtype == BOOL:
             return self.differs(0)
+        if self.dtype.kind == "f" and dtype.kind != "f":
+            return self._converted("fptosi" if dtype.kind == "i" else "fptoui", dtype)
         if self.dtype.kind == "f":
             return self._converted("fpext" if wider else "fptrunc", dtype)
         if dtype.kind == "f":

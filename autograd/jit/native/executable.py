@@ -108,8 +108,8 @@ class Executable:
             else:
                 self.stages += [self._numpy_stage(task) for task, _ in stage]
         self.description = _description(runs, calls)
-        threaded = any(kernel and _chunks(kernel) > 1 for kernel, _ in calls)
-        self.is_serial = not threaded and all(task.kind != "numpy" for task in firsts)
+        self.is_threaded = any(kernel and _chunks(kernel) > 1 for kernel, _ in calls)
+        self.is_serial = not self.is_threaded and all(task.kind != "numpy" for task in firsts)
         if self.is_serial and _may_flush(program, cells):
             self.stages = [runtime().flushing(stage) for stage in self.stages]
 

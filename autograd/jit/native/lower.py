@@ -304,6 +304,8 @@ LOWERINGS: dict[str, Lowering] = {
     "broadcast_to": lambda builder, out, x, shape: x.broadcast(out.shape),
     "index": _index,
     "astype": _astype,
+    "to_integer": lambda builder, out, x, dtype: builder.cast(x, out.dtype),  # of whole numbers
+    "fixed_point": lambda builder, out, x, *operands, **how: x,
     "isnan": lambda builder, out, x: builder.predicate("not_equal", x, x),
     "isinf": _magnitude_test("equal"),
     "isfinite": _magnitude_test("less"),

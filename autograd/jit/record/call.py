@@ -60,7 +60,7 @@ class Call:
     """
 
     def __init__(self, step: Function, args: Args, kwargs: Kwargs) -> None:
-        self.step, self.names, self.journal = step, Names(), Journal()
+        self.step, self.names, self.journal = step, Names(), Journal(native=step.native)
         self.arguments = arguments = Arguments(args, kwargs, self.names)
         self.watch = Watch(self.names, step.function, arguments.objects)
         for x in contents((args, kwargs)):

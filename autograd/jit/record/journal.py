@@ -15,10 +15,13 @@ from autograd.core.tensor import Tensor
 from autograd.core.value import Value
 from autograd.jit.errors import Reason, Refusal
 from autograd.jit.program import Operands, Options
+from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.rematerialize import Rematerializer
+from autograd.jit.scans.rolling import ControlFlow, rolled
 from autograd.jit.snapshot import Snapshot
 from autograd.modes import Observer, local
 from autograd.support.site import user_line
+from autograd.transforms.control import WhileLoop
 
 
 class Journal(Observer):
@@ -30,7 +33,8 @@ class Journal(Observer):
 
     records = True
 
-    def __init__(self, real: Journal | None = None) -> None:
+    def __init__(self, real: Journal | None = None, native: bool = False) -> None:
+        self.native: bool = real.native if real else native
         self.before = Snapshot()
         self.written: set[int] = set()  # the ids of the tensors whose data has been replaced
         self.swept = self.stored = False  # a sweep has run, and then a .grad has been set
@@ -73,6 +77,11 @@ class Journal(Observer):
 
     def summed(self, node: Node, gradient: Any) -> Any:
         return self.memory.summed(node, gradient)
+
+    def repeats(self, loop: ControlFlow) -> object:
+        """Run an `odeint` as a compiled loop already: its steps would take seconds in Python."""
+        is_solver = isinstance(loop, WhileLoop) and loop.recomputes
+        return rolled(loop, Recorder(self, self.native)) if is_solver else None
 
     def level_of(self, op: Op, inputs: Operands) -> Journal | None:
         """Have the engine call `run` in place of a user's op."""

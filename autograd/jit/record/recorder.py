@@ -29,6 +29,7 @@ class Recorder(Observer):
     """
 
     records = True
+    passes_ops_on = True  # False if the run is only for the record, and no part of the outer one
 
     def __init__(self, outer: Observer, native: bool) -> None:
         self.outer, self.native = outer, native
@@ -45,7 +46,7 @@ class Recorder(Observer):
 
     def may_use_tracers(self) -> bool:
         """Whether the user's code may be given tracers, which only a dry run allows."""
-        raise NotImplementedError
+        return False
 
     # Slots
 
@@ -99,6 +100,10 @@ class Recorder(Observer):
         tensor._refresh()
         return self._variable(tensor, tensor._data) or self._constant(tensor, tensor._data)
 
+    def is_variable(self, tensor: Tensor) -> bool:
+        """Whether `tensor` may hold something else in another run."""
+        return self.slot_of(tensor) not in self.program.constants
+
     def _record(self, op: Op, operands: Operands, options: Options, result: Tensor) -> Step | None:
         """Add a step, unless its result is a constant, which is noted only if it is used."""
         arrays = {i: x for i, x in enumerate(operands) if isinstance(x[0], Tensor | np.ndarray)}
@@ -124,7 +129,8 @@ class Recorder(Observer):
             self.refuse(Reason.MIXES_VALUES)
         if not self.refusal:
             self._record(op, list(zip(inputs, saved[1:], strict=True)), options, result)
-        self.outer.forward(op, inputs, saved, options, result)
+        if self.passes_ops_on:
+            self.outer.forward(op, inputs, saved, options, result)
         self.alias(saved[0], result._data)  # the journal may have replaced it by a recipe
 
     def backward(self, node: Any, position: int, upstream: Any, contribution: Any) -> None:

@@ -18,14 +18,13 @@ from autograd.jit.record.cells import UNTOUCHED, Cell, Result, Setting
 from autograd.jit.record.journal import Journal
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.tracers import Array, Number, Tracer
-from autograd.jit.scans.rolling import rolled
+from autograd.jit.scans.rolling import ControlFlow, rolled
 from autograd.memory import views
 from autograd.modes import local, switch
 from autograd.ops import elementwise
 from autograd.ops.logic import require_within
 from autograd.support import trees
 from autograd.support.site import Site, is_library, user_line
-from autograd.transforms.loops import Loop, Parts
 
 
 class StepRecorder(Recorder):
@@ -132,7 +131,7 @@ class StepRecorder(Recorder):
         elif cell is not None and field == "grad":
             cell.grad_after = None  # `finish` looks at what is there in the end
 
-    def repeats(self, loop: Loop) -> tuple[Parts, Parts] | None:
+    def repeats(self, loop: ControlFlow) -> object:
         return None if self.refusal else rolled(loop, self)
 
     def lends(self, tensor: Tensor) -> Tensor | None:

@@ -1,1 +1,1 @@
-"""`scan` as a real loop in a program: its step is recorded once, however often it is repeated."""
+"""`scan`, `while_loop` and `cond` as real loops and branches, whose bodies are recorded once."""

@@ -82,10 +82,15 @@ class BodyRecorder(Recorder):
     """Records one round of a loop, whose first inputs are `given`.
 
     Each Tensor from before the round that it uses becomes one more input, and is put in `fixed`.
+    If it `is_speculative`, only the ops matter and not their values, so inner while loops are
+    recorded without being run.
     """
 
-    def __init__(self, given: Sequence[Tensor], outer: Observer, native: bool) -> None:
+    def __init__(
+        self, given: Sequence[Tensor], outer: Observer, native: bool, is_speculative: bool = False
+    ) -> None:
         super().__init__(outer, native)
+        self.is_speculative = is_speculative or outer.is_speculative
         self.fixed: list[Tensor] = []
         self._examples: dict[Slot, Any] = {}
         self._tracked: set[Slot] = set()
@@ -115,9 +120,13 @@ class BodyRecorder(Recorder):
         if slot is None and isinstance(x, Tensor) and self._key(x, data) is x:
             self.fixed.append(x)
             return self.add_input(x)
-        self._require(getattr(x, "_tracked", False) == (slot in self._tracked))
+        self._require(self._is_tracked_alike(x, slot))
         self._require(slot is not None or not self._varies_outside(data))
         return slot
+
+    def _is_tracked_alike(self, x: Any, slot: Slot | None) -> bool:
+        """Whether `x` is tracked exactly if the op that made it gave a tracked result."""
+        return bool(getattr(x, "_tracked", False) == (slot in self._tracked))
 
     def _varies_outside(self, data: object) -> bool:
         outer = self.outer

@@ -18,12 +18,15 @@ from autograd.jit.record.arguments import is_numeric
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.tracers import Array, Number
 from autograd.jit.scans.body import Body, BodyRecorder
+from autograd.jit.scans.control import rolled_cond, rolled_while
 from autograd.jit.scans.repeat import Repeat, backward, repeated
 from autograd.modes import switch
 from autograd.ops.elementwise import identity
 from autograd.ops.shape import concatenate, stack
+from autograd.transforms.control import Conditional, WhileLoop
 from autograd.transforms.loops import Loop, Parts
 
+ControlFlow = Loop | Conditional | WhileLoop
 FEWEST_STEPS = 16  # fewer run faster unrolled, and are soon built
 _MOST_TRIES = 3  # steps that the parts of a carry may take to settle on a dtype and on tracking
 
@@ -31,7 +34,7 @@ _MOST_TRIES = 3  # steps that the parts of a carry may take to settle on a dtype
 class _RoundRecorder(BodyRecorder):
     """The recorder of a user's step, which may hold another scan, but no sweep."""
 
-    def repeats(self, loop: Loop) -> tuple[Parts, Parts]:
+    def repeats(self, loop: ControlFlow) -> object:
         return rolled(loop, self)
 
     def summed(self, node: Any, gradient: Any) -> Any:
@@ -39,7 +42,18 @@ class _RoundRecorder(BodyRecorder):
         return super().summed(node, gradient)
 
 
-def rolled(loop: Loop, outer: Recorder) -> tuple[Parts, Parts]:
+def rolled(flow: ControlFlow, outer: Recorder) -> object:
+    """The results of a `scan`, `cond` or `while_loop`, or None to leave it to Python."""
+    if isinstance(flow, Loop):
+        return _rolled_scan(flow, outer)
+    if outer.refusal:
+        return None
+    if isinstance(flow, Conditional):
+        return rolled_cond(flow, outer, rolled)
+    return rolled_while(flow, outer, rolled)
+
+
+def _rolled_scan(loop: Loop, outer: Recorder) -> tuple[Parts, Parts]:
     """The results of `loop`, which the recorder `outer` sees as one op if that is possible."""
     if loop.length < FEWEST_STEPS:
         return loop.unrolled(loop.init, [])

@@ -1,0 +1,1 @@
+"""SciPy's functions, with derivatives."""
