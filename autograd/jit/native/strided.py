@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.jit.memory import untouched
 from autograd.jit.native.builder import Builder
 from autograd.jit.native.executable import Executable
 from autograd.jit.native.ir import Buffer, BufferView, Group
+from autograd.jit.native.memory import untouched
 from autograd.jit.program import Program, Slot
 from autograd.jit.record.cells import Cell
 from autograd.ops.operands import Shape, quiet
