@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.composites.dispatch import name_operands, on_kernels, update_on_kernel
+from autograd.composites.dispatch import name_operands, on_kernels
+from autograd.composites.updates import update_on_kernel
 from autograd.core.hooks import RemovableHandle
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.memory.arrays import as_real_array as as_array

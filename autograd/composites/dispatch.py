@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, cast
@@ -29,7 +28,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 LARGE = 1 << 14  # entries of all inputs; below this, a formula's own ops are worth seeing
-_LEAST_WORK = 1 << 12  # entries that take as long as the Python of a small update
 
 
 def composite(formula: Callable[P, R]) -> Callable[P, R]:
@@ -113,12 +111,6 @@ def on_kernels(
     return decorated
 
 
-@functools.cache
-def _has_llvm() -> bool:
-    """Whether llvmlite is installed. Importing it, and the compiler, waits for the first build."""
-    return importlib.util.find_spec("llvmlite") is not None
-
-
 class _Formula(NamedTuple):
     name: str
     function: Callable[..., Any]
@@ -166,7 +158,7 @@ class _Call:
             signature = None
         if signature is None:
             return self.formula.function(*self.args, **self.kwargs)
-        kernel = kernel_for(signature, entries, self._derived) if _has_llvm() else None
+        kernel = kernel_for(signature, entries, self._derived)
         if kernel is None or (results := kernel.run(self.arrays)) is None:
             return self._on_numpy()  # which also raises the error of a check that has failed
         node = self._node(kernel, kernel.kind, results[0], kernel.is_tracked)
@@ -212,28 +204,3 @@ class _Call:
 
         name, recordings = self.formula.name, 1 if self.formula.is_trusted else 2
         return derive(name, self._names(), self._of_tensors(), self.inputs, self.arrays, recordings)
-
-
-def update_on_kernel(
-    formula: Callable[[list[Tensor]], Sequence[Tensor]],
-    structure: Hashable,
-    arrays: Sequence[NDArray[Any]],
-    settings: Mapping[str, Any],
-) -> list[NDArray[Any]] | None:
-    """The results of an optimiser's `formula` on these arrays, or None while it has no kernel.
-
-    The formula reads numbers with `setting(settings, key)`. Whatever else decides which ops it
-    runs has to be in `structure`.
-    """
-
-    def derived() -> Callable[..., list[NDArray[Any]] | None] | None:
-        from autograd.jit.derived import derive_update
-
-        return derive_update(formula, arrays)
-
-    if not _has_llvm():
-        return None
-    signature = structure, *[(x.shape, x.strides, x.dtype) for x in arrays]
-    entries = max(_LEAST_WORK, sum([x.size for x in arrays]) // 4)
-    kernel = kernel_for(signature, entries, derived)
-    return None if kernel is None else kernel(arrays, settings)

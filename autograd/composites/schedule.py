@@ -7,8 +7,10 @@ starts them afresh, even though the kernels of an earlier run are still in the c
 
 from __future__ import annotations
 
+import importlib.util
 import threading
 from collections.abc import Callable, Hashable
+from functools import cache
 from typing import Any, TypeVar
 
 from autograd.ops.random import generator
@@ -83,8 +85,16 @@ class _Local(threading.local):
 _local = _Local()
 
 
+@cache
+def _has_llvm() -> bool:
+    """Whether llvmlite is installed. Importing it, and the compiler, waits for the first build."""
+    return importlib.util.find_spec("llvmlite") is not None
+
+
 def kernel_for(signature: Hashable, entries: int, build: Callable[[], K | None]) -> K | None:
     """Count a call on so many `entries`, and give its kernel if it is time to use one."""
+    if not _has_llvm():
+        return None
     runs, current = _local.runs, generator()
     run = runs.pop(current, None) or _Run()
     runs[current] = run  # the most recently used comes last

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from autograd.jit.native.strided import StridedExecutable
 
 Array = NDArray[Any]
+Update = Callable[[Sequence[Array], Sequence[Mapping[str, Any]]], bool]
 _MOST_BACKWARDS = 8  # kernels of one formula, which differ in the gradient's layout or targets
 
 
@@ -43,7 +44,7 @@ class _FormulaRecorder(Recorder):
     ) -> None:
         self.given = [kind._leaf(x.view()) for x in arrays]
         super().__init__(Observer(), native=True)
-        self.settings: dict[str, Any] = {}  # what `extend.setting` has given, by key
+        self.settings: dict[tuple[int, str], Any] = {}  # by the id of the dict, and the key
         for x, is_tracked in zip(self.given, tracked, strict=True):
             x._tracked = is_tracked
             self.add_input(x)
@@ -63,7 +64,7 @@ class _FormulaRecorder(Recorder):
         self._require(field == "data" and tensor.serial > self._start)
 
     def setting(self, holder: Mapping[str, Any], key: str) -> Any:
-        if key not in self.settings:
+        if (id(holder), key) not in self.settings:
             value = holder[key]
             if not all(
                 type(x) in (int, float) for x in (value if type(value) is tuple else [value])
@@ -73,8 +74,8 @@ class _FormulaRecorder(Recorder):
             numbers = tuple(map(Number._leaf, value if type(value) is tuple else [value]))
             for number in numbers:
                 self.add_input(number)
-            self.settings[key] = numbers if type(value) is tuple else numbers[0]
-        return self.settings[key]
+            self.settings[id(holder), key] = numbers if type(value) is tuple else numbers[0]
+        return self.settings[id(holder), key]
 
     def run(self, function: Callable[[list[Tensor]], Sequence[Tensor]]) -> Sequence[Tensor]:
         """Record one call. It has a generator of its own, so a seeded run does not notice it."""
@@ -86,13 +87,13 @@ class _FormulaRecorder(Recorder):
                 self.program.results = [self.slot_of(y) for y in results]
         return results
 
-    def build(self, in_c_order: Collection[int]) -> StridedExecutable:
+    def build(self, in_c_order: Collection[int] = (), in_place: bool = False) -> StridedExecutable:
         """Native code for what has been recorded."""
         strides = {
             slot: tuple(s // x.dtype.itemsize for s in x._data.strides)
             for slot, x in zip(self.program.inputs, self.given, strict=False)
         }
-        return native.build_strided(simplified(self.program), strides, in_c_order)
+        return native.build_strided(simplified(self.program), strides, in_c_order, in_place)
 
 
 def is_addressable(x: object) -> bool:
@@ -195,27 +196,33 @@ def derive(
 
 
 def derive_update(
-    formula: Callable[[list[Tensor]], Sequence[Tensor]], arrays: Sequence[Array]
-) -> Callable[[Sequence[Array], Mapping[str, Any]], list[Array] | None] | None:
-    """Native code for a formula without a gradient, or None if its ops do not describe it.
+    formula: Callable[[list[Tensor]], Sequence[Tensor]],
+    arrays: Sequence[Array],
+    settings: Sequence[Mapping[str, Any]],
+) -> Update | None:
+    """Native code that writes the results of `formula` over its first so many `arrays`.
 
-    It takes the arrays, and the dict from which the formula reads with `extend.setting`. It gives
-    new values for the first so many arrays.
+    It takes the arrays and the `settings`, from which the formula reads with `extend.setting`,
+    and tells whether it has run. There is none if the formula's ops do not describe it.
     """
     if not can_build() or not all(map(is_addressable, arrays)):
         return None
     recorder = _FormulaRecorder(Tensor, arrays, [False] * len(arrays))
     results = recorder.run(formula)
-    if recorder.refusal or not results:
+    fits = all(
+        (y.shape, y.dtype) == (x.shape, x.dtype) for x, y in zip(arrays, results, strict=False)
+    )
+    if recorder.refusal or not results or not fits:
         return None
-    like_input = [i for i in range(len(results)) if arrays[i].flags.c_contiguous]
-    run, keys = recorder.build(like_input), list(recorder.settings)
+    del results
+    run, positions = recorder.build(in_place=True), [id(holder) for holder in settings]
+    places = [(positions.index(holder), key) for holder, key in recorder.settings]
 
-    def update(arrays: Sequence[Array], settings: Mapping[str, Any]) -> list[Array] | None:
+    def update(arrays: Sequence[Array], settings: Sequence[Mapping[str, Any]]) -> bool:
         numbers: list[float] = []
-        for key in keys:
-            value = settings[key]
+        for position, key in places:
+            value = settings[position][key]
             numbers += value if type(value) is tuple else (value,)
-        return run(arrays, numbers)
+        return run(arrays, numbers) is not None
 
     return update

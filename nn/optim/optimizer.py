@@ -11,7 +11,16 @@ import numpy as np
 from autograd import Tensor, Value
 from autograd.extend import assign, from_array, peek
 from nn import migrations
-from nn.optim.update import Array, Group, State, keep_freed_memory, state_dtype, updates
+from nn.optim.update import (
+    Array,
+    Group,
+    State,
+    keep_freed_memory,
+    state_dtype,
+    updated_on_kernel,
+    updates,
+    with_gradients,
+)
 from nn.state import changed_by_cast
 
 __all__ = ["Optimizer"]
@@ -156,9 +165,11 @@ class Optimizer:
     def step(self, closure: Callable[[], Loss] | None = None) -> Loss | None:
         """Update each parameter that has a gradient. Returns the result of `closure`, if given."""
         loss = None if closure is None else closure()
-        formula = type(self)._update  # those of other modules may branch on anything
-        kind = formula if formula.__module__ == "nn.optim.descent" else None
-        assign_all(updates(self._directed, self.param_groups, self.state, kind))
+        groups, kind = self.param_groups, type(self)._update
+        entries = with_gradients(groups)
+        may_fuse = kind.__module__ == "nn.optim.descent"  # another formula may branch on anything
+        if not (may_fuse and updated_on_kernel(self._directed, kind, groups, entries, self.state)):
+            assign_all(updates(self._directed, entries, self.state))
         return loss
 
     def _directed(self, w: Array, g: Array, state: State, group: Group) -> Array:

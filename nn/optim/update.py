@@ -14,6 +14,7 @@ Group = dict[str, Any]
 State = dict[str, Any]
 # What a formula computes with: arrays, or Tensors while `compile` records the step.
 Array: TypeAlias = Tensor | NDArray[np.floating]
+Entry = tuple[Tensor, Tensor, Group]  # a parameter, its gradient and its group
 Formula = Callable[[Array, Array, State, Group], Array]
 
 
@@ -61,28 +62,23 @@ class _PendingState(State):
         return value.item() if key == "step" and type(value) is np.ndarray else value
 
 
+def with_gradients(groups: list[Group]) -> list[Entry]:
+    """Each parameter that has a gradient, with that and with its group."""
+    return [
+        (p, grad, group)
+        for group in groups
+        for p in group["params"]
+        if (grad := p.grad) is not None and p.requires_grad
+    ]
+
+
 def updates(
-    formula: Formula, groups: list[Group], states: dict[Tensor, State], kind: Hashable = None
+    formula: Formula, entries: list[Entry], states: dict[Tensor, State]
 ) -> list[tuple[Tensor, Array]]:
-    """Each parameter that has a gradient, and each tensor of its state, with its next value.
-
-    A `kind` stands for a formula that may run on a kernel: one that tests numbers only for zero.
-    """
-    pending = []
-    for group in groups:
-        pairs = [(p, g) for p in group["params"] if (g := p.grad) is not None and p.requires_grad]
-        if kind is None or not (new := _on_kernel(formula, kind, group, pairs, states)):
-            new = _op_by_op(formula, group, pairs, states)
-        pending += new
-    return pending
-
-
-def _op_by_op(
-    formula: Formula, group: Group, pairs: list[tuple[Tensor, Tensor]], states: dict[Tensor, State]
-) -> list[tuple[Tensor, Array]]:
+    """Each parameter, and each tensor of its state, with its next value."""
     pending, state = [], _PendingState()
     state.states = states
-    for p, grad in pairs:
+    for p, grad, group in entries:
         w, g, state.p = peek(p), peek(grad), p
         if w.dtype.itemsize < 4:
             w, g = w.astype(state_dtype(p)), g.astype(state_dtype(p))
@@ -99,43 +95,49 @@ def _op_by_op(
     return pending
 
 
-def _on_kernel(
+def updated_on_kernel(
     formula: Formula,
     kind: Hashable,
-    group: Group,
-    pairs: list[tuple[Tensor, Tensor]],
+    groups: list[Group],
+    entries: list[Entry],
     states: dict[Tensor, State],
-) -> list[tuple[Tensor, Array]] | None:
-    """What `_op_by_op` gives, from one kernel for the whole group, if it has one by now."""
-    if not pairs or isinstance(peek(pairs[0][0]), Tensor):  # a tool is watching the ops
-        return None
-    kept = [states.get(p, {}) for p, _ in pairs]
-    targets = [x for (p, _), state in zip(pairs, kept, strict=True) for x in (p, *state.values())]
-    if not all(isinstance(x, Tensor) for x in targets):
-        return None
+) -> bool:
+    """Apply `updates` by one kernel, if there is one by now, and tell whether there is.
 
-    def recorded(given: list[Tensor]) -> list[Tensor]:
-        """The next value of each target, from twins of the targets and of the gradients."""
-        twins, own, new_pairs = iter(given), {}, []
-        for state, grad in zip(kept, given[len(targets) :], strict=True):
-            new_pairs.append((p := next(twins), grad))
-            own[p] = {key: next(twins) for key in state}
-        new: dict[Tensor, Any] = dict(_op_by_op(formula, group, new_pairs, own))
-        is_complete = len(new) == len(targets) and all(x in new for x in given[: len(targets)])
-        return [new[x] for x in given[: len(targets)]] if is_complete else []
+    `kind` stands for the formula, which may test a number among the settings only for zero.
+    """
+    targets: list[Tensor] = []
+    structure: list[Hashable] = [kind]
+    latest = None
+    for p, _, group in entries:
+        state = states.get(p, {})
+        targets += p, *state.values()
+        if group is not latest:
+            latest, position = group, [other is group for other in groups].index(True)
+            structure += position, *group, *map(_branch, group.values())
+        structure.append(tuple(state))
 
-    settings = [(key, _branch(x)) for key, x in group.items() if key != "params"]
-    structure = kind, *settings, *map(tuple, kept)
-    arrays = [peek(x) for x in targets] + [peek(grad) for _, grad in pairs]
-    results = update_on_kernel(recorded, structure, arrays, group)
-    return list(zip(targets, results, strict=True)) if results else None
+    def on_twins(given: list[Tensor]) -> list[Tensor]:
+        """The next value of each target, given stand-ins for the targets and the gradients."""
+        olds, grads = given[: len(targets)], given[len(targets) :]
+        twins, twin_entries, twin_states = iter(olds), [], {}
+        for (p, _, group), grad in zip(entries, grads, strict=True):
+            twin_entries.append((twin := next(twins), grad, group))
+            twin_states[twin] = {key: next(twins) for key in states.get(p, ())}
+        new: dict[Tensor, Any] = dict(updates(formula, twin_entries, twin_states))
+        if new.keys() != set(olds):  # the state is not set up yet, or has unused parts
+            return []
+        return [new[x].astype(x.dtype) for x in olds]
+
+    grads = [grad for _, grad, _ in entries]
+    return bool(entries) and update_on_kernel(on_twins, tuple(structure), targets, grads, groups)
 
 
 def _branch(setting: object) -> Hashable:
     """All of a setting that decides which ops a formula runs."""
-    if type(setting) is tuple:
-        return tuple(map(type, setting))
-    return type(setting), setting != 0 if isinstance(setting, int | float) else None
+    if type(setting) in (float, int, bool):
+        return setting != 0
+    return tuple(map(type, setting)) if type(setting) is tuple else type(setting)
 
 
 def _flushed(average: Array, due: np.bool_ | Tensor) -> Array:

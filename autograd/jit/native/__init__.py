@@ -57,7 +57,7 @@ def build_program(program: Program, cells: Sequence[Cell]) -> Executable:
 
 
 def build_strided(
-    program: Program, strides: Mapping[Slot, Shape], in_c_order: Collection[int]
+    program: Program, strides: Mapping[Slot, Shape], in_c_order: Collection[int], in_place: bool
 ) -> StridedExecutable:
     """Compile a program for eager code. See `strided.StridedExecutable` for the arguments."""
 
@@ -66,7 +66,7 @@ def build_strided(
 
         return StridedExecutable
 
-    return isolated(load)(program, strides, in_c_order)
+    return isolated(load)(program, strides, in_c_order, in_place)
 
 
 class LoopForm(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.core.tensor import Tensor
 from autograd.jit.native.builder import Builder
 from autograd.jit.native.executable import Executable
 from autograd.jit.native.ir import Buffer, BufferView, Group
@@ -33,19 +34,28 @@ def _renew_lock() -> None:
 
 
 class StridedExecutable(Executable):
-    """A program without side effects, whose inputs have the given `strides`, in entries.
+    """A program whose inputs have the given `strides`, in entries.
 
     Each result is laid out as its last kernel writes it, so images stay channels-last from one
     layer to the next. Those at the positions `in_c_order` have their last axis fastest.
+    With `in_place`, the results are written over the first so many inputs, which are in C order.
     """
 
     def __init__(
-        self, program: Program, strides: Mapping[Slot, Shape], in_c_order: Collection[int]
+        self,
+        program: Program,
+        strides: Mapping[Slot, Shape],
+        in_c_order: Collection[int],
+        in_place: bool,
     ) -> None:
         self._strides, self._in_c_order = strides, in_c_order
         # For each result: its shape in memory, its dtype, and the transpose that gives its shape.
         self._outputs: list[tuple[Shape, np.dtype[Any], Shape | None]] = []
-        super().__init__(replace(program), ())
+        cells = [
+            Cell(Tensor._leaf(None), None, False, None, data_before=slot, data_after=position)
+            for position, slot in enumerate(program.inputs[: len(program.results) * in_place])
+        ]
+        super().__init__(replace(program), cells)
         self._bytes, self.workspace = len(self.workspace), untouched(0)
         self._constants = [x for x in self.externals if isinstance(x, np.ndarray)]
         if len(self.stages) > 1:
@@ -64,6 +74,8 @@ class StridedExecutable(Executable):
     def _bind_results(
         self, builder: Builder, views: dict[Slot, BufferView], cells: Sequence[Cell]
     ) -> tuple[list[Group], set[Buffer]]:
+        if cells:
+            return super()._bind_results(builder, views, cells)
         slots = []
         for position, slot in enumerate(self.program.results):
             view, back = views[slot], None

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd
 import nn
 from autograd import Tensor, topological_order
-from autograd.composites import blocks, dispatch, schedule
+from autograd.composites import blocks, schedule
 from autograd.jit.derived import Kernel
 from glassgrad import torch
 from nn import functional as F
@@ -77,7 +77,7 @@ def derivatives(function, arrays):
 
 
 def without_llvmlite(monkeypatch):
-    monkeypatch.setattr(dispatch, "_has_llvm", lambda: False)
+    monkeypatch.setattr(schedule, "_has_llvm", lambda: False)
 
 
 @pytest.mark.sampled(3)
@@ -177,10 +177,11 @@ def test_an_update_on_a_kernel_equals_the_formula(name, settings, monkeypatch):
         rng = np.random.default_rng(3)
         kinds = [((5, 7), "f4"), ((3,), "f8"), ((), "f4")]
         ws = [Tensor(rng.normal(size=s), requires_grad=True, dtype=dtype) for s, dtype in kinds]
-        optimizer, snapshots = getattr(nn.optim, name)(ws, lr=0.1, **settings), []
+        groups = [{"params": ws[:1]}, {"params": ws[1:], "lr": 0.05}]
+        optimizer, snapshots = getattr(nn.optim, name)(groups, lr=0.1, **settings), []
         for step in range(8):
             optimizer.zero_grad()
-            sum((w**3).sin().sum() for w in ws[: 2 if step == 4 else 3]).backward()
+            sum((w.T**3).sin().sum() for w in ws[: 2 if step == 4 else 3]).backward()
             optimizer.param_groups[0]["lr"] *= 0.9
             if step == 6:
                 optimizer.param_groups[0]["weight_decay"] = 0.3
