@@ -48,14 +48,15 @@ class TableEncoder(Estimator):
             like.
         numerical: likewise, the columns that hold quantities.
         handle_unknown: a category that `fit` never saw is refused ("error"), or counts as missing,
-            with a warning ("warn") or without ("ignore").
+            with a warning ("warn") or without ("ignore"). "auto" is "warn", but refuses one that
+            looks like a known one or like a gap, and new ones in most of the rows.
         missing_values: what stands for a gap, besides None and NaN.
         standardize: with False, numbers stay as they are, and a date is the days since 1970.
         decimal: the decimal mark of numbers in text, "." or ","; None finds it from the table.
         date_order: "dmy", "mdy" or "ymd" for dates such as 01/02/2024; None finds it from the
             table.
         case_sensitive: whether categories that differ only in letter case are different. With None,
-            `fit` refuses such a pair.
+            `fit` merges words, and refuses such a pair of symbols, as mPa and MPa.
 
     Attributes:
         n_features_in_: the number of columns that `fit` saw.
@@ -88,7 +89,7 @@ class TableEncoder(Estimator):
         *,
         categorical: Sequence[str | int] = (),
         numerical: Sequence[str | int] = (),
-        handle_unknown: str = "error",
+        handle_unknown: str = "auto",
         missing_values: Sequence[Any] = ("",),
         standardize: bool = True,
         decimal: str | None = None,
@@ -177,7 +178,7 @@ class TableEncoder(Estimator):
 
     def _check_params(self) -> None:
         self._require_choice("encoding", ("onehot", "binary"))
-        self._require_choice("handle_unknown", ("warn", "ignore", "error"))
+        self._require_choice("handle_unknown", ("auto", "warn", "ignore", "error"))
         self._require_choice("standardize", (True, False))
         self._require_choice("case_sensitive", (None, True, False))
         for kind, option in OPTION.items():

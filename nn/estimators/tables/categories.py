@@ -1,5 +1,6 @@
 """A column of categories: which spellings are one category, and the inputs for each."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ from nn.estimators.inputs import Array, binary_codes
 from nn.estimators.tables.checks import refuse_doubtful_categories
 from nn.estimators.tables.columns import Cell, Column, Name, TableWarning, spelling
 from nn.estimators.tables.tally import Tally
-from nn.utils.spelling import caseless, grouped, shown, tidied, unpadded
+from nn.utils.spelling import caseless, find_mistake, gap_words, grouped, shown, tidied, unpadded
 
 MOST_ONE_HOT = 1000  # more categories than this are nearly always identifiers or free text
 
@@ -45,12 +46,15 @@ def learn(
     """The column's entry in `columns_`. It is `listed` if the user has put it in `categorical`."""
     counts = _merged(tally.counts, spelling)
     if case_sensitive is None:
-        if alike := [group for group in grouped(counts, _caseless) if len(group) > 1]:
+        groups = (group for group in grouped(counts, _caseless) if len(group) > 1)
+        if alike := [
+            group for group in groups if any(map(_is_symbol, group)) or len(str(group[0])) <= 2
+        ]:
             raise ValueError(
                 f"column {name!r} holds {shown(alike)}, which differ only in letter case or form. "
                 "Pass case_sensitive=False to merge them, or True to keep them apart."
             )
-    elif not case_sensitive:
+    if not case_sensitive:
         counts = _merged(counts, _caseless)
     binary = binary or len(counts) == 2
     if not binary and len(counts) > MOST_ONE_HOT:
@@ -83,6 +87,13 @@ def _places(column: Column, categories: list[Any], case_sensitive: bool) -> Arra
     return places
 
 
+def _are_misspelt(unseen: list[Cell], categories: list[Cell]) -> bool:
+    """Whether some of the `unseen` cells look like known categories, or like gaps."""
+    known = dict.fromkeys(map(str, categories), math.inf)
+    counts = dict.fromkeys(map(str, unseen), 1.0) | known
+    return bool(gap_words(map(str, unseen)) or find_mistake(counts, set(known).issuperset))
+
+
 def encode(
     learned: dict[str, Any], column: Column, case_sensitive: bool | None, handle_unknown: str
 ) -> tuple[Array, Array]:
@@ -93,12 +104,15 @@ def encode(
     strange = (places < 0) & ~column.gaps
     if unseen := [cells[i] for i in np.flatnonzero(strange)]:
         finding = f"column {name!r} holds {shown(unseen)}, which fit never saw"
-        if handle_unknown == "error":
+        is_common = strange[rows].sum() > max(10, len(rows) / 2)  # as when F has become "female"
+        if handle_unknown == "error" or (
+            handle_unknown == "auto" and (is_common or _are_misspelt(unseen, categories))
+        ):
             raise ValueError(
                 f"{finding}: it knows {shown(categories)}. Spell it as at fit, or pass "
                 "handle_unknown='ignore' to count a new category as missing."
             )
-        if handle_unknown == "warn":
+        if handle_unknown != "ignore":
             share = f"{strange[rows].sum()} of {len(rows)} rows"
             extend.warn(f"{finding}, so {share} count as missing there.", TableWarning)
     index = places[rows]

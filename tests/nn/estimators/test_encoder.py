@@ -73,7 +73,16 @@ def test_an_unseen_category_counts_as_missing_or_is_refused():
         assert_array_equal(nn.TableEncoder(handle_unknown="warn").fit(TABLE).transform(row), inputs)
     assert [warning.filename for warning in caught] == [__file__] * 2
     with pytest.raises(ValueError, match="column 'island' holds 'z'"):
-        nn.TableEncoder().fit(TABLE).transform(row)
+        nn.TableEncoder(handle_unknown="error").fit(TABLE).transform(row)
+
+
+def test_a_new_category_that_is_likely_a_mistake_is_refused():
+    encoder = nn.TableEncoder().fit({"island": ["Dream", "Biscoe", "Torgersen"]})
+    for cells in (["Biscoe."], ["Torgerson"], ["<b>Dream</b>"], ["NA"], ["B", "D"] * 6):
+        with pytest.raises(ValueError, match=r"column 'island' holds .*handle_unknown"):
+            encoder.transform({"island": cells})
+    with pytest.warns(nn.TableWarning, match="Anvers"):
+        assert not encoder.transform({"island": ["Anvers"]}).any()
 
 
 def test_codes_match_whether_they_come_as_numbers_or_as_text():

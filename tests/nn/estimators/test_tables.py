@@ -74,14 +74,11 @@ def test_another_spelling_gives_the_clean_result_in_silence(table):
 
 
 @pytest.mark.parametrize("how", [str.lower, lambda x: x.replace("B", "Ｂ")])
-def test_one_word_in_another_case_is_refused_or_merged_on_request(how):
-    with pytest.raises(ValueError, match=r"'island' holds \['Bisco.*case_sensitive=False"):
-        nn.TableEncoder().fit(once("island", how))
-    merged = nn.TableEncoder(case_sensitive=False).fit_transform(once("island", how))
-    assert_array_equal(merged, INPUTS)
+def test_one_word_in_another_case_gives_the_clean_result(how):
+    assert_array_equal(nn.TableEncoder().fit_transform(once("island", how)), INPUTS)
 
 
-@pytest.mark.parametrize("cells", [["AA", "Aa", "aa"], ["MPa", "kPa", "mPa"], ["MW", "kW", "mW"]])
+@pytest.mark.parametrize("cells", [["AA", "Aa", "aa"], ["MPa", "kPa", "mPa"], [*"Mkm"]])
 def test_symbols_keep_their_case(cells):
     with pytest.raises(ValueError, match="True to keep them apart"):
         nn.TableEncoder().fit({"x": cells})
