@@ -78,7 +78,7 @@ def test_one_word_in_another_case_gives_the_clean_result(how):
     assert_array_equal(nn.TableEncoder().fit_transform(once("island", how)), INPUTS)
 
 
-@pytest.mark.parametrize("cells", [["AA", "Aa", "aa"], ["MPa", "kPa", "mPa"], [*"Mkm"]])
+@pytest.mark.parametrize("cells", [["AA", "Aa", "aa"], ["MPa", "kPa", "mPa"], ["MW", "kW", "mW"]])
 def test_symbols_keep_their_case(cells):
     with pytest.raises(ValueError, match="True to keep them apart"):
         nn.TableEncoder().fit({"x": cells})
