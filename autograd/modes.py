@@ -111,6 +111,7 @@ class Modes:
     sweeping: bool = False  # the ops that run now are part of a gradient rule
     scope: Scope | None = None
     observer: Observer | None = None
+    on_node: Callable[[Any], None] | None = None  # frees unread arrays: see memory/saved.py
     generator: np.random.Generator | None = None  # None stands for the shared one
     flush_subnormals: bool = False  # steps that are compiled now may take subnormal numbers as zero
 

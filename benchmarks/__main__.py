@@ -14,6 +14,7 @@ SECTIONS = (
     "gradcheck",
     "accuracy",
     "jacobians",
+    "fluid",
     "explore",
     "dask",
 )

@@ -36,11 +36,13 @@ def sweep(
     sources: Collection[Node] | None = None,
     create_graph: bool = False,
     retain_graph: bool = True,
+    keep: Collection[Node] | None = None,
 ) -> Gradients:
     """The gradient of each node behind `root`, given that of `root`; None where none arrives.
 
-    With `sources`, only the paths that start at those nodes are followed. Rules run on raw floats
-    and arrays, unless they must build a graph of their own or be seen by a recorder.
+    With `sources`, only the paths that start at those nodes are followed. With the set `keep`, the
+    gradients of other inner nodes are freed on the way. Rules run on raw floats and arrays, unless
+    they must build a graph of their own or be seen by a recorder.
     """
     observer = local.modes.observer
     on_nodes = create_graph or (observer is not None and observer.records)
@@ -61,6 +63,7 @@ def sweep(
             _chain_rule(node, g, gradients, sources is not None, on_nodes, observer)
             if not retain_graph:
                 node.inputs, node.needed, node.saved = (), (), None
+            if not retain_graph or (keep is not None and node not in keep):
                 del gradients[node]
     return gradients
 

@@ -153,6 +153,8 @@ class Tensor(Node, TensorMethods):
             views.link(result, inputs[0], views.Step(op, options))
         if observer is not None:
             observer.forward(op, inputs, (out, *data), options, result)
+        elif modes.on_node is not None and tracked:
+            modes.on_node(result)
         return result
 
     def backward(

@@ -35,6 +35,18 @@ def _alone() -> int:
 _ALONE = _alone()
 
 
+def _count_first(entry: list[Any]) -> int:
+    return holders(entry[0])
+
+
+_ONLY_IN_LIST = _count_first([[]])
+
+
+def references_to(entry: list[Any]) -> int:
+    """How many references there are to the one item of `entry`, besides the list's own."""
+    return _count_first(entry) - _ONLY_IN_LIST if _ALONE else sys.maxsize
+
+
 def held_elsewhere(tensor: Tensor) -> bool:
     """Whether anything but `tensor` may hold its array."""
     return _count(tensor) > _ALONE

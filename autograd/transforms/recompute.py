@@ -13,6 +13,7 @@ from autograd.core.backward import HOOKS, sweep
 from autograd.core.node import Node, ancestors, next_serial
 from autograd.core.op import Op
 from autograd.core.tensor import Tensor
+from autograd.memory.saved import keeping_saved_arrays
 from autograd.modes import Scope, local, no_grad, switch
 from autograd.ops.elementwise import identity
 from autograd.ops.operands import NO_OPTIONS
@@ -212,7 +213,8 @@ def checkpoint(f: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(f, updated=())
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         since = next_serial()
-        result = f(*args, **kwargs)
+        with keeping_saved_arrays():
+            result = f(*args, **kwargs)
         if local.modes.observer is not None or not local.modes.tracking:
             return result
         given = {id(x) for x in trees.leaves((args, kwargs))}  # `f` may have written to them

@@ -15,6 +15,7 @@ from autograd.core.backward import sweep
 from autograd.core.node import Node, ancestors
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.core.value import Value, as_value
+from autograd.memory.saved import Releaser
 from autograd.modes import is_mapping, local, no_grad, switch
 from autograd.ops.complex_numbers import real_part
 from autograd.ops.elementwise import identity
@@ -85,7 +86,9 @@ class Trace:
         self.as_nodes = returns_nodes([*leaves(point), context])
         self._as_tensors = False  # a float's gradient is then a 0-d Tensor, not a Value
         self._fresh: set[Node] = set()  # the tracked leaves made here of plain arguments
-        with switch("tracking", True), switch("differentiating", True):
+        # With plain results nobody gets the graph, so it need keep only what the rules read.
+        on_node = local.modes.on_node or (None if self.as_nodes else Releaser())
+        with switch("tracking", True), switch("differentiating", True), switch("on_node", on_node):
             self.sources = [identity(self._tracked(x)) for x in leaves(point)]
             # The function gets nodes of its own, and so may assign to their entries.
             self.result = function(rebuilt(point, map(identity, self.sources)))
@@ -184,7 +187,8 @@ class Trace:
             weights = astype(as_tensor(weights), _float(self.root))
         elif not isinstance(weights, Value):
             weights = as_value(weights)
-        found = sweep(self.root, weights, sources=self.sources, create_graph=create_graph)
+        sources = set(self.sources)
+        found = sweep(self.root, weights, sources=sources, create_graph=create_graph, keep=sources)
         with switch("tracking", create_graph):
             return [as_gradient_of(x, found.get(x)) for x in self.sources]
 
