@@ -9,8 +9,6 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, cast
 
-from numpy.fft import fftfreq as fftfreq
-from numpy.fft import rfftfreq as rfftfreq
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 

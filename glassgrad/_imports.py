@@ -9,6 +9,7 @@ import importlib
 import os
 import re
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
@@ -20,6 +21,7 @@ _NOT_BOTH = (
     "One process cannot have both glassgrad and another package named `autograd`, such as PyPI's, "
     "which lifelines and PennyLane need."
 )
+_REQUIREMENT = r"autograd(?![\w.-])"
 
 
 def claim_names() -> None:
@@ -88,7 +90,8 @@ class _ConflictGuard:
     def __init__(self) -> None:
         from importlib import metadata  # slow, and only needed beside the other package
 
-        self._distributions = metadata.distributions
+        self._metadata = metadata
+        self._dependents: dict[str, str] = {}  # filled once `autograd.numpy` is imported
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -96,6 +99,8 @@ class _ConflictGuard:
         # `from autograd import x` comes here too, if there is no such attribute.
         if name.startswith("autograd.") and PathFinder.find_spec(name, path) is None:
             cause = f"There is no {name} in glassgrad's `autograd`, which this process uses."
+        elif name in ("autograd.numpy", "autograd.scipy") and (user := self._importing_dependent()):
+            cause = f"{user} needs PyPI's {name}, and this process uses glassgrad's."
         elif path is None and self._requires_autograd(name):
             cause = f"{name} needs PyPI's `autograd`, and this process uses glassgrad's."
         else:
@@ -104,9 +109,28 @@ class _ConflictGuard:
         raise ImportError(f"{cause} {_NOT_BOTH} {cure}", name=name)
 
     def _requires_autograd(self, name: str) -> bool:
-        """Whether an installed distribution of this name lists it, outside its extras."""
+        """Whether the distribution of the package `name` lists it, outside its extras."""
         return any(
-            re.match(r"autograd(?![\w.-])(?!.*\bextra\b)", requirement, re.IGNORECASE)
-            for distribution in self._distributions(name=name)
+            re.match(rf"{_REQUIREMENT}(?!.*\bextra\b)", requirement, re.IGNORECASE)
+            for distribution in self._metadata.distributions(name=self._dependents.get(name, name))
             for requirement in distribution.requires or ()
         )
+
+    def _importing_dependent(self) -> str | None:
+        """The package that runs this import, if its distribution lists PyPI's `autograd` at all.
+
+        Both packages have a module of this name, so nothing else would tell it that it got ours.
+        """
+        listing = {
+            distribution.name
+            for distribution in self._metadata.distributions()
+            if any(re.match(_REQUIREMENT, x, re.IGNORECASE) for x in distribution.requires or ())
+        }
+        owners = self._metadata.packages_distributions() if listing else {}
+        self._dependents = {k: name for k, names in owners.items() for name in listing & {*names}}
+        frames = traceback.walk_stack(sys._getframe())
+        packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames)
+        importer = next(
+            (x for x in packages if x not in ("glassgrad", "importlib", "_frozen_importlib")), None
+        )
+        return importer if importer in self._dependents else None

@@ -36,7 +36,7 @@ def imported(nodes):
 
 def test_nn_uses_only_the_public_names_of_autograd_and_extend():
     allowed = {"autograd", "autograd.extend", "autograd.__version__"}
-    homes = autograd, autograd.linalg, autograd.special, extend
+    homes = autograd, autograd.fft, autograd.linalg, autograd.special, extend
     allowed |= {f"{m.__name__}.{name}" for m in homes for name in m.__all__}
     private = {slot for kind in autograd.Tensor.__mro__ for slot in getattr(kind, "__slots__", ())}
     private = {slot for slot in private if slot[0] == "_" and slot[1] != "_"}

@@ -1,23 +1,23 @@
 """NumPy, for code that begins with `import autograd.numpy as np`.
 
-NumPy's own functions work on Values and Tensors, so nearly every name here is NumPy's. The
-exceptions are the functions to which NumPy does not pass a node on: those that make an array of
-their argument, and those that are given a list of nodes.
+NumPy's own functions work on Values and Tensors, so each name here does what NumPy's does. In
+addition, the graph is kept where NumPy would convert to an array: in `array`, `asarray` and `full`,
+and where a list of nodes is given to a ufunc or a common function.
 """
 
 import sys
 from collections.abc import Callable
-from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from functools import update_wrapper
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy
 from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import creation
 from autograd.core.tensor import Tensor
+from autograd.linalg import __all__ as _OUR_LINALG
 from autograd.ops.shape import Axes, astype, holds_node, operand, reshape
-
-F = TypeVar("F", bound=Callable[..., object])
 
 # NumPy looks for nodes in the lists that it joins, and in no others.
 _TAKE_LISTS = {
@@ -76,12 +76,25 @@ def full(
     return cast(Tensor, numpy.full(shape, fill_value, dtype, **options))
 
 
-def _taking_lists(function: F) -> F:
-    @wraps(function)
-    def call(*arguments: Any, **options: Any) -> Any:
-        return function(*(operand(x) if holds_node(x) else x for x in arguments), **options)
+class _TakingLists:
+    """A function of NumPy's that stacks lists of nodes first. A ufunc keeps its methods."""
 
-    return cast(F, call)
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function = function
+        update_wrapper(self, function, updated=())
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self._function(*map(_stacked, arguments), **options)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._function, name)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._function,)
+
+
+def _stacked(x: Any) -> object:
+    return operand(x) if isinstance(x, list | tuple) and holds_node(x) else x
 
 
 class _Concatenator:
@@ -111,10 +124,15 @@ else:
         if name.startswith("_") and name not in __all__:
             raise AttributeError(f"module 'autograd.numpy' has no attribute {name!r}")
         found = getattr(numpy, name)
-        return globals().setdefault(name, _taking_lists(found) if name in _TAKE_LISTS else found)
+        takes_lists = name in _TAKE_LISTS or isinstance(found, numpy.ufunc)
+        return globals().setdefault(name, _TakingLists(found) if takes_lists else found)
 
     def __dir__() -> list[str]:
         return __all__
 
-    for _name in ("fft", "linalg", "random"):  # for `import autograd.numpy.random as npr`
-        sys.modules[f"{__name__}.{_name}"] = getattr(numpy, _name)
+    linalg = ModuleType(f"{__name__}.linalg", numpy.linalg.__doc__)
+    for _name in numpy.linalg.__all__:
+        _found = getattr(numpy.linalg, _name)
+        setattr(linalg, _name, _TakingLists(_found) if _name in _OUR_LINALG else _found)
+    for _module in (linalg, numpy.fft, numpy.random):  # for `import autograd.numpy.random as npr`
+        sys.modules[f"{__name__}.{_module.__name__.rpartition('.')[2]}"] = _module

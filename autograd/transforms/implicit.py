@@ -15,6 +15,7 @@ from autograd.core.backward import _as_nodes
 from autograd.core.node import Node, ancestors, next_serial
 from autograd.core.op import Op, Primitive
 from autograd.core.tensor import Tensor, as_tensor
+from autograd.memory.saved import keeping_saved_arrays
 from autograd.modes import local, no_grad
 from autograd.ops import reduce
 from autograd.ops.batching import broadcast_batch
@@ -77,7 +78,8 @@ def fixed_point(
     if local.modes.tracking and step(x).requires_grad:
         since = next_serial()
         source = identity(x).requires_grad_()
-        tape, operands = _recorded(identity(step(source)), source, since)
+        with keeping_saved_arrays():
+            tape, operands = _recorded(identity(step(source)), source, since)
         x = fixed_point_p(x, *operands, tape=tape, axes=(), tol=tol, max_iter=max_iter)
     return rebuilt(x0, as_results(split(x) if len(first) > 1 else [x], (x0, args)))  # type: ignore[no-any-return]
 

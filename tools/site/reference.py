@@ -22,6 +22,7 @@ FAMILIES = {
     "Reductions": ["autograd.ops.reduce", "autograd.ops.statistics"],
     "Shapes and indexing": ["autograd.ops.shape", "autograd.ops.arrange"],
     "Linear algebra": ["autograd.linalg", "autograd.ops.products", "autograd.ops.contractions"],
+    "Complex numbers and the FFT": ["autograd.fft", "autograd.ops.complex_numbers"],
     "Special functions": ["autograd.special"],
     "Transforms": ["autograd.transforms", "nn.stateless"],
     "Drawing and plots": ["autograd.viz", "nn.plot"],

@@ -82,7 +82,7 @@ def are_close(ours: Sequence[object], theirs: Sequence[object], share: float) ->
     floats = [a for a in arrays if a.dtype.kind in "fc"]
     largest = max((float(abs(a).max(where=np.isfinite(a), initial=0)) for a in floats), default=0)
     for a, b in pairs:
-        noise = 64 * float(np.finfo(a.dtype).eps) if a.dtype.kind == "f" else 0
+        noise = 64 * float(np.finfo(a.dtype).eps) if a.dtype.kind in "fc" else 0
         if not np.allclose(a * 1.0, b * 1.0, 0, share * largest + noise, True):
             return False
     return True
