@@ -147,7 +147,7 @@ def views(lab: Lab, walk: Walk) -> Iterator[tuple[str, float]]:
 
 
 def way_to_entry(lab: Lab, entry: Entry) -> Iterator[float]:
-    """The seconds for the overview, for each click, and for the entry to be read out."""
+    """The seconds for the overview, for each click, and for the slowest change of an index."""
     lab.run(SETUP + entry.code)
     start = time.perf_counter()
     lab.run("explore(loss)")
@@ -161,11 +161,13 @@ def way_to_entry(lab: Lab, entry: Entry) -> Iterator[float]:
             breadcrumbs.nth(depth).wait_for()
     lab.output.locator(".gx-entry").wait_for()
     yield time.perf_counter() - start
-    start = time.perf_counter()
+    slowest = 0.0
     for axis, position in entry.index.items():
+        start = time.perf_counter()
         lab.output.get_by_label(axis, exact=True).fill(str(position))
-    lab.output.locator(".gx-index", has_text=f", {position}]").wait_for()
-    yield time.perf_counter() - start
+        lab.output.locator(".gx-index", has_text=re.compile(rf"\b{position}\b")).wait_for()
+        slowest = max(slowest, time.perf_counter() - start)
+    yield slowest
 
 
 def capture_cost(batch: int, side: int, repeats: int = 5) -> tuple[float, float]:

@@ -33,7 +33,7 @@ def is_slice(use: Use) -> bool:
     user, position = use
     if user.op is not gather or position != 0 or not user.needed[0]:
         return False
-    return bool(user.saved) and not is_scalar(user.saved[1])
+    return user.saved is not None and not is_scalar(user.saved[1])
 
 
 def joined(nodes: Sequence[Node], gradients: Sequence[Data | None]) -> Node:

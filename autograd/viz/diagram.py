@@ -115,7 +115,9 @@ class Diagram:
     def origin(self, node: Node, box: Box) -> Node:
         """What a node that `box` takes was before the box rearranged it."""
         while node in self._rearranged and self.box_of[node] is box:
-            node = self.graph.operands[node][0]
+            source = self.graph.operands[node][0]
+            assert isinstance(source, Node)
+            node = source
         return node
 
     def rearranged(self, arrow: Arrow) -> Node | None:

@@ -237,7 +237,7 @@ class Graph:
         """The nodes whose only flaw is a −∞ that was put in on purpose, as by a causal mask."""
         found = set[Node]()
         for node, data in self.values.items():
-            if not self._has_finite_value(node) and np.max(np.real(data)) < math.inf:
+            if not self._has_finite_value(node) and np.asarray(data).real.max() < math.inf:
                 operands = self.operands.get(node, ())
                 if not node.requires_grad or any(
                     x in found if isinstance(x, Node) else x == -math.inf for x in operands

@@ -13,7 +13,7 @@ from autograd.core.node import Node, raw
 from autograd.modes import Scope
 from autograd.ops.operands import quiet
 from autograd.support import trees
-from autograd.viz.data import Data
+from autograd.viz.data import Array
 from autograd.viz.text import counted, printable
 
 UserNames = Mapping[Any, object]  # names to nodes, arrays and modules; or nodes to names
@@ -103,7 +103,7 @@ class Names:
         return self.given.get(key) or self.given.get(id(raw(node)), "")
 
     @quiet
-    def _original_of(self, data: Data) -> str:
+    def _original_of(self, data: Array) -> str:
         """The name of the array from which a layer made this copy, perhaps in another dtype."""
         for name, array in self._arrays.get(np.shape(data), ()):
             if array.dtype.kind in "fiub" and data.dtype.kind != "b":
@@ -156,7 +156,7 @@ def module_call(scope: Scope | None) -> Scope | None:
 
 def _listed(module: Any, method: str) -> list[tuple[str, Any]]:
     """What a module lists. A PyTorch module among the user's variables lists no nodes."""
-    found = getattr(module, method, list)()
+    found: list[tuple[str, object]] = getattr(module, method, list)()
     return [(name, x) for name, x in found if isinstance(x, Node) or method == "named_children"]
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -38,7 +38,7 @@ def convert(roots: Sequence[Any]) -> dict[int, Node]:
     has_gradients = any(x.grad is not None and np.any(x.grad) for x in roots)
     for x, children in order:
         data = _number_or_array(x.data)
-        node = (ForeignValue if type(data) is float else ForeignTensor)._leaf(data)
+        node = ForeignValue._leaf(data) if type(data) is float else ForeignTensor._leaf(data)
         if children:
             name, operands = _op_and_operands(x, children)
             inputs = tuple(y if type(y) is float else nodes[id(y)] for y in operands)
@@ -75,10 +75,10 @@ def _children(x: Any) -> list[Any]:
     return sorted(children, key=lambda y: y is not first)
 
 
-def _topological_order(roots: Iterable[Any]) -> Iterator[tuple[Any, list[Any]]]:
+def _topological_order(roots: Sequence[Any]) -> Iterator[tuple[Any, list[Any]]]:
     """Each node with its inputs, depth first. A loop, since a long sum would exhaust recursion."""
     visited: set[int] = set()
-    stack: list[tuple[Any, list[Any] | None]] = [(x, None) for x in roots][::-1]
+    stack: list[tuple[Any, list[Any] | None]] = [(x, None) for x in reversed(roots)]
     while stack:
         x, children = stack.pop()
         if children is not None:

@@ -219,7 +219,7 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         """The arguments, with an alias for a repeated one: in x * x each factor gets an edge."""
         distinct: list[object] = []
         for x in args:
-            if torch.is_tensor(x) and x.requires_grad and any(x is y for y in distinct):
+            if isinstance(x, torch.Tensor) and x.requires_grad and any(x is y for y in distinct):
                 node, x = nodes[id(x)], x.view_as(x)
                 if edge := edge_of(x):
                     self._nodes[edge] = node  # type: ignore[assignment]

@@ -130,6 +130,7 @@ class TensorViewer {
       return { axis, start, size: stop - start, stride: this.block.strides[axis] ?? 0 };
     });
     Object.assign(this, { shown: { tiles, rows, columns, colour }, markers: [] });
+    this.readout.classList.toggle("gx-channels", colour.size > 1); // room, so the maps stay put
     const origin = this.offset(ranges.map(([start]) => start));
     const pixels = upTo(rows.size).flatMap((i) => upTo(columns.size).map((j) => i * rows.stride + j * columns.stride));
     const aspect = clamp(columns.size / rows.size, 0.25, 12);
@@ -208,9 +209,10 @@ function finiteRange(arrays) {
 }
 
 // The colour of an entry, given as a share of the largest: blue below zero and orange above.
+// The square root keeps small entries visible beside a large one, as in a causal attention map.
 function heatColour(share, masked) {
   if (!Number.isFinite(share)) return masked ? [148, 163, 184, 255] : [220, 0, 160, 255];
-  return [...(share < 0 ? [37, 99, 235] : [234, 88, 12]), Math.round(255 * Math.abs(share))];
+  return [...(share < 0 ? [37, 99, 235] : [234, 88, 12]), Math.round(255 * Math.sqrt(Math.abs(share)))];
 }
 
 function heatPixels(entries, peak, masked) {

@@ -93,6 +93,17 @@ def test_the_explorer_follows_the_theme(lab):
         assert explorer.evaluate("x => getComputedStyle(x).backgroundColor") == paper
 
 
+def test_a_cell_that_runs_again_frees_its_old_graph(lab):
+    lab.run(f"{SETUP}import gc, weakref; graphs = []")
+    for n in range(3):
+        lab.run(
+            f"h = autograd.Tensor([{n}.0], requires_grad=True).sin()\n"
+            "graphs.append(weakref.ref(h)); explore(h.sum())"
+        )
+    lab.run("gc.collect(); print([graph() is None for graph in graphs])")
+    assert lab.output.inner_text().strip() == "[True, True, False]"
+
+
 def test_after_a_restart_it_says_to_run_the_cell_and_a_reload_shows_the_still(lab):
     lab.run(f"{NEURON}explore(loss)")
     box(lab.output, "x").wait_for()

@@ -89,6 +89,21 @@ def test_one_click_leads_to_the_op_that_gradcheck_blamed(page, show):
     assert "cube" in page.inner_text(".gx-panel h2")
 
 
+def test_one_button_leads_to_each_call_of_a_faulty_op_in_turn(page, show):
+    cube = Op("cube", lambda x: x**3, lambda g, out, x: g * 2 * x**2)
+
+    def blocks(x):
+        for i in range(8):
+            with scope(f"block {i}"):
+                x = (cube(x) + 0.5).sin()
+        return x.sum()
+
+    show(gradcheck(blocks, np.array([0.3, 0.7]), raise_on_failure=False))
+    for i in range(8):
+        page.click(".gx-jump")
+        page.wait_for_selector(f".gx-panel > p:text-is('in block {i}')")
+
+
 def test_labels_stay_text(page, show):
     label = "</script><img src=x> $a \\N \"'&lt;"
     x = Value(3.0, label=label)
