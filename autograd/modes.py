@@ -114,6 +114,7 @@ class Modes:
     on_node: Callable[[Any], None] | None = None  # frees unread arrays: see memory/saved.py
     generator: np.random.Generator | None = None  # None stands for the shared one
     flush_subnormals: bool = False  # steps that are compiled now may take subnormal numbers as zero
+    multiply: Callable[[Any, Any], Any] | None = None  # may give a matrix product in place of BLAS
 
 
 class _Local(threading.local):

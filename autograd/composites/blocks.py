@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.modes import local
+from autograd.modes import local, switch
 from autograd.ops.operands import Shape
 from autograd.transforms.recompute import Composite, Formula
 
@@ -67,6 +67,7 @@ class Blockwise(Composite):
         assert out is not None
         return out
 
+    @switch("multiply", None)
     def vjp(self, g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
         if type(g) is not np.ndarray or local.modes.observer is not None:
             return super().vjp(g, out, inputs, needed)

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from autograd.composites.blocks import Blockwise, can_split
 from autograd.composites.closures import MutableError, fingerprint
+from autograd.composites.products import take_over_products
 from autograd.composites.schedule import kernel_for
 from autograd.core.tensor import Tensor
 from autograd.memory.ownership import data_to_save
-from autograd.modes import local, scope
+from autograd.modes import local, scope, switch
 from autograd.transforms.recompute import Composite, Formula
 
 if TYPE_CHECKING:
@@ -160,7 +161,9 @@ class _Call:
             return self.formula.function(*self.args, **self.kwargs)
         kernel = kernel_for(signature, entries, self._derived)
         if kernel is None or (results := kernel.run(self.arrays)) is None:
-            return self._on_numpy()  # which also raises the error of a check that has failed
+            with switch("multiply", None):  # its products will be part of its own kernel
+                return self._on_numpy()  # which also raises the error of a check that has failed
+        take_over_products()
         node = self._node(kernel, kernel.kind, results[0], kernel.is_tracked)
         node._layout = kernel.layout
         return node

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autograd.composites.products import take_over_products
 from autograd.composites.schedule import kernel_for
 from autograd.core.tensor import Tensor
 from autograd.memory.layout import layout_of
@@ -59,6 +60,7 @@ def update_on_kernel(
     kernel = kernel_for(tuple(signature), max(entries, _LEAST_WORK), derived)
     if kernel is None:
         return False
+    take_over_products()
     for x in targets:
         if not x._data.flags.c_contiguous:
             layout_of(x)  # which it keeps, for its views

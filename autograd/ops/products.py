@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd.core.op import Op, Primitive
+from autograd.modes import local
 from autograd.ops.batching import Mapped, align_batch_axes
 from autograd.ops.elementwise import add
 from autograd.ops.operands import Numeric, Shape, shape_of
@@ -38,17 +39,19 @@ def _rows(x: Numeric) -> Numeric:
 
 def _matmul_left(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
     g, left, right = _as_matrices(g, a, b)
-    return reshape(sum_to(g @ swapaxes(right, -1, -2), left.shape), a.shape)
+    return reshape(sum_to(matmul(g, swapaxes(right, -1, -2)), left.shape), a.shape)
 
 
 def _matmul_right(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
     g, left, right = _as_matrices(g, a, b)
     if right.ndim == 2:  # one product over the whole batch, not a sum of many
         g, left = _rows(g), _rows(left)
-    return reshape(sum_to(swapaxes(left, -1, -2) @ g, right.shape), b.shape)
+    return reshape(sum_to(matmul(swapaxes(left, -1, -2), g), right.shape), b.shape)
 
 
 def _matmul(a: Numeric, b: Numeric) -> Numeric:
+    if (multiply := local.modes.multiply) is not None and (out := multiply(a, b)) is not None:
+        return out
     try:
         return np.matmul(a, b)
     except ValueError:

@@ -361,7 +361,9 @@ def _picked(
         spread = where(chosen.any(axis, keepdims=True), log_y, 0.0) / log_y.shape[axis]
         terms = (1 - smoothing) * terms + smoothing * spread
     if reduction == "mean":
-        return narrowed(widened(terms).sum() / -widened(shares).sum(), terms)
+        count = -widened(shares).sum()
+        count = count if isinstance(count, Tensor) else count.item()  # which an op takes faster
+        return narrowed(widened(terms).sum() / count, terms)
     return reduced(-terms.sum(axis), reduction)
 
 

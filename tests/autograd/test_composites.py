@@ -98,6 +98,17 @@ def test_what_ops_do_not_describe_runs_op_by_op(kernels_at_once):
     assert composite(lambda x: x * x)(Value(3.0)).data == 9.0
 
 
+@pytest.mark.parametrize(
+    "view", [lambda x: x.T, lambda x: x[1:, ::2], lambda x: autograd.broadcast_to(x[0], (3, 7))]
+)
+def test_a_kernel_reads_views_in_place_also_for_ops_on_numpy(kernels_at_once, view):
+    def f(x):
+        return x.cumsum(0).sin() * x
+
+    out = agree(lambda x: composite(f)(view(x)), lambda x: f(view(x)), tracked(5, 7))
+    assert isinstance(out.op, Kernel)
+
+
 def test_a_later_write_does_not_change_the_gradient(kernels_at_once):
     x = tracked(6)
     array, expected = x.data, 2 * x.numpy()

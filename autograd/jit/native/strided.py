@@ -8,13 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from autograd.core.tensor import Tensor
 from autograd.jit.native.builder import Builder
 from autograd.jit.native.executable import Executable
-from autograd.jit.native.ir import Buffer, BufferView, Group
+from autograd.jit.native.ir import Buffer, BufferView, Group, Task
 from autograd.jit.native.memory import untouched
+from autograd.jit.native.runtime import Stage
 from autograd.jit.program import Program, Slot
 from autograd.jit.record.cells import Cell
 from autograd.ops.operands import Shape, quiet
@@ -48,7 +50,7 @@ class StridedExecutable(Executable):
         in_c_order: Collection[int],
         in_place: bool,
     ) -> None:
-        self._strides, self._in_c_order = strides, in_c_order
+        self._strides, self._in_c_order, self._uses_numpy = strides, in_c_order, False
         # For each result: its shape in memory, its dtype, and the transpose that gives its shape.
         self._outputs: list[tuple[Shape, np.dtype[Any], Shape | None]] = []
         cells = [
@@ -58,8 +60,10 @@ class StridedExecutable(Executable):
         super().__init__(replace(program), cells)
         self._bytes, self.workspace = len(self.workspace), untouched(0)
         self._constants = [x for x in self.externals if isinstance(x, np.ndarray)]
-        if len(self.stages) > 1:
-            self.stages = [quiet(stage) for stage in self.stages]
+
+    def _numpy_stage(self, task: Task) -> Stage:
+        self._uses_numpy = True
+        return quiet(super()._numpy_stage(task))
 
     def _external(self, key: Slot | int | NDArray[Any], slot: Slot) -> BufferView:
         view = super()._external(key, slot)
@@ -96,9 +100,12 @@ class StridedExecutable(Executable):
         with _Shared.lock:
             if len(_Shared.workspace) < self._bytes:
                 _Shared.workspace = untouched(self._bytes)
+            workspace = _Shared.workspace
+            if self._uses_numpy:  # which needs plain blocks of memory, and may call other kernels
+                arrays, workspace = [_span(x) for x in arrays], untouched(self._bytes)
             for i, number in enumerate(numbers):
                 self.numbers[i] = number
-            everything = (self.arena, _Shared.workspace, *self._constants, *arrays, *results)
+            everything = (self.arena, workspace, *self._constants, *arrays, *results)
             for stage in self.stages:
                 if stage(everything):
                     return None
@@ -106,3 +113,9 @@ class StridedExecutable(Executable):
             x if back is None else x.transpose(back)
             for x, (_, _, back) in zip(results, self._outputs, strict=True)
         ]
+
+
+def _span(x: NDArray[Any]) -> NDArray[Any]:
+    """The memory from the first entry of `x` to its last, as a vector."""
+    last = sum((n - 1) * stride for n, stride in zip(x.shape, x.strides, strict=True))
+    return as_strided(x, (1 + last // x.itemsize,), (x.itemsize,))

@@ -122,6 +122,19 @@ def test_a_jacobian_maps_the_formula_of_a_kernel(name, monkeypatch):
     assert_allclose(ours, jacobian(x), 1e-9, 1e-12)
 
 
+def test_products_join_a_run_that_has_kernels(monkeypatch):
+    def function(a, b):
+        return F.gelu(a) @ b.mT
+
+    rng = np.random.default_rng(4)
+    arrays = [0.1 * rng.normal(size=shape) for shape in [(2, 70, 65), (67, 65)]]
+    _, results = derivatives(function, arrays)
+    assert sum(kernel.name == "matmul" for kernel in schedule._cache.values() if kernel) >= 3
+    without_llvmlite(monkeypatch)
+    for ours, theirs in zip(results, derivatives(function, arrays)[1], strict=True):
+        assert_allclose(ours, theirs, 0, 1e-11 * abs(theirs).max())
+
+
 def test_a_broken_key_does_not_reach_earlier_queries():
     q, k, v = np.random.default_rng(2).normal(size=(3, 2, 10, 4))
     expected = attend(is_causal=True)(q, k, v).numpy()
