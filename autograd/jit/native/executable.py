@@ -20,7 +20,7 @@ from autograd.jit.native.host import HOST, KERNEL_SCRATCH, SCRATCH_BYTES
 from autograd.jit.native.indexing import RowMover
 from autograd.jit.native.ir import REDUCTIONS, Buffer, BufferView, Group, Task
 from autograd.jit.native.lower import DTYPES, lower
-from autograd.jit.native.memory import private, untouched
+from autograd.jit.native.memory import private, trim_heap, untouched
 from autograd.jit.native.memory_plan import WORKSPACE, place, rounded_bytes
 from autograd.jit.native.products import Product
 from autograd.jit.native.runtime import Arrays, Stage, runtime
@@ -31,6 +31,7 @@ from autograd.modes import local
 from autograd.ops import elementwise
 
 _WORTH_THREADS = 50_000  # cycles; less does not pay for moving the data to another core
+_LARGE_WORKSPACE = 1 << 25  # bytes
 _NAMES = {
     "dot": "product over {}",
     "transpose": "transposing copy of {}",
@@ -112,10 +113,20 @@ class Executable:
         self.is_serial = not self.is_threaded and all(task.kind != "numpy" for task in firsts)
         if self.is_serial and _may_flush(program, cells):
             self.stages = [runtime().flushing(stage) for stage in self.stages]
+        self._is_rested = True
+        if len(self.workspace) > _LARGE_WORKSPACE:
+            self.stages.insert(0, self._make_room)
 
     def rest(self) -> None:
         """Give the workspace's memory back until the next call."""
-        self.workspace = untouched(len(self.workspace))
+        self.workspace, self._is_rested = untouched(len(self.workspace)), True
+
+    def _make_room(self, arrays: Arrays) -> bool:
+        """Before the workspace fills, give back the memory of the recorded calls."""
+        if self._is_rested:
+            self._is_rested = False
+            trim_heap()
+        return False
 
     def _external(self, key: Slot | int | NDArray[Any], slot: Slot) -> BufferView:
         self.externals.append(key)

@@ -43,6 +43,8 @@ def matmul(builder: Builder, out: Slot, a: BufferView, b: BufferView) -> BufferV
     # better transposed once, since it may be used again, as in a recurrent layer.
     if b.strides[-1] != 1 and (b.strides[-2] != 1 or b.size <= _SMALL):
         b = builder.contiguous(b)
+    if a.strides[-1] != 1 and n >= 3 * m and m * k > 8 * _SMALL:
+        a = builder.contiguous(a)  # as in a weight's gradient: each block of b would pack it again
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     result, space = BufferView.new((*batch, m, n), out.dtype), (*batch, m, n, k)
     builder.dot(

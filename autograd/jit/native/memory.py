@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -40,3 +41,9 @@ def untouched(count: int) -> NDArray[np.uint8]:
     """Aligned bytes, which take no memory until they are used. NumPy asks for huge pages."""
     block = np.empty(count + ALIGNMENT, np.uint8)
     return block[-block.ctypes.data % ALIGNMENT :][:count]
+
+
+def trim_heap() -> None:
+    """Give freed memory back to the system. glibc keeps all that lies below a block in use."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(ctypes.c_size_t(0))
