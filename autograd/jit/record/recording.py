@@ -71,6 +71,10 @@ class TensorRecording(Recording):
         self.refusal = call.arguments.refusal or self.refusal or _shared_memory(call)
         if VARIABLE in call.watch.identities:
             self.signature += call.arguments.identity_guards()
+        is_large = call.journal.stored and call.journal.memory.is_needed
+        is_traced = call.recorder is None or call.recorder.needs_dry_run
+        if is_large and (self.refusal.may_be_setup if self.refusal else is_traced):
+            call.result = mapped(_without_graph, call.result)  # another large graph will follow
         if self.refusal:
             return
         try:
@@ -218,8 +222,6 @@ def _traced(call: Call, wants_graph: bool, compares: bool) -> StepRecorder:
     """The recorder of a dry run on tracers, whose outcome agrees with the real call's."""
     tensors = [x for x in call.journal.before if isinstance(x, Tensor)]
     bases = [x for x in tensors if not has_base(x)]
-    if call.journal.stored and call.journal.memory.is_needed:  # make room for the second graph
-        call.result = mapped(_without_graph, call.result)
     expected = _outcome(call.result, tensors, bases)
 
     def run(journal: Journal) -> StepRecorder:
