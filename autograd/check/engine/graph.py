@@ -1,6 +1,7 @@
 """This engine's graphs as functions to check: one op alone, and the gradient of any graph."""
 
 import copy
+import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -34,8 +35,14 @@ from autograd.modes import switch
 from autograd.ops.operands import dtype_of, like_numpy, shape_of
 from autograd.support import trees
 
-# Joins any number of outputs under one root, and hands each its upstream gradient.
-_outputs = Op("outputs", lambda *ys, upstream: 0.0, vjp=lambda *_, upstream: upstream)
+
+class _Root(Op):
+    """Joins any number of outputs under one root, and hands each its upstream gradient."""
+
+    builtin = True  # so that the engine passes complex gradients on unconjugated
+
+
+_outputs = _Root("outputs", lambda *ys, upstream: 0.0, vjp=lambda *_, upstream: upstream)
 
 
 def in_float64(data: Any) -> Any:
@@ -240,13 +247,15 @@ class IsolatedOp(GraphFunction):
 class NodeCall(OpCall):
     """The call of an op that made a node."""
 
-    op: Op
     node: Node
 
     def __init__(self, node: Node, positions: Sequence[int] = ()) -> None:
         assert node.op is not None
         self.node, self.positions = node, positions
-        self.op, self.name, self.pure = node.op, node.op.name, node.op.pure
+        self._op, self.name, self.pure = node.op, node.op.name, node.op.pure
+        # On complex numbers, each call records a copy of the op, with wrappers around its rules.
+        rules = [inspect.unwrap(rule) for rule in (*node.op.rules, node.op.vjp) if rule]
+        self.op = node.op if node.op.builtin else (self.name, *map(id, (node.op.forward, *rules)))
         self.forward, self.builtin = node.op.forward, node.op.builtin
 
     @property
@@ -262,10 +271,10 @@ class NodeCall(OpCall):
         return IsolatedOp(self.node, positions)
 
     def rule(self, position: int) -> tuple[str, Rule | None]:
-        return f"the rule of op {self.name!r}", self.op.vjp or self.op.rules[position]
+        return f"the rule of op {self.name!r}", self._op.vjp or self._op.rules[position]
 
     def input_name(self, position: int) -> str:
-        rule = self.op.rules[position] if self.op.rules else None
+        rule = self._op.rules[position] if self._op.rules else None
         return parameter_names(rule, position + 3)[-1]  # it comes after g and out
 
     def rule_calls(self) -> list[OpCall]:

@@ -65,11 +65,8 @@ def _kind(x: Any) -> str:
     if isinstance(x, Node):
         return dtype_of(x).kind
     if isinstance(x, int | float | complex) or hasattr(x, "__array__"):
-        try:
+        with suppress(TypeError):  # it holds text or objects
             return as_array(x).dtype.kind
-        except TypeError:
-            if np.iscomplexobj(x):
-                raise
     return ""
 
 

@@ -272,7 +272,7 @@ def strides(library, rng, faulty):
 
 
 def conjugate(library, rng, faulty):
-    """PyTorch's rules take the conjugate of the slope, and JAX's do not."""
+    """PyTorch's rules take the conjugate of the slope, and those of JAX and this engine do not."""
     m, takes_conjugate = library.m, isinstance(library, PyTorch) != faulty
 
     def backward(g, out, z):
@@ -296,7 +296,7 @@ SCENARIOS = {
     "an iterative solver": (solver, GRAPHS),
     "a forward-mode rule": (forward_rule, ["PyTorch", "JAX"]),
     "a non-contiguous gradient": (strides, ["PyTorch"]),
-    "a complex rule": (conjugate, ["PyTorch", "JAX"]),
+    "a complex rule": (conjugate, GRAPHS),
 }
 
 

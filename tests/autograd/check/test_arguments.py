@@ -104,7 +104,7 @@ def test_it_works_under_no_grad_and_around_a_transform():
         ((lambda x: x > 0, 1.0), {}, ValueError, "no floating-point number"),
         ((lambda x: None, 1.0), {}, ValueError, "no floating-point number"),
         ((Value(1.0) * 2,), {}, TypeError, "needs a function"),
-        ((autograd.sin, 1j), {}, TypeError, "complex"),
+        ((autograd.sin, 1j), {"expected": np.cos}, TypeError, "complex"),
         ((autograd.sin, 1.0), {"order": 3}, ValueError, "order must be 1 or 2"),
         ((autograd.sin, 1.0), {"step": 0}, ValueError, "step must be"),
         ((autograd.sin, 1.0), {"rtol": -1}, ValueError, "rtol and atol"),
@@ -254,3 +254,12 @@ def test_tensors_and_modules_of_glassgrad_torch_are_this_engines(monkeypatch):
     assert gradcheck(lambda x: wrong(x).max(1)[0], x, raise_on_failure=False).culprits == ["wrong"]
     assert gradcheck(lambda x: (x + (x.round() - x).detach()).sin(), x, inexact="detach")
     assert layer.weight.dtype == x.dtype == torch.float32 and not x.requires_grad
+
+
+def test_complex_inputs_parameters_and_outputs():
+    z, w = X[0] + 1j * X[1], Tensor(X[2] * 1j, requires_grad=True, dtype=np.complex64)
+    report = gradcheck(lambda z, x, c: (z * w * x).exp() * abs(z) * c, z, X[3], 2j, order=2)
+    assert report and report.checked == ["z", "x", "c", "w"] and w.dtype == np.complex64
+    (fault,) = gradcheck(lambda z: wrong(wrong(z)), z, raise_on_failure=False).faults
+    assert (fault.op, fault.calls) == ("wrong", 2)
+    assert np.allclose(autograd.numerical_grad(lambda z: (abs(z) ** 2).sum())(z), 2 * z)
