@@ -45,7 +45,7 @@ class OpCall:
     forward: Rule | None  # the function that gives the op's value
     builtin = False  # it is one of this engine's own ops
     pure = False  # it cannot keep state between calls
-    may_hold_tracers = False  # its rule may close over values that die with the function's call
+    may_need_caller = False  # a right rule may raise when it runs outside the function
     has_jvp = False  # it has a forward-mode rule
 
     @property

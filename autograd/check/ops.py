@@ -123,7 +123,7 @@ class OpChecker:
         except Exception as error:  # a rule that raises is as wrong as one that miscalculates
             if call.builtin and _has_gradient_nearby(function):  # as at equal eigenvalues
                 self.remarks.refused[call] = error
-            elif order == 1 and call.may_hold_tracers and self._caller_has_gradient():
+            elif order == 1 and call.may_need_caller and self._caller_has_gradient():
                 self.remarks.unchecked.append(call)
                 self.count -= 1
             else:

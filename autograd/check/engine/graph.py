@@ -257,6 +257,7 @@ class NodeCall(OpCall):
         rules = [inspect.unwrap(rule) for rule in (*node.op.rules, node.op.vjp) if rule]
         self.op = node.op if node.op.builtin else (self.name, *map(id, (node.op.forward, *rules)))
         self.forward, self.builtin = node.op.forward, node.op.builtin
+        self.may_need_caller = self.builtin  # complex eigenvectors refuse a random `g`
 
     @property
     def site(self) -> str:

@@ -146,7 +146,7 @@ class CustomCall(OpCall):
 
     recorder: Recorder
     pure = True  # as JAX requires
-    may_hold_tracers = True
+    may_need_caller = True  # it may close over tracers
 
     def __init__(
         self,

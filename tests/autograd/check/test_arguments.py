@@ -263,3 +263,8 @@ def test_complex_inputs_parameters_and_outputs():
     (fault,) = gradcheck(lambda z: wrong(wrong(z)), z, raise_on_failure=False).faults
     assert (fault.op, fault.calls) == ("wrong", 2)
     assert np.allclose(autograd.numerical_grad(lambda z: (abs(z) ** 2).sum())(z), 2 * z)
+
+
+def test_complex_eigenvectors_are_checked_as_part_of_the_whole():
+    report = gradcheck(lambda a: abs(np.linalg.eigh(a + a.conj().T)[1]), X[:3] + 1j * X[3:])
+    assert report and "cannot run alone: 'eigenvectors'" in report.notes[0]
