@@ -1,7 +1,7 @@
 """The few hooks that `nn` needs beyond the public names. They may change in any release."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,9 @@ from autograd.support.console import console_safe
 from autograd.support.exports import lazy_names, public_names
 from autograd.support.files import write_whole
 from autograd.support.site import is_library, user_line, warn
+
+if TYPE_CHECKING:
+    from autograd.jit.static import StaticStep
 
 __all__ = [
     "Observer",
@@ -66,6 +69,7 @@ __all__ = [
     "refuse_tracked",
     "require_within",
     "setting",
+    "static_step",
     "trees",
     "update_on_kernel",
     "user_line",
@@ -163,6 +167,13 @@ def losses(step: Callable[..., Tensor], batches: Iterable[tuple[Any, ...]]) -> I
     """
     faster: Callable[[Any], Iterator[float]] | None = getattr(step, "_losses", None)
     return faster(batches) if faster else (step(*batch).item() for batch in batches)
+
+
+def static_step(function: Callable[..., Sequence[Tensor]]) -> "StaticStep":
+    """A step whose program the process shares. `StaticStep` says what the caller must promise."""
+    from autograd.jit.static import StaticStep  # the compiler loads on first use
+
+    return StaticStep(function)
 
 
 def flushing_subnormals() -> switch:

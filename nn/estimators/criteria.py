@@ -1,8 +1,8 @@
 """What the estimators minimise. Each loss gives one number for each row of scores `z`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from autograd import Tensor
+from autograd import Tensor, extend
 from nn import functional as F
 from nn.functional.common import folded
 
@@ -57,3 +57,12 @@ def l2_penalty(weights: Sequence[Tensor], strength: float) -> Tensor:
     first, *others = [w.square().sum() for w in weights]
     penalty: Tensor = 0.5 * strength * sum(others, first)
     return penalty
+
+
+def penalty(
+    measure: Callable[[Sequence[Tensor], float], Tensor],
+    weights: Sequence[Tensor],
+    settings: Mapping[str, float],
+) -> Tensor:
+    """The `measure` of the weights. As a setting, its strength is not built into a program."""
+    return measure(weights, extend.setting(settings, "strength"))

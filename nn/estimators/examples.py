@@ -13,6 +13,7 @@ from autograd import Tensor, extend
 from nn.estimators.inputs import Array, Rows
 from nn.estimators.sparse import ByRowNumber, SparseRows, forward
 from nn.module import Module
+from nn.training.data import StaticData
 
 if TYPE_CHECKING:
     from nn.estimators.learner import Learner
@@ -101,11 +102,15 @@ class Examples(TrainingSet):
         return self[~held], self[held]
 
     def fit_arguments(self, learner: Learner) -> dict[str, Any]:
-        targets = {"y": learner._targets(self), "sample_weight": learner._loss_weights(self)}
+        y, weights = learner._targets(self), learner._loss_weights(self)
+        targets = {"y": y, "sample_weight": weights}
         if isinstance(self.X, SparseRows):  # no two batches have the same graph to compile
             model = ByRowNumber(learner.module_, self.X)
             return {"model": model, "X": np.arange(len(self)), "compile": False, **targets}
-        return {"model": learner.module_, "X": self.X, "compile": learner.compile, **targets}
+        arguments = {"model": learner.module_, "compile": learner.compile}
+        if callable(learner.learning_rate) or not extend.is_library(type(learner)):
+            return arguments | {"X": self.X, **targets}  # the user's code runs between the epochs
+        return arguments | {"X": StaticData(self.X, y, weights, None, learner._likely_epochs())}
 
     def mean_loss(self, learner: Learner, module: Module) -> Tensor:
         X = self.X if isinstance(self.X, SparseRows) else self.X.astype(learner._dtype)

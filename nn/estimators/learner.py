@@ -128,6 +128,10 @@ class Learner(Estimator):
         """The factor of the mean loss in `partial_fit`, where heavier rows take longer steps."""
         return examples.total_weight() / len(examples)
 
+    def _likely_epochs(self) -> int:
+        """How many epochs a fit is expected to last if it may stop early, to plan compiling by."""
+        return 10
+
     def _train(self, examples: TrainingSet, partial: bool) -> History:
         """Train `module_`. After Ctrl-C this returns too, with a history that says so."""
         return solvers.Solver(self, examples, partial).run()
@@ -345,8 +349,8 @@ class Learner(Estimator):
     def _penalty(self, total_weight: float) -> Callable[[], Tensor] | None:
         strength = 0.0 if self.penalty is None else float(self._strength(total_weight))
         measure = criteria.l1_penalty if self.penalty == "l1" else criteria.l2_penalty
-        weights = [layer.weight for layer in self._layers()]
-        return functools.partial(measure, weights, strength) if strength else None
+        weights, settings = [layer.weight for layer in self._layers()], {"strength": strength}
+        return functools.partial(criteria.penalty, measure, weights, settings) if strength else None
 
     def loss(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Tensor:
         """What training minimises, with these rows as one batch: their mean loss, plus the penalty.

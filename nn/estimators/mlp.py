@@ -118,6 +118,10 @@ class Network(Learner):
     def _penalised_weight(self, examples: TrainingSet, batch_size: int) -> float:
         return examples.total_weight() / len(examples) * batch_size
 
+    def _likely_epochs(self) -> int:
+        # Small steps go on lowering the training loss for long, so the test of `tol` is met late.
+        return 10 if self.early_stopping or self.solver == "lbfgs" else 200
+
     def _loss_scale(self, examples: TrainingSet) -> float:
         # scikit-learn's networks divide by the sum of the sample weights.
         return examples.total_weight() / examples.total_weight(with_classes=False)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -179,6 +181,27 @@ class Dataset:
         return max(1, CHUNK_BYTES // max(row_bytes, 1))
 
 
+class Stacked(Sequence[Batch]):
+    """Equally shaped batches, which lie along the first axis of `arrays`."""
+
+    def __init__(self, arrays: Batch) -> None:
+        self.arrays = arrays
+
+    def __len__(self) -> int:
+        return len(self.arrays[0])
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._first if index == 0 else tuple(x[index] for x in self.arrays)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return chain([self._first], zip(*(x[1:] for x in self.arrays), strict=True))
+
+    @cached_property
+    def _first(self) -> Batch:
+        """Always the same arrays, by which L-BFGS knows that it has seen the batch."""
+        return tuple(x[0] for x in self.arrays)
+
+
 class Source(ABC):
     """What the training loop reads: the batches of an epoch.
 
@@ -251,7 +274,7 @@ class Batches(Source):
         self.size = min(size or len(data), len(data))
         self._joins_last = avoid_single_row and len(data) % self.size == 1
         self.steps = self._count = math.ceil(len(data) / self.size) - self._joins_last
-        self._whole: list[Batch] = []
+        self._whole: Stacked | None = None
 
     def __len__(self) -> int:
         return self._count
@@ -267,7 +290,7 @@ class Batches(Source):
     def chunks(self) -> Iterator[Chunk]:
         data, size, rows = self.data, self.size, self.data.rows
         if len(self) == 1:  # the order of rows means nothing in a single batch
-            self._whole = self._whole or [data.gather(rows)]
+            self._whole = self._whole or Stacked(tuple(x[None] for x in data.gather(rows)))
             yield rows[None], self._whole
             return
         if self.shuffle:
@@ -277,4 +300,4 @@ class Batches(Source):
         count = min(max(1, data.rows_per_chunk() // size), CHUNK_BATCHES)
         runs = [table[start : start + count] for start in range(0, full, count)]
         for run in [*runs, rest[None]] if len(rest) else runs:
-            yield run, list(zip(*data.gather(run), strict=True))
+            yield run, Stacked(data.gather(run))

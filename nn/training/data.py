@@ -42,6 +42,8 @@ class Plan(NamedTuple):
     Attributes:
         in_order: the training rows again, in batches that suit measuring.
         classes: the text labels of y, if it has any, in the order of their indices.
+        likely_epochs: how long a run that may stop early is expected to last.
+        is_static: whether the caller promises that only data and rates change between steps.
     """
 
     objective: Objective
@@ -49,6 +51,8 @@ class Plan(NamedTuple):
     in_order: Source
     held_out: Source | None
     classes: list[str] | None = None
+    likely_epochs: int = 10
+    is_static: bool = False
 
     def require_passes(self, epochs: int, measured: bool) -> None:
         """Refuse an iterator that would be read twice. `measured` rows are read once more."""
@@ -127,6 +131,17 @@ class LocalData(Data):
             checks = Batches(held_out, rows, shuffle=False)
         checks.require_finite("the validation ")
         return Plan(objective, training, in_order, checks, classes)
+
+
+@dataclass
+class StaticData(LocalData):
+    """The rows of an estimator, which runs no code of the user's that could change its model."""
+
+    likely_epochs: int
+
+    def plan(self, model: Module, loss: Loss, parameters: list[Tensor], batching: Batching) -> Plan:
+        plan = super().plan(model, loss, parameters, batching)
+        return plan._replace(likely_epochs=self.likely_epochs, is_static=True)
 
 
 def fraction(validation: Validation) -> float | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from autograd import Tensor, extend
 from nn.module import Module
-from nn.training.batches import Array, Batch, Source
+from nn.training.batches import Array, Batch, Source, Stacked
 from nn.training.interrupts import Interrupts
 from nn.training.progress import Progress
 
@@ -21,6 +21,24 @@ AfterStep = Callable[[float, Array], object]
 Auto = bool | Literal["auto"]
 
 NOTHING_COUNTS = "no label counts for the loss: each is its ignore_index, or has a weight of 0"
+
+
+class ManySteps:
+    """A step that can also train on many batches in one call. `run` is a `StaticStep`'s."""
+
+    def __init__(self, run: Callable[[Sequence[Array]], list[Array]]) -> None:
+        self.run = run
+
+    def __call__(self, *batch: Array) -> Tensor:
+        return extend.constant(self.run([x[None] for x in batch])[0][0, ...])
+
+    def losses(self, stacked: Sequence[Array]) -> Iterator[list[float]]:
+        """Train on the batches along the first axis of the arrays, and give the losses in runs."""
+        while True:
+            yield (losses := self.run(stacked)[0].tolist())
+            if len(losses) == len(stacked[0]):
+                return
+            stacked = [x[len(losses) :] for x in stacked]
 
 
 def require_count(name: str, number: object, least: int = 1) -> None:
@@ -148,20 +166,23 @@ class Loop:
     def _steps(self, rows: Array, chunk: Sequence[Batch]) -> list[Any]:
         """Train on a run of equally shaped batches, and return the loss of each."""
         step, after_step = self.step_for(self.epoch, chunk[0]), self.after_step
-        results: Iterable[Any]
-        if self.is_scalar and after_step is None:  # no user code runs between the steps
-            results = extend.losses(step, chunk)
+        results: Iterable[Sequence[Any]]  # the losses of the steps between two looks at Ctrl-C
+        if after_step is not None or not self.is_scalar:
+            each = map(Tensor.item if self.is_scalar else Tensor.numpy, starmap(step, chunk))
+            results = zip(each)
+        elif isinstance(step, ManySteps) and isinstance(chunk, Stacked):
+            results = step.losses(chunk.arrays)
         else:
-            results = map(Tensor.item if self.is_scalar else Tensor.numpy, starmap(step, chunk))
+            results = zip(extend.losses(step, chunk))
         ctrl_c, bar, done, now = self.ctrl_c, self.bar, self.history._steps, time.monotonic
         last = (self.epoch + 1) * (self.batches.steps or 0)
         has_bar = bar.due < math.inf
         losses: list[Any] = []
         try:
-            for loss in results:
-                losses.append(loss)
+            for latest in results:
+                losses += latest
                 if after_step is not None:
-                    after_step(loss, rows[len(losses) - 1])
+                    after_step(losses[-1], rows[len(losses) - 1])
                 if has_bar and now() >= bar.due:
                     bar.show(self.epoch, done + len(losses))
                 if ctrl_c.pressed and done + len(losses) != last:  # a whole epoch is recorded first

@@ -3,10 +3,10 @@
 import functools
 import inspect
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import autograd
-from autograd import Op, Tensor, topological_order
+from autograd import Op, Tensor, topological_order, zeros_like
 from autograd.extend import (
     as_tensor,
     constant,
@@ -14,13 +14,14 @@ from autograd.extend import (
     is_library,
     peek,
     private_generator,
+    static_step,
     warn,
 )
 from nn.module import Module
 from nn.optim import LBFGS, Optimizer, clip_grad_norm_
 from nn.training.batches import Array, Batch, Source
 from nn.training.data import Plan
-from nn.training.loop import Auto, Step, StepFor, mode, require_auto
+from nn.training.loop import Auto, ManySteps, Step, StepFor, mode, require_auto
 from nn.training.objective import Penalty
 
 # Rough costs in seconds, which decide only when to compile. They are constants, and not
@@ -71,8 +72,34 @@ def training_steps(
         epochs=epochs,
         repeats=lbfgs.param_groups[0]["max_iter"] if lbfgs else 1,
         open_ended=open_ended,
+        likely_epochs=plan.likely_epochs,
+        static=static_forms(step, optimizer) if plan.is_static else None,
     )
     return quasi_newton(objective.model, lbfgs, step_for) if lbfgs else step_for
+
+
+def static_forms(step: Step, optimizer: Optimizer) -> Callable[[], tuple[Step, Step]]:
+    """A function that gives `step` as a shared program: run on NumPy, and run natively."""
+    parameters = optimizer._parameters() if isinstance(optimizer, LBFGS) else []
+
+    def results(*batch: Tensor) -> list[Tensor]:
+        loss = step(*batch)
+        return [loss, *(zeros_like(p) if p.grad is None else p.grad for p in parameters)]
+
+    def with_gradients(run: Callable[[list[Array]], list[Array]], *batch: Array) -> Tensor:
+        loss, *gradients = run([x[None] for x in batch])
+        for p, gradient in zip(parameters, gradients, strict=True):
+            p.grad = constant(gradient[0])
+        return constant(loss[0, ...])
+
+    def forms() -> tuple[Step, Step]:
+        shared = static_step(results)
+        slow, fast = (functools.partial(shared.run, natively=x) for x in (False, True))
+        if parameters:
+            return functools.partial(with_gradients, slow), functools.partial(with_gradients, fast)
+        return ManySteps(slow), ManySteps(fast)
+
+    return forms
 
 
 def is_ours(part: object) -> bool:
@@ -108,13 +135,16 @@ def eager_or_compiled(
     epochs: int,
     repeats: int = 1,
     open_ended: bool,
+    likely_epochs: int = 10,
+    static: Callable[[], tuple[Step, Step]] | None = None,
 ) -> StepFor:
     """`step` or its compiled form, for each epoch and shape of batch. Both take arrays.
 
     On "auto", the `model` and the other `parts` of the step must be the library's own. The work is
     judged by the graph of `forward(*batch)`, with `repeats` steps on each batch. A run that is
-    `open_ended` may stop long before its plan, so it is expected to last only ten epochs, or five
-    times as long as it has lasted so far.
+    `open_ended` may stop long before its plan, so it is expected to last only `likely_epochs`, or
+    five times as long as it has lasted so far. If all is the library's own, the two forms that
+    `static` gives take the places of the eager and the compiled step.
     """
     require_auto("compile", choice)
     if choice != "auto" and choice and batches.is_remote:
@@ -129,24 +159,30 @@ def eager_or_compiled(
     def eager(*batch: Array) -> Tensor:
         return step(*map(constant, batch))
 
+    modules = model.modules()
+    all_ours = functools.cache(lambda: all(is_ours(x) for x in (model, *parts) if x is not None))
+    is_long = choice != "auto" or repeats * (batches.steps or 0) * epochs >= FEWEST_STEPS
+    slow: Step = eager
+    if static and choice and is_long and all_ours() and not any(m._hooks for m in modules):
+        slow, fast = static()
+        compiled = functools.cache(lambda: fast)
+
     def start_for(batch: Batch) -> float:
         if choice != "auto":
             return 0 if choice else math.inf
         steps = repeats * batches.steps_like(batch)
-        if steps * epochs < FEWEST_STEPS or not all(
-            is_ours(part) for part in (model, *parts) if part is not None
-        ):
+        if steps * epochs < FEWEST_STEPS or not all_ours():
             return math.inf
         # The trial must move no running statistic and no generator.
         with mode(model, training=False), private_generator(0):
             epochs_to_pay = steps_to_pay(forward(*map(constant, batch))) / steps
-        start = epochs_to_pay // 4 if open_ended and epochs_to_pay > 10 else 0
+        start = epochs_to_pay // 4 if open_ended and epochs_to_pay > likely_epochs else 0
         return start if epochs - start >= epochs_to_pay else math.inf
 
     def step_for(epoch: int, batch: Batch) -> Step:
         if (shape := batch[0].shape) not in starts:
             starts[shape] = start_for(batch)
-        return compiled() if epoch >= starts[shape] else eager
+        return compiled() if epoch >= starts[shape] else slow
 
     return step_for
 

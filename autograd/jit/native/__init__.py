@@ -18,6 +18,7 @@ from autograd.jit.native.isolation import isolated
 
 if TYPE_CHECKING:
     from autograd.jit.native.executable import Executable
+    from autograd.jit.native.repeat import Repeat
     from autograd.jit.native.scan import LoopStage, Scan
     from autograd.jit.native.strided import StridedExecutable
     from autograd.jit.program import Program, Slot
@@ -96,6 +97,17 @@ def build_scan(
         return Scan
 
     return isolated(load)(body, form).stage(length, given)
+
+
+def build_repeat(program: Program, cells: Sequence[Cell], batched: int) -> Repeat:
+    """Compile a step that is run on many batches a call. See `repeat.Repeat` for the arguments."""
+
+    def load() -> type[Repeat]:
+        from autograd.jit.native.repeat import Repeat
+
+        return Repeat
+
+    return isolated(load)(program, cells, batched)
 
 
 def build_tape(tape: Tape) -> Callable[[Registers], None] | None:
