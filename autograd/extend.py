@@ -169,11 +169,11 @@ def losses(step: Callable[..., Tensor], batches: Iterable[tuple[Any, ...]]) -> I
     return faster(batches) if faster else (step(*batch).item() for batch in batches)
 
 
-def static_step(function: Callable[..., Sequence[Tensor]]) -> "StaticStep":
+def static_step(function: Callable[..., Sequence[Tensor]], sets_up: bool) -> "StaticStep":
     """A step whose program the process shares. `StaticStep` says what the caller must promise."""
     from autograd.jit.static import StaticStep  # the compiler loads on first use
 
-    return StaticStep(function)
+    return StaticStep(function, sets_up)
 
 
 def flushing_subnormals() -> switch:

@@ -2,9 +2,18 @@
 
 import typing
 
-from autograd.jit.compiled import *
-from autograd.jit.errors import *
-from autograd.support import exports
+from autograd.jit.errors import CompileError, CompileWarning
 
-if not typing.TYPE_CHECKING:
-    __all__ = exports.public_names(globals())
+__all__ = ["CompileError", "CompileWarning", "compile"]
+
+if typing.TYPE_CHECKING:
+    from autograd.jit.compiled import compile
+else:
+
+    def __getattr__(name):
+        """`compile` and its guards load on first use. Estimators and kernels do without them."""
+        if name != "compile":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from autograd.jit.compiled import compile
+
+        return compile

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from autograd.core.backward import sweep
 from autograd.core.tensor import Tensor
 from autograd.jit import native
 from autograd.jit.errors import Reason
-from autograd.jit.native import layout
 from autograd.jit.program import simplified
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.tracers import Number
@@ -28,12 +26,6 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 Update = Callable[[Sequence[Array], Sequence[Mapping[str, Any]]], bool]
 _MOST_BACKWARDS = 8  # kernels of one formula, which differ in the gradient's layout or targets
-
-
-@cache
-def can_build() -> bool:
-    """Whether the native back end works here."""
-    return native.missing_requirement() is None and not layout.mismatch()
 
 
 class _FormulaRecorder(Recorder):
@@ -175,7 +167,7 @@ def derive(
 
     The formula is recorded so many times, and has to give the same program each time.
     """
-    if not can_build() or not all(map(is_addressable, arrays)):
+    if not native.is_usable() or not all(map(is_addressable, arrays)):
         return None
     kind, first = max(inputs, key=lambda x: x._rank)._result_type, None
     for _ in range(recordings):
@@ -205,7 +197,7 @@ def derive_update(
     It takes the arrays and the `settings`, from which the formula reads with `extend.setting`,
     and tells whether it has run. There is none if the formula's ops do not describe it.
     """
-    if not can_build() or not all(map(is_addressable, arrays)):
+    if not native.is_usable() or not all(map(is_addressable, arrays)):
         return None
     recorder = _FormulaRecorder(Tensor, arrays, [False] * len(arrays))
     results = recorder.run(formula)

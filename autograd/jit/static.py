@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 
 from autograd.core.backward import HOOKS
 from autograd.core.tensor import Tensor
-from autograd.jit import backends, native
+from autograd.jit import native
 from autograd.jit.errors import Reason
 from autograd.jit.interpreter import on_numpy
 from autograd.jit.native.memory import Block, private_copy
-from autograd.jit.program import Program, Slot, frozen, simplified
+from autograd.jit.program import Program, Slot, Step, frozen, simplified
 from autograd.jit.record.cells import Cell
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.tracers import Number
@@ -114,6 +114,12 @@ class _Shared:
 _programs: dict[object, _Shared] = {}  # the most recently used come last
 
 
+def _key(step: Step) -> tuple[object, ...]:
+    """Like `Step.key`, but quicker. The shape of a slot follows from the steps before it."""
+    inputs = [x.number if type(x) is Slot else frozen(x) for x in step.inputs]
+    return step.op, step.output.number, frozen(step.options) if step.options else (), *inputs
+
+
 def _shared(program: Program, arrays: int, written: list[Slot]) -> _Shared:
     slots = [*program.inputs, *(step.output for step in program.steps)]
     if sum(x.dtype.itemsize * prod(x.shape) for x in slots) > MAX_KEPT_BYTES:
@@ -122,7 +128,7 @@ def _shared(program: Program, arrays: int, written: list[Slot]) -> _Shared:
         (arrays, local.modes.flush_subnormals, *program.inputs),
         (*written, None, *program.results),
         *((x, frozen(array)) for x, array in program.constants.items()),
-        *((step.key(), step.output) for step in program.steps),
+        *map(_key, program.steps),
     )
     _programs[key] = shared = _programs.pop(key, None) or _Shared(program, arrays, written)
     for oldest in list(_programs)[:-MAX_PROGRAMS]:
@@ -148,9 +154,16 @@ class _Replay:
     def on_numpy(self, batch: Sequence[Array]) -> list[Array]:
         """Take one step, unless an op raises, and give its results."""
         results = self.shared.on_numpy(*batch, *self._inputs())
+        try:
+            self._store(results)
+        except KeyboardInterrupt:  # which must not split an update
+            self._store(results)
+            raise
+        return results[len(self.written) :]
+
+    def _store(self, results: list[Array]) -> None:
         for tensor, new in zip(self.written, results, strict=False):
             tensor._data, tensor._copy_on_write = new, True
-        return results[len(self.written) :]
 
     def natively(self, batches: Sequence[Array]) -> list[Array]:
         for x in self.written:  # they are updated in place, which nothing else may see
@@ -168,12 +181,13 @@ class StaticStep:
     The caller promises that it runs the same ops whenever its batch has the same shapes and dtypes,
     and has no other effect. Between calls, only the data of tensors may change, and the numbers
     that are read by `extend.setting`. A replay sets no `.grad`, and NumPy's warnings are the
-    caller's to silence. A step that cannot be recorded runs eagerly.
+    caller's to silence. A step that cannot be recorded runs eagerly. So does the first call of
+    one that `sets_up` tensors for the later ones, such as an optimiser's state.
     """
 
-    def __init__(self, function: Callable[..., Sequence[Tensor]]) -> None:
+    def __init__(self, function: Callable[..., Sequence[Tensor]], sets_up: bool) -> None:
         self._function = function
-        self._is_new = True  # the first call may make tensors, such as an optimiser's state
+        self._sets_up = sets_up
         self._replays: dict[object, _Replay | None] = {}
 
     def run(self, batches: Sequence[Array], natively: bool) -> list[Array]:
@@ -186,21 +200,17 @@ class StaticStep:
         replay, modes = self._replays.get(kind), local.modes
         is_watched = modes.observer is not None or modes.differentiating or not modes.tracking
         if replay is not None and not is_watched:
-            if natively and self._has_native:
+            if natively and native.is_usable():
                 if len((results := replay.natively(batches))[0]):
                     return results
             else:
                 return [x[None] for x in replay.on_numpy([x[0, ...] for x in batches])]
-        if is_watched or self._is_new or kind in self._replays:  # after a failed check, it raises
-            self._is_new = False
+        if is_watched or self._sets_up or kind in self._replays:  # after a failed check, it raises
+            self._sets_up = False
             returned = self._function(*(Tensor._leaf(x[0, ...]) for x in batches))
         else:
             returned, self._replays[kind] = self._record(batches)
         return [x._data[None] for x in returned]
-
-    @cached_property
-    def _has_native(self) -> bool:
-        return backends.chosen("auto") == "native"
 
     def _record(self, batches: Sequence[Array]) -> tuple[Sequence[Tensor], _Replay | None]:
         recorder = _StaticRecorder()

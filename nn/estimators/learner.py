@@ -25,6 +25,7 @@ from nn.layers import Linear
 from nn.module import Module
 from nn.training import History
 from nn.training.batches import is_dask
+from nn.training.data import LIKELY_EPOCHS
 from nn.training.interrupts import Interrupts
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
@@ -130,7 +131,7 @@ class Learner(Estimator):
 
     def _likely_epochs(self) -> int:
         """How many epochs a fit is expected to last if it may stop early, to plan compiling by."""
-        return 10
+        return LIKELY_EPOCHS
 
     def _train(self, examples: TrainingSet, partial: bool) -> History:
         """Train `module_`. After Ctrl-C this returns too, with a history that says so."""

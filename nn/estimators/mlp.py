@@ -120,7 +120,7 @@ class Network(Learner):
 
     def _likely_epochs(self) -> int:
         # Small steps go on lowering the training loss for long, so the test of `tol` is met late.
-        return 10 if self.early_stopping or self.solver == "lbfgs" else 200
+        return super()._likely_epochs() if self.early_stopping or self.solver == "lbfgs" else 200
 
     def _loss_scale(self, examples: TrainingSet) -> float:
         # scikit-learn's networks divide by the sum of the sample weights.

@@ -224,11 +224,23 @@ class Perceptron(LinearClassifier):
         return self._winners(self._outputs(X))
 
     def _winners(self, z: Array) -> Array:
-        fires = (z >= 0 if self.sign_zero > 0 else z > 0).astype(np.int64)
-        if self._multilabel:
-            return fires
-        winners: Array = fires[:, 0] if z.shape[1] == 1 else z.argmax(1)
-        return winners
+        if z.shape[1] > 1 and not self._multilabel:
+            return np.asarray(z.argmax(1))
+        fires: Array = (z >= 0 if self.sign_zero > 0 else z > 0).astype(np.int64)
+        return fires if self._multilabel else fires[:, 0]
+
+    def _scores_of(self, X: Rows) -> Callable[[], Array]:
+        """A function that gives `_outputs(X)` for the weights of the moment, epoch after epoch."""
+        layer = self.module_
+        is_plain = isinstance(X, np.ndarray) and X.dtype == self._dtype and not layer._hooks
+        if not (is_plain and type(layer) is WeightedSum and extend.is_library(type(self))):
+            return lambda: self._outputs(X)
+        size = X.shape[1] * float(max(X.max(), -X.min()))
+        return lambda: self._outputs(X) if (z := layer._without_ties(X, size)) is None else z
+
+    def _likely_epochs(self) -> int:
+        # With several classes, some class is rarely separable, so the run ends only by stalling.
+        return super()._likely_epochs() * (1 if self._design["outputs"] == 1 else 2)
 
     def _optimizer(self) -> tuple[Optimizer, Callable[[], Tensor] | None]:
         """The optimiser, and the penalty to add to the loss of each step."""
@@ -245,7 +257,7 @@ class Perceptron(LinearClassifier):
         """(bias, w1, w2, ...) for each unit."""
         weight, bias = extend.peek(self.module_.weight), self.module_.bias
         first = np.zeros(len(weight), weight.dtype) if bias is None else extend.peek(bias)
-        weights = np.column_stack([first, weight])
+        weights = np.concatenate([first[:, None], weight], 1)
         return weights[0] if len(weights) == 1 else weights
 
     def _train(self, examples: TrainingSet, partial: bool) -> History:
@@ -261,12 +273,13 @@ class Perceptron(LinearClassifier):
                 f"would exceed {MOST_TRACED:,} numbers: lower max_iter, or use fewer rows"
             )
         pocket, traced, rows, count = EarlyStopping(None), [], [], 0
+        scores = self._scores_of(training.X)
 
-        def check_rows() -> tuple[float, bool]:
+        def check_rows(may_be_settled: bool = True) -> tuple[float, bool]:
             """The accuracy, and whether the rule has nothing left to correct."""
-            z = self._outputs(training.X)
+            z = scores()
             accuracy = Hits.of(self._winners(z), training.y, training.weights).score()
-            settled = not (mistakes(z, targets, self._tie) * targets).any()
+            settled = may_be_settled and not (mistakes(z, targets, self._tie) * targets).any()
             if self.keep_best:
                 pocket.step(-(accuracy + settled), self.module_)
             return accuracy, settled
@@ -282,10 +295,13 @@ class Perceptron(LinearClassifier):
 
         def review() -> tuple[float | None, bool]:
             nonlocal before
-            step, before = np.linalg.norm(self._weights() - before), self._weights()
+            now = self._weights()
+            step, before = np.linalg.norm(now - before), now
             # That is a pass over all rows, so it is made only where its answer is used.
             scored = self.keep_best or (self.tol is not None and not batch and held_out is None)
-            accuracy, settled = check_rows() if scored or step == 0 else (None, False)
+            accuracy, settled = None, False
+            if scored or step == 0:
+                accuracy, settled = check_rows(self.keep_best or step == 0)
             if batch:
                 return None, bool(step == 0 or step < (self.tol or 0))
             # As by hand, the last epoch is the one that confirms that nothing changes any more.
@@ -308,7 +324,7 @@ class Perceptron(LinearClassifier):
             after_step=after_step if self.trace or self.keep_best else None,
         )
         pocket.restore(self.module_)
-        self.converged_ = bool((self._choose(training.X) == training.y).all())
+        self.converged_ = bool((self._winners(scores()) == training.y).all())
         if self.trace and traced:
             numbers = np.where(np.array(rows) < 0, 0, training.row_numbers()[rows] + 1)
             places = np.column_stack([done + 1 + np.arange(len(rows)) // steps, numbers])

@@ -17,7 +17,8 @@ class Hits:
 
     @classmethod
     def of(cls, predicted: Array, y: Array, weights: Array) -> Self:
-        is_right = (predicted == y).reshape(len(y), -1).all(1)
+        is_right = predicted == y
+        is_right = is_right if is_right.ndim == 1 else is_right.all(1)
         return cls(float((is_right * weights).sum()), float(weights.sum()))
 
     def __add__(self, other: Self) -> Self:

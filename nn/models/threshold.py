@@ -16,6 +16,11 @@ from nn.module import Module, Parameter
 __all__ = ["McCullochPitts"]
 
 
+def _rounding(dtype: np.dtype[np.floating]) -> float:
+    """The share of the size of its terms by which a sum may miss 0 and still be a tie."""
+    return 8 * float(np.finfo(dtype).eps)
+
+
 @folded
 def exact_ties(z: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """The sum z = w · x + b, made exactly 0 where rounding alone keeps it from 0.
@@ -27,7 +32,7 @@ def exact_ties(z: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None) -> Ten
     if bias is not None:
         size = size + abs(extend.peek(bias))
     value = extend.peek(z)
-    return z - value * (abs(value) <= 8 * float(np.finfo(z.dtype).eps) * size)
+    return z - value * (abs(value) <= _rounding(z.dtype) * size)
 
 
 class WeightedSum(Linear):
@@ -37,6 +42,17 @@ class WeightedSum(Linear):
         """The output for `x`."""
         x = cast_like(x, self.weight)
         return exact_ties(F.linear(x, self.weight, self.bias), x, self.weight, self.bias)
+
+    def _without_ties(self, X: NDArray[np.floating], size: float) -> NDArray[np.floating] | None:
+        """The output as an array, quickly, or None if there may be a tie in it.
+
+        No row of `X` may have a Σ |x| above `size`.
+        """
+        weight = extend.peek(self.weight)
+        bias = np.zeros(len(weight), weight.dtype) if self.bias is None else extend.peek(self.bias)
+        z = extend.linear(X, weight, bias)
+        most = size * abs(weight).max() + abs(bias).max()
+        return z if abs(z).min() > 2 * _rounding(z.dtype) * most else None
 
 
 class _Logic(Module):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain
 from typing import Any, Self
 
@@ -186,6 +185,8 @@ class Stacked(Sequence[Batch]):
 
     def __init__(self, arrays: Batch) -> None:
         self.arrays = arrays
+        # Always the same arrays, by which L-BFGS knows that it has seen the batch.
+        self._first = tuple([x[0] for x in arrays])
 
     def __len__(self) -> int:
         return len(self.arrays[0])
@@ -195,11 +196,6 @@ class Stacked(Sequence[Batch]):
 
     def __iter__(self) -> Iterator[Batch]:
         return chain([self._first], zip(*(x[1:] for x in self.arrays), strict=True))
-
-    @cached_property
-    def _first(self) -> Batch:
-        """Always the same arrays, by which L-BFGS knows that it has seen the batch."""
-        return tuple(x[0] for x in self.arrays)
 
 
 class Source(ABC):

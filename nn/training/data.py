@@ -19,6 +19,7 @@ from nn.training.streams import Stream, is_stream
 Validation = float | ArrayLike | Iterable[object] | None
 
 EVALUATION_ROWS = 256
+LIKELY_EPOCHS = 10  # of a run that may stop early, if nothing more is known of it
 
 
 class Batching(NamedTuple):
@@ -51,7 +52,7 @@ class Plan(NamedTuple):
     in_order: Source
     held_out: Source | None
     classes: list[str] | None = None
-    likely_epochs: int = 10
+    likely_epochs: int = LIKELY_EPOCHS
     is_static: bool = False
 
     def require_passes(self, epochs: int, measured: bool) -> None:

@@ -150,7 +150,7 @@ def fit(
                     history.stopped = "patience"
                 if lbfgs and lbfgs.converged and plan.training.steps == 1:
                     history.stopped = "converged"
-                if asks_to_stop(callback, history, model):
+                if asks_to_stop(callback, history, None if plan.is_static else model):
                     history.stopped = "callback"
     return history
 
@@ -235,14 +235,17 @@ def optimizer_for(
 
 
 def asks_to_stop(
-    callback: Callable[[History], object] | None, history: History, model: Module
+    callback: Callable[[History], object] | None, history: History, model: Module | None
 ) -> bool:
-    """Whether `callback` returns True. Other truthy results, as of `file.write`, do not count."""
+    """Whether `callback` returns True. Other truthy results, as of `file.write`, do not count.
+
+    A `model` that the callback leaves in eval mode gets its modes back.
+    """
     if callback is None:
         return False
-    modes = [(module, module.training) for module in model.modules()]
+    modes = [(module, module.training) for module in (() if model is None else model.modules())]
     answer = callback(history)
-    if not model.training:  # it called eval() to predict, which must not end dropout for good
+    if model is not None and not model.training:  # predicting must not end dropout for good
         for module, was_training in modes:
             module.training = was_training
     return (answer is True or getattr(answer, "dtype", None) == np.bool_) and bool(answer)

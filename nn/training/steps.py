@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 import autograd
-from autograd import Op, Tensor, topological_order, zeros_like
+from autograd import Op, Tensor, topological_order
 from autograd.extend import (
     as_tensor,
     constant,
@@ -18,9 +18,9 @@ from autograd.extend import (
     warn,
 )
 from nn.module import Module
-from nn.optim import LBFGS, Optimizer, clip_grad_norm_
+from nn.optim import LBFGS, SGD, Optimizer, clip_grad_norm_
 from nn.training.batches import Array, Batch, Source
-from nn.training.data import Plan
+from nn.training.data import LIKELY_EPOCHS, Plan
 from nn.training.loop import Auto, ManySteps, Step, StepFor, mode, require_auto
 from nn.training.objective import Penalty
 
@@ -31,6 +31,7 @@ BUILD_PER_NODE = 1e-3
 SAVED_PER_NODE = 18e-6
 SAVED_PER_ENTRY = 2.5e-9
 FEWEST_STEPS = 16  # the first three are recorded, and so run eagerly anyway
+MANY_EPOCHS = 100
 
 
 def training_steps(
@@ -51,10 +52,13 @@ def training_steps(
     # L-BFGS calls the step as its closure. Its own state changes too often to be compiled in.
     update = None if lbfgs else optimizer.step
 
+    def forward(*batch: Tensor) -> Tensor:
+        return objective(*batch) if penalty is None else objective(*batch) + penalty()
+
     def step(*batch: Tensor) -> Tensor:
         for p in parameters:
             p.grad = None
-        loss = objective(*batch) if penalty is None else objective(*batch) + penalty()
+        loss = forward(*batch)
         loss.backward(retain_graph=False)
         if max_grad_norm is not None:
             clip_grad_norm_(parameters, max_grad_norm)
@@ -62,44 +66,68 @@ def training_steps(
             update()
         return loss
 
-    step_for = eager_or_compiled(
-        step,
-        compile,
-        model=objective.model,
-        parts=(objective.loss, penalty, optimizer),
-        forward=objective,
-        batches=plan.training,
-        epochs=epochs,
-        repeats=lbfgs.param_groups[0]["max_iter"] if lbfgs else 1,
-        open_ended=open_ended,
-        likely_epochs=plan.likely_epochs,
-        static=static_forms(step, optimizer) if plan.is_static else None,
-    )
-    return quasi_newton(objective.model, lbfgs, step_for) if lbfgs else step_for
+    model, parts = objective.model, (objective.loss, penalty, optimizer)
+    repeats = lbfgs.param_groups[0]["max_iter"] if lbfgs else 1
+    steps = repeats * (plan.training.steps or 0)
+    is_worth_recording = steps * epochs >= FEWEST_STEPS if compile == "auto" else compile is True
+    if plan.is_static and is_worth_recording and _is_plain(model, parts):
+
+        def start_for(batch: Batch) -> float:
+            if compile is True:
+                return 0
+            # Over many epochs, a last, shorter batch is compiled with the others.
+            alike = steps if epochs >= MANY_EPOCHS else repeats * plan.training.steps_like(batch)
+            likely = plan.likely_epochs if open_ended else epochs
+            return first_compiled_epoch(model, forward, batch, alike, epochs, likely)
+
+        on_numpy, natively = _static_steps(step, optimizer)
+        step_for = _by_shape(on_numpy, lambda: natively, start_for)
+    else:
+        step_for = eager_or_compiled(
+            step,
+            compile,
+            model=model,
+            parts=parts,
+            forward=objective,
+            batches=plan.training,
+            epochs=epochs,
+            repeats=repeats,
+            open_ended=open_ended,
+        )
+    return quasi_newton(model, lbfgs, step_for) if lbfgs else step_for
 
 
-def static_forms(step: Step, optimizer: Optimizer) -> Callable[[], tuple[Step, Step]]:
-    """A function that gives `step` as a shared program: run on NumPy, and run natively."""
-    parameters = optimizer._parameters() if isinstance(optimizer, LBFGS) else []
+def _static_steps(step: Step, optimizer: Optimizer) -> tuple[Step, Step]:
+    """`step` as a program that the process shares: run on NumPy, and run as native code."""
+    is_lbfgs = isinstance(optimizer, LBFGS)
+    parameters = optimizer._parameters() if is_lbfgs else []  # whose gradients are wanted
+    is_plain_descent = type(optimizer) is SGD and not optimizer.defaults["momentum"]
 
     def results(*batch: Tensor) -> list[Tensor]:
         loss = step(*batch)
-        return [loss, *(zeros_like(p) if p.grad is None else p.grad for p in parameters)]
+        return [loss, *(p.grad for p in parameters if p.grad is not None)]
 
-    def with_gradients(run: Callable[[list[Array]], list[Array]], *batch: Array) -> Tensor:
-        loss, *gradients = run([x[None] for x in batch])
-        for p, gradient in zip(parameters, gradients, strict=True):
-            p.grad = constant(gradient[0])
+    def with_gradients(natively: bool, *batch: Array) -> Tensor:
+        loss, *gradients = shared.run([x[None] for x in batch], natively)
+        # A replay leaves each .grad alone, so those that were None in the recording still are.
+        for p, gradient in zip(filter(_has_grad, parameters), gradients, strict=True):
+            p.grad = constant(gradient[0, ...])
         return constant(loss[0, ...])
 
-    def forms() -> tuple[Step, Step]:
-        shared = static_step(results)
-        slow, fast = (functools.partial(shared.run, natively=x) for x in (False, True))
-        if parameters:
-            return functools.partial(with_gradients, slow), functools.partial(with_gradients, fast)
-        return ManySteps(slow), ManySteps(fast)
+    shared = static_step(results, sets_up=not (is_lbfgs or is_plain_descent))
+    if is_lbfgs:
+        return functools.partial(with_gradients, False), functools.partial(with_gradients, True)
+    return ManySteps(shared.run, natively=False), ManySteps(shared.run, natively=True)
 
-    return forms
+
+def _has_grad(p: Tensor) -> bool:
+    return p.grad is not None
+
+
+def _is_plain(model: Module, parts: Iterable[object]) -> bool:
+    """Whether a step runs no code of the user's."""
+    has_hooks = any(module._hooks for module in model.modules())
+    return not has_hooks and all(is_ours(x) for x in (model, *parts) if x is not None)
 
 
 def is_ours(part: object) -> bool:
@@ -124,6 +152,33 @@ def steps_to_pay(loss: Tensor) -> float:
     return (BUILD + BUILD_PER_NODE * len(nodes)) / saved if saved else math.inf
 
 
+def first_compiled_epoch(
+    model: Module, forward: Step, batch: Batch, steps: int, epochs: int, likely: int
+) -> float:
+    """From which epoch, if any, it pays to compile the `steps` of each that are like `batch`'s.
+
+    The work is judged by the graph of `forward(*batch)`. The run is expected to last `likely`
+    epochs, or five times as long as it has lasted so far.
+    """
+    # The trial must move no running statistic and no generator.
+    with mode(model, training=False), private_generator(0):
+        epochs_to_pay = steps_to_pay(forward(*map(constant, batch))) / steps
+    start = epochs_to_pay // 4 if epochs_to_pay > likely else 0
+    return start if epochs - start >= epochs_to_pay else math.inf
+
+
+def _by_shape(slow: Step, fast: Callable[[], Step], start_for: Callable[[Batch], float]) -> StepFor:
+    """The `slow` step, and for each shape of batch the `fast` one from its first epoch on."""
+    starts: dict[tuple[int, ...], float] = {}
+
+    def step_for(epoch: int, batch: Batch) -> Step:
+        if (shape := batch[0].shape) not in starts:
+            starts[shape] = start_for(batch)
+        return fast() if epoch >= starts[shape] else slow
+
+    return step_for
+
+
 def eager_or_compiled(
     step: Step,
     choice: Auto,
@@ -135,23 +190,17 @@ def eager_or_compiled(
     epochs: int,
     repeats: int = 1,
     open_ended: bool,
-    likely_epochs: int = 10,
-    static: Callable[[], tuple[Step, Step]] | None = None,
 ) -> StepFor:
     """`step` or its compiled form, for each epoch and shape of batch. Both take arrays.
 
-    On "auto", the `model` and the other `parts` of the step must be the library's own. The work is
-    judged by the graph of `forward(*batch)`, with `repeats` steps on each batch. A run that is
-    `open_ended` may stop long before its plan, so it is expected to last only `likely_epochs`, or
-    five times as long as it has lasted so far. If all is the library's own, the two forms that
-    `static` gives take the places of the eager and the compiled step.
+    On "auto", the `model` and the other `parts` of the step must be the library's own. There are
+    `repeats` steps on each batch. A run that is `open_ended` may stop long before its plan.
     """
     require_auto("compile", choice)
     if choice != "auto" and choice and batches.is_remote:
         warn("compile=True has no effect on Dask, where no step sees the rows")
         choice = False
     compiled = functools.cache(lambda: autograd.compile(training_step))
-    starts: dict[tuple[int, ...], float] = {}  # the first compiled epoch for each shape of batch
 
     def training_step(*batch: Array | Tensor) -> Tensor:
         return step(*map(as_tensor, batch))
@@ -159,32 +208,18 @@ def eager_or_compiled(
     def eager(*batch: Array) -> Tensor:
         return step(*map(constant, batch))
 
-    modules = model.modules()
-    all_ours = functools.cache(lambda: all(is_ours(x) for x in (model, *parts) if x is not None))
-    is_long = choice != "auto" or repeats * (batches.steps or 0) * epochs >= FEWEST_STEPS
-    slow: Step = eager
-    if static and choice and is_long and all_ours() and not any(m._hooks for m in modules):
-        slow, fast = static()
-        compiled = functools.cache(lambda: fast)
-
     def start_for(batch: Batch) -> float:
         if choice != "auto":
             return 0 if choice else math.inf
         steps = repeats * batches.steps_like(batch)
-        if steps * epochs < FEWEST_STEPS or not all_ours():
+        if steps * epochs < FEWEST_STEPS or not all(
+            is_ours(part) for part in (model, *parts) if part is not None
+        ):
             return math.inf
-        # The trial must move no running statistic and no generator.
-        with mode(model, training=False), private_generator(0):
-            epochs_to_pay = steps_to_pay(forward(*map(constant, batch))) / steps
-        start = epochs_to_pay // 4 if open_ended and epochs_to_pay > likely_epochs else 0
-        return start if epochs - start >= epochs_to_pay else math.inf
+        likely = LIKELY_EPOCHS if open_ended else epochs
+        return first_compiled_epoch(model, forward, batch, steps, epochs, likely)
 
-    def step_for(epoch: int, batch: Batch) -> Step:
-        if (shape := batch[0].shape) not in starts:
-            starts[shape] = start_for(batch)
-        return compiled() if epoch >= starts[shape] else slow
-
-    return step_for
+    return _by_shape(eager, compiled, start_for)
 
 
 def quasi_newton(model: Module, optimizer: LBFGS, form_for: StepFor) -> StepFor:

@@ -12,8 +12,10 @@ from __future__ import annotations
 import importlib.util
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from autograd.jit.native import layout
 from autograd.jit.native.isolation import isolated
 
 if TYPE_CHECKING:
@@ -44,6 +46,12 @@ def missing_requirement() -> str | None:
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_LLVMLITE:
         return f"llvmlite {oldest} or later, but {version} is installed: pip install -U llvmlite"
     return None
+
+
+@cache
+def is_usable() -> bool:
+    """Whether this back end works here."""
+    return missing_requirement() is None and not layout.mismatch()
 
 
 def build_program(program: Program, cells: Sequence[Cell]) -> Executable:
