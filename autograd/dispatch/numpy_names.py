@@ -97,6 +97,20 @@ def _trapezoid(y: Numeric, x: Numeric | None = None, dx: Numeric = 1.0, axis: in
     return reductions.sum(dx * (y[..., 1:] + y[..., :-1]) / 2, -1)
 
 
+def _cross(
+    a: Numeric,
+    b: Numeric,
+    axisa: int = -1,
+    axisb: int = -1,
+    axisc: int = -1,
+    axis: int | None = None,
+) -> Numeric:
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    product = contractions.cross(shape.moveaxis(a, axisa, -1), shape.moveaxis(b, axisb, -1))
+    return shape.moveaxis(product, -1, axisc)
+
+
 def _vecdot(a: Numeric, b: Numeric) -> Numeric:
     return contractions.einsum("...i,...i->...", conj(a), b)
 
@@ -151,7 +165,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
         """take_along_axis argsort sort atleast_1d atleast_2d atleast_3d real imag
         column_stack array_split split tile repeat flip roll pad diff diagonal diag tril triu""",
     ),
-    **_from(contractions, "dot inner outer kron cross tensordot"),
+    **_from(contractions, "dot inner outer kron tensordot"),
     np.einsum: extras.np_einsum,
     **_all_of(linalg, np.linalg),
     **_all_of(numpy_signals),
@@ -205,11 +219,12 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     np.dstack: lambda arrays: shape.concatenate(map(arrange.atleast_3d, arrays), 2),
     np.matmul: products.matmul,
     np.vdot: lambda a, b: products.matmul(conj(shape.ravel(a)), shape.ravel(b)),
+    np.cross: _cross,
     np.vecdot: _vecdot,
     np.matrix_transpose: lambda x: shape.swapaxes(x, -1, -2),
     np.linalg.matmul: products.matmul,
     np.linalg.matrix_transpose: lambda x: shape.swapaxes(x, -1, -2),
-    np.linalg.cross: contractions.cross,
+    np.linalg.cross: _cross,
     np.linalg.tensordot: contractions.tensordot,
     np.linalg.vecdot: _vecdot,
     np.linalg.diagonal: lambda x, offset=0: arrange.diagonal(x, offset, -2, -1),

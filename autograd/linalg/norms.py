@@ -101,7 +101,8 @@ def _vector_norm(sizes: Tensor, order: float, axis: int) -> Tensor:
     )
     total = reduce.sum(powers, axis)
     positive = total != 0 if order > 0 else reduce.all(sizes != 0, axis)
-    return unit * gate(power(safe_divisor(total), 1 / order), positive)
+    root: Tensor = gate(power(safe_divisor(total), 1 / order), positive)
+    return unit * root
 
 
 def _matrix_norm(x: Numeric, order: float | str) -> Tensor:

@@ -86,7 +86,8 @@ def same_view_of(array: NDArray[Any], base: Tensor, positions: NDArray[Any]) -> 
         for n, a, b in zip(array.shape, array.strides, whole.strides, strict=True)
     ):
         return None
-    first = array[*(slice(i, None) for i in np.unravel_index(positions.flat[0], array.shape)), ...]
+    start: Key = tuple(slice(i, None) for i in np.unravel_index(positions.flat[0], array.shape))
+    first = array[*start, ...]
     strides = [step // whole.itemsize * array.itemsize for step in positions.strides]
     return np.lib.stride_tricks.as_strided(first, positions.shape, strides)
 

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import creation
 from autograd.core.tensor import Tensor
-from autograd.linalg import __all__ as _OUR_LINALG
+from autograd.dispatch.numpy_names import FUNCTIONS
 from autograd.ops.shape import Axes, astype, holds_node, operand, reshape
 
 # NumPy looks for nodes in the lists that it joins, and in no others.
@@ -41,7 +41,7 @@ def array(object: ArrayLike, dtype: DTypeLike | None = None, **options: Any) -> 
         return cast(Tensor, numpy.array(object, dtype, **options))
     ndmin, copy = options.pop("ndmin", 0), options.pop("copy", True)
     if options:
-        raise TypeError(f"array takes only dtype, copy and ndmin with nodes, not {min(options)!r}")
+        raise TypeError(f"array takes only dtype, copy and ndmin with nodes, not {[*options]}")
     x = operand(object)
     x = reshape(x if dtype is None else astype(x, dtype), (1,) * (ndmin - x.ndim) + x.shape)
     return x.copy() if copy else x
@@ -133,6 +133,6 @@ else:
     linalg = ModuleType(f"{__name__}.linalg", numpy.linalg.__doc__)
     for _name in numpy.linalg.__all__:
         _found = getattr(numpy.linalg, _name)
-        setattr(linalg, _name, _TakingLists(_found) if _name in _OUR_LINALG else _found)
+        setattr(linalg, _name, _TakingLists(_found) if _found in FUNCTIONS else _found)
     for _module in (linalg, numpy.fft, numpy.random):  # for `import autograd.numpy.random as npr`
         sys.modules[f"{__name__}.{_module.__name__.rpartition('.')[2]}"] = _module

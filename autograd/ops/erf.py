@@ -27,6 +27,8 @@ def error_function(x: Numeric) -> Numeric:
     """erf of a float or an array of floats, to the last place or two."""
     if type(x) is float:
         return math.erf(x)
+    if x.dtype.kind == "c":
+        raise TypeError("erf is not defined here for complex numbers")
     steps = np.clip(x, -_END, _END, dtype=np.promote_types(x.dtype, np.float32)) * _STEPS
     nearest = np.rint(steps)
     distance, point = steps - nearest, nearest.astype(np.intp) + _END * _STEPS

@@ -26,7 +26,7 @@ Mode = Literal["full", "same", "valid"]
 def _correlate(a: Numeric, v: Numeric, ndim: int = 1) -> Numeric:
     if a.ndim == v.ndim == 1:
         return np.correlate(a, v.conj())  # which undoes NumPy's conjugation
-    windows = sliding_window_view(a, v.shape[-ndim:], tuple(range(-ndim, 0)))  # type: ignore[call-overload]
+    windows = sliding_window_view(a, v.shape[-ndim:], tuple(range(-ndim, 0)))
     places, taps = list(range(ndim)), list(range(ndim, 2 * ndim))
     return np.einsum(windows, [..., *places, *taps], v, [..., *taps], [..., *places])
 

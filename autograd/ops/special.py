@@ -30,6 +30,7 @@ from autograd.ops.elementwise import (
     sin,
 )
 from autograd.ops.operands import Numeric, quiet
+from autograd.ops.shape import astype
 from autograd.support.extras import scipy
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _in_doubles(function: Callable[..., Any]) -> Callable[..., Numeric]:
 
     def forward(*inputs: Numeric, n: int) -> Numeric:
         dtype = np.result_type(*inputs, 1.0)
-        arrays = np.broadcast_arrays(*(np.asarray(x, np.float64) for x in inputs))
+        arrays = np.broadcast_arrays(*(astype(np.asarray(x), np.float64) for x in inputs))
         return function(*map(np.ravel, arrays), n).reshape(arrays[0].shape).astype(dtype)[()]
 
     return quiet(forward)

@@ -69,7 +69,8 @@ def explain(
 
     def picked(gradient: Data) -> Any:
         gradient = gradient if entry is None else np.asarray(gradient)[entry]
-        return as_float(gradient) if is_scalar(gradient) else np.array(gradient)
+        is_float = is_scalar(gradient) and np.isrealobj(gradient)
+        return as_float(gradient) if is_float else np.array(gradient)
 
     diagram = _opened(graph, gradients, wrt)
     count, routes = _largest_paths(diagram, wrt, max_paths) if wrt in gradients else (0, [])

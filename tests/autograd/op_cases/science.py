@@ -87,6 +87,7 @@ FLOATS = [
 
 SEQUENCES = [
     case("correlate", either(signals.correlate_p, np.correlate), "7,b"),
+    case("cross-axes", lambda m, x, y: m.cross(x, y, 0, -1, 0), "3a,a3"),
     case("convolve-2d", either(signals.convolve, scipy.signal.convolve), "ac,b2"),
     case("correlate-3d", either(signals.correlate, scipy.signal.correlate), "a23,21b"),
     case("correlate-long", either(signals.correlate_p, np.correlate), "5,4"),

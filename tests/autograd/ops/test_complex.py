@@ -137,7 +137,6 @@ def test_two_derivatives_equal_pytorch(case, torch_as_numpy):
 @pytest.mark.parametrize(
     "case", [x for x in table.CASES if x.name.split("-")[0] in ONLY_REAL], ids=repr
 )
-@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 def test_what_has_no_complex_meaning_is_refused(case):
     arrays = [x + 0.1j for x in case.arrays(np.random.default_rng(0))]
     with pytest.raises(TypeError):
@@ -195,6 +194,18 @@ def test_a_compiled_step_takes_complex_parameters_and_arguments(backend):
         return [step(np.exp(1j * i * np.arange(4)), 1j * (i // 4)).item() for i in range(8)]
 
     close(run(lambda f: autograd.compile(f, backend=backend, strict=True)), run(lambda f: f))
+
+
+def test_gradcheck_and_the_pictures_take_complex_numbers():
+    z = Tensor(1 + 2j, requires_grad=True, label="z")
+    loss = (z * z).real
+    assert "2−4j" in repr(autograd.explain(loss, z))
+    loss.backward()
+    assert "2−4j" in autograd.draw(loss).source
+    autograd.gradcheck(lambda z: np.fft.fft(z * z), np.array([1 + 1j, 2j]), order=2)
+    wrong = Op("wrong", lambda z: z**3, lambda g, out, z: g * 3 * np.conj(z) ** 2)
+    with pytest.raises(autograd.GradcheckError, match="op 'wrong'"):
+        autograd.gradcheck(lambda z: abs(wrong(z) + 1), np.array([1 + 1j, 2j]))
 
 
 def test_writes_and_views():
