@@ -91,7 +91,8 @@ def on_kernels(
     """`composite` without the box, for inputs of at `least` so many entries; by default `LARGE`.
 
     If the formula works on the last few axes, and on each position before them by itself, `core`
-    tells from its arguments on how many. One that `is_trusted` depends on its arguments alone.
+    tells from its arguments on how many. One that `is_trusted` depends on its arguments alone,
+    and may give a tuple of its result and further untracked Tensors, such as statistics.
     """
 
     def decorated(function: Callable[P, R]) -> Callable[P, R]:
@@ -166,7 +167,7 @@ class _Call:
         take_over_products()
         node = self._node(kernel, kernel.kind, results[0], kernel.is_tracked)
         node._layout = kernel.layout
-        return node
+        return node if len(results) == 1 else (node, *map(kernel.kind._leaf, results[1:]))
 
     def _node(self, op: Composite, kind: type[Tensor], out: object, is_tracked: bool) -> Tensor:
         return op.node(kind, out, self.inputs, self.arrays) if is_tracked else kind._leaf(out)
@@ -206,4 +207,13 @@ class _Call:
         from autograd.jit.derived import derive
 
         name, recordings = self.formula.name, 1 if self.formula.is_trusted else 2
-        return derive(name, self._names(), self._of_tensors(), self.inputs, self.arrays, recordings)
+        formula = self._of_tensors()
+        if not self.formula.is_trusted:  # whose tuples might hold views or snapshots
+            formula = functools.partial(_one_tensor, formula)
+        return derive(name, self._names(), formula, self.inputs, self.arrays, recordings)
+
+
+def _one_tensor(formula: Formula, inputs: Sequence[Tensor]) -> Tensor:
+    if not isinstance(result := formula(inputs), Tensor):
+        raise TypeError("a kernel gives one Tensor")
+    return result

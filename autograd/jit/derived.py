@@ -158,14 +158,15 @@ class Kernel(Composite):
 def derive(
     name: str,
     operands: Sequence[str],
-    formula: Callable[[list[Tensor]], Tensor],
+    formula: Callable[[list[Tensor]], Tensor | tuple[Tensor, ...]],
     inputs: Sequence[Tensor],
     arrays: Sequence[Array],
     recordings: int,
 ) -> Kernel | None:
     """The kernel for `formula` on Tensors like `inputs`, or None if its ops do not describe it.
 
-    The formula is recorded so many times, and has to give the same program each time.
+    The formula is recorded so many times, and has to give the same program each time. In a tuple,
+    its result may be followed by untracked Tensors, which the kernel computes as well.
     """
     if not native.is_usable() or not all(map(is_addressable, arrays)):
         return None
@@ -173,18 +174,24 @@ def derive(
     for _ in range(recordings):
         recorder = _FormulaRecorder(kind, arrays, [x._tracked for x in inputs])
         try:
-            (result,) = recorder.run(lambda given: [formula(given)])
+            result, *by_products = recorder.run(lambda given: _as_tuple(formula(given)))
         except Exception:  # if the user's own call raises too, it does so next
             return None
         first = first or recorder.program
         if recorder.refusal or recorder.settings or first.difference(recorder.program) is not None:
             return None
+    if any(x._tracked for x in by_products):
+        return None
     view = result._view  # a result that is read-only or shows an input has to stay so
     if result.serial < recorder._start or not recorder.program.steps:
         return None
     if view is not None and (view.read_only or view.base.serial < recorder._start):
         return None
     return Kernel(name, operands, recorder, result)
+
+
+def _as_tuple(result: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return result if type(result) is tuple else (result,)
 
 
 def derive_update(

@@ -130,8 +130,12 @@ def silu(input: ArrayLike, inplace: bool = False) -> Tensor | Value:
     Args:
         inplace: whether the result is written into the input, if that is a Tensor.
     """
-    x = floats(input)
-    return written(input, x * x.sigmoid(), inplace)
+    return written(input, _silu(floats(input)), inplace)
+
+
+@extend.on_kernels("silu")
+def _silu(x: Tensor) -> Tensor:
+    return x * x.sigmoid()
 
 
 @folded

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 import autograd
 from autograd import Tensor, extend, where
 from nn.functional.common import cast_like, floats, folded, narrowed, probability, widened
-from nn.functional.dense import dropout
+from nn.functional.dense import dropout_mask, masked
 
 __all__ = ["scaled_dot_product_attention"]
 
@@ -110,17 +110,26 @@ def scaled_dot_product_attention(
         k, v = (autograd.repeat(x, q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     extend.name_operands({"q": q, "k": k, "v": v})
     mask = None if attn_mask is None else as_mask("attn_mask", attn_mask)
-    if probability("dropout_p", dropout_p) == 0:
-        return _attention(q, k, v, mask, is_causal, scale)
-    masks = [] if mask is None else [mask]
-    return dropout(attention_weights(q, k, masks, is_causal, scale), dropout_p) @ v
+    p, kept = probability("dropout_p", dropout_p), None
+    if p:
+        batch = np.broadcast_shapes(q.shape[:-2], k.shape[:-2])
+        kept = dropout_mask((*batch, q.shape[-2], k.shape[-2]), p)
+    return _attention(q, k, v, mask, kept, is_causal, scale, p)
 
 
 @extend.on_kernels("attention", core=lambda *arguments: 2)
 def _attention(
-    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    kept: Tensor | None,
+    is_causal: bool,
+    scale: float | None,
+    p: float,
 ) -> Tensor:
-    return attention_weights(q, k, [] if mask is None else [mask], is_causal, scale) @ v
+    weights = attention_weights(q, k, [] if mask is None else [mask], is_causal, scale)
+    return (weights if kept is None else masked(weights, kept, p)) @ v
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:

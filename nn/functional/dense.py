@@ -118,9 +118,20 @@ def _dropped(x: Tensor, shape: tuple[int, ...], p: float, training: bool) -> Ten
     p = probability("the dropout probability", p)
     if not training or p == 0:
         return x
-    # The draws have one dtype for all inputs, so that a seed gives one mask in every precision.
-    kept = rand(shape, dtype=np.float32) >= p
+    return _masked(x, dropout_mask(shape, p), p)
+
+
+def dropout_mask(shape: tuple[int, ...], p: float) -> Tensor:
+    """Which entries stay. The draws are float32, so a seed gives one mask in every precision."""
+    return rand(shape, dtype=np.float32) >= p
+
+
+def masked(x: Tensor, kept: Tensor, p: float) -> Tensor:
+    """`x` with zeros outside a `dropout_mask`, and scaled up inside it."""
     return x * (kept.astype(x.dtype) * (1 / (1 - p) if p < 1 else 0.0))
+
+
+_masked = extend.on_kernels("dropout", least=1 << 16)(masked)
 
 
 @folded

@@ -74,24 +74,57 @@ def batch_norm(
         raise TypeError("the running statistics must be Tensors, so that they can be updated")
     x = _input(input, weight, running_mean)
     _require_channels("batch_norm", x, running_mean, running_var, weight, bias)
-    axes, per_channel = (0, *range(2, x.ndim)), (1, -1, *[1] * (x.ndim - 2))
     if training:
+        axes = 0, *range(2, x.ndim)
         n = math.prod(x.shape[axis] for axis in axes)
         if n < 2:
             raise ValueError(
                 "batch normalisation needs more than one value for each channel in training, but "
                 f"got shape {x.shape}. Use larger batches, or call eval() first to predict."
             )
-        mean, deviation, variance = _moments(x, axes)
+        out, mean, variance = _by_batch(x, weight, bias, axes, eps)
         _follow(running_mean, mean, momentum)
-        _follow(running_var, variance.detach() * (n / (n - 1)), momentum)  # the unbiased estimate
-    elif running_mean is None or running_var is None:
+        _follow(running_var, variance * (n / (n - 1)), momentum)  # the unbiased estimate
+        return out
+    if running_mean is None or running_var is None:
         raise ValueError("outside training, batch_norm needs running_mean and running_var")
-    else:
-        deviation = widened(x) - running_mean.reshape(per_channel)
-        variance = widened(running_var).reshape(per_channel)
+    return _by_statistics(x, running_mean, running_var, weight, bias, eps)
+
+
+@extend.on_kernels("batch_norm")
+def _by_batch(
+    x: Tensor, weight: ArrayLike | None, bias: ArrayLike | None, axes: tuple[int, ...], eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The result, and the mean and the variance of each channel."""
+    mean, deviation, variance = _moments(x, axes)
+    out = _standardized(x, deviation, variance, weight, bias, eps)
+    return out, Tensor.detach(mean), Tensor.detach(variance)
+
+
+@extend.on_kernels("batch_norm")
+def _by_statistics(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    weight: ArrayLike | None,
+    bias: ArrayLike | None,
+    eps: float,
+) -> Tensor:
+    per_channel = (1, -1, *[1] * (x.ndim - 2))
+    deviation = widened(x) - mean.reshape(per_channel)
+    return _standardized(x, deviation, widened(variance).reshape(per_channel), weight, bias, eps)
+
+
+def _standardized(
+    x: Tensor,
+    deviation: Tensor,
+    variance: Tensor,
+    weight: ArrayLike | None,
+    bias: ArrayLike | None,
+    eps: float,
+) -> Tensor:
     # The two factors are joined while they are still small, which saves a pass over the batch.
-    gain = 1 if weight is None else cast_like(weight, x).reshape(per_channel)
+    gain = 1 if weight is None else cast_like(weight, x).reshape(variance.shape)
     return _rescaled(deviation * (gain / (variance + eps).sqrt()), None, bias, x)
 
 
@@ -197,6 +230,13 @@ def group_norm(
     _require_channels("group_norm", x, weight, bias)
     if x.shape[1] % positive("num_groups", num_groups):
         raise ValueError(f"{num_groups} groups must divide the channels (axis 1) of {x.shape}")
+    return _group_norm(x, weight, bias, num_groups, eps)
+
+
+@extend.on_kernels("group_norm")
+def _group_norm(
+    x: Tensor, weight: ArrayLike | None, bias: ArrayLike | None, num_groups: int, eps: float
+) -> Tensor:
     groups = x.reshape(len(x), num_groups, math.prod(x.shape[1:]) // num_groups)
     _, deviation, variance = _moments(groups, (2,))
     return _rescaled((deviation / (variance + eps).sqrt()).reshape(x.shape), weight, bias, x)

@@ -242,10 +242,13 @@ def conv_transpose2d(
     further = [(0, e // s) for e, s in zip(extra, stride, strict=True)]
     if further != [(0, 0), (0, 0)]:
         images = pad(images, [(0, 0), (0, 0), *further])
-    out = extend.conv2d_input(
-        images, weight, size=size, stride=stride, padding=padding, dilation=dilation, groups=groups
-    )
-    return _like(_biased(out, bias), x, 2)
+    how = {"size": size, "stride": stride, "padding": padding, "dilation": dilation}
+    return _like(_conv_transpose2d(images, weight, bias, groups=groups, **how), x, 2)
+
+
+@extend.on_kernels("conv_transpose2d")
+def _conv_transpose2d(x: Tensor, weight: Tensor, bias: ArrayLike | None, **how: Size) -> Tensor:
+    return _biased(extend.conv2d_input(x, weight, **how), bias)
 
 
 def _pooling(
@@ -304,7 +307,8 @@ def _avg_pool(
     channels, how["dilation"] = images.shape[1], (1, 1)
     even = np.full((channels, 1, *kernel), 1 / math.prod(kernel), x.dtype)
     widths = _overhang(images, kernel, how) if ceil_mode else [(0, 0)] * 4
-    out = extend.conv2d(pad(images, widths) if ceil_mode else images, even, groups=channels, **how)
+    padded = pad(images, widths) if ceil_mode else images
+    out = _conv2d(padded, extend.constant(even), None, False, groups=channels, **how)
     if ceil_mode or (any(how["padding"]) and not count_include_pad):
         inside = np.ones((1, 1, *images.shape[2:]), x.dtype)
         margins = [(p, p) for p in (0, 0, *how.pop("padding"))]

@@ -37,12 +37,30 @@ def convolutions(x, w, b):
     return F.conv2d(F.max_pool2d(F.conv2d(x, w, b, padding=1), 2), w, padding="same")
 
 
+def batch_norm(x, w, b):
+    mean, variance = Tensor(np.zeros(3, x.dtype)), Tensor(np.ones(3, x.dtype))
+    out = F.batch_norm(x, mean, variance, w, b, training=True)
+    return F.batch_norm(out, mean, variance, w, b)
+
+
+def dropping(q, k, v):
+    with autograd.seed(0):
+        return F.dropout(F.scaled_dot_product_attention(q, k, v, dropout_p=0.3), 0.4)
+
+
 LABELS = np.array([0, 3, -100, 2, 1, 1, 4])
 LAYERS = {
     "attention on slices": (heads, [(2, 9, 36)]),
     "layer_norm": (lambda x, w, b: F.layer_norm(x, 9, w, b), [(3, 20, 9), (9,), (9,)]),
     "layer_norm without parameters": (lambda x: F.layer_norm(x, (2, 45)), [(2, 45)]),
     "rms_norm": (lambda x, w: F.rms_norm(x, 9, w), [(20, 9), (9,)]),
+    "batch_norm": (batch_norm, [(4, 3, 5, 2), (3,), (3,)]),
+    "group_norm": (lambda x, w: F.group_norm(x, 2, w), [(3, 4, 5), (4,)]),
+    "conv_transpose2d": (
+        lambda x, w: F.avg_pool2d(F.silu(F.conv_transpose2d(x, w, stride=2)), 2),
+        [(2, 3, 4, 5), (3, 2, 3, 3)],
+    ),
+    "dropout": (dropping, [(2, 9, 4), (2, 7, 4), (2, 7, 3000)]),
     "gelu": (F.gelu, [(3, 5, 70)]),
     "gelu tanh": (lambda x: F.gelu(x.T, "tanh"), [(9, 20)]),
     "relu": (F.relu, [(300, 230)]),
