@@ -1,6 +1,8 @@
-"""Whole calls of `fit` beside scikit-learn's, each in a new process, so with the build included.
+"""Whole calls of `fit` beside scikit-learn's. Each contender has a process of its own.
 
-Our fit is timed with no code on disk, again in that process, and in a new one with a warm cache.
+`python -m benchmarks.fit` gives the first two tables: default fits of small data sets, and grid
+searches. `python -m benchmarks fit` adds the long fits. "cold" is a new process with no code on
+disk, so with the builds included, and "warm" a new process that finds the code of the one before.
 """
 
 import importlib
@@ -10,6 +12,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +35,24 @@ JOBS: list[tuple[str, str, str, dict[str, Any]]] = [
     ("iris", *SOFTMAX, {}),
     ("iris", *PERCEPTRON, {}),
 ]
+TABLES = "iris", "breast_cancer", "digits"
+REFITS = 5
+# For each of our estimators: scikit-learn's, and a grid of 12 settings.
+GRIDS: dict[str, tuple[str, dict[str, list[Any]]]] = {
+    "Perceptron": (
+        "linear_model.Perceptron",
+        {"penalty": [None, "l2", "l1"], "alpha": [1e-4, 1e-3], "eta0": [0.1, 1.0]},
+    ),
+    "LogisticRegression": ("linear_model.LogisticRegression", {"C": [*np.logspace(-3, 2.5, 12)]}),
+    "MLPClassifier": (
+        "neural_network.MLPClassifier",
+        {
+            "hidden_layer_sizes": [(50,), (100,)],
+            "alpha": [1e-4, 1e-3, 1e-2],
+            "learning_rate_init": [1e-3, 1e-2],
+        },
+    ),
+}
 
 
 def load(name: str) -> tuple[Any, ...]:
@@ -60,7 +81,48 @@ def contender(
         yield time.perf_counter() - start, model.score(X_test, y_test)
 
 
-def main() -> None:
+def on_table(path: str, data: str, grid: dict[str, Any] | None, cache: str = "") -> Iterator[Any]:
+    """The time and the accuracy of default fits on standardised data, or of 5-fold searches."""
+    from sklearn import datasets, model_selection, preprocessing
+
+    os.environ["GLASSGRAD_CACHE"] = cache
+    module, _, name = path.rpartition(".")
+    kind = getattr(importlib.import_module(module), name)
+    X, y = getattr(datasets, f"load_{data}")(return_X_y=True)
+    X = preprocessing.scale(X)
+    warnings.filterwarnings("ignore", message=".*(converge|iteration)")
+    while True:
+        start, model = time.perf_counter(), kind(random_state=0)
+        model = (model_selection.GridSearchCV(model, grid, cv=5) if grid else model).fit(X, y)
+        yield time.perf_counter() - start, model.best_score_ if grid else model.score(X, y)
+
+
+def default_fits() -> None:
+    print(f"{'default fits, in ms':36}{'cold':>8}{'refit':>8}{'sklearn':>9}{'ratio':>8}  accuracy")
+    for (ours, (theirs, _)), data in product(GRIDS.items(), TABLES):
+        paths = f"nn.{ours}", f"sklearn.{theirs}"
+        results = in_turns({p: partial(on_table, p, data, None) for p in paths}, 1 + REFITS)
+        (a, accuracy_a), (b, accuracy_b) = (min(results[path][1:]) for path in paths)
+        times = f"{1e3 * results[paths[0]][0][0]:8.1f}{1e3 * a:8.1f}{1e3 * b:9.1f}{b / a:7.2f}×"
+        print(f"{f'{ours} on {data}':36}{times}  {accuracy_a:.3f}, {accuracy_b:.3f}", flush=True)
+
+
+def grid_searches() -> None:
+    print(f"{'grid searches, in s':36}{'cold':>8}{'warm':>8}{'sklearn':>9}{'ratio':>8}", end="")
+    print(f"{'warm':>8}  best score")
+    for (ours, (theirs, grid)), data in product(GRIDS.items(), TABLES):
+        with tempfile.TemporaryDirectory() as cache:
+            our_search = partial(on_table, f"nn.{ours}", data, grid, cache)
+            their_search = partial(on_table, f"sklearn.{theirs}", data, grid)
+            (a, score_a), (warm, _), (b, score_b) = (
+                in_turns({"": search}, 1)[""][0]
+                for search in (our_search, our_search, their_search)
+            )
+        times = f"{a:8.2f}{warm:8.2f}{b:9.2f}{b / a:7.2f}×{b / warm:7.2f}×"
+        print(f"{f'{ours} on {data}':36}{times}  {score_a:.3f}, {score_b:.3f}", flush=True)
+
+
+def long_fits() -> None:
     print(f"{'':28}{'glassgrad':>10}{'refit':>8}{'warm':>8}{'sklearn':>9}", end="")
     print(f"{'ratio':>8}{'warm':>8}  test accuracy of each")
     for data, ours, theirs, settings in JOBS:
@@ -79,3 +141,14 @@ def main() -> None:
         again, cached = np.median(later, axis=0)
         times = f"{a:8.2f} s{again:6.2f} s{cached:6.2f} s{b:7.2f} s{b / a:7.2f}×{b / cached:7.2f}×"
         print(f"{f'{ours} on {data}':28}{times}  {accuracy_a:.3f}, {accuracy_b:.3f}", flush=True)
+
+
+def main() -> None:
+    default_fits()
+    grid_searches()
+    long_fits()
+
+
+if __name__ == "__main__":
+    default_fits()
+    grid_searches()
