@@ -7,6 +7,7 @@ from benchmarks import steps
 from benchmarks.workloads import WORKLOADS
 
 SECTIONS = (
+    "headlines",
     "steps",
     "values",
     "fit",
@@ -27,11 +28,13 @@ def main(words: list[str]) -> None:
             f"Workloads of steps: {', '.join(WORKLOADS)}. Extra engine: torch.compile."
         )
     chosen = [word if word in SECTIONS else "steps" for word in words]
-    for section in dict.fromkeys(chosen or SECTIONS):
+    for section in dict.fromkeys(chosen or SECTIONS[1:]):
         print(f"\n# {section}", flush=True)
         if section == "steps":
             workloads = [word for word in words if word in WORKLOADS] or list(WORKLOADS)
             steps.main(workloads, with_inductor="torch.compile" in words)
+        elif section == "headlines":
+            steps.headlines()
         else:
             importlib.import_module(f"benchmarks.{section}").main()
 

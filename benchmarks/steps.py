@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+import shutil
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -14,17 +15,32 @@ from benchmarks.rounds import in_turns, peak_megabytes
 from benchmarks.workloads import WORKLOADS, Workload
 
 ROUNDS, ROUND_SECONDS, FIRST_STEPS = 15, 0.12, 10
+WARM_UP = 2.0  # seconds of further steps, in which eager code builds its kernels
 OURS = ["glassgrad native", "glassgrad numpy", "glassgrad eager"]
 PEERS = ["torch eager", "torch fused", "jax async", "jax sync"]
+BOUNDS = ["blas alone", "peak alone"]  # these do no training
+_GPT = ["glassgrad native", "glassgrad eager", "torch eager", "torch fused", "torch compile"]
+HEADLINES = {  # the workloads that have goals of their own, with just the engines for those
+    "tiny": ["glassgrad native", "torch eager", "jax async", "jax sync"],
+    "small": ["glassgrad eager", "torch eager"],
+    "cnn": ["glassgrad eager", "torch eager"],
+    "gpt": _GPT,
+    "biggpt": [*_GPT, "glassgrad freeing", "peak alone"],
+}
 
 
 def contender(engine: str, work: Workload) -> Iterator[Any]:
-    """The first losses and their time; then, round by round, the time of a step and the peak."""
+    """The first losses and their times; then, round by round, the time of a step and the peak."""
     library, variant = engine.split()
     step, batches = importlib.import_module(f"benchmarks.engines.{library}").prepare(work, variant)
-    feed, start = itertools.cycle(batches), time.perf_counter()
-    yield [float(step(*next(feed))) for _ in range(FIRST_STEPS)], time.perf_counter() - start
-    count = 3
+    feed, losses, clock = itertools.cycle(batches), [], [time.perf_counter()]
+    for _ in range(FIRST_STEPS):
+        losses.append(float(step(*next(feed))))
+        clock.append(time.perf_counter())
+    while engine == "glassgrad eager" and time.perf_counter() < clock[-1] + WARM_UP:
+        step(*next(feed))
+    yield losses, np.diff(clock)
+    count = 1 if clock[-1] - clock[-2] > ROUND_SECONDS else 3
     while True:
         start = time.perf_counter()
         for batch in itertools.islice(feed, count):
@@ -35,35 +51,43 @@ def contender(engine: str, work: Workload) -> Iterator[Any]:
         yield each, peak_megabytes()
 
 
-def measure(work: Workload, peers: list[str]) -> None:
-    engines = [*OURS, *peers, "blas alone"]
-    results = in_turns({e: partial(contender, e, work) for e in engines}, ROUNDS + 2)
-    for engine in (*OURS, *peers):
+def measure(work: Workload, engines: list[str], rounds: int = ROUNDS) -> None:
+    if not any(map(shutil.which, ["g++", "clang++", "cl"])):
+        engines = [e for e in engines if e != "torch compile"]
+    results = in_turns({e: partial(contender, e, work) for e in engines}, rounds + 2)
+    for engine in set(engines) - set(BOUNDS):
         losses, expected = results[engine][0][0], results["torch eager"][0][0]
         np.testing.assert_allclose(losses, expected, rtol=1e-3, err_msg=f"{engine} disagrees")
-    times = {e: [each for each, _ in results[e][2:]] for e in engines}
-    print(f"\n{work}: the first {FIRST_STEPS} losses agree")
-    print(f"  {'':18}{'µs a step':>10}{'range':>20}{'build s':>9}{'peak MB':>9}")
-    for engine, rounds in times.items():
-        build = max(0, results[engine][0][1] - FIRST_STEPS * median(rounds))
-        spread = f"{1e6 * min(rounds):.1f} to {1e6 * max(rounds):.1f}"
-        peak = results[engine][-1][1]
-        print(f"  {engine:18}{1e6 * median(rounds):10.1f}{spread:>20}{build:9.2f}{peak:9.0f}")
-
-    def ratio(ours: str, candidates: list[str]) -> str:
-        peer = min(candidates, key=lambda e: median(times[e]))
-        return f"{median(times[peer]) / median(times[f'glassgrad {ours}']):.2f}× {peer}"
-
-    by_library = [[e for e in peers if e.startswith("jax")], ["torch eager"]]
-    print(f"  native: {ratio('native', peers)}, the fastest peer", end="; ")
-    print("; ".join(ratio("native", candidates) for candidates in by_library))
-    print(f"  eager:  {ratio('eager', ['torch eager'])}")
+    times = {e: median(each for each, _ in results[e][2:]) for e in engines}
     peaks = {e: results[e][-1][1] for e in engines}
-    least = min(peaks["torch eager"], peaks["torch fused"])
-    shares = (f"{e.split()[1]} {peaks[e] / least:.2f}×" for e in OURS)
-    print(f"  peak memory, against PyTorch's: {', '.join(shares)}", flush=True)
+    print(f"\n{work}: the first {FIRST_STEPS} losses agree")
+    print(f"  {'':18}{'µs a step':>10}{'range':>24}{'first ms':>10}{'build s':>9}{'peak MB':>9}")
+    for engine in engines:
+        first, later = results[engine][0][1], [1e6 * each for each, _ in results[engine][2:]]
+        build = max(0, sum(first) - FIRST_STEPS * times[engine])
+        spread = f"{min(later):.1f} to {max(later):.1f}"
+        print(f"  {engine:18}{1e6 * times[engine]:10.1f}{spread:>24}", end="")
+        print(f"{1e3 * first[0]:10.1f}{build:9.2f}{peaks[engine]:9.0f}")
+
+    peers = sorted((e for e in engines if e.startswith(("torch", "jax"))), key=times.__getitem__)
+    least = min(peaks[e] for e in ("torch eager", "torch fused") if e in peaks)
+    for ours in (e for e in engines if e.startswith("glassgrad")):
+        parts = [f"{times[peer] / times[ours]:.2f}× {peer}" for peer in peers]
+        if "peak alone" in times:
+            parts.append(f"{times['peak alone'] / times[ours]:.0%} of the peak")
+        parts.append(f"{peaks[ours] / least:.2f}× PyTorch's memory")
+        print(f"  {ours.split()[1] + ':':9}{'; '.join(parts)}", flush=True)
+    if "peak alone" in times:
+        print(f"  the peak is {2e-9 * work.multiply_adds() / times['peak alone']:.0f} GFLOP/s")
+
+
+def headlines() -> None:
+    for name, engines in HEADLINES.items():
+        measure(WORKLOADS[name], engines, rounds=9)
 
 
 def main(names: list[str], with_inductor: bool = False) -> None:
     for name in names:
-        measure(WORKLOADS[name], PEERS + ["torch compile"] * with_inductor)
+        work = WORKLOADS[name]
+        inductor = ["torch compile"] * (with_inductor or work.kind == "gpt")
+        measure(work, [*OURS, *PEERS, *inductor, *BOUNDS])

@@ -13,11 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.composites import schedule
 from autograd.modes import local, switch
 from autograd.ops.operands import Shape
 from autograd.transforms.recompute import Composite, Formula
 
-BLOCK = 1 << 16  # entries of the first input
+BLOCK = 1 << 17  # entries of the first input
+# Up to this size, blocks save memory and the page faults of the first steps, but later steps lose
+# a little time. So they are not used there if no kernel will ever take over.
+BEYOND_CACHE = 1 << 20
 
 Array = NDArray[Any]
 Key = tuple[int | slice, ...]
@@ -26,7 +30,8 @@ Key = tuple[int | slice, ...]
 def can_split(arrays: Sequence[Array], core: int) -> bool:
     """Whether the first array has several blocks, and each other has the same rows or none."""
     x = arrays[0]
-    if x.size <= BLOCK or x.ndim <= core or x.strides[-1] != x.itemsize:
+    least = BLOCK if schedule.has_llvm() else BEYOND_CACHE
+    if x.size <= least or x.ndim <= core or x.strides[-1] != x.itemsize:
         return False
     rows, strides = x.shape[:-core], list(x.strides[:-core])
     return strides == sorted(strides, reverse=True) and all(

@@ -86,14 +86,14 @@ _local = _Local()
 
 
 @cache
-def _has_llvm() -> bool:
+def has_llvm() -> bool:
     """Whether llvmlite is installed. Importing it, and the compiler, waits for the first build."""
     return importlib.util.find_spec("llvmlite") is not None
 
 
 def kernel_for(signature: Hashable, entries: int, build: Callable[[], K | None]) -> K | None:
     """Count a call on so many `entries`, and give its kernel if it is time to use one."""
-    if not _has_llvm():
+    if not has_llvm():
         return None
     runs, current = _local.runs, generator()
     run = runs.pop(current, None) or _Run()

@@ -34,14 +34,16 @@ def build(nn: Any, work: Workload, gpt: Any = None) -> Any:
     return nn.Sequential(*layers, nn.Linear(work.weights()[-2].shape[1], outputs))
 
 
-def training_step(nn: Any, work: Workload, model: Any, optimizer: Any) -> Callable[..., Any]:
+def training_step(
+    nn: Any, work: Workload, model: Any, optimizer: Any, **backward: bool
+) -> Callable[..., Any]:
     criterion = nn.BCEWithLogitsLoss() if work.sizes[-1] == 1 else nn.CrossEntropyLoss()
 
     def step(x: Any, y: Any) -> Any:
         optimizer.zero_grad()
         scores = model(x)
         loss = criterion(scores.reshape(len(y), -1) if work.kind == "gpt" else scores, y)
-        loss.backward()
+        loss.backward(**backward)
         optimizer.step()
         return loss
 

@@ -1,4 +1,4 @@
-"""Our step: "eager", or compiled for the back end "numpy" or "native"."""
+"""Our step: "eager", eager and "freeing" its graph, or compiled for "numpy" or "native"."""
 
 from typing import Any
 
@@ -12,7 +12,8 @@ def prepare(work: Workload, variant: str) -> tuple[Any, Any]:
     model = build(nn, work)
     model.load_state_dict(dict(zip(model.state_dict(), work.weights(), strict=True)))
     optimizer = getattr(nn.optim, work.optimizer)(model.parameters(), lr=work.rate)
-    step = training_step(nn, work, model, optimizer)
-    if variant == "eager":
+    options = {"retain_graph": False} if variant == "freeing" else {}
+    step = training_step(nn, work, model, optimizer, **options)
+    if variant in ("eager", "freeing"):
         return step, [tuple(map(autograd.Tensor, batch)) for batch in work.batches()]
     return autograd.compile(step, backend=variant, strict=True), work.batches()

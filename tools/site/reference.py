@@ -27,7 +27,7 @@ FAMILIES = {
     "Transforms": ["autograd.transforms", "nn.stateless"],
     "Drawing and plots": ["autograd.viz", "nn.plot"],
     "Gradient checks": ["autograd.check"],
-    "Speed": ["autograd.jit"],
+    "Speed": ["autograd.jit", "autograd.composites"],
     "Modules": ["nn", "nn.layers.containers", "nn.init"],
     "Layers": ["nn.layers"],
     "Activations": ["nn.layers.activations"],

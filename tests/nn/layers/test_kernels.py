@@ -95,7 +95,7 @@ def derivatives(function, arrays):
 
 
 def without_llvmlite(monkeypatch):
-    monkeypatch.setattr(schedule, "_has_llvm", lambda: False)
+    monkeypatch.setattr(schedule, "has_llvm", lambda: False)
 
 
 @pytest.mark.sampled(3)
@@ -124,6 +124,7 @@ def test_blocks_on_numpy_equal_the_formula(name, monkeypatch):
     without_llvmlite(monkeypatch)
     _, expected = derivatives(function, arrays)
     monkeypatch.setattr(blocks, "BLOCK", 80)
+    monkeypatch.setattr(blocks, "BEYOND_CACHE", 80)
     out = function(*(Tensor(x, requires_grad=True) for x in arrays))
     assert any(isinstance(node.op, blocks.Blockwise) for node in topological_order(out))
     for ours, theirs in zip(derivatives(function, arrays)[1], expected, strict=True):
