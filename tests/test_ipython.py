@@ -16,6 +16,7 @@ for name, cell in json.load(sys.stdin).items():
     with capture_output() as captured:
         result = shell.run_cell(cell, store_history=True)
     bundle = shell.display_formatter.format(result.result)[0] if result.result is not None else {}
+    bundle = [bundle, *(output.data for output in captured.outputs)]
     error = result.error_in_exec
     shown[name] = f"{captured.stderr} {error and type(error).__name__}: {error} {bundle}"
 print(json.dumps(shown))
