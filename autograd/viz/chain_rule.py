@@ -11,7 +11,7 @@ import numpy as np
 
 from autograd.core.node import Node, raw, require_graph
 from autograd.viz import text
-from autograd.viz.data import Data, as_float, is_scalar, one_like
+from autograd.viz.data import Data, as_float, is_real_scalar, one_like
 from autograd.viz.derivatives import pull_back
 from autograd.viz.diagram import Arrow, Box, Diagram
 from autograd.viz.explanation import Equation, Explanation, Path
@@ -69,8 +69,7 @@ def explain(
 
     def picked(gradient: Data) -> Any:
         gradient = gradient if entry is None else np.asarray(gradient)[entry]
-        is_float = is_scalar(gradient) and np.isrealobj(gradient)
-        return as_float(gradient) if is_float else np.array(gradient)
+        return as_float(gradient) if is_real_scalar(gradient) else np.array(gradient)
 
     diagram = _opened(graph, gradients, wrt)
     count, routes = _largest_paths(diagram, wrt, max_paths) if wrt in gradients else (0, [])

@@ -22,6 +22,11 @@ def is_scalar(data: Data) -> bool:
     return type(data) is float or np.size(data) == 1
 
 
+def is_real_scalar(data: Data) -> bool:
+    """Whether `data` is one number, and not a complex one."""
+    return type(data) is float or (np.size(data) == 1 and np.isrealobj(data))
+
+
 def is_zero(data: Data) -> bool:
     """Whether every entry is 0."""
     return data == 0 if type(data) is float else not np.any(data)

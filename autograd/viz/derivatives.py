@@ -6,14 +6,12 @@ from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
-
 from autograd.core.backward import sweep
 from autograd.core.node import Node, topological_order
 from autograd.core.op import Op
 from autograd.modes import switch
 from autograd.ops.index import gather
-from autograd.viz.data import Data, as_float, is_scalar, one_like
+from autograd.viz.data import Data, as_float, is_real_scalar, is_scalar, one_like
 
 Use = tuple[Node, int]  # a node and the position of one of its inputs
 
@@ -72,11 +70,11 @@ def pull_back(upstream: Mapping[Node, Data], bundles: Sequence[Sequence[Use]]) -
 
 
 def local_derivatives(bundles: Sequence[Sequence[Use]]) -> list[float | None]:
-    """∂user/∂input for each bundle of uses. None between arrays, or where no gradient flows."""
+    """∂user/∂input for each bundle of uses. None unless it links real numbers with a gradient."""
 
     def is_between_numbers(use: Use) -> bool:
         saved = use[0].saved or (0.0,) * (use[1] + 2)
-        return is_scalar(saved[0]) and is_scalar(saved[use[1] + 1])
+        return is_real_scalar(saved[0]) and is_real_scalar(saved[use[1] + 1])
 
     bundles = [uses if all(map(is_between_numbers, uses)) else [] for uses in bundles]
     try:
@@ -85,4 +83,4 @@ def local_derivatives(bundles: Sequence[Sequence[Use]]) -> list[float | None]:
     except Exception:
         # A picture helps to find a broken rule; raising its error is left to backward().
         return [None] * len(bundles)
-    return [None if x is None or np.iscomplexobj(x) else as_float(x) for x in found]
+    return [None if x is None else as_float(x) for x in found]

@@ -16,7 +16,7 @@ from autograd.core.node import Node
 from autograd.modes import Scope
 from autograd.ops.elementwise import add
 from autograd.viz import text
-from autograd.viz.data import Data, as_float, is_scalar
+from autograd.viz.data import Data, as_float, is_real_scalar
 from autograd.viz.derivatives import Use, carries_gradient, is_slice, local_derivatives, pull_back
 from autograd.viz.folding import Fold, Folding, Unit
 from autograd.viz.graph import Operand
@@ -243,7 +243,7 @@ class Diagram:
         values, direct = self.graph.values, list[Arrow]()
         for arrow in self.arrows:
             (x, *others), result = arrow.uses, arrow.target.node
-            if others or result is None or not (is_scalar(values[x]) and is_scalar(values[result])):
+            if others or result is None or not all(is_real_scalar(values[y]) for y in (x, result)):
                 continue
             if arrow.target.fold is None:
                 direct.append(arrow)

@@ -13,7 +13,7 @@ from autograd.core.node import Node
 from autograd.modes import Scope
 from autograd.viz import text
 from autograd.viz.blanks import Blanks
-from autograd.viz.data import as_float, is_finite, is_scalar
+from autograd.viz.data import as_float, is_finite, is_real_scalar, is_scalar
 from autograd.viz.diagram import Arrow, Box, Diagram
 from autograd.viz.labels import (
     ALARM,
@@ -300,7 +300,7 @@ class Writer:
             ]
             root = ends[0] if ends else root
             seed = diagram.gradients.get(root, 0.0)
-            is_loss = len(ends) == 1 and is_scalar(seed) and as_float(seed) == 1
+            is_loss = len(ends) == 1 and is_real_scalar(seed) and as_float(seed) == 1
             is_loss = is_loss and root in diagram.symbols
             meaning = f"∂{diagram.symbols[root]}/∂node" if is_loss else "the node's .grad"
             legend.append(f"∇ = {meaning}")

@@ -12,7 +12,7 @@ import numpy as np
 from autograd.core.node import Node
 from autograd.support.site import Site, is_library
 from autograd.viz import text
-from autograd.viz.data import is_scalar
+from autograd.viz.data import is_real_scalar, is_scalar
 from autograd.viz.explanation import counted_paths
 from autograd.viz.explorer import blocks
 from autograd.viz.explorer.gradient_flow import NodePath, magnitude
@@ -95,7 +95,7 @@ class Details:
         notes = list(backend.marks.get(node, ()))
         if node in backend.mismatched:
             gave = text.number(magnitude(backend.mismatched[node]))
-            gave = gave if is_scalar(value) else f"a norm of {gave}"
+            gave = gave if is_real_scalar(value) else f"a norm of {gave}"
             notes.append((f"This pass gave {gave}. Was .grad reset before it?", "caution"))
         if node in self.graph.changed:
             notes.append(("Its data changed between uses: the first is shown.", "caution"))
@@ -111,7 +111,7 @@ class Details:
             "count": counted_paths(count, "path"),
         }
         gradient = self.backend.mismatched.get(node, self.backend.gradients[node])
-        if is_scalar(gradient) and np.isrealobj(gradient) and count > len(paths):
+        if is_real_scalar(gradient) and count > len(paths):
             carried = sum(self.flow.carried[x] for x in paths)
             sections["rest"] = text.number(magnitude(gradient) - carried)
         return sections
@@ -127,7 +127,7 @@ class Details:
 
     def _use_rows(self, node: Node, records: Records) -> list[list[str]]:
         """For each use: the user, its gradient, the local derivative, and their product."""
-        flow, single = self.flow, is_scalar(self.graph.values[node])
+        flow, single = self.flow, is_real_scalar(self.graph.values[node])
         parts = {
             use: x for use in self.graph.uses[node] if (x := flow.contributions[use]) is not None
         }
@@ -139,7 +139,10 @@ class Details:
         for use in uses[:_MOST_USES]:
             user, local = flow.user(use), flow.local_derivatives[use]
             upstream = self.backend.gradients[user]
-            row = [self._mention(user, records), _written(magnitude(upstream), is_scalar(upstream))]
+            row = [
+                self._mention(user, records),
+                _written(magnitude(upstream), is_real_scalar(upstream)),
+            ]
             factor = "Jacobian" if local is None else text.number(local)
             rows.append([*row, factor, _written(parts[use], single)])
         if others := uses[_MOST_USES:]:
@@ -156,7 +159,7 @@ class Details:
                 self._mention(path.end, records),
                 path.before and self._key(path.before),
                 "" if local is None else text.number(local),
-                _written(self.flow.carried[path], is_scalar(self.graph.values[path.end])),
+                _written(self.flow.carried[path], is_real_scalar(self.graph.values[path.end])),
             ]
             path = path.before
         return self._key(last)

@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd.core.node import Node
 from autograd.ops.operands import quiet
-from autograd.viz.data import Data, as_float, is_scalar
+from autograd.viz.data import Data, as_float, is_real_scalar
 from autograd.viz.derivatives import Use, is_slice, local_derivatives, pull_back
 from autograd.viz.graph import Graph
 from autograd.viz.paths import PathPrefix, PathSearch
@@ -130,7 +130,7 @@ class GradientFlow:
 
 def magnitude(gradient: Data) -> float:
     """A real number as it is, and the norm of anything else."""
-    return as_float(gradient) if is_scalar(gradient) and np.isrealobj(gradient) else norm(gradient)
+    return as_float(gradient) if is_real_scalar(gradient) else norm(gradient)
 
 
 def _batches(sized: list[tuple[Use, int]]) -> Iterator[list[Use]]:

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 import nn
-from autograd import Tensor, Value, explain, scope, topological_order
+from autograd import Tensor, Value, draw, explain, explore, scope, topological_order
 from autograd.viz.explanation import latex
 
 SLOPES = {
@@ -176,3 +176,15 @@ def test_a_loop_over_rows_is_explained_without_an_array_for_each():
     assert peak < 30 * data.nbytes
     assert story.path_count == 200
     assert story.paths[0].contribution == approx(2 * data[199, 7])
+
+
+@pytest.mark.parametrize("shape", [(), (3,), (20, 20)])
+def test_complex_tensors_are_drawn_explored_and_explained(shape, tmp_path):
+    z = Tensor(np.full(shape, 1 - 2j), requires_grad=True, label="z")
+    (loss := (z * z * 1j).real.sum() + (abs(z) ** 2).sum()).backward()  # −2xy + x² + y²
+    story = explain(loss, z)
+    assert np.allclose(story.gradient, 6 - 6j) and "6−6j" in str(story)
+    assert np.allclose(sum(path.contribution for path in story.paths), 6 - 6j)
+    source = draw(loss).source
+    assert "this pass" not in source and (len(shape) == 2 or "1−2j" in source)
+    explore(loss, tmp_path / "page.html")

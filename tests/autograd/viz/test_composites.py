@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from autograd import Tensor, checkpoint, composite, draw, explore, topological_order
-from autograd.composites import dispatch
 from autograd.viz.explorer import backend as backend_module
 
 
@@ -12,14 +11,6 @@ from autograd.viz.explorer import backend as backend_module
 def gate(signal, switch):
     (share := switch.sigmoid()).label = "share"
     return signal * share
-
-
-@pytest.fixture
-def collapsed(monkeypatch):
-    """Composites keep no inner values at any size."""
-    pytest.importorskip("llvmlite")
-    monkeypatch.setattr(dispatch, "LARGE", 1)
-    monkeypatch.setattr(dispatch, "HEAVY", 0)
 
 
 def two_gates():
@@ -30,7 +21,7 @@ def two_gates():
 
 def test_draw_opens_it_as_it_draws_the_plain_formula(request, read):
     plain = read(draw(two_gates(), expand="gate"))
-    request.getfixturevalue("collapsed")
+    request.getfixturevalue("kernels_at_once")
     loss = two_gates()
     assert len(topological_order(loss)) == 7
     opened = read(draw(loss, expand="gate"))
@@ -39,7 +30,7 @@ def test_draw_opens_it_as_it_draws_the_plain_formula(request, read):
 
 
 @pytest.mark.parametrize("at_once", [0, 10**6])
-def test_a_click_opens_it_with_its_operands_names(collapsed, monkeypatch, at_once):
+def test_a_click_opens_it_with_its_operands_names(kernels_at_once, monkeypatch, at_once):
     monkeypatch.setattr(backend_module, "_OPENED_AT_ONCE", at_once)
     backend = explore(two_gates())._backend
     *_, key = (box["group"] for box in backend.overview["p0"]["boxes"] if "group" in box)
