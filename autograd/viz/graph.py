@@ -103,7 +103,7 @@ class Graph:
             vars(graph).pop(cached, None)
         expansion = Expansion(self._order, set(composites), self._expansion.replacements)
         graph._expansion = expansion
-        tables = self.operand_names | expansion.operand_names
+        tables = expansion.operand_names | self.operand_names
         graph.operand_names = {
             scope: {expansion.shown(x): name for x, name in names.items()}
             for scope, names in tables.items()

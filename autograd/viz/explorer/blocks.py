@@ -58,7 +58,8 @@ def page_limits(sizes: Mapping[Node, int], favoured: set[Node]) -> dict[Node, in
 
 def is_attention_map(node: Node) -> bool:
     """Whether a node is the softmax inside an attention op."""
-    return node.label == "weights" and node.scope is not None and "attention" in node.scope.name
+    is_softmax = node.op is not None and (node.op.name == "softmax" or node.label == "weights")
+    return is_softmax and node.scope is not None and "attention" in node.scope.name.lower()
 
 
 def axes(graph: Graph, node: Node) -> list[tuple[str, str]]:
