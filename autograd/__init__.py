@@ -32,13 +32,14 @@ from autograd.transforms import *
 __version__ = "0.3.0"
 
 if typing.TYPE_CHECKING:
+    from autograd import scipy as scipy
     from autograd.check import *
     from autograd.jit import *
     from autograd.viz import *
 else:
     # The three readers of the graph load on first use: together they take longer than the engine.
     __getattr__, __dir__ = exports.lazy_names(
-        globals(), ["jit", "viz", "check"], modules=["fft", "linalg", "special"]
+        globals(), ["jit", "viz", "check"], modules=["fft", "linalg", "scipy", "special"]
     )
     __getattr__ = pytorch_names.with_upgrade_step(__getattr__)
 

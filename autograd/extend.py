@@ -24,6 +24,7 @@ from autograd.ops.operands import NO_OPTIONS, quiet
 from autograd.ops.products import linear
 from autograd.ops.shape import astype
 from autograd.ops.windows import conv2d, conv2d_input, max_pool2d
+from autograd.special import densities
 from autograd.support import trees
 from autograd.support.console import console_safe
 from autograd.support.exports import lazy_names, public_names
@@ -46,6 +47,7 @@ __all__ = [
     "conv2d",
     "conv2d_input",
     "convert",
+    "densities",
     "destination",
     "escape",
     "flushing_subnormals",

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from autograd.modes import is_mapping, local
 from autograd.ops.operands import Operand, dtype_of, shape_of
 from autograd.ops.persistent import PersistentArray
 from autograd.ops.shape import astype, operand, reshape
+from autograd.ops.sparse import is_sparse, sparse_matmul
 from autograd.support import trees
+from autograd.support.site import package_of
 
 _KEEP_THE_GRADIENT = (
     "To keep the gradient, use stack([a, b]) for np.array([a, b]), X @ w for X.dot(w), "
@@ -40,7 +43,7 @@ def is_foreign(kind: type, protocol: str = "__array_ufunc__") -> bool:
     """
     usual = getattr(np.ndarray, protocol)
     if getattr(kind, protocol, usual) is usual:
-        return False
+        return is_sparse(kind)
     return not (
         issubclass(kind, (Operand, PersistentArray)) or hasattr(kind, "__pandas_priority__")
     )
@@ -48,7 +51,27 @@ def is_foreign(kind: type, protocol: str = "__array_ufunc__") -> bool:
 
 def deferred(op: Op, foreign: Any, *inputs: Any) -> Any:
     """An operator with a foreign operand, left to that operand as NumPy's arrays leave it."""
-    return NotImplemented if foreign.__array_ufunc__ is None else getattr(np, op.name)(*inputs)
+    if hasattr(foreign, "__array_ufunc__"):
+        return NotImplemented if foreign.__array_ufunc__ is None else getattr(np, op.name)(*inputs)
+    if op.name != "matmul":
+        raise TypeError(
+            "a node and one of SciPy's sparse matrices have only the product @. To scale or add to "
+            "the matrix, convert it with autograd.scipy.sparse.csr_array."
+        )
+    a, b = inputs
+    return sparse_matmul(a, b) if a is foreign else sparse_matmul(b, a, from_the_right=True)
+
+
+def is_sparse_product(caller: FrameType | None) -> bool:
+    """Whether it is SciPy's `sparse @ node` that converts a node to an array.
+
+    It has no other way to ask whether the node would rather compute the product itself.
+    """
+    return (
+        caller is not None
+        and caller.f_code.co_name in ("_matmul_dispatch", "_mul_dispatch")
+        and package_of(caller) == "scipy"
+    )
 
 
 def to_array(node: Operand, use: str, cure: str = _KEEP_THE_GRADIENT) -> Any:

@@ -16,36 +16,46 @@ _COUNTERPARTS = {
     "np.polymul": "Use np.convolve.",
     "np.linalg.tensorsolve": "Reshape, and use np.linalg.solve.",
     "np.linalg.tensorinv": "Reshape, and use np.linalg.inv.",
-    "scipy.linalg.cholesky": "Use np.linalg.cholesky, with upper=True for SciPy's default.",
     "scipy.linalg.lu_factor": "Use np.linalg.solve.",
     "scipy.linalg.lu_solve": "Use np.linalg.solve.",
-    "scipy.linalg.sqrtm": "For a symmetric matrix, take the roots of np.linalg.eigh's values.",
     "scipy.linalg.logm": "For a symmetric matrix, take the logarithms of np.linalg.eigh's values.",
-    "scipy.linalg.block_diag": "Use np.block.",
-    "scipy.signal.convolve": "For vectors, use np.convolve.",
-    "scipy.signal.correlate": "For vectors, use np.correlate.",
     "scipy.special.comb": "Use scipy.special.binom.",
-    "scipy.integrate.trapezoid": "Use np.trapezoid.",
-    "scipy.integrate": "Write the steps of the method as a loop, or with autograd.scan.",
     "scipy.interpolate": "For straight lines between the points, use np.interp.",
-    "scipy.stats": "Write the density with scipy.special's ufuncs, such as gammaln and log_ndtr.",
+    "scipy.integrate": "Use autograd.scipy.integrate.odeint, or trapezoid.",
+    "scipy.stats": "Use autograd.scipy.stats, as in stats.norm.logpdf(x, loc, scale).",
+    "scipy.sparse": "Use autograd.scipy.sparse: coo_array, csr_array, diags and linalg.spsolve.",
 }
+# The functions that `autograd.scipy` has under SciPy's names. That package lies above this one.
+SAME_NAME = {
+    "special": special.__all__,
+    "signal": ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve"],
+    "integrate": ["cumulative_trapezoid", "odeint", "trapezoid"],
+    "linalg": [
+        "block_diag", "cho_factor", "cho_solve", "cholesky", "det", "eigh", "eigvalsh", "expm",
+        "inv", "lstsq", "norm", "pinv", "qr", "solve", "solve_banded", "solve_continuous_lyapunov",
+        "solve_sylvester", "solve_triangular", "solveh_banded", "sqrtm", "svd", "svdvals",
+        "toeplitz",
+    ],
+}  # fmt: skip
 
 
 def cure_for(use: str) -> str:
     """Our counterpart of the function that `use` names, or else the general advice."""
     home, _, name = use.rpartition(".")
+    if home.startswith("scipy.") and name in SAME_NAME.get(home.removeprefix("scipy."), ()):
+        return f"Use autograd.{use}."
     if cure := _COUNTERPARTS.get(use) or _COUNTERPARTS.get(home):
         return cure
-    ours = {"scipy.special": special, "scipy.linalg": linalg}.get(home)
-    return f"Use {ours.__name__}.{name}." if ours and name in ours.__all__ else _NO_RULE
+    return (
+        f"Use np.linalg.{name}." if home == "scipy.linalg" and name in linalg.__all__ else _NO_RULE
+    )
 
 
 def scipy_function() -> str | None:
     """The function of SciPy that the user has called, if it is what converts a node to an array."""
     frame: FrameType | None = sys._getframe(1)
     found = None
-    while frame and package_of(frame) in (*LIBRARY, "numpy", "scipy"):
+    while frame and package_of(frame) in (*LIBRARY, "numpy", "scipy", "copy"):
         # A decorator converts before the function is entered, and has that in its closure.
         inner = [frame.f_locals.get(name) for name in frame.f_code.co_freevars]
         names = [(frame.f_globals["__name__"], frame.f_code.co_name)]

@@ -1,11 +1,13 @@
 """The ways out of the graph: numbers, arrays, text and pickles. None may cut it unnoticed."""
 
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from autograd.dispatch import protocols
+from autograd.dispatch.unsupported import cure_for, scipy_function
 from autograd.methods.torch_shapes import OpError
 from autograd.modes import Escape, local
 from autograd.ops.operands import Operand, quiet
@@ -77,11 +79,15 @@ def to_array(
     self: Operand, dtype: DTypeLike | None = None, copy: bool | None = None
 ) -> NDArray[Any]:
     """Unless NumPy asks for a copy, the array is read-only, so that no write to it is lost."""
+    if protocols.is_sparse_product(sys._getframe().f_back):
+        return np.empty((), object)  # SciPy then leaves the product to `__rmatmul__`
     return np.array(protocols.to_array(self, "conversion to an array"), dtype, copy=copy)
 
 
 def reduce_for_pickle(self: Any) -> tuple[Any, ...]:
     if self.op is not None:
+        if called := scipy_function():
+            raise TypeError(f"{called} would cut the graph of a tracked node. {cure_for(called)}")
         raise TypeError(
             f"cannot copy or pickle the result of {self.op.name!r}, because its graph would "
             "be lost. Only leaves can be copied: use .detach() for the value alone."

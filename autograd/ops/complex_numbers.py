@@ -55,6 +55,7 @@ HOLOMORPHIC = {
     "arcsinh", "arccosh", "arctanh", "sigmoid", "prod", "cumprod", "logsumexp", "softmax",
     "log_softmax", "matmul", "linear", "einsum", "correlate", "conv2d", "conv2d_input",
     "conv2d_weight", "solve", "solve_triangular", "inv", "det", "cofactors", "expm",
+    "solve_sylvester", "sqrtm",
 }  # fmt: skip
 # These rules need no wrapping: they are linear with real coefficients, or conjugate by themselves.
 SELF_CONJUGATING = {
@@ -62,6 +63,7 @@ SELF_CONJUGATING = {
     "conj", "reshape", "transpose", "broadcast_to", "concatenate", "stack", "index", "scatter",
     "set", "sum", "mean", "cumsum", "fft", "ifft", "rfft", "signdet", "cholesky", "eigenvectors",
     "singular_vectors", "qr", "complement", "pinv", "eigvals", "eig", "fixed_point",
+    "sparse_matmul", "sparse_solve",
 }  # fmt: skip
 
 

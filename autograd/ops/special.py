@@ -29,8 +29,10 @@ from autograd.ops.elementwise import (
     sign,
     sin,
 )
+from autograd.ops.logic import logical_not
 from autograd.ops.operands import Numeric, quiet
 from autograd.ops.shape import astype
+from autograd.ops.tails import beta_tail_p, gamma_tail_p, is_upper_gamma_tail, smaller_beta_tail
 from autograd.support.extras import scipy
 
 if TYPE_CHECKING:
@@ -118,6 +120,36 @@ def _gamma_density(a: Numeric, x: Numeric) -> Numeric:
 
 def _beta_density(a: Numeric, b: Numeric, x: Numeric) -> Numeric:
     return exp(xlogy(a - 1.0, x) + xlog1py(b - 1.0, -x) - betaln(a, b))
+
+
+def _gamma_quantile_by_a(a: Numeric, x: Numeric) -> Numeric:
+    """How `x` must move with `a` to keep gammainc(a, x) the same."""
+    is_end = (x == 0) | (x == math.inf)
+    x = select(is_end, 1.0, x)
+    slope = x * ((log(x) - digamma(a)) * gamma_tail_p(a, x, n=0) + gamma_tail_p(a, x, n=1))
+    return gate(select(is_upper_gamma_tail(a, x), slope, -slope), logical_not(is_end))
+
+
+def _gammainc_by_a(a: Numeric, x: Numeric) -> Numeric:
+    inner = select((x == 0) | (x == math.inf), 1.0, x)
+    return -_gamma_quantile_by_a(a, x) * _gamma_density(a, inner)
+
+
+def _beta_quantile_by_shape(a: Numeric, b: Numeric, x: Numeric, by_b: bool) -> Numeric:
+    """How `x` must move with `a` or `b` to keep betainc(a, b, x) the same."""
+    is_end = (x == 0) | (x == 1)
+    x = select(is_end, 0.5, x)
+    is_upper, *smaller = smaller_beta_tail(a, b, log(x) - log1p(-x))
+    first, second = beta_tail_p(*smaller, i=1, j=0), beta_tail_p(*smaller, i=0, j=1)
+    own, other, log_x = (b, a, log1p(-x)) if by_b else (a, b, log(x))
+    slope = (log_x + polygamma_step(own, other, n=0)) * beta_tail_p(*smaller, i=0, j=0)
+    slope = x * (1.0 - x) * (slope + select(is_upper == by_b, first, second))
+    return gate(select(is_upper, slope, -slope), logical_not(is_end))
+
+
+def _betainc_by_shape(a: Numeric, b: Numeric, x: Numeric, by_b: bool) -> Numeric:
+    inner = select((x == 0) | (x == 1), 0.5, x)
+    return -_beta_quantile_by_shape(a, b, x, by_b) * _beta_density(a, b, inner)
 
 
 polygamma: Op = Elementwise(
@@ -218,79 +250,82 @@ def binom(n: ArrayLike, k: ArrayLike, /) -> Tensor:
     """
 
 
-@_from_scipy(_no_rule("gammainc", "a"), lambda g, out, a, x: g * _gamma_density(a, x))
+@_from_scipy(
+    lambda g, out, a, x: g * _gammainc_by_a(a, x), lambda g, out, a, x: g * _gamma_density(a, x)
+)
 def gammainc(a: ArrayLike, x: ArrayLike, /) -> Tensor:
     """The regularised lower incomplete gamma function, entry by entry.
 
-    d/da is not offered: keep a untracked
     d/dx = x**(a - 1) * exp(-x) / gamma(a)
     """
 
 
-@_from_scipy(_no_rule("gammaincc", "a"), lambda g, out, a, x: -g * _gamma_density(a, x))
+@_from_scipy(
+    lambda g, out, a, x: -g * _gammainc_by_a(a, x), lambda g, out, a, x: -g * _gamma_density(a, x)
+)
 def gammaincc(a: ArrayLike, x: ArrayLike, /) -> Tensor:
     """The regularised upper incomplete gamma function, entry by entry.
 
     gammaincc(a, x) = 1 - gammainc(a, x)
-    d/da is not offered: keep a untracked
     d/dx = -x**(a - 1) * exp(-x) / gamma(a)
     """
 
 
-@_from_scipy(_no_rule("gammaincinv", "a"), lambda g, out, a, p: g / _gamma_density(a, out))
+@_from_scipy(
+    lambda g, out, a, p: g * _gamma_quantile_by_a(a, out),
+    lambda g, out, a, p: g / _gamma_density(a, out),
+)
 def gammaincinv(a: ArrayLike, p: ArrayLike, /) -> Tensor:
     """The x at which `gammainc(a, x)` is p, entry by entry.
 
-    d/da is not offered: keep a untracked
     d/dp = gamma(a) * exp(gammaincinv(a, p)) / gammaincinv(a, p)**(a - 1)
     """
 
 
-@_from_scipy(_no_rule("gammainccinv", "a"), lambda g, out, a, p: -g / _gamma_density(a, out))
+@_from_scipy(
+    lambda g, out, a, p: g * _gamma_quantile_by_a(a, out),
+    lambda g, out, a, p: -g / _gamma_density(a, out),
+)
 def gammainccinv(a: ArrayLike, p: ArrayLike, /) -> Tensor:
     """The x at which `gammaincc(a, x)` is p, entry by entry.
 
-    d/da is not offered: keep a untracked
     d/dp = -gamma(a) * exp(gammainccinv(a, p)) / gammainccinv(a, p)**(a - 1)
     """
 
 
 @_from_scipy(
-    *(_no_rule("betainc", name) for name in "ab"),
+    lambda g, out, a, b, x: g * _betainc_by_shape(a, b, x, by_b=False),
+    lambda g, out, a, b, x: g * _betainc_by_shape(a, b, x, by_b=True),
     lambda g, out, a, b, x: g * _beta_density(a, b, x),
 )
 def betainc(a: ArrayLike, b: ArrayLike, x: ArrayLike, /) -> Tensor:
     """The regularised incomplete beta function, entry by entry.
 
-    d/da is not offered: keep a untracked
-    d/db is not offered: keep b untracked
     d/dx = x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)
     """
 
 
 @_from_scipy(
-    *(_no_rule("betaincc", name) for name in "ab"),
+    lambda g, out, a, b, x: -g * _betainc_by_shape(a, b, x, by_b=False),
+    lambda g, out, a, b, x: -g * _betainc_by_shape(a, b, x, by_b=True),
     lambda g, out, a, b, x: -g * _beta_density(a, b, x),
 )
 def betaincc(a: ArrayLike, b: ArrayLike, x: ArrayLike, /) -> Tensor:
     """The complement of `betainc`, entry by entry.
 
     betaincc(a, b, x) = 1 - betainc(a, b, x)
-    d/da is not offered: keep a untracked
-    d/db is not offered: keep b untracked
     d/dx = -x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)
     """
 
 
 @_from_scipy(
-    *(_no_rule("betaincinv", name) for name in "ab"),
+    lambda g, out, a, b, p: g * _beta_quantile_by_shape(a, b, out, by_b=False),
+    lambda g, out, a, b, p: g * _beta_quantile_by_shape(a, b, out, by_b=True),
     lambda g, out, a, b, p: g / _beta_density(a, b, out),
 )
 def betaincinv(a: ArrayLike, b: ArrayLike, p: ArrayLike, /) -> Tensor:
     """The x at which `betainc(a, b, x)` is p, entry by entry.
 
-    d/da is not offered: keep a untracked
-    d/db is not offered: keep b untracked
     d/dp = beta(a, b) * betaincinv(a, b, p)**(1 - a) * (1 - betaincinv(a, b, p))**(1 - b)
     """
 

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd.core.tensor import Tensor, as_tensor
-from autograd.modes import local, no_grad
+from autograd.modes import local, no_grad, switch
 from autograd.ops import reduce
 from autograd.ops.arrange import pad
-from autograd.ops.elementwise import absolute, clip, identity, maximum, minimum, select
+from autograd.ops.elementwise import absolute, clip, identity, maximum, minimum, select, sqrt
 from autograd.ops.logic import isfinite, isnan, require_within
 from autograd.ops.operands import stack_if_list
 from autograd.ops.shape import astype, concatenate, moveaxis, operand, reshape
@@ -64,7 +64,7 @@ def odeint(
         rtol: the relative error that a step may have. None is 1.5e-8, or 1e-5 in float32.
         atol: likewise the absolute error, as one number or one for each entry.
         hmax: the longest step. 0 sets no limit.
-        mxstep: the most steps between two times, beyond which it raises. 0 stands for 50,000.
+        mxstep: the most steps between two times, beyond which it raises. 0 stands for 10,000.
         tfirst: whether the function is `func(t, y, *args)`.
 
     >>> odeint(lambda y, t, k: -k * y, 1.0, [0.0, 1.0], args=(2.0,)).round(5)
@@ -101,7 +101,7 @@ def odeint(
             turns = reduce.any(spans > 0) & reduce.any(spans < 0)
             require_within(turns, 0, 0, "the times of odeint must be in rising or falling order")
             limit = _limit_at_rest(slope, y, first, times)
-        init = [y, astype(first, y.dtype), zero, limit, limit, zero]
+        init = [y, astype(first, y.dtype), zero, limit, limit, as_tensor(math.inf), zero]
         loop = WhileLoop(method.step, init, as_tensor(True), [times[:-1], spans], [func], True)
         rows += loop.run()[1]
     solution: Tensor = as_results([concatenate(rows if y.size else rows * len(times))], given)[0]
@@ -115,11 +115,15 @@ def _limit_at_rest(slope: Slope, y: Tensor, first: Tensor, times: Tensor) -> Ten
     only if it is short. So it is set by the time, and by how fast a small disturbance changes.
     """
     size = (1 + reduce.max(absolute(y))) * math.sqrt(np.finfo(y.dtype).eps)
-    direction = (np.arange(1, y.size + 1) * 0.618034 % 1).reshape(y.shape).astype(y.dtype)
-    rate = reduce.max(absolute(slope(y + size * direction, times[0]) - first)) / size
+    direction: Any = (np.arange(1, y.size + 1) * 0.618034 % 1).reshape(y.shape).astype(y.dtype)
+    rate: Any = 1.0
+    for _ in range(2):  # a power iteration: one round would be misled by entries of unlike units
+        change = (slope(y + size * direction, times[0]) - first) / size
+        gain = reduce.max(absolute(change))
+        direction, rate = change / select(gain > 0, gain, 1.0), rate * sqrt(gain)
     span = absolute(times[-1] - times[0])
     span = select(span > 0, span, 1.0)
-    return span / clip(select(isnan(rate), 0.0, 3 * rate * span), 100.0, 10_000.0)
+    return span / clip(select(isnan(rate), 0.0, 3 * rate * span), 100.0, 5000.0)
 
 
 def _weighted(weights: Sequence[float], slopes: Tensors) -> Tensor:
@@ -127,20 +131,34 @@ def _weighted(weights: Sequence[float], slopes: Tensors) -> Tensor:
     return sum(terms[1:], terms[0])
 
 
+class _Attempt(NamedTuple):
+    """The six states at which a step takes a slope, and the slopes with the first in front."""
+
+    states: Tensors  # the last is the result
+    slopes: Tensors
+
+
 class _Method:
     """Adaptive steps between two times."""
 
     def __init__(self, slope: Slope, rtol: float, atol: Any, hmax: float, mxstep: int) -> None:
         self.slope, self.rtol, self.atol = slope, rtol, stack_if_list(atol)
-        self.hmax, self.mxstep = hmax or math.inf, mxstep or 50_000
+        self.hmax, self.mxstep = hmax or math.inf, mxstep or 10_000
 
-    def stages(self, y: Tensor, first: Tensor, time: Tensor, h: Tensor) -> tuple[Tensor, Tensors]:
-        """The state after a step of length `h`, and the seven slopes; the last is that state's."""
-        slopes, narrow, new = [first], astype(h, y.dtype), y
+    def attempt(self, y: Tensor, first: Tensor, time: Tensor, h: Tensor) -> _Attempt:
+        """A step of length `h` from the state `y`, whose slope is `first`."""
+        states, slopes, narrow = [], [first], astype(h, np.finfo(y.dtype).dtype)
         for weights, fraction in zip(_STAGES, _FRACTIONS, strict=True):
-            new = y + narrow * _weighted(weights, slopes)
-            slopes.append(astype(self.slope(new, time + fraction * h), y.dtype))
-        return new, slopes
+            states.append(y + narrow * _weighted(weights, slopes))
+            slopes.append(astype(self.slope(states[-1], time + fraction * h), y.dtype))
+        return _Attempt(states, slopes)
+
+    def error(self, y: Tensor, attempt: _Attempt, h: Tensor) -> Tensor:
+        """The estimated error of a step, in units of the tolerance."""
+        scale = self.atol + self.rtol * maximum(absolute(y), absolute(attempt.states[-1]))
+        deviation = absolute(_weighted(_ERROR, attempt.slopes))
+        error = h * reduce.max(select(deviation == 0, 0.0, deviation / scale))
+        return select(isnan(error), math.inf, error)
 
     def step(self, carry: Tensors, interval: Tensors) -> tuple[Tensors, Tensor]:
         """Try one step, and say whether the interval needs more.
@@ -148,39 +166,37 @@ class _Method:
         `done` is the fraction of the interval that lies behind, and `h` the length to try. Steps
         are constant fractions to the gradient, which so reaches the times too.
         """
-        (y, first, done, h, limit, tries), (start, span) = carry, interval
+        (y, first, done, h, at_rest, stable, tries), (start, span) = carry, interval
+        observer = local.modes.observer
+        can_branch = observer is None or not (observer.maps or observer.is_speculative)
         with no_grad():
             length = absolute(span)
             share = minimum(minimum(h, self.hmax) / length, 1 - done)
-        time, observer = start + done * span, local.modes.observer
-        is_python = observer is None or not (observer.maps or observer.is_speculative)
-        if is_python:
-            new, slopes = self.stages(y, first, time, share * span)
+        time = start + done * span
+        with switch("tracking", local.modes.tracking and can_branch):
+            attempt = self.attempt(y, first, time, share * span)
         with no_grad():
-            if not is_python:
-                new, slopes = self.stages(y, first, time, share * span)
-            scale = self.atol + self.rtol * maximum(absolute(y), absolute(new))
-            deviation = absolute(_weighted(_ERROR, slopes))
-            ratios = select(deviation == 0, 0.0, deviation / scale)
-            error = share * length * reduce.max(ratios)
-            error = select(isnan(error), math.inf, error)
+            taken = share * length
+            error = self.error(y, attempt, taken)
             accepted = error <= 1
             ends = accepted & (share == 1 - done)
-            limit = select(error > 1e-3, math.inf, limit)
-            better = share * length * clip(0.9 * error**-0.2, 0.2, 10.0)
-            h = minimum(select(ends, maximum(h, better), better), limit)
+            at_rest = select(error > 1e-3, math.inf, at_rest)
+            stable = select(accepted, _stable_limit(attempt, taken, stable), stable)
+            better = taken * clip(0.9 * error**-0.2, 0.2, 10.0)
+            h = minimum(select(ends, maximum(h, better), better), minimum(at_rest, stable))
             share = select(accepted, share, 0.0)
             done, tries = select(ends, 0.0, done + share), select(ends, 0.0, tries + 1)
             self._require_progress(tries, h * 1e16 > length * done, h > length * 1e-100)
-        if is_python:
-            y, first = (new, slopes[-1]) if accepted else (y, first)
+        if can_branch:
+            y, first = (attempt.states[-1], attempt.slopes[-1]) if accepted else (y, first)
         elif local.modes.tracking:
             # `vmap` and `compile` cannot skip a rejected step, whose graph may hold NaN. So the
             # step is taken again for the graph, with the length 0 if it was rejected.
-            y, (*_, first) = self.stages(y, first, time, share * span)
+            (*_, y), (*_, first) = self.attempt(y, first, time, share * span)
         else:
-            y, first = select(accepted, new, y), select(accepted, slopes[-1], first)
-        return [y, first, done, h, limit, tries], ~ends
+            y = select(accepted, attempt.states[-1], y)
+            first = select(accepted, attempt.slopes[-1], first)
+        return [y, first, done, h, at_rest, stable, tries], ~ends
 
     def _require_progress(self, tries: Tensor, moves: Tensor, is_long: Tensor) -> None:
         require_within(
@@ -197,6 +213,20 @@ class _Method:
             f"odeint needs more than mxstep={self.mxstep} steps between two times. The problem may "
             "be stiff. Raise mxstep, or write an implicit method with scan and a linear solve.",
         )
+
+
+def _stable_limit(attempt: _Attempt, taken: Tensor, before: Tensor) -> Tensor:
+    """The longest step that still damps a disturbance as the equation does.
+
+    Near a steady state the error alone lets steps grow to the edge of stability, where the state is
+    right but its derivative is not. The last two slopes are taken at one time, so their difference
+    tells how fast a disturbance changes, unless it is lost in rounding.
+    """
+    (*_, y6, y7), (*_, k6, k7) = attempt
+    apart = reduce.max(absolute(y7 - y6))
+    is_known = apart > 100 * float(np.finfo(y7.dtype).eps) * reduce.max(absolute(y7))
+    limit = maximum(apart / reduce.max(absolute(k7 - k6)), taken / 4)
+    return select(is_known, minimum(limit, 1.2 * before), before)
 
 
 def _areas(y: Any, x: Any, dx: Any, axis: int) -> Tensor:

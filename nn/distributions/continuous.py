@@ -13,7 +13,7 @@ from nn.distributions.base import Distribution, double, parameters, promoted, re
 
 __all__ = ["Exponential", "Laplace", "LogNormal", "MultivariateNormal", "Normal", "Uniform"]
 
-_LOG_2PI = math.log(2 * math.pi)
+_LOG_2PI = extend.densities.LOG_2PI
 
 
 def _normal_cdf(z: Tensor) -> Tensor:
@@ -57,7 +57,7 @@ class Normal(_LocationScale):
 
     def log_prob(self, value: ArrayLike) -> Tensor:
         """The logarithm of the density or the probability of `value`."""
-        return -(self._standardised(value) ** 2 + _LOG_2PI) / 2 - self.scale.log()
+        return extend.densities.normal(self._standardised(value)) - self.scale.log()
 
     def cdf(self, value: ArrayLike) -> Tensor:
         """The probability of a draw below `value`."""
@@ -89,7 +89,7 @@ class Laplace(_LocationScale):
 
     def log_prob(self, value: ArrayLike) -> Tensor:
         """The logarithm of the density or the probability of `value`."""
-        return -abs(self._standardised(value)) - (2 * self.scale).log()
+        return extend.densities.laplace(self._standardised(value)) - self.scale.log()
 
     def entropy(self) -> Tensor:
         """The entropy, in nats."""
@@ -240,10 +240,9 @@ class MultivariateNormal(Distribution):
     def _half_log_det(self) -> Tensor:
         return self.scale_tril.diagonal(0, -2, -1).log().sum(-1).broadcast_to(self.batch_shape)
 
-    def _distance(self, value: ArrayLike) -> Tensor:
-        """The square of Mahalanobis's distance from the mean."""
+    def _standardised(self, value: ArrayLike) -> Tensor:
         gap = (self._checked(value, self.loc) - self.loc)[..., None]
-        return (linalg.solve(self.scale_tril, gap) ** 2).sum((-2, -1))
+        return linalg.solve(self.scale_tril, gap)[..., 0]
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Draws of shape `sample_shape`, with gradients for the parameters."""
@@ -252,7 +251,9 @@ class MultivariateNormal(Distribution):
 
     def log_prob(self, value: ArrayLike) -> Tensor:
         """The logarithm of the density or the probability of `value`."""
-        return -(self._distance(value) + self.event_shape[0] * _LOG_2PI) / 2 - self._half_log_det()
+        return (
+            extend.densities.multivariate_normal(self._standardised(value)) - self._half_log_det()
+        )
 
     def entropy(self) -> Tensor:
         """The entropy, in nats."""

@@ -165,8 +165,7 @@ class Multinomial(Distribution):
         x = self._counts(value)
         # In float64, and normalised again: the terms cancel, and a count multiplies each error.
         k, logs = double(x), double(self.logits).log_softmax(-1)
-        orders = special.gammaln(k.sum(-1) + 1) - special.gammaln(k + 1).sum(-1)
-        return (orders + _weighted(k, logs).sum(-1)).astype(x.dtype)
+        return (extend.densities.log_orderings(k) + _weighted(k, logs).sum(-1)).astype(x.dtype)
 
     @property
     def mean(self) -> Tensor:
@@ -223,7 +222,7 @@ class Poisson(Distribution):
         x = self._checked(value, self.rate, 0, float(np.finfo(self.rate.dtype).max))
         _require_whole(x, "a count is a whole number, got {}")
         k, rate = double(x), double(self.rate)  # the three terms cancel
-        return (special.xlogy(k, rate) - rate - special.gammaln(k + 1)).astype(x.dtype)
+        return extend.densities.poisson(k, rate).astype(x.dtype)
 
     @property
     def mean(self) -> Tensor:

@@ -5,14 +5,13 @@ Their formulas subtract large terms that are nearly equal, so they are computed 
 
 # mypy: no-warn-return-any
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd import Tensor, extend, stack
-from autograd.special import betaln, digamma, gammaincinv, gammaln, xlog1py, xlogy
+from autograd.special import digamma, gammaincinv, gammaln
 from nn.distributions.base import (
     Distribution,
     double,
@@ -23,26 +22,6 @@ from nn.distributions.base import (
 
 __all__ = ["Beta", "Dirichlet", "Gamma"]
 
-_NODES, _SPACING = range(-2, 3), 2e-3
-
-
-def _log_quantile(a: Tensor, u: Tensor) -> Tensor:
-    """The logarithm of Gamma(a, 1)'s quantile function at `u`, differentiable in `a`.
-
-    `gammaincinv` has no derivative by `a`, so a tracked `a` goes through the Lagrange polynomial
-    on five points around it. That gives the exact value, and the slope to about 1e-9.
-    """
-    if not a.requires_grad:
-        return gammaincinv(a, u).log()
-    centre = a.detach()
-    offset = (a / centre - 1) / _SPACING
-    terms = [
-        gammaincinv(centre * (1 + k * _SPACING), u).log()
-        * math.prod((offset - j) / (k - j) for j in _NODES if j != k)
-        for k in _NODES
-    ]
-    return sum(terms[1:], terms[0])
-
 
 def _log_draw(concentration: Tensor, shape: Sequence[int]) -> Tensor:
     """The logarithms of draws from Gamma(a, 1), which for a small a would underflow themselves.
@@ -50,7 +29,7 @@ def _log_draw(concentration: Tensor, shape: Sequence[int]) -> Tensor:
     A draw from Gamma(a + 1, 1), times a uniform draw to the power 1 / a, is one from Gamma(a, 1).
     """
     a = double(concentration)
-    return _log_quantile(a + 1, open_uniform(shape)) + open_uniform(shape).log() / a
+    return gammaincinv(a + 1, open_uniform(shape)).log() + open_uniform(shape).log() / a
 
 
 def _inside(draws: Tensor, like: Tensor, below_one: bool) -> Tensor:
@@ -58,11 +37,6 @@ def _inside(draws: Tensor, like: Tensor, below_one: bool) -> Tensor:
     info = np.finfo(like.dtype)
     highest = float(1 - info.epsneg if below_one else info.max)
     return draws.clip(float(info.tiny), highest).astype(like.dtype)
-
-
-def log_multivariate_beta(a: Tensor) -> Tensor:
-    """The logarithm of the constant that normalises a Dirichlet density."""
-    return gammaln(a).sum(-1) - gammaln(a.sum(-1))
 
 
 def expected_logs(a: Tensor) -> Tensor:
@@ -95,8 +69,7 @@ class Gamma(Distribution):
         """The logarithm of the density or the probability of `value`."""
         x = self._checked(value, self.rate, 0, float(np.finfo(self.rate.dtype).max))
         a, rate = double(self.concentration), double(self.rate)
-        logs = a * rate.log() + xlogy(a - 1, double(x)) - rate * x - gammaln(a)
-        return logs.astype(x.dtype)
+        return (extend.densities.gamma(rate * x, a) + rate.log()).astype(x.dtype)
 
     def entropy(self) -> Tensor:
         """The entropy, in nats."""
@@ -141,12 +114,12 @@ class Dirichlet(Distribution):
         x, a = self._checked(value, self.concentration, 0, 1), double(self.concentration)
         message = "a value of Dirichlet must add up to 1, but one adds up to {}"
         extend.require_within(double(x).sum(-1), 1 - 1e-5, 1 + 1e-5, message)
-        return (xlogy(a - 1, double(x)).sum(-1) - log_multivariate_beta(a)).astype(x.dtype)
+        return extend.densities.dirichlet(double(x), a).astype(x.dtype)
 
     def entropy(self) -> Tensor:
         """The entropy, in nats."""
         a = double(self.concentration)
-        entropy = log_multivariate_beta(a) - ((a - 1) * expected_logs(a)).sum(-1)
+        entropy = extend.densities.log_multivariate_beta(a) - ((a - 1) * expected_logs(a)).sum(-1)
         return entropy.astype(self.concentration.dtype)
 
     @property
@@ -190,7 +163,7 @@ class Beta(Distribution):
         """The logarithm of the density or the probability of `value`."""
         x = self._checked(value, self.concentration1, 0, 1)
         a, b = double(self.concentration1), double(self.concentration0)
-        return (xlogy(a - 1, double(x)) + xlog1py(b - 1, -double(x)) - betaln(a, b)).astype(x.dtype)
+        return extend.densities.beta(double(x), a, b).astype(x.dtype)
 
     def entropy(self) -> Tensor:
         """The entropy, in nats."""

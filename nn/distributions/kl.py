@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd import Tensor, linalg, special, where
+from autograd import Tensor, extend, linalg, special, where
 from nn.distributions.base import Distribution, Independent, double
 from nn.distributions.continuous import (
     Exponential,
@@ -19,7 +19,7 @@ from nn.distributions.continuous import (
     Uniform,
 )
 from nn.distributions.discrete import Bernoulli, Categorical, OneHotCategorical, Poisson
-from nn.distributions.gamma import Beta, Dirichlet, Gamma, expected_logs, log_multivariate_beta
+from nn.distributions.gamma import Beta, Dirichlet, Gamma, expected_logs
 
 __all__ = ["kl_divergence"]
 
@@ -59,7 +59,9 @@ def _exponential(p: Exponential, q: Exponential) -> Tensor:
 def _multivariate(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
     trace = (linalg.solve(q.scale_tril, p.scale_tril) ** 2).sum((-2, -1))
     return (
-        (trace + q._distance(p.loc) - p.event_shape[0]) / 2 + q._half_log_det() - p._half_log_det()
+        (trace + (q._standardised(p.loc) ** 2).sum(-1) - p.event_shape[0]) / 2
+        + q._half_log_det()
+        - p._half_log_det()
     )
 
 
@@ -76,7 +78,9 @@ def _gamma(p: Gamma, q: Gamma) -> Tensor:
 
 def _dirichlet(p: Dirichlet, q: Dirichlet) -> Tensor:
     a, b = double(p.concentration), double(q.concentration)
-    constants = log_multivariate_beta(b) - log_multivariate_beta(a)
+    constants = extend.densities.log_multivariate_beta(b) - extend.densities.log_multivariate_beta(
+        a
+    )
     divergence = constants + ((a - b) * expected_logs(a)).sum(-1)
     return divergence.astype(np.promote_types(p.concentration.dtype, q.concentration.dtype))
 

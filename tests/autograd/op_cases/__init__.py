@@ -6,8 +6,8 @@ for case in CASES:
     case.ops()  # the ops that this runs
 """
 
-from tests.autograd.op_cases import complex_numbers, science, table
+from tests.autograd.op_cases import complex_numbers, science, solvers, table
 from tests.autograd.op_cases.table import *
 
-CASES = [*table.CASES, *science.CASES, *complex_numbers.CASES]
+CASES = [*table.CASES, *science.CASES, *solvers.CASES, *complex_numbers.CASES]
 ELEMENTWISE = [case for case in CASES if case.elementwise]

@@ -99,8 +99,8 @@ def test_the_plain_functions_equal_scipys():
 
 
 def test_a_missing_derivative_is_refused_by_name():
-    with pytest.raises(NotImplementedError, match=r"gammainc.*not by `a`"):
-        special.gammainc(Value(2.0), 1.0).backward()
+    with pytest.raises(NotImplementedError, match=r"jv.*not by `v`"):
+        special.jv(Value(2.0), 1.0).backward()
 
 
 def test_without_scipy_the_error_names_the_cure():
