@@ -15,6 +15,7 @@ SECTIONS = (
     "gradcheck",
     "accuracy",
     "jacobians",
+    "solvers",
     "fluid",
     "explore",
     "dask",

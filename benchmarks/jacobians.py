@@ -41,22 +41,6 @@ def per_example_gradients(m: Any, rng: np.random.Generator) -> Work:
     return lambda x, y, *weights: gradients(weights, x, y), [x, y, *weights]
 
 
-def long_scan(m: Any, rng: np.random.Generator) -> Work:
-    """Gradient of a scan: 3,000 Euler steps of a driven pendulum"""
-
-    def loss(p: Any, forces: Any) -> Any:
-        gravity, friction = p[0], p[1]
-
-        def step(state: Any, force: Any) -> Any:
-            angle, speed = state
-            speed = speed + 0.01 * (force - gravity * m.np.sin(angle) - friction * speed)
-            return (angle + 0.01 * speed, speed), angle
-
-        return (m.scan(step, (p[2], p[3]), forces)[1] ** 2).mean()
-
-    return m.grad(loss), [np.array([9.8, 0.3, 1.0, 0.0]), rng.normal(size=3000)]
-
-
 def _library(name: str) -> Any:
     if name == "jax":
         import jax
@@ -120,5 +104,5 @@ def measure(work: Callable[..., Work]) -> None:
 
 
 def main() -> None:
-    for work in (tall_jacobian, per_example_gradients, long_scan):
+    for work in (tall_jacobian, per_example_gradients):
         measure(work)

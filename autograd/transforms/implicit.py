@@ -16,7 +16,7 @@ from autograd.core.node import Node, ancestors, next_serial
 from autograd.core.op import Op, Primitive
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.memory.saved import keeping_saved_arrays
-from autograd.modes import local, no_grad
+from autograd.modes import local, no_grad, switch
 from autograd.ops import reduce
 from autograd.ops.batching import broadcast_batch
 from autograd.ops.elementwise import absolute, identity, maximum, select
@@ -74,7 +74,11 @@ def fixed_point(
 
     tol = tol if tol is not None else max(float(np.finfo(x.dtype).eps) for x in first) ** 0.75
     with no_grad():
-        x = _iterate(step, _joined(first), tol, max_iter, f)
+        x, excess = _iterate(step, _joined(first), tol, max_iter, f)
+    cure = "The function must be a contraction near the solution: try (x + f(x)) / 2, or Newton's."
+    require_within(isfinite(excess), 1, 1, f"fixed_point has reached NaN or infinity. {cure}")
+    message = f"fixed_point has not converged in {max_iter} iterations. Raise max_iter or tol. "
+    require_within(excess, -np.inf, 0, message + cure)
     if local.modes.tracking and step(x).requires_grad:
         since = next_serial()
         source = identity(x).requires_grad_()
@@ -95,9 +99,10 @@ def _joined(parts: list[Tensor]) -> Tensor:
 
 def _iterate(
     step: Callable[[Tensor], Tensor], x: Tensor, tol: float, max_iter: int, f: Function
-) -> Tensor:
+) -> tuple[Tensor, Tensor]:
+    """The last iterate, and by how much its change has exceeded the tolerance."""
     if not x.size:
-        return x
+        return x, as_tensor(0.0)
 
     def advance(carry: list[Tensor], _: list[Tensor]) -> tuple[list[Tensor], Tensor]:
         x, first_size, _excess, done = carry
@@ -111,11 +116,7 @@ def _iterate(
     zero = as_tensor(np.zeros((), x.dtype).real)
     init = [x, zero, zero, as_tensor(0.0)]
     (x, _, excess, _), _ = WhileLoop(advance, init, as_tensor(True), [], (f,)).run()
-    cure = "The function must be a contraction near the solution: try (x + f(x)) / 2, or Newton's."
-    require_within(isfinite(excess), 1, 1, f"fixed_point has reached NaN or infinity. {cure}")
-    message = f"fixed_point has not converged in {max_iter} iterations. Raise max_iter or tol. "
-    require_within(excess, -np.inf, 0, message + cure)
-    return x
+    return x, excess
 
 
 def _recorded(root: Tensor, source: Tensor, since: int) -> tuple[Tape, list[Any]]:
@@ -147,6 +148,21 @@ def _replay(tape: Tape, *values: Any) -> Any:
     return known[-1]
 
 
+def _as_function(tape: Tape, axes: Sequence[Sequence[int | None]]) -> Function:
+    """`f` of x and the other operands. `axes` has an entry for each vmap around `fixed_point`."""
+    f: Function = partial(_replay, tape)
+    for in_axes in axes:
+        f = vmap(f, in_axes)
+    return f
+
+
+def _solve(x: Any, *operands: Any, tape: Tape, axes: Any, tol: float, max_iter: int) -> Any:
+    """`x` is the solution already, which one iteration confirms, unless an operand has moved."""
+    f = _as_function(tape, axes)
+    with switch("observer", None), no_grad():
+        return _iterate(lambda x: f(x, *operands), as_tensor(x), tol, max_iter, f)[0]._data
+
+
 def _vjp(
     g: Any,
     out: Any,
@@ -157,9 +173,7 @@ def _vjp(
     tol: float,
     max_iter: int,
 ) -> list[Any]:
-    f: Function = partial(_replay, tape)
-    for in_axes in axes:  # one for each vmap that lies between the call and this gradient
-        f = vmap(f, in_axes)
+    f = _as_function(tape, axes)
     chosen = [i for i, need in enumerate(needed) if need]
 
     def of_parameters(*parameters: Any) -> Any:
@@ -181,5 +195,4 @@ def _batch(
     return op(x, *inputs[1:], axes=(*axes, in_axes), **options)
 
 
-# It passes the solution on, and ties it to the operands of `f`.
-fixed_point_p = Primitive("fixed_point", lambda x, *operands, **how: x, vjp=_vjp, batch=_batch)
+fixed_point_p = Primitive("fixed_point", _solve, vjp=_vjp, batch=_batch)

@@ -12,7 +12,7 @@ from scipy import special
 
 import autograd
 from autograd import Tensor, Value, grad, jvp
-from tests.autograd.op_cases import CASES, DRAWS, ELEMENTWISE, OURS, all_ops, science
+from tests.autograd.op_cases import CASES, DRAWS, ELEMENTWISE, OURS, all_ops, science, solvers
 
 each_case = pytest.mark.parametrize("case", CASES, ids=repr)
 quick = settings(max_examples=5, deadline=None, derandomize=True, database=None)
@@ -241,7 +241,9 @@ def torch_as_numpy():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("case", [x for x in CASES if x not in science.CASES], ids=repr)  # SciPy's
+@pytest.mark.parametrize(
+    "case", [x for x in CASES if x not in science.CASES + solvers.CASES], ids=repr
+)  # SciPy's
 def test_two_derivatives_equal_pytorch(case, torch_as_numpy):
     torch, wrap, m = torch_as_numpy
     arrays, _, weights, direction = prepared(case, np.random.default_rng(4))

@@ -24,6 +24,7 @@ FAMILIES = {
     "Linear algebra": ["autograd.linalg", "autograd.ops.products", "autograd.ops.contractions"],
     "Complex numbers and the FFT": ["autograd.fft", "autograd.ops.complex_numbers"],
     "Special functions": ["autograd.special"],
+    "SciPy": ["autograd.scipy"],
     "Transforms": ["autograd.transforms", "nn.stateless"],
     "Drawing and plots": ["autograd.viz", "nn.plot"],
     "Gradient checks": ["autograd.check"],

@@ -305,7 +305,7 @@ LOWERINGS: dict[str, Lowering] = {
     "index": _index,
     "astype": _astype,
     "to_integer": lambda builder, out, x, dtype: builder.cast(x, out.dtype),  # of whole numbers
-    "fixed_point": lambda builder, out, x, *operands, **how: x,
+    "fixed_point": lambda builder, out, x, *operands, **how: x,  # which is the solution
     "isnan": lambda builder, out, x: builder.predicate("not_equal", x, x),
     "isinf": _magnitude_test("equal"),
     "isfinite": _magnitude_test("less"),

@@ -249,12 +249,18 @@ def test_the_vectors_that_fill_u_up_have_a_true_gradient_or_none():
 @pytest.mark.parametrize(
     ("f", "words"),
     [
-        (scipy.special.logsumexp, r"^scipy.special.logsumexp would.*autograd.special.logsumexp"),
-        (lambda x: scipy.special.polygamma(1, x), r"Use autograd.special.polygamma"),
-        (scipy.linalg.expm, r"^scipy.linalg.expm would.*Use autograd.linalg.expm"),
-        (lambda x: scipy.linalg.solve_triangular(x, X), "Use autograd.linalg.solve_triangular"),
-        (scipy.linalg.cholesky, "upper=True"),
-        (scipy.stats.norm.logpdf, r"^scipy.stats.logpdf would.*gammaln"),
+        (
+            scipy.special.logsumexp,
+            r"^scipy.special.logsumexp would.*autograd.scipy.special.logsumexp",
+        ),
+        (lambda x: scipy.special.polygamma(1, x), r"Use autograd.scipy.special.polygamma"),
+        (scipy.linalg.expm, r"^scipy.linalg.expm would.*Use autograd.scipy.linalg.expm"),
+        (
+            lambda x: scipy.linalg.solve_triangular(x, X),
+            "Use autograd.scipy.linalg.solve_triangular",
+        ),
+        (scipy.linalg.cholesky, "Use autograd.scipy.linalg.cholesky"),
+        (scipy.stats.norm.logpdf, r"^scipy.stats.logpdf would.*autograd.scipy.stats"),
         (np.linalg.tensorinv, r"^np.linalg.tensorinv would.*np.linalg.inv"),
         (scipy.fft.rfft, r"^scipy.fft.rfft would.*np.fft"),
         (lambda x: np.median(x, overwrite_input=True), "`overwrite_input`"),

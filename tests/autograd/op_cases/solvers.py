@@ -8,9 +8,10 @@ import autograd
 from autograd.ops import sparse
 from autograd.scipy import linalg, stats
 from tests.autograd.op_cases.science import either, probability
-from tests.autograd.op_cases.table import case, dominant, each, positive, real
+from tests.autograd.op_cases.table import between, case, dominant, positive, real
 
 ROWS, COLUMNS = np.array([0, 1, 2, 0, 2, 0]), np.array([0, 1, 2, 1, 1, 1])  # one place comes twice
+wide = between(0.5, 6)
 
 
 def dense(entries):
@@ -55,13 +56,14 @@ CASES = [
         dominant,
         real,
     ),
-    each("gamma_tail", positive, positive, formula=twins(stats.gamma, scipy.stats.gamma, "logsf")),
-    each(
+    case("gamma_tail", twins(stats.gamma, scipy.stats.gamma, "logsf"), "ab,b", wide, positive),
+    case(
         "beta_tail",
+        twins(stats.beta, scipy.stats.beta, "logcdf"),
+        "ab,b,a1",
         probability,
         positive,
         positive,
-        formula=twins(stats.beta, scipy.stats.beta, "logcdf"),
     ),
     case(
         "fixed_point",
