@@ -63,7 +63,8 @@ def sweep(
             _chain_rule(node, g, gradients, sources is not None, on_nodes, observer)
             if not retain_graph:
                 node.inputs, node.needed, node.saved = (), (), None
-            if not retain_graph or (keep is not None and node not in keep):
+                del gradients[node]
+            elif keep and node not in keep:
                 del gradients[node]
     return gradients
 

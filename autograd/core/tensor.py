@@ -112,12 +112,15 @@ class Tensor(Node, TensorMethods):
                     x._refresh()
                 data.append(x._data if x._copy_on_write else data_to_save(x))
                 needed.append(x._tracked)
+            elif type(x) is float or type(x) is int:
+                data.append(x)
+                needed.append(False)
             elif type(x) is list or type(x) is tuple:  # it may hold nodes
                 return op(*inputs, **options)
             else:
                 data.append(raw(x))
                 needed.append(isinstance(x, Node))
-                all_plain &= type(data[-1]) is float or type(x) is int
+                all_plain &= type(data[-1]) is float  # as that of a Value is
         tracked = modes.tracking and True in needed
         if not all_plain:
             inputs, data = with_constants(inputs, data, tracked)

@@ -18,8 +18,11 @@ from autograd.support import trees
 X = np.array([[0.3, -1.2, 2.1, 0.9], [1.4, 0.7, -0.6, -2.3], [-0.45, 1.9, 1.15, 0.15]])
 HOLES = np.array([[0, 1, 0, 0], [0, 0, 0, 1], [0, 0, 1, 1]], bool)
 GRID = np.array([-1.0, 0.1, 0.5, 2.0])
-METHODS = """linear lower higher midpoint nearest inverted_cdf averaged_inverted_cdf hazen weibull
-    closest_observation interpolated_inverted_cdf median_unbiased normal_unbiased""".split()
+METHODS = [
+    "linear", "lower", "higher", "midpoint", "nearest", "inverted_cdf", "averaged_inverted_cdf",
+    "hazen", "weibull", "closest_observation", "interpolated_inverted_cdf", "median_unbiased",
+    "normal_unbiased",
+]  # fmt: skip
 
 
 def holed(x):
