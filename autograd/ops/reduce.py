@@ -308,6 +308,8 @@ def all(
 
 
 def _peak(x: Numeric, axis: Shape) -> Numeric:
+    if type(x) is np.ndarray and axis == (1,) and x.ndim == 2 and len(x) >= 64 >= 4 * x.shape[1]:
+        x = np.asfortranarray(x)  # NumPy is slow to start on each of many short rows
     return np.maximum.reduce(x.real, axis, keepdims=True, initial=-math.inf)
 
 

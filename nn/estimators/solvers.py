@@ -131,7 +131,8 @@ class Solver:
             watch.limit_scores(learner.n_iter_, learner.loss_, size)
         if self.partial:
             self._limit_growth_over_calls(optimizer)
-        stuck = history.stopped == "converged" and self._is_steep()
+        is_flat = isinstance(optimizer, LBFGS) and optimizer._is_flat
+        stuck = history.stopped == "converged" and not is_flat and self._is_steep()
         learner.converged_ = history.stopped in ("callback", "converged") and not stuck
         if stuck and learner.tol is not None:
             warn(

@@ -124,6 +124,8 @@ class LBFGS(Optimizer):
     (array([3., 3.]), True)
     """
 
+    _is_flat = False  # whether the last step ended at a gradient within `tolerance_grad`
+
     def __init__(
         self,
         params: Params,
@@ -196,7 +198,8 @@ class LBFGS(Optimizer):
     ) -> bool:
         """Descend until the budget is spent, or until a tolerance is met, which gives True."""
         flat, tolerance = group["tolerance_grad"], group["tolerance_change"]
-        if np.abs(gradient).max() <= flat:
+        self._is_flat = bool(np.abs(gradient).max() <= flat)
+        if self._is_flat:
             return True
         for remaining in reversed(range(group["max_iter"])):
             memory = _remembered(state, gradient, group)
@@ -224,8 +227,9 @@ class LBFGS(Optimizer):
                 value, gradient = objective.evaluate()
                 loss = number(value)
 
+            self._is_flat = bool(np.abs(gradient).max() <= flat)
             if (
-                np.abs(gradient).max() <= flat
+                self._is_flat
                 or t * np.abs(direction).max() <= tolerance
                 or abs(loss - before) < tolerance
             ):

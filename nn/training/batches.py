@@ -216,8 +216,8 @@ class Source(ABC):
         """One epoch, in runs of equally shaped batches."""
 
     @abstractmethod
-    def steps_like(self, batch: Batch) -> int:
-        """How many steps of an epoch would gain if the step for such a batch were compiled."""
+    def steps_like(self, shape: tuple[int, ...]) -> int:
+        """How many steps of an epoch would gain if the step for this shape of X were compiled."""
 
     @abstractmethod
     def find(self, is_bad: Callable[[Array], Array]) -> str | None:
@@ -275,8 +275,8 @@ class Batches(Source):
     def __len__(self) -> int:
         return self._count
 
-    def steps_like(self, batch: Batch) -> int:
-        return len(self) if len(batch[0]) == self.size else min(SHORT_BATCH, len(self) - 1 or 1)
+    def steps_like(self, shape: tuple[int, ...]) -> int:
+        return len(self) if shape[0] == self.size else min(SHORT_BATCH, len(self) - 1 or 1)
 
     def find(self, is_bad: Callable[[Array], Array]) -> str | None:
         data = replace(self.data, dtype=None)

@@ -26,16 +26,16 @@ NOTHING_COUNTS = "no label counts for the loss: each is its ignore_index, or has
 class ManySteps:
     """A step that can also train on many batches in one call. `run` is a `StaticStep`'s."""
 
-    def __init__(self, run: Callable[[Sequence[Array], bool], list[Array]], natively: bool) -> None:
-        self.run, self.natively = run, natively
+    def __init__(self, run: Callable[[Sequence[Array]], list[Array]]) -> None:
+        self.run = run
 
     def __call__(self, *batch: Array) -> Tensor:
-        return extend.constant(self.run([x[None] for x in batch], self.natively)[0][0, ...])
+        return extend.constant(self.run([x[None] for x in batch])[0][0, ...])
 
     def losses(self, stacked: Sequence[Array]) -> Iterator[list[float]]:
         """Train on the batches along the first axis of the arrays, and give the losses in runs."""
         while True:
-            yield (losses := self.run(stacked, self.natively)[0].tolist())
+            yield (losses := self.run(stacked)[0].tolist())
             if len(losses) == len(stacked[0]):
                 return
             stacked = [x[len(losses) :] for x in stacked]

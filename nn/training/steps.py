@@ -52,13 +52,12 @@ def training_steps(
     # L-BFGS calls the step as its closure. Its own state changes too often to be compiled in.
     update = None if lbfgs else optimizer.step
 
-    def forward(*batch: Tensor) -> Tensor:
-        return objective(*batch) if penalty is None else objective(*batch) + penalty()
-
-    def step(*batch: Tensor) -> Tensor:
+    def step(*batch: Tensor, on_graph: Callable[[Tensor], None] | None = None) -> Tensor:
         for p in parameters:
             p.grad = None
-        loss = forward(*batch)
+        loss = objective(*batch) if penalty is None else objective(*batch) + penalty()
+        if on_graph is not None:
+            on_graph(loss)
         loss.backward(retain_graph=False)
         if max_grad_norm is not None:
             clip_grad_norm_(parameters, max_grad_norm)
@@ -66,22 +65,19 @@ def training_steps(
             update()
         return loss
 
-    model, parts = objective.model, (objective.loss, penalty, optimizer)
+    model, parts, batches = objective.model, (objective.loss, penalty, optimizer), plan.training
     repeats = lbfgs.param_groups[0]["max_iter"] if lbfgs else 1
-    steps = repeats * (plan.training.steps or 0)
+    steps = repeats * (batches.steps or 0)
+
+    def native_from(shape: tuple[int, ...], loss: Tensor) -> float:
+        # Over many epochs, a last, shorter batch is compiled with the others.
+        alike = steps if epochs >= MANY_EPOCHS else repeats * batches.steps_like(shape)
+        likely = plan.likely_epochs if open_ended else epochs
+        return 0 if compile is True else first_compiled_epoch(loss, alike, epochs, likely)
+
     is_worth_recording = steps * epochs >= FEWEST_STEPS if compile == "auto" else compile is True
     if plan.is_static and is_worth_recording and _is_plain(model, parts):
-
-        def start_for(batch: Batch) -> float:
-            if compile is True:
-                return 0
-            # Over many epochs, a last, shorter batch is compiled with the others.
-            alike = steps if epochs >= MANY_EPOCHS else repeats * plan.training.steps_like(batch)
-            likely = plan.likely_epochs if open_ended else epochs
-            return first_compiled_epoch(model, forward, batch, alike, epochs, likely)
-
-        on_numpy, natively = _static_steps(step, optimizer)
-        step_for = _by_shape(on_numpy, lambda: natively, start_for)
+        step_for = static_steps(step, optimizer, native_from)
     else:
         step_for = eager_or_compiled(
             step,
@@ -89,7 +85,7 @@ def training_steps(
             model=model,
             parts=parts,
             forward=objective,
-            batches=plan.training,
+            batches=batches,
             epochs=epochs,
             repeats=repeats,
             open_ended=open_ended,
@@ -97,31 +93,42 @@ def training_steps(
     return quasi_newton(model, lbfgs, step_for) if lbfgs else step_for
 
 
-def _static_steps(step: Step, optimizer: Optimizer) -> tuple[Step, Step]:
-    """`step` as a program that the process shares: run on NumPy, and run as native code."""
+def static_steps(
+    step: Step, optimizer: Optimizer, native_from: Callable[[tuple[int, ...], Tensor], float]
+) -> StepFor:
+    """`step` as a program that the process shares, for a model that only the step changes.
+
+    It runs on NumPy, and as native code from the epoch that `native_from` gives for each
+    shape of X and the graph of its first loss.
+    """
     is_lbfgs = isinstance(optimizer, LBFGS)
     parameters = optimizer._parameters() if is_lbfgs else []  # whose gradients are wanted
-    is_plain_descent = type(optimizer) is SGD and not optimizer.defaults["momentum"]
+    starts: dict[tuple[int, ...], float] = {}
 
     def results(*batch: Tensor) -> list[Tensor]:
-        loss = step(*batch)
+        def judge(loss: Tensor) -> None:
+            starts[batch[0].shape] = native_from(batch[0].shape, loss)
+
+        loss = step(*batch, on_graph=None if batch[0].shape in starts else judge)
         return [loss, *(p.grad for p in parameters if p.grad is not None)]
 
-    def with_gradients(natively: bool, *batch: Array) -> Tensor:
-        loss, *gradients = shared.run([x[None] for x in batch], natively)
+    has_state = not (is_lbfgs or (type(optimizer) is SGD and not optimizer.defaults["momentum"]))
+    shared = static_step(results, sets_up=has_state)
+
+    def run(epoch: int, stacked: Sequence[Array]) -> list[Array]:
+        return shared.run(stacked, natively=epoch >= starts.get(stacked[0].shape[1:], math.inf))
+
+    def with_gradients(epoch: int, *batch: Array) -> Tensor:
+        loss, *gradients = run(epoch, [x[None] for x in batch])
         # A replay leaves each .grad alone, so those that were None in the recording still are.
-        for p, gradient in zip(filter(_has_grad, parameters), gradients, strict=True):
+        reached = [p for p in parameters if p.grad is not None]
+        for p, gradient in zip(reached, gradients, strict=True):
             p.grad = constant(gradient[0, ...])
         return constant(loss[0, ...])
 
-    shared = static_step(results, sets_up=not (is_lbfgs or is_plain_descent))
     if is_lbfgs:
-        return functools.partial(with_gradients, False), functools.partial(with_gradients, True)
-    return ManySteps(shared.run, natively=False), ManySteps(shared.run, natively=True)
-
-
-def _has_grad(p: Tensor) -> bool:
-    return p.grad is not None
+        return lambda epoch, batch: functools.partial(with_gradients, epoch)
+    return lambda epoch, batch: ManySteps(functools.partial(run, epoch))
 
 
 def _is_plain(model: Module, parts: Iterable[object]) -> bool:
@@ -152,31 +159,14 @@ def steps_to_pay(loss: Tensor) -> float:
     return (BUILD + BUILD_PER_NODE * len(nodes)) / saved if saved else math.inf
 
 
-def first_compiled_epoch(
-    model: Module, forward: Step, batch: Batch, steps: int, epochs: int, likely: int
-) -> float:
-    """From which epoch, if any, it pays to compile the `steps` of each that are like `batch`'s.
+def first_compiled_epoch(loss: Tensor, steps: int, epochs: int, likely: int) -> float:
+    """From which epoch, if any, it pays to compile so many `steps` an epoch on such a graph.
 
-    The work is judged by the graph of `forward(*batch)`. The run is expected to last `likely`
-    epochs, or five times as long as it has lasted so far.
+    The run is expected to last `likely` epochs, or five times as long as it has lasted so far.
     """
-    # The trial must move no running statistic and no generator.
-    with mode(model, training=False), private_generator(0):
-        epochs_to_pay = steps_to_pay(forward(*map(constant, batch))) / steps
+    epochs_to_pay = steps_to_pay(loss) / steps
     start = epochs_to_pay // 4 if epochs_to_pay > likely else 0
     return start if epochs - start >= epochs_to_pay else math.inf
-
-
-def _by_shape(slow: Step, fast: Callable[[], Step], start_for: Callable[[Batch], float]) -> StepFor:
-    """The `slow` step, and for each shape of batch the `fast` one from its first epoch on."""
-    starts: dict[tuple[int, ...], float] = {}
-
-    def step_for(epoch: int, batch: Batch) -> Step:
-        if (shape := batch[0].shape) not in starts:
-            starts[shape] = start_for(batch)
-        return fast() if epoch >= starts[shape] else slow
-
-    return step_for
 
 
 def eager_or_compiled(
@@ -193,14 +183,16 @@ def eager_or_compiled(
 ) -> StepFor:
     """`step` or its compiled form, for each epoch and shape of batch. Both take arrays.
 
-    On "auto", the `model` and the other `parts` of the step must be the library's own. There are
-    `repeats` steps on each batch. A run that is `open_ended` may stop long before its plan.
+    On "auto", the `model` and the other `parts` of the step must be the library's own. The work is
+    judged by the graph of `forward(*batch)`, with `repeats` steps on each batch. A run that is
+    `open_ended` may stop long before its plan.
     """
     require_auto("compile", choice)
     if choice != "auto" and choice and batches.is_remote:
         warn("compile=True has no effect on Dask, where no step sees the rows")
         choice = False
     compiled = functools.cache(lambda: autograd.compile(training_step))
+    starts: dict[tuple[int, ...], float] = {}  # the first compiled epoch for each shape of batch
 
     def training_step(*batch: Array | Tensor) -> Tensor:
         return step(*map(as_tensor, batch))
@@ -211,15 +203,22 @@ def eager_or_compiled(
     def start_for(batch: Batch) -> float:
         if choice != "auto":
             return 0 if choice else math.inf
-        steps = repeats * batches.steps_like(batch)
+        steps = repeats * batches.steps_like(batch[0].shape)
         if steps * epochs < FEWEST_STEPS or not all(
             is_ours(part) for part in (model, *parts) if part is not None
         ):
             return math.inf
-        likely = LIKELY_EPOCHS if open_ended else epochs
-        return first_compiled_epoch(model, forward, batch, steps, epochs, likely)
+        # The trial must move no running statistic and no generator.
+        with mode(model, training=False), private_generator(0):
+            loss = forward(*map(constant, batch))
+        return first_compiled_epoch(loss, steps, epochs, LIKELY_EPOCHS if open_ended else epochs)
 
-    return _by_shape(eager, compiled, start_for)
+    def step_for(epoch: int, batch: Batch) -> Step:
+        if (shape := batch[0].shape) not in starts:
+            starts[shape] = start_for(batch)
+        return compiled() if epoch >= starts[shape] else eager
+
+    return step_for
 
 
 def quasi_newton(model: Module, optimizer: LBFGS, form_for: StepFor) -> StepFor:
@@ -240,7 +239,8 @@ def quasi_newton(model: Module, optimizer: LBFGS, form_for: StepFor) -> StepFor:
             inputs[:] = now
         else:
             for p, grad in zip(parameters, results[0][1], strict=True):
-                p.grad = grad
+                if p.grad is not grad:
+                    p.grad = grad
         return results[0][0]
 
     def step(differentiate: Step, *batch: Array) -> Tensor:

@@ -53,9 +53,9 @@ class Stream(Source):
         except TypeError:  # a loader over a data set that has no length
             self.steps = None
 
-    def steps_like(self, batch: Batch) -> int:
-        self._usual_shape = self._usual_shape or batch[0].shape
-        return (self.steps or 0) if batch[0].shape == self._usual_shape else 0
+    def steps_like(self, shape: tuple[int, ...]) -> int:
+        self._usual_shape = self._usual_shape or shape
+        return (self.steps or 0) if shape == self._usual_shape else 0
 
     def find(self, is_bad: Callable[[Array], Array]) -> str | None:
         with self.extra_pass():

@@ -57,7 +57,7 @@ class FullBatch(Source):
     def chunks(self) -> Iterator[Chunk]:
         yield self._step(self.everything(), len(self.table), self._only)
 
-    def steps_like(self, batch: Batch) -> int:
+    def steps_like(self, shape: tuple[int, ...]) -> int:
         return 0
 
     def find(self, is_bad: Callable[[Array], Array]) -> str | None:
