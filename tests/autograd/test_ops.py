@@ -12,6 +12,7 @@ from scipy import special
 
 import autograd
 from autograd import Tensor, Value, grad, jvp
+from autograd.core.op import Primitive
 from tests.autograd.op_cases import CASES, DRAWS, ELEMENTWISE, OURS, all_ops, science, solvers
 
 each_case = pytest.mark.parametrize("case", CASES, ids=repr)
@@ -278,6 +279,6 @@ def test_every_op_is_in_the_table():
 
 def test_op_names_are_distinct():
     """Of two ops with one name, the table would hold only the later."""
-    modules = [m for name, m in list(sys.modules.items()) if name.startswith("autograd.ops.")]
-    declared = {x for m in modules for x in vars(m).values() if isinstance(x, autograd.Op)}
+    modules = [m for name, m in list(sys.modules.items()) if name.startswith("autograd.")]
+    declared = {x for m in modules for x in vars(m).values() if isinstance(x, Primitive)}
     assert declared == all_ops()
