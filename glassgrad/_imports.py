@@ -96,8 +96,10 @@ class _ConflictGuard:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> None:
-        # `from autograd import x` comes here too, if there is no such attribute.
-        if name.startswith("autograd.") and PathFinder.find_spec(name, path) is None:
+        # `from autograd import x` comes here too, if there is no such attribute. The folders are
+        # the parent's, since tools such as pytest also ask with a `path` of their own.
+        folders = getattr(sys.modules.get(name.rpartition(".")[0]), "__path__", None)
+        if name.startswith("autograd.") and folders and not PathFinder.find_spec(name, folders):
             cause = f"There is no {name} in glassgrad's `autograd`, which this process uses."
         elif name in ("autograd.numpy", "autograd.scipy") and (user := self._importing_dependent()):
             cause = f"{user} needs PyPI's {name}, and this process uses glassgrad's."
