@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import dis
-from collections.abc import Hashable
 from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 
@@ -27,8 +26,8 @@ class MutableError(Exception):
     """The formula may depend on something that can change unseen, so it can have no kernel."""
 
 
-def fingerprint(x: object, seen: tuple[object, ...] = ()) -> Hashable:
-    """A value that is equal only where `x` has the same effect on a formula."""
+def fingerprint(x: object, seen: tuple[object, ...] = ()) -> object:
+    """A hashable value that is equal only where `x` has the same effect on a formula."""
     kind = type(x)
     if kind in _EXACT:
         return kind, x
@@ -55,7 +54,7 @@ def fingerprint(x: object, seen: tuple[object, ...] = ()) -> Hashable:
     raise MutableError
 
 
-def _of_function(f: FunctionType, seen: tuple[object, ...]) -> Hashable:
+def _of_function(f: FunctionType, seen: tuple[object, ...]) -> object:
     names = _global_names(f.__code__)
     if names is None or vars(f).keys() - {"__wrapped__"}:
         raise MutableError

@@ -136,7 +136,7 @@ class _Call:
     def _signature(self) -> Hashable:
         """All that a kernel is specialised to. This also collects the inputs and their data."""
         function, is_trusted = self.formula.function, self.formula.is_trusted
-        parts: list[Hashable] = [function if is_trusted else fingerprint(function)]
+        parts: list[object] = [function if is_trusted else fingerprint(function)]
         parts += local.modes.tracking, *self.kwargs
         for x in (*self.args, *self.kwargs.values()):
             if not isinstance(x, Tensor):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from autograd.jit.record.tracers import Number
 from autograd.jit.scans.body import Body
 from autograd.memory.layout import Layout, is_contiguous
 from autograd.modes import Observer, local, switch
+from autograd.ops.operands import Shape
 from autograd.transforms.recompute import Composite
 
 if TYPE_CHECKING:
@@ -79,13 +80,13 @@ class _FormulaRecorder(Recorder):
                 self.program.results = [self.slot_of(y) for y in results]
         return results
 
-    def build(self, in_c_order: Collection[int] = (), in_place: bool = False) -> StridedExecutable:
+    def build(self, orders: Mapping[int, Shape], in_place: bool = False) -> StridedExecutable:
         """Native code for what has been recorded."""
         strides = {
             slot: tuple(s // x.dtype.itemsize for s in x._data.strides)
             for slot, x in zip(self.program.inputs, self.given, strict=False)
         }
-        return native.build_strided(simplified(self.program), strides, in_c_order, in_place)
+        return native.build_strided(simplified(self.program), strides, orders, in_place)
 
 
 def is_addressable(x: object) -> bool:
@@ -109,7 +110,7 @@ class Kernel(Composite):
         self.kind, self.is_tracked = result._result_type, result._tracked
         # Whether a later reshape is a view must not depend on how the result was computed.
         self.layout = None if is_contiguous(result) else Layout(result._data)
-        self.run = recorder.build([0] if self.layout is None else [])
+        self.run = recorder.build({0: tuple(range(result.ndim))} if self.layout is None else {})
         self._strides = [x._data.strides for x in recorder.given]
         self._backwards: dict[object, tuple[StridedExecutable, list[int]] | None] = {}
 
@@ -151,8 +152,9 @@ class Kernel(Composite):
         recorder.run(gradients)
         if recorder.refusal or not positions:
             return None
-        like_input = [at for at, i in enumerate(positions) if inputs[i].flags.c_contiguous]
-        return recorder.build(like_input), positions
+        # Laid out like its input, a gradient goes back through reshapes without a copy.
+        orders = {at: Layout(inputs[i]).axes for at, i in enumerate(positions)}
+        return recorder.build(orders), positions
 
 
 def derive(
@@ -191,7 +193,7 @@ def derive(
 
 
 def _as_tuple(result: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    return result if type(result) is tuple else (result,)
+    return result if isinstance(result, tuple) else (result,)
 
 
 def derive_update(
@@ -214,7 +216,7 @@ def derive_update(
     if recorder.refusal or not results or not fits:
         return None
     del results
-    run, positions = recorder.build(in_place=True), [id(holder) for holder in settings]
+    run, positions = recorder.build({}, in_place=True), [id(holder) for holder in settings]
     places = [(positions.index(holder), key) for holder, key in recorder.settings]
 
     def update(arrays: Sequence[Array], settings: Sequence[Mapping[str, Any]]) -> bool:

@@ -107,7 +107,7 @@ def updated_on_kernel(
     `kind` stands for the formula, which may test a number among the settings only for zero.
     """
     targets: list[Tensor] = []
-    structure: list[Hashable] = [kind]
+    structure: list[object] = [kind]
     latest = None
     for p, _, group in entries:
         state = states.get(p, {})
@@ -133,7 +133,7 @@ def updated_on_kernel(
     return bool(entries) and update_on_kernel(on_twins, tuple(structure), targets, grads, groups)
 
 
-def _branch(setting: object) -> Hashable:
+def _branch(setting: object) -> object:
     """All of a setting that decides which ops a formula runs."""
     if type(setting) in (float, int, bool):
         return setting != 0

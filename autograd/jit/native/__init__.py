@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import importlib.util
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -66,7 +66,7 @@ def build_program(program: Program, cells: Sequence[Cell]) -> Executable:
 
 
 def build_strided(
-    program: Program, strides: Mapping[Slot, Shape], in_c_order: Collection[int], in_place: bool
+    program: Program, strides: Mapping[Slot, Shape], orders: Mapping[int, Shape], in_place: bool
 ) -> StridedExecutable:
     """Compile a program for eager code. See `strided.StridedExecutable` for the arguments."""
 
@@ -75,7 +75,7 @@ def build_strided(
 
         return StridedExecutable
 
-    return isolated(load)(program, strides, in_c_order, in_place)
+    return isolated(load)(program, strides, orders, in_place)
 
 
 class LoopForm(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from autograd.core.tensor import Tensor
 from autograd.jit.native.builder import Builder
 from autograd.jit.native.executable import Executable
 from autograd.jit.native.ir import Buffer, BufferView, Group, Task
-from autograd.jit.native.memory import untouched
+from autograd.jit.native.memory import trim_heap, untouched
 from autograd.jit.native.runtime import Stage
 from autograd.jit.program import Program, Slot
 from autograd.jit.record.cells import Cell
@@ -38,8 +38,8 @@ def _renew_lock() -> None:
 class StridedExecutable(Executable):
     """A program whose inputs have the given `strides`, in entries.
 
-    Each result is laid out as its last kernel writes it, so images stay channels-last from one
-    layer to the next. Those at the positions `in_c_order` have their last axis fastest.
+    `orders` has, for some results by position, the axes from the slowest in memory to the fastest.
+    Any other lies as its last kernel writes it, so images stay channels-last from layer to layer.
     With `in_place`, the results are written over the first so many inputs, which are in C order.
     """
 
@@ -47,10 +47,10 @@ class StridedExecutable(Executable):
         self,
         program: Program,
         strides: Mapping[Slot, Shape],
-        in_c_order: Collection[int],
+        orders: Mapping[int, Shape],
         in_place: bool,
     ) -> None:
-        self._strides, self._in_c_order, self._uses_numpy = strides, in_c_order, False
+        self._strides, self._orders, self._uses_numpy = strides, orders, False
         # For each result: its shape in memory, its dtype, and the transpose that gives its shape.
         self._outputs: list[tuple[Shape, np.dtype[Any], Shape | None]] = []
         cells = [
@@ -59,6 +59,7 @@ class StridedExecutable(Executable):
         ]
         super().__init__(replace(program), cells)
         self._bytes, self.workspace = len(self.workspace), untouched(0)
+        trim_heap()  # of what the recording and LLVM have used
         self._constants = [x for x in self.externals if isinstance(x, np.ndarray)]
 
     def _numpy_stage(self, task: Task) -> Stage:
@@ -83,10 +84,11 @@ class StridedExecutable(Executable):
         slots = []
         for position, slot in enumerate(self.program.results):
             view, back = views[slot], None
-            turned = view.transposed(view.order)
-            if position not in self._in_c_order and turned.is_whole and not view.is_whole:
+            order = self._orders.get(position, view.order)
+            if order != tuple(sorted(order)):
+                turned, back = view.transposed(order), tuple(np.argsort(order).tolist())
                 slot = Slot(-2 - position, turned.shape, slot.dtype)
-                views[slot], back = turned, tuple(np.argsort(view.order).tolist())
+                views[slot] = turned
             slots.append(slot)
             self._outputs.append((slot.shape, slot.dtype, back))
         self.program.results = slots
@@ -104,7 +106,7 @@ class StridedExecutable(Executable):
             if self._uses_numpy:  # which needs plain blocks of memory, and may call other kernels
                 arrays, workspace = [_span(x) for x in arrays], untouched(self._bytes)
             for i, number in enumerate(numbers):
-                self.numbers[i] = number
+                self.numbers[i] = number  # type: ignore[call-overload]
             everything = (self.arena, workspace, *self._constants, *arrays, *results)
             for stage in self.stages:
                 if stage(everything):
