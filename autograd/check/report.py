@@ -139,7 +139,7 @@ class Report:
         return viz.draw(root, path, marked=marked, **options)
 
     def explore(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Explorer:
-        """The same graph to walk through, with a button that jumps to each fault."""
+        """The same graph to walk through, with a button for each fault. `path` saves a page."""
         root, marked = self._marked_graph()
         return viz.explore(root, path, marked=marked, **options)
 
@@ -246,7 +246,7 @@ class GradcheckError(AssertionError):
         return str(self.report)
 
     def explore(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Explorer:
-        """The report's graph to walk through. `autograd.explore(error)` gives the same."""
+        """The report's graph, as `autograd.explore(error, path)` gives it."""
         return self.report.explore(path, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:

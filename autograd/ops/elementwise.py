@@ -110,7 +110,8 @@ def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike) -> Tensor:
     return select(as_mask(condition), x, y)
 
 
-def _zero_rule(g: Numeric, out: Numeric, *inputs: Numeric, **options: Any) -> Numeric:
+# Pickles of release 0.1 name this function, and the three behind `matmul`.
+def _no_slope(g: Numeric, out: Numeric, *inputs: Numeric, **options: Any) -> Numeric:
     return gate(g, False)
 
 
@@ -196,7 +197,7 @@ def power(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """
 
 
-@Elementwise.declare(quiet(np.floor_divide), _zero_rule, _zero_rule)
+@Elementwise.declare(quiet(np.floor_divide), _no_slope, _no_slope)
 def floor_divide(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """The quotient, rounded down, entry by entry.
 
@@ -264,7 +265,7 @@ def sign(x: ArrayLike, /) -> Tensor:
     """
 
 
-@Elementwise.declare(np.floor, _zero_rule)
+@Elementwise.declare(np.floor, _no_slope)
 def floor(x: ArrayLike, /) -> Tensor:
     """The nearest whole number at or below x, entry by entry.
 
@@ -272,7 +273,7 @@ def floor(x: ArrayLike, /) -> Tensor:
     """
 
 
-@Elementwise.declare(np.ceil, _zero_rule)
+@Elementwise.declare(np.ceil, _no_slope)
 def ceil(x: ArrayLike, /) -> Tensor:
     """The nearest whole number at or above x, entry by entry.
 
@@ -280,7 +281,7 @@ def ceil(x: ArrayLike, /) -> Tensor:
     """
 
 
-round_p = Elementwise("round", np.round, _zero_rule)
+round_p = Elementwise("round", np.round, _no_slope)
 
 
 @Elementwise.declare(np.abs, lambda g, out, x: g * sign(x))
