@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,7 +103,8 @@ def odeint(
             require_within(turns, 0, 0, "the times of odeint must be in rising or falling order")
             limit = _limit_at_rest(slope, y, first, times)
         init = [y, astype(first, y.dtype), zero, limit, limit, as_tensor(math.inf), zero]
-        loop = WhileLoop(method.step, init, as_tensor(True), [times[:-1], spans], [func], True)
+        xs, sample = [times[:-1], spans], partial(slope, y, times[0])
+        loop = WhileLoop(method.step, init, as_tensor(True), xs, [func], True, sample)
         rows += loop.run()[1]
     solution: Tensor = as_results([concatenate(rows if y.size else rows * len(times))], given)[0]
     return solution

@@ -101,7 +101,7 @@ def convolve2d(
         return signals.convolve(image, kernel, mode)
     widths = [(n - 1, n - 1) if mode == "full" else (n // 2, (n - 1) // 2) for n in kernel.shape]
     fill = {"constant_values": fillvalue} if boundary == "fill" else {}
-    return signals.convolve(pad(image, widths, _PADDING[boundary], **fill), kernel, "valid")  # type: ignore[arg-type]
+    return signals.convolve(pad(image, widths, _PADDING[boundary], **fill), kernel, "valid")
 
 
 def correlate2d(

@@ -55,6 +55,9 @@ class WhileLoop:
     xs: Tensors
     functions: Sequence[Function]  # the user's, which `step` calls
     recomputes: bool = False  # the backward pass calls `step` again, which saves the graph's memory
+    # One call of the user's function, if `step` is many such calls among the library's own ops.
+    # `compile` then watches only this for side effects, which is quicker.
+    sample: Callable[[], object] | None = None
 
     @property
     def length(self) -> int:
@@ -211,7 +214,7 @@ def _gated(mask: Tensor, x: Any) -> Any:
     """`x`, which takes no gradient where `mask` is false, not even a NaN."""
     if not (isinstance(x, Node) and x.requires_grad):
         return x
-    return select(mask, x, Tensor.detach(as_tensor(x)))
+    return select(mask, as_tensor(x), Tensor.detach(as_tensor(x)))
 
 
 def _masked(loop: WhileLoop) -> WhileLoop:
@@ -248,6 +251,6 @@ def _on_batches(loop: WhileLoop, level: BatchTrace) -> tuple[Tensors, Tensors]:
     init, xs = [*map(level.unwrap, loop.init)], [*map(level.unwrap, loop.xs)]
     with switch("observer", level.outer):
         xs = [x.swapaxes(0, 1) for x in xs]
-        carry, ys = replace(loop, step=step, init=init, xs=xs)._run()
+        carry, ys = replace(loop, step=step, init=init, xs=xs, sample=None)._run()
         ys = [y.swapaxes(0, 1) for y in ys]
     return [*map(level.wrap, carry)], [*map(level.wrap, ys)]

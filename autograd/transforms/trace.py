@@ -89,7 +89,7 @@ class Trace:
         # With plain results nobody gets the graph, so it need keep only what the rules read.
         on_node = local.modes.on_node or (None if self.as_nodes else Releaser())
         with switch("tracking", True), switch("differentiating", True), switch("on_node", on_node):
-            self.sources = [identity(self._tracked(x)) for x in leaves(point)]
+            self.sources: list[Any] = [identity(self._tracked(x)) for x in leaves(point)]
             # The function gets nodes of its own, and so may assign to their entries.
             self.result = function(rebuilt(point, map(identity, self.sources)))
             if has_aux:

@@ -26,6 +26,7 @@ _ARENA, _WORKSPACE, _CARRY, _SCRATCH, _RESULT, _INPUTS = range(6)
 # A loop's scratch is a list of words: whether a check has failed, the number of rows, the
 # addresses of its own memory, and for each call the address of the kernel and of its scratch.
 _FAILED, _LENGTH, _ADDRESSES = range(3)
+_MOST_INLINED = 24  # calls in a body; a longer one would take twice as long to build
 _CHECK, _INNER_LOOP = 0, -1  # among a loop's calls, in place of a kernel's number of units
 
 
@@ -49,7 +50,7 @@ Copy = tuple[Address, Address, int]  # to, from, and how many bytes
 class ScanKernel:
     """A kernel that makes the `calls` of the body for each row.
 
-    A call over one entry is inlined, since its work costs less than calling it would.
+    A call that is given as a `Loop` is inlined: its work, on one entry, costs less than a call.
     """
 
     given: int  # arrays
@@ -212,7 +213,8 @@ class Scan(Executable):
             skip = view.buffer.start + view.offset * view.dtype.itemsize
             return whole._replace(start=whole.start + skip)
 
-        calls = tuple((_call(k), tuple(map(place, views))) for k, views in self._calls)
+        inlines = len(self._calls) <= _MOST_INLINED
+        calls = tuple((_call(k, inlines), tuple(map(place, views))) for k, views in self._calls)
         ends = self._after, self._guard, self._again, self._row_bytes
         driver = ScanKernel(given, tuple(self._before), calls, *ends)
         addresses, libraries = kernels.build([driver])
@@ -277,10 +279,10 @@ class LoopStage:
         return self._run(arrays) or bool(self.words.item(_FAILED))
 
 
-def _call(kernel: kernels.Kernel | LoopStage | None) -> int | Loop:
+def _call(kernel: kernels.Kernel | LoopStage | None, inlines: bool) -> int | Loop:
     if isinstance(kernel, LoopStage):
         return _INNER_LOOP
-    if isinstance(kernel, Loop) and kernel.shape == (1,):
+    if inlines and isinstance(kernel, Loop) and kernel.shape == (1,):
         return kernel
     return kernel.units if kernel else _CHECK
 

@@ -17,6 +17,7 @@ from autograd.jit.errors import Reason, Refusal
 from autograd.jit.program import Operands, Options
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.rematerialize import Rematerializer
+from autograd.jit.scans.guarded import While
 from autograd.jit.scans.rolling import ControlFlow, rolled
 from autograd.jit.snapshot import Snapshot
 from autograd.modes import Observer, local
@@ -42,6 +43,7 @@ class Journal(Observer):
         self.met_values = self._transforms_floats = False
         self.memory = Rematerializer()
         self._start = next_serial()
+        self._loops: list[While] = []  # held, so that a dry run finds their bodies built
         self._results: list[tuple[Op, list[Any], NDArray[Any]]] = []
         self._reused = deque(real._results if real else ())
 
@@ -68,6 +70,8 @@ class Journal(Observer):
     ) -> None:
         if any(isinstance(x, Value) for x in inputs):
             self._meet_values()
+        if isinstance(op, While):
+            self._loops.append(op)
         if not op.builtin:
             self._results.append((op, [np.array(x) for x in saved[1:]], np.array(saved[0])))
         self.memory.add(op, inputs, saved, options, result)

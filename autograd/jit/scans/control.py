@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from autograd.ops.operands import NO_OPTIONS
 from autograd.ops.shape import astype
 from autograd.transforms.control import Conditional, Tensors, WhileLoop
 
+T = TypeVar("T")
 Roll = Callable[[Any, Recorder], Any]  # makes one op of control flow inside a body
 _EXACT = 2.0**53 - 1  # float64 holds all integers up to this
 _to_integer = InternalOp("to_integer", lambda x, dtype: np.asarray(x).astype(dtype), None)
@@ -123,14 +124,10 @@ class _SpeculativeRecorder(BodyRecorder):
         self._require(not self.refusal)
 
 
-def _body(
-    function: Callable[[], Tensors],
-    recorder: _SpeculativeRecorder,
-    users: Sequence[Callable[..., Any]],
-    carried: int = 0,
-    sequences: int = 0,
-) -> Body:
-    """Record `function`, which calls the functions `users`."""
+def _without_effects(
+    function: Callable[[], T], recorder: _SpeculativeRecorder, users: Sequence[Callable[..., Any]]
+) -> T:
+    """Record `function`, which calls the functions `users`. They must not change Python's state."""
 
     def new_watch() -> Watch:
         watch = Watch(Names(), users[0], {})
@@ -142,12 +139,20 @@ def _body(
     watch = unprofiled(new_watch)
     try:
         with switch("observer", recorder):
-            body = recorder.body(watch.run(function), carried, sequences)
-        if body is None or not body.program.results or unprofiled(watch.objection):
+            result = watch.run(function)
+        if unprofiled(watch.objection):
             raise _Unrecordable
     except (Exception, _Unrecordable):
         unprofiled(watch.restore)
         raise
+    return result
+
+
+def _body(recorder: _SpeculativeRecorder, results: Tensors, carried: int, sequences: int) -> Body:
+    with switch("observer", recorder):
+        body = unprofiled(partial(recorder.body, results, carried, sequences))
+    if body is None or not results:
+        raise _Unrecordable
     return body
 
 
@@ -167,7 +172,8 @@ def rolled_cond(conditional: Conditional, outer: Recorder, roll: Roll) -> Tensor
         sides = []
         for branch, guard in zip(conditional.branches, (predicate, ~predicate), strict=True):
             recorder = _SpeculativeRecorder([], outer, roll)
-            op = Branch(_body(partial(run, branch), recorder, conditional.functions))
+            results = _without_effects(partial(run, branch), recorder, conditional.functions)
+            op = Branch(_body(recorder, results, 0, 0))
             sides.append(op.results([*recorder.fixed, guard]))
     except (Exception, _Unrecordable):  # Python's `if` raises the error again, if it is a real one
         return None
@@ -208,7 +214,12 @@ def _settled(loop: WhileLoop, outer: Recorder, roll: Roll) -> tuple[list[_Kind],
         count, row = Tensor(0.0), [_placeholder(x[0], _Kind.of(x).tracked) for x in loop.xs]
         recorder = _SpeculativeRecorder([*carry, count, *row], outer, roll)
         function = partial(run, carry, count, row)
-        body = _body(function, recorder, loop.functions, len(carry) + 1, len(row))
+        if loop.sample:
+            _without_effects(loop.sample, _SpeculativeRecorder([], outer, roll), loop.functions)
+            with switch("observer", recorder):
+                results = unprofiled(function)
+        else:
+            results = _without_effects(function, recorder, loop.functions)
         if found == kinds:
-            return kinds, body, recorder.fixed
+            return kinds, _body(recorder, results, len(carry) + 1, len(row)), recorder.fixed
         kinds = found.copy()

@@ -1,5 +1,6 @@
 """Sparse linear systems, as in `scipy.sparse.linalg`."""
 
+# mypy: no-warn-return-any
 from numpy.typing import ArrayLike
 
 from autograd.core.tensor import Tensor

@@ -1,5 +1,6 @@
 """A sparse matrix with a fixed pattern, and the ways to make one."""
 
+# mypy: no-warn-return-any
 from __future__ import annotations
 
 from collections.abc import Sequence

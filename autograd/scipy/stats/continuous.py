@@ -44,7 +44,7 @@ def _from_hazard(hazard: Formula, inverse: Formula) -> dict[str, Any]:
     """The formulas of a family whose upper tail is exp(-hazard)."""
 
     def log_tail(z: Tensor, *shapes: Tensor, upper: bool) -> Tensor:
-        return -hazard(z, *shapes) if upper else log_complement(-hazard(z, *shapes))  # type: ignore[no-any-return]
+        return -hazard(z, *shapes) if upper else log_complement(-hazard(z, *shapes))
 
     def quantile(q: Tensor, *shapes: Tensor, upper: bool) -> Any:
         return inverse(-log(q) if upper else -log1p(-q), *shapes)

@@ -1,5 +1,6 @@
 """The families of distributions over whole numbers."""
 
+# mypy: no-warn-return-any
 import math
 
 from autograd.core.tensor import Tensor

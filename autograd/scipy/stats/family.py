@@ -30,13 +30,13 @@ def in_doubles(formula: Formula, *inputs: Any) -> Tensor:
     dtypes = [dtype_of(x) for x in given if not isinstance(raw(x), float | int)]
     if any(dtype.kind == "c" for dtype in dtypes):
         raise TypeError("a distribution takes real numbers, not complex ones")
-    dtype = np.result_type(*([x for x in dtypes if x.kind == "f"] or [np.float64]))
+    dtype = np.result_type(*([x for x in dtypes if x.kind == "f"] or [np.dtype(np.float64)]))
     doubles = [
         astype(as_tensor(x), np.float64) if isinstance(x, Node) else np.asarray(x, np.float64)
         for x in given
     ]
     out = quiet(lambda: astype(formula(*doubles), dtype))()
-    return out if isinstance(out, Node) else np.asarray(out)[()]  # type: ignore[return-value]
+    return out if isinstance(out, Node) else np.asarray(out)[()]
 
 
 def log_complement(x: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The distributions over vectors."""
 
+# mypy: no-warn-return-any
 from __future__ import annotations
 
 import math
@@ -28,7 +29,7 @@ class Frozen:
         self._family, self._parameters = family, parameters
 
     def _call(self, method: str, *value: ArrayLike) -> Tensor:
-        return getattr(self._family, method)(*value, *self._parameters)  # type: ignore[no-any-return]
+        return getattr(self._family, method)(*value, *self._parameters)
 
     def logpdf(self, x: ArrayLike) -> Tensor:
         """The logarithm of the density at `x`."""

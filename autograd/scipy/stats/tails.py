@@ -1,5 +1,6 @@
 """The masses below and above a value under the gamma and beta densities, and their logarithms."""
 
+# mypy: no-warn-return-any
 import math
 
 from autograd.core.tensor import Tensor
