@@ -155,12 +155,13 @@ class _Method:
             slopes.append(astype(self.slope(states[-1], time + fraction * h), y.dtype))
         return _Attempt(states, slopes)
 
-    def error(self, y: Tensor, attempt: _Attempt, h: Tensor) -> Tensor:
-        """The estimated error of a step, in units of the tolerance."""
-        scale = self.atol + self.rtol * maximum(absolute(y), absolute(attempt.states[-1]))
-        deviation = absolute(_weighted(_ERROR, attempt.slopes))
-        error = h * reduce.max(select(deviation == 0, 0.0, deviation / scale))
-        return select(isnan(error), math.inf, error)
+    def measure(self, y: Tensor, attempt: _Attempt, h: Tensor) -> tuple[Tensor, Tensor]:
+        """The estimated error of a step, and how far it has moved, in units of the tolerance."""
+        new = attempt.states[-1]
+        scale = self.atol + self.rtol * maximum(absolute(y), absolute(new))
+        scale = maximum(scale, float(np.finfo(y.dtype).tiny))
+        error = h * reduce.max(absolute(_weighted(_ERROR, attempt.slopes)) / scale)
+        return select(isnan(error), math.inf, error), reduce.max(absolute(new - y) / scale)
 
     def step(self, carry: Tensors, interval: Tensors) -> tuple[Tensors, Tensor]:
         """Try one step, and say whether the interval needs more.
@@ -179,10 +180,10 @@ class _Method:
             attempt = self.attempt(y, first, time, share * span)
         with no_grad():
             taken = share * length
-            error = self.error(y, attempt, taken)
+            error, motion = self.measure(y, attempt, taken)
             accepted = error <= 1
             ends = accepted & (share == 1 - done)
-            at_rest = select(error > 1e-3, math.inf, at_rest)
+            at_rest = select(motion > 1e-3, math.inf, at_rest)
             stable = select(accepted, _stable_limit(attempt, taken, stable), stable)
             better = taken * clip(0.9 * error**-0.2, 0.2, 10.0)
             h = minimum(select(ends, maximum(h, better), better), minimum(at_rest, stable))

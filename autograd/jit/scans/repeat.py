@@ -21,7 +21,7 @@ from autograd.jit.record.tracers import Number
 from autograd.jit.scans.body import Body, BodyRecorder, as_operand, hoisted
 from autograd.modes import Observer, local, switch
 from autograd.ops.operands import NO_OPTIONS, Shape, quiet
-from autograd.ops.shape import astype, concatenate, reshape
+from autograd.ops.shape import astype, concatenate
 
 if TYPE_CHECKING:
     from autograd.jit.native.scan import LoopStage
@@ -51,16 +51,12 @@ class PackedOp(InternalOp):
 
     def part(self, whole: Any, i: int) -> Any:
         """One result, or its gradient, from the vector."""
-        return reshape(whole[self._edges[i] : self._edges[i + 1]], self.shapes[i])
+        return whole[self._edges[i] : self._edges[i + 1]].reshape(self.shapes[i])
 
     def parts(self, whole: Any) -> list[Any]:
         """All results, from the vector."""
-        if not isinstance(whole, Tensor):
-            return [
-                whole[a:b].reshape(s)
-                for (a, b), s in zip(pairwise(self._edges), self.shapes, strict=True)
-            ]
-        return [_Arrival(self, i)(self.part(whole, i)) for i in range(len(self.shapes))]
+        parts = [self.part(whole, i) for i in range(len(self.shapes))]
+        return [_Arrival(self, i)(x) if isinstance(x, Tensor) else x for i, x in enumerate(parts)]
 
     def results(self, inputs: Sequence[Any]) -> list[Any]:
         """Apply the op. The results are Tensors if an input is one, and otherwise arrays."""

@@ -125,3 +125,14 @@ def test_a_function_that_has_changed_by_the_backward_pass_is_refused():
 def test_mistakes_are_named(arguments, options, words):
     with pytest.raises(ValueError, match=words):
         odeint(*arguments, **options)
+
+
+@pytest.mark.full
+def test_large_captured_tensors_keep_their_gradients():
+    def solvers(k):
+        rate = 2 * k + 1  # so large that a transform frees what no rule reads
+        end = odeint(lambda y, t: 1 - (y + rate), rate, [0, 0.1], rtol=1e-3)[1]
+        return (end + autograd.fixed_point(lambda x: (x + rate) / 8 - k, k)).sum()
+
+    slopes = grad(solvers)(np.ones((400, 400)))
+    assert_allclose(slopes, 4 * np.exp(-0.1) - 2 - 6 / 7, 1e-6)

@@ -226,3 +226,19 @@ def test_compiled_fixed_point(compiled):
 def test_mistakes_are_named(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_view_that_is_first_read_in_a_body_follows_its_base(compiled):
+    def make():
+        rates = Tensor([0.5, 0.6, 0.7])
+        last = rates[1:]
+
+        def step(x):
+            rates.mul_(0.9)
+            return while_loop(lambda x: x.sum() > 0.1, lambda x: x * last, x) + last
+
+        return step
+
+    plain, fast = make(), compiled(make())
+    for i in range(5):
+        assert_allclose(fast(Tensor([i, 1.0])), plain(Tensor([i, 1.0])))
