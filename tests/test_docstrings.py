@@ -17,7 +17,6 @@ import autograd
 import nn
 from tests.test_public_names import is_ours
 
-
 SHARES = 12
 USUAL = {"x", "a", "b", "n", "input", "other", "device", "arguments", "options"}
 
@@ -158,6 +157,8 @@ def test_the_formula_and_the_derivatives_that_an_op_shows_are_its_own(names):
             for side in formula.split(" = "):
                 assert float(eval(side.strip(), at)) == pytest.approx(float(op(*point))), op
             for i, slope in enumerate(slopes):
+                if "no closed form" in slope:  # the op's case compares it with finite differences
+                    continue
                 if " = " not in slope:
                     with pytest.raises(NotImplementedError):
                         autograd.grad(op, i)(*point)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +69,22 @@ class Program:
         if ends[0] == ends[1] and same_constants(self.results):
             return None
         return min(len(self.steps), len(other.steps))
+
+
+class LoopForm(NamedTuple):
+    """How a loop calls its body.
+
+    The body's first `carried` inputs and results are the carry. Its next `sequences` inputs get one
+    row each time, and the rest stay the same. A `guarded` loop has one more input, a boolean, and
+    runs only if that is true. One that `repeats_rows` stays on a row while the last result of the
+    body, a float64, is not 0.
+    """
+
+    carried: int
+    sequences: int
+    reverse: bool
+    guarded: bool
+    repeats_rows: bool
 
 
 def frozen(x: object) -> object:

@@ -256,6 +256,7 @@ def binom(n: ArrayLike, k: ArrayLike, /) -> Tensor:
 def gammainc(a: ArrayLike, x: ArrayLike, /) -> Tensor:
     """The regularised lower incomplete gamma function, entry by entry.
 
+    d/da has no closed form, and is computed by quadrature
     d/dx = x**(a - 1) * exp(-x) / gamma(a)
     """
 
@@ -267,6 +268,7 @@ def gammaincc(a: ArrayLike, x: ArrayLike, /) -> Tensor:
     """The regularised upper incomplete gamma function, entry by entry.
 
     gammaincc(a, x) = 1 - gammainc(a, x)
+    d/da has no closed form, and is computed by quadrature
     d/dx = -x**(a - 1) * exp(-x) / gamma(a)
     """
 
@@ -278,6 +280,7 @@ def gammaincc(a: ArrayLike, x: ArrayLike, /) -> Tensor:
 def gammaincinv(a: ArrayLike, p: ArrayLike, /) -> Tensor:
     """The x at which `gammainc(a, x)` is p, entry by entry.
 
+    d/da has no closed form, and is computed by quadrature
     d/dp = gamma(a) * exp(gammaincinv(a, p)) / gammaincinv(a, p)**(a - 1)
     """
 
@@ -289,6 +292,7 @@ def gammaincinv(a: ArrayLike, p: ArrayLike, /) -> Tensor:
 def gammainccinv(a: ArrayLike, p: ArrayLike, /) -> Tensor:
     """The x at which `gammaincc(a, x)` is p, entry by entry.
 
+    d/da has no closed form, and is computed by quadrature
     d/dp = -gamma(a) * exp(gammainccinv(a, p)) / gammainccinv(a, p)**(a - 1)
     """
 
@@ -301,6 +305,8 @@ def gammainccinv(a: ArrayLike, p: ArrayLike, /) -> Tensor:
 def betainc(a: ArrayLike, b: ArrayLike, x: ArrayLike, /) -> Tensor:
     """The regularised incomplete beta function, entry by entry.
 
+    d/da has no closed form, and is computed by quadrature
+    d/db has no closed form, and is computed by quadrature
     d/dx = x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)
     """
 
@@ -314,6 +320,8 @@ def betaincc(a: ArrayLike, b: ArrayLike, x: ArrayLike, /) -> Tensor:
     """The complement of `betainc`, entry by entry.
 
     betaincc(a, b, x) = 1 - betainc(a, b, x)
+    d/da has no closed form, and is computed by quadrature
+    d/db has no closed form, and is computed by quadrature
     d/dx = -x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)
     """
 
@@ -326,6 +334,8 @@ def betaincc(a: ArrayLike, b: ArrayLike, x: ArrayLike, /) -> Tensor:
 def betaincinv(a: ArrayLike, b: ArrayLike, p: ArrayLike, /) -> Tensor:
     """The x at which `betainc(a, b, x)` is p, entry by entry.
 
+    d/da has no closed form, and is computed by quadrature
+    d/db has no closed form, and is computed by quadrature
     d/dp = beta(a, b) * betaincinv(a, b, p)**(1 - a) * (1 - betaincinv(a, b, p))**(1 - b)
     """
 

@@ -13,7 +13,7 @@ import importlib.util
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from autograd.jit.native import layout
 from autograd.jit.native.isolation import isolated
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from autograd.jit.native.repeat import Repeat
     from autograd.jit.native.scan import LoopStage, Scan
     from autograd.jit.native.strided import StridedExecutable
-    from autograd.jit.program import Program, Slot
+    from autograd.jit.program import LoopForm, Program, Slot
     from autograd.jit.record.cells import Cell
     from autograd.jit.scalars.tape import Registers, Tape
     from autograd.ops.operands import Shape
@@ -76,22 +76,6 @@ def build_strided(
         return StridedExecutable
 
     return isolated(load)(program, strides, orders, in_place)
-
-
-class LoopForm(NamedTuple):
-    """How a loop calls its body.
-
-    The body's first `carried` inputs and results are the carry. Its next `sequences` inputs get one
-    row each time, and the rest stay the same. A `guarded` loop has one more input, a boolean, and
-    runs only if that is true. One that `repeats_rows` stays on a row while the last result of the
-    body, a float64, is not 0.
-    """
-
-    carried: int
-    sequences: int
-    reverse: bool
-    guarded: bool
-    repeats_rows: bool
 
 
 def build_scan(

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.jit.native import LoopForm, kernels
+from autograd.jit.native import kernels
 from autograd.jit.native.emit import Code, Index, Pointer
 from autograd.jit.native.executable import Executable
 from autograd.jit.native.ir import BufferView, Task
 from autograd.jit.native.loops import Loop
 from autograd.jit.native.memory import private
 from autograd.jit.native.runtime import MAX_ARRAYS, Arrays, Stage, runtime
-from autograd.jit.program import Program, Slot
+from autograd.jit.program import LoopForm, Program, Slot
 
 _BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.int64)
 # A loop's own memory comes first among its arrays. Then come its result and its inputs.

@@ -16,7 +16,7 @@ from autograd.core.tensor import Tensor
 from autograd.jit import native
 from autograd.jit.exclusive import Mutex
 from autograd.jit.guards.profiler import unprofiled
-from autograd.jit.program import Operands, simplified
+from autograd.jit.program import LoopForm, Operands, simplified
 from autograd.jit.record.tracers import Number
 from autograd.jit.scans.body import Body, BodyRecorder, as_operand, hoisted
 from autograd.modes import Observer, local, switch
@@ -130,9 +130,7 @@ class Repeat(PackedOp):
     def native_stage(self, given: Sequence[tuple[int, int]]) -> "LoopStage":
         """The loop as a stage of a native program. See `native.build_scan`."""
         body = self.body
-        form = native.LoopForm(
-            body.carried, body.sequences, self.reverse, self.guarded, self.repeats_rows
-        )
+        form = LoopForm(body.carried, body.sequences, self.reverse, self.guarded, self.repeats_rows)
         return native.build_scan(simplified(body.program), form, self.length, given)
 
     def _vjp(self, g: Any, out: Any, inputs: Operands, needed: Sequence[bool]) -> list[Any]:

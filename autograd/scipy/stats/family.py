@@ -127,7 +127,11 @@ def _beyond(mass: Any, below: Any, above: Any, upper: bool, logarithm: bool) -> 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Continuous(_Family):
-    """A family of densities. Its methods take a value, the shape parameters, `loc` and `scale`."""
+    """A family of densities, as in `scipy.stats`.
+
+    Its methods take a value, and then as `*args` or `**kwargs` the parameters that `.shapes` names,
+    `loc` and `scale`. Calling the family with the parameters fixes them.
+    """
 
     quantile: Formula  # with the keyword `upper`: the value that has this mass above or below it
     support: tuple[float, float] = (-math.inf, math.inf)
@@ -186,7 +190,11 @@ class Continuous(_Family):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Discrete(_Family):
-    """A family over whole numbers. Its methods take a value, the shape parameters and `loc`."""
+    """A family of distributions over whole numbers, as in `scipy.stats`.
+
+    Its methods take a value, and then as `*args` or `**kwargs` the parameters that `.shapes` names,
+    and `loc`. Calling the family with the parameters fixes them.
+    """
 
     least: float = 0.0
     greatest: Formula = lambda *shapes: math.inf

@@ -88,7 +88,8 @@ def _normal_logpdf(x: Tensor, cov: Tensor, mean: Tensor | None = None) -> Tensor
 class MultivariateNormal:
     """The normal distribution over vectors, which lie along the last axis.
 
-    `cov` is a positive definite matrix, its diagonal, or one variance for all entries.
+    `mean` is a vector, or None for zeros. `cov` is a positive definite matrix, its diagonal, or one
+    variance for all entries.
     """
 
     def __call__(self, mean: ArrayLike | None = None, cov: ArrayLike = 1) -> Frozen:
@@ -127,7 +128,10 @@ def _dirichlet_logpdf(x: Tensor, alpha: Tensor) -> Tensor:
 
 
 class Dirichlet:
-    """The Dirichlet distribution. As in SciPy, the classes lie along the first axis of a value."""
+    """The Dirichlet distribution with a concentration `alpha` for each class.
+
+    As in SciPy, the classes lie along the first axis of a value.
+    """
 
     def __call__(self, alpha: ArrayLike) -> Frozen:
         """The distribution with these parameters."""
