@@ -11,6 +11,9 @@ from nn.functional.common import cast_like, floats, folded, probability, shape_e
 
 __all__ = ["dropout", "dropout2d", "embedding", "gumbel_softmax", "linear", "one_hot"]
 
+# For fewer, BLAS is faster than a kernel.
+_LEAST_PRODUCTS, _LEAST_ROWS = 1 << 18, 16
+
 
 def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Tensor:
     """x @ weight.T + bias, over the last axis of x.
@@ -27,15 +30,16 @@ def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -
     if x.shape[-1:] != shape[1:]:
         outputs, inputs = shape
         raise shape_error(f"Linear({inputs}, {outputs})", f"(..., {inputs})", x)
-    is_thin = x.size < 16 * shape[1]  # for so few rows, BLAS is the faster
-    return (_linear if is_thin else _wide_linear)(x, weight, bias)
+    if (size := x.size) * shape[0] < _LEAST_PRODUCTS or size < _LEAST_ROWS * shape[1]:
+        return _linear(x, weight, bias)
+    return _large_linear(x, weight, bias)
 
 
 def _linear(x: Tensor, weight: Tensor, bias: ArrayLike | None) -> Tensor:
     return x @ weight.T if bias is None else extend.linear(x, weight, bias)
 
 
-_wide_linear = extend.on_kernels("linear")(_linear)
+_large_linear = extend.on_kernels("linear")(_linear)
 
 
 def _indices(input: ArrayLike, count: int, what: str) -> Tensor:

@@ -17,6 +17,8 @@ Array: TypeAlias = Tensor | NDArray[np.floating]
 Entry = tuple[Tensor, Tensor, Group]  # a parameter, its gradient and its group
 Formula = Callable[[Array, Array, State, Group], Array]
 
+_LARGE = 1 << 14  # entries
+
 
 @functools.cache
 def keep_freed_memory() -> None:
@@ -106,6 +108,8 @@ def updated_on_kernel(
 
     `kind` stands for the formula, which may test a number among the settings only for zero.
     """
+    if not states and sum([p.size for p, _, _ in entries]) < _LARGE:
+        return False  # NumPy takes less time for such plain descent than a kernel's bookkeeping
     targets: list[Tensor] = []
     structure: list[object] = [kind]
     latest = None

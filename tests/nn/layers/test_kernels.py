@@ -64,8 +64,8 @@ LAYERS = {
     "gelu": (F.gelu, [(3, 5, 70)]),
     "gelu tanh": (lambda x: F.gelu(x.T, "tanh"), [(9, 20)]),
     "relu": (F.relu, [(300, 230)]),
-    "linear": (F.linear, [(3, 20, 9), (7, 9), (7,)]),
-    "linear without bias": (F.linear, [(20, 9), (7, 9)]),
+    "linear": (F.linear, [(3, 24, 61), (67, 61), (67,)]),
+    "linear without bias": (F.linear, [(72, 61), (67, 61)]),
     "convolutions": (convolutions, [(2, 3, 9, 8), (3, 3, 2, 3), (3,)]),
     "cross_entropy": (lambda z: F.cross_entropy(z, LABELS, label_smoothing=0.1), [(7, 5)]),
     "attention": (attend(scale=0.3), [(3, 9, 4), (7, 4), (3, 7, 5)]),
@@ -103,7 +103,7 @@ def without_llvmlite(monkeypatch):
 @pytest.mark.parametrize("name", LAYERS)
 def test_the_kernel_equals_the_formula(name, dtype, tolerance, monkeypatch):
     (function, shapes), rng = LAYERS[name], np.random.default_rng(0)
-    scale = 0.3 if name.startswith(("gru", "conv")) else 1.0
+    scale = 0.3 if name.startswith(("gru", "conv", "linear")) else 1.0
     arrays = [scale * rng.normal(size=shape).astype(dtype) for shape in shapes]
     is_fused, results = derivatives(function, arrays)
     without_llvmlite(monkeypatch)

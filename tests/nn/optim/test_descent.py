@@ -116,7 +116,8 @@ def test_float32_stays_float32(name, settings):
     parameters = fresh(np.float32)
     optimizer = getattr(optim, name)(parameters, **{**settings, "lr": np.float64(0.01)})
     train(parameters, optimizer, 2)
-    for tensor, new in update.updates(optimizer._update, optimizer.param_groups, optimizer.state):
+    entries = update.with_gradients(optimizer.param_groups)
+    for tensor, new in update.updates(optimizer._update, entries, optimizer.state):
         assert new.dtype == tensor.dtype
 
 
