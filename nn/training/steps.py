@@ -98,8 +98,8 @@ def static_steps(
 ) -> StepFor:
     """`step` as a program that the process shares, for a model that only the step changes.
 
-    It runs on NumPy, and as native code from the epoch that `native_from` gives for each
-    shape of X and the graph of its first loss.
+    It runs as native code from the epoch that `native_from` gives for each shape of X and the
+    graph of its first loss. Until then it runs on NumPy, or with L-BFGS eagerly.
     """
     is_lbfgs = isinstance(optimizer, LBFGS)
     parameters = optimizer._parameters() if is_lbfgs else []  # whose gradients are wanted
@@ -113,12 +113,14 @@ def static_steps(
         return [loss, *(p.grad for p in parameters if p.grad is not None)]
 
     has_state = not (is_lbfgs or (type(optimizer) is SGD and not optimizer.defaults["momentum"]))
-    shared = static_step(results, sets_up=has_state)
+    shared = functools.cache(lambda: static_step(results, sets_up=has_state))
 
     def run(epoch: int, stacked: Sequence[Array]) -> list[Array]:
-        return shared.run(stacked, natively=epoch >= starts.get(stacked[0].shape[1:], math.inf))
+        return shared().run(stacked, epoch >= starts.get(stacked[0].shape[1:], math.inf))
 
     def with_gradients(epoch: int, *batch: Array) -> Tensor:
+        if epoch < starts.get(batch[0].shape, math.inf):  # too few calls to pay for a recording
+            return results(*map(constant, batch))[0]
         loss, *gradients = run(epoch, [x[None] for x in batch])
         # A replay leaves each .grad alone, so those that were None in the recording still are.
         reached = [p for p in parameters if p.grad is not None]
