@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.jit.native import kernels
-from autograd.jit.native.emit import Code, Index, Pointer
+from autograd.jit.native.emit import Code, Index, Pointer, Vector
 from autograd.jit.native.executable import Executable
 from autograd.jit.native.ir import BufferView, Task
 from autograd.jit.native.loops import Loop
@@ -47,6 +47,20 @@ Copy = tuple[Address, Address, int]  # to, from, and how many bytes
 
 
 @dataclass(frozen=True)
+class _Register(Pointer):
+    """An entry of the carry that stays in a register: `values[start]`, and not in memory."""
+
+    values: dict[int, Vector]
+    start: int
+
+    def load(self, lanes: int, count: int | None = None, stride: int = 1) -> Vector:
+        return self.values[self.start]
+
+    def store(self, x: Vector, count: int | None = None, stride: int = 1) -> None:
+        self.values[self.start] = x
+
+
+@dataclass(frozen=True)
 class ScanKernel:
     """A kernel that makes the `calls` of the body for each row.
 
@@ -63,6 +77,20 @@ class ScanKernel:
     units = 1
     cycles = 0.0
 
+    def _registers(self) -> dict[int, np.dtype[Any]]:
+        """The dtype of each entry of the carry, by its byte, if only inlined calls touch it.
+
+        Each round then need not wait for a store and a load.
+        """
+        entries = {}
+        for call, places in self.calls:
+            for i, x in enumerate(places):
+                if x.array == _CARRY:
+                    if self.again or not isinstance(call, Loop):
+                        return {}
+                    entries[x.start % self.after[2]] = call.dtypes[i]
+        return entries
+
     def emit(self, code: Code) -> None:
         words = Pointer(code, "%scratch", _WORD)
         length = code.emit(f"load i64, ptr {words.at(_LENGTH).name}")
@@ -74,6 +102,8 @@ class ScanKernel:
         rounds = code.emit("alloca i64")
         every = [x for _, places in self.calls for x in places] + [self.again or Address(_ARENA)]
         starts = {x: arrays[x.array].at(x.start).at(length, x.per_row) for x in every}
+
+        registers, values = self._registers(), dict[int, Vector]()
 
         def address(x: Address, row: Index = 0, done: Index = 0) -> str:
             start = starts.get(x) or arrays[x.array].at(x.start)
@@ -95,6 +125,9 @@ class ScanKernel:
                 found = [address(x, row, done) for x in places]
                 if isinstance(call, Loop):
                     at = [Pointer(code, *pair) for pair in zip(found, call.dtypes, strict=True)]
+                    for n, x in enumerate(places):
+                        if registers and x.array == _CARRY:
+                            at[n] = _Register(code, found[n], at[n].dtype, values, x.start)
                     call.entry(code, at, call.invariants(code, at), 1)
                 elif call == _CHECK:
                     fail_if("i32", found[0])
@@ -115,8 +148,18 @@ class ScanKernel:
             test = code.emit(f"fcmp une double {again}, 0.0")
             code.lines.append(f"%limit = select i1 {test}, i64 {np.iinfo(_WORD).max}, i64 0")
 
+        def round_in_registers(row: Index, *carry: Vector) -> list[Vector]:
+            values.update(zip(registers, carry, strict=True))
+            one_round(row, 0)
+            return [values[start + self.after[2]] for start in registers]
+
         def run() -> None:
-            if self.again is None:
+            if registers:
+                homes = [Pointer(code, arrays[_CARRY].at(i).name, x) for i, x in registers.items()]
+                last = code.loop(0, length, round_in_registers, [x.load(1) for x in homes])
+                for home, x in zip(homes, last, strict=True):
+                    home.store(x)
+            elif self.again is None:
                 code.loop(0, length, lambda row: one_round(row, row))
                 code.lines.append(f"store i64 {length}, ptr {rounds}")
             else:  # `loop` reads its limit after each round, and gives no values to carry here
