@@ -2,6 +2,8 @@
 
 # mypy: no-warn-return-any
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -27,10 +29,10 @@ def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -
     if len(shape := weight.shape) != 2:
         raise ValueError(f"the weight must have shape (outputs, inputs), but has {shape}")
     x = cast_like(input, weight) if weight.dtype.kind == "f" else floats(input)
-    if x.shape[-1:] != shape[1:]:
+    if (given := x.shape)[-1:] != shape[1:]:
         outputs, inputs = shape
         raise shape_error(f"Linear({inputs}, {outputs})", f"(..., {inputs})", x)
-    if (size := x.size) * shape[0] < _LEAST_PRODUCTS or size < _LEAST_ROWS * shape[1]:
+    if (size := math.prod(given)) * shape[0] < _LEAST_PRODUCTS or size < _LEAST_ROWS * shape[1]:
         return _linear(x, weight, bias)
     return _large_linear(x, weight, bias)
 

@@ -1,6 +1,7 @@
 """Runs an optimiser's update formula on each parameter, and collects the new values."""
 
 import functools
+import math
 from collections.abc import Callable, Hashable
 from typing import Any, SupportsFloat, TypeAlias
 
@@ -108,7 +109,7 @@ def updated_on_kernel(
 
     `kind` stands for the formula, which may test a number among the settings only for zero.
     """
-    if not states and sum([p.size for p, _, _ in entries]) < _LARGE:
+    if not states and sum([math.prod(p.shape) for p, _, _ in entries]) < _LARGE:
         return False  # NumPy takes less time for such plain descent than a kernel's bookkeeping
     targets: list[Tensor] = []
     structure: list[object] = [kind]
