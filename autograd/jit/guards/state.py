@@ -1,6 +1,7 @@
 """Guards on an object, and on all that it leads to, as it is now."""
 
 import abc
+import builtins
 import functools
 import gc
 import io
@@ -163,7 +164,7 @@ class State:
                 self.refuse(root, f"and more than {MOST_OBJECTS} objects are too many to watch")
 
     def _visit(self, label: str, x: Any, via: str | None) -> None:
-        kind, name = type(x), self.names.of(x)
+        kind, name, is_op = type(x), self.names.of(x), issubclass(type(x), Op)
         if (x if kind in (type, BuiltinFunctionType) else kind).__name__ in REFLECTION | BY_NAME:
             self.deferred.add_all()
         if is_decimal(x):
@@ -176,8 +177,8 @@ class State:
         elif issubclass(kind, Value):
             self.values.add(x)
             self.reached_values.append(x)
-        elif issubclass(kind, _STATELESS) or (issubclass(kind, Op) and x.builtin):
-            pass
+        elif issubclass(kind, _STATELESS) or (is_op and x.builtin) or x is vars(builtins):
+            pass  # extension modules keep things of their own among the builtins
         elif kind in (np.ndarray, np.memmap) and x.dtype.kind != "T":
             self._array(label, x)
         elif kind is FunctionType:
@@ -353,7 +354,9 @@ class State:
         bases = [f"class {base.__name__}" for base in kind.__mro__]
         for word in [word for word in own if word != "__compiled__"]:
             watch = functools.partial(self._own, f"{label}.{word}", x, word, via)
-            if not is_users or issubclass(kind, Node | Op):
+            # The library's private counters, such as of a schedule's changes, move between calls.
+            is_counter = origins == {Origin.LIBRARY} and word[0] == "_" and type(own[word]) is int
+            if not (is_users or is_counter) or issubclass(kind, Node | Op):
                 watch()
                 continue
             self.deferred.until([word, *bases], watch)

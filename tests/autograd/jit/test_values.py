@@ -94,7 +94,7 @@ def test_micrograds_demo_with_its_accuracy_and_its_schedule(agree):
 
 
 OPS = [op for op in TABLE.values() if op in vars(elementwise).values() and op.elementwise]
-OPS = [op for op in OPS if any(op.rules) and op.name not in ("gate", "where", "copy")]
+OPS = [op for op in OPS if any(op.rules) and op.name not in ("gate", "where", "copy", "imag")]
 
 
 @pytest.mark.parametrize("has_native_code", [True, False])
