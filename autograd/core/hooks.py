@@ -38,7 +38,7 @@ class RemovableHandle:
         self.remove()
 
 
-class _Hooks(dict[object, Hook]):
+class Hooks(dict[object, Hook]):
     """The hooks of one node, which the sweep calls with its whole gradient."""
 
     def __init__(self, tensor_type: type[Tensor]) -> None:
@@ -62,22 +62,23 @@ class _Hooks(dict[object, Hook]):
 
 
 def add_hook(tensor: Tensor, hook: Hook) -> RemovableHandle:
-    """Have the sweep call `hook` with the gradient of `tensor`, for as long as the tensor lives."""
+    """Have the sweep call `hook` with the gradient of `tensor`, for as long as its node lives."""
     if not callable(hook):
         raise TypeError(f"a hook is a function of the gradient, got a {type(hook).__name__}")
     escape("a hook is registered")
-    if tensor.serial not in HOOKS:
-        HOOKS[tensor.serial] = _Hooks(tensor._result_type)
-        weakref.finalize(tensor, HOOKS.pop, tensor.serial, None)
-    hooks, key = HOOKS[tensor.serial], object()
-    assert isinstance(hooks, _Hooks)
-    hooks[key] = hook
-    return RemovableHandle(partial(_remove, tensor.serial, key))
+    # The tensor owns its hooks, so that one which refers to the tensor does not keep it alive.
+    serial, key = tensor.serial, object()
+    hooks = getattr(tensor, "_hooks", None)
+    if hooks is None:
+        hooks = tensor._hooks = Hooks(tensor._result_type)
+        weakref.finalize(hooks, HOOKS.pop, serial, None)
+    hooks[key], HOOKS[serial] = hook, weakref.proxy(hooks)
+    return RemovableHandle(partial(_remove, serial, key))
 
 
 def _remove(serial: int, key: object) -> None:
     hooks = HOOKS.get(serial)
-    if isinstance(hooks, _Hooks):
+    if isinstance(hooks, Hooks):
         hooks.pop(key, None)
         if not hooks:
             del HOOKS[serial]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd.core.backward import backward
 from autograd.core.checks import check_call, checked_output, op_and_output, warn_of_widening
-from autograd.core.hooks import Hook, RemovableHandle, add_hook
+from autograd.core.hooks import Hook, Hooks, RemovableHandle, add_hook
 from autograd.core.node import Node, raw, require_graph
 from autograd.core.op import Op
 from autograd.core.origins import Origin, note_origin
@@ -24,9 +24,11 @@ from autograd.modes import escape, local, no_grad, switch
 from autograd.ops.elementwise import copy_p, identity
 from autograd.ops.operands import NO_OPTIONS, shape_of
 from autograd.ops.persistent import PersistentArray
-from autograd.ops.shape import astype
+from autograd.ops.shape import astype, astype_p
 
 __all__ = ["Tensor"]
+
+_COPIES = (identity, copy_p, astype_p)  # of a 0-d array, NumPy's give another 0-d array
 
 
 class Tensor(Node, TensorMethods):
@@ -46,10 +48,13 @@ class Tensor(Node, TensorMethods):
     """
 
     __slots__ = (
-        "__weakref__", "_copy_on_write", "_layout", "_origin", "_tracked", "_versions", "_view",
+        "__weakref__", "_copy_on_write", "_hooks", "_is_number", "_layout", "_origin", "_tracked",
+        "_versions", "_view",
     )  # fmt: skip
     _origin: Origin  # only where an untracked op has made NaN or infinity: see origins.py
     _copy_on_write: bool  # False while a user may hold the array itself, from `.data`
+    _hooks: Hooks | None  # only once one has been registered
+    _is_number: bool  # only in an untracked 0-d result, where NumPy gives a scalar: see `is_number`
     _layout: Layout | None
     _tracked: bool
     _versions: list[Tensor]  # what it was before each tracked write, if there has been one
@@ -150,6 +155,8 @@ class Tensor(Node, TensorMethods):
                 warn_of_widening(op, data, needed)
         else:
             Node._start(result, out)
+            if not out.ndim and op not in _COPIES:
+                result._is_number = True
             if modes.scope is not None and modes.tracking and not modes.sweeping:
                 note_origin(result, op, inputs, data)
         if op.view and len(inputs) == 1 and isinstance(inputs[0], Tensor):
@@ -193,6 +200,7 @@ class Tensor(Node, TensorMethods):
             before = None if plain and self._grad is None else self.grad
             writes.announce(self, "grad")
             self._grad = gradient if before is None else before + gradient
+            self._grad._is_number = False
 
     @property
     def grad(self) -> Tensor | None:
@@ -256,7 +264,7 @@ class Tensor(Node, TensorMethods):
         writes.announce(self, "requires_grad")
         if tracked and not self._tracked and not (self._view and self._view.is_alias):
             self._view = None
-        self._tracked = bool(tracked)
+        self._tracked, self._is_number = bool(tracked), False
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Set `requires_grad`, and return the tensor. A view becomes a leaf with its own data."""

@@ -224,9 +224,9 @@ class Value(Node, NodeMethods):
         result = op(self, other)
         is_leaf = self.op is None and self.saved is not None
         is_step = op is elementwise.subtract or not isinstance(other, Node)
-        if local.modes.tracking or not (is_leaf and is_step and isinstance(result, Value)):
+        if local.modes.tracking or not (is_leaf and is_step and not result.shape):
             return result
-        self.data = result._data
+        self.data = result._data if isinstance(result, Value) else result
         return self
 
     @property

@@ -62,6 +62,7 @@ class View:
     read_only = ""  # if it is, what kind of tensor this is, for the error
     is_untracked = False  # it was taken from a tracked base under no_grad
     is_alias = False  # it shares only data with its base, and is itself the base of its views
+    is_blank = False  # after a write through it, it holds no data until it is next read
     _positions: Any = None
 
     def __init__(self, base: Any, steps: tuple[Step, ...] = ()) -> None:
@@ -79,7 +80,7 @@ class View:
         base = self.base
         data = base._data if base._copy_on_write else None
         self.source = weakref.ref(data) if type(data) is PersistentArray else data
-        self.serial = base.serial if base._tracked else None
+        self.serial, self.is_blank = base.serial if base._tracked else None, False
 
     def is_stale(self) -> bool:
         """Whether the base has changed since the view was computed."""
@@ -161,13 +162,22 @@ DETACHED = snapshot_link("a snapshot, as detach() and state_dict() give")
 ENTRY = snapshot_link("one entry of a tensor, which is a number and no view")
 
 
+def is_number(tensor: Tensor) -> bool:
+    """Whether a 0-d tensor stands for one of NumPy's scalars, as a sum or an entry does.
+
+    A number has no views, and `+=` makes a new one. A 0-d tensor made from data is an array.
+    """
+    if tensor._view is not None:
+        return tensor._view is ENTRY
+    return tensor.op is not None or getattr(tensor, "_is_number", False)
+
+
 def link(result: Tensor, source: Tensor, step: Step, read_only: bool = False) -> None:
     """Make `result`, which is `step(source)`, a view if NumPy's result would be one."""
     parent, function = source._view, step.function
     result._view = None
     if not source._has_0d_views:
-        is_array = parent is not ENTRY if parent else source.op is None
-        if type(source._data) is float or not (source._data.ndim or is_array):
+        if type(source._data) is float or (not source._data.ndim and is_number(source)):
             return
         if not result._data.ndim and function is gather and ... not in step.options["key"]:
             result._view = ENTRY
@@ -287,11 +297,17 @@ def refresh(tensor: Tensor) -> None:
         local.modes.observer.reads(base, "data")
     if is_stale(tensor):
         new = view.compute(tensor._data.size)
-        if not (view.is_alias or view.is_untracked or view.has_record()):
+        is_freed = tensor.saved is None and tensor.op is not None  # by backward()
+        if not (view.is_alias or view.is_untracked) and (is_freed or not view.has_record()):
             versions.take_record(tensor, new)
         tensor._data = new._data
         view.mark_current()
     elif base._data.shape != view.base_shape:  # the base is another array now
+        if view.is_blank:
+            raise RuntimeError(
+                "this view has lost its entries, since its base was given another shape. "
+                "Take a .copy() of the view before that."
+            )
         tensor._view = DETACHED if view.read_only else None
 
 

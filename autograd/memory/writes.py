@@ -18,7 +18,7 @@ from autograd.memory import versions
 from autograd.memory.arrays import as_array, as_constant
 from autograd.memory.layout import Layout, is_contiguous, same_view_of
 from autograd.memory.ownership import data_to_save, is_held_by_user, is_pinned
-from autograd.memory.views import View, plain, refresh
+from autograd.memory.views import View, is_number, plain, refresh
 from autograd.modes import escape, local, no_grad
 from autograd.ops import index, shape
 from autograd.ops.batching import BatchedArray
@@ -74,7 +74,8 @@ def _set_in_base(tensor: Tensor, key: Any, values: Any) -> None:
     if values is tensor:
         values = tensor.copy()
     if not (tensor._tracked or local.modes.observer):  # let the base be written in place
-        tensor._data, view.source = shape.shape_only(tensor, tensor.dtype), None
+        tensor._data = shape.shape_only(tensor, tensor.dtype)
+        view.source, view.is_blank = None, True
     if view.is_alias:
         with no_grad():
             view.assign(plain(key), values)
@@ -86,9 +87,10 @@ def update(tensor: Tensor, op: Op, other: Any) -> Any:
     """`tensor ∘= other`."""
     view = tensor._view
     if not tensor._data.ndim and not tensor._has_0d_views:
-        is_tracked = tensor._tracked or getattr(other, "requires_grad", False)
-        is_number = view.base is None if view else local.modes.tracking and is_tracked
-        if is_number and not (tensor._tracked and tensor.op is None):
+        # A sum may also start from a snapshot, or from `Tensor(0.0)` and go on with tracked terms.
+        is_tracked = local.modes.tracking and getattr(other, "requires_grad", False)
+        starts_sum = view.base is None if view else is_tracked and not tensor._tracked
+        if starts_sum or is_number(tensor):
             return op(tensor, other)
     require_writable(tensor)
     result = op(tensor, other)

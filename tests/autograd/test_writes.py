@@ -1,5 +1,6 @@
 """Writes give NumPy's result or an error, and never falsify a gradient."""
 
+import gc
 import operator
 import weakref
 
@@ -306,3 +307,74 @@ def test_a_later_write_to_an_index_an_option_or_a_result_changes_no_gradient():
     index[0], mask[:], by[:], buffer[:] = 1, [False, True], 9, 9
     loss.backward()
     assert_allclose(x.grad, [4, 1 + np.e])
+
+
+def test_a_0d_result_is_a_number_whether_or_not_it_is_tracked():
+    def f(x):
+        first = total = (x * x).sum()
+        total += x[0]
+        total.reshape(1)[0] = 0
+        return first * total
+
+    x = np.array([1.0, 2.0])
+    assert f(Tensor(x)).item() == f(tracked(*x)).item() == f(x) == 30
+    assert ag.vmap(f)(np.stack([x, x])).tolist() == [30, 30]
+
+
+def test_a_0d_tensor_that_is_no_result_is_updated_in_place():
+    w, frozen = Tensor(1.0, requires_grad=True), ag.ones(2).mean().requires_grad_()
+    (w * 1).backward()
+    (w * 1).backward()
+    others = [Tensor(2.0).copy(), np.zeros_like(w), ag.randn(()), frozen.requires_grad_(False)]
+    for tensor in (w.grad, *others):
+        expected, same = tensor.item() + 1, tensor
+        tensor += 1
+        assert same.item() == expected
+
+
+def test_a_value_takes_a_step_that_is_a_tensor():
+    p = same = Value(1.0)
+    with no_grad():
+        p -= 0.25 * ag.ones(2).sum()
+    assert p is same and p.data == 0.5
+
+
+def test_a_kept_view_of_a_weight_outlives_its_freed_graph():
+    w = tracked(2.0, 1.0)
+    first = w[:1]
+    for _ in range(2):
+        w.grad = None
+        (first * first).sum().backward(retain_graph=False)
+        with no_grad():
+            w -= 0.25 * w.grad
+    assert w.tolist() == [0.5, 1]
+
+
+def test_a_view_that_has_lost_its_entries_says_so():
+    t = ag.ones(2, 2)
+    row = t[1]
+    row[0] = 5
+    t.data = np.zeros(3)
+    with pytest.raises(RuntimeError, match="another shape"):
+        row.tolist()
+
+
+def test_a_hook_stays_with_the_node_that_a_write_replaces():
+    x = tracked(1.0, 2.0)
+    h = x * 1
+    row = h[:1]
+    row.register_hook(lambda g: 10 * g)
+    row *= 2
+    del row
+    gc.collect()
+    h.sum().backward()
+    assert x.grad.tolist() == [20, 1]
+
+
+def test_a_hook_that_refers_to_its_tensor_does_not_keep_it_alive():
+    x = tracked(1.0, 2.0)
+    x.register_hook(lambda g, x=x: g * x)
+    alive = weakref.ref(x)
+    del x
+    gc.collect()
+    assert alive() is None
