@@ -35,6 +35,7 @@ _STAGES = (
     (9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656),
     (35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
 )
+_HUGE = 1e300  # in place of infinity, which `detect_anomaly` would report
 _FRACTIONS = 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0
 _ERROR = 71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40
 
@@ -102,7 +103,7 @@ def odeint(
             turns = reduce.any(spans > 0) & reduce.any(spans < 0)
             require_within(turns, 0, 0, "the times of odeint must be in rising or falling order")
             limit = _limit_at_rest(slope, y, first, times)
-        init = [y, astype(first, y.dtype), zero, limit, limit, as_tensor(math.inf), zero]
+        init = [y, astype(first, y.dtype), zero, limit, limit, as_tensor(_HUGE), zero]
         xs, sample = [times[:-1], spans], partial(slope, y, times[0])
         loop = WhileLoop(method.step, init, as_tensor(True), xs, [func], True, sample)
         rows += loop.run()[1]
@@ -145,7 +146,7 @@ class _Method:
 
     def __init__(self, slope: Slope, rtol: float, atol: Any, hmax: float, mxstep: int) -> None:
         self.slope, self.rtol, self.atol = slope, rtol, stack_if_list(atol)
-        self.hmax, self.mxstep = hmax or math.inf, mxstep or 10_000
+        self.hmax, self.mxstep = hmax or _HUGE, mxstep or 10_000
 
     def attempt(self, y: Tensor, first: Tensor, time: Tensor, h: Tensor) -> _Attempt:
         """A step of length `h` from the state `y`, whose slope is `first`."""
@@ -161,7 +162,7 @@ class _Method:
         scale = self.atol + self.rtol * maximum(absolute(y), absolute(new))
         scale = maximum(scale, float(np.finfo(y.dtype).tiny))
         error = h * reduce.max(absolute(_weighted(_ERROR, attempt.slopes)) / scale)
-        return select(isnan(error), math.inf, error), reduce.max(absolute(new - y) / scale)
+        return select(isnan(error), _HUGE, error), reduce.max(absolute(new - y) / scale)
 
     def step(self, carry: Tensors, interval: Tensors) -> tuple[Tensors, Tensor]:
         """Try one step, and say whether the interval needs more.
@@ -173,8 +174,9 @@ class _Method:
         observer = local.modes.observer
         can_branch = observer is None or not (observer.maps or observer.is_speculative)
         with no_grad():
-            length = absolute(span)
-            share = minimum(minimum(h, self.hmax) / length, 1 - done)
+            length, h = absolute(span), minimum(h, self.hmax)
+            is_last = h >= length * (1 - done)
+            share = select(is_last, 1 - done, h / maximum(length, h))
         time = start + done * span
         with switch("tracking", local.modes.tracking and can_branch):
             attempt = self.attempt(y, first, time, share * span)
@@ -182,10 +184,10 @@ class _Method:
             taken = share * length
             error, motion = self.measure(y, attempt, taken)
             accepted = error <= 1
-            ends = accepted & (share == 1 - done)
-            at_rest = select(motion > 1e-3, math.inf, at_rest)
+            ends = accepted & is_last
+            at_rest = select(motion > 1e-3, _HUGE, at_rest)
             stable = select(accepted, _stable_limit(attempt, taken, stable), stable)
-            better = taken * clip(0.9 * error**-0.2, 0.2, 10.0)
+            better = taken * clip(0.9 * maximum(error, 1e-10) ** -0.2, 0.2, 10.0)
             h = minimum(select(ends, maximum(h, better), better), minimum(at_rest, stable))
             share = select(accepted, share, 0.0)
             done, tries = select(ends, 0.0, done + share), select(ends, 0.0, tries + 1)
@@ -228,7 +230,8 @@ def _stable_limit(attempt: _Attempt, taken: Tensor, before: Tensor) -> Tensor:
     (*_, y6, y7), (*_, k6, k7) = attempt
     apart = reduce.max(absolute(y7 - y6))
     is_known = apart > 100 * float(np.finfo(y7.dtype).eps) * reduce.max(absolute(y7))
-    limit = maximum(apart / reduce.max(absolute(k7 - k6)), taken / 4)
+    change = reduce.max(absolute(k7 - k6))
+    limit = maximum(apart / maximum(astype(change, np.float64), 1e-100), taken / 4)
     return select(is_known, minimum(limit, 1.2 * before), before)
 
 

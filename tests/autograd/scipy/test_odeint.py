@@ -136,3 +136,10 @@ def test_large_captured_tensors_keep_their_gradients():
 
     slopes = grad(solvers)(np.ones((400, 400)))
     assert_allclose(slopes, 4 * np.exp(-0.1) - 2 - 6 / 7, 1e-6)
+
+
+def test_the_control_of_the_steps_is_no_anomaly():
+    k = Tensor(1.3, requires_grad=True)
+    with autograd.detect_anomaly():
+        decay(k, t=[0.0, 0.0, 0.5], rtol=1e-5).backward()
+    assert_allclose(k.grad, grad(exact)(1.3, t=[0.0, 0.5]), 1e-4)
