@@ -300,7 +300,7 @@ class OpChecker:
             call.input_name(positions[i]) or "input" if i < len(positions) else first.upstream_name
         )
         source = "the rule" if is_first else "the rule's own gradient"
-        describe(fault, comparer, i, comparison, name, source)
+        describe(fault, comparer, i, comparison, name, source, is_op=True)
         if call.rule(position)[1] is None:
             fault.pattern = "the rule is None, but the output depends on this input"
         if not is_first and finite:

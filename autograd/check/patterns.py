@@ -14,14 +14,20 @@ SMALL_TERM = "a small term is off"
 
 
 def describe(
-    fault: Fault, comparer: Comparer, i: int, comparison: Comparison, name: str, source: str
+    fault: Fault,
+    comparer: Comparer,
+    i: int,
+    comparison: Comparison,
+    name: str,
+    source: str,
+    is_op: bool = False,
 ) -> None:
     """Fill in how the gradient of variable `i`, as `source` gives it, is wrong."""
     evidence = _Evidence(comparer.function, i, comparison, name)
     fault.pattern = _upstream_pattern(comparer.function, i, source) or evidence.pattern()
-    if not fault.pattern or fault.pattern.startswith("a small term"):
+    if not fault.pattern or evidence.is_small_term:
         fault.difference = evidence.difference()
-    fault.entry = _worst_entry(comparer, i, comparison, name, source)
+    fault.entry = _worst_entry(comparer, i, comparison, name, source, is_op)
 
 
 def has_pattern(function: Differentiable, i: int, comparison: Comparison) -> bool:
@@ -55,6 +61,8 @@ def _upstream_pattern(function: Differentiable, i: int, source: str) -> str:
 
 class _Evidence:
     """The true slopes at the entries of a variable that were looked at, away from kinks."""
+
+    is_small_term = False  # whether `pattern` has found only a small gap
 
     def __init__(self, function: Differentiable, i: int, comparison: Comparison, name: str) -> None:
         self.function, self.i, self.name, self.analytic = function, i, name, function.analytic[i]
@@ -139,7 +147,7 @@ class _Evidence:
 
     def _term(self) -> str:
         """The gap as one term that is missing or too large, such as a penalty's."""
-        small = 0 < self.gap < SMALL * self.size
+        small = self.is_small_term = 0 < self.gap < SMALL * self.size
         x = self.function.point[self.i].ravel()[self.entries]
         forms = {"": np.ones_like(x), f" * {self.name}": x, f" * sign({self.name})": np.sign(x)}
         # With several outputs, the size of the term would depend on their random weights.
@@ -194,11 +202,13 @@ def _both_numbers(measured: Measurement, source: str) -> str:
     return f"{source} gives {analytic}, finite differences give {numeric}"
 
 
-def _worst_entry(comparer: Comparer, i: int, comparison: Comparison, name: str, source: str) -> str:
+def _worst_entry(
+    comparer: Comparer, i: int, comparison: Comparison, name: str, source: str, is_op: bool
+) -> str:
     """The worst entry, as one partial derivative if one alone shows the fault."""
     function, entry = comparer.function, comparison.worst
     x, measured = function.point[i], comparison.entries[entry]
-    owner = "the op's " if function.upstream_name and source.startswith("the rule") else ""
+    owner = "the op's " if is_op else ""
     entry_name = subscript(name, x.shape, entry, i in function.complex_inputs)
     at = f"{owner}{entry_name} = {x.flat[entry]:.6g}"
     if function.weights.size == 1 and function.weights[0] == 1:

@@ -12,7 +12,7 @@ import pytest
 import autograd
 from autograd import CompileError, CompileWarning, Op, Tensor, Value, no_grad
 from autograd.core.op import TABLE
-from autograd.ops import elementwise
+from autograd.ops import complex_numbers, elementwise
 from nn.scalar import MLP
 from tests.autograd.jit.stories import hidden_number, told_twice
 
@@ -94,7 +94,8 @@ def test_micrograds_demo_with_its_accuracy_and_its_schedule(agree):
 
 
 OPS = [op for op in TABLE.values() if op in vars(elementwise).values() and op.elementwise]
-OPS = [op for op in OPS if any(op.rules) and op.name not in ("gate", "where", "copy", "imag")]
+OPS = [op for op in OPS if any(op.rules) and op.name not in ("gate", "where", "copy")]
+OPS = [op for op in OPS if op not in vars(complex_numbers).values()]
 
 
 @pytest.mark.parametrize("has_native_code", [True, False])
