@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Observer",
     "RemovableHandle",
+    "Scope",
     "alias",
     "as_array",
     "as_tensor",
@@ -72,6 +73,7 @@ __all__ = [
     "require_within",
     "setting",
     "static_step",
+    "switch",
     "trees",
     "update_on_kernel",
     "user_line",

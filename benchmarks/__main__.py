@@ -13,6 +13,7 @@ SECTIONS = (
     "fit",
     "footprint",
     "gradcheck",
+    "diagnose",
     "accuracy",
     "jacobians",
     "solvers",

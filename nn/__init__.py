@@ -18,6 +18,7 @@ if typing.TYPE_CHECKING:
     from nn import datasets as datasets
     from nn import distributions as distributions
     from nn import plot as plot
+    from nn.diagnosis import *
     from nn.estimators import *
     from nn.models import *
     from nn.storage import *
@@ -27,7 +28,7 @@ else:
     # before `storage`, since they register with it.
     __getattr__, __dir__ = extend.lazy_names(
         globals(),
-        ["training", "models", "estimators", "storage"],
+        ["training", "models", "estimators", "storage", "diagnosis"],
         modules=[
             "datasets",
             "distributions",

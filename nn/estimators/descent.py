@@ -126,6 +126,7 @@ class Descent(Generic[Rows]):
                     shuffle=learner.shuffle,
                     callback=end_of_epoch if watched else None,
                     progress=bool(learner.verbose),
+                    advice=False,  # an estimator reports on its convergence itself
                     **options,
                 )
         except KeyboardInterrupt as interrupt:

@@ -5,6 +5,7 @@ import typing
 from autograd import extend
 from nn.training.fitting import *
 from nn.training.history import *
+from nn.training.stalling import *
 from nn.training.stopping import *
 from nn.training.watch import *
 

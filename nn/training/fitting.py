@@ -17,6 +17,7 @@ from nn.training.history import History
 from nn.training.interrupts import Interrupts
 from nn.training.loop import AfterStep, Auto, Loop, require_count, training
 from nn.training.objective import Loss, Metrics, Penalty, named_metrics
+from nn.training.stalling import advise
 from nn.training.steps import training_steps
 from nn.training.stopping import EarlyStopping
 from nn.training.streams import note_loader_state, restore_loader_state
@@ -47,6 +48,7 @@ def fit(
     after_step: AfterStep | None = None,
     progress: Auto = "auto",
     compile: Auto = "auto",
+    advice: bool = True,
 ) -> History:
     """Train `model` to lower `loss(model(X), y)`. Without `y`, the target is X itself.
 
@@ -77,9 +79,11 @@ def fit(
         max_loss_growth: a loss this many times the first one raises `DivergenceError`, as NaN does.
         callback: called with the history after each epoch; a result of True stops the run.
         after_step: called with the loss and the row numbers of each batch, after its update.
-        progress: show a bar: True, False, or "auto" once the run has taken two seconds.
+        progress: show a bar, and in a notebook the loss curves: True, False, or "auto" once the
+            run has taken two seconds.
         compile: compile the step: True, False, or "auto" when the work pays for it and all the code
             is this library's own.
+        advice: whether to give a `StalledWarning` if the loss has hardly fallen from chance.
 
     Returns:
         A `History`: a dict with the loss and each metric, epoch by epoch.
@@ -152,6 +156,8 @@ def fit(
                     history.stopped = "converged"
                 if asks_to_stop(callback, history, None if plan.is_static else model):
                     history.stopped = "callback"
+    if advice:
+        advise(history, plan)
     return history
 
 

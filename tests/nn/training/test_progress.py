@@ -43,7 +43,7 @@ def test_a_console_that_is_not_utf_8_gets_a_bar_of_ascii(monkeypatch):
     assert b"100%|##########|" in console.buffer.getvalue()
 
 
-def test_a_notebook_gets_one_output_of_plain_text_that_is_updated(capsys, monkeypatch):
+def test_a_notebook_gets_the_line_and_the_curves_in_one_output(capsys, monkeypatch):
     shown = []
     handle = SimpleNamespace(
         display=lambda data, raw: shown.append(data),
@@ -52,6 +52,9 @@ def test_a_notebook_gets_one_output_of_plain_text_that_is_updated(capsys, monkey
     monkeypatch.setattr("IPython.get_ipython", lambda: SimpleNamespace(kernel=None))
     monkeypatch.setattr("IPython.display.DisplayHandle", lambda: handle)
     fit(**MEASURED)
-    ((kind, line),) = (item for output in shown for item in output.items())
-    assert kind == "text/plain" and line.startswith("epoch 5/5: 100%|██████████| 20/20")
+    (output,) = shown
+    assert output["text/plain"].startswith("epoch 5/5: 100%|██████████| 20/20")
+    curves = re.findall(r'points="([^"]*)" fill="none" stroke="#', output["text/html"])
+    assert [len(points.split()) for points in curves] == [5, 5]
+    assert ">val_loss<" in output["text/html"]
     assert capsys.readouterr() == ("", "")
