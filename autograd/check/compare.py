@@ -25,7 +25,9 @@ from autograd.check.differentiable import (
 from autograd.check.ties import among_ties
 
 SAMPLE = 16  # entries of a large variable that are measured, if screening does not accept it
-ENOUGH = 8  # variables that have failed, after which the others are only screened
+# After this many variables have failed, the others are only screened. It is also the largest group
+# of variables that are screened one by one.
+ENOUGH = 8
 
 # "unresolved": round-off hides the slope. "undefined": no finite slope exists.
 # "suspect": screening did not accept it, and it was not measured again.
@@ -100,7 +102,7 @@ def bisected(mismatch: Callable[[int, int], float], size: int) -> int:
 
 
 class Comparer:
-    """Compares the gradients of one function. Up to `few` entries are each looked at."""
+    """Compares the gradients of one function. With at most `few` entries, it checks each one."""
 
     def __init__(self, function: Differentiable, settings: Settings, few: int) -> None:
         self.function, self.settings, self.few = function, settings, few
@@ -149,7 +151,7 @@ class Comparer:
         return self.judge(line, analytic, max(0.01 * size, self.negligible), self.rtol * size)
 
     def _in_bulk(self, group: list[int]) -> dict[int, Comparison]:
-        """Many variables share their directions, and are halved for as long as those disagree."""
+        """Screen many variables along one direction, and bisect the group while that disagrees."""
         if len(group) <= ENOUGH:
             return {i: self._variable(i) for i in group}
         screened = self._screen_group(group)
@@ -182,7 +184,7 @@ class Comparer:
     # Along random directions
 
     def direction(self, i: int, relative: bool) -> Array:
-        """A random direction. A `relative` one keeps zeros on their kinks, and keeps signs."""
+        """A random direction. A `relative` one is scaled by |x|, so signs and zeros are kept."""
         x = self.function.point[i]
         scale = np.abs(np.where(np.isfinite(x), x, 0)) if relative else entry_sizes(x)
         delta: Array = random_signed(self.rng, x.shape) * scale
@@ -226,7 +228,11 @@ class Comparer:
     def _screen(
         self, line: Line, analytic: float, size: float, negligible: float, reach: float = 1.0
     ) -> Measurement:
-        """Accept the slope if one of a few central differences agrees; else it is suspect."""
+        """Accept the slope if one of a few central differences agrees; else it is suspect.
+
+        `size` is the slope's expected magnitude, `negligible` an error that never matters, and
+        `reach` the length of the direction, by which the reported slopes are divided.
+        """
         searching = self.settings.step is None
         steps = [line.first * k for k in ((1, 0.1) if line.low_precision else (1, 1e-2, 1e2, 1e-4))]
         if line.shortest < 1e-15 and not line.low_precision:
@@ -295,7 +301,10 @@ class Comparer:
         return Comparison(measurements)
 
     def judge(self, line: Line, analytic: float, enough: float, floor: float = 0.0) -> Measurement:
-        """Compare with the extrapolated slopes. It is unresolved if their error tops `enough`."""
+        """Compare with the extrapolated slopes, allowing `floor` as a further absolute error.
+
+        The result is "unresolved" if their own estimated error is above `enough`.
+        """
         searching = self.settings.step is None
         if self.settings.step is not None:
             line.longest, line.shortest = self.settings.step, self.settings.step / RATIO**WINDOW

@@ -70,6 +70,7 @@ def _mean_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool
 
 
 def _extreme_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
+    """The gradient of max and min, in equal shares for the entries that equal the result."""
     winners = (x == restore_axes(out, x, axis)) | isnan(x)
     ties = sum_p(astype(winners, dtype_of(g)), axis=axis, keepdims=True)
     return gate(restore_axes(g, x, axis) / ties, winners)
@@ -78,6 +79,7 @@ def _extreme_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: b
 def _argmax_batch(
     op: Op, xs: Sequence[Numeric], mapped: Mapped, size: int, axis: Axes | None, keepdims: bool
 ) -> Numeric:
+    """argmax and argmin under `vmap`, whose batch is axis 0."""
     (x,) = xs
     if axis is not None and x.ndim > 1:
         return op(x, axis=normalize_axis_tuple(axis, x.ndim - 1)[0] + 1, keepdims=keepdims)
@@ -122,7 +124,11 @@ def apply_reduction(
     combine: Op,
     neutral: bool | None = None,
 ) -> Tensor:
-    """A reduction with NumPy's keywords. Without a `neutral` entry, `initial` stands in for one."""
+    """A reduction with NumPy's keywords.
+
+    `combine` is the binary op that joins the result with `initial`. `neutral` is its identity, as 0
+    or 1, which takes the place of the entries that `where` leaves out; with none, `initial` does.
+    """
     axis = axes_of(x, axis)
     if initial is None and where is True:
         return in_dtype(op, x, dtype, axis=axis, keepdims=keepdims)
@@ -309,7 +315,7 @@ def all(
 
 def _peak(x: Numeric, axis: Shape) -> Numeric:
     if type(x) is np.ndarray and axis == (1,) and x.ndim == 2 and len(x) >= 64 >= 4 * x.shape[1]:
-        x = np.asfortranarray(x)  # NumPy is slow to start on each of many short rows
+        x = np.asfortranarray(x)  # by columns, since NumPy has a fixed cost for each short row
     return np.maximum.reduce(x.real, axis, keepdims=True, initial=-math.inf)
 
 
@@ -318,7 +324,7 @@ def _logsumexp(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     peak = _peak(x, axis)
     peak = gate(peak, np.isfinite(peak))
     terms = np.exp(x - peak)
-    ones = terms == 1  # they are added apart, or a small rest would be rounded away
+    ones = terms == 1  # the maximum gives 1: log1p keeps the other terms from being rounded away
     rest = np.add.reduce(terms - ones, axis, keepdims=True)
     out = np.log1p(rest + (np.add.reduce(ones, axis, terms.dtype, keepdims=True) - 1)) + peak
     return out if keepdims else out.squeeze(axis)

@@ -12,9 +12,10 @@ import numpy as np
 from autograd.viz.data import Array
 
 CLUSTER = re.compile(r"^\tsubgraph (cluster_\d+) \{ graph \[label=<.*$", re.MULTILINE)
-_CORNERS = [("t", "l"), ("t", "r"), ("b", "l"), ("b", "r")]
+_CORNERS = [("t", "l"), ("t", "r"), ("b", "l"), ("b", "r")]  # top or bottom, left or right
 _CLEARANCE = 4  # points
 _MOST_TRIES, _MOST_STRETCH = 6, 3
+# The Bernstein polynomials at 200 points, which turn four control points into points on the curve.
 _ALONG = np.linspace(0, 1, 200)[:, None]
 _BEZIER = np.hstack([n * (1 - _ALONG) ** (3 - i) * _ALONG**i for i, n in enumerate([1, 3, 3, 1])])
 
@@ -24,7 +25,7 @@ class _Title:
     """A cluster's title. If no corner is free, it takes two lines, and then its cluster widens."""
 
     corners: list[tuple[str, str]] = field(default_factory=lambda: [*_CORNERS])  # yet to be tried
-    stretch: int = 0
+    stretch: int = 0  # 0: one line; 1: two lines; more: also that many times as wide as the text
     label: str = ""
     width: float = 0.0  # of the text, in points
 
@@ -84,7 +85,7 @@ def clear_of_edges(source: str, lay_out: Callable[[str], Any]) -> str:
     return placed()
 
 
-def _arrow_points(layout: dict[str, Any]) -> Any:
+def _arrow_points(layout: dict[str, Any]) -> Array:
     """Points along all arrows, closer together than a title is high."""
     points = [np.empty((0, 2))]
     for edge in layout.get("edges", []):

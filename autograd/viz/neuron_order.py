@@ -1,4 +1,7 @@
-"""Sorting the neurons of a layer, which no attribute makes Graphviz do within a cluster."""
+"""Puts the neurons of a layer in order. Graphviz has no attribute for that within a cluster.
+
+So a layout is computed, the neurons' positions are exchanged, and all positions are then fixed.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from autograd.viz.cluster_titles import CLUSTER
+from autograd.viz.data import Array
 
-MARK = 'comment="row"'
-_GAP = 16  # points
+MARK = 'comment="row"'  # in the DOT text, on each cluster whose members are to be sorted
+_GAP = 16  # between two neurons, in points
 
 
 def in_order(source: str, layout: dict[str, Any]) -> str:
@@ -20,6 +24,7 @@ def in_order(source: str, layout: dict[str, Any]) -> str:
     objects = layout["objects"]
     corners = {i: _corners(x) for i, x in enumerate(objects) if "pos" in x or "bb" in x}
     shifts = {i: np.zeros(2) for i in corners}
+    # `flow` is the coordinate along which arrows run (0 is x), and `across` the other.
     flow = int(layout["rankdir"] in ("TB", "BT"))
     across, sign = 1 - flow, 1 if flow else -1  # from left to right, or from the top down
     for row in (x for x in objects if x.get("comment") == "row" and "nodes" in x):
@@ -53,6 +58,7 @@ def in_order(source: str, layout: dict[str, Any]) -> str:
 
 
 def _within(objects: list[Any], i: int) -> list[int]:
+    """The indices of a cluster, of the clusters inside it and of its nodes."""
     found = [i]
     for j in found:  # the list grows as it is read
         found += objects[j].get("subgraphs", [])
@@ -64,14 +70,14 @@ def _number(thing: dict[str, Any]) -> int:
     return int(thing["name"][1:]) if "pos" in thing else -1
 
 
-def _points(numbers: str) -> Any:
+def _points(numbers: str) -> Array:
     return np.array(numbers.split(","), float).reshape(-1, 2)
 
 
-def _corners(thing: dict[str, Any]) -> Any:
+def _corners(thing: dict[str, Any]) -> Array:
     if "pos" not in thing:
         return _points(thing["bb"])
-    half = 36 * np.array([thing["width"], thing["height"]], float)
+    half = 36 * np.array([thing["width"], thing["height"]], float)  # an inch is 72 points
     return _points(thing["pos"]) + np.array([-half, half])
 
 

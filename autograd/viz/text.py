@@ -47,7 +47,7 @@ def number(x: Any, digits: int = 4) -> str:
 
 
 def factor(x: Any) -> str:
-    """A number or an array that follows an operator."""
+    """`brief(x)` for use after an operator: a negative or complex number gets parentheses."""
     written = brief(x)
     if np.size(x) != 1:
         return written

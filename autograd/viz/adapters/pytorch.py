@@ -100,7 +100,7 @@ def record(
 
 
 def _uncompiled() -> AbstractContextManager[object]:
-    """Switch torch.compile off. That loads Dynamo, which takes seconds unless it is in use."""
+    """Switch torch.compile off, if Dynamo is loaded. Importing it for this would take seconds."""
     return (
         torch.compiler.set_stance("force_eager")
         if "torch._dynamo" in sys.modules
@@ -227,7 +227,7 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         return distinct
 
     def _working_copy(self, tensor: torch.Tensor) -> torch.Tensor:
-        """The tensor itself if the run has made it. Otherwise a copy, which is a leaf's data."""
+        """The tensor itself if the run has made it. Otherwise a clone, which writes go to."""
         if tensor in self._states:
             return tensor
         if tensor not in self._copies:

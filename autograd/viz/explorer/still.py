@@ -1,4 +1,4 @@
-"""The overview as a still picture, for where no widget can run."""
+"""The explorer's first view as a static Graphviz picture, for where no widget can run."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _COLOURS = {"alarm": labels.ALARM, "mark": labels.MARK, "caution": labels.CAUTIO
 
 
 def still(backend: Backend, caption: str) -> Picture:
-    """The boxes of the first view, in the colours of `draw`."""
+    """The nodes and edges that the explorer shows when it opens, in the colours of `draw`."""
     view, font = backend.overview["p0"], {"fontname": FONT, "fontsize": 11}
     key = f"<{span(caption, labels.MUTED)}>"
     lines = [
