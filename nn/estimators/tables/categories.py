@@ -26,9 +26,12 @@ def _unpadded(cell: Cell) -> str:
 
 
 def _is_symbol(cell: Cell) -> bool:
-    """Whether it is as short as kW or mPa, with a capital inside that may carry meaning."""
-    text = str(cell)
-    return len(text) <= (2 if text.isupper() else 4) and text[1:] != text[1:].lower()
+    """Whether it is as short as kW or mPa, with a capital inside that may carry meaning.
+
+    That also goes for the unit after a number, as in "5 mPa".
+    """
+    texts = str(cell), str(cell).lstrip("0123456789.,+- ")
+    return any(len(x) <= (2 if x.isupper() else 4) and x[1:] != x[1:].lower() for x in texts)
 
 
 def _merged(counts: Counter[Any], key: Callable[[Cell], str]) -> Counter[Any]:

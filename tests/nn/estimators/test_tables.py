@@ -78,7 +78,10 @@ def test_one_word_in_another_case_gives_the_clean_result(how):
     assert_array_equal(nn.TableEncoder().fit_transform(once("island", how)), INPUTS)
 
 
-@pytest.mark.parametrize("cells", [["AA", "Aa", "aa"], ["MPa", "kPa", "mPa"], ["MW", "kW", "mW"]])
+@pytest.mark.parametrize(
+    "cells",
+    [["AA", "Aa", "aa"], ["MPa", "kPa", "mPa"], ["MW", "kW", "mW"], ["5 MPa", "5 kPa", "5 mPa"]],
+)
 def test_symbols_keep_their_case(cells):
     with pytest.raises(ValueError, match="True to keep them apart"):
         nn.TableEncoder().fit({"x": cells})
