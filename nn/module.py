@@ -13,7 +13,7 @@ from nn import migrations
 from nn.errors import add_module_path
 from nn.hooks import Hookable
 from nn.parameter import Parameter
-from nn.state import IncompatibleKeys, load_state
+from nn.state import IncompatibleKeys, changed_by_cast, load_state
 from nn.summary import Summary, summarize
 
 __all__ = ["Module", "Parameter"]
@@ -324,10 +324,21 @@ class Module(Hookable):
         dtype, device = extend.destination((dtype, *more), None, device)
         if dtype is not None and np.dtype(dtype).kind != "f":
             raise TypeError(f"parameters must be floats, got the dtype {np.dtype(dtype)}")
+        if dtype is not None:
+            self._refuse_overflow(dtype)
         if dtype is not None or device is not None:
             for tensor in (*Module.parameters(self), *Module.buffers(self)):
                 extend.convert(tensor, dtype if tensor.dtype.kind == "f" else None, device)
         return self
+
+    def _refuse_overflow(self, dtype: DTypeLike) -> None:
+        for name, tensor in (*Module.named_parameters(self), *Module.named_buffers(self)):
+            if tensor.dtype.kind == "f" and tensor.dtype.itemsize > np.dtype(dtype).itemsize:
+                lost = changed_by_cast(Tensor.numpy(tensor), np.dtype(dtype))
+                if lost.size:
+                    raise ValueError(
+                        f"{name!r} holds {lost[0]}, which {np.dtype(dtype)} cannot hold"
+                    )
 
     def cpu(self) -> Self:
         """`to("cpu")`."""

@@ -10,6 +10,8 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from glassgrad.torch import _dynamo as _dynamo
+from glassgrad.torch import _inductor as _inductor
 from glassgrad.torch import accelerator as accelerator
 from glassgrad.torch import amp as amp
 from glassgrad.torch import autograd as autograd
@@ -51,6 +53,7 @@ from glassgrad.torch._tensor import *
 from glassgrad.torch.amp import GradScaler as GradScaler
 from glassgrad.torch.amp import autocast as autocast
 from glassgrad.torch.autograd.grad_mode import *
+from glassgrad.torch.compiler import compile as compile
 from glassgrad.torch.func import vmap as vmap
 from glassgrad.torch.nn.functional import conv1d as conv1d
 from glassgrad.torch.nn.functional import conv2d as conv2d

@@ -17,6 +17,18 @@ if TYPE_CHECKING:
     from glassgrad.torch._tensor import Tensor
 
 
+def add_(input: Tensor, other: Tensor | float, *more: Tensor, alpha: float = 1) -> Tensor:
+    """`add` in place. It also takes the deprecated order `add_(alpha, other)`."""
+    scale, term = (other * alpha, *more) if more else (alpha, other)
+    return overwrite(input, arithmetic.add(input, term, alpha=scale))  # type: ignore[arg-type]
+
+
+def sub_(input: Tensor, other: Tensor | float, *more: Tensor, alpha: float = 1) -> Tensor:
+    """`sub` in place. It also takes the deprecated order `sub_(alpha, other)`."""
+    scale, term = (other * alpha, *more) if more else (alpha, other)
+    return overwrite(input, arithmetic.sub(input, term, alpha=scale))  # type: ignore[arg-type]
+
+
 def exponential_(input: Tensor, lambd: float = 1, *, generator: HasStream | None = None) -> Tensor:
     """Fill with exponential draws of the rate `lambd`, and return the tensor."""
     return copy_(input, -(-draws.uniform(type(input), input.shape, generator)).log1p() / lambd)

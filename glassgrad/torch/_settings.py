@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from typing import TypeVar, overload
 
 from numpy.typing import DTypeLike
 
@@ -14,27 +12,10 @@ from glassgrad.torch._dtypes import BY_NUMPY, as_numpy, set_default_dtype
 from glassgrad.torch._tensor import Tensor
 
 __all__ = [
-    "compile", "get_default_device", "get_num_threads", "is_autocast_enabled", "is_complex",
+    "get_default_device", "get_num_threads", "is_autocast_enabled", "is_complex",
     "promote_types", "result_type", "set_default_device", "set_default_tensor_type",
     "set_float32_matmul_precision", "set_num_threads", "use_deterministic_algorithms",
 ]  # fmt: skip
-
-T = TypeVar("T")
-
-
-@overload
-def compile(model: None = None, **options: object) -> Callable[[T], T]: ...
-@overload
-def compile(model: T, **options: object) -> T: ...
-def compile(model: T | None = None, **options: object) -> T | Callable[[T], T]:
-    """The module or function itself, which computes the same. It also serves as a decorator.
-
-    What makes training faster here is `autograd.compile` around the whole step.
-    """
-    known = {"fullgraph", "dynamic", "backend", "mode", "options", "disable"}
-    if unknown := options.keys() - known:
-        raise TypeError(f"compile has no argument {', '.join(sorted(unknown))}")
-    return (lambda function: function) if model is None else model
 
 
 def set_num_threads(threads: int) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from autograd.memory.layout import Layout
 from autograd.methods import torch_shapes as shared
 from autograd.methods.torch_shapes import checked_mask, slices_key, unpacked
 from autograd.ops import arrange
@@ -30,6 +31,18 @@ __all__ = [
     "stack", "take", "tile", "transpose", "tril", "triu", "unravel_index", "vstack",
 ]  # fmt: skip
 
+
+def in_row_order(result: Tensor) -> Tensor:
+    """Have a new tensor count as contiguous, so that reshaping it gives a view, as in PyTorch.
+
+    NumPy's indexing and joining may give an array in another order. Views are left as they are.
+    """
+    data = result._data
+    if result._view is None and type(data) is np.ndarray and not data.flags.c_contiguous:
+        result._layout = Layout(np.broadcast_to(0, data.shape))  # no strides mean row order
+    return result
+
+
 # Joining
 
 
@@ -37,7 +50,7 @@ __all__ = [
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """`tensors` joined along the axis `dim`. Empty vectors are passed over."""
     parts = [x for x in tensors if x.shape != (0,)] or tensors
-    joined = shapes.concatenate(parts, dim)
+    joined = in_row_order(cast("Tensor", shapes.concatenate(parts, dim)))
     return cast(
         "Tensor",
         joined if len(parts) == len(tensors) else shapes.astype(joined, result_type(tensors)),
@@ -47,7 +60,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 @numpy_keywords
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """`tensors`, which have one shape, joined along a new axis `dim`."""
-    return cast("Tensor", shapes.stack(tensors, dim))
+    return in_row_order(cast("Tensor", shapes.stack(tensors, dim)))
 
 
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
@@ -103,8 +116,16 @@ def reshape(input: Tensor, *lengths: Axes, shape: Sequence[int] | None = None) -
 
 
 def view(input: Tensor, *shape: Axes) -> Tensor:
-    """`reshape`. Where PyTorch would refuse, since no view has that shape, it is a copy."""
-    return reshape(input, *shape)
+    """`reshape` that always shares the entries, also where PyTorch refuses for their strides."""
+    result = reshape(input, *shape)
+    if result._view is None:
+        input._link(result, _reshaped, {"shape": tuple(result.shape)}, True)
+    return result
+
+
+def _reshaped(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """The engine would not link a result of `reshape_p` itself, where NumPy's is a copy."""
+    return shapes.reshape_p(x, shape=shape)
 
 
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:

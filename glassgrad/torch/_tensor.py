@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import builtins
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, cast, overload
 
@@ -232,7 +233,9 @@ class Tensor(autograd.Tensor):
 
     def __getitem__(self, key: Any) -> Tensor:
         integers, rest = numpy_keys(key)
-        return cast(Tensor, super().__getitem__(rest) if integers is None else self[integers][rest])
+        if integers is not None:
+            return self[integers][rest]
+        return _shapes.in_row_order(cast(Tensor, super().__getitem__(rest)))
 
     def __setitem__(self, key: Any, values: Any) -> None:
         integers, rest = numpy_keys(key)
@@ -426,6 +429,7 @@ class Tensor(autograd.Tensor):
     sinc = _pointwise.sinc
     xlogy = _pointwise.xlogy
 
+    add_ = _in_place.add_
     addmm_ = _in_place.addmm_
     eq_ = _in_place.eq_
     erf_ = _in_place.erf_
@@ -456,6 +460,7 @@ class Tensor(autograd.Tensor):
     resize_ = _in_place.resize_
     rsqrt_ = _in_place.rsqrt_
     square_ = _in_place.square_
+    sub_ = _in_place.sub_
     tan_ = _in_place.tan_
     transpose_ = _in_place.transpose_
     trunc_ = _in_place.trunc_
@@ -486,7 +491,7 @@ def as_torch(x: ArrayLike) -> Tensor:
 def leaf_copy(data: ArrayLike, dtype: DTypeLike | None) -> Tensor:
     """An untracked tensor with a copy of `data`. Without a `dtype`, NumPy chooses one."""
     with switch("tracking", False):
-        data = operand(data) if isinstance(data, list | tuple) else data
+        data = operand(list(data)) if isinstance(data, list | tuple | deque) else data
         is_node = isinstance(data, autograd.Tensor | autograd.Value)
         copy = as_torch(data).copy() if is_node else Tensor._leaf(extend.as_array(data, copy=True))
         return cast(Tensor, copy if dtype is None else astype(copy, as_numpy(dtype)))

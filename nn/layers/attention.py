@@ -142,12 +142,18 @@ class MultiheadAttention(Module):
             masks = [_opened(mask, k.shape[-2]) for mask in masks]
 
         q, k, v = (split_heads(x, self.num_heads) for x in (q, k, v))
-        weights = F.dropout(attention_weights(q, k, masks, is_causal), self.dropout, self.training)
+        weights = attention_weights(q, k, masks, is_causal)
+        weights = self._requested_weights(weights) if need_weights and masks else weights
+        weights = F.dropout(weights, self.dropout, self.training)
         out = self.out_proj(join_heads(weights @ v))
         out = out.swapaxes(0, 1) if swapped else out
         if not need_weights:
             return out, None
         return out, weights.mean(-3) if average_attn_weights else weights
+
+    def _requested_weights(self, weights: Tensor) -> Tensor:
+        """The masked weights, where they are asked for. `glassgrad.torch` overrides this."""
+        return weights
 
     def _check(self, query: Tensor, key: Tensor, value: Tensor) -> None:
         name = f"MultiheadAttention({self.embed_dim}, {self.num_heads})"

@@ -276,3 +276,11 @@ def test_a_shape_error_names_the_module():
         Net(nn.Softmax(3))(X)
     with pytest.raises(ValueError, match=r"^mine$"):
         Net(refuse)(X)
+
+
+def test_a_conversion_that_would_overflow_is_refused_and_changes_nothing():
+    layer = nn.Linear(1, 1).double()
+    layer.bias.data = np.array([1e60])
+    with pytest.raises(ValueError, match=r"'bias' holds 1e\+60"):
+        layer.float()
+    assert layer.weight.dtype == np.float64

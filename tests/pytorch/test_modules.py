@@ -110,7 +110,6 @@ def test_a_snippet_gives_what_it_does_on_pytorch(name):
         ("nn.CTCLoss", "has no 'CTCLoss'"),
         ("torch.optim.ASGD", "has no 'ASGD'"),
         ("nn.LSTM(1, 2, proj_size=1)", "does not support `proj_size`"),
-        ("nn.Identity().load_state_dict({}, assign=True)", "does not support `assign`"),
         ("torch.optim.SGD([torch.ones(1)] * 2)", "listed twice"),
         ("nn.Linear(1, 1).cuda()", "cpu"),
         ("nn.Linear(1, 1).to(torch.bfloat16)", "bfloat16"),
@@ -257,3 +256,22 @@ def test_a_file_from_the_last_release_is_read(tmp_path):
     nn.save({}, tmp_path / "old.pt", extra={"saved object": {"epoch": 3, "w": autograd.ones(1)}})
     loaded = ours.load(tmp_path / "old.pt")
     assert loaded["epoch"] == 3 and type(loaded["w"]) is ours.Tensor
+
+
+def test_worker_init_fn_runs_for_each_pass_and_its_seed_stays_in_the_worker():
+    calls = []
+
+    def init(worker):
+        calls.append(worker)
+        ours.manual_seed(0)
+
+    loader = ours.utils.data.DataLoader(range(20), 20, True, num_workers=2, worker_init_fn=init)
+    ours.manual_seed(1)
+    assert next(iter(loader)).tolist() != next(iter(loader)).tolist()
+    assert calls == [0, 0]
+
+
+def test_a_write_through_view_reaches_data_that_is_not_contiguous():
+    x, expected = ours.zeros(2, 3), np.zeros((2, 3))
+    x.T.view(-1)[1] = expected.T.flat[1] = 7
+    assert_allclose(x.numpy(), expected)

@@ -1,8 +1,8 @@
-"""Gradients of tensors that are already computed, and checks of them."""
+"""Gradients of tensors that are already computed, and `detect_anomaly`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TypeAlias, TypeVar, cast
 
@@ -16,10 +16,7 @@ from autograd.modes import local, switch
 from autograd.ops.shape import concatenate
 from glassgrad.torch._tensor import Tensor, as_torch
 
-__all__ = [
-    "Variable", "backward", "detect_anomaly", "grad", "gradcheck", "gradgradcheck",
-    "set_detect_anomaly",
-]  # fmt: skip
+__all__ = ["Variable", "backward", "detect_anomaly", "grad", "set_detect_anomaly"]
 
 T = TypeVar("T")
 Tensors: TypeAlias = Tensor | Sequence[Tensor]
@@ -88,53 +85,6 @@ def backward(
     """`backward()` on several tensors at once."""
     root, gradient = _joined(tensors, grad_tensors)
     root.backward(gradient, retain_graph, create_graph)
-
-
-def _check(func: Callable[..., object], inputs: object, order: int, raise_exception: bool) -> bool:
-    given = list(inputs) if isinstance(inputs, tuple | list) else [inputs]
-    tracked = [i for i, x in enumerate(given) if isinstance(x, Node) and x.requires_grad]
-    if not tracked:
-        raise ValueError("gradcheck needs an input with requires_grad=True")
-
-    def of_tracked(*tensors: Tensor) -> object:
-        moved = dict(zip(tracked, map(as_torch, tensors), strict=True))
-        return func(*(moved.get(i, x) for i, x in enumerate(given)))
-
-    point = [given[i] for i in tracked]
-    whole = func if len(point) == len(given) else of_tracked
-    return bool(autograd.gradcheck(whole, *point, order=order, raise_on_failure=raise_exception))
-
-
-def gradcheck(
-    func: Callable[..., object],
-    inputs: Tensor | Sequence[object],
-    *,
-    eps: float = 1e-6,
-    atol: float = 1e-5,
-    rtol: float = 1e-3,
-    raise_exception: bool = True,
-    fast_mode: bool = False,
-) -> bool:
-    """Whether the gradients of `func` by its tracked `inputs` agree with finite differences.
-
-    This is `autograd.gradcheck`, which names the op at fault. It derives the step and the
-    tolerance from the function's rounding error, whatever `eps`, `atol` and `rtol` say.
-    """
-    return _check(func, inputs, 1, raise_exception)
-
-
-def gradgradcheck(
-    func: Callable[..., object],
-    inputs: Tensor | Sequence[object],
-    *,
-    eps: float = 1e-6,
-    atol: float = 1e-5,
-    rtol: float = 1e-3,
-    raise_exception: bool = True,
-    fast_mode: bool = False,
-) -> bool:
-    """`gradcheck`, for the second derivatives too."""
-    return _check(func, inputs, 2, raise_exception)
 
 
 def detect_anomaly() -> AbstractContextManager[object]:

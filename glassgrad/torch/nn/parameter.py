@@ -1,6 +1,6 @@
 """`Parameter`: a tensor that a module registers when it is assigned as an attribute."""
 
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,11 @@ class Parameter(Tensor, nn.Parameter):
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         """Nothing is left to do: subclasses override `__new__`, as they do in PyTorch."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle has no `.grad`, which PyTorch keeps only for other tensors."""
+        restore, arguments, (_, state) = super().__reduce__()
+        return restore, arguments, (None, state | {"_grad": None})
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

@@ -2,7 +2,8 @@
 
 # mypy: disable-error-code="assignment, misc"
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 from autograd import extend
@@ -20,8 +21,35 @@ __all__ = [
 __getattr__ = lacks(__name__)
 
 
+# With `last_epoch`, PyTorch starts these at the optimiser's rate, and has the others take a step.
+_KEEP_RATE_WHEN_RESUMED = (
+    schedules.CosineAnnealingLR, schedules.ExponentialLR, schedules.LinearLR,
+    schedules.MultiplicativeLR, schedules.PolynomialLR,
+)  # fmt: skip
+
+
 def _refuse_resuming(last_epoch: int) -> None:
     refuse_options("a schedule: resume with load_state_dict()", last_epoch=last_epoch != -1)
+
+
+def _require_initial_rates(optimizer: Optimizer, last_epoch: int) -> None:
+    if last_epoch != -1 and not all("initial_lr" in group for group in optimizer.param_groups):
+        raise KeyError("with last_epoch, each group needs 'initial_lr': load the optimiser's state")
+
+
+@contextmanager
+def _resumed(schedule: "LRScheduler", optimizer: Optimizer, last_epoch: int) -> Iterator[None]:
+    """Around a constructor: go to the epoch after `last_epoch`, from the optimiser's rates."""
+    _require_initial_rates(optimizer, last_epoch)
+    groups = optimizer.param_groups
+    rates = [group["lr"] for group in groups]
+    yield
+    if last_epoch != -1:
+        for group, rate in zip(groups, rates, strict=True):
+            group["lr"] = rate
+        schedule.last_epoch = last_epoch + 1
+        if not isinstance(schedule, _KEEP_RATE_WHEN_RESUMED):
+            schedule._set_rates()
 
 
 class LRScheduler(schedules.LRScheduler):
@@ -31,8 +59,8 @@ class LRScheduler(schedules.LRScheduler):
     """
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
-        _refuse_resuming(last_epoch)
-        self.optimizer, self.last_epoch, self._expected_changes = optimizer, -1, None
+        _require_initial_rates(optimizer, last_epoch)
+        self.optimizer, self.last_epoch, self._expected_changes = optimizer, last_epoch, None
         self.base_lrs = [g.setdefault("initial_lr", g["lr"]) for g in optimizer.param_groups]
         self._step_count = 0
         self.step()
@@ -67,8 +95,8 @@ class StepLR(LRScheduler, schedules.StepLR):
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
     ) -> None:
-        _refuse_resuming(last_epoch)
-        schedules.StepLR.__init__(self, optimizer, step_size, gamma)
+        with _resumed(self, optimizer, last_epoch):
+            schedules.StepLR.__init__(self, optimizer, step_size, gamma)
 
 
 class MultiStepLR(LRScheduler, schedules.MultiStepLR):
@@ -81,16 +109,16 @@ class MultiStepLR(LRScheduler, schedules.MultiStepLR):
         gamma: float = 0.1,
         last_epoch: int = -1,
     ) -> None:
-        _refuse_resuming(last_epoch)
-        schedules.MultiStepLR.__init__(self, optimizer, milestones, gamma)
+        with _resumed(self, optimizer, last_epoch):
+            schedules.MultiStepLR.__init__(self, optimizer, milestones, gamma)
 
 
 class ExponentialLR(LRScheduler, schedules.ExponentialLR):
     """`nn.optim.ExponentialLR`."""
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
-        _refuse_resuming(last_epoch)
-        schedules.ExponentialLR.__init__(self, optimizer, gamma)
+        with _resumed(self, optimizer, last_epoch):
+            schedules.ExponentialLR.__init__(self, optimizer, gamma)
 
 
 class ConstantLR(LRScheduler, schedules.ConstantLR):
@@ -103,8 +131,8 @@ class ConstantLR(LRScheduler, schedules.ConstantLR):
         total_iters: int = 5,
         last_epoch: int = -1,
     ) -> None:
-        _refuse_resuming(last_epoch)
-        schedules.ConstantLR.__init__(self, optimizer, factor, total_iters)
+        with _resumed(self, optimizer, last_epoch):
+            schedules.ConstantLR.__init__(self, optimizer, factor, total_iters)
 
 
 class LinearLR(LRScheduler, schedules.LinearLR):
@@ -118,8 +146,8 @@ class LinearLR(LRScheduler, schedules.LinearLR):
         total_iters: int = 5,
         last_epoch: int = -1,
     ) -> None:
-        _refuse_resuming(last_epoch)
-        schedules.LinearLR.__init__(self, optimizer, start_factor, end_factor, total_iters)
+        with _resumed(self, optimizer, last_epoch):
+            schedules.LinearLR.__init__(self, optimizer, start_factor, end_factor, total_iters)
 
 
 class PolynomialLR(LRScheduler, schedules.PolynomialLR):
@@ -128,8 +156,8 @@ class PolynomialLR(LRScheduler, schedules.PolynomialLR):
     def __init__(
         self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
     ) -> None:
-        _refuse_resuming(last_epoch)
-        schedules.PolynomialLR.__init__(self, optimizer, total_iters, power)
+        with _resumed(self, optimizer, last_epoch):
+            schedules.PolynomialLR.__init__(self, optimizer, total_iters, power)
 
 
 class CosineAnnealingLR(LRScheduler, schedules.CosineAnnealingLR):
@@ -138,24 +166,24 @@ class CosineAnnealingLR(LRScheduler, schedules.CosineAnnealingLR):
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
     ) -> None:
-        _refuse_resuming(last_epoch)
-        schedules.CosineAnnealingLR.__init__(self, optimizer, T_max, eta_min)
+        with _resumed(self, optimizer, last_epoch):
+            schedules.CosineAnnealingLR.__init__(self, optimizer, T_max, eta_min)
 
 
 class LambdaLR(LRScheduler, schedules.LambdaLR):
     """`nn.optim.LambdaLR`."""
 
     def __init__(self, optimizer: Optimizer, lr_lambda: Factors, last_epoch: int = -1) -> None:
-        _refuse_resuming(last_epoch)
-        schedules.LambdaLR.__init__(self, optimizer, lr_lambda)
+        with _resumed(self, optimizer, last_epoch):
+            schedules.LambdaLR.__init__(self, optimizer, lr_lambda)
 
 
 class MultiplicativeLR(LRScheduler, schedules.MultiplicativeLR):
     """`nn.optim.MultiplicativeLR`."""
 
     def __init__(self, optimizer: Optimizer, lr_lambda: Factors, last_epoch: int = -1) -> None:
-        _refuse_resuming(last_epoch)
-        schedules.MultiplicativeLR.__init__(self, optimizer, lr_lambda)
+        with _resumed(self, optimizer, last_epoch):
+            schedules.MultiplicativeLR.__init__(self, optimizer, lr_lambda)
 
 
 class CosineAnnealingWarmRestarts(LRScheduler, schedules.CosineAnnealingWarmRestarts):

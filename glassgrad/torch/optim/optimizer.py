@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import autograd
 from autograd import extend
 from autograd.modes import switch
-from glassgrad.torch._adapters import refuse_options, zero_in_place
+from glassgrad.torch._adapters import converted, refuse_options, zero_in_place
 from glassgrad.torch._missing import lacks
 from glassgrad.torch._tensor import as_torch
 from nn import optim
@@ -76,9 +76,10 @@ class Optimizer(optim.Optimizer):
         return loss
 
     def state_dict(self) -> dict[str, Any]:
-        """A snapshot of the state and the settings, in which parameters go by their position."""
-        state: dict[str, Any] = extend.trees.mapped(_own_copy, super().state_dict())
-        return state
+        """The state and the settings, by the parameters' positions. It shares the tensors."""
+        position = {p: i for i, p in enumerate(self._parameters())}
+        state = {position[p]: converted(dict(own)) for p, own in self.state.items()}
+        return super().state_dict() | {"state": state}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Continue from a `state_dict()`, also from one that PyTorch wrote."""

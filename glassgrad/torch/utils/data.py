@@ -1,13 +1,16 @@
 """`torch.utils.data`: the data sets and loaders of `nn.utils.data`, with PyTorch's tensors."""
 
+import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from types import GenericAlias
 from typing import Any
 
+import numpy as np
+
 from glassgrad.torch._adapters import add_aliases, converted
 from glassgrad.torch._missing import lacks, refuse
-from glassgrad.torch.random import Generator
+from glassgrad.torch.random import Generator, get_rng_state, set_rng_state
 from nn.functional.common import positive
 from nn.utils import data
 from nn.utils.data import (
@@ -131,10 +134,24 @@ class DataLoader(data.DataLoader):
             dataset, batch_size, *order, 0, collate_fn, False, drop_last, generator=generator
         )
         self.num_workers, self.pin_memory, self.generator = num_workers, pin_memory, generator
+        self.worker_init_fn = worker_init_fn
 
     def __iter__(self) -> Iterator[Any]:
+        if self.num_workers and self.worker_init_fn is not None:
+            _init_worker(self.worker_init_fn)
         batches = super().__iter__()
         return batches if self.collate_fn else map(converted, batches)
+
+
+def _init_worker(worker_init_fn: Callable[[int], None]) -> None:
+    """Call it as worker 0. A worker's seeds do not reach the main process, so they are undone."""
+    python, numpy, own = random.getstate(), np.random.get_state(), get_rng_state()
+    try:
+        worker_init_fn(0)
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        set_rng_state(own)
 
 
 add_aliases(__name__, ["dataloader", "dataset", "distributed", "sampler"])

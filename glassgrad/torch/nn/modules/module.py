@@ -117,11 +117,6 @@ class Module(nn.Module):
     def _buffers(self) -> _Registry[autograd.Tensor]:
         return _Registry(self, self._own_buffers, self.register_buffer)
 
-    @property
-    def _orig_mod(self) -> Self:
-        """What `torch.compile(module)` wraps. It returns the module itself."""
-        return self
-
     def named_modules(
         self, memo: set[nn.Module] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> ListIterator[tuple[str, nn.Module]]:
@@ -216,6 +211,9 @@ class Module(nn.Module):
         dtype = probe.to(*args, **kwargs).dtype
         return self if dtype == probe.dtype else super().to(np.dtype(dtype))
 
+    def _refuse_overflow(self, dtype: DTypeLike) -> None:
+        """In PyTorch, a number that is too large for `dtype` becomes infinite."""
+
     def type(self, dst_type: DTypeLike) -> Self:
         """Convert all parameters and buffers to a dtype, or a type such as `DoubleTensor`."""
         dtype = Tensor._leaf(np.zeros(0)).type(dst_type).dtype
@@ -255,8 +253,11 @@ class Module(nn.Module):
     def load_state_dict(
         self, state_dict: Mapping[str, ArrayLike], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
-        """Copy a state into the parameters and buffers. If it does not fit, nothing changes."""
-        refuse_options("load_state_dict", assign=assign)
+        """Copy a state into the parameters and buffers. If it does not fit, nothing changes.
+
+        With `assign`, the state's tensors take their place, in their own dtype and memory.
+        """
+        given = state_dict
         for module in nn.Module.modules(self):
             Module._refuse_custom_state(module)
         if isinstance(state_dict, Mapping):  # old files of batch norms have no counter
@@ -265,9 +266,17 @@ class Module(nn.Module):
                 **state_dict
             }
         try:
-            return super().load_state_dict(state_dict, strict)
+            keys = super().load_state_dict(state_dict, strict)
         except ValueError as error:
             raise RuntimeError(f"Error(s) in loading state_dict: {error}") from None
+        for key, old in self._state().items() if assign else ():
+            if key in given:
+                new, (path, _, name) = as_torch(given[key]), key.rpartition(".")
+                if isinstance(old, nn.Parameter):
+                    new = new if isinstance(new, Parameter) else Parameter(new, False)
+                    new.requires_grad = old.requires_grad
+                setattr(self.get_submodule(path), name, new)
+        return keys
 
     def _refuse_custom_state(self: nn.Module) -> None:
         for name in _STATE_PROTOCOL:

@@ -39,6 +39,10 @@ class RNNBase(_Recurrent, Module):
         self.dropout, self.proj_size = float(dropout), 0
 
     @property
+    def _flat_weights_names(self) -> list[str]:
+        return list(self._parameters)
+
+    @property
     def all_weights(self) -> list[list[Parameter]]:
         """The weights and biases of each layer and direction."""
         return [

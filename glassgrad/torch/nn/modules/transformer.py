@@ -26,6 +26,11 @@ class MultiheadAttention(nn.MultiheadAttention, Module):
 
     reset_parameters = _reset_parameters = nn.MultiheadAttention._reset_projections
 
+    def _requested_weights(self, weights: Tensor) -> Tensor:
+        """With `need_weights`, PyTorch gives NaN for a query that may attend to no key."""
+        has_keys = weights.detach().sum(-1, keepdims=True) > 0
+        return autograd.where(has_keys, weights, float("nan"))
+
 
 class _Layer(Module):
     @staticmethod

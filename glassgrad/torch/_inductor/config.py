@@ -1,0 +1,1 @@
+"""Takes any option that is assigned to it. None is read."""
