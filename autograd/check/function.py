@@ -21,7 +21,7 @@ from autograd.check.differentiable import (
 from autograd.check.report import Fault, listing
 from autograd.check.snapshot import Snapshot
 from autograd.check.surrogates import Surrogates
-from autograd.core.node import Node, raw
+from autograd.core.node import Node, raw, refreshed
 from autograd.support import trees
 
 Rule = Callable[..., Any]
@@ -153,7 +153,7 @@ class UserFunction(Differentiable):
 
     def to_numpy(self, x: Any) -> Any:
         """One of the function's arrays as NumPy's; anything else as it is."""
-        return raw(x)
+        return raw(refreshed(x))
 
     def replaced(self, **attributes: object) -> Self:
         """A copy with some other attributes, which has computed nothing yet."""

@@ -13,7 +13,7 @@ from autograd.check.engine.variables import as_leaf
 from autograd.check.function import UserFunction, Variable
 from autograd.check.isolation import run_isolated, unmuted
 from autograd.check.snapshot import Snapshot
-from autograd.core.node import Node, raw
+from autograd.core.node import Node, raw, refreshed
 from autograd.modes import no_grad
 from autograd.support import trees
 
@@ -59,7 +59,7 @@ def numerical_grad(
                 f"and {len(args)} were given"
             )
         point = tuple(args[i] for i in chosen)
-        leaves = [as_leaf(raw(x)) for x in trees.leaves(point)]
+        leaves = [as_leaf(raw(refreshed(x))) for x in trees.leaves(point)]
         moved = dict(zip(chosen, trees.rebuilt(point, leaves), strict=True))
 
         @no_grad()

@@ -72,7 +72,10 @@ def sweep(
 def _chain_rule(
     node: Node, g: Any, totals: Gradients, pruned: bool, on_nodes: bool, observer: Observer | None
 ) -> None:
-    """Add to the total of each tracked input of `node` its part of the gradient `g`."""
+    """Add to the total of each tracked input of `node` its part of the gradient `g`.
+
+    If `pruned`, inputs without a total are skipped. If `on_nodes`, the rules get nodes, not arrays.
+    """
     op, inputs, needed, saved, options = node.op, node.inputs, node.needed, node.saved, node.options
     assert op is not None and saved is not None
     if pruned:
@@ -96,7 +99,7 @@ def _chain_rule(
                 part = rule(*arguments, **options) if options else rule(*arguments)
             except (ZeroDivisionError, OverflowError):  # Python's floats raise where NumPy's do not
                 part = like_numpy(rule, arguments, options)
-        kind, like = type(part), saved[i + 1]
+        kind, like = type(part), saved[i + 1]  # most parts already match their input
         if kind is not type(like) or not (
             kind is float
             or (kind is ndarray and part.shape == like.shape and part.dtype is like.dtype)
@@ -111,7 +114,7 @@ def _chain_rule(
 
 
 def _completed(node: Node, g: Any, observer: Observer | None) -> Any:
-    """The sum of a node's parts as one array, once its hook has seen it, and what to keep."""
+    """A node's gradient, dense and after its hooks: once to pass on, and once for its `.grad`."""
     g = g.whole() if type(g) is SparseGradient else g
     g = HOOKS[node.serial](g) if node.serial in HOOKS else g
     kept = observer and observer.summed(node, g)
@@ -129,7 +132,7 @@ def _between(sources: Collection[Node], root: Node) -> list[Node]:
 
 
 def _as_nodes(node: Node, saved: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The output and the inputs as nodes, with stand-ins for those that have new data."""
+    """The output and the inputs as nodes, each with the data that the op saw."""
     return tuple(
         data
         if not isinstance(x, Node)

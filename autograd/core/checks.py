@@ -79,7 +79,7 @@ def as_output(op: Op, out: Any) -> Any:
 def users_parts(
     op: Op, g: Any, arguments: Sequence[Any], needed: Sequence[bool], options: Mapping[str, Any]
 ) -> Sequence[Any]:
-    """`checked_parts`, which `vmap` runs for each example unless the op knows of batches."""
+    """The gradients of the inputs of a user's op. Without a `batch` rule, `vmap` loops here."""
     vmap: Any = local.modes.observer
     if op.batch is not None or not is_mapping():
         return checked_parts(op, g, arguments, needed, options)
@@ -92,7 +92,7 @@ def users_parts(
 def checked_parts(
     op: Op, g: Any, arguments: Sequence[Any], needed: Sequence[bool], options: Mapping[str, Any]
 ) -> Sequence[Any]:
-    """The gradients of all inputs, from rules that are not the library's."""
+    """Run a user's rules on read-only arguments, and check the gradients that they return."""
     arguments = [*map(_locked, (g, *arguments))]
 
     def all_at_once(g: Any, out: Any, *inputs: Any) -> Any:

@@ -92,8 +92,15 @@ class Node(Operand):
 
 
 def raw(x: Any) -> Any:
-    """The data of a node, or `x` itself. For the engine's readers, which must not write to it."""
+    """The data of a node, or `x` itself, to be read only. A user's node must be `refreshed`."""
     return x._data if isinstance(x, Node) else x
+
+
+def refreshed(x: Any) -> Any:
+    """`x`, brought up to date if it is a view whose base has changed."""
+    if isinstance(x, Node):
+        x._refresh()
+    return x
 
 
 def topological_order(root: Node) -> list[Node]:

@@ -221,6 +221,7 @@ class Tensor(Node, TensorMethods):
             grad = self._as_gradient(np.full(self.shape, grad) if is_number else grad)
             if grad._view is not None and grad._view.read_only:
                 grad = grad.copy()
+            grad._is_number = False
         writes.announce(self, "grad")
         self._grad = grad
 

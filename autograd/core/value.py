@@ -146,13 +146,9 @@ class Value(Node, NodeMethods):
     ) -> None:
         """Add the derivative of this Value to the `.grad` of every leaf that it depends on.
 
-        With `create_graph`, each `.grad` is a Value, which can be differentiated in its turn.
-        `retain_graph=False` frees the graph on the way.
-
         Args:
-            gradient: the weight of each entry, in this node's shape. None is 1, for a single
-                number.
-            create_graph: whether the gradients can be differentiated in their turn.
+            gradient: the gradient to start from. None is 1.
+            create_graph: whether each `.grad` is a Value, which can be differentiated in its turn.
             retain_graph: whether the graph stays, for another `backward()` or a drawing.
         """
         require_graph(self, "call backward() on")

@@ -56,7 +56,7 @@ class Cache:
         self._waiting: deque[TensorRecording] = deque(maxlen=MOST_RECORDINGS)  # for a second call
         self._shapes: deque[tuple[object, ...]] = deque(maxlen=MOST_NEW_SHAPES)
         self._unused: AnyReplay | None = None  # the newest replay, until it has served a call
-        self._misses = 0  # calls that found no replay, since a new one last proved useful
+        self._misses = 0  # calls that found no replay, since a new one last served a call
         self._next_attempt = self._setup_calls = self._new_shapes = 0
         self._notes: Counter[str] = Counter()
         self._warned = False
@@ -127,9 +127,10 @@ class Cache:
     def _learn(
         self, args: Args, kwargs: Kwargs, first: TensorRecording | None = None, count: int = 0
     ) -> Any:
-        """Record a call, and build if it is time. The guards of `first` hold for this call.
+        """Record a call, and build its program if an earlier recording agrees.
 
-        `count` calls of its kind have run eagerly before.
+        `first` is that recording, if one has guards that hold for this call. `count` calls of this
+        kind have run eagerly before.
         """
         recording, result = self._record(args, kwargs, compares=first is None)
         recording.eager_calls = count

@@ -205,7 +205,8 @@ class StaticStep:
                     return results
             else:
                 return [x[None] for x in replay.on_numpy([x[0, ...] for x in batches])]
-        if is_watched or self._sets_up or kind in self._replays:  # after a failed check, it raises
+        # Also if native code took no step, as for a label out of range: the eager step then raises.
+        if is_watched or self._sets_up or kind in self._replays:
             self._sets_up = False
             returned = self._function(*(Tensor._leaf(x[0, ...]) for x in batches))
         else:

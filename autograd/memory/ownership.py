@@ -39,6 +39,7 @@ def _count_first(entry: list[Any]) -> int:
     return holders(entry[0])
 
 
+# The count of an object that only a list holds. In a list, passing it on adds no reference to it.
 _ONLY_IN_LIST = _count_first([[]])
 
 

@@ -18,6 +18,7 @@ from autograd.memory.ownership import data_to_save
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
 
+# The record of a tensor: the fields that make it a node of a graph, apart from its data.
 RECORD = ("op", "inputs", "needed", "saved", "options", "scope", "serial", "_tracked")
 _LONGEST_WALK = 200  # nodes; past them, a reference cycle is left to the garbage collector
 
@@ -35,8 +36,9 @@ def take_record(tensor: Tensor, result: Tensor) -> None:
     for node, source in ((earlier, tensor), (tensor, result)):
         with suppress(AttributeError):  # only an observer notes the line
             node.site = source.site
-    tensor._versions = getattr(tensor, "_versions", [])
-    tensor._versions.append(earlier)
+    versions = tensor._versions = getattr(tensor, "_versions", [])
+    if not (versions and versions[-1].saved is None and earlier.saved is None):
+        versions.append(earlier)  # one freed node can stand for a run of them: each only raises
 
 
 def version_used_by(tensor: Tensor, user: Node) -> Node:

@@ -74,8 +74,9 @@ class View:
     def mark_current(self) -> None:
         """Note the state of the base that the view now shows.
 
-        Holding the array keeps it from being written in place, so a write always replaces it. A
-        user's write to the array from `.data` cannot be seen, so then the view is always stale.
+        `source` is the base's array. Holding it keeps it from being written in place, so a write
+        always replaces it. A user's write to the array from `.data` cannot be seen, so then the
+        source is None and the view is always stale. `serial` is that of the base's node.
         """
         base = self.base
         data = base._data if base._copy_on_write else None
@@ -111,7 +112,7 @@ class View:
         return self._positions
 
     def strided(self) -> Any:
-        """An array with the strides that NumPy's would have. A traced index counts as 0."""
+        """`positions`, with the strides of NumPy's view. A traced index counts as 0."""
         if not any(step.is_traced for step in self.steps):
             return self.positions()
         x = layout_of(self.base).positions

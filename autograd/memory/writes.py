@@ -43,7 +43,7 @@ def setitem(tensor: Tensor, key: Any, values: Any) -> None:
         become(tensor, tensor.at[key].set(values))
     elif tensor._view is not None:
         _set_in_base(tensor, key, values)
-    elif not local.modes.observer and (
+    elif not local.modes.observer and (  # in place, unless that takes a copy for a few entries
         key is ... or not tensor._copy_on_write or not is_pinned(tensor)
     ):
         key, values = plain(key), plain(values)
@@ -55,7 +55,7 @@ def setitem(tensor: Tensor, key: Any, values: Any) -> None:
 
 
 def _shows_at(tensor: Tensor, key: Any, view: View) -> bool:
-    """Whether `view` is that of `tensor[key]`."""
+    """Whether `view` is `tensor[key]` itself, so that assigning it there changes nothing."""
     if view.base is not tensor or len(view.steps) != 1 or view.is_untracked or view.is_alias:
         return False
     (step,), (fixed, arrays) = view.steps, index.split_key(key)
@@ -63,6 +63,7 @@ def _shows_at(tensor: Tensor, key: Any, view: View) -> bool:
 
 
 def _set_in_base(tensor: Tensor, key: Any, values: Any) -> None:
+    """`tensor[key] = values` for a view or an alias."""
     view = tensor._view
     assert view is not None
     if view.base._data.shape != view.base_shape:

@@ -85,6 +85,7 @@ def to_array(
 
 
 def reduce_for_pickle(self: Any) -> tuple[Any, ...]:
+    self._refresh()
     if self.op is not None:
         if called := scipy_function():
             raise TypeError(f"{called} would cut the graph of a tracked node. {cure_for(called)}")

@@ -160,11 +160,12 @@ class TensorMethods(NodeMethods):
     @property
     def is_leaf(self: Any) -> builtins.bool:
         """Whether no tracked op made it."""
-        return self.op is None
+        return self.grad_fn is None
 
     @property
     def grad_fn(self: Any) -> Op | None:
         """The op that made it, or None for a leaf."""
+        self._refresh()
         op: Op | None = self.op
         return op
 

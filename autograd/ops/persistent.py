@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from autograd.support.forks import after_fork
 
 LEAST_BYTES = 1024  # a smaller array is simply copied
+_VERSION_BYTES = 512  # about what a version takes, besides the entries that it keeps
 _lock = threading.RLock()
 
 
@@ -33,6 +34,7 @@ class PersistentArray(NDArrayOperatorsMixin):
         "__weakref__",
         "_array",
         "_is_private",
+        "_overwritten",
         "_undo",
         "dtype",
         "ndim",
@@ -47,6 +49,7 @@ class PersistentArray(NDArrayOperatorsMixin):
         self.size, self.strides = array.size, array.strides
         self._array: Any = array  # None once the next version has taken it
         self._is_private = True  # nobody has been shown the memory
+        self._overwritten = 0  # bytes that the earlier versions of this memory keep
         self._undo: Any = None  # the next version, where it differs, and what was there
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -84,14 +87,20 @@ class PersistentArray(NDArrayOperatorsMixin):
         return np.array, (np.asarray(self),)
 
 
+def _is_time_to_copy(x: PersistentArray) -> bool:
+    """An old version keeps all later ones alive up to the next copy, so one must come in time."""
+    return bool(x._overwritten > 16 * x._array.nbytes)
+
+
 def with_entries(x: Any, key: tuple[Any, ...], values: Any) -> Any:
     """`x` as it would be after `x[key] = values`. `x` itself stays as it is."""
     with _lock:
-        if type(x) is PersistentArray and x._is_private:
+        if type(x) is PersistentArray and x._is_private and not _is_time_to_copy(x):
             array, before = x._array, x[key]
             array[key] = values
             key = tuple(np.array(part) if isinstance(part, np.ndarray) else part for part in key)
             new = PersistentArray(array)
+            new._overwritten = x._overwritten + before.nbytes + _VERSION_BYTES
             x._array, x._is_private, x._undo = None, False, (new, key, before)
             return new
     array = np.array(x)

@@ -225,3 +225,25 @@ def test_a_graph_goes_without_the_garbage_collector(retain_graph):
         assert alive() is None
     finally:
         gc.enable()
+
+
+def writes_after_a_snapshot(count):
+    ring = ag.zeros(4, 50).at[0].set(1)
+    snapshot = ring.detach()
+    for i in range(count):
+        ring[i % 4] = i
+    assert snapshot.sum() == 50 and ring[3, 0] == count - 1
+
+
+def steps_on_a_kept_view(count):
+    w = ag.ones(2, requires_grad=True)
+    first = w[:1]
+    for _ in range(count):
+        first.sum().backward(retain_graph=False)
+        with ag.no_grad():
+            w -= 1
+
+
+@pytest.mark.parametrize("job", [writes_after_a_snapshot, steps_on_a_kept_view])
+def test_a_kept_tensor_does_not_keep_every_later_version(job):
+    assert cost(job, 400)[1] < 2 * cost(job, 100)[1]

@@ -1,5 +1,6 @@
 """Writes give NumPy's result or an error, and never falsify a gradient."""
 
+import copy
 import gc
 import operator
 import weakref
@@ -326,7 +327,8 @@ def test_a_0d_tensor_that_is_no_result_is_updated_in_place():
     (w * 1).backward()
     (w * 1).backward()
     others = [Tensor(2.0).copy(), np.zeros_like(w), ag.randn(()), frozen.requires_grad_(False)]
-    for tensor in (w.grad, *others):
+    frozen.grad = w.grad / 2
+    for tensor in (w.grad, frozen.grad, *others):
         expected, same = tensor.item() + 1, tensor
         tensor += 1
         assert same.item() == expected
@@ -378,3 +380,21 @@ def test_a_hook_that_refers_to_its_tensor_does_not_keep_it_alive():
     del x
     gc.collect()
     assert alive() is None
+
+
+def test_every_reader_of_a_view_sees_the_writes_to_its_base():
+    def f(x):
+        h = x * 1
+        first = h[:1]
+        h *= h
+        return first
+
+    assert ag.gradcheck(f, np.array([3.0, 2.0]))
+    t = ag.zeros(2)
+    point, other, third = t[:1], t[1:], t[:]
+    t += 3
+    assert_allclose(np.asarray(ag.numerical_grad(lambda x: (x * x).sum())(point)), [6])
+    t *= tracked(1.0, 2.0)
+    assert not other.is_leaf
+    with pytest.raises(TypeError, match="graph would be lost"):
+        copy.copy(third)

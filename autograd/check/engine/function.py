@@ -26,7 +26,7 @@ from autograd.check.function import OpCall, OpInput, Remarks, UserFunction, Vari
 from autograd.check.isolation import undo_log
 from autograd.check.patterns import distinguished
 from autograd.check.report import Fault
-from autograd.core.node import Node, raw
+from autograd.core.node import Node, raw, refreshed
 from autograd.core.op import Op
 from autograd.core.tensor import Tensor
 from autograd.memory.arrays import as_array
@@ -39,7 +39,9 @@ _together = Op("together", lambda *ys: flat(ys), vjp=lambda *_: ())  # only ever
 def outputs_of(result: object) -> list[Any]:
     """The parts of a result that can have a gradient."""
     parts = [y for y in trees.leaves(result, records=True) if not isinstance(y, str)]
-    parts = [y if isinstance(y, Node) or type(y) is float else as_array(y) for y in parts]
+    parts = [
+        refreshed(y) if isinstance(y, Node) or type(y) is float else as_array(y) for y in parts
+    ]
     return [y for y in parts if dtype_of(y).kind in "fc"]
 
 
@@ -89,7 +91,7 @@ class Sandboxed(UserFunction):
 
 def _as_plain(x: Any) -> Any:
     if isinstance(x, Node):
-        return np.float64(raw(x)) if type(raw(x)) is float else np.array(raw(x))
+        return np.float64(raw(x)) if type(raw(x)) is float else np.array(raw(refreshed(x)))
     return _copied(x)
 
 

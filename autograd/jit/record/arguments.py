@@ -130,9 +130,10 @@ class Arguments:
         return result, not same_items(contents(given) + [x._data for x in new.values()], before)
 
     def identity_guards(self) -> list[Guard]:
-        """Guards for a function that may ask which object an array or a container is."""
+        """Guards for a function that may ask which object an argument is."""
         mutable = {path: x for path, x in self.containers.items() if not isinstance(x, tuple)}
-        return self.names.same_aliasing({**self.arrays, **mutable}, self.names.identities())
+        objects = {**self.arrays, **self.tensors, **mutable}
+        return self.names.same_aliasing(objects, self.names.identities())
 
 
 def result_tensor(data: NDArray[Any], kind: type[Tensor] = Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.backward import HOOKS
-from autograd.core.node import raw
+from autograd.core.node import raw, refreshed
 from autograd.core.tensor import Tensor
 from autograd.jit.errors import Reason, Refusal, Untraceable
 from autograd.jit.guards.bytecode import VARIABLE
@@ -259,9 +259,7 @@ def _without_graph(x: object) -> object:
 
 
 def _data(x: object) -> Any:
-    if isinstance(x, Tensor):
-        x._refresh()
-    return raw(x)
+    return raw(refreshed(x))
 
 
 def _shared_memory(call: Call) -> Refusal | None:

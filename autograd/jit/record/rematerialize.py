@@ -26,7 +26,7 @@ from autograd.ops.persistent import PersistentArray
 
 LEAST_BYTES = 1 << 18  # of an array that is worth a recipe
 BUDGET = 1 << 25  # bytes that a call may make before any gets one, and that recent ones may hold
-_MOST_CHEAP = 16  # elementwise ops that may have to be repeated to get one array back
+_MOST_COST = 16  # elementwise ops that may have to be repeated to get one array back
 _next_number = itertools.count().__next__
 
 
@@ -41,9 +41,10 @@ class Recipe(PersistentArray):
         super().__init__(array)
         self.op, self.inputs, self.options, self._owner = op, inputs, options, owner
         self._is_private, self._last, self._number = False, weakref.ref(array), _next_number()
-        # A cheap array is held only while it is recent. The others have the cost 0.
+        # `cost` counts the elementwise ops and views that would bring the array back. It is 0 if
+        # that takes more, or another op: such an array stays until the backward pass has used it.
         cost = 1 + sum(x.cost for x in inputs if isinstance(x, Recipe))
-        self.cost: int = cost if (op.elementwise or op.view) and cost <= _MOST_CHEAP else 0
+        self.cost: int = cost if (op.elementwise or op.view) and cost <= _MOST_COST else 0
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if (array := self._last()) is None:

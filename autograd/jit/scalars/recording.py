@@ -111,6 +111,7 @@ class ValueRecording(Recording):
         self._guard(call)
 
     def _trace(self, call: Call) -> Refusal | None:
+        """Write the tape by a dry run, with symbols for the numbers. Say why not, if it fails."""
         self.inputs: list[int] = []
 
         def symbol(kind: type) -> TypedSymbol:

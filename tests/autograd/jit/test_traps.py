@@ -242,6 +242,17 @@ def test_an_argument_that_is_changed_in_place(agree):
     agree(story, eager="changes an argument")
 
 
+@pytest.mark.parametrize("starts_with_it", [True, False])
+def test_a_tensor_that_is_only_compared_by_identity(agree, starts_with_it):
+    def story(wrap):
+        special = Tensor(X)
+        f = wrap(lambda x: x * (2 if x is special else 3))
+        passes_it = [starts_with_it] * 5 + [not starts_with_it] * 5
+        return [f(special if it else Tensor(X)) for it in passes_it]
+
+    assert agree(story).count("recorded again") == 1
+
+
 def test_too_many_signatures(agree):
     def story(wrap):
         f = wrap(lambda x: Tensor(x).sum())
