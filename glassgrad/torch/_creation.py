@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ def given_shape(lengths: tuple[Axes, ...], size: Axes | None) -> tuple[int, ...]
 
 def _inferred_dtype(data: object) -> np.dtype[Any]:
     """The dtype of `tensor(data)`: that of arrays and tensors, and the default for a float."""
-    if isinstance(data, list | tuple | range | deque):
+    if isinstance(data, Sequence) and not isinstance(data, str):
         kinds = set(map(type, data))
         # One of each type is enough for numbers, and that is quick for a long list.
         parts = [kind() for kind in kinds] if kinds <= {float, int, bool} else data

@@ -68,6 +68,8 @@ class Tensor(autograd.Tensor):
     def __init__(self, *data: ArrayLike, device: str | None = None) -> None:
         require_cpu(device)
         self._start(filled_or_copied(data, None)._data)
+        if len(data) == 1 and isinstance(data[0], Tensor) and not data[0].requires_grad:
+            _sharing.rebind(self, data[0].detach())
 
     @classmethod
     def _apply(cls, op: Op, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
@@ -252,6 +254,15 @@ class Tensor(autograd.Tensor):
 
     def __rshift__(self, other: Tensor | builtins.int) -> Tensor:
         return self // 2**other
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __copy__(self) -> Tensor:
+        """A leaf that shares this one's memory."""
+        twin = self.detach().requires_grad_(self.requires_grad)
+        twin.__class__ = type(self)
+        return twin
 
     def __reversed__(self) -> Tensor:
         return self.flip(0) if self.ndim else self

@@ -159,7 +159,7 @@ class RandomSampler:
         data_source: the examples: anything with a length and an index, such as a `Dataset`.
         replacement: whether an index may be drawn again.
         num_samples: the number of indices in each pass. None is one for each example.
-        generator: an `autograd.Generator`. With None, draws follow `autograd.seed`.
+        generator: a seed or a NumPy generator. With None, draws follow `autograd.seed`.
     """
 
     def __init__(
@@ -206,7 +206,7 @@ class WeightedRandomSampler(RandomSampler):
         weights: a number for each example. They need not add up to 1.
         num_samples: the number of indices in each pass.
         replacement: whether an index may be drawn again.
-        generator: an `autograd.Generator`. With None, draws follow `autograd.seed`.
+        generator: a seed or a NumPy generator. With None, draws follow `autograd.seed`.
     """
 
     def __init__(
@@ -259,7 +259,7 @@ class DataLoader:
         collate_fn: joins a list of examples into a batch. None is `default_collate`.
         pin_memory: changes nothing, since examples are read in this process.
         drop_last: whether a short last batch is left out.
-        generator: an `autograd.Generator`. With None, draws follow `autograd.seed`.
+        generator: a seed or a NumPy generator. With None, draws follow `autograd.seed`.
         persistent_workers: changes nothing, since examples are read in this process.
 
     >>> [x.tolist() for x, y in DataLoader(TensorDataset([1, 2, 3], [0, 1, 0]), batch_size=2)]

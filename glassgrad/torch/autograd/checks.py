@@ -1,6 +1,7 @@
 """`gradcheck` with PyTorch's step and tolerances. `autograd.gradcheck` then finds the cause."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ def _of_tracked(
     func: Callable[..., object], inputs: object
 ) -> tuple[Callable[..., object], list[Tensor]]:
     """`func` as a function of only its tracked inputs, and those."""
-    given = list(inputs) if isinstance(inputs, tuple | list) else [inputs]
+    given: list[Any] = list(inputs) if isinstance(inputs, tuple | list) else [inputs]
     tracked = [i for i, x in enumerate(given) if isinstance(x, autograd.Tensor) and x.requires_grad]
     if not tracked:
         raise ValueError("gradcheck needs an input with requires_grad=True")

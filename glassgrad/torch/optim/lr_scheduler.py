@@ -2,9 +2,9 @@
 
 # mypy: disable-error-code="assignment, misc"
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
 from autograd import extend
 from glassgrad.torch._adapters import refuse_options
@@ -84,6 +84,14 @@ class LRScheduler(schedules.LRScheduler):
         else:
             self.last_epoch = epoch
             self._set_rates()
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Continue from a `state_dict()`. The optimiser keeps its rates until the next step."""
+        groups = self.optimizer.param_groups
+        settings = [dict(group) for group in groups]
+        super().load_state_dict(state_dict)
+        for group, old in zip(groups, settings, strict=True):
+            group.update(old)
 
 
 _LRScheduler = LRScheduler

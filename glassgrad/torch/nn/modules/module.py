@@ -71,6 +71,8 @@ class Module(nn.Module):
     def __setattr__(self, name: str, value: object) -> None:
         if isinstance(value, Parameter) and name in self._buffer_names:
             delattr(self, name)
+        if isinstance(value, nn.Module) and vars(self).get(name, value) is None:
+            delattr(self, name)  # a placeholder holds no place in the order of the children
         if isinstance(value, Tensor) and self._is_parametrized(name):
             raise NotImplementedError(f"glassgrad.torch cannot assign to the parametrized {name!r}")
         super().__setattr__(name, value)
