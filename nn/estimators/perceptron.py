@@ -232,8 +232,8 @@ class Perceptron(LinearClassifier):
     def _scores_of(self, X: Rows) -> Callable[[], Array]:
         """A function that gives `_outputs(X)` for the weights of the moment, epoch after epoch."""
         layer = self.module_
-        is_plain = isinstance(X, np.ndarray) and X.dtype == self._dtype and not layer._hooks
-        if not (is_plain and type(layer) is WeightedSum and extend.is_library(type(self))):
+        is_ours = type(layer) is WeightedSum and extend.is_library(type(self)) and not layer._hooks
+        if not (is_ours and isinstance(X, np.ndarray) and X.dtype == self._dtype):
             return lambda: self._outputs(X)
         size = X.shape[1] * float(max(X.max(), -X.min()))
         return lambda: self._outputs(X) if (z := layer._without_ties(X, size)) is None else z

@@ -50,7 +50,7 @@ class WeightedSum(Linear):
         """
         weight = extend.peek(self.weight)
         bias = np.zeros(len(weight), weight.dtype) if self.bias is None else extend.peek(self.bias)
-        z = extend.linear(X, weight, bias)
+        z = np.asarray(extend.linear(X, weight, bias))
         most = size * abs(weight).max() + abs(bias).max()
         return z if abs(z).min() > 2 * _rounding(z.dtype) * most else None
 

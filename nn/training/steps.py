@@ -68,12 +68,14 @@ def training_steps(
     model, parts, batches = objective.model, (objective.loss, penalty, optimizer), plan.training
     repeats = lbfgs.param_groups[0]["max_iter"] if lbfgs else 1
     steps = repeats * (batches.steps or 0)
+    is_long = epochs >= MANY_EPOCHS  # then a last, shorter batch is compiled with the others
+    starts: list[float] = []
 
     def native_from(shape: tuple[int, ...], loss: Tensor) -> float:
-        # Over many epochs, a last, shorter batch is compiled with the others.
-        alike = steps if epochs >= MANY_EPOCHS else repeats * batches.steps_like(shape)
+        alike = steps if is_long else repeats * batches.steps_like(shape)
         likely = plan.likely_epochs if open_ended else epochs
-        return 0 if compile is True else first_compiled_epoch(loss, alike, epochs, likely)
+        starts.append(0 if compile is True else first_compiled_epoch(loss, alike, epochs, likely))
+        return starts[0] if is_long else starts[-1]
 
     is_worth_recording = steps * epochs >= FEWEST_STEPS if compile == "auto" else compile is True
     if plan.is_static and is_worth_recording and _is_plain(model, parts):

@@ -161,3 +161,9 @@ def test_ties_are_exact_in_the_test_for_convergence():
     rows, labels = [[0.1, 0.2, 0.3], [-1, -1, 0]], [1, 0]  # 0.1 + 0.2 - 0.3 is a tie, and so a 0
     model = nn.Perceptron("error", sign_zero=-1, fit_intercept=False, eta0=1e-30, max_iter=1)
     assert not model.fit(rows, labels, coef_init=[1, 1, -1]).converged_
+
+
+@needs_native
+def test_a_long_fit_compiles_its_shorter_last_batch_too(builds):
+    nn.MLPClassifier(4, batch_size=4, **SHORT | {"max_iter": 100}).fit(X, Y)
+    assert [program.inputs[0].shape for program in builds] == [(4, 3), (2, 3)]
