@@ -21,6 +21,7 @@ class TorchSubject(Subject):
     tensor_type = torch.Tensor
     optimizer_type = torch.optim.Optimizer
     default_optimizer = torch.optim.Adam
+    losses_broadcast = True
 
     def __init__(self, model: Any, loss: Any, optimizer: Any) -> None:
         super().__init__(model, loss, optimizer)

@@ -21,12 +21,12 @@ from nn.diagnosis.trace import Array, Call
 LARGE_INPUT, SMALL_INPUT, COLUMN_RATIO = 25, 3e-3, 300
 DEAD_SHARE, SATURATED_SHARE = 0.9, 0.6
 VANISHING, VANISHING_UNDER_SGD = 2e-5, 5e-4  # the first layer's gradient over the last one's
-EXPLODING, LARGE_OUTPUT = 1e3, 50
+EXPLODING, LARGE_OUTPUT = 1e3, 10
 FAR_FROM_CHANCE, FAR_FROM_MEAN = (
     4,
     50,
 )  # the first loss over that of chance, for classes and numbers
-BLOW_UP, SLOW_FALL = 3, 2e-4  # the trial's highest loss, and its fall, over the first loss
+BLOW_UP, SLOW_FALL = 3, 6e-4  # the trial's highest loss, and its fall, over the first loss
 
 # The input below which an activation passes next to no gradient; and the size above which.
 OFF_BELOW = {"relu": 0, "relu6": 0, "gelu": -3, "silu": -6, "mish": -6, "elu": -5, "softplus": -5}
@@ -46,7 +46,7 @@ def input_scale(m: Measurements) -> Fault | None:
     sizes = np.sqrt(np.mean(columns**2, 0))
     if not sizes.any():
         return None
-    largest, usual = sizes.max(), np.median(sizes[sizes > 0])
+    largest, usual = sizes.max(), np.quantile(sizes[sizes > 0], 0.5, method="lower")
     is_normalised = any("norm" in c.name and call in c.inputs for c in m.calls)
     out = rms(call.value)
     if largest > COLUMN_RATIO * usual or (largest > LARGE_INPUT * max(usual, 1) and out > 3):
@@ -152,15 +152,18 @@ def exploding_gradient(m: Measurements) -> Fault | None:
     if len(layers) < 2:
         return None
     ratio, top = layers[0].gradient / layers[-1].gradient, max(x.activation for x in layers[:-1])
-    if ratio < EXPLODING and not (top > LARGE_OUTPUT and layers[-1].activation > LARGE_OUTPUT / 5):
+    if ratio < EXPLODING and min(top, layers[-1].activation) < LARGE_OUTPUT:
         return None
     sizes = [1.0, *(max(layer.activation, 1.0) for layer in layers)]
-    growing = [x for x, (a, b) in zip(layers, pairwise(sizes), strict=True) if b > 2.5 * a]
+    growth = {x: b / a for x, (a, b) in zip(layers, pairwise(sizes), strict=True)}
+    growing = [x for x in layers if growth[x] > max(growth.values()) ** 0.5]
     start = growing[0] if growing else max(pairwise(layers), key=_gain)[1]
     return Fault(
         at_layer(m, start),
-        f"From here the outputs grow to {max(sizes):.3g} in size, and the gradient is {ratio:.3g} "
-        "times as large at the first layer as at the last.",
+        f"From here the outputs grow to {max(sizes):.3g} in size, and the largest gradient of a "
+        f"layer's weights has a norm of {max(norm(x.weight.gradient) for x in layers):.3g}."
+        + f" The gradient grows {ratio:.3g}-fold on its way back."
+        * (ratio > 10),
         f"{NEW_WEIGHTS}, or add LayerNorm. In a recurrence, use a GRU or max_grad_norm.",
     )
 
@@ -259,7 +262,7 @@ def low_rate(m: Measurements) -> Fault | None:
     if not abs(first - last) < SLOW_FALL * abs(first):
         return None
     factor = 1000 if abs(first - last) > 1e-6 * abs(first) else 100_000
-    bold = min(m.train(factor).losses)
+    bold = m.train(factor).losses[-1]
     if not first - bold > max(30 * abs(first - last), SLOW_FALL * abs(first)):
         return None
     return Fault(

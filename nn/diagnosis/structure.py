@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from nn.diagnosis.measurements import (
+    LOSSES,
     ON_NUMBERS,
     ON_SCORES,
     REARRANGING,
@@ -79,11 +80,13 @@ def _from(call: Call) -> str:
 
 
 def unsuited_output(m: Measurements) -> Fault | None:
-    """The model's last op gives something else than the loss takes."""
-    last, loss, out = behind_rearranging(m.output), m.loss_name, m.output.value
+    """The last op before the loss gives something else than the loss takes."""
+    known = [c for c in m.calls if c.name in LOSSES and c in m.from_data and c not in m.in_model]
+    given = next(x for x in known[0].inputs if x in m.from_data) if known else m.output
+    last, loss, out = behind_rearranging(given), known[0].name if known else "", given.value
     low, high = RANGES.get(last.name, (-math.inf, math.inf))
     place, rows = at_call(m, last), len(m.X)
-    remove = f"Remove the {last.name} at the end of the model."
+    remove = f"Remove the {last.name} before the loss."
     if last.name in ("softmax", "log_softmax") and last.value.shape[1:] == (1,):
         return Fault(place, "The softmax of one score is always 1.", f"{remove} Use a sigmoid.")
     is_squashed = last.name in ("softmax", "sigmoid", "tanh", "relu")
@@ -96,12 +99,12 @@ def unsuited_output(m: Measurements) -> Fault | None:
         return Fault(
             place, evidence, "End the model in log_softmax, or use cross_entropy on scores."
         )
-    if loss in ON_NUMBERS and (share := np.mean((m.y < low - 0.1) | (m.y > high + 0.1))) > 0.1:
+    share = np.mean((m.y < low - 0.1) | (m.y > high + 0.1))
+    if m.loss_name in ON_NUMBERS and share > 0.1:
         evidence = f"{last.name} gives {low} to {high}, and {share:.0%} of the targets lie outside."
         return Fault(place, evidence, f"{remove} Or scale the targets to its range.")
     for call in m.calls:
-        pairs = {x.value.shape for x in call.inputs} == {(rows,), (rows, 1)}
-        if pairs and call.value.shape == (rows, rows) and call not in m.in_model and rows > 1:
+        if rows > 1 and call not in m.in_model and _crosses_rows(m, call):
             return Fault(
                 at_call(m, call),
                 f"Shapes ({rows}, 1) and ({rows},) broadcast to ({rows}, {rows}), so the loss "
@@ -109,6 +112,16 @@ def unsuited_output(m: Measurements) -> Fault | None:
                 "Give the output and the target the same shape.",
             )
     return None
+
+
+def _crosses_rows(m: Measurements, call: Call) -> bool:
+    """Whether a call in the loss pairs each of the n outputs with each of the n targets."""
+    n, shapes = len(m.X), {x.value.shape for x in call.inputs}
+    if call.name not in ON_NUMBERS:
+        return shapes == {(n,), (n, 1)} and call.value.shape == (n, n)
+    if shapes == {(n, n)}:
+        return m.output.value.size == n
+    return shapes == {(n,), (n, 1)} and m.subject.losses_broadcast
 
 
 def no_gradient(m: Measurements) -> Fault | None:
@@ -150,6 +163,8 @@ def no_gradient(m: Measurements) -> Fault | None:
         cure = "Use the layer's result in forward. If it is not meant to train, freeze it."
         return Fault(Place(words, owners[0]), f"{evidence}: the loss does not use it.", cure)
     cut = at_call(m, cuts[-1]).words.replace("identity", "detach", 1)
+    if not cuts[-1].tracked and len(cuts[-1].inputs) > 1:
+        cut = f"no_grad around {cut}"
     return Fault(
         Place(f"{words}, behind {cut}", owners[0], cuts[-1]),
         f"{evidence}: " + ("that op's slope is 0." if cuts[-1].tracked else "the graph is cut."),

@@ -30,6 +30,7 @@ class Subject:
     tensor_type: Any = Tensor
     optimizer_type: Any = Optimizer
     default_optimizer: Any = Adam
+    losses_broadcast = False  # whether mse_loss makes (n, n) of shapes (n, 1) and (n,)
 
     def __init__(self, model: Any, loss: Any, optimizer: Any) -> None:
         if isinstance(loss, type) or not callable(loss):

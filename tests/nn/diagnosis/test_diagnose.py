@@ -108,6 +108,11 @@ def test_a_loss_that_broadcasts():
     assert kinds(report) == ["output does not suit the loss"]
 
 
+def test_a_softmax_inside_the_loss():
+    report = diagnose(around(nn.ReLU()), loss=lambda out, y: F.cross_entropy(out.softmax(1), y))
+    assert kinds(report) == ["output does not suit the loss"]
+
+
 def test_consequences_stand_under_their_cause():
     root, *others = diagnose(around(nn.ReLU()), 1000 * X).findings
     assert root.kind == "input scale" and others and all(x.cause is root for x in others)

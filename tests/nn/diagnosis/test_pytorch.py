@@ -67,3 +67,9 @@ def test_a_sound_model_and_the_seed_stay_as_they_were(torch):
     assert torch.rand(3).tolist() == expected
     assert all(np.array_equal(x, before[name]) for name, x in model.state_dict().items())
     assert all(p.grad is None for p in model.parameters())
+
+
+@pytest.mark.filterwarnings("ignore:.*target size")
+def test_a_target_that_is_broadcast(torch):
+    report = nn.diagnose(torch.nn.Linear(2, 1), X, X[:, 0], loss=torch.nn.MSELoss())
+    assert report.findings[0].kind == "output does not suit the loss"

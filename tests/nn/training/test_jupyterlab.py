@@ -81,6 +81,7 @@ def test_the_bar_shows_the_true_share_and_is_there_when_the_notebook_is_opened_a
     shown = lab.output.get_by_text(line).inner_text()
     lab.page.evaluate(f"{NOTEBOOK}.context.save()")
     bar = json.loads(lab.notebook.read_text("utf-8"))["cells"][0]["outputs"][0]
-    assert bar["data"] == {"text/plain": [shown]}
+    assert bar["data"]["text/plain"] == [shown]
     lab.page.reload()
     lab.output.get_by_text(line).wait_for()
+    lab.output.get_by_label("the loss by epoch").wait_for()
