@@ -56,6 +56,7 @@ class Watch(State):
         self.users_code: list[CodeType] = []  # all that has run
         self.may_dispatch = False  # which code runs may depend on the type of an object
         self.identities: set[object] = set()  # see `Uses`
+        self.takes_ids = False  # the user's own code calls `id`
         self._words: set[str] = set()
         self._inner_code: set[int] = set()
         self._opened: set[int] = set()
@@ -157,6 +158,7 @@ class Watch(State):
         self.users_code.append(code)
         self.may_dispatch |= uses.branches or not _TYPE_TESTS.isdisjoint(code.co_names)
         self.identities |= uses.identities
+        self.takes_ids |= "id" in uses.globals and self.origin(frame) is Origin.USER
         if name := unseen_effect(uses.words):
             site = Site(code.co_filename, code.co_firstlineno)
             self.acts(Refusal(Reason.SIDE_EFFECT, (name,), site))

@@ -11,6 +11,7 @@ from autograd.core.tensor import Tensor
 from autograd.jit.errors import Reason, Refusal
 from autograd.jit.guards.names import Guard, Names, is_plain, same_items
 from autograd.jit.record.tracers import ArrayArgument, Number, Tracer
+from autograd.memory.views import is_number
 from autograd.support import trees
 
 Args: TypeAlias = tuple[Any, ...]
@@ -89,12 +90,24 @@ class Arguments:
         elif isinstance(x, Tensor):
             guard_type()
             self.tensors[path] = x
+            if not x._data.ndim:  # `+=` changes a 0-d array, but not a number
+                guard(f"{name(is_number)}({path}) is {is_number(x)}", "type")
+            if hasattr(x, "__dict__"):
+                self._enter_attributes(vars(x), path)
         elif isinstance(x, Node) or (hasattr(type(x), "__array__") and not is_plain(x)):
             guard_type()
             self.refusal = Refusal(Reason.ARGUMENT_TYPE, (path, type(x).__name__))
         else:
             guard(self.names.same(path, x), "value")
             self.objects[path] = x
+
+    def _enter_attributes(self, attributes: dict[str, Any], path: str) -> None:
+        """What a user has attached to a tensor is fixed, like any other object."""
+        place, reason = f"{path}.__dict__", f"{path} has other attributes"
+        self.guards.append(Guard(f"len({place}) == {len(attributes)}", reason))
+        for word, x in attributes.items():
+            self.guards.append(Guard(self.names.same(f"{place}[{word!r}]", x), reason))
+            self.objects[f"{path}.{word}"] = x
 
     def _path(self, parent: str, key: object) -> str:
         return f"{parent}[{self.names.literal(key)}]"
@@ -129,11 +142,15 @@ class Arguments:
         result = function(*args, **kwargs)
         return result, not same_items(contents(given) + [x._data for x in new.values()], before)
 
-    def identity_guards(self) -> list[Guard]:
-        """Guards for a function that may ask which object an argument is."""
+    def identity_guards(self, takes_ids: bool) -> list[Guard]:
+        """Guards for a function that may ask which object an argument is.
+
+        One that `takes_ids` may look them up anywhere, so it has to get the very same objects.
+        """
         mutable = {path: x for path, x in self.containers.items() if not isinstance(x, tuple)}
         objects = {**self.arrays, **self.tensors, **mutable}
-        return self.names.same_aliasing(objects, self.names.identities())
+        known = {id(x) for x in objects.values()} if takes_ids else self.names.identities()
+        return self.names.same_aliasing(objects, known)
 
 
 def result_tensor(data: NDArray[Any], kind: type[Tensor] = Tensor) -> Tensor:

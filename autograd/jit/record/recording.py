@@ -70,7 +70,7 @@ class TensorRecording(Recording):
         self.signature += call.arguments.guards
         self.refusal = call.arguments.refusal or self.refusal or _shared_memory(call)
         if VARIABLE in call.watch.identities:
-            self.signature += call.arguments.identity_guards()
+            self.signature += call.arguments.identity_guards(call.watch.takes_ids)
         is_large = call.journal.stored and call.journal.memory.is_needed
         is_traced = call.recorder is None or call.recorder.needs_dry_run
         if is_large and (self.refusal.may_be_setup if self.refusal else is_traced):

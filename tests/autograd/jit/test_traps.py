@@ -253,6 +253,43 @@ def test_a_tensor_that_is_only_compared_by_identity(agree, starts_with_it):
     assert agree(story).count("recorded again") == 1
 
 
+def test_an_argument_that_is_looked_up_by_its_id(agree):
+    def story(wrap):
+        special, other = Tensor(X), Tensor(X)
+        scales = {id(special): 2}
+        f = wrap(lambda x: x * scales.get(id(x), 3))
+        return [f(x) for x in [other] * 4 + [special] * 2]
+
+    agree(story)
+
+
+def test_an_attribute_of_a_tensor_argument(agree):
+    class Batch(Tensor):
+        pass
+
+    def story(wrap):
+        f, results = wrap(lambda x: x * x.scale), []
+        for scale in (2, 2, 2, 2, 3):
+            (x := Batch(X)).scale = scale
+            results.append(f(x))
+        return results
+
+    agree(story)
+
+
+def test_a_0d_argument_is_updated_unless_it_is_a_number(agree):
+    def story(wrap):
+        @wrap
+        def f(x):
+            x += 1
+            return x * 2
+
+        xs = [*(Tensor(X).sum() for _ in range(4)), Tensor(1.0)]
+        return [f(x) for x in xs], xs
+
+    agree(story)
+
+
 def test_too_many_signatures(agree):
     def story(wrap):
         f = wrap(lambda x: Tensor(x).sum())
