@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial, update_wrapper
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -78,7 +79,9 @@ class Function:
         """What `forward` returns for `inputs`, as nodes whose rule is `backward`."""
         call = _Call(cls, inputs)
         nodes = tuple(as_torch(inputs[i]) for i in call.places)
-        op = Op(cls.__name__, call.forward, vjp=call.vjp)
+        # As its wrapper, the rule leads a report of `gradcheck` to the user's `backward`.
+        rule = update_wrapper(partial(call.vjp), getattr(cls, "backward", call.vjp), (), ())
+        op = Op(cls.__name__, call.forward, vjp=rule)
         observer = local.modes.observer
         if nodes and (observer is None or observer.maps or not observer.records):
             return call.results(op(*nodes), nodes)
