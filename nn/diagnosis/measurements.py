@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class Measurements:
         self.calls, self.output, self.loss = trace.calls, trace.output, trace.loss
         self.first_loss = float(self.loss.value.item())
         self.module_names = {id(module): name for name, module in subject.model.named_modules()}
-        self.tensors = dict(subject.model.named_parameters())
+        self.tensors: dict[str, Any] = dict(subject.model.named_parameters())
         names = {id(p): name for name, p in self.tensors.items()}
         self.parameters = {names[id(c.source)]: c for c in self.calls if id(c.source) in names}
         inputs = [c for c in self.calls if not c.name and c.node.label == "X"]

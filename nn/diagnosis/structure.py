@@ -18,8 +18,8 @@ from nn.diagnosis.measurements import (
 from nn.diagnosis.places import Fault, Place, at_call, at_layer, module_words
 from nn.diagnosis.trace import Array, Call, ancestors, descendants
 
-RANGES = {"softmax": (0, 1), "sigmoid": (0, 1), "tanh": (-1, 1), "relu": (0, math.inf)}
-RANGES |= {"softplus": (0, math.inf), "log_softmax": (-math.inf, 0)}
+RANGES: dict[str, tuple[float, float]] = {"softmax": (0, 1), "sigmoid": (0, 1), "tanh": (-1, 1)}
+RANGES |= {"relu": (0, math.inf), "softplus": (0, math.inf), "log_softmax": (-math.inf, 0)}
 AFFINE = {
     *REARRANGING, "add", "subtract", "sum", "mean", "concatenate", "cat", "stack", "pad",
     "batch_norm", "avg_pool1d", "avg_pool2d", "adaptive_avg_pool2d",

@@ -40,10 +40,11 @@ class Subject:
                 f"optimizer must be an optimiser of the model's own library, got {optimizer!r:.60}"
             )
         self.original, self.originals = model, list(model.parameters())
-        self.model, self.optimizer = model, optimizer
+        self.model: Any = model
+        self.optimizer: Any = optimizer
         self.model, self.optimizer = self.copies()
         self.loss = copy.deepcopy(loss) if hasattr(loss, "parameters") else loss
-        self.returns_one_tensor = True
+        self.returns_one_tensor, self.y_is_tensor = True, False
         self.line = user_line()  # where `diagnose` was called
         if not self.model.training:  # one that trains already may hold a part in eval mode
             self.model.train()
@@ -78,6 +79,7 @@ class Subject:
     def dataset(self, X: object, y: object) -> Dataset:
         """The rows, as `fit` would read them."""
         refuse_pytorchs(loss=self.loss)
+        self.y_is_tensor = isinstance(y, Tensor)
         dtypes = {p.dtype for p in self.model.parameters()}
         classes = None if y is None else text_classes(y)
         dtype = dtypes.pop() if len(dtypes) == 1 else None
@@ -111,7 +113,9 @@ class Subject:
 
     def loss_of(self, output: object, y: Array) -> Any:
         """The loss, as one number."""
-        return Objective(self.model, self.loss).of_output(output, constant(y))
+        # The losses of `glassgrad.torch` broadcast a target only if it is one of its tensors.
+        target = self.tensor(y) if self.y_is_tensor else constant(y)
+        return Objective(self.model, self.loss).of_output(output, target)
 
     def predict(self, X: Array) -> Array:
         """The model's output, with no graph."""

@@ -69,7 +69,8 @@ def test_a_sound_model_and_the_seed_stay_as_they_were(torch):
     assert all(p.grad is None for p in model.parameters())
 
 
-@pytest.mark.filterwarnings("ignore:.*target size")
+@pytest.mark.filterwarnings("ignore:.*broadcast")
 def test_a_target_that_is_broadcast(torch):
-    report = nn.diagnose(torch.nn.Linear(2, 1), X, X[:, 0], loss=torch.nn.MSELoss())
+    y = torch.tensor(X[:, 0], dtype=torch.float32)
+    report = nn.diagnose(torch.nn.Linear(2, 1), X, y, loss=torch.nn.MSELoss())
     assert report.findings[0].kind == "output does not suit the loss"

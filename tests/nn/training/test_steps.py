@@ -37,7 +37,7 @@ def cheap_builds(monkeypatch):
 
 
 def run(model=None, **options):
-    options = {"loss": F.cross_entropy, "epochs": 10, **options}
+    options = {"loss": F.cross_entropy, "epochs": 10, "advice": False, **options}
     return nn.fit(model or nn.MLP([4, 8, 3]), X, LABELS, **options)
 
 
