@@ -78,7 +78,8 @@ def _corners(thing: dict[str, Any]) -> Array:
     if "pos" not in thing:
         return _points(thing["bb"])
     half = 36 * np.array([thing["width"], thing["height"]], float)  # an inch is 72 points
-    return _points(thing["pos"]) + np.array([-half, half])
+    corners: Array = _points(thing["pos"]) + np.array([-half, half])
+    return corners
 
 
 def _quoted(name: str) -> str:
