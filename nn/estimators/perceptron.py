@@ -235,6 +235,7 @@ class Perceptron(LinearClassifier):
         is_ours = type(layer) is WeightedSum and extend.is_library(type(self)) and not layer._hooks
         if not (is_ours and isinstance(X, np.ndarray) and X.dtype == self._dtype):
             return lambda: self._outputs(X)
+        assert isinstance(layer, WeightedSum)
         size = X.shape[1] * float(max(X.max(), -X.min()))
         return lambda: self._outputs(X) if (z := layer._without_ties(X, size)) is None else z
 
