@@ -260,7 +260,8 @@ def getitem(tensor: Tensor, key: Any) -> Tensor:
     if (
         view
         and not (view.is_alias or modes.observer)
-        and is_stale(tensor)
+        and (is_stale(tensor) or (view.base is not None and type(tensor._data) is PersistentArray))
+        and view.base._data.shape == view.base_shape
         and costs_a_copy(view.base)
     ):
         # Only the part is read, or a loop that writes and reads would copy the base each time.

@@ -19,7 +19,7 @@ from autograd.modes import local
 from autograd.ops.batching import Mapped, align_batch_axes, broadcast_batch
 from autograd.ops.elementwise import gate, where
 from autograd.ops.operands import Index, Numeric, Operand, Shape, dtype_of, shape_of
-from autograd.ops.persistent import PersistentArray, with_entries
+from autograd.ops.persistent import PersistentArray, lazy_view, with_entries
 from autograd.ops.shape import astype, broadcast_to, moveaxis, operand, reshape, shape_only
 
 if TYPE_CHECKING:
@@ -164,9 +164,9 @@ def _put_vjp(
 
 
 def _gather(x: Numeric, *arrays: Numeric, key: Key) -> Numeric:
-    return (x if type(x) is PersistentArray else np.asarray(x))[
-        join_key(key, iter(arrays)) if arrays else key
-    ]
+    if type(x) is not PersistentArray:
+        return np.asarray(x)[join_key(key, iter(arrays)) if arrays else key]
+    return x[join_key(key, iter(arrays))] if arrays else lazy_view(x, operator.itemgetter(key))
 
 
 class _BatchedKey(NamedTuple):

@@ -7,6 +7,8 @@ newest version takes the memory over, and the one before it keeps only what was 
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,6 +16,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
+from autograd.modes import local
 from autograd.support.forks import after_fork
 
 LEAST_BYTES = 1024  # a smaller array is simply copied
@@ -50,11 +53,15 @@ class PersistentArray(NDArrayOperatorsMixin):
         self._array: Any = array  # None once the next version has taken it
         self._is_private = True  # nobody has been shown the memory
         self._overwritten = 0  # bytes that the earlier versions of this memory keep
-        self._undo: Any = None  # the next version, where it differs, and what was there
+        self._undo: Any = (
+            None  # the next version, a key and what was there; or a lazy view
+        )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         with _lock:
-            if self._array is None:
+            if callable(self._undo):
+                self._array, self._undo = self._undo(), None
+            elif self._array is None:
                 version, changes = self, []
                 while version._array is None:
                     version, *change = version._undo
@@ -85,6 +92,23 @@ class PersistentArray(NDArrayOperatorsMixin):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.array, (np.asarray(self),)
+
+
+def lazy_view(x: Any, view: Callable[[Any], Any]) -> Any:
+    """`view(x)`. A large view of an array that is being filled is computed only if it is used.
+
+    Otherwise a loop with `t.T[i]` or `t[0][i]` would copy most of `t` in each round.
+    """
+    if type(x) is not PersistentArray or local.modes.observer or local.modes.sweeping:
+        return view(x)
+    like = view(np.broadcast_to(np.zeros((), x.dtype), x.shape))
+    is_large = like.ndim and (8 * like.size > x.size or like.nbytes > 64 * LEAST_BYTES)
+    if not (is_large and (x._is_private or callable(x._undo))):
+        return view(x)
+    lazy = PersistentArray(like)
+    lazy._array, lazy._is_private, lazy._undo = None, False, partial(view, x)
+    del lazy.strides  # which only the real view can tell
+    return lazy
 
 
 def _is_time_to_copy(x: PersistentArray) -> bool:

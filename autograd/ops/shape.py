@@ -25,6 +25,7 @@ from autograd.ops.operands import (
     shape_of,
     stack_if_list,
 )
+from autograd.ops.persistent import lazy_view
 
 if TYPE_CHECKING:
     from autograd.core.tensor import Tensor
@@ -106,13 +107,13 @@ def _resolved(examples: Numeric, shape: Shape) -> Shape:
 
 reshape_p = ViewPrimitive(
     "reshape",
-    lambda x, shape: np.asarray(x).reshape(shape),
+    lambda x, shape: lazy_view(x, lambda x: np.asarray(x).reshape(shape)),
     lambda g, out, x, shape: reshape(g, shape_of(x)),
     batch=lambda op, xs, mapped, size, shape: op(*xs, shape=(size, *_resolved(xs[0], shape))),
 )
 transpose_p: Op = ViewPrimitive(
     "transpose",
-    lambda x, axes: np.asarray(x).transpose(axes),
+    lambda x, axes: lazy_view(x, lambda x: np.asarray(x).transpose(axes)),
     lambda g, out, x, axes: transpose_p(g, axes=tuple(map(axes.index, range(len(axes))))),
     batch=lambda op, xs, mapped, size, axes: op(*xs, axes=(0, *(i + 1 for i in axes))),
 )

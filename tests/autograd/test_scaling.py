@@ -102,6 +102,15 @@ def filling_through(view, tracked):
     return job
 
 
+def filling_through_new_views(count):
+    x, out = Tensor(np.ones(200), requires_grad=True), ag.zeros(2, count, 200)
+    for i in range(1, count):
+        out[0][i] = out[0][i - 1] + x
+        out.T[:, i, 1] = out.reshape(-1, 200)[count + i - 1] + x
+    out[:, -1].sum().backward()
+    assert (x.grad == 2 * (count - 1)).all()
+
+
 def reading_rows_of_a_held_array(count):
     array = np.ones((count, 200))
     rows = ag.extend.from_array(array, Tensor).reshape(count, 10, 20)
@@ -146,6 +155,7 @@ def nested_gradients(steps):
         filling_through(lambda t: t, tracked=False),
         filling_through(lambda t: t.T.T, tracked=False),
         filling_through(lambda t: t.reshape(-1).reshape(t.shape), tracked=True),
+        filling_through_new_views,
         reading_rows_of_a_held_array,
         detached_steps,
         accumulators,
