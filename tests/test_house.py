@@ -65,10 +65,10 @@ def test_without_the_backward_sweep_no_model_learns(monkeypatch):
 
 
 def test_no_imports_form_a_cycle():
-    modules = dict(sources("autograd", "nn"))
+    modules = {name: list(imported(nodes)) for name, nodes in sources("autograd", "nn")}
     graph = {
-        module: {x if x in modules else x.rpartition(".")[0] for x in imported(nodes)} - {module}
-        for module, nodes in modules.items()
+        module: {x if x in modules else x.rpartition(".")[0] for x in names} - {module}
+        for module, names in modules.items()
     }
     assert set(graphlib.TopologicalSorter(graph).static_order()) >= modules.keys()
 

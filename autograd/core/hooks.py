@@ -68,9 +68,9 @@ def add_hook(tensor: Tensor, hook: Hook) -> RemovableHandle:
     escape("a hook is registered")
     # The tensor owns its hooks, so that one which refers to the tensor does not keep it alive.
     serial, key = tensor.serial, object()
-    hooks = getattr(tensor, "_hooks", None)
+    hooks = getattr(tensor, "_grad_hooks", None)
     if hooks is None:
-        hooks = tensor._hooks = Hooks(tensor._result_type)
+        hooks = tensor._grad_hooks = Hooks(tensor._result_type)
         weakref.finalize(hooks, HOOKS.pop, serial, None)
     hooks[key], HOOKS[serial] = hook, weakref.proxy(hooks)
     return RemovableHandle(partial(_remove, serial, key))

@@ -48,12 +48,12 @@ class Tensor(Node, TensorMethods):
     """
 
     __slots__ = (
-        "__weakref__", "_copy_on_write", "_hooks", "_is_number", "_layout", "_origin", "_tracked",
-        "_versions", "_view",
+        "__weakref__", "_copy_on_write", "_grad_hooks", "_is_number", "_layout", "_origin",
+        "_tracked", "_versions", "_view",
     )  # fmt: skip
     _origin: Origin  # only where an untracked op has made NaN or infinity: see origins.py
     _copy_on_write: bool  # False while a user may hold the array itself, from `.data`
-    _hooks: Hooks | None  # only once one has been registered
+    _grad_hooks: Hooks | None  # only once one has been registered
     _is_number: bool  # only in an untracked 0-d result, where NumPy gives a scalar: see `is_number`
     _layout: Layout | None
     _tracked: bool

@@ -32,7 +32,7 @@ def take_record(tensor: Tensor, result: Tensor) -> None:
         setattr(earlier, field, getattr(tensor, field))
         setattr(tensor, field, getattr(result, field))
     earlier._grad, earlier.label, tensor._grad = tensor._grad, tensor.label, None
-    earlier._hooks, tensor._hooks = getattr(tensor, "_hooks", None), None
+    earlier._grad_hooks, tensor._grad_hooks = getattr(tensor, "_grad_hooks", None), None
     for node, source in ((earlier, tensor), (tensor, result)):
         with suppress(AttributeError):  # only an observer notes the line
             node.site = source.site

@@ -12,6 +12,7 @@ import pytest
 
 import autograd as ag
 from autograd import Tensor, Value
+from autograd.memory import versions
 
 
 def cost(job, size):
@@ -127,7 +128,7 @@ def detached_steps(count):
 
 
 def accumulators(count):
-    h, totals = Tensor([1.0], requires_grad=True), [ag.zeros(1) for _ in range(count * 10)]
+    h, totals = Tensor([1.0], requires_grad=True), [ag.zeros(1) for _ in range(count)]
     for total in totals:
         total += (h := h * 1)
 
@@ -163,7 +164,8 @@ def nested_gradients(steps):
     ],
 )
 @pytest.mark.sampled(5)
-def test_cost_is_linear(job):
+def test_cost_is_linear(job, monkeypatch):
+    monkeypatch.setattr(versions, "_LONGEST_WALK", 10)  # so that 40 steps are past it
     assert (cost(job, 160) < 6 * cost(job, 40)).all()
 
 

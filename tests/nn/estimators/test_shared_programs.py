@@ -1,6 +1,5 @@
 """The programs that estimators share, and their native epochs, against plain eager fits."""
 
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -119,11 +118,11 @@ def test_an_observer_sees_every_step():
 
 
 @needs_native
-def test_ctrl_c_ends_a_fit_after_whole_steps(monkeypatch, builds):
+def test_ctrl_c_ends_a_fit_after_whole_steps(monkeypatch, builds, ctrl_c):
     from autograd.jit.native import repeat
 
     def pressing(self, inputs, run=repeat.Repeat.run):
-        signal.raise_signal(signal.SIGINT)
+        ctrl_c()
         return run(self, inputs)
 
     def limited(self, *arguments, build=repeat.Repeat.__init__):
