@@ -47,7 +47,9 @@ def cure_for(use: str) -> str:
     if cure := _COUNTERPARTS.get(use) or _COUNTERPARTS.get(home):
         return cure
     return (
-        f"Use np.linalg.{name}." if home == "scipy.linalg" and name in linalg.__all__ else _NO_RULE
+        f"Use np.linalg.{name}."
+        if home == "scipy.linalg" and callable(getattr(linalg, name, None))
+        else _NO_RULE
     )
 
 

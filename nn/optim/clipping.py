@@ -49,7 +49,7 @@ def clip_grad_norm_(
     if not filled:
         return Tensor(0.0)
     if order == math.inf:
-        norm = functools.reduce(np.maximum, [abs(g).max() for g in filled])
+        norm = functools.reduce(Tensor.maximum, [abs(g).max() for g in filled])
     else:  # in float64, since the squares of exploding gradients overflow float32
         wide = [g.astype(np.float64) for g in filled]
         powers = [(g * g if order == 2 else abs(g) ** order).sum() for g in wide]
