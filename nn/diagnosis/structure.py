@@ -94,8 +94,9 @@ def unsuited_output(m: Measurements) -> Fault | None:
         own = "softmax" if loss == "cross_entropy" else "sigmoid"
         evidence = f"{loss} takes raw scores and applies the {own} itself, but {last.name} has"
         return Fault(place, f"{evidence} already put them between {low} and {high}.", remove)
-    if loss == "nll_loss" and out.max() > 1e-4:
-        evidence = f"nll_loss takes log-probabilities, but the output goes up to {out.max():.3g}."
+    total = np.exp(out).sum(min(1, out.ndim - 1)).mean() if loss == "nll_loss" else 1
+    if abs(total - 1) > 0.02:
+        evidence = f"nll_loss takes log-probabilities, but exp(output) sums to {total:.3g}, not 1."
         return Fault(
             place, evidence, "End the model in log_softmax, or use cross_entropy on scores."
         )
