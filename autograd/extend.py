@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from autograd.composites.dispatch import name_operands, on_kernels
 from autograd.composites.updates import update_on_kernel
 from autograd.core.hooks import RemovableHandle
+from autograd.core.node import raw
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.memory.arrays import as_real_array as as_array
 from autograd.memory.ownership import data_to_save
@@ -69,6 +70,7 @@ __all__ = [
     "private_generator",
     "public_names",
     "quiet",
+    "raw",
     "refuse_tracked",
     "require_within",
     "setting",

@@ -5,8 +5,8 @@ import typing
 from autograd import __version__ as __version__
 from autograd import extend
 from nn import functional as functional
-from nn import migrations
 from nn import init as init
+from nn import migrations
 from nn import optim as optim
 from nn import scalar as scalar
 from nn import utils as utils

@@ -143,7 +143,9 @@ def _report(m: Measurements) -> Diagnosis:
         LayerSizes(x.name, x.activation, x.gradient, math.nan if spoilt else m.update(x))
         for x in m.layers
     ]
-    return Diagnosis(findings, layers, _summary(m, spoilt is None), m.loss.node, marks)
+    report = Diagnosis(findings, layers, _summary(m, spoilt is None))
+    report._root, report._marks = m.loss.node, marks
+    return report
 
 
 def _summary(m: Measurements, is_finite: bool) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from nn.diagnosis.measurements import Measurements, norm
-from nn.diagnosis.places import Fault, at_call
+from nn.diagnosis.places import Fault, Place, at_call
 from nn.diagnosis.subject import Subject
 from nn.diagnosis.trace import Array, ancestors
 
@@ -46,7 +46,7 @@ def leak(m: Measurements) -> Fault | None:
         else "One example's output changes when only the other examples do"
     )
     return Fault(
-        at_call(m, call)._replace(call=twin[0] if twin else None),
+        Place(*at_call(m, call)[:2], twin[0] if twin else None),
         f"{evidence}. The {rows} examples are first mixed where {call.name} takes {shapes}.",
         "Keep the batch on an axis of its own: swap axes with transpose and not reshape, check "
         "each dim or axis, and give recurrent and attention layers batch_first=True.",

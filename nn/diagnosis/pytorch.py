@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from autograd import capture, topological_order
+from autograd.extend import raw
 from nn.diagnosis.subject import Subject
 from nn.diagnosis.trace import Array, Call, Trace, scopes
 from nn.training.batches import Dataset, text_classes
@@ -86,12 +87,12 @@ class TorchSubject(Subject):
             calls[node] = Call(
                 node.op.name.strip("_") if node.op else "",
                 node,
-                node._data,
+                raw(node),
                 node.requires_grad,
                 [calls[x] for x in node.inputs if x in calls],
                 source=None if node.op else node.source(),
                 module=owners[0].captured_module if owners else None,
                 line=getattr(node, "site", None),
-                gradient=None if node.grad is None else node.grad._data,
+                gradient=raw(node.grad),
             )
         return Trace(list(calls.values()), calls[output], calls[loss])

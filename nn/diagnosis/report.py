@@ -62,8 +62,8 @@ class Diagnosis:
     findings: list[Finding]
     layers: list[LayerSizes]
     summary: str
-    _root: Tensor | None = None
-    _marks: dict[Any, str] = field(default_factory=dict)
+    _root: Tensor | None = field(default=None, init=False)
+    _marks: dict[Any, str] = field(default_factory=dict, init=False)
 
     def explore(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Explorer:
         """The graph of the loss to walk through, with a button that jumps to each finding.

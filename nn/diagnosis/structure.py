@@ -220,7 +220,7 @@ def no_nonlinearity(m: Measurements) -> Fault | None:
         return None
     first, second = (at_layer(m, layer) for layer in stacked[:2])
     return Fault(
-        first._replace(words=f"between {first.words} and {second.words}"),
+        Place(f"between {first.words} and {second.words}", first.layer, first.call),
         f"Every op between the {len(stacked)} layers is linear, so together they are one layer.",
         "Put an activation, such as ReLU, after each layer but the last.",
     )

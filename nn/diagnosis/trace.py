@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Op, Tensor
-from autograd.extend import Observer, Scope, trees, user_line
+from autograd.extend import Observer, Scope, raw, trees, user_line
 
 Array = NDArray[Any]
 
@@ -90,10 +90,12 @@ class Tracer(Observer):
 
     def call_of(self, node: Tensor, data: Array | None = None) -> Call:
         """The call that gave `node` its data, or a new leaf."""
-        data = node._data if data is None else data
-        call = self._by_array.get((id(data), node._tracked)) or self._by_node.get(id(node))
+        data = raw(node) if data is None else data
+        call = self._by_array.get((id(data), node.requires_grad)) or self._by_node.get(id(node))
         if call is None:
-            call = self._note(Call("", node, np.asarray(data), node._tracked, source=node), data)
+            call = self._note(
+                Call("", node, np.asarray(data), node.requires_grad, source=node), data
+            )
             self.calls.append(call)
         return call
 
@@ -118,7 +120,7 @@ class Tracer(Observer):
         module = next((scope.owner for scope in around if scope.owner is not None), None)
         result.site = line = user_line()
         call = Call(
-            op.name, result, np.asarray(saved[0]), result._tracked, used, None, module, line
+            op.name, result, np.asarray(saved[0]), result.requires_grad, used, None, module, line
         )
         is_inner = any(map(_is_function, around))
         (self._inner if is_inner else self.calls).append(self._note(call, saved[0]))
@@ -134,12 +136,17 @@ class Tracer(Observer):
                 self.calls.append(call)
 
     def escape(self, how: str, node: object = None) -> None:
-        if self.is_recording and isinstance(node, Tensor) and node._tracked and not self._inner:
+        if (
+            self.is_recording
+            and isinstance(node, Tensor)
+            and node.requires_grad
+            and not self._inner
+        ):
             left = self.call_of(node)
             self.calls.append(Call(how, node, left.value, False, [left], line=user_line()))
 
     def summed(self, node: Tensor, gradient: object) -> None:
-        data = node.saved[0] if node.saved else node._data
+        data = node.saved[0] if node.saved else raw(node)
         if call := self._by_array.get((id(data), True)) or self._by_node.get(id(node)):
             call.gradient = np.asarray(gradient)
             while call.name in ("identity", "copy") and call.inputs[0].value is call.value:
