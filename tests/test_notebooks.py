@@ -1,9 +1,12 @@
 """The notebooks run, are fit to publish, and show what their text says that they show."""
 
+import itertools
 import json
 import re
 import runpy
+import symtable
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,28 +16,34 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 MACHINE_PATH = re.compile(
     r"/(tmp|home|root|usr|var|opt|Users)/|site-packages|ipykernel_|\b[A-Z]:\\"
 )
+PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+CHECK = "\n# Check\n"
 
 # What each notebook's text says of its results, as conditions on the variables that it leaves.
 CLAIMS = {
     "01": [
         "a.grad == -3",
-        "losses[-1] < losses[0] / 10",
-        "all(abs(neuron(*inputs).data - target) < 0.3 for inputs, target in examples)",
+        "loss_at(w1).data == loss.data",
+        "all(abs(neuron(train(0.1)[0], x).data - target) < 0.3 for x, target in examples)",
+        "train(0.1)[1][-1] < train(0.01)[1][-1] < train(0.01)[1][0]",
+        "min(train(2)[1][-50:]) > 3.9",
     ],
     "02": [
         "np.allclose(b.grad, Z.grad.sum(axis=0)) and np.allclose(W.grad, X.T @ Z.grad)",
         "np.allclose(grad(miss)(throw), numerical_grad(miss)(throw))",
-        "miss(throw) < 0.1**2",
+        "view[0] == 100 and kept[0] == 1",
+        "miss(aim) < 0.1**2",
         "np.isclose(slope.item(), np.sin(1) + np.cos(1))",
         "np.allclose(newton[-1], 1, atol=1e-3) and np.linalg.norm(descent[-1] - 1) > 1",
     ],
     "03": [
+        "show_gate(-2.0, 2.0) is None",  # a slider would keep an error to itself
         "np.allclose(majority.trace_.steps[0], [-0.2, -0.2, 0, 0])",
         "majority.converged_ and np.allclose(majority.trace_.epochs[5:], [-0.6, 0.4, 0.4, 0.2])",
         "list(results.values()) == [[-2, 1.5, 1], [-1.5, 1, 0.5], [-1, 1, 0.5]]",
         "searcher.score(points, labels) == 1",
         "w.grad.tolist() == (-x).tolist()",
-        "not stuck.converged_ and network.predict(X).tolist() == [0, 1, 1, 0]",
+        "not stuck.converged_ and network.predict(X_xor).tolist() == [0, 1, 1, 0]",
     ],
     "04": [
         "mistakes.item() > 0.5",
@@ -49,8 +58,10 @@ CLAIMS = {
         "errors[0] > errors[1] > errors[2] and errors[2] < 0.02",
         "all(np.allclose(*pair, rtol=0, atol=1e-12) for pair in pairs.values())",
         "abs(curves['sigmoid'][-1] - np.log(2)) < 0.03 and curves['relu'][-1] < 0.2",
+        "'vanish' in diagnosis.findings[0].kind",
     ],
     "06": [
+        "'Torgerson' in refusal",
         "clean > 0.95",
         "junk.training.min() == 1 and junk.test.iloc[-1] < junk.test.iloc[0] - 0.2",
         "curves['training, against the noisy labels'][-1] > 0.9",
@@ -75,6 +86,7 @@ CLAIMS = {
         "reach['RNN'][0] < 1e-6 * reach['RNN'][-1] and reach['LSTM'][0] > 0.1 * reach['LSTM'][-1]",
         "recalled['LSTM'] > 0.95",
         "curves['plain'][-1] > 1.5 and curves['residual'][-1] < 0.3",
+        "share_right > 0.9",
     ],
     "09": [
         "errors['autoencoder'] < 0.8 * errors['PCA']",
@@ -109,6 +121,7 @@ CLAIMS = {
         "formula.faults[0].difference.endswith('1 of the 2 entries: p[1]')",
         "'backward gives 0,' in pair.faults[0].entry and measured[0, 1] < 0",
         "in_torch.culprits == ['Swish'] and 'head.weight' not in in_torch.affected",
+        "'def backward(ctx, g)' in in_torch.faults[0].defined",
         "in_jax.culprits == ['log1pexp'] and slopes[20] == 0.5",
     ],
 }
@@ -124,10 +137,30 @@ def cells(notebook, kind):
     return [cell for cell in notebook["cells"] if cell["cell_type"] == kind]
 
 
+def is_exercise(cell):
+    return "exercise" in cell["metadata"].get("tags", ())
+
+
+def lesson(notebook):
+    """The code cells that are stored with their outputs."""
+    return [cell for cell in cells(notebook, "code") if not is_exercise(cell)]
+
+
+def exercises(notebook):
+    """The code of each exercise as the reader finds it, and with its solution filled in."""
+    for cell, answer in itertools.pairwise(notebook["cells"]):
+        if is_exercise(cell):
+            blank, folded = "".join(cell["source"]), "".join(answer["source"])
+            assert re.findall("<summary>(.+?)</summary>", folded) == ["Hint", "Solution"]
+            (solution,) = PYTHON_BLOCK.findall(folded)
+            _, check = blank.split(CHECK)
+            yield blank, solution + CHECK + check
+
+
 def assert_fit_to_publish(notebook):
     assert len(json.dumps(notebook, indent=1)) < 1_000_000
     pictures = 0
-    for count, cell in enumerate(cells(notebook, "code"), 1):
+    for count, cell in enumerate(lesson(notebook), 1):
         assert cell["execution_count"] == count
         assert "execution" not in cell["metadata"]  # timestamps
         for output in cell["outputs"]:
@@ -163,10 +196,31 @@ def test_links_lead_somewhere_and_names_are_public(path):
         assert not re.search(r"\._[a-z]|from (autograd|nn)\.", "".join(cell["source"]))
 
 
+@each_notebook
+def test_it_ends_with_a_recap_and_exercises_that_were_not_run(path):
+    notebook = read(path)
+    text = "\n".join("".join(cell["source"]) for cell in cells(notebook, "markdown"))
+    assert re.findall("^## (.+)", text, re.MULTILINE)[-2:] == ["Recap", "Exercises"]
+    assert len(list(exercises(notebook))) >= 2
+    assert not any(cell["outputs"] for cell in notebook["cells"] if is_exercise(cell))
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS[:3], ids=lambda path: path.stem)
+def test_a_beginner_can_run_any_cell_again(path):
+    """No cell reads a name from another cell that more than one cell assigns."""
+    assigned, borrowed = Counter(), set()
+    for cell in cells(read(path), "code"):
+        names = symtable.symtable("".join(cell["source"]), path.name, "exec").get_symbols()
+        assigned.update(name.get_name() for name in names if name.is_assigned())
+        borrowed.update(name.get_name() for name in names if not name.is_assigned())
+    assert not {name for name in borrowed if assigned[name] > 1}
+
+
 @pytest.mark.full
 @each_notebook
-def test_it_runs_and_shows_what_its_text_claims(path):
+def test_it_runs_as_its_text_claims_and_only_solved_exercises_pass(path):
     import nbformat
+    from nbformat.v4 import new_code_cell
 
     notebook = nbformat.read(path, as_version=4)
     claims = [f"assert {claim}, {claim!r}" for claim in CLAIMS[path.name[:2]]]
@@ -175,6 +229,22 @@ def test_it_runs_and_shows_what_its_text_claims(path):
         f"assert sys.executable == {sys.executable!r}",
         f"assert autograd.__file__ == {str(ROOT / 'autograd' / '__init__.py')!r}",
     ]
-    notebook.cells.append(nbformat.v4.new_code_cell("\n".join(right_kernel + claims)))
+    checks = [new_code_cell("\n".join(right_kernel + claims))]
+    for cell in cells(notebook, "markdown"):
+        if "<details>" not in cell.source:  # code that the reader is invited to paste
+            checks += map(new_code_cell, PYTHON_BLOCK.findall(cell.source))
+    attempts = [
+        (new_code_cell(blank, metadata={"tags": ["raises-exception"]}), new_code_cell(solved))
+        for blank, solved in exercises(notebook)
+    ]
+    published = list(notebook.cells)
+    notebook.cells += [*checks, *itertools.chain(*attempts)]
     runpy.run_path(str(ROOT / "tools" / "notebooks.py"))["execute"](notebook)
+
+    for blank, solved in attempts:
+        errors = [output.ename for output in blank.outputs if output.output_type == "error"]
+        assert errors in (["AssertionError"], ["GradcheckError"]), blank.source
+        printed = {output.name: output.text for output in solved.outputs if "text" in output}
+        assert printed == {"stdout": "Right!\n"}, solved.source
+    notebook.cells = published
     assert_fit_to_publish(notebook)

@@ -21,7 +21,10 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
 def execute(notebook: NotebookNode) -> None:
-    """Run every cell in a new kernel of this interpreter, with the packages of this checkout."""
+    """Run the cells in a new kernel of this interpreter, with the packages of this checkout.
+
+    Cells with the tag "exercise" are for the reader to complete, and are not run.
+    """
     # With no folder to search, the only kernel is ipykernel's own, which runs sys.executable.
     kernels = KernelSpecManager(kernel_dirs=[])
     manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=kernels)
@@ -29,9 +32,9 @@ def execute(notebook: NotebookNode) -> None:
         notebook,
         manager,
         timeout=600,
+        skip_cells_with_tag="exercise",
         record_timing=False,
         coalesce_streams=True,
-        store_widget_state=False,
     )
     with tempfile.TemporaryDirectory() as folder:
         if os.name == "posix":  # sockets in a private folder, where TCP ports could collide
@@ -45,9 +48,10 @@ def execute(notebook: NotebookNode) -> None:
         client.execute(cwd=folder, env=environment, cleanup_kc=True)
     for cell in notebook.cells:
         for output in list(cell.get("outputs", ())):
-            # A widget dies with its kernel. Its still picture stays, and a progress bar has none.
+            # A widget dies with its kernel. Its still picture stays, and a slider has none.
             if output.get("data", {}).pop(WIDGET, None) and "text/html" not in output.data:
                 cell.outputs.remove(output)
+    notebook.metadata.pop("widgets", None)
     notebook.metadata.language_info = {"name": "python"}  # without this interpreter's version
 
 
