@@ -17,7 +17,7 @@ import autograd
 from autograd.composites import dispatch, schedule
 
 # Looking for doctests imports a module, and these import PyTorch and JAX.
-collect_ignore = ["autograd/check/pytorch", "autograd/check/jax"]
+collect_ignore = ["autograd/check/pytorch", "autograd/check/jax", "nn/diagnosis/pytorch.py"]
 collect_ignore_glob = ["autograd/viz/adapters/pytorch*.py"]
 if not importlib.util.find_spec("distributed"):
     collect_ignore += ["nn/training/dask", "nn/estimators/dask", "tests/nn/dask"]

@@ -2,7 +2,8 @@
 
 A kernel rounds differently from NumPy, so a seeded run repeats only if it changes over at the same
 call each time. The counts therefore belong to the thread and to its random generator: `seed(n)`
-starts them afresh, even though the kernels of an earlier run are still in the cache.
+starts them afresh, even though the kernels of an earlier run are still in the cache. So does saving
+or loading a checkpoint, after which the unbroken run and the resumed one count alike.
 """
 
 from __future__ import annotations
@@ -89,6 +90,11 @@ _local = _Local()
 def has_llvm() -> bool:
     """Whether llvmlite is installed. Importing it, and the compiler, waits for the first build."""
     return importlib.util.find_spec("llvmlite") is not None
+
+
+def restart_kernel_counts() -> None:
+    """Forget the calls that this thread has made with the current generator."""
+    _local.runs.pop(generator(), None)
 
 
 def kernel_for(signature: Hashable, entries: int, build: Callable[[], K | None]) -> K | None:

@@ -53,9 +53,7 @@ class PersistentArray(NDArrayOperatorsMixin):
         self._array: Any = array  # None once the next version has taken it
         self._is_private = True  # nobody has been shown the memory
         self._overwritten = 0  # bytes that the earlier versions of this memory keep
-        self._undo: Any = (
-            None  # the next version, a key and what was there; or a lazy view
-        )
+        self._undo: Any = None  # the next version, a key and what was there; or a lazy view
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         with _lock:

@@ -179,9 +179,7 @@ def image_tag(svg: bytes) -> str:
     """An HTML image that shrinks to the page, or scrolls if it is too wide to be read like that."""
     address = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
     points = re.search(rb'<svg [^>]*?width="([\d.]+)pt"', svg)
-    legible = round(
-        float(points[1]) * 11 / 13 if points else 0
-    )  # pixels at which 13 pt become 11 px
+    legible = round(float(points[1]) if points else 0)  # in pixels, so that 11 pt become 11 px
     style = "max-width:100%;height:auto" + (f";min-width:{legible}px" if legible > _CELL else "")
     image = f'<img alt="a computation graph" style="{style}" src="{address}">'
     return (

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from autograd import Tensor
-from autograd.extend import generator
+from autograd.extend import generator, restart_kernel_counts
 from nn.module import Module
 from nn.optim import LRScheduler, Optimizer
 from nn.utils.data import DataLoader
@@ -80,6 +80,7 @@ class Run:
             key: _described(each) | {"optimizer": self._owner(each)}
             for key, each in self.schedulers.items()
         }
+        restart_kernel_counts()  # as loading will, so that both runs round alike from here on
         content: dict[str, Any] = {"generator": generator().bit_generator.state}
         if self.stopping:
             content["early_stopping"] = {k: _described(each) for k, each in self.stopping.items()}
@@ -109,6 +110,7 @@ class Run:
     def restore_generators(self, content: dict[str, Any]) -> None:
         """Set the global generator, and leave the state of `fit`'s loader for the next `fit`."""
         generator().bit_generator.state = content["generator"]
+        restart_kernel_counts()
         for key, each in self.optimizers.items():
             each._loader_state = content["optimizers"][key].get("loader")
             each._loader_state_to_restore = None if self.loaders else each._loader_state

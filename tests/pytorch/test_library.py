@@ -11,6 +11,7 @@ import autograd
 import nn
 from glassgrad import torch
 from tests.autograd import op_cases
+from tests.autograd.op_cases.complex_numbers import CASES as COMPLEX
 from tests.nn.layers import test_every_layer as layers
 
 pytestmark = pytest.mark.full
@@ -32,9 +33,15 @@ def assert_same(function, arrays):
         assert_allclose(ours, plain, 1e-10, 1e-10, strict=True)
 
 
-@pytest.mark.parametrize("case", op_cases.CASES, ids=repr)
+@pytest.mark.parametrize("case", [x for x in op_cases.CASES if x not in COMPLEX], ids=repr)
 def test_ops(case):
     assert_same(case.function, [np.asarray(x) for x in case.arrays(np.random.default_rng(0))])
+
+
+@pytest.mark.parametrize("case", COMPLEX, ids=repr)
+def test_complex_results_are_refused(case):
+    with pytest.raises(TypeError, match="no complex tensors"):
+        case.function(*map(torch.tensor, case.arrays(np.random.default_rng(0))))
 
 
 @pytest.mark.parametrize("case", layers.CASES, ids=str)

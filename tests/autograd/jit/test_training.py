@@ -131,13 +131,13 @@ def test_a_recurrent_net_shares_its_kernels_between_time_steps():
 
 
 THREADED = """
-import threading
+import sys
 from benchmarks.engines.glassgrad import prepare
 from benchmarks.workloads import WORKLOADS
 step, batches = prepare(WORKLOADS["medium2"], "native")
 for batch in batches:
     step(*batch)
-print(threading.active_count(), "threaded" in step.report())
+print(len(sys._current_frames()), "threaded" in step.report())
 """
 
 

@@ -31,7 +31,7 @@ def test_clicks_lead_from_the_overview_to_the_gradient_of_a_weight(lab, name):
             assert canvas.evaluate("x => x.scrollHeight <= x.clientHeight")
     breadcrumbs = lab.output.locator(".gx-breadcrumbs button").all_inner_texts()
     assert breadcrumbs == ["overview", *walk.clicks[:-1]]
-    assert "It came by" in lab.output.locator(".gx-panel").inner_text()
+    lab.output.locator(".gx-panel h3:has-text('It came by')").wait_for()  # the paths come later
     if name == "scalar MLP":
         shown, truth = lab.output.locator(".gx-numbers .gx-nabla"), "weight.grad"
     else:

@@ -23,7 +23,7 @@ def labels(picture):
 
 def layout(picture):
     """Graphviz's account of the picture as it is finally rendered."""
-    source, engine = picture._tidied(picture.source)
+    source, engine = picture._adjusted(picture.source)
     return json.loads(lay_out(source, engine, "json0", None), strict=False)
 
 

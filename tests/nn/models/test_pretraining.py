@@ -38,7 +38,8 @@ def test_it_starts_a_deep_sigmoid_network_that_stalls_without(supervised):
         return np.mean(model(X[1472:]).numpy().argmax(1) == y[1472:])
 
     assert accuracy(model) > 0.8
-    assert accuracy(plain) < 0.3
+    with pytest.warns(nn.StalledWarning):
+        assert accuracy(plain) < 0.3
 
 
 def test_each_stage_is_an_autoencoder_on_the_outputs_of_the_last():

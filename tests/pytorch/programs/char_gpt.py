@@ -1,4 +1,5 @@
 """A character GPT with a config, mixed precision switches, checkpoints and sampling."""
+
 import argparse
 import inspect
 import math
@@ -93,12 +94,14 @@ class GPT(nn.Module):
     def __init__(self, config):
         super().__init__()
         self.config = config
-        self.transformer = nn.ModuleDict(dict(
-            wte=nn.Embedding(config.vocab_size, config.n_embd),
-            wpe=nn.Embedding(config.block_size, config.n_embd),
-            h=nn.ModuleList([Block(config, i % 2) for i in range(config.n_layer)]),
-            ln_f=Norm(config.n_embd),
-        ))
+        self.transformer = nn.ModuleDict(
+            dict(
+                wte=nn.Embedding(config.vocab_size, config.n_embd),
+                wpe=nn.Embedding(config.block_size, config.n_embd),
+                h=nn.ModuleList([Block(config, i % 2) for i in range(config.n_layer)]),
+                ln_f=Norm(config.n_embd),
+            )
+        )
         self.lm_head = nn.Linear(config.n_embd, config.vocab_size, bias=False)
         self.transformer.wte.weight = self.lm_head.weight
         self.apply(self._init_weights)
@@ -121,7 +124,9 @@ class GPT(nn.Module):
         if targets is None:
             return self.lm_head(x[:, [-1], :]), None
         logits = self.lm_head(x)
-        return logits, F.cross_entropy(logits.view(-1, logits.size(-1)), targets.view(-1), ignore_index=-1)
+        return logits, F.cross_entropy(
+            logits.view(-1, logits.size(-1)), targets.view(-1), ignore_index=-1
+        )
 
     def configure_optimizers(self):
         groups = [
@@ -134,18 +139,20 @@ class GPT(nn.Module):
     @torch.no_grad()
     def generate(self, idx, max_new_tokens, temperature=1.0, top_k=3):
         for _ in range(max_new_tokens):
-            logits = self(idx[:, -self.config.block_size:])[0][:, -1, :] / temperature
+            logits = self(idx[:, -self.config.block_size :])[0][:, -1, :] / temperature
             v, _ = torch.topk(logits, min(top_k, logits.size(-1)))
             logits[logits < v[:, [-1]]] = -float("Inf")
-            idx = torch.cat((idx, torch.multinomial(F.softmax(logits, dim=-1), num_samples=1)), dim=1)
+            idx = torch.cat(
+                (idx, torch.multinomial(F.softmax(logits, dim=-1), num_samples=1)), dim=1
+            )
         return idx
 
 
 def get_batch():
     n = Config.block_size
     ix = torch.randint(len(data) - n, (4,))
-    x = torch.stack([torch.from_numpy(data[i:i + n].astype(np.int64)) for i in ix])
-    y = torch.stack([torch.from_numpy(data[i + 1:i + 1 + n].astype(np.int64)) for i in ix])
+    x = torch.stack([torch.from_numpy(data[i : i + n].astype(np.int64)) for i in ix])
+    y = torch.stack([torch.from_numpy(data[i + 1 : i + 1 + n].astype(np.int64)) for i in ix])
     return x.to(device), y.to(device)
 
 
@@ -172,8 +179,16 @@ print("number of parameters: %d" % sum(p.numel() for p in model.parameters()))
 optimizer = model.configure_optimizers()
 loss = train(model, optimizer, range(4))
 path = os.path.join(args.out_dir, "ckpt.pt")
-torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict(),
-            "config": asdict(model.config), "iter_num": 4, "best_loss": loss}, path)
+torch.save(
+    {
+        "model": model.state_dict(),
+        "optimizer": optimizer.state_dict(),
+        "config": asdict(model.config),
+        "iter_num": 4,
+        "best_loss": loss,
+    },
+    path,
+)
 
 checkpoint = torch.load(path, map_location=device)
 model = GPT(Config(**checkpoint["config"]))
@@ -182,4 +197,6 @@ optimizer = model.configure_optimizers()
 optimizer.load_state_dict(checkpoint["optimizer"])
 train(model, optimizer, range(checkpoint["iter_num"], args.max_iters))
 model = torch.compile(model).eval()
-print("".join(chars[i] for i in model.generate(torch.zeros((1, 1), dtype=torch.long), 20)[0].tolist()))
+print(
+    "".join(chars[i] for i in model.generate(torch.zeros((1, 1), dtype=torch.long), 20)[0].tolist())
+)

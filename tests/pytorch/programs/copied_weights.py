@@ -1,10 +1,18 @@
 """Weights from another library's file, copied in by each of the usual means."""
+
 import numpy as np
 import torch
 from torch import nn
 
 rng = np.random.default_rng(0)
-shapes = {"wte": (11, 8), "fc/w": (8, 12), "fc/b": (12,), "ln/g": (12,), "qk/w": (12, 16), "out/w": (16, 11)}
+shapes = {
+    "wte": (11, 8),
+    "fc/w": (8, 12),
+    "fc/b": (12,),
+    "ln/g": (12,),
+    "qk/w": (12, 16),
+    "out/w": (16, 11),
+}
 np.savez("weights.npz", **{k: rng.normal(0, 0.5, s).astype("float32") for k, s in shapes.items()})
 params = dict(np.load("weights.npz"))
 
@@ -15,7 +23,9 @@ class RMSNorm(nn.Module):
         self.eps, self.weight = eps, nn.Parameter(torch.ones(dim))
 
     def forward(self, x):
-        return (x.float() * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + self.eps)).type_as(x) * self.weight
+        return (x.float() * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + self.eps)).type_as(
+            x
+        ) * self.weight
 
 
 class Model(nn.Module):
@@ -54,7 +64,9 @@ for part in "norm/weight".split("/"):
 pointer.data.numpy()[...] = params["ln/g"]
 
 tokens = torch.LongTensor([[1, 4, 9, 3, 3, 7], [0, 2, 5, 10, 8, 6]])
-optimizer = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9, nesterov=True, weight_decay=1e-3)
+optimizer = torch.optim.SGD(
+    model.parameters(), lr=0.05, momentum=0.9, nesterov=True, weight_decay=1e-3
+)
 for step in range(5):
     logits = model(tokens[:, :-1])
     loss = nn.functional.cross_entropy(logits.transpose(1, 2), tokens[:, 1:])

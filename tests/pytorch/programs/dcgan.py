@@ -1,4 +1,5 @@
 """A DCGAN, with weights set by class name and labels filled in place."""
+
 import random
 
 import torch
@@ -83,7 +84,10 @@ for epoch in range(2):
         errG = criterion(netD(fake), label)
         errG.backward()
         optimizerG.step()
-        print("[%d][%d/%d] Loss_D: %.5f Loss_G: %.5f D(x): %.5f" % (epoch, i, len(dataloader), errD.item(), errG, D_x))
+        print(
+            "[%d][%d/%d] Loss_D: %.5f Loss_G: %.5f D(x): %.5f"
+            % (epoch, i, len(dataloader), errD.item(), errG, D_x)
+        )
 
 with torch.no_grad():
     print("%.5f" % netG.eval()(fixed_noise).detach().cpu().numpy().std())

@@ -1,4 +1,5 @@
 """A denoising diffusion model: a tiny U-Net with attention, and a moving average of its weights."""
+
 import copy
 import math
 
@@ -10,7 +11,9 @@ torch.manual_seed(0)
 T = 6
 betas = torch.linspace(1e-2, 0.3, T, dtype=torch.float64)
 alphas_cumprod = torch.cumprod(1.0 - betas, axis=0)
-posterior_variance = betas * (1.0 - F.pad(alphas_cumprod[:-1], (1, 0), value=1.0)) / (1.0 - alphas_cumprod)
+posterior_variance = (
+    betas * (1.0 - F.pad(alphas_cumprod[:-1], (1, 0), value=1.0)) / (1.0 - alphas_cumprod)
+)
 
 
 def extract(a, t, shape):
@@ -23,7 +26,9 @@ class UNet(nn.Module):
         self.dim = dim
         self.time = nn.Sequential(nn.Linear(dim, dim), nn.Mish())
         self.downs = nn.ModuleList([])
-        self.downs.append(nn.ModuleList([nn.Conv2d(1, dim, 3, padding=1), nn.GroupNorm(2, dim), nn.AvgPool2d(2)]))
+        self.downs.append(
+            nn.ModuleList([nn.Conv2d(1, dim, 3, padding=1), nn.GroupNorm(2, dim), nn.AvgPool2d(2)])
+        )
         self.to_qkv = nn.Conv2d(dim, dim * 3, 1, bias=False)
         self.attention = nn.MultiheadAttention(dim, 2, bias=False, batch_first=True)
         self.up = nn.Upsample(scale_factor=2, mode="nearest")
@@ -31,7 +36,12 @@ class UNet(nn.Module):
 
     def forward(self, x, t):
         half = self.dim // 2
-        angles = t[:, None] * torch.exp(torch.arange(half, device=x.device) * -(math.log(100) / (half - 1)))[None, :]
+        angles = (
+            t[:, None]
+            * torch.exp(torch.arange(half, device=x.device) * -(math.log(100) / (half - 1)))[
+                None, :
+            ]
+        )
         emb, skips = self.time(torch.cat((angles.sin(), angles.cos()), dim=-1)), []
         for conv, norm, down in self.downs:
             x = F.silu(norm(conv(x)) + emb[(...,) + (None,) * 2])
@@ -39,7 +49,7 @@ class UNet(nn.Module):
             x = down(x)
         b, c, h, w = x.shape
         q, k, v = map(lambda y: y.flatten(2), self.to_qkv(x).chunk(3, dim=1))
-        sim = einsum("b d i, b d j -> b i j", q * c ** -0.5, k)
+        sim = einsum("b d i, b d j -> b i j", q * c**-0.5, k)
         attn = (sim - sim.amax(dim=-1, keepdim=True).detach()).softmax(dim=-1)
         tokens = einsum("b i j, b d j -> b i d", attn, v)
         tokens, _ = self.attention(tokens, tokens, tokens)
@@ -53,7 +63,10 @@ optimizer = torch.optim.Adam(model.parameters(), lr=1e-2)
 x0 = torch.rand(4, 1, 4, 4).round() * 2 - 1
 for step in range(6):
     t, noise = torch.randint(0, T, (len(x0),)).long(), torch.randn_like(x0)
-    noisy = extract(alphas_cumprod.sqrt(), t, x0.shape) * x0 + extract((1 - alphas_cumprod).sqrt(), t, x0.shape) * noise
+    noisy = (
+        extract(alphas_cumprod.sqrt(), t, x0.shape) * x0
+        + extract((1 - alphas_cumprod).sqrt(), t, x0.shape) * noise
+    )
     with torch.autocast("cpu", enabled=False):
         loss = F.mse_loss(noise, model(noisy, t))
     optimizer.zero_grad()

@@ -1,4 +1,5 @@
 """Deep Q-learning with a replay memory and a softly updated target network."""
+
 import random
 from collections import deque, namedtuple
 
@@ -42,10 +43,14 @@ def select_action(state):
 
 def optimize_model():
     batch = Transition(*zip(*random.sample(memory, BATCH_SIZE)))
-    non_final = torch.tensor(tuple(map(lambda s: s is not None, batch.next_state)), dtype=torch.bool)
+    non_final = torch.tensor(
+        tuple(map(lambda s: s is not None, batch.next_state)), dtype=torch.bool
+    )
     q = policy_net(torch.cat(batch.state)).gather(1, torch.cat(batch.action))
     next_values = torch.zeros(BATCH_SIZE, device=device)
-    next_values[non_final] = target_net(torch.cat([s for s in batch.next_state if s is not None])).max(1)[0].detach()
+    next_values[non_final] = (
+        target_net(torch.cat([s for s in batch.next_state if s is not None])).max(1)[0].detach()
+    )
     loss = nn.SmoothL1Loss()(q, (next_values * GAMMA + torch.cat(batch.reward)).unsqueeze(1))
     optimizer.zero_grad()
     loss.backward()
@@ -61,7 +66,11 @@ for t in range(24):
     action = select_action(state)
     place += 2 * action.item() - 1
     done = place in (0, 4)
-    memory.append(Transition(state, action, None if done else observe(place), torch.tensor([float(place == 4)])))
+    memory.append(
+        Transition(
+            state, action, None if done else observe(place), torch.tensor([float(place == 4)])
+        )
+    )
     place = 2 if done else place
     if len(memory) < BATCH_SIZE:
         continue

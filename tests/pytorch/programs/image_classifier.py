@@ -1,4 +1,5 @@
 """A small CNN on a custom data set, with a train and a test function."""
+
 from __future__ import print_function
 
 import numpy as np
@@ -18,7 +19,7 @@ class Bars(Dataset):
         self.labels = rng.randint(3, size=n)
         self.images = rng.randint(0, 100, (n, 12, 12, 1)).astype(np.uint8)
         for image, label in zip(self.images, self.labels):
-            image[4 * label:4 * label + 2] += 150
+            image[4 * label : 4 * label + 2] += 150
 
     def __len__(self):
         return len(self.labels)
@@ -53,8 +54,15 @@ def train(model, device, loader, optimizer, epoch):
         loss = F.nll_loss(model(data), target)
         loss.backward()
         optimizer.step()
-        print("Epoch: {} [{}/{} ({:.0f}%)]\tLoss: {:.6f}".format(
-            epoch, batch_idx * len(data), len(loader.dataset), 100.0 * batch_idx / len(loader), loss.item()))
+        print(
+            "Epoch: {} [{}/{} ({:.0f}%)]\tLoss: {:.6f}".format(
+                epoch,
+                batch_idx * len(data),
+                len(loader.dataset),
+                100.0 * batch_idx / len(loader),
+                loss.item(),
+            )
+        )
 
 
 def test(model, loader):
@@ -68,7 +76,11 @@ def test(model, loader):
             correct += pred.eq(target.view_as(pred)).sum().item()
             _, predicted = torch.max(output.data, 1)
             again += (predicted == target).sum()
-    print("Test loss: {:.4f}, correct: {} {}, {:.1f}%".format(test_loss, correct, again, 100 * again / 16))
+    print(
+        "Test loss: {:.4f}, correct: {} {}, {:.1f}%".format(
+            test_loss, correct, again, 100 * again / 16
+        )
+    )
 
 
 if __name__ == "__main__":
@@ -76,8 +88,12 @@ if __name__ == "__main__":
     use_mps = torch.backends.mps.is_available()
     device = torch.device("cuda:0" if torch.cuda.is_available() else "mps" if use_mps else "cpu")
     dataset = Bars(56)
-    train_loader = DataLoader(torch.utils.data.Subset(dataset, range(40)), batch_size=16, shuffle=True)
-    test_loader = DataLoader(dataset, batch_size=10, sampler=SubsetRandomSampler(list(range(40, 56))))
+    train_loader = DataLoader(
+        torch.utils.data.Subset(dataset, range(40)), batch_size=16, shuffle=True
+    )
+    test_loader = DataLoader(
+        dataset, batch_size=10, sampler=SubsetRandomSampler(list(range(40, 56)))
+    )
     model = Net().to(device)
     print(device, model)
     optimizer = optim.Adadelta(model.parameters(), lr=1.0)

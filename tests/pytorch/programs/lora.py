@@ -1,4 +1,5 @@
 """LoRA twice: by wrapping layers, and by parametrizing their weights. Then the merge."""
+
 import copy
 import math
 
@@ -26,7 +27,9 @@ class LoRALinear(nn.Module):
     def train(self, mode=True):
         super().train(mode)
         if self.merged == mode:
-            self.linear.weight.data += (-1 if mode else 1) * (self.lora_B @ self.lora_A) * self.scaling
+            self.linear.weight.data += (
+                (-1 if mode else 1) * (self.lora_B @ self.lora_A) * self.scaling
+            )
             self.merged = not mode
         return self
 
@@ -40,12 +43,18 @@ class LoRALinear(nn.Module):
 class LowRank(nn.Module):
     def __init__(self, rows, columns, rank=1):
         super().__init__()
-        self.lora_A = nn.Parameter(torch.randn(rank, columns) / torch.sqrt(torch.tensor(rank).float()))
+        self.lora_A = nn.Parameter(
+            torch.randn(rank, columns) / torch.sqrt(torch.tensor(rank).float())
+        )
         self.lora_B = nn.Parameter(torch.zeros((rows, rank)))
         self.enabled = True
 
     def forward(self, weight):
-        return weight + torch.matmul(self.lora_B, self.lora_A).view(weight.shape) if self.enabled else weight
+        return (
+            weight + torch.matmul(self.lora_B, self.lora_A).view(weight.shape)
+            if self.enabled
+            else weight
+        )
 
 
 def finetune(model):

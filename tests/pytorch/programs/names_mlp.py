@@ -1,4 +1,5 @@
 """A lecture's character MLP on bare tensors, with its own batch norm and generator."""
+
 import torch
 import torch.nn.functional as F
 
@@ -51,16 +52,23 @@ for i, lr in enumerate(10 ** torch.linspace(0, -1, 8)):
     for p in parameters:
         p.data += -lr * p.grad
     lossi.append(loss.log10().item())
-    print(f"{i:7d}: {loss.item():.5f} grad std {h.grad.std():.5f} saturated {(h.abs() > 0.97).float().mean():.4f}")
+    print(
+        f"{i:7d}: {loss.item():.5f} grad std {h.grad.std():.5f} saturated {(h.abs() > 0.97).float().mean():.4f}"
+    )
 
 dlogits = F.softmax(logits, 1)
 dlogits[range(16), Y[ix]] -= 1
 dlogits /= 16
-print(torch.allclose(dlogits, logits.grad, atol=1e-7), torch.tensor(lossi).view(-1, 4).mean(1).tolist())
+print(
+    torch.allclose(dlogits, logits.grad, atol=1e-7),
+    torch.tensor(lossi).view(-1, 4).mean(1).tolist(),
+)
 context, out = [0] * block_size, []
 for _ in range(8):
     hpreact = C[torch.tensor([context])].view(1, -1) @ W1
-    probs = F.softmax(torch.tanh(bngain * (hpreact - bnmean_running) / bnstd_running + bnbias) @ W2, dim=1)
+    probs = F.softmax(
+        torch.tanh(bngain * (hpreact - bnmean_running) / bnstd_running + bnbias) @ W2, dim=1
+    )
     ix = torch.multinomial(probs, num_samples=1, generator=g).item()
     context = context[1:] + [ix]
     out.append(itos[ix])

@@ -1,4 +1,5 @@
 """A network that solves u'' = -u, with lazy layers, an optimiser of its own, and L-BFGS."""
+
 import math
 
 import torch
@@ -25,7 +26,10 @@ class Lion(Optimizer):
                 state = self.state[p]
                 if len(state) == 0:
                     state["exp_avg"] = torch.zeros_like(p, memory_format=torch.preserve_format)
-                p.add_(state["exp_avg"].clone().mul_(beta1).add(p.grad, alpha=1 - beta1).sign_(), alpha=-group["lr"])
+                p.add_(
+                    state["exp_avg"].clone().mul_(beta1).add(p.grad, alpha=1 - beta1).sign_(),
+                    alpha=-group["lr"],
+                )
                 state["exp_avg"].mul_(beta2).add_(p.grad, alpha=1 - beta2)
 
 
@@ -71,7 +75,9 @@ for epoch in range(6):
     scheduler.step()
     print(f"epoch {epoch}: {loss.item():.6e} {loss.dtype}")
 
-optimizer = torch.optim.LBFGS(net.parameters(), max_iter=4, history_size=10, line_search_fn="strong_wolfe")
+optimizer = torch.optim.LBFGS(
+    net.parameters(), max_iter=4, history_size=10, line_search_fn="strong_wolfe"
+)
 
 
 def closure():

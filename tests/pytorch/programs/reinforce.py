@@ -1,4 +1,5 @@
 """REINFORCE with a learned baseline, on a walk along a line."""
+
 from collections import deque, namedtuple
 
 import numpy as np

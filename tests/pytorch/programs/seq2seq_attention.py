@@ -1,4 +1,5 @@
 """A GRU encoder on packed sequences, and a decoder with additive attention and teacher forcing."""
+
 from __future__ import division, unicode_literals
 
 import random
@@ -29,7 +30,9 @@ class Encoder(nn.Module):
         self.gru = nn.GRU(HIDDEN, HIDDEN, bidirectional=True)
 
     def forward(self, source, lengths):
-        packed = pack_padded_sequence(self.embedding(source), lengths.to("cpu"), enforce_sorted=False)
+        packed = pack_padded_sequence(
+            self.embedding(source), lengths.to("cpu"), enforce_sorted=False
+        )
         outputs, hidden = self.gru(packed)
         outputs, _ = pad_packed_sequence(outputs)
         return (outputs[:, :, :HIDDEN] + outputs[:, :, HIDDEN:]).permute(1, 0, 2), hidden[-1]
@@ -56,7 +59,9 @@ class Decoder(nn.Module):
 
 encoder, decoder = Encoder(), Decoder()
 optimizer = optim.RMSprop(list(encoder.parameters()) + list(decoder.parameters()), lr=0.01)
-plateau = optim.lr_scheduler.ReduceLROnPlateau(optimizer, "min", factor=0.5, patience=0, threshold=0.2)
+plateau = optim.lr_scheduler.ReduceLROnPlateau(
+    optimizer, "min", factor=0.5, patience=0, threshold=0.2
+)
 criterion = nn.CrossEntropyLoss(ignore_index=PAD)
 loader = DataLoader(sentences, sampler=RandomSampler(sentences), batch_size=6, collate_fn=collate)
 for epoch in range(3):

@@ -1,4 +1,5 @@
 """A residual network with a frozen body and a new head, the best weights kept, and Grad-CAM."""
+
 import copy
 from collections import OrderedDict
 
@@ -14,7 +15,9 @@ torch.manual_seed(7)
 labels = torch.arange(30) % 2
 images = torch.randn(30, 3, 8, 8) + labels.view(-1, 1, 1, 1)
 parts = dict(zip(["train", "val"], random_split(TensorDataset(images, labels), [20, 10])))
-dataloaders = {x: DataLoader(parts[x], batch_size=10, shuffle=x == "train", pin_memory=False) for x in parts}
+dataloaders = {
+    x: DataLoader(parts[x], batch_size=10, shuffle=x == "train", pin_memory=False) for x in parts
+}
 
 
 class BasicBlock(nn.Module):
@@ -25,7 +28,9 @@ class BasicBlock(nn.Module):
         self.relu = nn.ReLU(inplace=True)
         self.shortcut = nn.Sequential()
         if stride != 1:
-            self.shortcut = nn.Sequential(nn.Conv2d(inplanes, planes, 1, stride), nn.BatchNorm2d(planes))
+            self.shortcut = nn.Sequential(
+                nn.Conv2d(inplanes, planes, 1, stride), nn.BatchNorm2d(planes)
+            )
 
     def forward(self, x: Tensor) -> Tensor:
         out = self.bn1(self.conv1(x))
@@ -34,15 +39,19 @@ class BasicBlock(nn.Module):
         return out
 
 
-model = nn.Sequential(OrderedDict([
-    ("stem", nn.Conv2d(3, 4, 3, padding="same")),
-    ("pool", nn.MaxPool2d(kernel_size=3, stride=2, padding=1)),
-    ("layer1", BasicBlock(4, 4)),
-    ("layer2", BasicBlock(4, 6, 2)),
-    ("avgpool", nn.AdaptiveAvgPool2d((1, 1))),
-    ("flatten", nn.Flatten()),
-    ("fc", nn.Linear(6, 10)),
-]))
+model = nn.Sequential(
+    OrderedDict(
+        [
+            ("stem", nn.Conv2d(3, 4, 3, padding="same")),
+            ("pool", nn.MaxPool2d(kernel_size=3, stride=2, padding=1)),
+            ("layer1", BasicBlock(4, 4)),
+            ("layer2", BasicBlock(4, 6, 2)),
+            ("avgpool", nn.AdaptiveAvgPool2d((1, 1))),
+            ("flatten", nn.Flatten()),
+            ("fc", nn.Linear(6, 10)),
+        ]
+    )
+)
 for m in model.modules():
     if isinstance(m, nn.Conv2d):
         nn.init.kaiming_normal_(m.weight, mode="fan_out", nonlinearity="relu")
@@ -53,9 +62,17 @@ for param in model[:3].parameters():
 model.fc = nn.Linear(model.fc.in_features, 2)
 
 criterion = nn.CrossEntropyLoss(weight=torch.tensor([1.0, 2.0]))
-optimizer = optim.SGD([{"params": model.layer2.parameters(), "lr": 0.01, "tag": "body"},
-                       {"params": model.fc.parameters()}], lr=0.1, momentum=0.9)
-scheduler = lr_scheduler.OneCycleLR(optimizer, [0.01, 0.2], epochs=3, steps_per_epoch=len(dataloaders["train"]))
+optimizer = optim.SGD(
+    [
+        {"params": model.layer2.parameters(), "lr": 0.01, "tag": "body"},
+        {"params": model.fc.parameters()},
+    ],
+    lr=0.1,
+    momentum=0.9,
+)
+scheduler = lr_scheduler.OneCycleLR(
+    optimizer, [0.01, 0.2], epochs=3, steps_per_epoch=len(dataloaders["train"])
+)
 best_acc, best = -1.0, None
 for epoch in range(3):
     for phase in ["train", "val"]:
@@ -81,10 +98,16 @@ model.load_state_dict(best)
 
 seen = {}
 layer = model._modules.get("layer2").conv1
-hooks = [layer.register_forward_hook(lambda m, i, o: seen.update(features=o.detach())),
-         layer.register_full_backward_hook(lambda m, gi, go: seen.update(gradient=go[0]))]
+hooks = [
+    layer.register_forward_hook(lambda m, i, o: seen.update(features=o.detach())),
+    layer.register_full_backward_hook(lambda m, gi, go: seen.update(gradient=go[0])),
+]
 model(images[:1].clone().requires_grad_())[0].max().backward()
 cam = (seen["gradient"].mean(dim=(2, 3), keepdim=True) * seen["features"]).sum(1, keepdim=True)
-print(nn.functional.interpolate(cam, size=(3, 3), mode="bilinear", align_corners=False).squeeze().tolist())
+print(
+    nn.functional.interpolate(cam, size=(3, 3), mode="bilinear", align_corners=False)
+    .squeeze()
+    .tolist()
+)
 for hook in hooks:
     hook.remove()

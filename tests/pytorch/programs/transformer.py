@@ -1,4 +1,5 @@
 """nn.Transformer on padded sequences, with sinusoidal positions, a warm-up and greedy decoding."""
+
 import math
 from typing import Optional
 
@@ -25,23 +26,34 @@ class PositionalEncoding(nn.Module):
         self.register_buffer("pe", pe, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * math.sqrt(D) + self.pe[:, :x.size(1)].requires_grad_(False)
+        return x * math.sqrt(D) + self.pe[:, : x.size(1)].requires_grad_(False)
 
 
 class Copier(nn.Module):
     def __init__(self):
         super().__init__()
         self.embed = nn.Sequential(nn.Embedding(VOCAB, D), PositionalEncoding(D))
-        self.transformer = Transformer(D, 2, 1, 1, dim_feedforward=16, dropout=0.0, batch_first=True)
-        layer = TransformerEncoderLayer(D, nhead=2, dim_feedforward=8, dropout=0, activation="gelu", batch_first=True)
+        self.transformer = Transformer(
+            D, 2, 1, 1, dim_feedforward=16, dropout=0.0, batch_first=True
+        )
+        layer = TransformerEncoderLayer(
+            D, nhead=2, dim_feedforward=8, dropout=0, activation="gelu", batch_first=True
+        )
         self.summary = TransformerEncoder(layer, num_layers=2)
         self.generator = nn.Linear(D, VOCAB)
 
     def forward(self, src: Tensor, tgt: Tensor, padding: Optional[Tensor] = None):
         mask = nn.Transformer.generate_square_subsequent_mask(tgt.size(1)).to(DEVICE)
-        out = self.transformer(self.embed(src), self.embed(tgt), tgt_mask=mask,
-                               src_key_padding_mask=padding, memory_key_padding_mask=padding)
-        pooled = self.summary(self.embed(src), src_key_padding_mask=padding).mean(dim=1, keepdim=True)
+        out = self.transformer(
+            self.embed(src),
+            self.embed(tgt),
+            tgt_mask=mask,
+            src_key_padding_mask=padding,
+            memory_key_padding_mask=padding,
+        )
+        pooled = self.summary(self.embed(src), src_key_padding_mask=padding).mean(
+            dim=1, keepdim=True
+        )
         return self.generator(out + pooled)
 
 
@@ -51,7 +63,9 @@ for p in model.parameters():
         nn.init.xavier_uniform_(p)
 print(len(model.state_dict()), sum(isinstance(m, nn.LayerNorm) for m in model.modules()))
 optimizer = torch.optim.Adam(model.parameters(), lr=0.05, betas=(0.9, 0.98), eps=1e-4)
-scheduler = LambdaLR(optimizer=optimizer, lr_lambda=lambda s: min((s + 1) ** -0.5, (s + 1) * 3 ** -1.5))
+scheduler = LambdaLR(
+    optimizer=optimizer, lr_lambda=lambda s: min((s + 1) ** -0.5, (s + 1) * 3**-1.5)
+)
 criterion = nn.KLDivLoss(reduction="batchmean")
 
 
@@ -63,7 +77,9 @@ def loss_of(logits, target):
 
 
 for step in range(6):
-    loss = loss_of(model(src, tgt[:, :-1], src == PAD).flatten(0, 1), tgt[:, 1:].contiguous().view(-1))
+    loss = loss_of(
+        model(src, tgt[:, :-1], src == PAD).flatten(0, 1), tgt[:, 1:].contiguous().view(-1)
+    )
     loss.backward()
     optimizer.step()
     optimizer.zero_grad(set_to_none=True)
@@ -72,7 +88,9 @@ for step in range(6):
 
 model.eval()
 with torch.no_grad():
-    print(f"{loss_of(model(src, tgt[:, :-1], src == PAD).flatten(0, 1), tgt[:, 1:].reshape(-1)):.5f}")
+    print(
+        f"{loss_of(model(src, tgt[:, :-1], src == PAD).flatten(0, 1), tgt[:, 1:].reshape(-1)):.5f}"
+    )
     ys = tgt[1:2, :1]
     for _ in range(4):
         _, next_word = torch.max(model(src[1:2], ys)[:, -1], dim=1)

@@ -1,4 +1,5 @@
 """A variational autoencoder: once with the formulas written out, once with distributions."""
+
 import torch
 import torch.utils.data
 from torch import nn, optim
@@ -14,8 +15,12 @@ loader = torch.utils.data.DataLoader(images, batch_size=8, shuffle=True, drop_la
 class VAE(nn.Module):
     def __init__(self, latent: int = 3):
         super().__init__()
-        self.encoder = nn.Sequential(nn.Flatten(), nn.Linear(16, 12), nn.SiLU(), nn.Linear(12, 2 * latent))
-        self.decoder = nn.Sequential(nn.Linear(latent, 12), nn.ReLU(), nn.Linear(12, 16), nn.Unflatten(1, (1, 4, 4)))
+        self.encoder = nn.Sequential(
+            nn.Flatten(), nn.Linear(16, 12), nn.SiLU(), nn.Linear(12, 2 * latent)
+        )
+        self.decoder = nn.Sequential(
+            nn.Linear(latent, 12), nn.ReLU(), nn.Linear(12, 16), nn.Unflatten(1, (1, 4, 4))
+        )
 
     def forward(self, x: torch.Tensor):
         mu, logvar = self.encoder(x).chunk(2, dim=-1)
@@ -41,7 +46,9 @@ for epoch in range(4):
     for data in loader:
         optimizer.zero_grad()
         recon, mu, logvar = model(data)
-        loss = loss_function(recon, data, mu, logvar) / len(data) if epoch < 2 else -model.elbo(data)
+        loss = (
+            loss_function(recon, data, mu, logvar) / len(data) if epoch < 2 else -model.elbo(data)
+        )
         loss.backward()
         train_loss += loss
         optimizer.step()

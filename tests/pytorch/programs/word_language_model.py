@@ -1,4 +1,5 @@
 """An LSTM language model with tied weights, SGD by hand and a pickled model."""
+
 import math
 
 import torch
@@ -26,7 +27,7 @@ class RNNModel(nn.Module):
         nn.init.zeros_(self.decoder.bias)
         for name, p in self.rnn.named_parameters():
             if "bias_ih" in name:
-                p.data[nhid:2 * nhid].fill_(1.0)
+                p.data[nhid : 2 * nhid].fill_(1.0)
         self.nhid, self.nlayers = nhid, nlayers
 
     def forward(self, input, hidden):
@@ -35,8 +36,10 @@ class RNNModel(nn.Module):
 
     def init_hidden(self, bsz):
         weight = next(self.parameters())
-        return (weight.new_zeros(self.nlayers, bsz, self.nhid),
-                weight.data.new(self.nlayers, bsz, self.nhid).zero_())
+        return (
+            weight.new_zeros(self.nlayers, bsz, self.nhid),
+            weight.data.new(self.nlayers, bsz, self.nhid).zero_(),
+        )
 
 
 def repackage_hidden(h):
@@ -49,13 +52,15 @@ for epoch in range(2):
     for i in range(0, data.size(0) - 1, bptt):
         n = min(bptt, len(data) - 1 - i)
         model.zero_grad()
-        output, hidden = model(data[i:i + n], repackage_hidden(hidden))
-        loss = criterion(output, data[i + 1:i + 1 + n].view(-1))
+        output, hidden = model(data[i : i + n], repackage_hidden(hidden))
+        loss = criterion(output, data[i + 1 : i + 1 + n].view(-1))
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 0.25)
         for p in model.parameters():
             p.data.add_(p.grad, alpha=-lr)
-        print("| epoch {:3d} | loss {:.5f} | ppl {:8.3f}".format(epoch, loss.item(), math.exp(loss)))
+        print(
+            "| epoch {:3d} | loss {:.5f} | ppl {:8.3f}".format(epoch, loss.item(), math.exp(loss))
+        )
     with open("model.pt", "wb") as f:
         torch.save(model, f)
 
