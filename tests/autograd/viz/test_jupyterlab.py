@@ -31,7 +31,9 @@ def test_clicks_lead_from_the_overview_to_the_gradient_of_a_weight(lab, name):
             assert canvas.evaluate("x => x.scrollHeight <= x.clientHeight")
     breadcrumbs = lab.output.locator(".gx-breadcrumbs button").all_inner_texts()
     assert breadcrumbs == ["overview", *walk.clicks[:-1]]
-    lab.output.locator(".gx-panel h3:has-text('It came by')").wait_for()  # the paths come later
+    # A large graph computes its chain rule once that is scrolled to.
+    lab.output.locator(".gx-panel h3:has-text('Chain rule')").evaluate("x => x.scrollIntoView()")
+    lab.output.locator(".gx-panel h3:has-text('It came by')").wait_for()
     if name == "scalar MLP":
         shown, truth = lab.output.locator(".gx-numbers .gx-nabla"), "weight.grad"
     else:
