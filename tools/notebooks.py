@@ -36,6 +36,8 @@ def execute(notebook: NotebookNode) -> None:
         record_timing=False,
         coalesce_streams=True,
     )
+    # Otherwise the client plays a slider's front end, and messages the kernel while a cell runs.
+    client.widget_registry = {}
     with tempfile.TemporaryDirectory() as folder:
         if os.name == "posix":  # sockets in a private folder, where TCP ports could collide
             manager.transport, manager.ip = "ipc", os.path.join(folder, "kernel")
