@@ -86,6 +86,9 @@ class Hookable:
         The tuples have a gradient or None for each positional argument and each output. A result
         other than None replaces `grad_input`.
 
+        The hook is skipped in a sweep that starts inside the module, from a tensor that a forward
+        hook kept.
+
         Args:
             hook: the function to call.
             prepend: whether it runs before the hooks that are there.

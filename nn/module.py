@@ -36,6 +36,13 @@ class Module(Hookable):
     Nothing is registered: parameters and inner modules are found among the attributes, also
     inside lists, tuples and dicts.
 
+    `super().__init__()` is allowed and not needed. A parameter that two layers share is listed, and
+    so stepped, once.
+
+    In the library's layers, a setting such as `negative_slope` or `margin` may be a tracked tensor,
+    and gets its gradient. A setting that has no gradient, such as dropout's `p`, refuses one.
+    `inplace=True` writes the result into the input Tensor, and saves no memory.
+
     >>> class Scale(Module):
     ...     def __init__(self):
     ...         self.factor = Parameter([2.0])
@@ -388,6 +395,9 @@ class Module(Hookable):
 
         If anything does not fit, nothing is changed. Without `strict`, names that only one side
         has are skipped and returned.
+
+        Values are rounded to the module's precision. A number that the dtype cannot hold is
+        refused, and so are two different values for a tied parameter.
 
         Args:
             state_dict: tensors or arrays by name, as `state_dict()` gives them.

@@ -71,6 +71,27 @@ def diagnose(
     It runs a few passes over one batch on a copy, so the model, the optimiser and the seed stay as
     they were. Without `y`, the target is X itself.
 
+    These are the kinds of finding, and when each is reported:
+
+    - NaN or infinity: one is in the data, or an op makes one that reaches the loss or a gradient.
+    - no gradient: a weight that is not frozen is unused, or lies behind a cut in the graph or a
+      step such as `round`.
+    - not in the optimiser: a weight has a gradient, and no step will change it.
+    - examples leak: in eval mode, one example's output depends on another's input.
+    - output does not suit the loss: a softmax comes twice, targets are out of the output's range,
+      or shapes broadcast.
+    - no nonlinearity: the whole network is one linear map.
+    - input scale: a column is over 25 in size, all are under 0.003, or one is 300 times the median.
+    - identical units: half of a layer's units are copies of others, and stay so.
+    - dead units: 90% of a layer's units are off for the whole batch.
+    - saturated units: 60% of the inputs of a tanh or a sigmoid are in its flat ends.
+    - exploding gradient: it grows 1,000-fold on its way back, or outputs grow past 10.
+    - vanishing gradient: it shrinks 50,000-fold on its way back, or under SGD 2,000-fold.
+    - first loss far from chance: it is 4 times that of a constant guess, or 50 times in a
+      regression.
+    - rate too high: six steps triple the loss.
+    - rate too low: six steps lower the loss by under 0.06%, and far larger ones work.
+
     Args:
         model: an `nn.Module`, or a module of `glassgrad.torch` or of PyTorch.
         X: the rows, of which a batch is drawn.

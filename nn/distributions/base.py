@@ -65,6 +65,14 @@ class Distribution:
     """A batch of distributions of shape `batch_shape`, each over draws of shape `event_shape`.
 
     A draw has the shape `(*sample_shape, *batch_shape, *event_shape)`.
+
+    Draws follow `autograd.seed`, and are made anew in a compiled step. Probabilities are never
+    clipped, so logarithms and gradients are right in the tails. A value of the wrong shape or
+    outside the support is an error.
+
+    `Multinomial` and `Poisson` have no `entropy`, and `Categorical` has no `mean` or `variance`.
+    The discrete distributions have no `rsample`. `Gamma`, `Beta`, `Dirichlet`, `Poisson` and
+    `Multinomial.log_prob` need SciPy.
     """
 
     has_rsample: bool = False

@@ -27,6 +27,8 @@ __all__ = ["kl_divergence"]
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     """KL(`p` ‖ `q`) in nats, for each distribution of the batch, by its closed formula.
 
+    Both must be of one kind, which may not be `Multinomial`.
+
     >>> kl_divergence(Normal(1.0, 1.0), Normal(0.0, 1.0)).item()
     0.5
     """

@@ -204,6 +204,14 @@ class Classifier(Learner):
 
         On the first call, `classes` must list every label if `y` does not hold them all.
 
+        The penalty is weighed against the rows of this call, so small chunks need a larger `C` or a
+        smaller `alpha`. In a linear model a row's weight multiplies the step, as in scikit-learn's
+        `SGDClassifier`. In a network the sample weights are relative within a call.
+
+        The "adaptive" schedule goes on at the rate that the last `fit` or `partial_fit` reached,
+        and counts stalls across calls. `nn.DivergenceError` is raised once the loss still rises at
+        1000 times both the first loss and that of an untrained model on the same rows.
+
         Returns:
             The estimator itself.
         """

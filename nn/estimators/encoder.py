@@ -42,6 +42,9 @@ class TableEncoder(Estimator):
     k inputs, and ½ in each bit. Each column with gaps at `fit` also gets an input that flags them.
     What looks like a mistake in the table is refused, with the option that settles it.
 
+    `fit` and `transform` say how cells are read, and what is refused. A saved encoder keeps its
+    columns and its options, also where a later release's `fit` would choose others or refuse.
+
     Args:
         encoding: "onehot", or "binary" for ⌈log₂ k⌉ inputs in place of k.
         categorical: the names or positions of columns that hold categories, whatever they look
@@ -101,6 +104,41 @@ class TableEncoder(Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the kind of each column of `X`, and its scale or categories. `y` is not used.
 
+        A column holds numbers, or dates, if most of its different cells do, and any other word in
+        it is then an error. In such a column, NA, N/A, #N/A and null are gaps. A number in
+        `missing_values` matches in any notation. An empty column without a name, which a separator
+        at the end of each line makes, gives no input.
+
+        A date counts as the days since 1970, in UTC if it has a time zone. Names of months are
+        English, and a year of two digits is from 1969 to 2068. A duration or a time of day that is
+        an object, and not text, counts as its seconds.
+
+        `1,234`, `3.750` and `01/02/2024` have two meanings. `decimal` and `date_order` decide, and
+        a cell that does not fit them is an error. Without them the rest of the column decides, and
+        it must not mix notations. After that the other columns of text decide, if they agree.
+        Otherwise it is an error.
+
+        Codes with a leading zero, such as 02139, are categories. The text 7, the text 7.0 and the
+        number 7 are one code. Stray spaces, and an accent that is stored apart from its letter,
+        make no new category.
+
+        A column that counts the rows is a quantity, and gets a `TableWarning` unless it is in
+        `numerical`. The following raise a ValueError that names the column, the cells and the cure:
+
+        - more than 1000 categories, unless `encoding` is "binary";
+        - 20 categories or more, with fewer than two rows for each;
+        - NA among categories, since it may be Namibia;
+        - categories that differ only in an accent, a hyphen, quotes, markup or a final full stop;
+        - a word in one or two rows that differs by a letter, or by added words, from a category
+          with 20 times its rows;
+        - a few numbers or dates among words, or a lone word among codes;
+        - amounts such as `$5.50`, `5%` or `39.1 mm`, and more than 12 different cells such as
+          `39 mm`, `12:30`, `2024-03` or `1. März 2024`;
+        - empty rows in a table with categories, or one row marked Total;
+        - whole lines of a file as the cells of a single column;
+        - whole numbers whose least and greatest look like 20240301, or whose column has a name such
+          as bird_id.
+
         Returns:
             The estimator itself.
         """
@@ -114,7 +152,13 @@ class TableEncoder(Estimator):
     def transform(self, X: Any) -> Array:
         """The inputs for each row of `X`, as float64, or in the container that `set_output` names.
 
-        Named columns are found by name, in any order and letter case.
+        Named columns are found by name, in any order, and whatever their letter case, spaces or
+        underscores. Columns that `fit` did not see are passed over.
+
+        The number 2139 is taken for the known code 02139. A cell with two meanings, which neither
+        an option nor its column settles, is read in the notation that the column had at `fit`,
+        unless every column that shows its notation has changed it since. 3.750 is 3.75 if the
+        column stayed under a tenth of 3750 at `fit`.
         """
         self._require_fitted()
         if is_dask(X):

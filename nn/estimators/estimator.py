@@ -28,7 +28,12 @@ class NotFittedError(ValueError, AttributeError):
 
 
 class ConvergenceWarning(UserWarning):
-    """Training ended before it converged. The model is usable, but could be better."""
+    """Training ended before it converged. The model is usable, but could be better.
+
+    It comes when `max_iter` ends a run, unless `tol` is None, and when badly scaled inputs leave
+    L-BFGS stuck far from a linear model's minimum. A perceptron gives it when it ends with
+    misclassified training rows.
+    """
 
 
 def _also_sklearns(kind: type[Error]) -> type[Error]:

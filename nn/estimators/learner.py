@@ -158,7 +158,26 @@ class Learner(Estimator):
         """Learn from the rows of `X`. After an error, the estimator is as it was before.
 
         Ctrl-C lets the step finish and raises KeyboardInterrupt. The estimator keeps what it has
-        learnt, and can be used.
+        learnt and can be used, and `n_iter_` counts the finished epochs. Before the first step, it
+        stays as it was.
+
+        Float32 data is fitted in float32, and all other data in float64. The weights of the rows
+        are scaled to average 1, so their scale changes only how much the penalty counts, and not
+        the length of a step.
+
+        Besides the attributes that the class lists, `fit` sets `loss_` (the last loss) and `t_`
+        (the number of rows seen). Early stopping adds `validation_scores_` and
+        `best_validation_score_`, and named columns add `feature_names_in_`.
+
+        A SciPy sparse matrix, or a DataFrame with sparse columns, is made dense if it has at most 4
+        million entries, zeros included. A larger one stays sparse and is never compiled. A step on
+        it takes memory in proportion to its stored entries times the units of the first layer, so
+        give a wide network on much data a `batch_size`, and not L-BFGS.
+
+        With `warm_start`, the optimiser keeps its state, and L-BFGS keeps its memory if the loss is
+        still the same function. A `random_state` seeds a private generator, so fits in several
+        threads do not affect each other. A rate, batch size or momentum that is given to L-BFGS has
+        no effect, and gets a warning.
 
         Args:
             X: the rows, of shape (rows, features): an array, a DataFrame or a list of lists.

@@ -174,6 +174,9 @@ class MLPClassifier(Network, Classifier):
     "onehot" it always has k, and with "binary" ⌈log₂ k⌉ sigmoid outputs that spell the class.
     Where y has a column of 0 and 1 for each of several labels, each has a sigmoid output.
 
+    Each step lowers Σ loss + alpha · penalty, with the sum over one batch. Unlike in scikit-learn,
+    a named schedule also applies to Adam and `early_stopping` to L-BFGS, and a warning says so.
+
     Args:
         hidden_layer_sizes: the number of units in each hidden layer.
         activation: what follows each hidden layer: a name such as "relu" or "tanh", or a function.
@@ -287,6 +290,9 @@ class MLPClassifier(Network, Classifier):
 @register
 class MLPRegressor(Network):
     """A multilayer perceptron that predicts one number or several, by the loss ½ |y - t|².
+
+    Each step lowers Σ loss + alpha · penalty, with the sum over one batch. Unlike in scikit-learn,
+    a named schedule also applies to Adam and `early_stopping` to L-BFGS, and a warning says so.
 
     Args:
         hidden_layer_sizes: the number of units in each hidden layer.
@@ -407,6 +413,8 @@ class MLPRegressor(Network):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
         """One more epoch, on the rows `X` with the targets `y` and the factors `sample_weight`.
+
+        Weights, the schedule and divergence are treated as in `MLPClassifier.partial_fit`.
 
         Returns:
             The estimator itself.

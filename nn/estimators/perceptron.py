@@ -84,6 +84,11 @@ class Perceptron(LinearClassifier):
       Labels of -1 and 1 are used as they are; all others count as 0 and 1.
     - "batch": w += rate · Σ t · x over all rows with t · z ≤ 0, until a step is below `tol`.
 
+    A score that only rounding keeps from 0 counts as 0 (|z| ≤ 8 ε |w| · |x|), so results agree with
+    a calculation by hand. With a penalty, each step lowers Σ loss + alpha · penalty over its own
+    rows. `keep_best` looks after every update, or 100 times an epoch if there are more rows than
+    that. `n_iter_no_change="auto"` waits for 5 epochs, or for as many as make 500 rows.
+
     Args:
         rule: "margin", "error" or "batch".
         sign_zero: sign(0), 1 or -1, in the error rule and in `predict`.

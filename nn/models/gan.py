@@ -27,6 +27,9 @@ LOSSES = ("discriminator_loss", "generator_loss")
 class GAN(Module):
     """A generator that turns noise into rows, and a discriminator that tells them from real ones.
 
+    The discriminator has no final sigmoid. Real use takes hundreds of epochs. If the samples cover
+    the modes of the data unevenly, let the rate fall with a `scheduler`.
+
     Args:
         generator: a module, or the sizes of an MLP.
         discriminator: a module or sizes, with one raw score a row, high for real. None mirrors the

@@ -215,7 +215,7 @@ class GPT(Module):
     def from_pretrained(cls, path: str | os.PathLike[str], *, dropout: float = 0.0) -> GPT:
         """A GPT-2 of any size, distilgpt2 included, from Hugging Face's files on this computer.
 
-        The model is in eval mode. Nothing is downloaded.
+        The model is in eval mode. Nothing is downloaded. The weights may be stored in bfloat16.
 
         Args:
             path: the folder with config.json and model.safetensors, or the file of weights in it.

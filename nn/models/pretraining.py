@@ -40,6 +40,9 @@ def pretrain(
     makes a denoising one, and the output layer is left as it is. With `y`, each learns to lower
     `loss` under an output layer of its own; the last does so under the model's.
 
+    A layer's outputs for all of X are held in memory. `scheduler` is the one option of `nn.fit`
+    that is not taken.
+
     Args:
         model: the network, which is changed in place.
         X: the rows to learn from.
@@ -108,6 +111,8 @@ def fine_tune(
     **options: Any,
 ) -> History:
     """Train with some layers held fixed, running statistics included, for this call only.
+
+    `scheduler` is the one option of `nn.fit` that is not taken.
 
     Args:
         model: the network, which is changed in place.

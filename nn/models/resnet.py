@@ -131,6 +131,9 @@ class ResNet(Module):
 def resnet18(num_classes: int = 1000, *, in_channels: int = 3) -> ResNet:
     """The 18-layer network, untrained. It loads torchvision's and timm's weights for it.
 
+    Weights that were trained on ImageNet expect RGB images of shape (batch, 3, 224, 224) from 0 to
+    1, less the means (0.485, 0.456, 0.406) and divided by (0.229, 0.224, 0.225).
+
     Args:
         num_classes: the number of scores for each image.
         in_channels: the channels of an image: 3 for colour, 1 for grey.

@@ -32,6 +32,8 @@ def clip_grad_norm_(
 ) -> Tensor:
     """Scale the gradients, taken as one vector, down to `max_norm`. Returns the norm they had.
 
+    An iterator of parameters that is used up is refused, here and in `clip_grad_value_`.
+
     Args:
         parameters: a tensor or several, whose `.grad` is replaced.
         max_norm: the largest norm that is left alone.

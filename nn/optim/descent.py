@@ -198,6 +198,9 @@ class Adadelta(Optimizer):
 class RMSprop(Optimizer):
     """Descent in which each gradient is divided by its running root mean square.
 
+    With `centered`, a variance that rounding has made negative counts as zero, where PyTorch gives
+    NaN.
+
     Args:
         params: the tensors to train, such as `model.parameters()`, or groups of them with settings
             of their own, such as `{"params": ..., "lr": 0.1}`.

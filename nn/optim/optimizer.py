@@ -75,6 +75,13 @@ def _plain(setting: Any) -> Any:
 class Optimizer:
     """The base of the optimisers.
 
+    It also takes `named_parameters()`, and drops the names. The step of a float16 weight is
+    computed in float32, which is also the dtype of its averages, since float16 would give NaN. A
+    step too small for float16 is still lost.
+
+    New values are stored only once all are computed, so Ctrl-C leaves no half step. Every 128
+    steps, subnormal averages are set to zero, since they are slow to compute with.
+
     Args:
         params: the tensors to train, such as `model.parameters()`, or groups of them with settings
             of their own, such as `{"params": ..., "lr": 0.1}`.

@@ -30,6 +30,13 @@ def save(
 ) -> None:
     """Write a safetensors file. If that fails, a file that was at `path` stays whole.
 
+    A full disk raises an OSError, and a write-protected file a PermissionError. A process that is
+    killed during a save may leave a `.glassgrad-*.tmp` beside the file, which can be deleted.
+
+    A checkpoint holds the generators of NumPy, of `random` and of `glassgrad.torch` that a loader's
+    samplers and data set have as attributes. `extra` may go in a file of any kind, and may hold a
+    fitted `TableEncoder`.
+
     Args:
         model: a module, whose weights are saved, a dict of tensors, or a fitted estimator.
         path: the file to write.
@@ -96,7 +103,18 @@ def load(
 ) -> object:
     """Return the estimator or the dict of tensors in a file, or put its weights into a module.
 
-    If the file is damaged, or anything does not fit, nothing is changed.
+    If the file is damaged, or anything does not fit, nothing is changed. A ValueError says that:
+
+    - the file is cut short, has a changed bit, or is no safetensors file (a pickle, for instance);
+    - it has a newer format, or an estimator that this release lacks;
+    - it holds float8 or complex numbers;
+    - names or shapes do not fit the module, or its dtype cannot hold a number;
+    - an optimiser or a scheduler is of another class, their number differs, or an optimiser has
+      other parameters or another order.
+
+    The values take the module's dtype. In another library's file, bfloat16 gives the same numbers
+    as float32, and the file is then read into memory whole. A tied weight that is stored under only
+    one name, as safetensors' `save_model` does, loads into a module that ties the same weights.
 
     Args:
         path: a file from `save`, or another library's safetensors file.

@@ -17,6 +17,13 @@ class History(dict[str, list[float]]):
 
     `history["loss"]` and `history.loss` are the same list.
 
+    "loss" is the mean over the epoch's batches as they were trained on, with the penalty. The
+    others are measured after the epoch, in eval mode. "accuracy" leaves out the labels that are the
+    loss's `ignore_index`, and counts each output where a row has several labels.
+
+    A batch in which no label counts, because each is the `ignore_index` or has a class weight of 0,
+    has a gradient of zero and is left out of the means.
+
     Attributes:
         stopped: why the run ended: "epochs", "patience", "callback", "converged" or "interrupted".
         best_epoch: with `patience`, the epoch whose weights were kept, counted from 1 over all the

@@ -20,7 +20,12 @@ SAMPLE_ROWS, SAMPLE_BATCHES = 256, 4
 
 
 class StalledWarning(UserWarning):
-    """A run has ended with a loss that has hardly fallen, and a model no better than chance."""
+    """A run has ended with a loss that has hardly fallen, and a model no better than chance.
+
+    `nn.fit` gives it after at least 5 epochs and 50 steps, if the loss is flat within 10% of the
+    first epoch's and the model does as well on shuffled targets. `nn.diagnose` looks for the cause,
+    and `advice=False` turns the warning off.
+    """
 
 
 def advise(history: History, plan: Plan) -> None:

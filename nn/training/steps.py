@@ -190,6 +190,9 @@ def eager_or_compiled(
     On "auto", the `model` and the other `parts` of the step must be the library's own. The work is
     judged by the graph of `forward(*batch)`, with `repeats` steps on each batch. A run that is
     `open_ended` may stop long before its plan.
+
+    A shorter last batch is judged by itself. Of an iterable, only batches shaped like the first are
+    compiled on "auto", and only if it has a length.
     """
     require_auto("compile", choice)
     if choice != "auto" and choice and batches.is_remote:

@@ -23,6 +23,10 @@ class EarlyStopping:
     `nn.fit` takes one as its `patience`, and goes on with it from call to call, for one model. In
     a loop of your own, call `step` after each epoch and `restore` at the end.
 
+    It holds the count and the best and the last weights, so two calls of `fit` equal one unbroken
+    run, and a checkpoint can hold it. Once its patience is spent, `fit` makes no more epochs with
+    it. `fit` refuses it for a model whose parameters are neither its last nor its best.
+
     Args:
         patience: how many epochs in a row may fail to improve on the lowest loss. None is any
             number.

@@ -23,7 +23,17 @@ SATURATED = 1e4  # scores this large leave a sigmoid or a softmax without any sl
 
 
 class DivergenceError(ValueError):
-    """The loss or the weights blew up in training."""
+    """The loss or the weights blew up in training.
+
+    It is raised when the loss turns NaN or grows to `max_loss_growth` times the first one, or when
+    a weight or a running statistic turns infinite. The message names the epoch and the likely
+    cause: an entry of the data whose square overflows, float16, a loss that was not finite from the
+    start, or else the learning rate. The weights are put back to those before the run, or with
+    `patience` to the best ones.
+
+    An estimator also raises it when saturated outputs leave the loss no better than at the start.
+    No rate is too large for a perceptron.
+    """
 
 
 def has_blown_up(loss: float, first: float, growth: float = MOST_GROWTH) -> bool:

@@ -30,6 +30,15 @@ def for_each_group(name: str, given: Any, groups: int) -> list[Any]:
 class LRScheduler:
     """The base of the schedules. A subclass defines `get_lr()`, from `last_epoch` and `base_lrs`.
 
+    Schedules that run at once on one optimiser multiply. Some compute their rate from the first
+    rate, and would erase what another has done: `LambdaLR`, `OneCycleLR`,
+    `CosineAnnealingWarmRestarts`, `SequentialLR` at a milestone, and a schedule whose rate rises
+    from zero or from `eta_min`. That is an error, in a `ChainedScheduler` or side by side. Write
+    the product as one `LambdaLR`.
+
+    A schedule's `state_dict()` includes its rates, so it may be made and loaded before or after its
+    optimiser is loaded.
+
     Args:
         optimizer: the one whose learning rate is set, now and at each `step()`.
         last_epoch: only -1, as PyTorch's subclasses pass it on. To resume, call `load_state_dict`.

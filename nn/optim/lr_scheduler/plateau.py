@@ -14,6 +14,9 @@ __all__ = ["ReduceLROnPlateau"]
 class ReduceLROnPlateau(LRScheduler):
     """Lower the `optimizer`'s rate when a metric stops improving. Call `step(metric)`.
 
+    A relative `threshold` is a share of the best value's size. So a flat negative loss is a plateau
+    too, which in PyTorch it is not.
+
     Args:
         optimizer: the one whose learning rate is set, now and at each `step()`.
         mode: "min" if lower is better, or "max".
