@@ -41,7 +41,7 @@ else:
     __getattr__, __dir__ = exports.lazy_names(
         globals(), ["jit", "viz", "check"], modules=["fft", "linalg", "scipy", "special"]
     )
-    __getattr__ = pytorch_names.with_upgrade_step(__getattr__)
+    __getattr__ = migrations.with_pickled_names(pytorch_names.with_upgrade_step(__getattr__))
 
 
 migrations.forward_old_modules(migrations.MOVED_MODULES)

@@ -60,7 +60,7 @@ CELLS = {
 def shown(pytestconfig):
     cells = {"start": START, **{name: cell for name, (cell, _) in CELLS.items()}}
     done = subprocess.run(
-        [sys.executable, "-c", SHELL],
+        [sys.executable, "-X", "utf8", "-c", SHELL],  # as a kernel's output is
         input=json.dumps(cells),
         cwd=pytestconfig.rootpath,
         capture_output=True,

@@ -3,20 +3,17 @@
 from collections.abc import Callable
 
 _NAMES = """
-BoolTensor DoubleTensor FloatTensor Function Generator IntTensor LongTensor Size Variable
-accelerator acos addcdiv addcmul addmm allclose amax amin argwhere as_tensor asin atan atan2 atanh
-autograd backends baddbmm bernoulli bincount bmm bool bucketize byte cat cdist chunk clamp clamp_max
-clamp_min clone column_stack concat count_nonzero cross cuda det device diag_embed dist
-distributions div double dtype e empty empty_like enable_grad eq equal finfo flatten fliplr flipud
-float float16 float32 float64 floor_divide fmod from_numpy func gather ge get_default_dtype gt half
-iinfo index_add index_select inf inference_mode inner int int16 int32 int64 int8 inverse
-is_grad_enabled is_tensor isclose isin kron le lerp lgamma load logical_and logical_not logical_or
-logical_xor logit logspace long lt manual_seed masked_fill masked_select median meshgrid mm movedim
-mul multinomial mv nan nan_to_num nanmean nansum narrow ne neg nn nonzero normal numel optim permute
-pi pow quantile random remainder repeat_interleave rsqrt save scatter scatter_add searchsorted
-select set_default_dtype set_float32_matmul_precision set_grad_enabled set_printoptions short
-std_mean sub t take_along_dim tensor tensor_split testing topk trunc uint8 unbind unflatten unique
-unsqueeze utils var_mean
+Function Generator Size Variable accelerator acos addcdiv addcmul addmm allclose amax amin as_tensor
+asin atan atan2 atanh autograd backends baddbmm bincount bool bucketize byte cat cdist chunk clamp
+clamp_max clamp_min clone concat count_nonzero cross cuda det device diag_embed dist distributions
+div double dtype e empty empty_like enable_grad eq equal finfo flatten float float16 float32 float64
+floor_divide from_numpy func gather ge get_default_dtype gt half iinfo index_add index_select inf
+inference_mode int int16 int32 int64 int8 inverse is_grad_enabled is_tensor isclose le lerp lgamma
+load logical_not logit logspace long lt manual_seed masked_fill masked_select median meshgrid
+movedim mul nan nan_to_num narrow ne neg nn nonzero numel optim permute pi pow random remainder
+repeat_interleave rsqrt save scatter scatter_add searchsorted select set_default_dtype
+set_float32_matmul_precision set_grad_enabled set_printoptions short std_mean sub t take_along_dim
+tensor tensor_split testing topk trunc uint8 unbind unflatten unique unsqueeze utils var_mean
 """
 
 

@@ -107,10 +107,8 @@ def public_names():
     """The functions and classes themselves, which a model may hold as attributes."""
     things = []
     for x in (getattr(package, name) for package in (autograd, nn) for name in package.__all__):
-        # Release 0.2 wrote some of PyTorch's functions as `autograd.name`, which now raises.
-        is_refused = getattr(x, "__module__", "") == "autograd" and x.__name__ in LEFT_AUTOGRAD
         with contextlib.suppress(Exception):  # not all could be pickled
-            things += [pickle.loads(pickle.dumps(x))] * (callable(x) and not is_refused)
+            things += [pickle.loads(pickle.dumps(x))] * callable(x)
     return things
 
 
@@ -120,12 +118,25 @@ def stored_argument():
     return kept
 
 
-LEFT_AUTOGRAD = """BoolTensor DoubleTensor FloatTensor IntTensor LongTensor argwhere bernoulli bmm
-    column_stack fliplr flipud fmod inner isin kron logical_and logical_or logical_xor mm
-    multinomial mv nanmean nansum normal quantile""".split()  # noqa: SIM905
+def unbound_methods():
+    found = {}
+    names = [name for name in dir(autograd.Tensor) if not name.startswith("_")]
+    for name in (name for name in names if name != "seen"):  # which was internal
+        with contextlib.suppress(Exception):
+            found[name] = pickle.loads(pickle.dumps(getattr(autograd.Tensor, name)))
+    return found
+
+
+def through_methods(found):
+    x = autograd.Tensor(X)
+    product = found["matmul"](found["reshape"](x, 4, 12), found["copy"](x))
+    return numbers(found["numpy"](product), found["take"](x, [2, 5]), len(found))
+
+
 optim = nn.optim
 THINGS = {
     "public-names": (public_names, lambda things: [all(map(callable, things)), len(things)]),
+    "methods": (unbound_methods, through_methods),
     "stored-argument": (stored_argument, lambda kept: numbers(kept["rate"] * 2)),
     "Perceptron": estimator("Perceptron", trace=True),
     "LogisticRegression": estimator("LogisticRegression"),
@@ -224,6 +235,9 @@ def densities(name, value, *arguments):
 
 SINGLE, P = X.astype(np.float32), np.array([0.2, 0.3, 0.5])
 UNTIDY = {"day": ["11.11.2007", "16.11.2007", "NA"], "mass": ["3,7", "5,1", "4,0"], "a": [*"xyX"]}
+PYTORCH_FUNCTIONS = """mm FloatTensor BoolTensor DoubleTensor IntTensor LongTensor argwhere bmm
+    bernoulli column_stack fliplr flipud fmod inner isin kron logical_and logical_or logical_xor
+    multinomial mv nanmean nansum normal quantile"""
 LATER_THINGS = {  # which the first release did not have
     "activations": layers(
         SINGLE,
@@ -300,6 +314,10 @@ LATER_THINGS = {  # which the first release did not have
         lambda tensors: numbers(*(t.__iadd__(1) for t in tensors)),
     ),
     "state_dict": (lambda: nn.Linear(4, 3).state_dict(), lambda state: numbers(*state.values())),
+    "pytorch-functions": (
+        lambda: [getattr(autograd, name) for name in PYTORCH_FUNCTIONS.split()],
+        lambda found: numbers(found[0](found[1](X), found[1](X.T)), len(found)),
+    ),
     "ops": (lambda: [autograd.tanh, autograd.relu], lambda ops: numbers(*(op(X) for op in ops))),
 }  # fmt: skip
 FIRST_THINGS, THINGS = THINGS, THINGS | LATER_THINGS
