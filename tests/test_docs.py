@@ -1,31 +1,43 @@
-"""The examples in the README and the manual run, and their links lead somewhere."""
+"""The examples in the README and the manual print what they show, and the links lead somewhere."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from tools.examples import line, programs, refresh, stale
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+HEAVY = re.compile(r"^(from|import) (torch|jax|dask|distributed)\b", re.M)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [pytest.param(page, marks=[pytest.mark.full] * (page.name == "dask.md")) for page in PAGES],
-    ids=lambda page: page.name,
-)
-@pytest.mark.sampled(12)
-def test_examples_run(page, tmp_path):
-    """A page's `python` blocks are one program. Blocks marked `py` need more than is here."""
-    blocks = re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
-    script = tmp_path / "page.py"
-    script.write_text("\n".join([f"import sys; sys.path[0] = {str(ROOT)!r}", *blocks]), "utf-8")
-    command = [sys.executable, "-X", "utf8", "-W", "error::UserWarning", script]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stderr
+def examples():
+    for page in PAGES:
+        for program in programs(page.read_text("utf-8")):
+            is_heavy = any(HEAVY.search(block["code"]) for block in program)
+            marks = [pytest.mark.full] * is_heavy
+            yield pytest.param(program, marks=marks, id=f"{page.name}:{line(program[0])}")
+
+
+@pytest.mark.parametrize("program", list(examples()))
+@pytest.mark.sampled(24)
+def test_an_example_prints_what_its_page_shows(program, tmp_path):
+    for block, printed in stale(program, tmp_path):
+        assert printed == block["output"], "`python tools/examples.py PAGE` refreshes the outputs"
+
+
+def test_refreshing_replaces_only_the_stale_outputs(tmp_path):
+    template = (
+        "```python\nx = 1\nprint('a', x, 'b', sep='\\n')\n```\n\n```text\na\n...\nb\n```\n\n"
+        "This continues it.\n\n```python\nprint(x + 1)\n```\n\n```text\n{}```\n\n"
+        "```python\nprint('x' in globals())\n```\n\n```text\n{}```\n"
+    )
+    page = tmp_path / "page.md"
+    page.write_text(template.format("3\n", ""), "utf-8")
+    refresh(page)
+    assert page.read_text("utf-8") == template.format("2\n", "False\n")
 
 
 @each_page
