@@ -1,11 +1,10 @@
-"""Regenerate docs/pictures/ by running the code of docs/drawing.md and docs/explore.md.
+"""Make the pictures of the manual from its examples: python tools/pictures.py [PAGE...]
 
-The films of the widgets need playwright, and chromium on PATH.
+A page that shows pictures/NAME.png has an example that writes NAME.png. The films of the widgets
+need playwright, and chromium on PATH.
 """
 
-import contextlib
 import io
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -17,9 +16,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.explore import box
 from benchmarks.lab import ROOT, chromium
+from tools.examples import programs, run
 
 Frame = tuple[Image.Image, int]  # and for how many milliseconds it stands
 DOCS = ROOT / "docs"
+PICTURES = DOCS / "pictures"
 RENAMED = {"graph.png": "readme.png"}
 TOUR = ["Block × 6", "h.3", "attn", "c_attn", "weight"]
 POINTER = """(box) => {
@@ -29,15 +30,6 @@ POINTER = """(box) => {
     ring.style = `position: fixed; left: ${right - 34}px; top: ${top + height / 2 - 15}px;
         width: 24px; height: 24px; border: 3px solid #dc2626; border-radius: 50%`;
 }"""
-
-
-def run_examples(name: str, folder: Path) -> None:
-    """Run the page's blocks in order; they write their files into `folder`."""
-    page = (DOCS / name).read_text(encoding="utf-8")
-    namespace: dict[str, object] = {}
-    with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
-        for block in re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
-            exec(block, namespace)
 
 
 def with_palette(image: Image.Image) -> Image.Image:
@@ -88,22 +80,30 @@ def save_film(frames: list[Frame], path: Path) -> None:
     first.save(path, save_all=True, append_images=rest, duration=[*pauses[:-1], 4000], loop=0)
 
 
-def main() -> None:
-    target = DOCS / "pictures"
-    target.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        run_examples("drawing.md", folder)
-        run_examples("explore.md", folder)
-        for path in folder.glob("*.png"):
+def make_pictures(page: Path, folder: Path) -> None:
+    text = page.read_text("utf-8")
+    if "(pictures/" not in text:
+        return
+    for program in programs(text):
+        run(program, folder)
+    for path in folder.glob("*.png"):
+        name = RENAMED.get(path.name, path.name)
+        if f"(pictures/{name})" in text:
             with Image.open(path) as image:
-                with_palette(image).save(target / RENAMED.get(path.name, path.name), optimize=True)
-        with chromium() as browser:
-            save_film(list(steps(browser, folder / "steps.html")), target / "steps.gif")
-            save_film(list(tour(browser, folder / "gpt.html")), target / "explore.gif")
-    for path in sorted(target.iterdir()):
+                with_palette(image).save(PICTURES / name, optimize=True)
+    for source, film, name in [("steps.html", steps, "steps"), ("gpt.html", tour, "explore")]:
+        if (folder / source).exists():
+            with chromium() as browser:
+                save_film(list(film(browser, folder / source)), PICTURES / f"{name}.gif")
+
+
+def main(pages: list[Path]) -> None:
+    for page in pages or sorted(DOCS.glob("*.md")):
+        with tempfile.TemporaryDirectory() as folder:
+            make_pictures(page, Path(folder))
+    for path in sorted(PICTURES.iterdir()):
         print(f"{path.name}: {path.stat().st_size / 1000:.0f} kB")
 
 
 if __name__ == "__main__":
-    main()
+    main([Path(name) for name in sys.argv[1:]])
