@@ -162,6 +162,15 @@ class device(str):
         number = str(self).partition(":")[2]
         return builtins.int(number) if number else None
 
+    def __eq__(self, other: object) -> builtins.bool:
+        """As in PyTorch, a device is not equal to its name."""
+        return isinstance(other, device) and str(self) == str(other)
+
+    def __ne__(self, other: object) -> builtins.bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
     def __enter__(self) -> Self:
         require_cpu(self)
         return self

@@ -186,7 +186,8 @@ def atleast_3d(input: Tensor) -> Tensor:
 
 def clone(input: Tensor, *, memory_format: _dtypes.memory_format | None = None) -> Tensor:
     """A copy of `input`, through which the gradient flows."""
-    return input.copy()
+    keeps_layout = memory_format in (None, _dtypes.preserve_format)
+    return cast("Tensor", copy_if_node(input, "K" if keeps_layout else "C"))
 
 
 def tile(input: Tensor, *counts: Axes, dims: Sequence[int] | None = None) -> Tensor:

@@ -57,7 +57,7 @@ class GradScaler:
         growth_interval: int = 2000,
         enabled: bool = True,
     ) -> None:
-        if enabled and device == "cpu":
+        if enabled and str(device) == "cpu":
             refuse("GradScaler on the CPU, unless enabled=False,", "loss scaling")
 
     def scale(self, outputs: T) -> T:

@@ -112,6 +112,7 @@ def smooth_l1_loss(
     return F.smooth_l1_loss(*_broadcast(input, target), reduction=reduction, beta=beta)
 
 
+@folded
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -123,16 +124,15 @@ def binary_cross_entropy(
     """-t log y - (1 - t) log(1 - y), for probabilities y."""
     _require_same_shape(input, target)
     reduction = reduction_of(size_average, reduce, reduction)
-    return F.binary_cross_entropy(_saturating(input), target, weight, reduction=reduction)
-
-
-@folded
-def _saturating(y: Tensor) -> Tensor:
-    """`y`, with its gradient scaled as if the loss's slope divided by max(y (1 - y), 1e-12)."""
-    if y.dtype.itemsize < 4:  # float16 has no such small numbers
-        return y
-    value = Tensor.detach(y)
-    return value + (y - value) * (value * (1 - value) * 1e12).clip(0, 1)
+    if input.dtype.itemsize < 4:  # float16 cannot hold the numbers below
+        return F.binary_cross_entropy(input, target, weight, reduction=reduction)
+    # Where y (1 - y) is under 1e-12, PyTorch divides the slope by 1e-12 in its place. There the
+    # loss is a constant, plus a straight line that is 0 at y.
+    y, t = Tensor.detach(input), Tensor.detach(target)
+    is_saturated = y * (1 - y) < 1e-12
+    losses = F.binary_cross_entropy(where(is_saturated, y, input), target, reduction="none")
+    losses = losses + where(is_saturated, input - y, 0) * ((y - t) * 1e12).astype(losses.dtype)
+    return reduced(losses if weight is None else losses * weight, reduction)
 
 
 @folded
