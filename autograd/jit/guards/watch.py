@@ -57,7 +57,7 @@ class Watch(State):
         self.may_dispatch = False  # which code runs may depend on the type of an object
         self.identities: set[object] = set()  # see `Uses`
         self.takes_ids = False  # the user's own code calls `id`
-        self._words: set[str] = set()
+        self.words: set[str] = set()  # the names and strings in the user's code
         self._inner_code: set[int] = set()
         self._opened: set[int] = set()
         self._done: set[tuple[int, frozenset[Use], str | None]] = set()
@@ -95,11 +95,11 @@ class Watch(State):
 
         Neither they nor the order of the keys matter in a dict that only this library looks into.
         """
-        unread = {name for name, routes in self.routes.items() if self._words.isdisjoint(routes)}
+        unread = {name for name, routes in self.routes.items() if self.words.isdisjoint(routes)}
         inner = {name for name in unread if None not in self.routes[name]}
         free: set[str | None] = {f"[*{name}]" for name in inner}
         for holder, key in settings:
-            if self.names.of(holder) in inner and key not in self._words:
+            if self.names.of(holder) in inner and key not in self.words:
                 free.add(self.entries.get((self.names.of(holder), key)))
         return [guard for place, guard in self.guards.items() if place not in free]
 
@@ -123,7 +123,7 @@ class Watch(State):
         if not str(space.get("__name__")).startswith(_ENGINE):
             self.deferred.entering(code, origin is Origin.LIBRARY or package_of(frame) in _KNOWN)
         if origin is Origin.USER:
-            self._words |= uses_in(code).words
+            self.words |= uses_in(code).words
         self.may_dispatch |= code.co_qualname.startswith("singledispatch")
         for action in self.waiting.pop(id(code), ()):
             action()
@@ -151,7 +151,7 @@ class Watch(State):
                 self.pin(f"{self.names.of(space)}[{word!r}]", value, word)
         # A function such as get_last_lr() hands an optimiser's setting to the user's code.
         if frame.f_back and not is_library(frame.f_back) and "setting" not in code.co_names:
-            self._words.update(bytecode.texts_in(code))
+            self.words.update(bytecode.texts_in(code))
 
     def _enter_users(self, frame: FrameType) -> None:
         code, space, uses = frame.f_code, frame.f_globals, uses_in(frame.f_code)
@@ -256,7 +256,7 @@ class Watch(State):
                     self._attribute(label, x, word, rest, via)
         else:
             self.whole(label, x, via)
-            for word in {use[0] for use in uses if use} | (self._words & {"label"}):
+            for word in {use[0] for use in uses if use} | (self.words & {"label"}):
                 self._field(f"{label}.{word}", x, word)
 
     def _entry(self, label: str, x: Any, key: str, uses: set[Use], via: str | None) -> None:

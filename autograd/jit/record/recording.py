@@ -22,9 +22,11 @@ from autograd.jit.record.cells import UNTOUCHED, Cell, Result
 from autograd.jit.record.compare import are_close
 from autograd.jit.record.journal import Journal
 from autograd.jit.record.step import StepRecorder, has_base
+from autograd.memory.layout import Layout
 from autograd.memory.ownership import _ALONE as ALONE
 from autograd.memory.ownership import is_held_by_user
 from autograd.modes import local, switch
+from autograd.ops.shape import reshape_p
 from autograd.support import trees
 
 ANOTHER_ANSWER = Refusal(Reason.TRACER_DIFFERS, ("gives another answer",))
@@ -101,6 +103,7 @@ class TensorRecording(Recording):
             *call.watch.lasting([(x.holder, x.key) for x in recorder.settings.values()]),
             *self._setting_guards(recorder),
             *self._argument_guards(call),
+            *self._memory_order_guards(call),
             *self._tensor_guards(call),
         ]
         self.array_guards = self._array_guards()
@@ -182,11 +185,30 @@ class TensorRecording(Recording):
                 Guard(same_layout, f"{path} has another shape or dtype"),
                 Guard(f"({path}.op is None) is {tensor.op is None}", f"{path} has another graph"),
             ]
+            if "label" in call.watch.words:
+                same_label = f"{path}.label == {name(tensor.label)}"
+                guards.append(Guard(same_label, f"{path} has another label"))
         # Uses of one tensor under two names cannot be told apart, so they must stay one.
         outer = [cell for cell in self.cells if cell.path is None]
         known = {id(cell.tensor) for cell in outer} | set(call.watch.tensors)
         known |= {id(cell.view.base) for cell in outer if cell.view is not None}
         return guards + self.names.same_aliasing(tensors, known)
+
+    def _memory_order_guards(self, call: Call) -> list[Guard]:
+        """Whether a reshape is a view depends on the order of the arguments' axes in memory."""
+        has_reshape = any(step.op is reshape_p for step in self.program.steps)
+        if not has_reshape and call.watch.words.isdisjoint({"contiguous", "is_contiguous"}):
+            return []
+        tensors = {f"{path}._data": x._data for path, x in call.arguments.tensors.items()}
+        order = self.names.of(_memory_order)
+        return [
+            Guard(
+                f"{place}.strides == {x.strides} or {order}({place}) == {_memory_order(x)}",
+                f"{place.removesuffix('._data')} has another order in memory",
+            )
+            for place, x in (call.arguments.arrays | tensors).items()
+            if x.ndim > 1
+        ]
 
     def _tensor_guards(self, call: Call) -> list[Guard]:
         name, watched = self.names.of, call.watch.tensors
@@ -251,6 +273,10 @@ def _outcome(result: Any, tensors: list[Tensor], bases: list[Tensor]) -> list[li
         [array for tracked, array in data if not tracked],
         [array for tracked, array in data if tracked],
     ]
+
+
+def _memory_order(array: Any) -> list[int]:
+    return [axis for axis in Layout(array).axes if array.shape[axis] > 1]
 
 
 def _without_graph(x: object) -> object:

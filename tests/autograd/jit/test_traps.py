@@ -939,3 +939,26 @@ def test_a_grad_that_is_updated_in_place_is_seen_by_whoever_keeps_it(agree):
         return results, halve(), kept
 
     agree(story)
+
+
+@pytest.mark.parametrize("orders", ["CCCCFFFFC", "FFFFCCCCF"])
+@pytest.mark.parametrize("kind", [Tensor, np.asarray])
+def test_a_reshape_is_a_view_in_one_memory_order_only(agree, kind, orders):
+    def step(x):
+        y = x * 1
+        y.reshape(-1)[0] = 7
+        return y
+
+    def story(wrap):
+        wrapped = wrap(step)
+        return [wrapped(kind(np.array(X, order=order))) for order in orders]
+
+    agree(story)
+
+
+def test_a_branch_on_the_label_of_an_argument(agree):
+    def story(wrap):
+        step = wrap(lambda x: x * 2 if x.label == "a" else x * 3)
+        return [step(Tensor(X, label=label)) for label in "aaaabbbba"]
+
+    agree(story)
