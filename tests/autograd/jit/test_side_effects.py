@@ -64,6 +64,7 @@ def test_an_append_runs_on_every_call():
         (functools.partial(print, end=""), "print"),
     ],
 )
+@pytest.mark.usefixtures("capsys")  # on Windows, pytest's own stdout would be named first
 def test_the_warning_names_the_call(action, name):
     step = autograd.compile(lambda x: [action(), x * 2][1], "numpy")
     with pytest.warns(CompileWarning, match=name):
