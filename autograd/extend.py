@@ -1,6 +1,6 @@
 """The few hooks that `nn` needs beyond the public names. They may change in any release."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -177,11 +177,16 @@ def losses(step: Callable[..., Tensor], batches: Iterable[tuple[Any, ...]]) -> I
     return faster(batches) if faster else (step(*batch).item() for batch in batches)
 
 
-def static_step(function: Callable[..., Sequence[Tensor]], sets_up: bool) -> "StaticStep":
+def static_step(
+    function: Callable[..., Sequence[Tensor]],
+    structure: Hashable,
+    tensors: Sequence[Tensor],
+    settings: Sequence[Mapping[str, Any]],
+) -> "StaticStep":
     """A step whose program the process shares. `StaticStep` says what the caller must promise."""
     from autograd.jit.static import StaticStep  # the compiler loads on first use
 
-    return StaticStep(function, sets_up)
+    return StaticStep(function, structure, tensors, settings)
 
 
 def flushing_subnormals() -> switch:

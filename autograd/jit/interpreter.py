@@ -1,14 +1,17 @@
 """Running a program on NumPy: a generated function with one line for each op."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autograd.core.checks import checked_output
+from autograd.core.op import Primitive
 from autograd.jit.guards.names import Names
-from autograd.jit.program import Program, Slot
-from autograd.ops import index
+from autograd.jit.program import Program, Slot, Step
+from autograd.ops import index, products
 
 
 def on_numpy(program: Program) -> Callable[..., list[Any]]:
@@ -48,3 +51,48 @@ def on_numpy(program: Program) -> Callable[..., list[Any]]:
     results = [f"{'' if x in arrays else name(np.asarray)}({variable(x)})" for x in program.results]
     lines.append(f"return [{', '.join(results)}]")
     return names.function(lines, map(variable, program.inputs))
+
+
+def with_fixed_inputs(
+    program: Program, fixed: Sequence[Slot]
+) -> Callable[..., Callable[..., list[Any]]]:
+    """`on_numpy` in two calls. The first takes the `fixed` inputs, and runs all ops that it can.
+
+    It gives a function of the other inputs, which keeps narrow matrices column by column.
+    """
+    known, once, each = {*fixed, *program.constants}, [], []
+    for step in program.steps:
+        if step.op.pure and known.issuperset(step.slots):
+            once.append(step)
+            known.add(step.output)
+        else:
+            each.append(_by_columns(step))
+    used = dict.fromkeys([*(x for step in each for x in step.slots), *program.results])
+    passed, others = [x for x in used if x in known], [x for x in program.inputs if x not in known]
+    first = on_numpy(Program(list(fixed), program.constants, once, passed))
+    second = on_numpy(Program([*passed, *others], {}, each, program.results))
+    orders: list[Any] = ["F" if _is_narrow(x) and x not in fixed else "K" for x in passed]
+
+    def given(*inputs: Any) -> Callable[..., list[Any]]:
+        values = zip(first(*inputs), orders, strict=True)
+        return partial(second, *[np.asarray(x, order=order) for x, order in values])
+
+    return given
+
+
+def _is_narrow(x: Slot) -> bool:
+    """Whether a matrix has short rows, for each of which NumPy's loops have a fixed cost."""
+    return len(x.shape) == 2 and 1 < x.shape[1] <= min(32, x.shape[0] // 4)
+
+
+def _by_columns(step: Step) -> Step:
+    """A product with a narrow result, as the transpose of the product of the transposes."""
+    if step.op in _BY_COLUMNS and _is_narrow(step.output) and len(step.slots[1].shape) == 2:
+        return replace(step, op=_BY_COLUMNS[step.op])
+    return step
+
+
+_BY_COLUMNS = {
+    products.matmul: Primitive("matmul", lambda a, b: (b.T @ a.T).T),
+    products.linear: Primitive("linear", lambda x, weight, bias: (weight @ x.T).T + bias),
+}

@@ -1,50 +1,53 @@
 """A step that needs no guards, so that its program can be shared and run on many batches a call.
 
-`compile` has to find out what Python state a function depends on. The caller of `StaticStep` knows
-that there is none, as an estimator does of the model that it has built. The step is still recorded,
-once for each shape of batch, and the recorded ops are the key under which the process keeps what
-was built of them. So a program serves another step only if that computes the very same thing.
+`compile` has to find out what Python state a function depends on. The caller of `StaticStep` knows,
+as an estimator does of the model that it has built, and describes it as the step's structure. The
+process records and builds a step once for each structure and shape of batch.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from autograd.core.backward import HOOKS
 from autograd.core.tensor import Tensor
 from autograd.jit import native
 from autograd.jit.errors import Reason
-from autograd.jit.interpreter import on_numpy
+from autograd.jit.interpreter import on_numpy, with_fixed_inputs
 from autograd.jit.native.memory import Block, private_copy
-from autograd.jit.program import Program, Slot, Step, frozen, simplified
-from autograd.jit.record.cells import Cell
+from autograd.jit.program import simplified
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.tracers import Number
-from autograd.memory.ownership import held_elsewhere
+from autograd.memory.ownership import held_elsewhere, is_held_by_user
 from autograd.modes import Observer, local, switch
 
 if TYPE_CHECKING:
     from autograd.jit.native.repeat import Repeat
 
 MAX_PROGRAMS = 64  # that the process keeps
-MAX_KEPT_BYTES = 1 << 22  # of one program's inputs and intermediate results
+MAX_KEPT_BYTES = 1 << 23  # of one program's inputs and intermediate results
 
 Array = NDArray[Any]
-Place = tuple[Mapping[str, Any], str, int | None]  # of a setting, or of one number in a tuple
+Settings = Mapping[str, Any]
+Place = tuple[int, str, int | None]  # which settings, the key, and the index if it holds a tuple
 
 
 class _StaticRecorder(Recorder):
-    """The program's inputs are the batch, and the `tensors` and `settings` that the step reads."""
+    """The program's inputs are the batch, the `tensors`, and the settings that the step reads."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, batch: Sequence[Tensor], tensors: Sequence[Tensor], settings: Sequence[Settings]
+    ) -> None:
         super().__init__(Observer(), native=False)
-        self.tensors: dict[Tensor, Slot] = {}
-        self.settings: dict[Slot, Place] = {}
+        self.slots = {x: self.add_input(x) for x in (*batch, *tensors)}
+        self.places: list[Place] = []
+        self._positions = {id(x): i for i, x in enumerate(settings)}
         self._tracers: dict[tuple[int, str], Any] = {}
         self._new_grads: set[Tensor] = set()
 
@@ -52,30 +55,22 @@ class _StaticRecorder(Recorder):
         return True
 
     def reads(self, tensor: Tensor, field: str) -> None:
-        if tensor.serial > self._start:
-            return
-        if field == "grad" and tensor not in self._new_grads:
-            self.refuse(Reason.SHARED_GRAD)
-        elif field == "data" and tensor not in self.tensors:
-            if tensor._view is not None or not tensor._copy_on_write or tensor.serial in HOOKS:
-                self.refuse(Reason.SHARED_MEMORY, "a view, an array or a hook")
-            else:
-                tensor._data = tensor._data.view()  # two tensors may share an array for now
-                self.tensors[tensor] = self.add_input(tensor)
+        known = self._new_grads if field == "grad" else self.slots
+        if tensor.serial < self._start and tensor not in known:
+            self.refuse(Reason.SHARED_MEMORY, "a tensor that the step was not given")
 
     def writes(self, tensor: Tensor, field: str) -> None:
         if field == "grad":
             self._new_grads.add(tensor)
-        else:
-            self.reads(tensor, field)
+        self.reads(tensor, field)
 
-    def setting(self, holder: Mapping[str, Any], key: str) -> Any:
+    def setting(self, holder: Settings, key: str) -> Any:
         def tracer(value: float, index: int | None = None) -> Number:
-            number = Number._leaf(float(value))
-            self.settings[self.add_input(number)] = holder, key, index
+            self.add_input(number := Number._leaf(float(value)))
+            self.places.append((*place, index))
             return number
 
-        if (place := (id(holder), key)) not in self._tracers:
+        if (place := (self._positions[id(holder)], key)) not in self._tracers:
             value = holder[key]
             is_tuple = isinstance(value, tuple)
             made = tuple(map(tracer, value, range(len(value)))) if is_tuple else tracer(value)
@@ -86,17 +81,37 @@ class _StaticRecorder(Recorder):
 class _Shared:
     """A program, and what has been built of it. It holds no tensor and no data of a step.
 
-    Its inputs are a batch's `arrays`, the tensors and the settings. Its results are the new data
-    of the `written` tensors, and then what the step returns.
+    Its results are the new data of the tensors at the positions `written`, and then what the step
+    returns. `entries` counts those of the results of all its ops.
     """
 
-    def __init__(self, program: Program, arrays: int, written: Sequence[Slot]) -> None:
-        self.program, self.arrays, self.written = simplified(program), arrays, written
+    def __init__(
+        self, recorder: _StaticRecorder, tensors: Sequence[Tensor], returned: Sequence[Tensor]
+    ) -> None:
+        program, slots = recorder.program, recorder.slots
+        self.written = [i for i, x in enumerate(tensors) if recorder.slot_of(x) != slots[x]]
+        written = [tensors[i] for i in self.written]
+        program.results = [recorder.slot_of(x) for x in (*written, *returned)]
+        self.program, self.places = simplified(program), recorder.places
+        self.arrays, self._replaced = len(slots) - len(tensors), [slots[x] for x in written]
+        self.entries = sum(prod(step.output.shape) for step in self.program.steps)
+        self._ops = {x.op: (x.op.forward, x.op.rules) for x in program.steps}
         self.idle: list[Repeat] = []  # each has one set of buffers, so threads take one each
+
+    def is_current(self) -> bool:
+        """Whether the ops still have the functions and the rules that the program came from."""
+        return all((op.forward, op.rules) == then for op, then in self._ops.items())
 
     @cached_property
     def on_numpy(self) -> Callable[..., list[Array]]:
         return on_numpy(self.program)
+
+    @cached_property
+    def on_one_batch(self) -> Callable[..., Callable[..., list[Array]]]:
+        inputs = self.program.inputs
+        return with_fixed_inputs(
+            self.program, inputs[: self.arrays] + [x for x in inputs if x.weak]
+        )
 
     def take_native(self) -> Repeat:
         while self.idle:
@@ -106,119 +121,123 @@ class _Shared:
                 break
             if repeat.is_for_this_host():
                 return repeat
-        nobody = Tensor(0.0)
-        cells = [Cell(nobody, None, True, None, x, i) for i, x in enumerate(self.written)]
-        return native.build_repeat(self.program, cells, self.arrays)
+        return native.build_repeat(self.program, self._replaced, self.arrays)
 
 
-_programs: dict[object, _Shared] = {}  # the most recently used come last
+_programs: dict[Hashable, _Shared] = {}  # the most recently used come last
 
 
-def _key(step: Step) -> tuple[object, ...]:
-    """Like `Step.key`, but quicker. The shape of a slot follows from the steps before it."""
-    inputs = [x.number if type(x) is Slot else frozen(x) for x in step.inputs]
-    return step.op, step.output.number, frozen(step.options) if step.options else (), *inputs
+class Replay:
+    """A shared program with the tensors and the settings of one step.
 
+    `on_numpy` and `natively` take batches that lie along the first axis of each array. They step on
+    at least the first, and on as many as are quick to do, and give the results along that axis too.
+    No `.grad` is set, and NumPy's warnings are the caller's to silence.
 
-def _shared(program: Program, arrays: int, written: list[Slot]) -> _Shared:
-    slots = [*program.inputs, *(step.output for step in program.steps)]
-    if sum(x.dtype.itemsize * prod(x.shape) for x in slots) > MAX_KEPT_BYTES:
-        return _Shared(program, arrays, written)
-    key = (
-        (arrays, local.modes.flush_subnormals, *program.inputs),
-        (*written, None, *program.results),
-        *((x, frozen(array)) for x, array in program.constants.items()),
-        *map(_key, program.steps),
-    )
-    _programs[key] = shared = _programs.pop(key, None) or _Shared(program, arrays, written)
-    for oldest in list(_programs)[:-MAX_PROGRAMS]:
-        _programs.pop(oldest, None)
-    return shared
+    Attributes:
+        ops, entries: the size of the program: its ops, and the entries of all their results.
+    """
 
+    def __init__(
+        self, shared: _Shared, tensors: Sequence[Tensor], settings: Sequence[Settings]
+    ) -> None:
+        self.ops, self.entries = len(shared.program.steps), shared.entries
+        self._shared, self._tensors = shared, tensors
+        self._written = [tensors[i] for i in shared.written]
+        self._places = [(settings[n], key, index) for n, key, index in shared.places]
 
-class _Replay:
-    """A shared program with the tensors and the settings of one step."""
+    def _numbers(self) -> list[float]:
+        return [x[key] if i is None else x[key][i] for x, key, i in self._places]
 
-    def __init__(self, recorder: _StaticRecorder, arrays: int, returned: Sequence[Tensor]) -> None:
-        self.tensors, self.settings = list(recorder.tensors), list(recorder.settings.values())
-        self.written = [x for x, slot in recorder.tensors.items() if recorder.slot_of(x) != slot]
-        program = recorder.program
-        program.inputs[arrays:] = [*recorder.tensors.values(), *recorder.settings]
-        program.results = [recorder.slot_of(x) for x in (*self.written, *returned)]
-        self.shared = _shared(program, arrays, [recorder.tensors[x] for x in self.written])
-
-    def _inputs(self) -> list[Any]:
-        numbers = [x[key] if i is None else x[key][i] for x, key, i in self.settings]
-        return [*(x._data for x in self.tensors), *numbers]
-
-    def on_numpy(self, batch: Sequence[Array]) -> list[Array]:
-        """Take one step, unless an op raises, and give its results."""
-        results = self.shared.on_numpy(*batch, *self._inputs())
+    def on_numpy(self, batches: Sequence[Array]) -> list[Array]:
+        batch, data = [x[0, ...] for x in batches], [x._data for x in self._tensors]
+        results = self._shared.on_numpy(*batch, *data, *self._numbers())
         try:
             self._store(results)
         except KeyboardInterrupt:  # which must not split an update
             self._store(results)
             raise
-        return results[len(self.written) :]
+        return [x[None] for x in results[len(self._written) :]]
 
     def _store(self, results: list[Array]) -> None:
-        for tensor, new in zip(self.written, results, strict=False):
+        for tensor, new in zip(self._written, results, strict=False):
             tensor._data, tensor._copy_on_write = new, True
 
     def natively(self, batches: Sequence[Array]) -> list[Array]:
-        for x in self.written:  # they are updated in place, which nothing else may see
+        """Without llvmlite, this runs on NumPy too."""
+        if not native.is_usable():
+            return self.on_numpy(batches)
+        for x in self._written:  # they are updated in place, which nothing else may see
             if held_elsewhere(x) or type(x._data.base) is not Block:
                 x._data, x._copy_on_write = private_copy(x._data), True
-        repeat = self.shared.take_native()
-        results = repeat.run([*batches, *self._inputs()])
-        self.shared.idle.append(repeat)
-        return results
+        repeat = self._shared.take_native()
+        results = repeat.run(batches, [x._data for x in self._tensors], self._numbers())
+        self._shared.idle.append(repeat)
+        # Native code takes no step that fails a check, as for a label out of range. NumPy raises.
+        return results if len(results[0]) else self.on_numpy(batches)
+
+    def on_one_batch(self, batch: Sequence[Array]) -> Callable[[], list[Array]]:
+        """A step that updates nothing, on NumPy, for as long as only the tensors change."""
+        run, tensors = self._shared.on_one_batch(*batch, *self._numbers()), self._tensors
+        return lambda: run(*[x._data for x in tensors])
 
 
 class StaticStep:
-    """A function from a batch of Tensors to several Tensors, which may update other tensors.
+    """A function from a batch of Tensors to several Tensors, which may update `tensors`.
 
-    The caller promises that it runs the same ops whenever its batch has the same shapes and dtypes,
-    and has no other effect. Between calls, only the data of tensors may change, and the numbers
-    that are read by `extend.setting`. A replay sets no `.grad`, and NumPy's warnings are the
-    caller's to silence. A step that cannot be recorded runs eagerly. So does the first call of
-    one that `sets_up` tensors for the later ones, such as an optimiser's state.
+    The caller promises that functions of equal `structure` run the same ops on batches of the same
+    shapes and dtypes, and have no other effect. Only the data of `tensors` may differ, and the
+    numbers in `settings`, which the function reads by `extend.setting`.
     """
 
-    def __init__(self, function: Callable[..., Sequence[Tensor]], sets_up: bool) -> None:
-        self._function = function
-        self._sets_up = sets_up
-        self._replays: dict[object, _Replay | None] = {}
+    def __init__(
+        self,
+        function: Callable[..., Sequence[Tensor]],
+        structure: Hashable,
+        tensors: Sequence[Tensor],
+        settings: Sequence[Settings],
+    ) -> None:
+        self._function, self._structure = function, structure
+        self._tensors, self._settings = tensors, settings
 
-    def run(self, batches: Sequence[Array], natively: bool) -> list[Array]:
-        """Take a step on at least the first of some batches, and on as many as are quick to do.
-
-        The batches lie along the first axis of each array, and the results do so too. Without
-        llvmlite, `natively` has no effect.
-        """
-        kind = tuple([(x.shape[1:], x.dtype) for x in batches])
-        replay, modes = self._replays.get(kind), local.modes
+    def replay(self, batch: Sequence[Array]) -> Replay | None:
+        """The step for batches like this one. None if it has to run eagerly, as under a hook."""
+        modes, tensors = local.modes, self._tensors
         is_watched = modes.observer is not None or modes.differentiating or not modes.tracking
-        if replay is not None and not is_watched:
-            if natively and native.is_usable():
-                if len((results := replay.natively(batches))[0]):
-                    return results
-            else:
-                return [x[None] for x in replay.on_numpy([x[0, ...] for x in batches])]
-        # Also if native code took no step, as for a label out of range: the eager step then raises.
-        if is_watched or self._sets_up or kind in self._replays:
-            self._sets_up = False
-            returned = self._function(*(Tensor._leaf(x[0, ...]) for x in batches))
-        else:
-            returned, self._replays[kind] = self._record(batches)
-        return [x._data[None] for x in returned]
+        if is_watched or not all(map(_is_plain, tensors)):
+            return None
+        for x in tensors:
+            x._copy_on_write = True  # so that ops take the array itself, and not a snapshot
+        key = self._structure, modes.flush_subnormals, *[(x.shape, x.dtype) for x in batch]
+        shared = _programs.pop(key, None)
+        if shared is None or not shared.is_current():
+            if (shared := self._record(batch)) is None:
+                return None
+            if (shared.entries + sum(x.size for x in batch)) * batch[0].itemsize > MAX_KEPT_BYTES:
+                return Replay(shared, tensors, self._settings)
+        _programs[key] = shared
+        for oldest in list(_programs)[:-MAX_PROGRAMS]:
+            _programs.pop(oldest, None)
+        return Replay(shared, tensors, self._settings)
 
-    def _record(self, batches: Sequence[Array]) -> tuple[Sequence[Tensor], _Replay | None]:
-        recorder = _StaticRecorder()
-        batch = [Tensor._leaf(x[0, ...]) for x in batches]
-        for x in batch:
-            recorder.add_input(x)
-        with switch("observer", recorder):
-            returned = self._function(*batch)
-        is_plain = not recorder.refusal and all(x.op.builtin for x in recorder.program.steps)
-        return returned, _Replay(recorder, len(batch), returned) if is_plain else None
+    def _record(self, arrays: Sequence[Array]) -> _Shared | None:
+        """Record a step and take it back, so that no result depends on what was recorded before."""
+        tensors, before = self._tensors, [x._data for x in self._tensors]
+        try:
+            for x in tensors:
+                x._data = x._data.view()  # arrays are known by identity, and two may be the same
+            batch = [Tensor._leaf(x.view()) for x in arrays]
+            recorder = _StaticRecorder(batch, tensors, self._settings)
+            with switch("generator", np.random.default_rng(0)), switch("observer", recorder):
+                returned = self._function(*batch)
+            is_plain = not recorder.refusal and all(x.op.builtin for x in recorder.program.steps)
+            return _Shared(recorder, tensors, returned) if is_plain else None
+        finally:
+            for x, data in zip(tensors, before, strict=True):
+                x._data = data
+
+
+def _is_plain(x: Tensor) -> bool:
+    """Whether a tensor has no hook, and an array of its own that a step may replace."""
+    is_shared = x._view is not None or type(x._data) is not np.ndarray or is_held_by_user(x)
+    return not is_shared and x.serial not in HOOKS

@@ -1,5 +1,7 @@
 """Classifiers: how labels become outputs, and outputs become labels."""
 
+from __future__ import annotations
+
 import functools
 import operator
 from collections import Counter

@@ -1,5 +1,7 @@
 """From a table of numbers, dates, categories and gaps to the inputs of a network."""
 
+from __future__ import annotations
+
 import importlib
 import math
 import sys

@@ -1,5 +1,7 @@
 """Estimators that learn a module: the steps from users' data to trained weights."""
 
+from __future__ import annotations
+
 import functools
 import math
 import numbers

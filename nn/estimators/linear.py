@@ -1,5 +1,7 @@
 """Linear classifiers that minimise a smooth loss."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, ClassVar
 

@@ -1,5 +1,7 @@
 """Multilayer perceptrons as estimators."""
 
+from __future__ import annotations
+
 import math
 import numbers
 from collections.abc import Callable, Sequence

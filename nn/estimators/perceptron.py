@@ -62,7 +62,7 @@ class TruncatedSGD(Optimizer):
     def _update(self, w: Any, g: Any, state: Any, group: Any) -> Any:
         lr = extend.setting(group, "lr")
         w = w - lr * g
-        u = state["u"] = state["u"] + lr * group["l1"]
+        u = state["u"] = state["u"] + lr * extend.setting(group, "l1")
         side = np.sign(w)
         new = side * np.maximum(0, abs(w) - (u + side * state["q"]))
         state["q"] = state["q"] + (new - w)

@@ -1,7 +1,8 @@
 """Limited-memory BFGS: descent that learns the curvature from its last few steps."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -46,53 +47,54 @@ def _remembered(state: State, gradient: Vector, group: Group) -> State:
     return {**memory, "H_diag": curvature / float(y.dot(y))}
 
 
-class _Objective:
-    """A closure as a function of one float64 vector that holds all the parameters."""
+def _largest(vector: Vector) -> float:
+    return float(np.maximum.reduce(np.abs(vector)))
 
-    def __init__(self, parameters: list[Tensor], closure: Callable[[], Any]) -> None:
-        self.parameters, self.closure = parameters, closure
-        self.calls = 0
-        self.position = self._flat(parameters)
 
-    def _flat(self, tensors: Iterable[Tensor | None]) -> Vector:
-        parts = [
-            np.zeros(p.size) if t is None else np.asarray(peek(t)).ravel()
-            for p, t in zip(self.parameters, tensors, strict=True)
-        ]
-        return np.concatenate(parts, dtype=np.float64)
+class FlatLoss:
+    """A loss as a function of one float64 vector that holds all the parameters.
+
+    `function` gives the loss and then each gradient, as arrays, at the parameters as they are.
+    While this object is used, nothing else may change them.
+    """
+
+    def __init__(self, parameters: list[Tensor], function: Callable[[], Sequence[Any]]) -> None:
+        self.function, self.calls = function, 0
+        self.position = np.concatenate([*map(peek, parameters)], None, dtype=np.float64)
+        ends = list(accumulate(p.size for p in parameters))
+        self._places = [*zip(parameters, map(slice, [0, *ends], ends), strict=True)]
+        self._here: tuple[float, Vector] | None = None
 
     def move(self, position: Vector) -> None:
         if position is not self.position:
-            updates, end = [], 0
-            for p in self.parameters:
-                start, end = end, end + p.size
-                updates.append((p, position[start:end].reshape(p.shape)))
-            self.position = position
-            assign_all(updates)
+            self.position, self._here = position, None
+            assign_all([(p, position[part].reshape(p.shape)) for p, part in self._places])
 
-    def evaluate(self) -> tuple[Any, Vector]:
-        self.calls += 1
-        loss = self.closure()
-        if loss is None or all(p.grad is None for p in self.parameters):
-            raise RuntimeError("the closure of LBFGS must call loss.backward() and return the loss")
-        return loss, self._flat(p.grad for p in self.parameters)
+    def evaluate(self) -> tuple[float, Vector]:
+        """The loss and the gradient at the position, where they are computed only once."""
+        if self._here is None:
+            self.calls += 1
+            loss, *gradients = self.function()
+            self._here = loss.item(), np.concatenate(gradients, None, dtype=np.float64)
+        return self._here
 
-    def search(self, start: Trial, direction: Vector, t: float, tolerance: float) -> Trial:
+    def search(self, start: Trial, direction: Vector, t: float, resolution: float) -> Trial:
         """Move to an acceptable point along `direction`; after an exception, stay at the start."""
         origin = self.position
         visited = {0.0: origin}
 
         def trial(t: float) -> Trial:
-            visited[t] = origin + t * direction
+            visited[t] = origin + (direction if t == 1 else t * direction)
             self.move(visited[t])
             loss, gradient = self.evaluate()
-            return Trial(t, number(loss), float(gradient.dot(direction)), gradient)
+            return Trial(t, loss, float(gradient.dot(direction)), gradient)
 
         found = start
         try:
-            found = strong_wolfe(trial, start, t, tolerance / np.abs(direction).max())
+            found = strong_wolfe(trial, start, t, resolution)
         finally:
             self.move(visited[found.t])
+            self._here = found.loss, found.gradient
         return found
 
 
@@ -179,26 +181,38 @@ class LBFGS(Optimizer):
         """
         if closure is None:
             raise TypeError("LBFGS evaluates the loss several times: call step(closure)")
-        group = self.param_groups[0]
-        tracked = [p for p in group["params"] if p.requires_grad]
+        tracked = [p for p in self._parameters() if p.requires_grad]
         if not tracked:
             raise ValueError("LBFGS has nothing to change: all its parameters are frozen")
-        objective = _Objective(tracked, closure)
+        losses: list[Loss] = []
+
+        def evaluate() -> list[Any]:
+            loss = closure()
+            if loss is None or all(p.grad is None for p in tracked):
+                raise RuntimeError(
+                    "the closure of LBFGS must call loss.backward() and return the loss"
+                )
+            losses[:] = losses or [loss]
+            gradients = [np.zeros(p.size) if p.grad is None else peek(p.grad) for p in tracked]
+            return [np.float64(number(loss)), *gradients]
+
+        self._descend(FlatLoss(tracked, evaluate))
+        return losses[0]
+
+    def _descend(self, objective: FlatLoss) -> None:
+        """A step on a loss that the caller may keep from step to step."""
+        group, objective.calls = self.param_groups[0], 0
         state = self.state.setdefault(group["params"][0], {"n_iter": 0, "func_evals": 0})
         if "d" in state and len(state["d"]) != len(objective.position):
             del state["d"]  # parameters were frozen or thawed, so the memory is of another space
-        first_loss: Loss
-        first_loss, gradient = objective.evaluate()
-        self.converged = self._iterate(objective, number(first_loss), gradient, state, group)
+        self.converged = self._iterate(objective, state, group)
         state["func_evals"] += objective.calls
-        return first_loss
 
-    def _iterate(
-        self, objective: _Objective, loss: float, gradient: Vector, state: State, group: Group
-    ) -> bool:
+    def _iterate(self, objective: FlatLoss, state: State, group: Group) -> bool:
         """Descend until the budget is spent, or until a tolerance is met, which gives True."""
         flat, tolerance = group["tolerance_grad"], group["tolerance_change"]
-        self._is_flat = bool(np.abs(gradient).max() <= flat)
+        loss, gradient = objective.evaluate()
+        self._is_flat = _largest(gradient) <= flat
         if self._is_flat:
             return True
         for remaining in reversed(range(group["max_iter"])):
@@ -212,27 +226,22 @@ class LBFGS(Optimizer):
             if slope >= -tolerance:
                 return True
 
-            before, previous = loss, gradient
+            before, previous, length = loss, gradient, _largest(direction)
             if group["line_search_fn"] is None:
                 objective.move(objective.position + t * direction)
             else:
                 start = Trial(0.0, loss, slope, gradient)
-                t, loss, _, gradient = objective.search(start, direction, t, tolerance)
+                t, loss, _, gradient = objective.search(start, direction, t, tolerance / length)
             state.update(
                 memory, d=direction, t=t, prev_flat_grad=previous, n_iter=state["n_iter"] + 1
             )
             if group["line_search_fn"] is None:
                 if not remaining:  # the next step starts with this evaluation
                     return False
-                value, gradient = objective.evaluate()
-                loss = number(value)
+                loss, gradient = objective.evaluate()
 
-            self._is_flat = bool(np.abs(gradient).max() <= flat)
-            if (
-                self._is_flat
-                or t * np.abs(direction).max() <= tolerance
-                or abs(loss - before) < tolerance
-            ):
+            self._is_flat = _largest(gradient) <= flat
+            if self._is_flat or t * length <= tolerance or abs(loss - before) < tolerance:
                 return True
             if objective.calls >= group["max_eval"]:
                 break

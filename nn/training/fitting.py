@@ -1,5 +1,7 @@
 """`fit`: a model, data, a loss and an optimiser, put together into a training run."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext
 from functools import partial

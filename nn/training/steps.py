@@ -3,7 +3,7 @@
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import autograd
 from autograd import Op, Tensor, topological_order
@@ -14,15 +14,15 @@ from autograd.extend import (
     is_library,
     peek,
     private_generator,
-    static_step,
     warn,
 )
 from nn.module import Module
-from nn.optim import LBFGS, SGD, Optimizer, clip_grad_norm_
+from nn.optim import LBFGS, Optimizer, clip_grad_norm_
 from nn.training.batches import Array, Batch, Source
 from nn.training.data import LIKELY_EPOCHS, Plan
-from nn.training.loop import Auto, ManySteps, Step, StepFor, mode, require_auto
+from nn.training.loop import Auto, Step, StepFor, mode, require_auto
 from nn.training.objective import Penalty
+from nn.training.static import static_steps
 
 # Rough costs in seconds, which decide only when to compile. They are constants, and not
 # measurements, so that a seeded run takes the same path, and rounds the same way, on any machine.
@@ -52,12 +52,10 @@ def training_steps(
     # L-BFGS calls the step as its closure. Its own state changes too often to be compiled in.
     update = None if lbfgs else optimizer.step
 
-    def step(*batch: Tensor, on_graph: Callable[[Tensor], None] | None = None) -> Tensor:
+    def step(*batch: Tensor) -> Tensor:
         for p in parameters:
             p.grad = None
         loss = objective(*batch) if penalty is None else objective(*batch) + penalty()
-        if on_graph is not None:
-            on_graph(loss)
         loss.backward(retain_graph=False)
         if max_grad_norm is not None:
             clip_grad_norm_(parameters, max_grad_norm)
@@ -69,21 +67,13 @@ def training_steps(
     repeats = lbfgs.param_groups[0]["max_iter"] if lbfgs else 1
     steps = repeats * (batches.steps or 0)
     is_long = epochs >= MANY_EPOCHS  # then a last, shorter batch is compiled with the others
+    is_worth_recording = steps * epochs >= FEWEST_STEPS if compile == "auto" else compile is True
     starts: list[float] = []
 
-    def native_from(shape: tuple[int, ...], loss: Tensor) -> float:
-        alike = steps if is_long else repeats * batches.steps_like(shape)
-        likely = plan.likely_epochs if open_ended else epochs
-        starts.append(0 if compile is True else first_compiled_epoch(loss, alike, epochs, likely))
-        return starts[0] if is_long else starts[-1]
-
-    is_worth_recording = steps * epochs >= FEWEST_STEPS if compile == "auto" else compile is True
-    if plan.is_static and is_worth_recording and _is_plain(model, parts):
-        step_for = static_steps(step, optimizer, native_from)
-    else:
+    def chosen(choice: Auto) -> StepFor:
         step_for = eager_or_compiled(
             step,
-            compile,
+            choice,
             model=model,
             parts=parts,
             forward=objective,
@@ -92,53 +82,23 @@ def training_steps(
             repeats=repeats,
             open_ended=open_ended,
         )
-    return quasi_newton(model, lbfgs, step_for) if lbfgs else step_for
+        return quasi_newton(model, lbfgs, step_for) if lbfgs else step_for
 
+    def native_from(shape: tuple[int, ...], needed: float) -> float:
+        alike = steps if is_long else repeats * batches.steps_like(shape)
+        likely = plan.likely_epochs if open_ended else epochs
+        starts.append(
+            0 if compile is True else first_compiled_epoch(needed / alike, epochs, likely)
+        )
+        return starts[0] if is_long else starts[-1]
 
-def static_steps(
-    step: Step, optimizer: Optimizer, native_from: Callable[[tuple[int, ...], Tensor], float]
-) -> StepFor:
-    """`step` as a program that the process shares, for a model that only the step changes.
-
-    It runs as native code from the epoch that `native_from` gives for each shape of X and the
-    graph of its first loss. Until then it runs on NumPy, or with L-BFGS eagerly.
-    """
-    is_lbfgs = isinstance(optimizer, LBFGS)
-    parameters = optimizer._parameters() if is_lbfgs else []  # whose gradients are wanted
-    starts: dict[tuple[int, ...], float] = {}
-
-    def results(*batch: Tensor) -> list[Tensor]:
-        def judge(loss: Tensor) -> None:
-            starts[batch[0].shape] = native_from(batch[0].shape, loss)
-
-        loss = step(*batch, on_graph=None if batch[0].shape in starts else judge)
-        return [loss, *(p.grad for p in parameters if p.grad is not None)]
-
-    has_state = not (is_lbfgs or (type(optimizer) is SGD and not optimizer.defaults["momentum"]))
-    shared = functools.cache(lambda: static_step(results, sets_up=has_state))
-
-    def run(epoch: int, stacked: Sequence[Array]) -> list[Array]:
-        return shared().run(stacked, epoch >= starts.get(stacked[0].shape[1:], math.inf))
-
-    def with_gradients(epoch: int, *batch: Array) -> Tensor:
-        if epoch < starts.get(batch[0].shape, math.inf):  # too few calls to pay for a recording
-            return results(*map(constant, batch))[0]
-        loss, *gradients = run(epoch, [x[None] for x in batch])
-        # A replay leaves each .grad alone, so those that were None in the recording still are.
-        reached = [p for p in parameters if p.grad is not None]
-        for p, gradient in zip(reached, gradients, strict=True):
-            p.grad = constant(gradient[0, ...])
-        return constant(loss[0, ...])
-
-    if is_lbfgs:
-        return lambda epoch, batch: functools.partial(with_gradients, epoch)
-    return lambda epoch, batch: ManySteps(functools.partial(run, epoch))
-
-
-def _is_plain(model: Module, parts: Iterable[object]) -> bool:
-    """Whether a step runs no code of the user's."""
-    has_hooks = any(module._hooks for module in model.modules())
-    return not has_hooks and all(is_ours(x) for x in (model, *parts) if x is not None)
+    if plan.is_static and is_worth_recording:
+        static_parts = model, objective.loss, penalty, max_grad_norm
+        if shared := static_steps(
+            step, static_parts, optimizer, lambda: chosen(False), native_from
+        ):
+            return shared
+    return chosen(compile)
 
 
 def is_ours(part: object) -> bool:
@@ -163,12 +123,11 @@ def steps_to_pay(loss: Tensor) -> float:
     return (BUILD + BUILD_PER_NODE * len(nodes)) / saved if saved else math.inf
 
 
-def first_compiled_epoch(loss: Tensor, steps: int, epochs: int, likely: int) -> float:
-    """From which epoch, if any, it pays to compile so many `steps` an epoch on such a graph.
+def first_compiled_epoch(epochs_to_pay: float, epochs: int, likely: int) -> float:
+    """From which epoch, if any, to compile a step whose build pays after so many epochs.
 
     The run is expected to last `likely` epochs, or five times as long as it has lasted so far.
     """
-    epochs_to_pay = steps_to_pay(loss) / steps
     start = epochs_to_pay // 4 if epochs_to_pay > likely else 0
     return start if epochs - start >= epochs_to_pay else math.inf
 
@@ -218,7 +177,8 @@ def eager_or_compiled(
         # The trial must move no running statistic and no generator.
         with mode(model, training=False), private_generator(0):
             loss = forward(*map(constant, batch))
-        return first_compiled_epoch(loss, steps, epochs, LIKELY_EPOCHS if open_ended else epochs)
+        likely = LIKELY_EPOCHS if open_ended else epochs
+        return first_compiled_epoch(steps_to_pay(loss) / steps, epochs, likely)
 
     def step_for(epoch: int, batch: Batch) -> Step:
         if (shape := batch[0].shape) not in starts:

@@ -91,7 +91,7 @@ def build_scan(
     return isolated(load)(body, form).stage(length, given)
 
 
-def build_repeat(program: Program, cells: Sequence[Cell], batched: int) -> Repeat:
+def build_repeat(program: Program, written: Sequence[Slot], batched: int) -> Repeat:
     """Compile a step that is run on many batches a call. See `repeat.Repeat` for the arguments."""
 
     def load() -> type[Repeat]:
@@ -99,7 +99,7 @@ def build_repeat(program: Program, cells: Sequence[Cell], batched: int) -> Repea
 
         return Repeat
 
-    return isolated(load)(program, cells, batched)
+    return isolated(load)(program, written, batched)
 
 
 def build_tape(tape: Tape) -> Callable[[Registers], None] | None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.core.tensor import Tensor
 from autograd.jit.native import draws, kernels
 from autograd.jit.native.emit import Code, Index, Pointer
 from autograd.jit.native.executable import Executable, _may_flush, _place
@@ -22,6 +23,8 @@ from autograd.jit.record.cells import Cell
 
 CYCLES_AT_ONCE = 10**7  # of one call, since Ctrl-C has to wait for its end
 FEWEST_FOR_LOOP = 16  # batches; for fewer, the loop would save less than it costs to build
+
+Array = NDArray[Any]
 
 _BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.int64)
 # The loop's scratch is a list of words: the number of steps to take, which it replaces by the
@@ -73,15 +76,15 @@ class RepeatKernel:
 class Repeat(Executable):
     """A step whose first `batched` inputs are its batch. The number of batches is not built in.
 
-    The results that `cells` name come first, and are written over their inputs.
+    Its first results are stored over the inputs `written`.
     """
 
-    def __init__(self, program: Program, cells: Sequence[Cell], batched: int) -> None:
+    def __init__(self, program: Program, written: Sequence[Slot], batched: int) -> None:
+        cells = [Cell(Tensor(0.0), None, True, None, x, i) for i, x in enumerate(written)]
         self._calls: list[kernels.Call] = []
         super().__init__(program, cells)
         self._host, self._flushes = dict(vars(HOST)), _may_flush(program, cells)
         self._returned, self._batched = program.results[len(cells) :], batched
-        self._first_number = len(program.inputs) - len(self.number_at)
         self._constants = [x for x in self.externals if isinstance(x, np.ndarray)]
         cycles = sum(kernel.cycles for kernel, _ in self._calls if kernel)
         is_random = any(isinstance(kernel, draws.RandomFill) for kernel, _ in self._calls)
@@ -97,16 +100,16 @@ class Repeat(Executable):
         """Whether the processor's features and the number of threads are still as it was built."""
         return self._host == vars(HOST)
 
-    def run(self, inputs: Sequence[Any]) -> list[NDArray[Any]]:
+    def run(self, batches: Sequence[Array], data: list[Array], numbers: list[float]) -> list[Array]:
         """Step on the first batches, up to one that fails a check. Give what the steps return.
 
-        The batches lie along the first axis of their inputs, and the settings are the last inputs.
+        The batches lie along the first axis of their arrays. The other inputs follow in order.
         """
-        count = min(len(inputs[0]), self._most)
+        count = min(len(batches[0]), self._most)
         count = count if count >= FEWEST_FOR_LOOP else 1
-        for i, number in enumerate(inputs[self._first_number :]):
+        for i, number in enumerate(numbers):
             self.numbers[i] = number
-        given = [x if x.flags.c_contiguous else x.copy() for x in inputs[: self._first_number]]
+        given = [x if x.flags.c_contiguous else x.copy() for x in (*batches, *data)]
         results = [np.empty((count, *x.shape), x.dtype) for x in self._returned]
         arrays = (self.arena, self.workspace, *self._constants, *given, *results)
         if count == 1:
@@ -121,7 +124,7 @@ class Repeat(Executable):
 
     @cached_property
     def _loop(self) -> tuple[Stage, NDArray[np.int64]]:
-        inputs = self.program.inputs[: self._first_number]
+        inputs = [x for x in self.program.inputs if not x.weak]
         strides = [0] * (2 + len(self._constants))
         strides += [_bytes(x) * (i < self._batched) for i, x in enumerate(inputs)]
         strides += map(_bytes, self._returned)

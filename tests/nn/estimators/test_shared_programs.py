@@ -121,9 +121,9 @@ def test_an_observer_sees_every_step():
 def test_ctrl_c_ends_a_fit_after_whole_steps(monkeypatch, builds, ctrl_c):
     from autograd.jit.native import repeat
 
-    def pressing(self, inputs, run=repeat.Repeat.run):
+    def pressing(self, *inputs, run=repeat.Repeat.run):
         ctrl_c()
-        return run(self, inputs)
+        return run(self, *inputs)
 
     def limited(self, *arguments, build=repeat.Repeat.__init__):
         build(self, *arguments)
@@ -134,7 +134,7 @@ def test_ctrl_c_ends_a_fit_after_whole_steps(monkeypatch, builds, ctrl_c):
     model = nn.Perceptron(shuffle=False, compile=True)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, Y)
-    rows = 1 + 20  # the recorded step, and one native call
+    rows = 20  # one native call
     expected = nn.Perceptron(shuffle=False, compile=False).partial_fit(X[:rows], Y[:rows])
     assert_allclose(model.coef_, expected.coef_)
 
@@ -148,10 +148,12 @@ def test_a_failed_check_raises_the_plain_error_after_the_steps_before_it(nativel
         extend.assign(total, extend.peek(total) + x)
         return [x * 2]
 
-    step, rows, doubled = extend.static_step(add, sets_up=False), np.arange(60.0)[:, None], []
+    rows, doubled = np.arange(60.0)[:, None], []
+    replay = extend.static_step(add, "add", [total], []).replay([rows[0]])
+    run = replay.natively if natively else replay.on_numpy
     with pytest.raises(ValueError, match="too large: 31"):
         while True:
-            doubled += step.run([rows[len(doubled) :]], natively)[0].tolist()
+            doubled += run([rows[len(doubled) :]])[0].tolist()
     assert doubled == (2 * rows[:31]).tolist()
     assert total.item() == sum(range(31))
 

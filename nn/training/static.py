@@ -1,0 +1,150 @@
+"""The steps of an estimator, which only the step itself changes: programs that a process shares."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autograd import Op, Tensor, extend
+from nn.module import Module
+from nn.optim import LBFGS, SGD, Optimizer
+from nn.optim.lbfgs import FlatLoss
+from nn.optim.update import _branch, updates
+from nn.training.batches import Array, Batch
+from nn.training.loop import ManySteps, Step, StepFor
+
+if TYPE_CHECKING:
+    from autograd.jit.static import Replay
+
+# Rough costs in seconds, which decide only when a step runs natively. As those in `steps.py`, they
+# are constants, so that a seeded fit rounds the same way whatever has been built before.
+BUILD = 0.04
+BUILD_PER_OP = 5e-4
+EAGER_PER_OP = 4e-6
+EAGER_PER_ENTRY = 1e-9
+
+_PLAIN = frozenset({type(None), bool, int, float, str})
+
+
+class _Unknown(Exception):
+    """A part of the step is not the library's, and so may depend on anything."""
+
+
+class Structure:
+    """All that decides which ops a step runs, as a `key`, and the `tensors` and `settings` in it.
+
+    The settings are the dicts outside of modules. A step may test their numbers only for zero.
+    """
+
+    def __init__(self, parts: Sequence[object]) -> None:
+        self.tensors: dict[Tensor, int] = {}
+        self.settings: list[dict[str, Any]] = []
+        self.key = self._of(parts)
+
+    def _of(self, x: Any) -> Any:
+        if (kind := type(x)) in _PLAIN or isinstance(x, np.generic):
+            return kind, x
+        if isinstance(x, Tensor):
+            position = self.tensors.setdefault(x, len(self.tensors))
+            return kind, position, x.shape, x.dtype, x.requires_grad
+        if kind is list or kind is tuple:
+            return tuple([self._of(item) for item in x])
+        if kind is functools.partial:
+            return self._of([x.func, x.args, *x.keywords.items()])
+        if kind is dict:
+            self.settings.append(x)
+            return *x, *[self._of(v) if type(v) in (list, str) else _branch(v) for v in x.values()]
+        if isinstance(x, Module) and extend.is_library(kind) and not x._hooks:
+            parts = [list(v.items()) if isinstance(v, dict) else v for v in vars(x).values()]
+            return kind, *vars(x), self._of(parts)
+        if isinstance(x, Optimizer) and extend.is_library(kind):
+            states = [list(x.state.get(p, {}).items()) for p in x._parameters()]
+            return kind, self._of([x.param_groups, states])
+        if kind is FunctionType and extend.is_library(x) and extend.is_library(inspect.unwrap(x)):
+            return x
+        if isinstance(x, Op) and x.builtin:
+            return x
+        raise _Unknown
+
+
+def static_steps(
+    step: Step,
+    parts: Sequence[object],
+    optimizer: Optimizer,
+    eager: Callable[[], StepFor],
+    native_from: Callable[[tuple[int, ...], float], float],
+) -> StepFor | None:
+    """`step`, which is made of `parts` and `optimizer`, or None unless all are the library's.
+
+    It runs on NumPy, and as native code from the epoch that `native_from` gives for a shape of X
+    and the number of steps that pay for the build. If it cannot be recorded, it is `eager()`.
+    """
+    lbfgs, parameters = isinstance(optimizer, LBFGS), optimizer._parameters()
+    parameters = [p for p in parameters if p.requires_grad]
+    if not (lbfgs or (type(optimizer) is SGD and not optimizer.defaults["momentum"])):
+        _set_up(optimizer)
+    try:
+        structure = Structure([*parts, None if lbfgs else optimizer])
+    except (_Unknown, RecursionError):  # the latter for a module that holds its parent
+        return None
+
+    def results(*batch: Tensor) -> list[Tensor]:
+        loss = step(*batch)
+        return [loss, *map(_gradient, parameters)] if lbfgs else [loss]
+
+    shared = extend.static_step(results, structure.key, [*structure.tensors], structure.settings)
+    known: dict[tuple[int, ...], tuple[float, Step, Step]] = {}
+
+    def forms_for(batch: Batch) -> tuple[float, Step, Step]:
+        """The first native epoch, and the steps before it and from then on."""
+        if (replay := shared.replay(batch)) is None:
+            return math.inf, (form := eager()(0, batch)), form
+        saved = EAGER_PER_OP * replay.ops + EAGER_PER_ENTRY * replay.entries
+        start = native_from(batch[0].shape, (BUILD + BUILD_PER_OP * replay.ops) / saved)
+        if isinstance(optimizer, LBFGS):
+            return start, *_quasi_newton(optimizer, parameters, replay, batch)
+        return start, ManySteps(replay.on_numpy), ManySteps(replay.natively)
+
+    def step_for(epoch: int, batch: Batch) -> Step:
+        if (shape := batch[0].shape) not in known:
+            known[shape] = forms_for(batch)
+        start, before, after = known[shape]
+        return before if epoch < start else after
+
+    return step_for
+
+
+@extend.quiet
+def _set_up(optimizer: Optimizer) -> None:
+    """Give an optimiser its state, by an update that is not applied."""
+    groups = optimizer.param_groups
+    entries = [(p, p, group) for group in groups for p in group["params"] if p.requires_grad]
+    updates(optimizer._directed, entries, optimizer.state)
+
+
+def _gradient(p: Tensor) -> Tensor:
+    return extend.constant(np.zeros(p.shape, p.dtype)) if p.grad is None else p.grad
+
+
+def _quasi_newton(
+    optimizer: LBFGS, parameters: list[Tensor], replay: Replay, batch: Batch
+) -> tuple[Step, Step]:
+    """Steps of L-BFGS on the one batch of a fit, on NumPy and natively."""
+    stacked = [x[None] for x in batch]
+
+    def descent(evaluate: Callable[[], Sequence[Array]]) -> Step:
+        flat = functools.cache(lambda: FlatLoss(parameters, evaluate))  # from its first step on
+
+        def step(batches: Sequence[Array]) -> list[Array]:
+            optimizer._descend(loss := flat())
+            return [np.array(loss.evaluate()[:1])]
+
+        return ManySteps(step)
+
+    return descent(replay.on_one_batch(batch)), descent(lambda: replay.natively(stacked))
