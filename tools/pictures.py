@@ -1,10 +1,12 @@
 """Make the pictures of the manual from its examples: python tools/pictures.py [PAGE...]
 
-A page that shows pictures/NAME.png has an example that writes NAME.png. The films of the widgets
-need playwright, and chromium on PATH.
+A page that shows pictures/NAME.png has an example that writes NAME.png, or one that ends in a bare
+name, whose figure a notebook would show. Such figures and the films of the widgets need
+playwright, and chromium on PATH.
 """
 
 import io
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -22,6 +24,8 @@ Frame = tuple[Image.Image, int]  # and for how many milliseconds it stands
 DOCS = ROOT / "docs"
 PICTURES = DOCS / "pictures"
 RENAMED = {"graph.png": "readme.png"}
+LAST_LINE = re.compile(r"^(\w+)(\n```\n\n!\[.*\]\(pictures/(.+)\.png\))", re.M)
+TO_HTML = r'open("\3.figure.html", "w").write(\1._repr_html_())\2'
 TOUR = ["Block × 6", "h.3", "attn", "c_attn", "weight"]
 POINTER = """(box) => {
     const ring = document.body.appendChild(document.createElement("div"));
@@ -84,8 +88,15 @@ def make_pictures(page: Path, folder: Path) -> None:
     text = page.read_text("utf-8")
     if "(pictures/" not in text:
         return
-    for program in programs(text):
+    for program in programs(LAST_LINE.sub(TO_HTML, text)):
         run(program, folder)
+    for path in folder.glob("*.figure.html"):
+        with chromium() as browser:
+            tab = browser.new_page()
+            tab.set_content(path.read_text("utf-8"))
+            figure = tab.locator("svg")
+            figure.evaluate("svg => svg.style = 'zoom: 1.2; padding: 8px'")
+            figure.screenshot(path=folder / path.name.replace(".figure.html", ".png"))
     for path in folder.glob("*.png"):
         name = RENAMED.get(path.name, path.name)
         if f"(pictures/{name})" in text:
