@@ -1,4 +1,4 @@
-"""Initial weights. Each function fills a tensor in place and returns it.
+"""Initial weights. Each function fills a tensor, or a slice of one, in place and returns it.
 
 >>> import nn
 >>> layer = nn.Linear(3, 2)

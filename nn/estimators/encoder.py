@@ -111,6 +111,10 @@ class TableEncoder(Estimator):
         `missing_values` matches in any notation. An empty column without a name, which a separator
         at the end of each line makes, gives no input.
 
+        Numbers may be written as `39,1`, `1.234,5`, `1,234.5`, `1 234` or `1'234`, and dates as
+        `2007-11-16`, `2007/11/16`, `16.11.2007`, `11/16/07`, `16-Nov-07` or `November 16, 2007`,
+        with or without a time.
+
         A date counts as the days since 1970, in UTC if it has a time zone. Names of months are
         English, and a year of two digits is from 1969 to 2068. A duration or a time of day that is
         an object, and not text, counts as its seconds.
@@ -212,6 +216,8 @@ class TableEncoder(Estimator):
         self, *, transform: Literal["default", "pandas", "polars"] | None = None
     ) -> Self:
         """Have `transform` give arrays ("default") or that library's DataFrames; None keeps it.
+
+        A scikit-learn pipeline's `set_output`, and `sklearn.set_config`, have the same effect.
 
         Returns:
             The estimator itself.

@@ -6,4 +6,6 @@ tally       the counts and moments of a column; those of two parts of a table ad
 checks      refusals of tables that were read wrongly, and of cells that are no categories
 quantities  a column of numbers or dates: what is learned from its tally, and its inputs
 categories  the same for any other column
+
+Each different cell is parsed once, and memory follows the size of the data and of the result.
 """
