@@ -68,6 +68,25 @@ def gradcheck(
     ['cube']
     >>> gradcheck(math.sin, 1.0, expected=math.cos).verdict
     'pass'
+
+    The report also has `checked` and `affected`, the names of the inputs and of those behind a
+    fault; `rows`, with each one's `name`, `shape`, `verdict` and largest `difference` (NaN if none
+    was measured); `doubts`, the reasons for an inconclusive check; and `notes`. Each of its
+    `faults` has a `title`, `op`, `position`, `pattern`, `difference`, `entry`, `cause`, `defined`,
+    `called`, `affected` and `nodes`. `draw()` and `explore()` mark the faults in the graph.
+
+    Inputs and results may be nested, and complex. If some tensors are tracked, only those are
+    checked. Integers are checked as floats if nothing else is, or if `f` needs them to be nodes.
+    `fixed=["p"]` covers `p["w"]` too. Along a random direction, `step` is relative to the size of
+    the data. `atol` is 0 and `rtol` 1e-6, or 1.2e-5 if the graph casts to float32. An `rtol` that
+    you give is relative to the steepest of an input's slopes that are off.
+
+    Each call of `f` starts from the same state, which is restored even after an exception or
+    Ctrl-C: tensors, buffers, the global generators, and the attributes of the modules and layers
+    that `f` is or names. A layer is any object of your own that is callable or has a `forward`.
+    With `backward`, so is whatever both functions name. An array of over 4 million entries, and
+    what a list of over 1,000 items holds, count as data and are not restored. Checks in several
+    threads take turns, and other threads must leave the model and those generators alone meanwhile.
     """
     __tracebackhide__ = True  # pytest then shows the user's line and the report, and no more
     if not callable(f):

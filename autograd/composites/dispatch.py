@@ -42,6 +42,10 @@ def composite(formula: Callable[P, R]) -> Callable[P, R]:
     settings. One that draws random numbers, branches on values or uses anything mutable from
     outside its arguments is just as right, and always runs op by op.
 
+    So does one that writes to an argument, returns a view of one or a tuple, or takes a list, an
+    array or a module. Pass Tensors as arguments. Numbers, strings and functions may come from
+    outside, and a change in them is noticed.
+
     Args:
         formula: a function of Tensors, and of settings such as numbers and strings.
 

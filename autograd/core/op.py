@@ -44,6 +44,12 @@ class Op:
     For any number of inputs, or for work that the rules share, give one
     `vjp(g, out, inputs, needed, **options)` that returns a gradient or `None` for each input.
     `vmap` loops over its examples, unless there is a rule `batch(op, inputs, mapped, size)`.
+    The inputs for which `mapped` is true have a new first axis of `size` examples, and so must the
+    result of that rule.
+
+    Options go by keyword, while index arrays and masks are inputs. The functions get read-only
+    arrays, and the result must be floats. A rule need not undo broadcasting. For complex numbers, a
+    holomorphic op has its real rule; write any other in JAX's convention.
     """
 
     # What an op is. Nothing is taken for granted of a user's; the subclasses below say more.

@@ -45,6 +45,16 @@ class Tensor(Node, TensorMethods):
     >>> (w * w).sum().backward()
     >>> w.grad
     Tensor([2., 4., 6.])
+
+    Dtypes follow NumPy's rules, except that no scalar widens an array of floats: `np.float64(3) *
+    t` keeps float32. Integers and booleans with `requires_grad` become float64. A gradient has the
+    shape and dtype of its tensor. pandas' Series and DataFrames are taken as data. Another array
+    type that handles NumPy's calls itself gets its turn, as it would next to an array.
+
+    Single entries and 0-d results, such as `t.sum()`, act as numbers do in NumPy: `total += x`
+    makes a new tensor, and other names keep the old one. A 0-d tensor made from data, such as
+    `Tensor(0.0)`, is changed in place unless `x` is tracked. `total[...] += x` always writes in
+    place.
     """
 
     __slots__ = (
@@ -174,6 +184,9 @@ class Tensor(Node, TensorMethods):
 
         A tensor with several entries needs `gradient`, the weight of each. `create_graph` makes
         the gradients differentiable. `retain_graph=False` frees the graph on the way.
+
+        The inner nodes get a `.grad` too, which shows the latest pass only. If a rule raises, no
+        `.grad` changes.
         """
         require_graph(self, "call backward() on")
         if gradient is not None:
@@ -274,7 +287,10 @@ class Tensor(Node, TensorMethods):
 
     @property
     def data(self) -> NDArray[Any]:
-        """The array. Writing to it changes the tensor, and no graph that is already built."""
+        """The array. Writing to it changes the tensor, and no graph that is already built.
+
+        It follows the tensor's updates until another array is assigned to `.data`.
+        """
         observer = local.modes.observer
         if observer is not None and (tracer := observer.lends(self)) is not None:
             return tracer  # type: ignore[no-any-return]

@@ -79,6 +79,9 @@ class Value(Node, NodeMethods):
     Value(data=3.0, grad=7.0, label='x')
 
     Next to an array or a Tensor, a Value acts as a 0-d tensor. Comparisons give plain booleans.
+
+    `total += x` makes a new Value, and other names keep the old one. Under `no_grad`, though, a
+    leaf is changed in place by `-=`, and by any such operator with a plain number.
     """
 
     __slots__ = ()

@@ -150,6 +150,26 @@ def compile(
     ...     step(3.0)
     >>> round(w.item(), 6)
     3.0
+
+    Beyond the causes that the manual lists, a step runs eagerly if it:
+
+    - catches an error that an op raised, or sets `np.errstate` to raise. Rule the error out first.
+    - can reach what cannot be watched: an iterator, an open file, `sys.modules`, an object that
+      cannot be pickled, or over 20,000 objects. Pass in only what it needs.
+    - updates a tensor that shares its memory with an argument, or with an array kept from `.data`.
+    - tells an array from a Tensor, by `isinstance` or `is`. Convert with `Tensor(X)` without
+      asking.
+
+    A call has a dry run only if it has changed nothing but tensors, so no side effect comes twice.
+    A debugger stops in it, and other threads should leave the step's state alone meanwhile. A step
+    that fails on arrays because it uses a Tensor's methods is undone and given Tensors from then
+    on, unless it has had a side effect. The forward function of your own `Op` runs on every replay.
+
+    Parameters, buffers and `.grad` are left as the eager step leaves them, and a snapshot, a kept
+    gradient or an older graph stays as it was. A label or an index out of range raises the eager
+    error, and leaves the parameters untouched. An eager call gives Tensors for arrays too. Each
+    instance has its own recordings of a method. Inside a transform, `gradcheck`, `detect_anomaly`
+    or another compiled step, the result is simply the plain function.
     """
     if step is None:
         return functools.partial(compile, backend=backend, strict=strict, as_numpy=as_numpy)

@@ -129,7 +129,7 @@ def lstsq(
     """The shortest `x` that minimises the length of `a @ x - b`, a vector or each column.
 
     Args:
-        a: a matrix, or a batch of them along the leading axes.
+        a: one matrix; there is no batch.
         b: the right-hand side: a vector, or a matrix with one in each column.
         rcond: singular values up to this times the largest count as 0. None is the rounding error.
 

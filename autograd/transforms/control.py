@@ -158,6 +158,14 @@ def while_loop(
 
     >>> while_loop(lambda x: x < 100, lambda x: x * 3, 1.0)
     np.float64(243.0)
+
+    The gradient's memory grows with the number of iterations. Under `vmap`, the loop runs until its
+    last example has finished.
+
+    To record this loop or a `cond`, `compile` calls each function once, whether or not the data
+    leads there. The step runs eagerly if one changes anything outside itself, draws random numbers,
+    reads a value, raises or applies an `Op` of your own. It also does for a complex value, an
+    integer beyond 2**53, and a loop that lies in both a `vmap` and a `grad`.
     """
 
     def goes_on(carry: Tensors) -> Tensor:

@@ -111,6 +111,13 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
 
     >>> grad(lambda x: x**3)(2.0), grad(grad(lambda x: x**3))(2.0)
     (12.0, 12.0)
+
+    `f` gets a Value for each number and a Tensor for each array. To get plain results from a
+    function that uses a model's weights, call the new function under `no_grad`.
+
+    Some fields of a dataclass are settings, which `f` gets as they are: text, booleans, functions,
+    a field that is declared as `int`, and one with `metadata={"static": True}`. `__post_init__` is
+    not run on the copies, so compute what depends on the fields in a property.
     """
     both: Function = value_and_grad(f, argnums, has_aux)
 

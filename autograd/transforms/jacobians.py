@@ -43,6 +43,10 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Callable[..., Tree]:
     >>> jacobian(lambda x: x * x)(np.array([1.0, 2.0]))
     array([[2., 0.],
            [0., 4.]])
+
+    A backward pass gives a row. With more than twice as many rows as columns, it computes the
+    columns, by differentiating that pass. With an `Op` of your own it always takes the rows, since
+    that op's rule may have no derivative. A matrix too large for memory raises `MemoryError`.
     """
     traced = tracing(f, argnums)
 

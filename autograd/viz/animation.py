@@ -101,6 +101,10 @@ def animate(
     >>> x = Value(3.0, label="x")
     >>> print(str(animate(x * x)).splitlines()[1])
     forward: out = x × x = 3 × 3 = 9
+
+    The result must be one number. A .pdf has an image of 288 dpi on each page, and needs Pillow,
+    which comes with the `viz` extra. Where scripts may not run, as in a notebook that Jupyter does
+    not trust yet, a still picture stands in.
     """
     from autograd.viz.picture import NoRenderer, Picture, image_tag  # graphviz is slow to import
 

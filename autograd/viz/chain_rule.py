@@ -57,6 +57,11 @@ def explain(
     where
       v₁ = x × x = 9
       out = v₁ + x = 12
+
+    The result has `gradient`, `path_count`, `paths`, each with its `nodes`, `factors` and
+    `contribution`, and `rest`, the sum of the other paths. Between tensors a factor is a Jacobian,
+    so only the contributions are written. They are exact, but the paths are chosen by an estimate
+    from norms. A tensor counts as large above 12 entries.
     """
     graph = Graph(node, names, "explain")
     node, wrt = graph.root, graph.node_for(wrt)

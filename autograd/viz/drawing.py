@@ -59,6 +59,19 @@ def draw(
     >>> y.backward()
     >>> "∇ 6" in draw(y).source
     True
+
+    A node's name is its `label`, its name as a parameter, its name in `names`, or else v₁, v₂, …
+    `names` may hold arrays, modules and lists too. The numbers are those that the ops saw, even
+    after an update. Constants are written into formulas, a chain of additions is one sum, and class
+    labels appear as one-hot rows. `x′` is a large tensor that is reshaped or transposed on its way.
+
+    `expand` takes paths or classes of modules, and names of scopes or functions. What it opens
+    stays open, in its first call at least. `max_nodes=None` sets no limit. Ops on untracked data
+    are not in the graph; if one makes a NaN inside a module's `forward`, the banner on the data
+    names it.
+
+    The same graph gives the same `.source`, and a file is written whole or not at all. In a
+    notebook the picture shrinks to fit, but scrolls where its text would fall below 11 px.
     """
     from autograd.viz.picture import Picture, check_suffix  # graphviz is slow to import
 

@@ -21,6 +21,11 @@ def capture(f: Callable[..., object], /, *args: object, **kwargs: object) -> Ten
             call `backward()`. If it returns a list, a tuple or a dict, so does `capture`.
         *args: the arguments of `f`.
         **kwargs: its keyword arguments.
+
+    A node is one call, such as `linear` or a custom `Function`, also on untracked data. PyTorch's
+    kernel never stores the attention map, so `scaled_dot_product_attention` runs as its formula,
+    which agrees to rounding. Random numbers are drawn as in a plain call. Hooks on tensors fire in
+    the backward pass, and again when a picture works out what one arrow carries.
     """
     from autograd.viz.adapters.pytorch import record  # imports PyTorch, which is optional
 
