@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from autograd.core.checks import match_input, users_parts
 from autograd.core.node import Node, ancestors, raw
+from autograd.memory.gradients import deferred_gradients
 from autograd.modes import Observer, local, sweeping
 from autograd.ops.index import SparseGradient
 from autograd.ops.operands import like_numpy, quiet
@@ -22,9 +23,10 @@ def backward(root: Node, gradient: Any, create_graph: bool, retain_graph: bool) 
     if create_graph and not retain_graph:
         raise ValueError("create_graph=True needs retain_graph=True: the new graph uses the old")
     # Nothing is stored until the sweep is over, so a rule that raises leaves every .grad alone.
-    gradients = sweep(root, gradient, create_graph=create_graph, retain_graph=retain_graph)
+    lazy = retain_graph and not create_graph and type(raw(root)) is ndarray
+    found = sweep(root, gradient, create_graph=create_graph, retain_graph=retain_graph, lazy=lazy)
     with sweeping(create_graph):
-        for node, total in gradients.items():
+        for node, total in found.items():
             node._store(total, create_graph)
 
 
@@ -37,18 +39,21 @@ def sweep(
     create_graph: bool = False,
     retain_graph: bool = True,
     keep: Collection[Node] | None = None,
+    lazy: bool = False,
 ) -> Gradients:
     """The gradient of each node behind `root`, given that of `root`; None where none arrives.
 
     With `sources`, only the paths that start at those nodes are followed. With the set `keep`, the
-    gradients of other inner nodes are freed on the way. Rules run on raw floats and arrays, unless
-    they must build a graph of their own or be seen by a recorder.
+    gradients of other inner nodes are freed on the way. With `lazy`, large ones are freed, and
+    computed again if they are read. Rules run on raw floats and arrays, unless they must build a
+    graph of their own or be seen by a recorder.
     """
     observer = local.modes.observer
     on_nodes = create_graph or (observer is not None and observer.records)
     order = ancestors(root, since=0) if sources is None else _between(sources, root)
     gradients: Gradients = dict.fromkeys(order)
     gradients[root] = gradient if on_nodes else raw(gradient)
+    deferred = deferred_gradients(order, raw(gradient), sweep) if lazy and not observer else None
 
     with sweeping(create_graph):
         while order:
@@ -66,6 +71,8 @@ def sweep(
                 del gradients[node]
             elif keep and node not in keep:
                 del gradients[node]
+            elif deferred and node in deferred:
+                gradients[node] = deferred[node]
     return gradients
 
 

@@ -59,13 +59,14 @@ class Tensor(Node, TensorMethods):
 
     __slots__ = (
         "__weakref__", "_copy_on_write", "_grad_hooks", "_is_number", "_layout", "_origin",
-        "_tracked", "_versions", "_view",
+        "_retains", "_tracked", "_versions", "_view",
     )  # fmt: skip
     _origin: Origin  # only where an untracked op has made NaN or infinity: see origins.py
     _copy_on_write: bool  # False while a user may hold the array itself, from `.data`
     _grad_hooks: Hooks | None  # only once one has been registered
     _is_number: bool  # only in an untracked 0-d result, where NumPy gives a scalar: see `is_number`
     _layout: Layout | None
+    _retains: bool  # only after `retain_grad()`
     _tracked: bool
     _versions: list[Tensor]  # what it was before each tracked write, if there has been one
     _view: views.View | None  # the link to its base, if it is a view
@@ -247,8 +248,12 @@ class Tensor(Node, TensorMethods):
         return add_hook(self, hook)
 
     def retain_grad(self) -> None:
-        """Keep the `.grad` of an inner node. `backward()` always does; PyTorch has to be asked."""
+        """Have `backward()` store the `.grad` of this inner node, however large the graph is.
+
+        Without this call, `.grad` can be read too. In a large graph, that costs a second sweep.
+        """
         require_graph(self, "retain the gradient of")
+        self._retains = True
 
     def _as_gradient(self, x: ArrayLike) -> Tensor:
         """`x` as a Tensor of this dtype; its shape must already agree."""

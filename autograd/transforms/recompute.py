@@ -53,8 +53,14 @@ class Composite(Op):
             operands = [_operand(x, need) for x, need in zip(inputs, needed, strict=True)]
             root = self.formula(operands)
         sources = [x for x, need in zip(operands, needed, strict=True) if need]
-        found = sweep(root, g, sources=sources, create_graph=create_graph)
+        found = sweep(root, g, sources=sources, create_graph=create_graph, keep={*sources})
         return [found.get(x) for x in operands]
+
+    def applied(self, inputs: Sequence[Tensor], data: Sequence[Any]) -> Tensor:
+        """The result of this op on `inputs`, which hold `data`."""
+        kind, out = max(inputs, key=lambda x: x._rank)._result_type, self.forward(*data)
+        is_tracked = local.modes.tracking and any(x._tracked for x in inputs)
+        return self.node(kind, out, inputs, data) if is_tracked else kind._leaf(out)
 
     def node(
         self, kind: type[Tensor], out: Any, inputs: Sequence[Tensor], data: Sequence[Any]

@@ -322,7 +322,7 @@ class Tensor(autograd.Tensor):
     def retain_grad(self) -> None:
         """Have `backward()` fill the `.grad` of this tensor, though it is not a leaf."""
         require_graph(self, "keep the gradient of")
-        self.retains_grad = self.op is not None
+        self._retains = self.retains_grad = self.op is not None
 
     def _store(self, gradient: Any, create_graph: builtins.bool) -> None:
         old = self._grad if self.op is None and self.requires_grad else None

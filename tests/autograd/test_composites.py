@@ -238,4 +238,5 @@ def test_checkpoints_lower_the_peak_of_memory():
         finally:
             tracemalloc.stop()
 
-    assert peak(checkpoint(layer)) < 0.3 * peak(layer)
+    # 10 results, their gradients and the 10 values of one layer, against 100 values
+    assert peak(checkpoint(layer)) < 35 * 8 * 20_000 and peak(layer) > 100 * 8 * 20_000
