@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.composites.dispatch import name_operands, on_kernels
+from autograd.composites.recurrence import recurrence
 from autograd.composites.schedule import restart_kernel_counts
 from autograd.composites.updates import update_on_kernel
 from autograd.core.hooks import RemovableHandle
@@ -72,6 +73,7 @@ __all__ = [
     "public_names",
     "quiet",
     "raw",
+    "recurrence",
     "refuse_tracked",
     "require_within",
     "restart_kernel_counts",

@@ -18,7 +18,7 @@ from autograd.composites.schedule import kernel_for
 from autograd.core.tensor import Tensor
 from autograd.memory.ownership import data_to_save
 from autograd.modes import local, scope, switch
-from autograd.transforms.recompute import Composite, Formula
+from autograd.transforms.recompute import Formula
 
 if TYPE_CHECKING:
     from autograd.jit.derived import Kernel
@@ -117,6 +117,17 @@ def on_kernels(
     return decorated
 
 
+def if_on_kernel(name: str, function: Callable[..., Tensor]) -> Callable[..., Tensor | None]:
+    """A trusted `function` of Tensors on its kernel. Until it has one, the result is None."""
+    formula = _Formula(name, function, _parameters(function), None, True)
+
+    def call(*inputs: Tensor) -> Tensor | None:
+        entries = sum(x._data.size for x in inputs)
+        return cast("Tensor | None", _Call(formula, inputs, {}).on_kernel(entries))
+
+    return call
+
+
 class _Formula(NamedTuple):
     name: str
     function: Callable[..., Any]
@@ -158,32 +169,36 @@ class _Call:
         return tuple(parts)
 
     def result(self, entries: int) -> object:
+        if (result := self.on_kernel(entries)) is not None:
+            return result
+        name, function, _, core, _ = self.formula
+        if not self.arrays:  # it can have no kernel
+            return function(*self.args, **self.kwargs)
+        with switch("multiply", None):  # its products will be part of its own kernel
+            if core and can_split(self.arrays, axes := core(*self.args, **self.kwargs)):
+                op = Blockwise(name, self._of_tensors(), self._names(), axes)
+                return op.applied(self.inputs, self.arrays)
+            return function(*self.args, **self.kwargs)  # it raises the error of a failed check too
+
+    def on_kernel(self, entries: int) -> object:
+        """Count the call, and give its result if a kernel can compute that by now."""
         try:
             signature = self._signature()
         except MutableError:
-            signature = None
-        if signature is None:
-            return self.formula.function(*self.args, **self.kwargs)
+            self.arrays = []
+            return None
         kernel = kernel_for(signature, entries, self._derived)
         if kernel is None or (results := kernel.run(self.arrays)) is None:
-            with switch("multiply", None):  # its products will be part of its own kernel
-                return self._on_numpy()  # which also raises the error of a check that has failed
+            return None
         take_over_products()
-        node = self._node(kernel, kernel.kind, results[0], kernel.is_tracked)
+        kind, out = kernel.kind, results[0]
+        node = (
+            kernel.node(kind, out, self.inputs, self.arrays)
+            if kernel.is_tracked
+            else kind._leaf(out)
+        )
         node._layout = kernel.layout
-        return node if len(results) == 1 else (node, *map(kernel.kind._leaf, results[1:]))
-
-    def _node(self, op: Composite, kind: type[Tensor], out: object, is_tracked: bool) -> Tensor:
-        return op.node(kind, out, self.inputs, self.arrays) if is_tracked else kind._leaf(out)
-
-    def _on_numpy(self) -> object:
-        name, function, _, core, _ = self.formula
-        if core is None or not can_split(self.arrays, axes := core(*self.args, **self.kwargs)):
-            return function(*self.args, **self.kwargs)
-        op, inputs = Blockwise(name, self._of_tensors(), self._names(), axes), self.inputs
-        kind = max(inputs, key=lambda x: x._rank)._result_type
-        is_tracked = local.modes.tracking and any(x._tracked for x in inputs)
-        return self._node(op, kind, op.forward(*self.arrays), is_tracked)
+        return node if len(results) == 1 else (node, *map(kind._leaf, results[1:]))
 
     def _names(self) -> list[str]:
         """The name of the parameter that each input is given for."""

@@ -103,6 +103,7 @@ def is_complex(x: Numeric) -> bool:
 
 _IGNORING_ERRORS = Context()  # NumPy keeps its error handling in a context variable
 _IGNORING_ERRORS.run(np.seterr, all="ignore")
+_SETTERS = [(variable.set, value) for variable, value in _IGNORING_ERRORS.items()]
 
 
 def quiet(function: Callable[P, T]) -> Callable[P, T]:
@@ -114,8 +115,8 @@ def quiet(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         context = copy_context()
-        for variable, value in _IGNORING_ERRORS.items():
-            context.run(variable.set, value)
+        for setter, value in _SETTERS:
+            context.run(setter, value)
         return context.run(function, *args, **kwargs)
 
     return call

@@ -178,6 +178,7 @@ def _collapsed(name: str, graph: list[Node], since: int) -> Tensor:
     inputs, data = tape.inputs, tape.data
     tape.inputs, tape.data = [], []  # the node holds them, until its graph is freed
     op = Composite(name, tape, [x.label for x in inputs])
+    vars(op)["pure"] = all(step.op.pure for step in tape.steps)
     assert result.saved is not None
     node = op.node(type(result), result.saved[0], inputs, data)
     node.label, node._layout = result.label, result._layout

@@ -119,8 +119,9 @@ def gelu(input: ArrayLike, approximate: str = "none") -> Tensor | Value:
 @extend.on_kernels("gelu", core=lambda x, approximate: 1)
 def _gelu(x: Tensor, approximate: str) -> Tensor:
     if approximate == "none":
-        return 0.5 * x * (1 + (x / math.sqrt(2)).erf())
-    return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)).tanh())
+        return x * (0.5 + 0.5 * (x * math.sqrt(0.5)).erf())
+    c = math.sqrt(2 / math.pi)
+    return x * (0.5 + 0.5 * (x * (c + 0.044715 * c * x * x)).tanh())
 
 
 @folded

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from autograd import Tensor, concatenate, extend, relu, split, stack, tanh
+from autograd import Tensor, concatenate, extend, relu, sigmoid, split, stack, tanh
 from autograd.extend import linear
 from nn import functional as F
 from nn.functional.common import cast_like, positive, probability, shape_error
@@ -346,16 +346,12 @@ class GRU(_Recurrent):
         self, x: Tensor, state: State, order: int, parameters: Weights
     ) -> tuple[Tensor, State]:
         (h,), (w_ih, w_hh, b_ih, b_hh) = state, parameters
-        is_large = len(x) >= _GRU_STEPS and h.size >= 256
+        is_large = len(x) >= 8 and len(x) * h.size >= 2048
         if not is_large or isinstance(extend.peek(h), Tensor):  # `compile` fuses them by itself
             return super()._run(x, state, order, parameters)
         b_hh = extend.constant(np.zeros(len(w_hh), w_hh.dtype)) if b_hh is None else b_hh
-        shares, runs = F.linear(x, w_ih, b_ih), []
-        for start in range(0, len(x), _GRU_STEPS):
-            runs.append(_gru_steps(shares[start : start + _GRU_STEPS], h, w_hh, b_hh))
-            h = runs[-1][-1]
-        states = concatenate(runs)
-        return states if order == 1 else states[::-1], (h,)
+        states = _gru_steps(F.linear(x, w_ih, b_ih), h, w_hh, b_hh)
+        return states if order == 1 else states[::-1], (states[-1],)
 
     def _unroll(
         self,
@@ -382,15 +378,21 @@ def _gru_states(inputs: Sequence[Tensor], h: Tensor, w_hh: Tensor, c_n: Tensor) 
     for x_r, x_z, x_n in zip(*inputs, strict=True):
         r = linear(h, u_r, x_r).sigmoid()
         z = linear(h, u_z, x_z).sigmoid()
-        n = (x_n + r * linear(h, u_n, c_n)).tanh()
-        h = n + z * (h - n)
+        h = _gru_state(r, z, x_n, linear(h, u_n, c_n), h)
         yield h
 
 
-_GRU_STEPS = 8  # that one kernel runs, so that it serves sequences of any length
+def _gru_state(r: Tensor, z: Tensor, x_n: Tensor, h_n: Tensor, h: Tensor) -> Tensor:
+    n = tanh(x_n + r * h_n)
+    return n + z * (h - n)
 
 
-@extend.on_kernels("gru", least=1 << 12)
+def _gru_cell(from_x: Sequence[Tensor], from_h: Sequence[Tensor], h: Tensor) -> Tensor:
+    r, z = sigmoid(from_x[0] + from_h[0]), sigmoid(from_x[1] + from_h[1])
+    return _gru_state(r, z, from_x[2], from_h[2], h)
+
+
+@extend.recurrence("gru", _gru_cell)
 def _gru_steps(x: Tensor, h: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     (x_r, x_z, x_n), (c_r, c_z, c_n) = split(x, 3, -1), split(bias, 3)
     return stack(list(_gru_states((x_r + c_r, x_z + c_z, x_n), h, weight, c_n)))

@@ -8,6 +8,7 @@ import autograd
 import nn
 from autograd import Tensor, topological_order
 from autograd.composites import blocks, schedule
+from autograd.composites.recurrence import Recurrence
 from autograd.jit.derived import Kernel
 from glassgrad import torch
 from nn import functional as F
@@ -128,6 +129,34 @@ def test_blocks_on_numpy_equal_the_formula(name, monkeypatch):
     out = function(*(Tensor(x, requires_grad=True) for x in arrays))
     assert any(isinstance(node.op, blocks.Blockwise) for node in topological_order(out))
     for ours, theirs in zip(derivatives(function, arrays)[1], expected, strict=True):
+        assert_allclose(ours, theirs, 0, 1e-11 * abs(theirs).max())
+
+
+@pytest.mark.parametrize("block", [80, 1 << 17])
+@pytest.mark.parametrize("bias", [True, False])
+def test_a_gru_on_numpy_equals_a_loop_over_its_cell(bias, block, monkeypatch):
+    layer, cell = nn.GRU(3, 16, bias=bias), nn.GRUCell(3, 16, bias=bias)
+
+    def call(module, parameters, *inputs):
+        names = [name for name, _ in module.named_parameters()]
+        return nn.functional_call(module, dict(zip(names, parameters, strict=True)), inputs)
+
+    def whole(x, h, *parameters):
+        states, last = call(layer, parameters, x, h[None])
+        assert any(isinstance(node.op, Recurrence) for node in topological_order(states))
+        return states * last
+
+    def loop(x, h, *parameters):
+        states = autograd.stack([h := call(cell, parameters, step, h) for step in x])
+        return states * h
+
+    rng, shapes = np.random.default_rng(0), [(19, 9, 3), (9, 16)]
+    arrays = [0.5 * rng.normal(size=s) for s in shapes + [p.shape for p in cell.parameters()]]
+    without_llvmlite(monkeypatch)
+    monkeypatch.setattr(blocks, "BLOCK", block)
+    for ours, theirs in zip(
+        derivatives(whole, arrays)[1], derivatives(loop, arrays)[1], strict=True
+    ):
         assert_allclose(ours, theirs, 0, 1e-11 * abs(theirs).max())
 
 
