@@ -46,10 +46,10 @@ class Tensor(Node, TensorMethods):
     >>> w.grad
     Tensor([2., 4., 6.])
 
-    Dtypes follow NumPy's rules, except that no scalar widens an array of floats: `np.float64(3) *
-    t` keeps float32. Integers and booleans with `requires_grad` become float64. A gradient has the
-    shape and dtype of its tensor. pandas' Series and DataFrames are taken as data. Another array
-    type that handles NumPy's calls itself gets its turn, as it would next to an array.
+    Dtypes follow NumPy's rules, except that no scalar widens an array of floats, so
+    `np.float64(3) * t` keeps float32. Integers and booleans with `requires_grad` become float64. A
+    gradient has the shape and dtype of its tensor. pandas' Series and DataFrames are taken as data.
+    Another array type that handles NumPy's calls itself gets its turn, as next to an array.
 
     Single entries and 0-d results, such as `t.sum()`, act as numbers do in NumPy: `total += x`
     makes a new tensor, and other names keep the old one. A 0-d tensor made from data, such as

@@ -214,7 +214,7 @@ def checkpoint(f: Callable[P, R]) -> Callable[P, R]:
     array([0.   , 2.507])
 
     The results of your own `Op`s are kept too. If `f` registers a hook on an inner result, or
-    computes with Values, its graph is kept whole. So it is inside `vmap`.
+    computes with Values, its graph is kept whole. Inside `vmap`, it is simply `f`.
     """
     if not callable(f):
         raise TypeError(f"checkpoint takes a function, got a {type(f).__name__}: checkpoint(f)(x)")

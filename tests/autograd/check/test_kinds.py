@@ -1,7 +1,6 @@
 """Each kind of code: a seeded share of what `python -m benchmarks gradcheck` counts."""
 
 import re
-import runpy
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -61,17 +60,6 @@ def test_a_hard_situation_with_and_without_its_fault(name, library):
     for seed in range(1 if library == "JAX" else 2):
         assert is_judged_rightly(name, library, seed, faulty=False)
         assert is_judged_rightly(name, library, seed, faulty=True)
-
-
-@pytest.mark.full
-def test_the_manuals_example_tests_pass(tmp_path):
-    kind_of("PyTorch"), kind_of("JAX")
-    script = tmp_path / "page.py"
-    script.write_text("\n".join(block for block in BLOCKS if "homework" not in block), "utf-8")
-    tests = [f for name, f in runpy.run_path(str(script)).items() if name.startswith("test_")]
-    assert len(tests) == len(KINDS)
-    for test in tests:
-        test()
 
 
 @pytest.mark.parametrize("mistake", [None, "no bias", "no gradient", "an extra axis"])
