@@ -35,9 +35,9 @@ def explore(
             It may also come from `capture`, or be a node of micrograd.
         path: an .html file to write: a page that needs no kernel and no network.
         names: a dict, such as `locals()`, that names the nodes without a label.
-        marked: a dict with a text for each of some nodes. Each gets a button that jumps there.
+        marked: a dict with a text for each of some nodes. The first four get a button each.
         inputs: whether a page holds the entries of untracked inputs, and not only their shapes.
-        timeout: the most seconds that a layout may take.
+        timeout: the most seconds that the layout of a view may take, or None for no limit.
 
     >>> from autograd import Value
     >>> explore(Value(3.0, label="x") * 2)
