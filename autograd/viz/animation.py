@@ -25,7 +25,7 @@ __all__ = ["animate"]
 if TYPE_CHECKING:
     from autograd.viz.picture import PathLike, Picture
 
-_SMALLEST_ZOOM = 0.65  # a picture whose numbers would shrink below 11 px scrolls sideways
+_SMALLEST_ZOOM = 0.69  # a picture whose smallest text would shrink below 10 px scrolls sideways
 
 
 class Animation:

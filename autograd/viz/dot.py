@@ -97,6 +97,9 @@ class Writer:
         is_tree = all(x.cluster is None and len({a.target for a in x.outgoing}) < 2 for x in boxes)
         if is_tree:
             layout["ordering"] = "in"  # here the order of the operands costs no crossings
+        has_factors = self.shows_numbers and all(arrow.local is not None for arrow in arrows)
+        if rankdir in ("LR", "RL") and has_factors and not self.crowded:
+            layout["ranksep"] = 0.14  # the number on each arrow already keeps its boxes apart
         if self.dense:
             layout |= {"splines": "line", "ranksep": 0.9, "newrank": "true"}
         if len(arrows) >= _QUICK_LAYOUT_FROM and not (self.dense and len(boxes) <= 60):
@@ -109,7 +112,7 @@ class Writer:
         lengths = self._lengths() if rankdir in ("TB", "BT") else {}
         lines = [
             "graph" + attributes(
-                **layout, bgcolor="#ffffff", pad=0.2, nodesep=0.25, fontname=FONT,
+                **layout, bgcolor="#ffffff", pad=0.1, nodesep=0.25, fontname=FONT,
                 fontsize=11,
             ),
             "node" + attributes(

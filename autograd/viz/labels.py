@@ -48,7 +48,8 @@ def _attributes(attributes: dict[str, object]) -> str:
 
 def banner(words: str, colour: str) -> str:
     """A cell that must catch the eye."""
-    return cell(span(words, "#ffffff", 11, bold=True), bgcolor=colour, cellpadding=3)
+    # A browser may set bold text wider than Graphviz measured it, and white on white is lost.
+    return cell(span(words, "#ffffff", 11, bold=True), bgcolor=colour, cellpadding=6)
 
 
 def shows_entries(shape: tuple[int, ...]) -> bool:

@@ -149,6 +149,15 @@ def test_without_scripts_a_still_picture_stands_in(browser, tmp_path):
 
 
 @pytest.mark.full
+def test_on_a_narrow_page_no_text_is_under_10_px(page, tmp_path):
+    animate(fan_out()).save(tmp_path / "steps.html")
+    page.set_viewport_size({"width": 240, "height": 600})
+    page.goto((tmp_path / "steps.html").as_uri())
+    size = "x => parseFloat(getComputedStyle(x).fontSize) * x.getScreenCTM().a"
+    assert 10 <= min(text.evaluate(size) for text in page.locator("svg text").all()) < 11
+
+
+@pytest.mark.full
 def test_a_drawing_shrinks_to_the_width_of_the_page(page):
     shown = draw(fan_out())._repr_mimebundle_()["text/html"]
     page.set_content(f'<div style="width:200px">{shown}</div>')

@@ -156,6 +156,16 @@ def test_the_viewer_reads_entries_by_keyboard_and_by_hover(page, show):
     assert readout(page)[0] == f"[3, 0, 5, 9] = {data[3, 0, 5, 9]:g}"
 
 
+def test_the_ends_of_a_narrow_heat_maps_range_stay_apart(page, show):
+    w = Tensor(np.linspace(-2.33e-5, 2.33e-5, 80).reshape(40, 2), requires_grad=True, label="w")
+    show((w * w).sum())
+    page.keyboard.type("/w\n")
+    ends = page.locator(".gx-maps .gx-ends").first
+    low, high = (ends.locator(end).bounding_box() for end in (".gx-minus", ".gx-plus"))
+    assert high["x"] >= low["x"] + low["width"] + 8 or high["y"] >= low["y"] + low["height"]
+    assert high["x"] + high["width"] <= ends.evaluate("x => x.getBoundingClientRect().right") + 1
+
+
 def test_an_image_is_shown_in_its_colours(page, show):
     images = np.zeros((2, 3, 8, 8))
     images[1, 2, 0, 0] = 1
