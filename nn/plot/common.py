@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Array = NDArray[Any]
+SCRIPTED = "large"  # the size of text with subscripts or exponents, which get only 70% of it
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -72,13 +73,20 @@ def rows(X: object, widths: tuple[int, ...] | None = None) -> Array:
     return array
 
 
-def fit_axes(ax: Axes, X: Any, points: Array, columns: tuple[int, int] = (0, 1)) -> Array:
+def column_names(X: Any, columns: tuple[int, int] = (0, 1)) -> list[str]:
+    """A table's own names for two of its columns, or else x with a subscript."""
+    return [text(X.columns[i]) if hasattr(X, "columns") else f"$x_{{{i + 1}}}$" for i in columns]
+
+
+def fit_axes(ax: Axes, points: Array, names: list[str]) -> Array:
     """Fit the axes around points in the plane and name them. Returns each axis' two limits."""
     low, high = points.min(0), points.max(0)
     margin = np.where(high > low, 0.15 * (high - low), 1.0)
     limits = np.column_stack([low - margin, high + margin])
-    names = [text(X.columns[i]) if hasattr(X, "columns") else f"$x_{{{i + 1}}}$" for i in columns]
     ax.set(xlim=limits[0], ylim=limits[1], xlabel=names[0], ylabel=names[1])
+    for label in (ax.xaxis.label, ax.yaxis.label):
+        if label.get_text().startswith("$"):
+            label.set_fontsize(SCRIPTED)
     return limits
 
 
@@ -98,7 +106,10 @@ def scatter(ax: Axes, points: Array, y: Any, classes: list[Any] | None = None) -
     for i, label in enumerate(classes):
         own, marker = points[y == label], "os^DvP<X>"[i % 9]
         ax.scatter(own[:, 0], own[:, 1], color=f"C{i}", marker=marker, label=text(label), **style)
-    ax.legend(title="class", framealpha=1, edgecolor="0.5")  # or its markers pass for data
+    narrow: dict[str, Any] = {"handlelength": 1, "handletextpad": 0.4, "labelspacing": 0.3}
+    ax.legend(
+        title="class", framealpha=1, edgecolor="0.5", **narrow
+    )  # or it passes for data
 
 
 def boundary(ax: Axes, bias: float, weight: Array, arrow: bool, **style: Any) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from autograd import Tensor, grad
 from nn import functional as F
 from nn.layers.activations import Activation, make_activation
-from nn.plot.common import Array, axes, plain, text
+from nn.plot.common import SCRIPTED, Array, axes, plain, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -155,6 +155,8 @@ def learning_curves(source: object, ax: Axes | None = None, *, log: bool = False
         style["color"] = f"C{earlier + i}"  # each axes would start its colours anew
         lines += by_quantity[quantity].plot(np.arange(1, len(y) + 1), y, **style)
     ax.set(xlabel="epoch", ylabel="loss", yscale="log" if log else "linear")
+    if log:
+        ax.tick_params("y", which="both", labelsize=SCRIPTED)
     ax.locator_params("x", integer=True)
     ax.grid(color="0.92")
     *_, front = by_quantity.values()

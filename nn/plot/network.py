@@ -21,6 +21,7 @@ _MOST_BIASES = 5  # in a taller column, the arrows leave no room for them
 _RADIUS, _ROW = 0.38, 1.45
 _WIDEST, _NARROWEST = 4.2, 2.6  # the distance between columns, which narrow axes reduce
 _INCHES = 0.58  # for one unit of length, in a figure of its own
+_SYMBOL = 13  # points, of which a subscript gets 70%
 
 Column = dict[int, Array]  # the centre of each unit that is drawn
 
@@ -82,13 +83,14 @@ def network(
         _arrows(ax, layer, before, after)
     for j, centre in columns[0].items():
         name = left[j] or (_symbol("x", j, len(left)) if x is not None else "")
-        _write(ax, centre - (_RADIUS + 0.12, 0), name, ha="right")
+        _write(ax, centre - (_RADIUS + 0.12, 0), name, ha="right", size=10 if left[j] else _SYMBOL)
     for j, centre in columns[-1].items():
         _arrow(
             ax, centre + np.array([_RADIUS, 0]), centre + np.array([_RADIUS + 0.5, 0]), _MUTED, 1
         )
         name = right[j] or (_symbol("y", j, len(right)) if x is not None else "")
-        _write(ax, centre + np.array([_RADIUS + 0.58, 0]), name, ha="left")
+        place = centre + np.array([_RADIUS + 0.58, 0])
+        _write(ax, place, name, ha="left", size=10 if right[j] else _SYMBOL)
     _write(ax, (gap * len(layers), -top - 1.0), verdict, weight="bold")
     for words in ax.texts[earlier:]:
         words.set_fontsize(zoom * float(words.get_fontsize()))
@@ -152,7 +154,7 @@ def _circles(ax: Axes, column: Column, values: Array, letter: str, shown: bool) 
         fill = tuple(1 + 0.45 * strengths[j] * (tint - 1)) if shown else plain_fill
         ax.add_patch(Circle(tuple(centre), _RADIUS, fc=fill, ec="#334155", lw=1.2, zorder=3))
         words = _number(values[j]) if shown else _symbol(letter, j, len(values))
-        _write(ax, centre, words, size=min(11, 46 / len(words)) if shown else 11)
+        _write(ax, centre, words, size=np.clip(46 / len(words), 7.3, 11) if shown else _SYMBOL)
 
 
 def _arrows(ax: Axes, layer: Neurons, before: Column, after: Column) -> None:
@@ -173,12 +175,12 @@ def _arrows(ax: Axes, layer: Neurons, before: Column, after: Column) -> None:
                 halo = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none"}
                 at = tail + along * (head - tail)
                 slope = np.degrees(np.arctan2(step[1], step[0]))
-                _write(ax, at, _number(weight), color=colour, size=9, bbox=halo, rotation=slope)
+                _write(ax, at, _number(weight), color=colour, size=10, bbox=halo, rotation=slope)
         if layer.bias is not None and (numbered or max(len(before), len(after)) <= _MOST_BIASES):
             bias = layer.bias[j]
             words = f"θ = {_number(-bias)}" if layer.has_threshold else f"b = {_number(bias)}"
             veil = {"boxstyle": "round,pad=0.05", "fc": "white", "ec": "none", "alpha": 0.8}
-            _write(ax, head - (0, _RADIUS + 0.19), words, color=_MUTED, size=8.5, bbox=veil)
+            _write(ax, head - (0, _RADIUS + 0.19), words, color=_MUTED, size=9, bbox=veil)
 
 
 def _arrow(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nn.plot.common import axes, plain, text, weight_matrices
+from nn.plot.common import SCRIPTED, axes, plain, text, weight_matrices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -97,6 +97,7 @@ def gradient_sizes(model: object, ax: Axes | None = None, *, label: str | None =
     ax.plot(places, sizes, "o-", label=None if label is None else text(label))
     if (sizes > 0).any():
         ax.set_yscale("log", nonpositive="clip")
+        ax.tick_params("y", which="both", labelsize=SCRIPTED)
     ax.set(xlabel="layer, from the input to the output", ylabel="size of the weights' gradient")
     ax.locator_params("x", integer=True)
     ax.grid(color="0.92")

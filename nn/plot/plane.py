@@ -8,7 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd import no_grad, topological_order, vjp
-from nn.plot.common import Array, axes, boundary, fit_axes, module_of, plain, rows, scatter
+from nn.plot.common import (
+    Array,
+    axes,
+    boundary,
+    column_names,
+    fit_axes,
+    module_of,
+    plain,
+    rows,
+    scatter,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,7 +89,7 @@ def decision_regions(
         raise ValueError(f"features must be two of the positions 0 to {data.shape[1] - 1}: {pair}")
     ax = axes(ax)
     points = data[:, list(pair)]
-    limits = fit_axes(ax, X, points, pair)
+    limits = fit_axes(ax, points, column_names(X, pair))
     across, up = np.meshgrid(*(np.linspace(low, high, resolution) for low, high in limits))
     known = [] if y is None else np.unique(plain(y)).tolist()
     grid = np.tile(data.mean(0), (across.size, 1))
@@ -127,7 +137,7 @@ def perceptron_updates(
         raise ValueError("this plot needs a perceptron with two inputs and two classes")
     updates = steps[1:][(steps[1:] != steps[:-1]).any(1)]
     points, ax = rows(X, (2,)), axes(ax)
-    fit_axes(ax, X, points)
+    fit_axes(ax, points, column_names(X))
     spread = np.linspace(len(updates) - 1, 0, min(most, len(updates)))
     shown = np.unique(spread.round().astype(int))
     from matplotlib import colormaps
@@ -188,8 +198,7 @@ def hidden_features(
     if points.shape[1] == 1:
         points, names[1] = np.hstack([points, np.zeros_like(points)]), ""
     ax = axes(ax)
-    fit_axes(ax, None, points)
-    ax.set(xlabel=names[0], ylabel=names[1])
+    fit_axes(ax, points, names)
     scatter(ax, points, y)
     return ax
 
@@ -224,7 +233,7 @@ def hidden_units(
     # The first layer is affine, so its values at three points give its weights.
     at_zero, *at_units = plain(_dense_layers(model, np.eye(3, 2, -1))[0])
     ax = axes(ax)
-    fit_axes(ax, X, data)
+    fit_axes(ax, data, column_names(X))
     for bias, weight in zip(at_zero, (np.array(at_units) - at_zero).T, strict=True):
         boundary(ax, bias, weight, arrow=True, color="0.35", linewidth=1)
     scatter(ax, data, y)

@@ -48,6 +48,7 @@ def curves(by_name: Mapping[str, Sequence[float]], epochs: int) -> str:
         y = bottom - share * (bottom - top)
         parts += [_line([(left, y), (right, y)])]
         parts += [_text(left - 6, y + 4, f"{low + share * span:.3g}", "end")]
+    legend = left
     for i, (name, curve) in enumerate(by_name.items()):
         shown = [*range(0, len(curve) - 1, len(curve) // MOST_POINTS + 1), len(curve) - 1]
         points = [
@@ -60,7 +61,8 @@ def curves(by_name: Mapping[str, Sequence[float]], epochs: int) -> str:
         ]
         colour = COLOURS[i % len(COLOURS)]
         parts += [_line(points, colour), *(_dot(x, y, colour) for x, y in points[-1:])]
-        parts += [_text(left + 120 * i, 12, name, "start", colour)]
+        parts += [_text(legend, 12, name, "start", colour)]
+        legend += 7 * len(name) + 24
     return _svg(right + 24, bottom + 22, "the loss by epoch", parts)
 
 

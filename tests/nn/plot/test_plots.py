@@ -221,3 +221,14 @@ def test_gradient_sizes_are_root_mean_squares_by_layer(ax):
 def test_a_plot_says_what_it_needs(draw, message, mlp, ax):
     with pytest.raises(ValueError, match=message):
         draw(mlp, ax)
+
+
+def test_subscripts_and_exponents_have_10_px(mlp):
+    mlp.loss(X, y).backward()
+    regions = plot.decision_regions(mlp, X, y, Figure().subplots(), resolution=5)
+    texts = [regions.xaxis.label, regions.yaxis.label]
+    texts += plot.gradient_sizes(mlp, Figure().subplots()).get_yticklabels()
+    texts += plot.learning_curves(mlp, Figure().subplots(), log=True).get_yticklabels()
+    texts += [x for x in plot.network(mlp, X[0]).texts if "_" in x.get_text()]
+    pyplot.close("all")
+    assert min(0.7 * x.get_fontsize() * 100 / 72 for x in texts) >= 10  # at 100 dots per inch
