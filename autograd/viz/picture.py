@@ -5,12 +5,13 @@ from __future__ import annotations
 import base64
 import importlib.util
 import json
+import math
 import os
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, overload
 
@@ -39,6 +40,10 @@ except ImportError as error:
 graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
 sys.stdout.buffer.write(graph.draw(prog=sys.argv[1], format=sys.argv[2]))
 """
+
+# Where no process can be started, as in a browser, the host sets this to a Graphviz of its own: a
+# function of the DOT text, the engine and the format. No time limit applies to it.
+renderer: Callable[[str, str, str], bytes] | None = None
 
 
 class NoRenderer(RuntimeError):
@@ -179,7 +184,7 @@ def image_tag(svg: bytes) -> str:
     """An HTML image that shrinks to the page, or scrolls if it is too wide to be read like that."""
     address = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
     points = re.search(rb'<svg [^>]*?width="([\d.]+)pt"', svg)
-    legible = round(float(points[1]) if points else 0)  # in pixels, so that 11 pt become 11 px
+    legible = math.ceil(float(points[1]) * 10 / 11) if points else 0  # pixels: 11 pt become 10 px
     style = "max-width:100%;height:auto" + (f";min-width:{legible}px" if legible > _CELL else "")
     image = f'<img alt="a computation graph" style="{style}" src="{address}">'
     return (
@@ -210,6 +215,8 @@ def lay_out(
     source: str, engine: str, format: str, timeout: float | None, quiet: bool = True
 ) -> bytes:
     """What Graphviz makes of DOT text."""
+    if renderer is not None:
+        return renderer(source, engine, format)
     if program := shutil.which("dot"):
         command = [program, f"-K{engine}", f"-T{format}"]
     elif importlib.util.find_spec("pygraphviz"):
