@@ -40,7 +40,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test-rest, test-colab, test-newest, lint docs]
+        target: [test-rest, test-colab, test-newest, lint test-site]
     name: make ${{ matrix.target }}
     runs-on: ubuntu-latest
     timeout-minutes: 45
@@ -49,5 +49,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
       - run: sudo apt-get update && sudo apt-get install -y graphviz fonts-dejavu-core
       - run: make ${{ matrix.target }}

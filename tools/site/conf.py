@@ -12,7 +12,8 @@ sys.path[:0] = [str(ROOT), str(Path(__file__).parent)]
 
 project = "glassgrad"
 release = importlib.import_module("autograd").__version__
-extensions = ["myst_nb", "contents", "formulas", "reference"]
+extensions = ["myst_nb", "sphinx_copybutton"]
+extensions += ["contents", "formulas", "links", "pages", "reference", "search"]  # in this folder
 
 root_doc = "docs/index"
 include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**", "notebooks/*"]
@@ -29,10 +30,15 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = project
-html_static_path = ["static"]
+html_favicon = "static/icon.svg"
+html_static_path = ["static", str(ROOT / "build/static")]  # assets.py makes the second
+templates_path = ["templates"]
 html_css_files = ["site.css"]
 html_extra_path = ["index.html"]
 html_math_renderer = "mathml"
-html_search_scorer = str(Path(__file__).with_name("scorer.js"))
-html_copy_source = html_show_copyright = False
-html_show_search_summary = False  # a page that is opened as a file may not fetch the others
+html_copy_source = html_show_copyright = html_use_index = False
+
+# The button copies code: no output, and of a session at the prompt only what was typed.
+copybutton_selector = "div:not(.highlight-text, .output) > div.highlight > pre"
+copybutton_prompt_text = r">>> |\.\.\. "
+copybutton_prompt_is_regexp = True

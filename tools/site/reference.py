@@ -1,13 +1,14 @@
 """Write docs/reference/ from the docstrings, with a page for each family of names."""
 
+import ast
+import builtins
+import doctest
 import functools
 import inspect
 import re
+import sys
 from pathlib import Path
 from types import ModuleType
-
-from docutils import nodes
-from sphinx import addnodes
 
 import autograd
 import nn
@@ -43,6 +44,8 @@ FAMILIES = {
 }
 PAGE_OF = {prefix: title for title, prefixes in FAMILIES.items() for prefix in prefixes}
 HEADINGS = {"Args": "Parameters", "Attributes": "Attributes", "Returns": "Returns"}
+
+PACKAGES = {"np": "import numpy as np", "autograd": "import autograd", "nn": "import nn"}
 
 
 class Shown(str):
@@ -108,8 +111,27 @@ def section(found):
     return f"\n{HEADINGS[found[1]]}\n: " + text.replace("\n", "\n  ") + "\n"
 
 
-def markdown(x):
+def imports(text, owner):
+    """The imports that the examples of the public name `owner` take for granted."""
+    module, _, own = owner.rpartition(".")
+    examples = doctest.DocTestParser().get_examples(text)
+    tree = list(ast.walk(ast.parse("".join(example.source for example in examples))))
+    names = {node.id for node in tree if isinstance(node, ast.Name)}
+    names -= vars(builtins).keys() - {own}
+    names -= {node.asname or node.name for node in tree if isinstance(node, ast.alias)}
+    names -= {node.arg for node in tree if isinstance(node, ast.arg)}
+    names -= {x.id for x in tree if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
+    lines = [line for name, line in PACKAGES.items() if name in names]
+    for home in (module, "autograd"):
+        if found := names & set(sys.modules[home].__all__):
+            lines.append(f"from {home} import {', '.join(sorted(found))}")
+            names -= found
+    return "".join(f">>> {line}\n" for line in lines)
+
+
+def markdown(x, owner):
     text = (inspect.getdoc(x) or "") + "\n"
+    text = re.sub(r"^(?=>>> )", imports(text, owner), text, count=1, flags=re.M)
     text = re.sub(rf"^({'|'.join(HEADINGS)}):\n((?:    .*\n)+)", section, text, flags=re.M)
     formulas = r"(?<=\n\n)(?:\S.*\n)*d/d\w+ = .*\n(?:.+\n)*"  # a paragraph with a derivative
     text = re.sub(formulas, r"```text\n\g<0>```\n", text)
@@ -124,12 +146,12 @@ def link(name):
     return f"{{py:obj}}`~{name}`"
 
 
-def entry(kind, name, x, more=""):
+def entry(kind, name, x, owner, more=""):
     fence = "::::" if kind in ("class", "exception") else ":::"
-    return f"{fence}{{py:{kind}}} {name}{signature(x)}\n\n{markdown(x)}\n{more}\n{fence}\n"
+    return f"{fence}{{py:{kind}}} {name}{signature(x)}\n\n{markdown(x, owner)}\n{more}\n{fence}\n"
 
 
-def members(kind):
+def members(kind, name):
     """A class's methods and properties. Those that are described elsewhere are only links."""
     bases = [base for base in kind.__mro__[1:] if main_name(base)]
     ours = [
@@ -145,7 +167,8 @@ def members(kind):
         if function and summary(function) == summary(x):
             functions.append(link(f"autograd.{key}"))
         else:
-            entries.append(entry("property" if isinstance(x, property) else "method", key, x))
+            role = "property" if isinstance(x, property) else "method"
+            entries.append(entry(role, key, x, name))
     if functions:
         entries.insert(0, f"These functions are also its methods: {', '.join(functions)}.\n")
     if bases:
@@ -157,8 +180,9 @@ def describe(name, x):
     if name != main_name(x):
         return f":::{{py:function}} {name}\n\nThe same as {{py:obj}}`{main_name(x)}`.\n:::\n"
     if isinstance(x, type):
-        return entry("exception" if issubclass(x, Exception) else "class", name, x, members(x))
-    return entry("function", name, x)
+        role = "exception" if issubclass(x, Exception) else "class"
+        return entry(role, name, x, name, members(x, name))
+    return entry("function", name, x, name)
 
 
 def pages():
@@ -183,21 +207,14 @@ def write(app):
     folder, texts = Path(app.srcdir, "docs", "reference"), dict(pages())
     folder.mkdir(exist_ok=True)
     for path in folder.iterdir():
-        path.unlink()
+        if path.read_text("utf-8") == texts.get(path.name):
+            del texts[path.name]  # Sphinx reads again whatever has been written
+        else:
+            path.unlink()
     for file, text in texts.items():
         (folder / file).write_text(text, "utf-8")
 
 
-def link_names(app, doctree):
-    """Code in prose that is a full public name, such as `nn.fit`, leads to its entry."""
-    for code in list(doctree.findall(nodes.literal)):
-        name = code.astext().partition("(")[0]
-        if name in public() and isinstance(code.parent, nodes.paragraph):
-            target = {"refdomain": "py", "reftype": "obj", "reftarget": name}
-            code.replace_self(addnodes.pending_xref("", code.deepcopy(), **target))
-
-
 def setup(app):
     app.connect("builder-inited", write)
-    app.connect("doctree-read", link_names)
     return {"parallel_read_safe": True}
