@@ -140,6 +140,7 @@ class TableEncoder(Estimator):
         - a few numbers or dates among words, or a lone word among codes;
         - amounts such as `$5.50`, `5%` or `39.1 mm`, and more than 12 different cells such as
           `39 mm`, `12:30`, `2024-03` or `1. März 2024`;
+        - numbers in different units, such as `5 kg` and `500 g`;
         - empty rows in a table with categories, or one row marked Total;
         - whole lines of a file as the cells of a single column;
         - whole numbers whose least and greatest look like 20240301, or whose column has a name such

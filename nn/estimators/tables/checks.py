@@ -24,6 +24,11 @@ _SURELY_AN_AMOUNT = re.compile(
     r"|[-+]?\d[\d.,' ]*([%$€£¥₹]|°[CF]?)"  # 5%
     r"|[-+]?\d[\d.,']*[.,]\d+ ?[^\W\d][^\d ]*"  # 39.1 mm
 )
+# A number and its unit. Without a space, only a well-known unit is told from a code such as 2nd.
+_MEASURE = re.compile(r"(?P<number>[-+]?\d[\d.,']*)(?P<space>\s*)(?P<unit>[^\W\d][^\d\s]*)")
+_UNIT = re.compile(
+    r"(?i)[nµμumcdhkgt]?([gmlsbvwj]|hz|wh|pa|cal)|[kmgt]ib|[tdhy]|lb|oz|ft|in|mi|yd|min|sec|hr|yr|mo"
+)
 # Months, and dates in other languages: 2024-03, Mar 2024, 1. März 2024, 1 de mayo de 2024
 _LIKE_A_DATE = re.compile(
     r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(\d\d?[-. ]+(de )?)?[^\W\d]{3,10}[-., ]+(de )?(19|20)\d\d"
@@ -87,6 +92,21 @@ def refuse_stray_numbers(name: Name, tally: Tally) -> None:
             )
 
 
+def _in_different_units(texts: Collection[str]) -> list[str]:
+    """A cell for each unit, if most cells are measures, and both their numbers and units vary."""
+    units: dict[str, str] = {}
+    measures = []
+    for match in filter(None, map(_MEASURE.fullmatch, texts)):
+        unit = re.sub(r"(?<=\w\w)s$", "", match["unit"].rstrip("."))  # 1 day, 2 days
+        is_word = match["space"] and unit.islower() and len(unit) > 1
+        if is_word or _UNIT.fullmatch(unit.partition("/")[0].rstrip("²³")):
+            units.setdefault(unit.casefold(), match[0])
+            measures.append(match)
+    are_codes = all(re.fullmatch("[A-Z]", match["unit"]) for match in measures)  # 4B, 4D
+    vary = len(units) > 1 and len({match["number"] for match in measures}) > 1
+    return [*units.values()] if vary and 2 * len(measures) > len(texts) and not are_codes else []
+
+
 def refuse_doubtful_categories(name: Name, counts: Counter[Any], declared: bool) -> None:
     """Refuse gaps, misspellings, amounts and identifiers. A categorical dtype `declared` them."""
     texts = {cell: n for cell, n in counts.items() if isinstance(cell, str)}
@@ -100,6 +120,11 @@ def refuse_doubtful_categories(name: Name, counts: Counter[Any], declared: bool)
     mistake = find_mistake(texts, distinct=lambda group: len({*map(caseless, group)}) == 1)
     if gaps := gap_words(text for text in texts if text):
         finding = f"{shown(gaps)}: if that stands for a gap, list it in missing_values"
+    elif not declared and (mixed := _in_different_units(texts)):
+        finding = (
+            f"numbers in different units, such as {shown(mixed[:3])}: convert them to one unit, "
+            "and write plain numbers"
+        )
     elif not declared and (sure or len(amounts) > max(12, len(counts) * 3 / 4)):
         finding = f"amounts or times such as {shown(amounts[:3])}: write plain numbers or ISO dates"
     elif not declared and words and codes > 0.9 * counts.total():

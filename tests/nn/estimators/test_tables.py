@@ -144,6 +144,27 @@ def test_a_learned_notation_gives_way_only_to_a_table_from_elsewhere():
     assert encoder.transform({"a": ["1.5"], "b": ["2.5"], "c": ["1,234"]})[0, 2] == 1234
 
 
+@pytest.mark.parametrize(
+    "cells",
+    ["5 kg|500 g", "5kg|500g|2kg", "1,5 l|330 ml", "12h|2d", "6 months|1 year|2 years",
+     "3 m/s|50 km/h", "1 TB|512 GB|unknown", "5 kW|500 W", "2 cups|3 tbsp", "5 ft|60 in"],
+)  # fmt: skip
+def test_numbers_in_different_units_are_no_categories_unless_declared(cells):
+    table = {"size": cells.split("|") * 9}
+    with pytest.raises(ValueError, match=r"'size' holds numbers in different units.*one unit"):
+        nn.TableEncoder().fit(table)
+    nn.TableEncoder(categorical=["size"]).fit(table)
+    nn.TableEncoder().fit(pd.DataFrame(table).astype("category"))
+
+
+@pytest.mark.parametrize(
+    "cells", ["1st|2nd|3rd", "4B|4D|5B", "2WD|4WD", "1 room|2 rooms", "3G|4G|5G", "1a|1b|2a|2c"]
+)
+def test_codes_that_begin_with_a_number_are_categories(cells):
+    encoder = nn.TableEncoder().fit({"kind": cells.split("|") * 9})
+    assert len(encoder.columns_[0]["categories"]) == len(cells.split("|"))
+
+
 def test_numbers_are_not_taken_for_the_dates_that_fit_saw():
     with pytest.raises(ValueError, match="'laid' had dates at fit"):
         ENCODER.transform(CLEAN.assign(laid=39411))
