@@ -1,9 +1,11 @@
 """One epoch of steps, and the state that a model is in while it trains."""
 
+import io
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from functools import partial
 from itertools import starmap
 from typing import Any, Literal
 
@@ -58,36 +60,39 @@ def is_finite(loss: float | Array) -> bool:
     return math.isfinite(loss.sum() if isinstance(loss, np.ndarray) else loss)
 
 
-@contextmanager
-def mode(model: Module, training: bool) -> Iterator[None]:
+class mode(io.IOBase):
     """Train or evaluate for a block, then give each module back the mode it had.
 
     A model that is training already is left as it is, so a part of it can be held in `eval()`.
+    Any `parameters` get back their `.grad`. As with `autograd`'s switches, the modes are restored
+    by C code alone (`IOBase.__exit__` calls `close`), which a second Ctrl-C cannot cut short.
     """
-    before = [(module, module.training) for module in model.modules()]
-    try:
-        if not (training and model.training):
-            model.train(training)
-        yield
-    finally:
-        for module, was_training in before:
-            module.training = was_training
+
+    closed = True  # or IOBase would call `close` again when this object is freed
+
+    def __init__(self, model: Module, training: bool, parameters: Sequence[Tensor] = ()) -> None:
+        self.model, self.training, self.parameters = model, training, parameters
+
+    def __enter__(self) -> None:  # type: ignore[override]
+        modes = [(module, "training", module.training) for module in self.model.modules()]
+        grads = [(p, "grad", p.grad) for p in self.parameters]
+        vars(self)["close"] = partial(deque, starmap(object.__setattr__, modes + grads), 0)
+        try:
+            if not (self.training and self.model.training):
+                self.model.train(self.training)
+        except BaseException:
+            self.close()
+            raise
 
 
-@contextmanager
-def training(model: Module, parameters: Iterable[Tensor], loss: object = None) -> Iterator[None]:
+def training(model: Module, parameters: Iterable[Tensor], loss: object = None) -> mode:
     """Training mode for a block, after which `parameters`, and the loss's, have their old `.grad`.
 
     Otherwise the user's next `backward()` would add to the gradient of the last batch.
     """
-    of_loss = loss.parameters() if isinstance(loss, Module) else ()
-    before = [(p, p.grad) for p in (*parameters, *of_loss)]
-    try:
-        with mode(model, training=True):
-            yield
-    finally:
-        for p, grad in before:
-            p.grad = grad
+    return mode(
+        model, True, [*parameters, *(loss.parameters() if isinstance(loss, Module) else ())]
+    )
 
 
 class Loop:
@@ -150,14 +155,14 @@ class Loop:
         total, first, counted = 0.0, None, 0
         for rows, chunk in self.batches.chunks():
             losses = self._steps(rows, chunk)
-            if not is_finite(sum(losses)):
+            if not is_finite(summed := sum(losses)):
                 bad = [chunk[i] for i, loss in enumerate(losses) if not is_finite(loss)]
                 if not (bad and all(map(self.is_blank, bad))):
-                    return sum(losses), first
-                losses = list(filter(is_finite, losses))
+                    return summed, first
+                summed = sum(losses := list(filter(is_finite, losses)))
             if first is None and losses:
                 first = losses[0]
-            total += sum(losses) * rows.shape[1]
+            total += summed * rows.shape[1]
             counted += len(losses) * rows.shape[1]
         if not counted:
             raise ValueError(NOTHING_COUNTS)

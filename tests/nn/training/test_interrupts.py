@@ -1,6 +1,8 @@
 """Ctrl-C raises after a whole step, wherever the fit was called from, and leaves a usable model."""
 
+import itertools
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -60,6 +62,30 @@ def test_the_model_is_that_of_the_steps_that_were_made(step, epochs, compile, ct
     models[1].load_state_dict(start)
     run(seen, epochs=1)
     np.testing.assert_allclose(*map(weights, models), rtol=1e-9)
+
+
+def test_a_second_press_at_any_later_call_leaves_the_modes_as_they_were(ctrl_c):
+    def press_twice(history):
+        ctrl_c()
+        sys.setprofile(count_calls)
+
+    def count_calls(frame, event, argument):
+        if event == "call" and next(calls) == moment:  # where Python looks for signals
+            sys.setprofile(None)
+            ctrl_c()
+
+    model = nn.Sequential(nn.Linear(2, 2), nn.Dropout()).eval()
+    for moment in itertools.count():
+        calls = itertools.count()
+        with pytest.raises(KeyboardInterrupt) as caught:  # which keeps the frames alive
+            try:
+                nn.fit(model, X, Y, loss=F.cross_entropy, epochs=2, callback=press_twice)
+            finally:
+                sys.setprofile(None)
+        assert not any(module.training for module in model.modules()), caught
+        if next(calls) <= moment:
+            break
+    assert moment > 10
 
 
 def test_a_press_before_the_first_step_carries_an_empty_history(ctrl_c):
