@@ -19,16 +19,26 @@ __all__ = ["LBFGS"]
 Vector = NDArray[np.float64]
 
 
+# The memory holds past steps s and the changes y that they made in the gradient, oldest first, in
+# blocks: matrices S and Y with a row for each. A block's "ro" is the inverse of the upper triangle
+# of S Yᵀ, which for a single row is ρ = 1 / (s · y).
+_MEMORY = "old_stps", "old_dirs", "ro"
+_BLOCK_ROWS, _BLOCK_ENTRIES = 32, 1 << 15  # a larger block would cost more to copy than it saves
+
+
 def _direction(gradient: Vector, state: State) -> Vector:
-    """−H · gradient, where H estimates the inverse Hessian: Nocedal's two-loop recursion."""
-    pairs = list(zip(state["old_stps"], state["old_dirs"], state["ro"], strict=True))
+    """−H · gradient, where H estimates the inverse Hessian: Nocedal's two-loop recursion.
+
+    Within a block, each loop is the solution of a triangular system.
+    """
+    blocks = list(zip(state["old_stps"], state["old_dirs"], state["ro"], strict=True))
     direction, alphas = -gradient, []
-    for s, y, rho in reversed(pairs):
-        alphas.append(rho * s.dot(direction))
-        direction -= alphas[-1] * y
+    for S, Y, rho in reversed(blocks):
+        alphas.append(rho.dot(S.dot(direction)))
+        direction -= alphas[-1].dot(Y)
     direction *= state["H_diag"]
-    for s, y, rho in pairs:
-        direction += (alphas.pop() - rho * y.dot(direction)) * s
+    for S, Y, rho in blocks:
+        direction += (alphas.pop() / rho.diagonal() - Y.dot(direction)).dot(rho).dot(S)
     return direction
 
 
@@ -37,18 +47,31 @@ def _remembered(state: State, gradient: Vector, group: Group) -> State:
     if "d" not in state:
         return {"old_stps": [], "old_dirs": [], "ro": [], "H_diag": 1.0}
     s, y = state["t"] * state["d"], gradient - state["prev_flat_grad"]
-    curvature = float(y.dot(s))
+    curvature, change = float(y.dot(s)), float(y.dot(y))
     # H stays positive definite only with positive curvature. A tight tolerance needs small steps
     # to count too.
-    if not curvature > min(1e-10, group["tolerance_change"] / 10) or not y.dot(y) > 0:
+    if not (curvature > min(1e-10, group["tolerance_change"] / 10) and change > 0):
         return state
-    newest = {"old_stps": s, "old_dirs": y, "ro": 1 / curvature}
-    memory = {key: [*state[key], new][-group["history_size"] :] for key, new in newest.items()}
-    return {**memory, "H_diag": curvature / float(y.dot(y))}
+    steps, changes, rhos = [*state["old_stps"]], [*state["old_dirs"]], [*state["ro"]]
+    if rhos and len(rhos[-1]) < _BLOCK_ROWS and steps[-1].size < _BLOCK_ENTRIES:
+        rho = np.zeros((len(rhos[-1]) + 1,) * 2)
+        rho[:-1, :-1], rho[-1, -1] = rhos[-1], 1 / curvature
+        rho[:-1, -1] = rhos[-1].dot(steps[-1].dot(y)) / -curvature
+        steps[-1], rhos[-1] = np.concatenate([steps[-1], s[None]]), rho
+        changes[-1] = np.concatenate([changes[-1], y[None]])
+    else:
+        steps, changes = [*steps, s[None]], [*changes, y[None]]
+        rhos.append(np.array([[1 / curvature]]))
+    for _ in range(sum(map(len, rhos)) - group["history_size"]):
+        steps[0], changes[0], rhos[0] = steps[0][1:], changes[0][1:], rhos[0][1:, 1:].copy()
+        if not len(rhos[0]):
+            del steps[0], changes[0], rhos[0]
+    return {"old_stps": steps, "old_dirs": changes, "ro": rhos, "H_diag": curvature / change}
 
 
 def _largest(vector: Vector) -> float:
-    return float(np.maximum.reduce(np.abs(vector)))
+    sizes = np.abs(vector)
+    return sizes.item(sizes.argmax())  # `max` takes twice as long on a short vector
 
 
 class FlatLoss:
@@ -205,6 +228,8 @@ class LBFGS(Optimizer):
         state = self.state.setdefault(group["params"][0], {"n_iter": 0, "func_evals": 0})
         if "d" in state and len(state["d"]) != len(objective.position):
             del state["d"]  # parameters were frozen or thawed, so the memory is of another space
+        if state.get("ro") and np.ndim(state["ro"][0]) < 2:  # a saved state with no blocks
+            state.update({key: [np.array(x, ndmin=2) for x in state[key]] for key in _MEMORY})
         self.converged = self._iterate(objective, state, group)
         state["func_evals"] += objective.calls
 

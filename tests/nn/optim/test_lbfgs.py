@@ -5,7 +5,7 @@ import pytest
 
 import nn
 from autograd import Tensor
-from nn.optim import LBFGS
+from nn.optim import LBFGS, lbfgs
 from nn.optim.line_search import Trial, strong_wolfe
 
 
@@ -104,6 +104,49 @@ def test_logistic_coefficients_equal_scikit_learns(name):
     assert history.stopped == "converged"
     assert history.epochs < 1.5 * theirs.n_iter_[0]
     np.testing.assert_allclose(model.weight.numpy(), theirs.coef_, atol=1e-4)
+
+
+def bowl(w, **settings):
+    """An optimiser on a badly scaled bowl, and a function that takes a step and gives w."""
+
+    def closure():
+        optimizer.zero_grad()
+        loss = (np.arange(1, 13) ** 2 * (w - 1) ** 2).sum() + w.sum() ** 4
+        loss.backward()
+        return loss
+
+    optimizer = LBFGS([w], max_iter=1, line_search_fn="strong_wolfe", **settings)
+    return optimizer, lambda: (optimizer.step(closure), w.numpy())[1]
+
+
+@pytest.mark.parametrize("rows", [1, 3, 32])
+def test_blocks_of_any_size_give_the_direction_of_the_dense_formula(rows, monkeypatch):
+    monkeypatch.setattr(lbfgs, "_BLOCK_ROWS", rows)
+    optimizer, step = bowl(w := Tensor(np.zeros(12), requires_grad=True), history_size=5)
+    points, gradients = [w.numpy()], []
+    for _ in range(12):
+        points.append(step())
+        gradients.append(optimizer.state[w]["prev_flat_grad"])
+    pairs = list(zip(np.diff(points[:-1], axis=0), np.diff(gradients, axis=0), strict=True))[-5:]
+    s, y = pairs[-1]
+    H = np.eye(12) * (s @ y) / (y @ y)
+    for s, y in pairs:
+        V = np.eye(12) - np.outer(y, s) / (s @ y)
+        H = V.T @ H @ V + np.outer(s, s) / (s @ y)
+    np.testing.assert_allclose(optimizer.state[w]["d"], -H @ gradients[-1], rtol=1e-8)
+
+
+def test_a_state_with_a_vector_for_each_step_goes_on(monkeypatch):
+    monkeypatch.setattr(lbfgs, "_BLOCK_ROWS", 1)
+    optimizer, step = bowl(w := Tensor(np.zeros(12), requires_grad=True))
+    for _ in range(5):
+        step()
+    saved = optimizer.state_dict()
+    for key in "old_stps", "old_dirs", "ro":
+        saved["state"][0][key] = [x.item() if key == "ro" else x[0] for x in saved["state"][0][key]]
+    other, other_step = bowl(Tensor(w.numpy(), requires_grad=True))
+    other.load_state_dict(saved)
+    np.testing.assert_array_equal(other_step(), step())
 
 
 def test_a_resumed_run_equals_an_unbroken_one():
