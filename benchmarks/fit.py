@@ -36,7 +36,7 @@ JOBS: list[tuple[str, str, str, dict[str, Any]]] = [
     ("iris", *PERCEPTRON, {}),
 ]
 TABLES = "iris", "breast_cancer", "digits"
-REFITS = 5
+REFITS = 7
 # For each of our estimators: scikit-learn's, and a grid of 12 settings.
 GRIDS: dict[str, tuple[str, dict[str, list[Any]]]] = {
     "Perceptron": (
@@ -98,11 +98,12 @@ def on_table(path: str, data: str, grid: dict[str, Any] | None, cache: str = "")
 
 
 def default_fits() -> None:
+    """The first fit of a process, and then the medians of the later ones, in turns."""
     print(f"{'default fits, in ms':36}{'cold':>8}{'refit':>8}{'sklearn':>9}{'ratio':>8}  accuracy")
     for (ours, (theirs, _)), data in product(GRIDS.items(), TABLES):
         paths = f"nn.{ours}", f"sklearn.{theirs}"
         results = in_turns({p: partial(on_table, p, data, None) for p in paths}, 1 + REFITS)
-        (a, accuracy_a), (b, accuracy_b) = (min(results[path][1:]) for path in paths)
+        (a, accuracy_a), (b, accuracy_b) = (np.median(results[p][1:], axis=0) for p in paths)
         times = f"{1e3 * results[paths[0]][0][0]:8.1f}{1e3 * a:8.1f}{1e3 * b:9.1f}{b / a:7.2f}×"
         print(f"{f'{ours} on {data}':36}{times}  {accuracy_a:.3f}, {accuracy_b:.3f}", flush=True)
 

@@ -65,7 +65,7 @@ class Classifier(Learner):
                 inputs.require_one_label(found.shape)
             if found.has_columns:
                 return {"outputs": len(found.classes), "multilabel": True}
-            if classes is None:
+            if classes is None and found.counts:
                 require_clean_labels(found.counts)
         if classes is not None:
             given = Labels.of(list(classes), len(classes))

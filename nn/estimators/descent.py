@@ -87,6 +87,7 @@ class Descent(Generic[Rows]):
         done, seen = len(learner.loss_curve_), learner.t_
         epochs = 1 if self.partial else learner.max_iter
         scheduled = not isinstance(optimizer, LBFGS)
+        varies = learner.learning_rate != "constant"
         adaptive = scheduled and learner.learning_rate == "adaptive"
         stopping, scores = self._stopping(patience), []
         cuts = 0  # how often the "adaptive" schedule has divided the rate by 5
@@ -107,14 +108,14 @@ class Descent(Generic[Rows]):
             stalled = score is not None and stopping.step(-score, kept)
             if adaptive and stalled and optimizer.param_groups[0]["lr"] > SMALLEST_RATE:
                 cuts, stopping.stalled, stalled = cuts + 1, 0, False
-            if history.epochs < epochs:
+            if varies and history.epochs < epochs:
                 set_rate(history.epochs)
             return finished or stalled
 
         set_rate(0)
         # Without a callback, `fit` knows that the run will last, and compiles from the start.
         may_stall = scheduled and learner.tol is not None and patience < epochs
-        watched = review or held_out or may_stall or learner.learning_rate != "constant"
+        watched = review or held_out or may_stall or varies
         try:
             # Weight decay drives unused weights down to subnormal numbers, which are many times as
             # slow on some processors.

@@ -127,12 +127,13 @@ class Estimator:
         """scikit-learn's `MetadataRequest`: what a pipeline or a search passes to each method."""
         return routing.requests(self)
 
-    def _changed(self) -> dict[str, Any]:
+    def _is_changed(self, name: str) -> bool:
         usual = self._defaults()
-        return {k: v for k, v in self.get_params().items() if repr(v) != repr(usual[k])}
+        return name in usual and repr(getattr(self, name)) != repr(usual[name])
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in self._changed().items())
+        changed = filter(self._is_changed, self._defaults())
+        arguments = ", ".join(f"{name}={getattr(self, name)!r}" for name in changed)
         return f"{type(self).__name__}({arguments})"
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -254,6 +254,10 @@ def labels(y: object, rows: int) -> Array:
 
 def class_indices(y: Array, classes: Array) -> Array:
     """The position of each label among `classes`."""
+    if y.dtype == classes.dtype and y.dtype.kind in "biuf":  # `classes` are sorted
+        found = classes.searchsorted(y)
+        if (classes.take(found, mode="clip") == y).all():
+            return found
     position = {label: i for i, label in enumerate(classes.tolist())}
     try:
         return np.array([position[label] for label in y.tolist()])

@@ -37,6 +37,10 @@ class LinearClassifier(Classifier):
             init.zeros_(parameter)
         return layer
 
+    def _layers(self) -> list[Linear]:
+        self._require_fitted()
+        return [self.module_] if isinstance(self.module_, Linear) else super()._layers()
+
     def _start_from(self, coef_init: ArrayLike | None, intercept_init: ArrayLike | None) -> None:
         start_at(self.module_.weight, "coef_init", coef_init)
         start_at(self.module_.bias, "intercept_init", intercept_init)

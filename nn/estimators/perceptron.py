@@ -16,7 +16,6 @@ from nn.estimators.examples import Examples, TrainingSet
 from nn.estimators.inputs import Array, Rows
 from nn.estimators.learner import RandomState
 from nn.estimators.linear import LinearClassifier
-from nn.estimators.scores import Hits
 from nn.estimators.trace import Trace
 from nn.functional.common import folded
 from nn.models.threshold import WeightedSum
@@ -241,8 +240,7 @@ class Perceptron(LinearClassifier):
         if not (is_ours and isinstance(X, np.ndarray) and X.dtype == self._dtype):
             return lambda: self._outputs(X)
         assert isinstance(layer, WeightedSum)
-        size = X.shape[1] * float(max(X.max(), -X.min()))
-        return lambda: self._outputs(X) if (z := layer._without_ties(X, size)) is None else z
+        return layer._outputs_of(X, self._outputs)
 
     def _likely_epochs(self) -> int:
         # With several classes, some class is rarely separable, so the run ends only by stalling.
@@ -270,7 +268,7 @@ class Perceptron(LinearClassifier):
         assert isinstance(examples, Examples)  # `_fit` has refused Dask
         descent = Descent(self, examples, partial)
         training, held_out = descent.training, descent.held_out
-        batch, targets = self.rule == "batch", self._targets(training)
+        batch, total = self.rule == "batch", training.total_weight()
         steps = 1 if batch else len(training)
         start = before = self._weights()
         if self.trace and start.size * steps * (1 if partial else self.max_iter) > MOST_TRACED:
@@ -279,13 +277,19 @@ class Perceptron(LinearClassifier):
                 f"would exceed {MOST_TRACED:,} numbers: lower max_iter, or use fewer rows"
             )
         pocket, traced, rows, count = EarlyStopping(None), [], [], 0
-        scores = self._scores_of(training.X)
+        scores, targets = (
+            self._scores_of(training.X),
+            functools.cache(lambda: self._targets(training)),
+        )
 
         def check_rows(may_be_settled: bool = True) -> tuple[float, bool]:
             """The accuracy, and whether the rule has nothing left to correct."""
             z = scores()
-            accuracy = Hits.of(self._winners(z), training.y, training.weights).score()
-            settled = may_be_settled and not (mistakes(z, targets, self._tie) * targets).any()
+            is_right, settled = self._winners(z) == training.y, False
+            accuracy = training.weights.dot(is_right.all(1) if is_right.ndim > 1 else is_right)
+            accuracy = float(accuracy) / total
+            if may_be_settled:
+                settled = not (mistakes(z, targets(), self._tie) * targets()).any()
             if self.keep_best:
                 pocket.step(-(accuracy + settled), self.module_)
             return accuracy, settled
@@ -302,7 +306,8 @@ class Perceptron(LinearClassifier):
         def review() -> tuple[float | None, bool]:
             nonlocal before
             now = self._weights()
-            step, before = np.linalg.norm(now - before), now
+            change, before = (now - before).ravel(), now
+            step = math.sqrt(change.dot(change))
             # That is a pass over all rows, so it is made only where its answer is used.
             scored = self.keep_best or (self.tol is not None and not batch and held_out is None)
             accuracy, settled = None, False
@@ -348,11 +353,13 @@ class Perceptron(LinearClassifier):
         self.trace_ = Trace(start, steps, places, columns)
 
     def _report(self) -> None:
-        if not self.converged_:
-            warn(
-                f"Perceptron did not converge: some rows are still misclassified after "
-                f"{self.n_iter_} epoch(s), so the classes may not be linearly separable. To go on "
-                "longer, set tol=None and raise max_iter; to end with the best weights, set "
-                "keep_best=True.",
-                ConvergenceWarning,
-            )
+        if self.converged_:
+            return
+        cure = "raise max_iter" if self.tol is None else "set tol=None and raise max_iter"
+        if not (self.keep_best or self.early_stopping):
+            cure += "; to end with the best weights, set keep_best=True"
+        warn(
+            f"Perceptron did not converge: some rows are still misclassified after {self.n_iter_} "
+            f"epoch(s), so the classes may not be linearly separable. To go on longer, {cure}.",
+            ConvergenceWarning,
+        )

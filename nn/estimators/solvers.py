@@ -16,7 +16,7 @@ from nn.estimators.examples import TrainingSet
 from nn.module import Module
 from nn.optim import LBFGS, SGD, Adam, Optimizer
 from nn.training import History
-from nn.training.watch import DivergenceWatch, has_blown_up
+from nn.training.watch import MOST_GROWTH, DivergenceWatch, has_blown_up
 
 if TYPE_CHECKING:
     from nn.estimators.learner import Learner
@@ -42,7 +42,7 @@ def report_solver(learner: Learner) -> None:
     """Warn about the fit that has just ended, if there is cause."""
     name = type(learner).__name__
     stepping = (learner._rate_name, "learning_rate", "batch_size", "momentum")
-    if learner.solver == "lbfgs" and (unused := [k for k in stepping if k in learner._changed()]):
+    if learner.solver == "lbfgs" and (unused := [k for k in stepping if learner._is_changed(k)]):
         warn(
             f"{' and '.join(unused)} had no effect, because L-BFGS chooses its own steps. "
             f"For gradient descent, give {name} solver='sgd' or 'adam'."
@@ -119,6 +119,7 @@ class Solver:
             loss=criterion,
             batch_size=self.size,
             penalty=learner._penalty(self.penalised / self.scale),
+            max_loss_growth=MOST_GROWTH if self.stepwise else None,  # a line search never climbs
         )
         if self.stepwise or learner.warm_start:  # L-BFGS's memory is 40 times the weights
             state = optimizer.state_dict()["state"]

@@ -2,6 +2,7 @@
 
 # mypy: no-warn-return-any
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from nn.layers import Linear, Sequential
 from nn.module import Module, Parameter
 
 __all__ = ["McCullochPitts"]
+
+Floats = NDArray[np.floating]
 
 
 def _rounding(dtype: np.dtype[np.floating]) -> float:
@@ -43,16 +46,25 @@ class WeightedSum(Linear):
         x = cast_like(x, self.weight)
         return exact_ties(F.linear(x, self.weight, self.bias), x, self.weight, self.bias)
 
-    def _without_ties(self, X: NDArray[np.floating], size: float) -> NDArray[np.floating] | None:
-        """The output as an array, quickly, or None if there may be a tie in it.
+    def _outputs_of(self, X: Floats, exact: Callable[[Floats], Floats]) -> Callable[[], Floats]:
+        """A quick function that gives the output for `X`, with the weights of the moment.
 
-        No row of `X` may have a Σ |x| above `size`.
+        Only the rows that may hold a tie are passed to `exact`, which runs the layer.
         """
-        weight = extend.peek(self.weight)
-        bias = np.zeros(len(weight), weight.dtype) if self.bias is None else extend.peek(self.bias)
-        z = np.asarray(extend.linear(X, weight, bias))
-        most = size * abs(weight).max() + abs(bias).max()
-        return z if abs(z).min() > 2 * _rounding(z.dtype) * most else None
+        share = 2 * _rounding(X.dtype)
+        size = X.shape[1] * float(max(X.max(), -X.min()))  # no row has a larger Σ |x|
+
+        def outputs() -> Floats:
+            weight = extend.peek(self.weight)
+            bias = np.zeros(len(weight), X.dtype) if self.bias is None else extend.peek(self.bias)
+            z: Floats = extend.linear.forward(X, weight, bias)
+            near = abs(z) <= share * (size * abs(weight).max() + max(map(abs, bias.tolist())))
+            if np.count_nonzero(near):
+                rows = near.any(1)
+                z[rows] = exact(X[rows])
+            return z
+
+        return outputs
 
 
 class _Logic(Module):

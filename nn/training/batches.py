@@ -176,7 +176,7 @@ class Dataset:
         return np.ascontiguousarray(X, self.dtype), *map(np.ascontiguousarray, others)
 
     def rows_per_chunk(self) -> int:
-        row_bytes = sum(math.prod(array.shape[1:]) * array.itemsize for array in self.arrays)
+        row_bytes = sum([array.nbytes // len(array) for array in self.arrays])
         return max(1, CHUNK_BYTES // max(row_bytes, 1))
 
 
@@ -270,6 +270,7 @@ class Batches(Source):
         self.size = min(size or len(data), len(data))
         self._joins_last = avoid_single_row and len(data) % self.size == 1
         self.steps = self._count = math.ceil(len(data) / self.size) - self._joins_last
+        self._per_chunk = min(max(1, data.rows_per_chunk() // self.size), CHUNK_BATCHES)
         self._whole: Stacked | None = None
 
     def __len__(self) -> int:
@@ -285,15 +286,15 @@ class Batches(Source):
 
     def chunks(self) -> Iterator[Chunk]:
         data, size, rows = self.data, self.size, self.data.rows
-        if len(self) == 1:  # the order of rows means nothing in a single batch
+        if self._count == 1:  # the order of rows means nothing in a single batch
             self._whole = self._whole or Stacked(tuple(x[None] for x in data.gather(rows)))
             yield rows[None], self._whole
             return
         if self.shuffle:
-            rows = generator().permutation(rows)
+            generator().shuffle(rows := rows.copy())
         full = len(rows) // size - self._joins_last
         table, rest = rows[: full * size].reshape(full, size), rows[full * size :]
-        count = min(max(1, data.rows_per_chunk() // size), CHUNK_BATCHES)
-        runs = [table[start : start + count] for start in range(0, full, count)]
-        for run in [*runs, rest[None]] if len(rest) else runs:
-            yield run, Stacked(data.gather(run))
+        for start in range(0, full, self._per_chunk):
+            yield (run := table[start : start + self._per_chunk]), Stacked(data.gather(run))
+        if len(rest):
+            yield rest[None], Stacked(data.gather(rest[None]))

@@ -6,6 +6,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from types import FunctionType
 from typing import Any, SupportsFloat
 
 import numpy as np
@@ -32,9 +33,18 @@ def _unreduced(loss: Loss) -> tuple[Loss, str]:
         per_row = copy.copy(loss)
         vars(per_row)["reduction"] = "none"
         return per_row, loss.reduction
-    if reduction := inspect.signature(loss).parameters.get("reduction"):
+    function = loss.func if isinstance(loss, functools.partial) else loss
+    is_ours = isinstance(function, FunctionType) and is_library(function)
+    if (not is_ours or _has_reduction(function)) and (
+        reduction := inspect.signature(loss).parameters.get("reduction")
+    ):
         return functools.partial(loss, reduction="none"), reduction.default
     return loss, "mean"
+
+
+@functools.lru_cache  # a signature takes longer to read than a small epoch does to run
+def _has_reduction(function: Loss) -> bool:
+    return "reduction" in inspect.signature(function).parameters
 
 
 def _library_name(loss: Loss) -> str | None:
@@ -73,11 +83,11 @@ class Objective:
         # A module of `glassgrad.torch` is written for that package's tensors. Its parameters are
         # of a subclass, in which the batches are then given to it and to a loss of the user's.
         self.like = next((p for p in model.parameters() if type(p) is not Parameter), None)
-        self.is_users_loss = _library_name(loss) is None
+        self.name = _library_name(loss)
         self.row_losses, self.reduction = _unreduced(loss)
-        self.classes = classes if _library_name(loss) else None  # others may use labels otherwise
+        self.classes = classes if self.name else None  # others may use labels otherwise
         self.ignored = _setting(loss, "ignore_index", -100)
-        weight = _setting(loss, "weight") if _library_name(loss) in BY_CLASS else None
+        weight = _setting(loss, "weight") if self.name in BY_CLASS else None
         self.by_class = None if weight is None else as_tensor(weight).numpy()
         # A batch with only classes of weight 0 has a NaN gradient, unless its labels are ignored.
         self.weightless: list[int] = []
@@ -97,7 +107,7 @@ class Objective:
             _require_all_classes(self.classes, output, y)
         for label in self.weightless if self.weightless and y.shape != output.shape else ():
             y = where(y == label, np.array(self.ignored), y)
-        if self.like is not None and self.is_users_loss:
+        if self.like is not None and self.name is None:
             y = in_class_of(self.like, y)
         loss: Tensor = self.loss(output, y) if weights is None else self.row_losses(output, y)
         if not isinstance(loss, Tensor):
@@ -131,7 +141,7 @@ class Objective:
 
     def weight_of(self, batch: Batch, output: Tensor) -> float:
         """What a batch counts for in a mean: its rows, or the labels that the loss divides by."""
-        if _library_name(self.loss) not in BY_CLASS or self.reduction != "mean" or len(batch) != 2:
+        if self.name not in BY_CLASS or self.reduction != "mean" or len(batch) != 2:
             return len(batch[0])
         if batch[1].shape == output.shape:  # probabilities
             return len(batch[0])

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +55,7 @@ class Structure:
             return kind, position, x.shape, x.dtype, x.requires_grad
         if kind is list or kind is tuple:
             return tuple([self._of(item) for item in x])
-        if kind is functools.partial:
+        if kind is partial:
             return self._of([x.func, x.args, *x.keywords.items()])
         if kind is dict:
             self.settings.append(x)
@@ -136,15 +136,14 @@ def _quasi_newton(
     optimizer: LBFGS, parameters: list[Tensor], replay: Replay, batch: Batch
 ) -> tuple[Step, Step]:
     """Steps of L-BFGS on the one batch of a fit, on NumPy and natively."""
-    stacked = [x[None] for x in batch]
+    loss = FlatLoss(parameters, replay.on_one_batch(batch))
 
-    def descent(evaluate: Callable[[], Sequence[Array]]) -> Step:
-        flat = functools.cache(lambda: FlatLoss(parameters, evaluate))  # from its first step on
+    def step(batches: Sequence[Array]) -> list[Array]:
+        optimizer._descend(loss)
+        return [np.array(loss.evaluate()[:1])]
 
-        def step(batches: Sequence[Array]) -> list[Array]:
-            optimizer._descend(loss := flat())
-            return [np.array(loss.evaluate()[:1])]
+    def native_step(batches: Sequence[Array]) -> list[Array]:
+        loss.function = lambda: replay.natively(batches)
+        return step(batches)
 
-        return ManySteps(step)
-
-    return descent(replay.on_one_batch(batch)), descent(lambda: replay.natively(stacked))
+    return ManySteps(step), ManySteps(native_step)

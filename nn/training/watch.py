@@ -106,7 +106,7 @@ class DivergenceWatch:
             self._require_finite_state(epoch)
 
     def _require_finite_state(self, epoch: int) -> None:
-        for name, tensor in [*self.model.named_parameters(), *self.model.named_buffers()]:
+        for name, tensor in self.model._state().items():
             if name in self.weights and not _finite(tensor) and _finite(self.weights[name]):
                 self._fail(epoch, f"{name} is no longer finite")
 

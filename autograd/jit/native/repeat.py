@@ -120,7 +120,8 @@ class Repeat(Executable):
         stage, words = self._loop
         words[_COUNT] = count
         stage(arrays)
-        return [x[: words.item(_COUNT)] for x in results]
+        taken = words.item(_COUNT)
+        return results if taken == count else [x[:taken] for x in results]
 
     @cached_property
     def _loop(self) -> tuple[Stage, NDArray[np.int64]]:

@@ -22,7 +22,7 @@ CASES = [
     (nn.Perceptron, {}),
     (nn.Perceptron, {"penalty": "l1", "alpha": 0.01, "learning_rate": "invscaling"}),
     (nn.Perceptron, {"keep_best": True}),
-    (nn.LogisticRegression, {"max_iter": 16}),
+    (nn.LogisticRegression, {"max_iter": 6}),
     (nn.MLPClassifier, {"hidden_layer_sizes": 4, "batch_size": 4, "alpha": 0.1}),
     (nn.MLPClassifier, {"hidden_layer_sizes": 4, "batch_size": 2, "solver": "sgd", "dropout": 0.3}),
 ]
@@ -53,6 +53,44 @@ def test_each_way_to_run_gives_the_eager_result_and_repeats(kind, options, build
     assert_array_equal(fitted(True), first)  # from the cache
     monkeypatch.setattr(native, "is_usable", lambda: False)
     assert_allclose(fitted(True), eager, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        (nn.Perceptron, [{"rule": "error"}, {"sign_zero": -1}, {"penalty": "l2"}, {"alpha": 0.1},
+                         {"penalty": "l1"}, {"alpha": 0.02}, {"alpha": 0}, {"eta0": 3}]),
+        (nn.LogisticRegression, [{"C": 0.1}, {"fit_intercept": False}, {"penalty": None},
+                                 {"criterion": "squared_error"}, {"class_weight": {0: 3}}]),
+        (nn.MLPClassifier, [{"activation": "tanh"}, {"dropout": 0.2}, {"dropout": 0.4},
+                            {"beta_1": 0.5}, {"solver": "sgd"}, {"momentum": 0.5},
+                            {"nesterovs_momentum": False}, {"momentum": 0},
+                            {"solver": "lbfgs", "dropout": 0, "momentum": 0.9},
+                            {"output_encoding": "binary"}]),
+    ],
+)  # fmt: skip
+def test_no_fit_gets_the_program_of_other_settings(kind, changes, monkeypatch):
+    monkeypatch.setattr(nn.training.steps, "FEWEST_STEPS", 0)
+    monkeypatch.setattr(nn.training.static, "BUILD", 1e9)
+    options = dict(SHORT)
+    for change in [{}, *changes]:
+        options |= change
+        fits = [kind(**options, compile=choice).fit(X, Y) for choice in ("auto", False)]
+        assert_allclose(*map(outcome, fits), atol=1e-10, err_msg=str(change))
+
+
+def test_a_layer_that_is_frozen_between_fits_stays_as_it_is():
+    model = nn.MLPClassifier(4, batch_size=10, warm_start=True, **SHORT).fit(X, Y)
+    model.module_[0].weight.requires_grad = False
+    frozen, other = (weights.copy() for weights in model.coefs_)
+    assert_array_equal(model.fit(X, Y).coefs_[0], frozen)
+    assert (model.coefs_[1] != other).any()
+
+
+def test_a_second_fit_records_nothing(monkeypatch):
+    first = outcome(nn.LogisticRegression().fit(X, Y))
+    monkeypatch.delattr(static.StaticStep, "_record")
+    assert_array_equal(outcome(nn.LogisticRegression().fit(X, Y)), first)
 
 
 @needs_native

@@ -195,6 +195,14 @@ def test_on_xor_no_rule_converges_and_the_model_says_so(rule):
         assert (model.n_iter_, weights_of(model)) == (1, [0, 0, 0])
 
 
+@pytest.mark.parametrize("options", [{}, {"tol": None}, {"keep_best": True}])
+def test_the_warning_advises_only_what_is_not_set(options):
+    with pytest.warns(nn.ConvergenceWarning, match="raise max_iter") as caught:
+        nn.Perceptron(max_iter=3, **options).fit(GATE, XOR)
+    for name in "tol", "keep_best":
+        assert (f"set {name}=" in str(caught[0].message)) == (name not in options)
+
+
 def test_the_update_is_the_gradient_of_the_criterion_even_from_zero():
     model = nn.Perceptron().fit(GATE, AND)
     model.coef_, model.intercept_ = [0, 0], 0
