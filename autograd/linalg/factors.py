@@ -90,7 +90,7 @@ def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Tensor:
 
 
 def eigh(a: ArrayLike, UPLO: str = "L") -> EighResult:
-    """`eigvalsh`, and the eigenvectors as columns. Those of equal eigenvalues refuse a gradient.
+    """`eigvalsh`, and the eigenvectors as columns. At equal eigenvalues they refuse a gradient.
 
     Args:
         a: a matrix, or a batch of them along the leading axes.

@@ -128,7 +128,7 @@ def _eigenvalues_rule(g: Numeric, out: Numeric, a: Numeric, UPLO: str) -> Numeri
 
 
 def _ratio(a: Numeric, b: Numeric) -> Numeric:
-    """a / b, with 0 for 0 / 0: on the diagonal, and for equal values whose vectors are unused."""
+    """a / b, with 0 for 0 / 0, as on the diagonal."""
     both_zero = (a == 0) & (b == 0)
     return gate(a / (b + both_zero), ~both_zero)
 
@@ -151,23 +151,25 @@ def _over_gaps(x: Numeric, inner: Numeric, values: Numeric) -> Numeric:
     gaps, eps = values - matrix_transpose(values), float(np.finfo(dtype_of(values)).eps)
     diagonal = np.eye(inner.shape[-1], dtype=bool)
     with no_grad():
-        # For a smooth f(a) = V f(w) V.T, the limit of 0 / 0 at equal values is f'(w), which
-        # this rule cannot know. An `inner` of zeros may come from f(w) = 0, so it counts as used.
-        equal = absolute(gaps) <= 4 * eps * absolute(values).sum(-1, keepdims=True)
-        size = absolute(inner).sum((-2, -1), keepdims=True)
-        used = (absolute(inner) > eps**0.75 * size) | (size == 0)
-        unknown = equal & used & ~diagonal
+        # For a smooth f(a) = V f(w) V.T, the limit of 0 / 0 at equal values is f'(w), which this
+        # rule cannot know. A column of zeros shows that a vector is unused, except where values
+        # are exactly equal: it may then come from f(w) = 0.
+        close = absolute(gaps) <= 4 * eps * absolute(values).sum(-1, keepdims=True)
+        sizes = absolute(inner).sum(-2, keepdims=True)
+        used = absolute(inner) > eps**0.75 * sizes
+        unknown = ((close & used) | (gaps == 0)) & ~diagonal
     require_within(
         unknown,
         0,
         0,
-        "the result uses the vectors of equal eigenvalues or singular values, which have no "
-        "derivative. Move the matrix off that point, or use a function that needs no vectors, "
+        "the result uses the vectors of a matrix with equal eigenvalues or singular values, whose "
+        "derivative is unknown. Move the matrix off that point, or use a function without vectors, "
         "such as expm, solve, cholesky or slogdet.",
     )
     if not is_complex(inner):
         return _ratio(x, gaps)
     with no_grad():
+        size = sizes.sum(-1, keepdims=True)
         uses_phase = diagonal & (absolute(imag_p(inner)) > eps**0.5 * size)
     require_within(
         uses_phase,

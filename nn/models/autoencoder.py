@@ -35,6 +35,8 @@ class Autoencoder(Module):
         masking: the share of the input's entries that are set to 0 in training.
         dtype: the parameters' type of float. None is float32.
 
+    >>> import autograd
+    >>> _ = autograd.seed(0)
     >>> t = np.linspace(-1, 1, 64)
     >>> X = np.column_stack([t, 2 * t, -t])
     >>> model = Autoencoder([3, 1])

@@ -107,9 +107,7 @@ def scatter(ax: Axes, points: Array, y: Any, classes: list[Any] | None = None) -
         own, marker = points[y == label], "os^DvP<X>"[i % 9]
         ax.scatter(own[:, 0], own[:, 1], color=f"C{i}", marker=marker, label=text(label), **style)
     narrow: dict[str, Any] = {"handlelength": 1, "handletextpad": 0.4, "labelspacing": 0.3}
-    ax.legend(
-        title="class", framealpha=1, edgecolor="0.5", **narrow
-    )  # or it passes for data
+    ax.legend(title="class", framealpha=1, edgecolor="0.5", **narrow)  # or it passes for data
 
 
 def boundary(ax: Axes, bias: float, weight: Array, arrow: bool, **style: Any) -> None:

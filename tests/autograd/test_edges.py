@@ -1,6 +1,8 @@
 """Singular points, infinities, ties and other places where engines go wrong."""
 
+import itertools
 import math
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -186,6 +188,26 @@ def test_a_term_that_equal_eigenvalues_leave_unknown_is_refused(derivative):
         derivative(np.eye(2))
 
 
+TURN = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3))).Q
+
+
+@pytest.mark.parametrize("turn", [np.eye(3), TURN])
+def test_vectors_count_as_used_where_the_function_of_their_values_is_zero(turn):
+    def logarithm(a):
+        w, v = np.linalg.eigh(a)
+        return ((v * np.log(w)) @ v.T).sum()
+
+    with pytest.raises(ValueError, match="equal eigenvalues"):
+        grad(logarithm)(turn * [1, 1, 2] @ turn.T)
+
+
+def test_the_first_principal_axis_of_data_with_more_columns_than_rows():
+    def axis(x):
+        return np.linalg.eigh(x.T @ x).eigenvectors[0, -1] ** 2
+
+    assert ag.gradcheck(axis, np.random.default_rng(0).normal(size=(3, 8)))
+
+
 @pytest.mark.parametrize("length", [ag.norm, ag.std, lambda x: ag.hypot(x[0], x[1])])
 def test_a_length_has_no_second_derivative_at_the_origin(length):
     assert np.isnan(np.diag(hessian(lambda x: length(x) ** 2)(np.zeros(2)))).all()
@@ -222,10 +244,21 @@ def test_every_kind_of_key(key):
     assert_array_equal(for_values, np.isin(values, expected))
 
 
+def erf_by_series(x):
+    """To 28 digits, since the last places of `math.erf` depend on the platform."""
+    if abs(x) > 6:
+        return math.copysign(1, x)
+    total = term = x = Decimal(x)
+    for n in itertools.count(3, 2):
+        term *= 2 * x * x / n
+        if total == (total := total + term):
+            return float(total * (-x * x).exp() * Decimal("1.128379167095512573896158903"))  # 2/√π
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_erf_is_accurate_to_the_last_places(dtype):
-    sizes = np.concatenate([np.linspace(0, 7, 20_001), np.logspace(-30, 0, 500), [inf]])
+    sizes = np.concatenate([np.linspace(0, 7, 4_001), np.logspace(-30, 0, 500), [inf]])
     x = np.concatenate([sizes, -sizes]).astype(dtype)
-    expected = np.array([math.erf(point) for point in x.tolist()], dtype)
+    expected = np.array([erf_by_series(point) for point in x.tolist()], dtype)
     np.testing.assert_array_max_ulp(ag.erf(x), expected, 3)
     assert np.isnan(ag.erf(np.array([nan], dtype)))

@@ -150,7 +150,7 @@ class ExpectedGradient(HandDerived):
             with suppress(Exception):  # the graph is not what the user asked about
                 slope = self.graph.analytic[self.chosen[i]].flat[entry]
                 if abs(slope - measured.numeric) < measured.mismatch / 100:
-                    return f"the graph and finite differences agree with each other: {slope:.6g}"
+                    return f"the code that was derived by hand; the graph also gives {slope:.6g}"
         return ""
 
     def root(self, faults: Sequence[Fault]) -> Node | None:
