@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from autograd.composites.dispatch import name_operands, on_kernels
 from autograd.composites.recurrence import recurrence
 from autograd.composites.schedule import restart_kernel_counts
-from autograd.composites.updates import update_on_kernel
+from autograd.composites.updates import may_update_on_kernel, update_on_kernel
 from autograd.core.hooks import RemovableHandle
 from autograd.core.node import raw
 from autograd.core.tensor import Tensor, as_tensor
@@ -65,6 +65,7 @@ __all__ = [
     "logistic_loss",
     "losses",
     "max_pool2d",
+    "may_update_on_kernel",
     "name_operands",
     "observing",
     "on_kernels",

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from autograd.composites.blocks import Blockwise, can_split
 from autograd.composites.closures import MutableError, fingerprint
 from autograd.composites.products import take_over_products
-from autograd.composites.schedule import kernel_for
+from autograd.composites.schedule import is_too_early, kernel_for
 from autograd.core.tensor import Tensor
 from autograd.memory.ownership import data_to_save
 from autograd.modes import local, scope, switch
@@ -109,6 +109,8 @@ def on_kernels(
                 if isinstance(x, Tensor) and type(data := x._data) is np.ndarray:
                     entries += data.size
             if entries < (least or LARGE) or local.modes.observer is not None:
+                return function(*args, **kwargs)
+            if entries < LARGE and core is None and is_too_early(entries):
                 return function(*args, **kwargs)
             return cast(R, _Call(formula, args, kwargs).result(entries))
 

@@ -97,13 +97,29 @@ def restart_kernel_counts() -> None:
     _local.runs.pop(generator(), None)
 
 
-def kernel_for(signature: Hashable, entries: int, build: Callable[[], K | None]) -> K | None:
-    """Count a call on so many `entries`, and give its kernel if it is time to use one."""
-    if not has_llvm():
-        return None
+def _current_run() -> _Run:
     runs, current = _local.runs, generator()
-    run = runs.pop(current, None) or _Run()
-    runs[current] = run  # the most recently used comes last
+    run = runs[current] = runs.pop(current, None) or _Run()  # the most recently used comes last
     if len(runs) > MOST_RUNS:
         del runs[next(iter(runs))]
-    return run.kernel(signature, entries, build)
+    return run
+
+
+def is_too_early(entries: int) -> bool:
+    """Count a call if the run cannot pay for its first kernel yet, and tell whether that is so.
+
+    It spares a small call the time that its signature would take.
+    """
+    if not has_llvm():
+        return True
+    run = _current_run()
+    if run.kernels or run.credit + entries >= PRICE:
+        return False
+    run.calls += 1
+    run.credit += entries
+    return True
+
+
+def kernel_for(signature: Hashable, entries: int, build: Callable[[], K | None]) -> K | None:
+    """Count a call on so many `entries`, and give its kernel if it is time to use one."""
+    return _current_run().kernel(signature, entries, build) if has_llvm() else None

@@ -8,16 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autograd.composites.products import take_over_products
-from autograd.composites.schedule import kernel_for
+from autograd.composites.schedule import is_too_early, kernel_for
 from autograd.core.tensor import Tensor
 from autograd.memory.layout import layout_of
-from autograd.memory.ownership import data_to_save, is_held_by_user, is_pinned
+from autograd.memory.ownership import data_to_save, is_held_by_user, not_overwritable
 from autograd.modes import local
 
 if TYPE_CHECKING:
     from autograd.jit.derived import Update
 
 _LEAST_WORK = 1 << 12  # entries that take as long as the Python of a small update
+
+
+def may_update_on_kernel(entries: int) -> bool:
+    """Whether `update_on_kernel` is worth trying, for gradients with so many entries."""
+    return local.modes.observer is None and not is_too_early(max(entries, _LEAST_WORK))
 
 
 def update_on_kernel(
@@ -32,8 +37,6 @@ def update_on_kernel(
     It tells whether it has. The formula reads numbers from the dicts `settings` with `setting`.
     Whatever else decides its ops has to be in `structure`. Ctrl-C cannot split the update.
     """
-    if local.modes.observer is not None:
-        return False
     signature, entries = [structure], 0
     for x in targets:
         if not isinstance(x, Tensor) or x._view is not None or type(x._data) is not np.ndarray:
@@ -61,10 +64,8 @@ def update_on_kernel(
     if kernel is None:
         return False
     take_over_products()
-    for x in targets:
+    for x in not_overwritable(targets):
         if not x._data.flags.c_contiguous:
             layout_of(x)  # which it keeps, for its views
-        elif not is_pinned(x):
-            continue
         x._data, x._copy_on_write = x._data.copy(), True  # graphs and snapshots keep the old one
-    return kernel([*[x._data for x in targets], *sources], settings)
+    return kernel([x._data for x in targets] + sources, settings)

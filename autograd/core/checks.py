@@ -128,6 +128,8 @@ def checked_parts(
 def match_input(part: Any, op: Op, saved: Sequence[Any], position: int, on_nodes: bool) -> Any:
     """What a rule returned, in the shape and dtype of its input. This undoes broadcasting."""
     like = saved[position + 1]
+    if isinstance(part, np.floating) and type(like) is np.ndarray and not like.ndim:
+        return np.asarray(part, like.dtype)  # the common case: the gradient of a loss
     part = part if on_nodes else raw(part)
     shape, have = shape_of(like), shape_of(part)
     if have != shape:

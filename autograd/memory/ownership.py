@@ -8,6 +8,7 @@ counts as held, and is copied before it is written to.
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +64,15 @@ def is_pinned(tensor: Tensor) -> bool:
     if held_elsewhere(tensor) or type(tensor._data) is not np.ndarray:
         return True
     return tensor._data.base is not None or not tensor._data.flags.writeable
+
+
+def not_overwritable(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """Those whose arrays native code cannot write to in place: pinned, or not aligned in C order."""
+    return [
+        x
+        for x in tensors
+        if holders(x._data) > _ALONE or x._data.base is not None or not x._data.flags.carray
+    ]
 
 
 def data_to_save(tensor: Tensor) -> Any:

@@ -108,7 +108,8 @@ def written(input: object, result: R, inplace: bool) -> R:
 
 def probability(name: str, number: float) -> float:
     """A share between 0 and 1, checked."""
-    untracked(name, number)
+    if type(number) is not float:
+        untracked(name, number)
     if not 0 <= number <= 1:
         raise ValueError(f"{name} must be between 0 and 1, got {number}")
     return float(number)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor, Value
-from autograd.extend import from_array, peek, update_on_kernel
+from autograd.extend import from_array, may_update_on_kernel, peek, update_on_kernel
 
 Group = dict[str, Any]
 State = dict[str, Any]
@@ -109,8 +109,10 @@ def updated_on_kernel(
 
     `kind` stands for the formula, which may test a number among the settings only for zero.
     """
-    if not states and sum([math.prod(p.shape) for p, _, _ in entries]) < _LARGE:
-        return False  # NumPy takes less time for such plain descent than a kernel's bookkeeping
+    size = sum([math.prod(p.shape) for p, _, _ in entries])
+    # NumPy takes less time for small, plain descent than a kernel's bookkeeping.
+    if (not states and size < _LARGE) or not may_update_on_kernel(size):
+        return False
     targets: list[Tensor] = []
     structure: list[object] = [kind]
     latest = None
