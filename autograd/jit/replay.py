@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autograd.core.node import COMPILED
+from autograd.core.node import Node, next_serial
+from autograd.core.tensor import Tensor
 from autograd.jit.audit import Audit
 from autograd.jit.guards.names import Names
 from autograd.jit.interpreter import on_numpy
 from autograd.jit.native.memory import Block, private, private_copy
 from autograd.jit.program import Program, Slot
-from autograd.jit.record.arguments import is_tree
+from autograd.jit.record.arguments import is_tree, result_tensor
 from autograd.jit.record.cells import UNTOUCHED, Result
 from autograd.jit.record.recording import TensorRecording
 from autograd.memory.ownership import _ALONE as ALONE
@@ -62,9 +63,8 @@ class Replay:
         self.load[:0] = self.audit.lines(names, f"return {names.of(DUE)}")
         start = self._start(self.tests, [*self.load, *(self.feed or ())])
         result, wrap = _expression(self.recording.template, names), []
-        for x in _results(self.recording):  # `result_tensor`, without the cost of a call
-            r, new = f"r{x.position}", f"{names.of(object.__new__)}({names.of(x.kind)})"
-            wrap += [f"{r} = {new}._start({r})", f"{r}.scope = {names.of(COMPILED)}"]
+        for x in _results(self.recording):
+            wrap += _wrapped(x, names)
         # A function of `args` and `kwargs` that gives the step's result, or a Signal.
         self.call = names.function([*start, *self._finish(), *wrap, f"return {result}"])
 
@@ -213,6 +213,16 @@ def replay_natively(recording: TensorRecording, executable: Executable) -> Repla
 
 def _results(recording: TensorRecording) -> list[Result]:
     return [x for x in trees.leaves(recording.template) if type(x) is Result]
+
+
+def _wrapped(result: Result, names: Names) -> list[str]:
+    """Lines that do what `result_tensor` does, without the cost of its three calls."""
+    r, like = f"r{result.position}", result_tensor(np.empty(0), result.kind)
+    slots = [x for x in (*Node.__slots__, *Tensor.__slots__) if x[:2] != "__" and hasattr(like, x)]
+    fields = {x: names.literal(getattr(like, x)) for x in slots}
+    fields |= {"_data": r, "serial": f"{names.of(next_serial)}()"}
+    lines = [f"new.{field} = {value}" for field, value in fields.items()]
+    return [f"new = {names.of(object.__new__)}({names.of(result.kind)})", *lines, f"{r} = new"]
 
 
 def _held(attribute: str) -> str:

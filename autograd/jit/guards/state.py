@@ -370,7 +370,9 @@ class State:
     def _own(self, label: str, x: Any, word: str, via: str | None, walked: bool = False) -> None:
         place, value = self.place_of(x, word), vars(x).get(word)
         if walked and is_plain_data(value):
-            self.guard(f"walk of {place}", f"{self.names.of(is_plain_data)}({place})", label)
+            test = f"{self.names.of(is_plain_data)}({place})"
+            test = f"({place} is {self.names.of(value)} or {test})" if is_plain(value) else test
+            self.guard(f"walk of {place}", test, label)
         else:
             self.follow(place, label, value, self.route(x, word, via))
 
