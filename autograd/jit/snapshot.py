@@ -1,6 +1,6 @@
 """Saving the state of nodes, so that a call can be taken back and a dry run leaves no trace."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from autograd.core.node import Node
@@ -41,6 +41,13 @@ class Snapshot:
         self._fields += [(node, field, getattr(node, field)) for field in fields]
         if isinstance(node, Tensor) and node._view is not None and node._view.base is not None:
             self._fields.append((node._view, "source", None))  # which makes the view stale
+
+    def forget_gradients(self, ids: Collection[int]) -> None:
+        """Save None as the gradient of the nodes with these ids, which frees the old ones."""
+        self._fields = [
+            (node, field, None if field == "_grad" and id(node) in ids else value)
+            for node, field, value in self._fields
+        ]
 
     def restore(self) -> None:
         """Put all fields back. It is one call into C, which Ctrl-C cannot cut short."""

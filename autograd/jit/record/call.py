@@ -115,6 +115,8 @@ class Call:
         If it `compares`, the user's code must take the same branches as in the plain call. That
         costs one more run, since a debugger may have had the trace hook during the real one.
         """
+        unread = {tensor for tensor, is_read in self.journal.reads_grad.items() if not is_read}
+        self.journal.before.forget_gradients(unread)
         codes = self.watch.users_code if compares and self.watch.may_dispatch else []
         if codes and self._instructions is None:
             _, self._instructions = self._isolated(self._again, codes, None)

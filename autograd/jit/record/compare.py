@@ -75,13 +75,13 @@ def are_close(ours: Sequence[object], theirs: Sequence[object], share: float) ->
             if a.shape != b.shape or (a.dtype.kind == b.dtype.kind == "f" and a.dtype != b.dtype):
                 return False
             if a.tobytes() != b.tobytes():
-                pairs.append((a, b))
+                pairs.append((x, y))  # not the arrays, which a recipe may let go of
         elif type(x) is not type(y) or not np.array_equal(a, b):
             return False
-    arrays = [np.asarray(x) for x in ours] if pairs else []
-    floats = [a for a in arrays if a.dtype.kind in "fc"]
+    floats = (a for a in map(np.asarray, ours if pairs else ()) if a.dtype.kind in "fc")
     largest = max((float(abs(a).max(where=np.isfinite(a), initial=0)) for a in floats), default=0)
-    for a, b in pairs:
+    for x, y in pairs:
+        a, b = np.asarray(x), np.asarray(y)
         noise = 64 * float(np.finfo(a.dtype).eps) if a.dtype.kind in "fc" else 0
         if not np.allclose(a * 1.0, b * 1.0, 0, share * largest + noise, True):
             return False

@@ -38,10 +38,12 @@ class Journal(Observer):
         self.native: bool = real.native if real else native
         self.before = Snapshot()
         self.written: set[int] = set()  # the ids of the tensors whose data has been replaced
+        self.reads_grad: dict[int, bool] = {}  # by a tensor's id: whether before it is replaced
         self.swept = self.stored = False  # a sweep has run, and then a .grad has been set
         self.refusal: Refusal | None = None
         self.met_values = self._transforms_floats = False
         self.memory = Rematerializer()
+        self._is_dry = real is not None
         self._start = next_serial()
         self._loops: list[While] = []  # held, so that a dry run finds their bodies built
         self._results: list[tuple[Op, list[Any], NDArray[Any]]] = []
@@ -50,10 +52,16 @@ class Journal(Observer):
     def reads(self, tensor: Tensor, field: str) -> None:
         if tensor.serial < self._start:
             self.before.add(tensor)
+            if field == "grad":
+                self.reads_grad.setdefault(id(tensor), True)
 
     def writes(self, tensor: Tensor, field: str) -> None:
+        if field == "grad" and tensor.serial < self._start:
+            self.reads_grad.setdefault(id(tensor), False)
         self.reads(tensor, field)
         self.stored |= field == "grad" and self.swept
+        # The new weights and state of a dry run are only compared, one after the other.
+        self.memory.takes_updates = self.stored and self._is_dry
         if field == "data" and tensor.serial < self._start:
             self.written.add(id(tensor))
 

@@ -26,7 +26,7 @@ from autograd.ops.persistent import PersistentArray
 
 LEAST_BYTES = 1 << 18  # of an array that is worth a recipe
 BUDGET = 1 << 25  # bytes that a call may make before any gets one, and that recent ones may hold
-_MOST_COST = 16  # elementwise ops that may have to be repeated to get one array back
+_MOST_COST = 16  # entries that may have to be computed, in a row of ops, to get one entry back
 _next_number = itertools.count().__next__
 
 
@@ -41,10 +41,12 @@ class Recipe(PersistentArray):
         super().__init__(array)
         self.op, self.inputs, self.options, self._owner = op, inputs, options, owner
         self._is_private, self._last, self._number = False, weakref.ref(array), _next_number()
-        # `cost` counts the elementwise ops and views that would bring the array back. It is 0 if
-        # that takes more, or another op: such an array stays until the backward pass has used it.
-        cost = 1 + sum(x.cost for x in inputs if isinstance(x, Recipe))
-        self.cost: int = cost if (op.elementwise or op.view) and cost <= _MOST_COST else 0
+        # `cost` counts the entries along the longest row of cheap ops that brings the array back.
+        # It is 0 if that is too many: such an array stays until the backward pass has used it.
+        cost = max([x.cost for x in inputs if isinstance(x, Recipe)], default=0)
+        cost += 1 if op.view else self.size
+        is_cheap = op.view or (_is_cheap(op, inputs, self.size) and cost <= _MOST_COST * self.size)
+        self.cost: int = cost if is_cheap else 0
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if (array := self._last()) is None:
@@ -71,6 +73,13 @@ class Recipe(PersistentArray):
         return array
 
 
+def _is_cheap(op: Op, inputs: list[Any], size: int) -> bool:
+    """Whether an op is worth repeating. A product is if its result is much larger than a factor."""
+    if op.builtin and op.name in ("matmul", "linear"):
+        return all(2 * x.size <= size for x in inputs[:2])
+    return op.elementwise or (op.builtin and op.name in ("softmax", "log_softmax"))
+
+
 class Rematerializer:
     """Gives out the recipes. `alias(a, b)` is told whenever `b` comes to stand for `a`."""
 
@@ -78,6 +87,7 @@ class Rematerializer:
         self.alias: Callable[[object, object], None] = lambda a, b: None
         self._made, self._is_open = 0, True
         self.is_needed = False  # the call has made more than `BUDGET`
+        self.takes_updates = False  # untracked results get recipes too
         self._recent: dict[int, Recipe] = {}  # the oldest comes first
         self._in_sweep: dict[int, Recipe] = {}  # by the id of the array
 
@@ -92,7 +102,8 @@ class Rematerializer:
         is_large = type(out) is np.ndarray and out.nbytes >= LEAST_BYTES
         if not (is_large and isinstance(result, Tensor)):
             return
-        if not op.pure or not (result._tracked or local.modes.sweeping):
+        sweeping = local.modes.sweeping
+        if not op.pure or not (result._tracked or sweeping or self.takes_updates):
             return
         self._made += out.nbytes
         self.is_needed = self._made > BUDGET
@@ -108,8 +119,11 @@ class Rematerializer:
             result._data, result.saved = recipe, (recipe, *saved[1:])
             if recipe.cost:
                 self.note_use(recipe)
-        else:  # the sweep holds a gradient for just as long as it needs it
+        elif sweeping:  # which holds a gradient for just as long as it needs it
             recipe._array, self._in_sweep[id(out)] = None, recipe
+        elif recipe.cost:
+            result._data = recipe
+            self.note_use(recipe)
 
     def _recipe_of(self, array: Any) -> Any:
         recipe = self._in_sweep.get(id(array))

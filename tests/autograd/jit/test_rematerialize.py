@@ -49,6 +49,15 @@ def an_old_value_is_stored(x, w, memory):
     autograd.extend.assign(memory, layers[0])
 
 
+def an_update_follows(x, w, memory):
+    deep(x, w)[1].backward()
+    with autograd.no_grad():
+        memory *= 0.9
+        memory[1:4] += (w.grad * w.grad + 1).sqrt()
+        w -= 0.01 * w.grad / memory[1:4]
+        return memory.T.exp()
+
+
 def a_value_is_read(x, w, memory):
     layers, loss = deep(x, w)
     loss.backward()
@@ -59,7 +68,13 @@ def the_graph_is_returned(x, w, memory):
     return deep(x, w)[1]
 
 
-REPLAYED = [inner_values_and_gradients, two_sweeps, second_derivative, an_old_value_is_stored]
+REPLAYED = [
+    inner_values_and_gradients,
+    two_sweeps,
+    second_derivative,
+    an_old_value_is_stored,
+    an_update_follows,
+]
 
 
 @pytest.mark.parametrize("step", [*REPLAYED, a_value_is_read, the_graph_is_returned])
