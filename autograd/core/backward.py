@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from autograd.core.checks import match_input, users_parts
 from autograd.core.node import Node, ancestors, raw
-from autograd.memory.gradients import deferred_gradients
+from autograd.memory.deferred import FREED, defer, spare_gradients
 from autograd.modes import Observer, local, sweeping
 from autograd.ops.index import SparseGradient
 from autograd.ops.operands import like_numpy, quiet
@@ -53,7 +53,7 @@ def sweep(
     order = ancestors(root, since=0) if sources is None else _between(sources, root)
     gradients: Gradients = dict.fromkeys(order)
     gradients[root] = gradient if on_nodes else raw(gradient)
-    deferred = deferred_gradients(order, raw(gradient), sweep) if lazy and not observer else None
+    spare = spare_gradients(order) if lazy and not observer else ()
 
     with sweeping(create_graph):
         while order:
@@ -71,8 +71,10 @@ def sweep(
                 del gradients[node]
             elif keep and node not in keep:
                 del gradients[node]
-            elif deferred and node in deferred:
-                gradients[node] = deferred[node]
+            elif spare and node in spare:
+                gradients[node] = FREED
+    if spare:
+        defer(gradients, raw(gradient), sweep)
     return gradients
 
 

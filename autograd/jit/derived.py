@@ -16,6 +16,7 @@ from autograd.jit.program import simplified
 from autograd.jit.record.recorder import Recorder
 from autograd.jit.record.tracers import Number
 from autograd.jit.scans.body import Body
+from autograd.memory.deferred import DeferredArray
 from autograd.memory.layout import Layout, is_contiguous
 from autograd.modes import Observer, local, switch
 from autograd.ops.operands import Shape
@@ -122,6 +123,7 @@ class Kernel(Composite):
         return super().forward(*arrays) if results is None else results[0]
 
     def vjp(self, g: Any, out: Any, inputs: Sequence[Any], needed: Sequence[bool]) -> list[Any]:
+        inputs = [np.asarray(x) if type(x) is DeferredArray else x for x in inputs]
         if type(g) is np.ndarray and local.modes.observer is None and self._fits(inputs):
             key = g.strides, needed
             if key not in self._backwards and len(self._backwards) < _MOST_BACKWARDS:

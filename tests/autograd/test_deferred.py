@@ -1,4 +1,4 @@
-"""A large graph frees its inner gradients, and nobody can tell from `.grad`."""
+"""A large graph frees inner gradients and values, and nobody can tell from `.grad` or `.data`."""
 
 import gc
 import tracemalloc
@@ -10,17 +10,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd
 from autograd import Op, Tensor, Value, topological_order
-from autograd.memory import gradients
+from autograd.memory import deferred
+from tests.autograd.op_cases import CASES
 
 
 @pytest.fixture
 def deferring(monkeypatch):
-    monkeypatch.setattr(gradients, "LEAST_BYTES", 0)
-    monkeypatch.setattr(gradients, "LEAST_TOTAL", 0)
+    for name in ("LEAST_BYTES", "GRADIENTS_FROM", "VALUES_FROM"):
+        monkeypatch.setattr(deferred, name, 0)
 
 
 def is_deferred(node):
-    return isinstance(node._grad, gradients.DeferredGradient)
+    return isinstance(node._grad, deferred.DeferredArray)
 
 
 def graph():
@@ -42,8 +43,30 @@ def test_every_gradient_is_what_it_would_have_been(request):
     request.getfixturevalue("deferring")
     nodes = swept()
     assert sum(map(is_deferred, nodes)) > 10 and not any(map(is_deferred, expected))
+    assert sum(isinstance(node._data, deferred.DeferredArray) for node in nodes) > 3
     for ours, theirs in zip(nodes, expected, strict=True):
+        assert_array_equal(ours.data, theirs.data, strict=True)
         assert_array_equal(ours.grad, theirs.grad, strict=True)
+
+
+@pytest.mark.usefixtures("deferring")
+@pytest.mark.parametrize("case", CASES, ids=repr)
+@pytest.mark.sampled(3)
+def test_a_second_backward_adds_the_same_again(case):
+    xs = [Tensor(x, requires_grad=True) for x in case.arrays(np.random.default_rng(0))]
+    loss = (case.function(*((x * 1.0).copy() * 1.0 for x in xs)) ** 3).sum()
+    loss.backward()
+    first = [x.grad.numpy() for x in xs]
+    loss.backward()
+    for x, once in zip(xs, first, strict=True):
+        assert_allclose(x.grad.numpy(), 2 * once, 1e-12, 1e-12)
+
+
+@pytest.mark.usefixtures("deferring")
+def test_a_value_that_the_caller_holds_stays():
+    h = (Tensor([1.0, 2.0], requires_grad=True) * 3).sin().cos()
+    (h * 2).exp().sum().backward()
+    assert type(h._data) is np.ndarray
 
 
 @pytest.mark.usefixtures("deferring")
@@ -95,6 +118,19 @@ def test_retain_grad_spares_the_second_sweep():
     assert not is_deferred(h)
 
 
+def test_a_very_large_graph_frees_about_half_of_its_values(monkeypatch):
+    monkeypatch.setattr(deferred, "VALUES_FROM", 0)
+    h = w = Tensor(np.zeros(1 << 15), requires_grad=True)
+    tracemalloc.start()
+    try:
+        for _ in range(40):
+            h = h.sin()
+        h.sum().backward()
+        assert tracemalloc.get_traced_memory()[0] < 25 * w.numpy().nbytes
+    finally:
+        tracemalloc.stop()
+
+
 def test_memory_holds_the_values_and_a_kept_node_does_not_hold_its_whole_graph():
     w, kept = Tensor(np.zeros(1 << 15), requires_grad=True), []
     size = 40 * w.numpy().nbytes
@@ -106,7 +142,7 @@ def test_memory_holds_the_values_and_a_kept_node_does_not_hold_its_whole_graph()
                 h = h.sin()
             h.sum().backward()
             assert tracemalloc.get_traced_memory()[0] < size * (
-                1.5 + min(step, gradients.MOST_PENDING)
+                1.5 + min(step, deferred.MOST_PENDING)
             )
     finally:
         tracemalloc.stop()
