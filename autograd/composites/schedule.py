@@ -99,7 +99,8 @@ def restart_kernel_counts() -> None:
 
 def _current_run() -> _Run:
     runs, current = _local.runs, generator()
-    run = runs[current] = runs.pop(current, None) or _Run()  # the most recently used comes last
+    run = runs.pop(current, None) or _Run()
+    runs[current] = run  # the most recently used comes last
     if len(runs) > MOST_RUNS:
         del runs[next(iter(runs))]
     return run

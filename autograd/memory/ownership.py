@@ -67,7 +67,7 @@ def is_pinned(tensor: Tensor) -> bool:
 
 
 def not_overwritable(tensors: Iterable[Tensor]) -> list[Tensor]:
-    """Those whose arrays native code cannot write to in place: pinned, or not aligned in C order."""
+    """Those whose arrays native code must not write to: pinned, or not aligned in C order."""
     return [
         x
         for x in tensors

@@ -427,7 +427,7 @@ def cross_entropy(
     return soft_cross_entropy(z.log_softmax(axis), t, weight, smoothing, reduction)
 
 
-@extend.on_kernels("cross_entropy", least=256)
+@extend.on_kernels("cross_entropy", least=256)  # on small scores too, its ops take most of a step
 def _cross_entropy(
     z: Tensor,
     target: Tensor,

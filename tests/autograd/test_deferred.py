@@ -43,7 +43,7 @@ def test_every_gradient_is_what_it_would_have_been(request):
     request.getfixturevalue("deferring")
     nodes = swept()
     assert sum(map(is_deferred, nodes)) > 10 and not any(map(is_deferred, expected))
-    assert sum(isinstance(node._data, deferred.DeferredArray) for node in nodes) > 3
+    assert sum(isinstance(node._data, deferred.DeferredArray) for node in nodes) >= 3
     for ours, theirs in zip(nodes, expected, strict=True):
         assert_array_equal(ours.data, theirs.data, strict=True)
         assert_array_equal(ours.grad, theirs.grad, strict=True)

@@ -68,7 +68,7 @@ LAYERS = {
     "linear": (F.linear, [(3, 24, 61), (67, 61), (67,)]),
     "linear without bias": (F.linear, [(72, 61), (67, 61)]),
     "convolutions": (convolutions, [(2, 3, 9, 8), (3, 3, 2, 3), (3,)]),
-    "cross_entropy": (lambda z: F.cross_entropy(z, LABELS, label_smoothing=0.1), [(7, 5)]),
+    "cross_entropy": (lambda z: F.cross_entropy(z, LABELS, label_smoothing=0.1), [(7, 50)]),
     "attention": (attend(scale=0.3), [(3, 9, 4), (7, 4), (3, 7, 5)]),
     "attention with a mask": (attend(attn_mask=np.tri(9, 7, -1, bool)), [(9, 4), (7, 4), (7, 5)]),
     "attention with huge scores": (attend(60.0, is_causal=True), [(2, 3, 11, 4)] * 3),
@@ -193,10 +193,10 @@ def test_a_broken_key_does_not_reach_earlier_queries():
 
 
 def test_a_bad_label_raises_as_it_does_without_a_kernel():
-    z = Tensor(np.zeros((3, 4)), requires_grad=True)
+    z = Tensor(np.zeros((3, 100)), requires_grad=True)
     assert has_kernel(F.cross_entropy(z, [0, 1, 2]))
-    with pytest.raises(ValueError, match="from 0 to 3, got 7"):
-        F.cross_entropy(z, [0, 7, 2])
+    with pytest.raises(ValueError, match="from 0 to 99, got 700"):
+        F.cross_entropy(z, [0, 700, 2])
 
 
 def test_a_reshape_of_a_convolution_is_a_view_where_it_is_without_a_kernel(monkeypatch):
