@@ -108,7 +108,8 @@ def checked_parts(
                 for rule, need in zip(op.rules, needed, strict=True)
             ]
     except Exception as error:
-        error.add_note(f"This was in a gradient rule of op {op.name!r}.{_hint(error)}")
+        form = "vjp(g, out, inputs, needed)" if op.vjp else "rule(g, out, *inputs)"
+        error.add_note(f"This was in the gradient {form} of op {op.name!r}.{_hint(error)}")
         raise
     if not isinstance(parts, tuple | list) or len(parts) != len(needed):
         raise TypeError(

@@ -14,7 +14,7 @@ from autograd.core.op import Op, Primitive
 from autograd.ops.batching import Mapped, along_axes
 from autograd.ops.elementwise import add, as_inexact, exp, gate, maximum, minimum, select
 from autograd.ops.logic import as_mask, isnan
-from autograd.ops.operands import Numeric, Shape, dtype_of, quiet, shape_of
+from autograd.ops.operands import Numeric, Operand, Shape, dtype_of, quiet, shape_of
 from autograd.ops.shape import Axes, astype, broadcast_to, holds_node, operand, reshape
 
 if TYPE_CHECKING:
@@ -33,6 +33,11 @@ def axes_of(x: Numeric, axis: Axes | None) -> Shape:
         return tuple(range(ndim))
     if type(axis) is int and -ndim <= axis < ndim:
         return (axis % ndim,)
+    if isinstance(axis, float | Operand) and dtype_of(axis).kind == "f":
+        raise TypeError(
+            "an axis is a whole number, but this one holds floats. To compare two arrays, use "
+            "maximum or minimum in place of max or min."
+        )
     return tuple(sorted(normalize_axis_tuple(axis, ndim)))
 
 

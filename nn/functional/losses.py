@@ -337,7 +337,10 @@ def _labels(scores: Tensor, target: Tensor, ignore_index: int | None) -> tuple[D
     unknown = ~chosen.any(axis, keepdims=True)
     if ignore_index is not None:
         unknown = unknown & (labels != ignore_index)
-    message = f"with {classes} classes, labels are whole numbers from 0 to {classes - 1}, got {{}}"
+    message = (
+        f"with {classes} classes, labels are whole numbers from 0 to {classes - 1}, got {{}}. "
+        "The model needs one output for each class."
+    )
     extend.require_within(labels * unknown, 0, 0, message)
     return labels, chosen, axis
 

@@ -262,3 +262,9 @@ def test_erf_is_accurate_to_the_last_places(dtype):
     expected = np.array([erf_by_series(point) for point in x.tolist()], dtype)
     np.testing.assert_array_max_ulp(ag.erf(x), expected, 3)
     assert np.isnan(ag.erf(np.array([nan], dtype)))
+
+
+@pytest.mark.parametrize("other", [ag.Value(2.0), Tensor([2.0, 3.0]), 0.5])
+def test_max_of_two_names_maximum(other):
+    with pytest.raises(TypeError, match="maximum"):
+        ag.max(Tensor([1.0, 4.0]), other)

@@ -11,7 +11,7 @@ from tests.autograd.op_cases import all_ops
 OPS = {op.name: op for op in all_ops() if op.vjp or any(op.rules)}
 del OPS["last_writes"]  # only rules use it, so no first-order graph holds it
 FLAT = ("ceil", "floor", "floor_divide", "round", "sign", "signdet")  # their slope is 0
-SLOPED = [OPS[name] for name in sorted(OPS) if name not in FLAT]
+SLOPED = [OPS[name] for name in sorted(OPS) if name not in (*FLAT, "eig")]
 QUICK = ("subtract", "matmul", "softmax")
 
 
@@ -29,6 +29,16 @@ def test_a_planted_fault_is_blamed_on_its_op_alone(op):
             blamed[name] = gradcheck(function, *function.inputs, raise_on_failure=False).culprits
     assert {"sign", "factor 1.001"} <= blamed.keys()
     assert blamed == {name: [op.name] for name in blamed}
+
+
+@pytest.mark.full
+@pytest.mark.filterwarnings("ignore:gradcheck. inconclusive")
+def test_a_fault_in_eig_shows_in_the_whole_function():
+    """Alone, its rule would get a random gradient, which depends on phases and is refused."""
+    for name, fault, function in mutants(OPS["eig"]):
+        with planted(OPS["eig"], fault):
+            report = gradcheck(function, *function.inputs, raise_on_failure=False)
+        assert not report and not report.culprits and "cannot run alone" in str(report), name
 
 
 @pytest.mark.parametrize("name", FLAT)
