@@ -24,10 +24,11 @@ if TYPE_CHECKING:
 
 # Rough costs in seconds, which decide only when a step runs natively. As those in `steps.py`, they
 # are constants, so that a seeded fit rounds the same way whatever has been built before.
-BUILD = 0.04
-BUILD_PER_OP = 5e-4
-EAGER_PER_OP = 4e-6
-EAGER_PER_ENTRY = 1e-9
+BUILD = 0.15  # the least, with the import of the compiler
+BUILD_PER_OP = 7.5e-4
+SAVED_PER_OP = 4e-6
+SAVED_PER_OP_OF_LBFGS = 1e-6  # whose own arithmetic stays on NumPy
+SAVED_PER_ENTRY = 1e-9
 
 _PLAIN = frozenset({type(None), bool, int, float, str})
 
@@ -105,8 +106,9 @@ def static_steps(
         """The first native epoch, and the steps before it and from then on."""
         if (replay := shared.replay(batch)) is None:
             return math.inf, (form := eager()(0, batch)), form
-        saved = EAGER_PER_OP * replay.ops + EAGER_PER_ENTRY * replay.entries
-        start = native_from(batch[0].shape, (BUILD + BUILD_PER_OP * replay.ops) / saved)
+        per_op = SAVED_PER_OP_OF_LBFGS if lbfgs else SAVED_PER_OP
+        saved = per_op * replay.ops + SAVED_PER_ENTRY * replay.entries
+        start = native_from(batch[0].shape, max(BUILD, BUILD_PER_OP * replay.ops) / saved)
         if isinstance(optimizer, LBFGS):
             return start, *_quasi_newton(optimizer, parameters, replay, batch)
         return start, ManySteps(replay.on_numpy), ManySteps(replay.natively)
