@@ -25,11 +25,8 @@ Program = list[re.Match[str]]
 
 def programs(text: str) -> list[Program]:
     """The `python` blocks of a page, in groups that run together."""
-    blocks = list(BLOCK.finditer(text))
-    if re.search("^assert ", text, re.M) or all(block["output"] is None for block in blocks):
-        return [blocks] if blocks else []  # a page that shows no outputs is one program
     found: list[Program] = []
-    for block in blocks:
+    for block in BLOCK.finditer(text):
         paragraph = text[: block.start()].rstrip().rpartition("\n\n")[2]
         if not CONTINUES.search(paragraph):
             found.append([])
@@ -66,7 +63,6 @@ def stale(program: Program, folder: Path) -> list[tuple[re.Match[str], str]]:
         (block, printed)
         for block, printed in zip(program, run(program, folder), strict=True)
         if block["output"] is not None
-        and not re.search("^assert ", block.string, re.M)
         and not doctest.OutputChecker().check_output(block["output"], printed, flags)
     ]
 
