@@ -71,7 +71,7 @@ def draw(
     names it.
 
     The same graph gives the same `.source`, and a file is written whole or not at all. In a
-    notebook the picture shrinks to fit, but scrolls where its text would fall below 11 px.
+    notebook the picture shrinks to fit, but scrolls where its text would fall below 10 px.
     """
     from autograd.viz.picture import Picture, check_suffix  # graphviz is slow to import
 
