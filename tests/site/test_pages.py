@@ -20,6 +20,7 @@ FIRST_RESULTS = {
     "conv2d arguments": "#nn.functional.conv2d",
     "Conv2d arguments": "#nn.Conv2d",
     "adam parameters": "#nn.optim.Adam",
+    "mlp classifier": "#nn.MLPClassifier",
     "nn.fit": "#nn.fit",
     "gradcheck": "#autograd.gradcheck",
     "loss is nan": "docs/debugging.html",

@@ -128,6 +128,11 @@ def test_an_endless_loop_can_be_stopped_even_if_it_prints(playground):
     assert playground.run("6 * 7") == "42"
 
 
+def test_a_long_graph_is_freed_without_ending_python(playground):
+    program = "from autograd import Value\nx = Value(1.0)\nsum([x] * 20_000).backward()\nx.grad"
+    assert playground.run(program) == "20000.0"
+
+
 def test_a_run_leaves_nothing_to_the_next_and_offers_its_files(playground):
     start = "from autograd import Value, draw\n"
     playground.run(f"{start}Value.extra = kept = 1\ndraw(Value(5.0, label='a'), 'a.svg')\npass")

@@ -10,6 +10,7 @@ const words = (text) => text.match(/[\p{L}\p{N}_]+/gu) ?? [];
 // British and American spellings meet in one: optimiser, normalisation.
 const stem = (word) => stemmer.stemWord(word.toLowerCase().replace(/(?<=\w{3})is(?=e|ing|ation)/, "iz"));
 const isStopword = (word) => stopwords.has(word.toLowerCase());
+stopwords.delete("own"); // the manual says "your own" for "custom"
 // `cross_entropy` and `CrossEntropyLoss` are also found by their parts.
 const parts = (word) => word.split(/_|(?<=[a-z])(?=[A-Z][a-z])/).filter(Boolean);
 
@@ -22,9 +23,10 @@ function weight({ url, name }) {
 function named(records, query) {
   const wanted = query.replace(ASKS_FOR_ENTRY, "").trim().replace(/\(\)$/, "") || query;
   const ends = (name, end) => `.${name}`.endsWith(`.${end}`);
+  const letters = (name) => name.toLowerCase().replace(/[\s_-]/g, ""); // "batch norm" is batch_norm
   const distance = ({ name }) => name.split(".").length + (ends(name, wanted) ? 0 : 10);
   return records
-    .filter(({ name }) => name && ends(name.toLowerCase(), wanted.toLowerCase()))
+    .filter(({ name }) => name && ends(letters(name), letters(wanted)))
     .sort((a, b) => distance(a) - distance(b));
 }
 
@@ -42,8 +44,9 @@ function ranked(records, query) {
     boostDocument: (url) => weight(byUrl.get(url)),
     prefix: (term) => term.length > 3,
   };
-  const exact = index.search(query, options);
-  const hits = exact.length ? exact : index.search(query, { ...options, fuzzy: 0.3 });
+  const search = (more) => index.search(query.replace(/\bcustom\b/i, "own"), { ...options, ...more });
+  const exact = [...search({ combineWith: "AND" }), ...search({ combineWith: "OR" })];
+  const hits = exact.length ? exact : search({ fuzzy: 0.3 });
   return hits.map(({ id }) => byUrl.get(id));
 }
 

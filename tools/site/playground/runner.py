@@ -117,6 +117,27 @@ def report(error):
     return json.dumps({"line": line, "traceback": "".join(summary.format())})
 
 
+def free_in_a_loop(node_class):
+    """Let go of a node's inputs in a loop, and not by recursion.
+
+    CPython bounds that recursion by the C stack, but in a browser another stack runs out first.
+    Dropping a chain of 1,500 nodes would end Pyodide.
+    """
+    waiting, is_looping = [], False
+
+    def free(node):
+        nonlocal is_looping
+        waiting.append(getattr(node, "inputs", ()))
+        node.inputs = ()
+        if not is_looping:
+            is_looping = True
+            while waiting:
+                waiting.pop()
+            is_looping = False
+
+    node_class.__del__ = free
+
+
 class Runner:
     """Runs one program after another, each from a fresh start.
 
@@ -146,9 +167,11 @@ class Runner:
         for name in [name for name in sys.modules if name.partition(".")[0] in LIBRARY]:
             del sys.modules[name]
         sys.meta_path[:] = self.finders
+        from autograd.core.node import Node
         from autograd.viz import picture
 
         picture.renderer = self.render
+        free_in_a_loop(Node)
 
     def run(self, source):
         output = Output(self.send)
