@@ -99,7 +99,7 @@ class Writer:
             layout["ordering"] = "in"  # here the order of the operands costs no crossings
         has_factors = self.shows_numbers and all(arrow.local is not None for arrow in arrows)
         if rankdir in ("LR", "RL") and has_factors and not self.crowded:
-            layout["ranksep"] = 0.14  # the number on each arrow already keeps its boxes apart
+            layout["ranksep"] = 0.2  # the number on each arrow already keeps its boxes apart
         if self.dense:
             layout |= {"splines": "line", "ranksep": 0.9, "newrank": "true"}
         if len(arrows) >= _QUICK_LAYOUT_FROM and not (self.dense and len(boxes) <= 60):
@@ -116,7 +116,7 @@ class Writer:
                 fontsize=11,
             ),
             "node" + attributes(
-                shape="box", style="rounded,filled", margin="0.11,0.09", penwidth=1.2,
+                shape="box", style="rounded,filled", margin=0.09, penwidth=1.2,
                 fontname=FONT, fontsize=13,
             ),
             "edge" + attributes(
