@@ -1,5 +1,7 @@
 """The notebooks run, are fit to publish, and show what their text says that they show."""
 
+import ast
+import base64
 import itertools
 import json
 import re
@@ -18,15 +20,18 @@ MACHINE_PATH = re.compile(
 )
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 CHECK = "\n# Check\n"
+CELL_WIDTH = 828  # pixels: an output of JupyterLab in a window of 1,280
+PAGE_WIDTH = 800  # and the site's column of text
 
 # What each notebook's text says of its results, as conditions on the variables that it leaves.
 CLAIMS = {
     "01": [
         "a.grad == -3",
         "loss_at(w1).data == loss.data",
-        "all(abs(neuron(train(0.1)[0], x).data - target) < 0.3 for x, target in examples)",
+        "all(abs(neuron(train(0.1)[0], x).data - target) < 0.01 for x, target in examples)",
         "train(0.1)[1][-1] < train(0.01)[1][-1] < train(0.01)[1][0]",
-        "min(train(2)[1][-50:]) > 3.9",
+        "all(max(train(rate)[1][-10:]) > 0.2 for rate in (0.3, 0.4, 0.5))",
+        "[node.data for node in topological_order(loss)[:5]] == [2, -1, 0.5, 1.5, 1]",
     ],
     "02": [
         "np.allclose(b.grad, Z.grad.sum(axis=0)) and np.allclose(W.grad, X.T @ Z.grad)",
@@ -69,7 +74,7 @@ CLAIMS = {
         "scores.training.idxmax() == 'none' == scores.test.idxmin()",
         "use[-5:].mean() < use.max() / 4",
         "search.best_params_['alpha'] in grid['alpha'][1:-1]",
-        "search.best_score_ < 0.8 and search.score(X_test, y_test) > 0.88",
+        "search.best_score_ < 0.8 and search.score(wide_test, y_test) > 0.88",
     ],
     "07": [
         "history['loss'][-1] < history['loss'][0] * 0.8",
@@ -100,7 +105,7 @@ CLAIMS = {
         "difference < 1e-4",
         "'fused' in steps['native'].report()",
         "'runs eagerly' in str(caught[0].message)",
-        "np.mean(model(X).numpy().argmax(axis=1) == y) > 0.97",
+        "np.mean(model(points).numpy().argmax(axis=1) == arms) > 0.97",
     ],
     "11": [
         "weights.numpy().argmax() == 1 and query.grad.numpy()[0, 0] < 0",
@@ -124,6 +129,25 @@ CLAIMS = {
         "'def backward(ctx, g)' in in_torch.faults[0].defined",
         "in_jax.culprits == ['log1pexp'] and slopes[20] == 0.5",
     ],
+}
+
+# Edits of a solution, as (old, new): right answers in other words, and mistakes that nearly pass.
+ALSO_RIGHT = {
+    "01": [("tanh(x)", "x.tanh()"), ("tanh(x)", "__import__('math').tanh(x)")],
+    "03": [("x1 * x2", "x1 & x2"), ("x1 * x2", "0.1 * x1 * x2")],
+    "05": [("[1.0, -2.0]", "[[1, -2]]"), ("= W2 @ W1", "= [0.03, 0.58]")],
+    "06": [("ddof=0", "")],
+    "09": [(")).numpy()", "))")],
+    "10": [("append(descend())", "append(descend().item())")],
+    "11": [("-np.inf", "-100")],
+}
+WRONG = {
+    "01": [("guess.grad = 0.0", "guess.grad *= 0.5")],
+    "03": [("x1 * x2", "x1 != x2"), ("return w +", "w +")],
+    "04": [("z.max()", "z.min()"), ("z.max()", "z.mean()")],
+    "05": [("np.outer(at_sum, inputs)", "np.outer(inputs, at_sum)")],
+    "06": [("known = train", "known = test"), (".fillna(0)", "")],
+    "07": [("np.where(x > 0, np.sqrt(harmless), 0)", "np.sqrt(harmless)")],
 }
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -172,6 +196,7 @@ def assert_fit_to_publish(notebook):
             text = re.sub(r"base64,[\w+/=]+", "", "".join(map("".join, texts)))
             assert not MACHINE_PATH.search(text), text
             assert str(ROOT) not in text
+            assert "pip install" not in text  # the cell was skipped for want of a package
     assert pictures >= 3
 
 
@@ -205,15 +230,54 @@ def test_it_ends_with_a_recap_and_exercises_that_were_not_run(path):
     assert not any(cell["outputs"] for cell in notebook["cells"] if is_exercise(cell))
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS[:3], ids=lambda path: path.stem)
+@each_notebook
+def test_no_picture_shrinks_until_its_text_is_under_10_px(path):
+    for cell in lesson(read(path)):
+        for data in (output.get("data", {}) for output in cell["outputs"]):
+            if "image/png" in data:
+                header = base64.b64decode("".join(data["image/png"]))
+                assert int.from_bytes(header[16:20]) <= CELL_WIDTH, cell["source"]
+            if svg := "".join(data.get("image/svg+xml", ())):
+                width = float(re.search(r'width="([\d.]+)pt"', svg)[1])
+                smallest = min(map(float, re.findall(r'font-size="([\d.]+)"', svg)))
+                assert smallest * PAGE_WIDTH / width >= 10, cell["source"]
+
+
+def globals_read(table):
+    names = {x.get_name() for x in table.get_symbols() if x.is_referenced() and x.is_global()}
+    return names.union(*map(globals_read, table.get_children()))
+
+
+@each_notebook
 def test_a_beginner_can_run_any_cell_again(path):
     """No cell reads a name from another cell that more than one cell assigns."""
     assigned, borrowed = Counter(), set()
     for cell in cells(read(path), "code"):
-        names = symtable.symtable("".join(cell["source"]), path.name, "exec").get_symbols()
-        assigned.update(name.get_name() for name in names if name.is_assigned())
-        borrowed.update(name.get_name() for name in names if not name.is_assigned())
+        own = set()
+        for statement in ast.parse("".join(cell["source"])).body:
+            table = symtable.symtable(ast.unparse(statement), path.name, "exec")
+            written = {x.get_name() for x in table.get_symbols() if x.is_assigned()}
+            # `x = f(x)` reads the old x, and a loop reads the names that it sets itself.
+            fresh = set() if isinstance(statement, ast.Assign) else written
+            borrowed |= globals_read(table) - own - fresh
+            own |= written
+        assigned.update(own)
     assert not {name for name in borrowed if assigned[name] > 1}
+
+
+def execute(notebook):
+    runpy.run_path(str(ROOT / "tools" / "notebooks.py"))["execute"](notebook)
+
+
+def edited(solutions, edits):
+    for old, new in edits:
+        (code,) = (code for code in solutions if old in code.split(CHECK)[0])
+        answer, check = code.split(CHECK)
+        yield answer.replace(old, new) + CHECK + check
+
+
+def printed(cell):
+    return "".join(output.get("text", "") for output in cell["outputs"])
 
 
 @pytest.mark.full
@@ -222,29 +286,51 @@ def test_it_runs_as_its_text_claims_and_only_solved_exercises_pass(path):
     import nbformat
     from nbformat.v4 import new_code_cell
 
-    notebook = nbformat.read(path, as_version=4)
-    claims = [f"assert {claim}, {claim!r}" for claim in CLAIMS[path.name[:2]]]
+    notebook, number = nbformat.read(path, as_version=4), path.name[:2]
+    claims = [f"assert {claim}, {claim!r}" for claim in CLAIMS[number]]
     right_kernel = [
         "import sys, autograd",
         f"assert sys.executable == {sys.executable!r}",
         f"assert autograd.__file__ == {str(ROOT / 'autograd' / '__init__.py')!r}",
     ]
-    checks = [new_code_cell("\n".join(right_kernel + claims))]
-    for cell in cells(notebook, "markdown"):
-        if "<details>" not in cell.source:  # code that the reader is invited to paste
-            checks += map(new_code_cell, PYTHON_BLOCK.findall(cell.source))
-    attempts = [
-        (new_code_cell(blank, metadata={"tags": ["raises-exception"]}), new_code_cell(solved))
-        for blank, solved in exercises(notebook)
+    blanks, solutions = zip(*exercises(notebook), strict=True)
+    failing = [
+        new_code_cell(code, metadata={"tags": ["raises-exception"]})
+        for code in [*blanks, *edited(solutions, WRONG.get(number, ()))]
     ]
+    passing = [*map(new_code_cell, [*solutions, *edited(solutions, ALSO_RIGHT.get(number, ()))])]
     published = list(notebook.cells)
-    notebook.cells += [*checks, *itertools.chain(*attempts)]
-    runpy.run_path(str(ROOT / "tools" / "notebooks.py"))["execute"](notebook)
+    notebook.cells += [new_code_cell("\n".join(right_kernel + claims)), *failing, *passing]
+    execute(notebook)
 
-    for blank, solved in attempts:
-        errors = [output.ename for output in blank.outputs if output.output_type == "error"]
-        assert errors in (["AssertionError"], ["GradcheckError"]), blank.source
-        printed = {output.name: output.text for output in solved.outputs if "text" in output}
-        assert printed == {"stdout": "Right!\n"}, solved.source
+    for cell in failing:
+        errors = [output.ename for output in cell.outputs if output.output_type == "error"]
+        assert errors in (["AssertionError"], ["GradcheckError"]), cell.source
+    for cell in passing:
+        assert printed(cell) == "Right!\n", cell.source
     notebook.cells = published
     assert_fit_to_publish(notebook)
+
+
+def test_the_first_neuron_does_not_learn_without_the_reset():
+    code = ["".join(cell["source"]) for cell in lesson(read(NOTEBOOKS[0]))]
+    (training,) = (source for source in code if "def train(" in source)
+    forgetful = training.replace("weight.grad = 0.0", "pass").removesuffix("show_training()")
+    exec(f"from autograd import Value\n{forgetful}", names := {})
+    for rate in (0.01, 0.1, 0.2):
+        assert min(names["train"](rate)[1][-50:]) > 0.4
+
+
+@pytest.mark.full
+def test_the_last_notebook_runs_without_pytorch_and_jax():
+    import nbformat
+    from nbformat.v4 import new_code_cell
+
+    notebook = nbformat.read(NOTEBOOKS[-1], as_version=4)
+    hide = new_code_cell("import sys; sys.modules.update(torch=None, jax=None)")
+    solved = [new_code_cell(code) for _, code in exercises(notebook)]
+    notebook.cells = [hide, *notebook.cells, *solved]
+    execute(notebook)
+    text = "".join(map(printed, cells(notebook, "code")))
+    assert re.findall(r"pip install (\w+)", text) == ["torch", "jax", "jax"]
+    assert text.count("Right!") == len(solved)
