@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.core.backward import HOOKS
+from autograd.core import backward
 from autograd.core.tensor import Tensor
 from autograd.jit import native
 from autograd.jit.errors import Reason
@@ -95,12 +95,16 @@ class _Shared:
         self.program, self.places = simplified(program), recorder.places
         self.arrays, self._replaced = len(slots) - len(tensors), [slots[x] for x in written]
         self.entries = sum(prod(step.output.shape) for step in self.program.steps)
-        self._ops = {x.op: (x.op.forward, x.op.rules) for x in program.steps}
+        self._ops = {step.op for step in program.steps}
+        self._made_by = self._functions()
         self.idle: list[Repeat] = []  # each has one set of buffers, so threads take one each
 
+    def _functions(self) -> list[object]:
+        return [Tensor.backward, backward.sweep, *[(op.forward, op.rules) for op in self._ops]]
+
     def is_current(self) -> bool:
-        """Whether the ops still have the functions and the rules that the program came from."""
-        return all((op.forward, op.rules) == then for op, then in self._ops.items())
+        """Whether the sweep, the ops and their rules are still those that it came from."""
+        return self._functions() == self._made_by
 
     @cached_property
     def on_numpy(self) -> Callable[..., list[Array]]:
@@ -240,4 +244,4 @@ class StaticStep:
 def _is_plain(x: Tensor) -> bool:
     """Whether a tensor has no hook, and an array of its own that a step may replace."""
     is_shared = x._view is not None or type(x._data) is not np.ndarray or is_held_by_user(x)
-    return not is_shared and x.serial not in HOOKS
+    return not is_shared and x.serial not in backward.HOOKS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections import Counter
 from collections.abc import Mapping
@@ -109,6 +110,16 @@ class Classifier(Learner):
         if self._multilabel or self._bits() is not None:
             return criteria.sigmoid_squared_error if squared else criteria.logistic_loss
         return criteria.softmax_squared_error if squared else criteria.softmax_cross_entropy
+
+    def _loss_of_guessing(self) -> float:
+        n = self._design["outputs"]
+        losses: dict[Criterion, float] = {
+            criteria.softmax_cross_entropy: math.log(n),
+            criteria.logistic_loss: n * math.log(2),
+            criteria.softmax_squared_error: (1 - 1 / n) / 2,
+            criteria.sigmoid_squared_error: n / 8,
+        }
+        return losses.get(self._criterion(), math.inf)
 
     def _targets(self, examples: Examples) -> Array:
         takes_indices = self._criterion() is criteria.softmax_cross_entropy

@@ -131,6 +131,10 @@ class Learner(Estimator):
         """The factor of the mean loss in `partial_fit`, where heavier rows take longer steps."""
         return examples.total_weight() / len(examples)
 
+    def _loss_of_guessing(self) -> float:
+        """The loss of a model that finds all answers equally likely, if there is such a thing."""
+        return math.inf
+
     def _likely_epochs(self) -> int:
         """How many epochs a fit is expected to last if it may stop early, to plan compiling by."""
         return LIKELY_EPOCHS

@@ -15,13 +15,14 @@ from nn.estimators.estimator import ConvergenceWarning, warn
 from nn.estimators.examples import TrainingSet
 from nn.module import Module
 from nn.optim import LBFGS, SGD, Adam, Optimizer
-from nn.training import History
+from nn.training import History, StalledWarning
 from nn.training.watch import MOST_GROWTH, DivergenceWatch, has_blown_up
 
 if TYPE_CHECKING:
     from nn.estimators.learner import Learner
 
 STEEP = 0.01  # where L-BFGS gets no further with a gradient this large, rounding has stopped it
+ABOVE_GUESSING = 1.1  # a loss this many times that of guessing is worse beyond doubt
 SAMPLE = 2048  # rows that tell how large the scores are
 
 
@@ -48,9 +49,10 @@ def report_solver(learner: Learner) -> None:
             f"For gradient descent, give {name} solver='sgd' or 'adam'."
         )
     if not learner.converged_ and learner.tol is not None and learner.n_iter_ == learner.max_iter:
+        target = " and the target" if learner._estimator_type == "regressor" else ""
         warn(
             f"{name} did not converge in max_iter={learner.max_iter} iterations. Allow more, or "
-            "standardise the inputs. With tol=None it makes them all and does not warn.",
+            f"standardise the inputs{target}. With tol=None it makes them all and does not warn.",
             ConvergenceWarning,
         )
 
@@ -141,7 +143,24 @@ class Solver:
                 f"rounding in {learner._dtype} left L-BFGS no way down. Standardise the inputs.",
                 ConvergenceWarning,
             )
+        if learner.converged_:
+            self._advise_if_worse_than_guessing()
         return history
+
+    def _advise_if_worse_than_guessing(self) -> None:
+        """The test of `tol` is also met by a loss that jumps about far above its minimum."""
+        learner = self.learner
+        if learner.loss_ <= (limit := ABOVE_GUESSING * (guess := learner._loss_of_guessing())):
+            return
+        with no_grad():  # without the penalty and dropout, which may be all that raises it
+            loss = self.training.mean_loss(learner, learner.module_).item()
+        if loss > limit:
+            extend.warn(
+                f"{type(learner).__name__} stopped improving after {learner.n_iter_} iteration(s) "
+                f"at a loss of {loss:.3g}, which is worse than the {guess:.3g} of guessing. "
+                "Standardise the inputs, or else try another learning rate.",
+                StalledWarning,
+            )
 
     def _limit_growth_over_calls(self, optimizer: Optimizer) -> None:
         """Each call brings other rows, which may just be harder. So a loss has diverged only if an

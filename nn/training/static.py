@@ -63,10 +63,10 @@ class Structure:
             return *x, *[self._of(v) if type(v) in (list, str) else _branch(v) for v in x.values()]
         if isinstance(x, Module) and extend.is_library(kind) and not x._hooks:
             parts = [list(v.items()) if isinstance(v, dict) else v for v in vars(x).values()]
-            return kind, *vars(x), self._of(parts)
+            return kind, *vars(x), self._of([kind.forward, *parts])
         if isinstance(x, Optimizer) and extend.is_library(kind):
             states = [list(x.state.get(p, {}).items()) for p in x._parameters()]
-            return kind, self._of([x.param_groups, states])
+            return kind, self._of([kind.step, kind._update, x.param_groups, states])
         if kind is FunctionType and extend.is_library(x) and extend.is_library(inspect.unwrap(x)):
             return x
         if isinstance(x, Op) and x.builtin:

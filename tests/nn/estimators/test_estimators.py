@@ -214,6 +214,26 @@ def test_running_out_of_iterations_warns_at_the_users_line(kind):
     assert quick(kind, tol=None).fit(X, INDEX).n_iter_ == 3
 
 
+def test_a_classifier_that_stops_worse_than_guessing_says_so():
+    rows, species = nn.datasets.penguins()
+    with pytest.warns(nn.StalledWarning, match=r"worse than the 1\.1 of guessing. Standardise"):
+        nn.MLPClassifier(random_state=2).fit(rows, species)
+
+
+@pytest.mark.parametrize("criterion", ["log_loss", "squared_error"])
+@pytest.mark.parametrize("encoding", ["onehot", "binary"])
+def test_guessing_has_the_loss_of_zero_weights(criterion, encoding):
+    model = nn.MLPClassifier(2, criterion=criterion, output_encoding=encoding, max_iter=1, tol=None)
+    for parameter in model.fit(X, INDEX).module_.parameters():
+        nn.init.zeros_(parameter)
+    assert model._loss_of_guessing() == pytest.approx(model.loss(X, INDEX).item())
+
+
+def test_a_regressor_is_told_to_scale_its_target_too():
+    with pytest.warns(nn.ConvergenceWarning, match="the inputs and the target"):
+        nn.MLPRegressor(max_iter=2).fit(X, 1000 * X[:, 0])
+
+
 def test_a_rate_given_to_lbfgs_is_not_passed_over_in_silence():
     with pytest.warns(UserWarning, match="eta0 had no effect"):
         nn.LogisticRegression(eta0=1000).fit(X, SPECIES)
@@ -299,6 +319,7 @@ def test_early_stopping_ends_with_the_best_epoch():
     assert_array_equal(weights_of(model), weights_of(shorter))
 
 
+@pytest.mark.filterwarnings("ignore::nn.StalledWarning")  # at the constant rate
 def test_the_adaptive_schedule_goes_on_at_a_lower_rate():
     constant, adaptive = (
         stepping(nn.LogisticRegression, learning_rate=schedule, eta0=5, n_iter_no_change=1, C=0.1)

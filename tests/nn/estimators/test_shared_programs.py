@@ -119,6 +119,16 @@ def test_the_update_comes_from_the_graph_of_each_fit(monkeypatch):
     assert_allclose(fitted(), 2 * usual)
 
 
+@pytest.mark.parametrize(
+    ("owner", "name"), [(Tensor, "backward"), (nn.Linear, "forward"), (nn.optim.Adam, "_update")]
+)
+def test_a_program_is_not_used_once_its_code_is_replaced(owner, name, monkeypatch):
+    model = nn.MLPClassifier(4, batch_size=10, **SHORT).fit(X, Y)
+    monkeypatch.setattr(owner, name, lambda *arguments, **options: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        model.fit(X, Y)
+
+
 def test_fits_in_threads_are_independent():
     def fitted(seed):
         return outcome(

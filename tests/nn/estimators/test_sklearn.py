@@ -165,6 +165,7 @@ with warnings.catch_warnings():
 
 @pytest.mark.full
 @unconverged
+@pytest.mark.filterwarnings("ignore::nn.StalledWarning")  # some checks give columns around 100
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize(("estimator", "check"), checks, **every_check.kwargs)
 @pytest.mark.thinned(3)
