@@ -152,9 +152,12 @@ def planted_faults():
         for name, fault, function in mutants(op):
             right = whole_gradient(function)
             with planted(op, fault):
-                shows = not np.allclose(whole_gradient(function), right, 1e-9, 1e-12)
                 report = gradcheck(function, *function.inputs, raise_on_failure=False)
-                accepted = torch_accepts(function, function.inputs)
+                try:
+                    shows = not np.allclose(whole_gradient(function), right, 1e-9, 1e-12)
+                    accepted = torch_accepts(function, function.inputs)
+                except ValueError:  # the fault keeps the backward pass of a solver from converging
+                    shows, accepted = True, False
             counts[name].update(all=1, shows=shows)
             counts[name].update(ours=report.culprits == [op.name], torch=not accepted)
             mutated.add(op)
