@@ -4,6 +4,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from nn.functional.common import cast_like, floats, folded, narrowed, probabilit
 from nn.functional.dense import dropout_mask, masked
 
 __all__ = ["scaled_dot_product_attention"]
+
+_LONG = 256  # queries, from which causal attention works on a quarter of them at a time
 
 
 def as_mask(name: str, mask: ArrayLike) -> Tensor:
@@ -29,13 +32,21 @@ def as_mask(name: str, mask: ArrayLike) -> Tensor:
 
 
 def attention_weights(
-    query: Tensor, key: Tensor, masks: Iterable[Tensor], is_causal: bool, scale: float | None = None
+    query: Tensor,
+    key: Tensor,
+    masks: Iterable[Tensor],
+    is_causal: bool,
+    scale: float | None = None,
+    start: int = 0,
 ) -> Tensor:
-    """softmax(Q Kᵀ · scale) over the keys that `masks` allow; 0 for a query that is left none."""
+    """softmax(Q Kᵀ · scale) over the keys that `masks` allow; 0 for a query that is left none.
+
+    For causal attention, `start` is the position of the first query.
+    """
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
     scores = (widened(query) * scale) @ widened(key).mT
     scores.label = "scores"
-    allowed: Any = np.tri(*scores.shape[-2:], dtype=bool) if is_causal else None
+    allowed: Any = np.tri(*scores.shape[-2:], start, bool) if is_causal else None
     lowest, bias = float(np.finfo(scores.dtype).min), None
     for mask in masks:
         lengths = zip(mask.shape[::-1], scores.shape[::-1], strict=False)
@@ -128,8 +139,19 @@ def _attention(
     scale: float | None,
     p: float,
 ) -> Tensor:
-    weights = attention_weights(q, k, [] if mask is None else [mask], is_causal, scale)
-    return (weights if kept is None else masked(weights, kept, p)) @ v
+    def attended(q: Tensor, k: Tensor, v: Tensor, kept: Tensor | None, start: int) -> Tensor:
+        weights = attention_weights(q, k, [] if mask is None else [mask], is_causal, scale, start)
+        return (weights if kept is None else masked(weights, kept, p)) @ v
+
+    if not is_causal or mask is not None or (queries := q.shape[-2]) < _LONG:
+        return attended(q, k, v, kept, 0)
+    # A block of queries sees no key after its last, which spares 3/8 of the work.
+    parts = []
+    for start, stop in pairwise([*(16 * (i * queries // 64) for i in range(4)), queries]):
+        rows, seen = slice(start, stop), slice(stop)
+        stays = None if kept is None else kept[..., rows, seen]
+        parts.append(attended(q[..., rows, :], k[..., seen, :], v[..., seen, :], stays, start))
+    return autograd.concatenate(parts, -2)
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:

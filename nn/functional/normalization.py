@@ -159,7 +159,7 @@ def _layer_norm(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, axes: tuple[int, ...], eps: float
 ) -> Tensor:
     _, deviation, variance = _moments(x, axes)
-    out = deviation / (variance + eps).sqrt()
+    out = deviation * (1 / (variance + eps).sqrt())
     out = out if weight is None else out * weight
     return narrowed(out if bias is None else out + bias, x)
 

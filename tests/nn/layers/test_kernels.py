@@ -73,6 +73,7 @@ LAYERS = {
     "attention with a mask": (attend(attn_mask=np.tri(9, 7, -1, bool)), [(9, 4), (7, 4), (7, 5)]),
     "attention with huge scores": (attend(60.0, is_causal=True), [(2, 3, 11, 4)] * 3),
     "attention with few keys": (attend(is_causal=True), [(13, 6), (5, 6), (5, 2)]),
+    "long causal attention": (attend(is_causal=True), [(2, 260, 3)] * 3),
     "gru": gru(),
     "gru both ways": gru(bidirectional=True, bias=False, batch_first=True),
 }
@@ -180,6 +181,19 @@ def test_products_join_a_run_that_has_kernels(monkeypatch):
     assert sum(kernel.name == "matmul" for kernel in schedule._cache.values() if kernel) >= 3
     without_llvmlite(monkeypatch)
     for ours, theirs in zip(results, derivatives(function, arrays)[1], strict=True):
+        assert_allclose(ours, theirs, 0, 1e-11 * abs(theirs).max())
+
+
+@pytest.mark.parametrize(("keys", "p"), [(260, 0.0), (90, 0.0), (290, 0.3)])
+def test_long_causal_attention_equals_that_with_a_mask(keys, p, monkeypatch):
+    rng = np.random.default_rng(5)
+    arrays = [rng.normal(size=shape) for shape in [(2, 260, 3), (keys, 3), (2, keys, 4)]]
+    without_llvmlite(monkeypatch)
+    results = []
+    for how in ({"is_causal": True}, {"attn_mask": np.tri(260, keys, dtype=bool)}):
+        with autograd.seed(0):
+            results.append(derivatives(attend(dropout_p=p, **how), arrays)[1])
+    for ours, theirs in zip(*results, strict=True):
         assert_allclose(ours, theirs, 0, 1e-11 * abs(theirs).max())
 
 
