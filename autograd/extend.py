@@ -142,7 +142,7 @@ def peek(tensor: Tensor) -> Any:
 
 def assign(tensor: Tensor, new: Any) -> None:
     """Bind the result of an update formula to `tensor`, with no copy, in the dtype it has now."""
-    bind(tensor, new if new.dtype == tensor.dtype else new.astype(tensor.dtype))
+    bind(tensor, new if new.dtype == tensor._data.dtype else new.astype(tensor.dtype))
 
 
 def convert(tensor: Tensor, dtype: Any, device: Any = None) -> None:

@@ -27,6 +27,14 @@ HEADLINES = {  # the workloads that have goals of their own, with just the engin
     "gpt": _GPT,
     "biggpt": [*_GPT, "glassgrad freeing", "peak alone"],
 }
+GOALS = {  # as times the speed of the fastest peer, and the most memory as times PyTorch's
+    ("tiny", "glassgrad native"): "4×",
+    ("small", "glassgrad eager"): "1.5×",
+    ("cnn", "glassgrad eager"): "1.5×",
+    ("gpt", "glassgrad eager"): "1.2×",
+    ("biggpt", "glassgrad eager"): "1×, in 1.25× the memory",
+    ("biggpt", "glassgrad native"): "75% of the peak, in 1× the memory",
+}
 
 
 def contender(engine: str, work: Workload) -> Iterator[Any]:
@@ -51,7 +59,8 @@ def contender(engine: str, work: Workload) -> Iterator[Any]:
         yield each, peak_megabytes()
 
 
-def measure(work: Workload, engines: list[str], rounds: int = ROUNDS) -> None:
+def measure(name: str, engines: list[str], rounds: int = ROUNDS) -> None:
+    work = WORKLOADS[name]
     if not any(map(shutil.which, ["g++", "clang++", "cl"])):
         engines = [e for e in engines if e != "torch compile"]
     results = in_turns({e: partial(contender, e, work) for e in engines}, rounds + 2)
@@ -76,6 +85,8 @@ def measure(work: Workload, engines: list[str], rounds: int = ROUNDS) -> None:
         if "peak alone" in times:
             parts.append(f"{times['peak alone'] / times[ours]:.0%} of the peak")
         parts.append(f"{peaks[ours] / least:.2f}× PyTorch's memory")
+        if (name, ours) in GOALS:
+            parts.append(f"goal: {GOALS[name, ours]}")
         print(f"  {ours.split()[1] + ':':9}{'; '.join(parts)}", flush=True)
     if "peak alone" in times:
         print(f"  the peak is {2e-9 * work.multiply_adds() / times['peak alone']:.0f} GFLOP/s")
@@ -83,11 +94,10 @@ def measure(work: Workload, engines: list[str], rounds: int = ROUNDS) -> None:
 
 def headlines() -> None:
     for name, engines in HEADLINES.items():
-        measure(WORKLOADS[name], engines, rounds=9)
+        measure(name, engines, rounds=9)
 
 
 def main(names: list[str], with_inductor: bool = False) -> None:
     for name in names:
-        work = WORKLOADS[name]
-        inductor = ["torch compile"] * (with_inductor or work.kind == "gpt")
-        measure(work, [*OURS, *PEERS, *inductor, *BOUNDS])
+        inductor = ["torch compile"] * (with_inductor or WORKLOADS[name].kind == "gpt")
+        measure(name, [*OURS, *PEERS, *inductor, *BOUNDS])

@@ -79,6 +79,8 @@ def as_inexact(x: Numeric) -> Numeric:
 
 # Choosing
 
+_INTEGERS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
 
 def _gate(x: Numeric, mask: Mask) -> Numeric:
     if type(x) is float and isinstance(mask, bool | np.bool_):
@@ -87,7 +89,7 @@ def _gate(x: Numeric, mask: Mask) -> Numeric:
     if x.itemsize > 8:  # there is no integer as wide as a long double
         return np.where(mask, x, 0)
     # Multiplying the bits gives where(mask, x, 0), also for an infinite x, without a branch.
-    return np.asarray(x.view(f"i{x.itemsize}") * mask).view(x.dtype)
+    return np.asarray(x.view(_INTEGERS[x.itemsize]) * mask).view(x.dtype)
 
 
 # where(mask, x, 0). Rules use it to zero a gradient, since `g * mask` turns an infinity into NaN.

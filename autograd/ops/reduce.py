@@ -343,7 +343,8 @@ def _logsumexp_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims:
 def _softmax(x: Numeric, axis: Shape) -> Numeric:
     x = as_inexact(x)
     weights = np.exp(x - _peak(x, axis))
-    return weights / np.add.reduce(weights, axis, keepdims=True)
+    weights /= np.add.reduce(weights, axis, keepdims=True)
+    return weights
 
 
 def _log_softmax(x: Numeric, axis: Shape) -> Numeric:

@@ -1,7 +1,6 @@
 """Runs an optimiser's update formula on each parameter, and collects the new values."""
 
 import functools
-import math
 from collections.abc import Callable, Hashable
 from typing import Any, SupportsFloat, TypeAlias
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor, Value
-from autograd.extend import from_array, may_update_on_kernel, peek, update_on_kernel
+from autograd.extend import from_array, may_update_on_kernel, peek, raw, update_on_kernel
 
 Group = dict[str, Any]
 State = dict[str, Any]
@@ -109,7 +108,7 @@ def updated_on_kernel(
 
     `kind` stands for the formula, which may test a number among the settings only for zero.
     """
-    size = sum([math.prod(p.shape) for p, _, _ in entries])
+    size = sum([raw(p).size for p, _, _ in entries])
     # NumPy takes less time for small, plain descent than a kernel's bookkeeping.
     if (not states and size < _LARGE) or not may_update_on_kernel(size):
         return False
