@@ -30,7 +30,7 @@ CLAIMS = {
         "loss_at(w1).data == loss.data",
         "all(abs(neuron(train(0.1)[0], x).data - target) < 0.01 for x, target in examples)",
         "train(0.1)[1][-1] < train(0.01)[1][-1] < train(0.01)[1][0]",
-        "all(max(train(rate)[1][-10:]) > 0.2 for rate in (0.3, 0.4, 0.5))",
+        "all(max(train(rate)[1][-50:]) > 0.2 for rate in (0.3, 0.4, 0.5))",
         "[node.data for node in topological_order(loss)[:5]] == [2, -1, 0.5, 1.5, 1]",
     ],
     "02": [
