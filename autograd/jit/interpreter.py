@@ -1,24 +1,23 @@
 """Running a program on NumPy: a generated function with one line for each op."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autograd.core.checks import checked_output
-from autograd.core.op import Primitive
 from autograd.jit.guards.names import Names
 from autograd.jit.program import Program, Slot, Step
 from autograd.ops import index, products
 
 
-def on_numpy(program: Program) -> Callable[..., list[Any]]:
+def on_numpy(program: Program, by_columns: bool = False) -> Callable[..., list[Any]]:
     """A function from the inputs of `program` to its results, which may be views of them.
 
     It raises if an op does, or if a user's op gives another shape than it did when recorded.
-    The caller has to silence NumPy's warnings.
+    The caller has to silence NumPy's warnings. With `by_columns`, a product with short rows is
+    laid out column by column, and so is what is computed from it entry by entry.
     """
     names = Names()
     name = names.of
@@ -35,7 +34,8 @@ def on_numpy(program: Program) -> Callable[..., list[Any]]:
         out, inputs = variable(step.output), [variable(x) for x in step.inputs]
         if step.op.builtin:
             inputs += [f"**{name(step.options)}"] if step.options else []
-            call = f"{name(step.op.forward)}({', '.join(inputs)})"
+            forward = _by_columns(step) if by_columns else step.op.forward
+            call = f"{name(forward)}({', '.join(inputs)})"
         else:
             operands = f"{name(step.op)}, [{', '.join(inputs)}], {name(step.options)}"
             call = f"{name(checked_output)}({operands}, False)"
@@ -66,11 +66,11 @@ def with_fixed_inputs(
             once.append(step)
             known.add(step.output)
         else:
-            each.append(_by_columns(step))
+            each.append(step)
     used = dict.fromkeys([*(x for step in each for x in step.slots), *program.results])
     passed, others = [x for x in used if x in known], [x for x in program.inputs if x not in known]
     first = on_numpy(Program(list(fixed), program.constants, once, passed))
-    second = on_numpy(Program([*passed, *others], {}, each, program.results))
+    second = on_numpy(Program([*passed, *others], {}, each, program.results), by_columns=True)
     orders: list[Any] = ["F" if _is_narrow(x) and x not in fixed else "K" for x in passed]
 
     def given(*inputs: Any) -> Callable[..., list[Any]]:
@@ -85,14 +85,11 @@ def _is_narrow(x: Slot) -> bool:
     return len(x.shape) == 2 and 1 < x.shape[1] <= min(32, x.shape[0] // 4)
 
 
-def _by_columns(step: Step) -> Step:
-    """A product with a narrow result, as the transpose of the product of the transposes."""
-    if step.op in _BY_COLUMNS and _is_narrow(step.output) and len(step.slots[1].shape) == 2:
-        return replace(step, op=_BY_COLUMNS[step.op])
-    return step
-
-
-_BY_COLUMNS = {
-    products.matmul: Primitive("matmul", lambda a, b: (b.T @ a.T).T),
-    products.linear: Primitive("linear", lambda x, weight, bias: (weight @ x.T).T + bias),
-}
+def _by_columns(step: Step) -> Callable[..., Any]:
+    """The step's function; for a narrow product, the transpose of the product of the transposes."""
+    if _is_narrow(step.output):
+        if step.op is products.linear:
+            return lambda x, weight, bias: (weight @ x.T).T + bias
+        if step.op is products.matmul:
+            return lambda a, b: (b.T @ a.T).T
+    return step.op.forward
