@@ -36,7 +36,7 @@ JOBS: list[tuple[str, str, str, dict[str, Any]]] = [
     ("iris", *PERCEPTRON, {}),
 ]
 TABLES = "iris", "breast_cancer", "digits"
-REFITS = 7
+REFITS = 5
 # For each of our estimators: scikit-learn's, and a grid of 12 settings.
 GRIDS: dict[str, tuple[str, dict[str, list[Any]]]] = {
     "Perceptron": (

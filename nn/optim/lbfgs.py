@@ -69,6 +69,10 @@ def _remembered(state: State, gradient: Vector, group: Group) -> State:
     return {"old_stps": steps, "old_dirs": changes, "ro": rhos, "H_diag": curvature / change}
 
 
+def _array(tensor: Tensor) -> NDArray[Any]:
+    return np.asarray(peek(tensor))  # under an observer, `peek` gives a Tensor
+
+
 def _largest(vector: Vector) -> float:
     sizes = np.abs(vector)
     return sizes.item(sizes.argmax())  # `max` takes twice as long on a short vector
@@ -83,7 +87,7 @@ class FlatLoss:
 
     def __init__(self, parameters: list[Tensor], function: Callable[[], Sequence[Any]]) -> None:
         self.function, self.calls = function, 0
-        self.position = np.concatenate([*map(peek, parameters)], None, dtype=np.float64)
+        self.position = np.concatenate([*map(_array, parameters)], None, dtype=np.float64)
         ends = list(accumulate(p.size for p in parameters))
         self._places = [*zip(parameters, map(slice, [0, *ends], ends), strict=True)]
         self._here: tuple[float, Vector] | None = None
@@ -216,7 +220,7 @@ class LBFGS(Optimizer):
                     "the closure of LBFGS must call loss.backward() and return the loss"
                 )
             losses[:] = losses or [loss]
-            gradients = [np.zeros(p.size) if p.grad is None else peek(p.grad) for p in tracked]
+            gradients = [np.zeros(p.size) if p.grad is None else _array(p.grad) for p in tracked]
             return [np.float64(number(loss)), *gradients]
 
         self._descend(FlatLoss(tracked, evaluate))

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nn
-from autograd import Tensor, extend
+from autograd import Tensor, detect_anomaly, extend
 from autograd.jit import native, static
 
 pytestmark = pytest.mark.filterwarnings("ignore::nn.ConvergenceWarning")
@@ -163,6 +163,12 @@ def test_an_observer_sees_every_step():
     with extend.observing(counter := Counter()):
         nn.Perceptron(**SHORT, compile=True).fit(X, Y)
     assert counter.steps >= 4 * len(X)
+
+
+def test_lbfgs_gives_the_same_result_under_an_observer():
+    with detect_anomaly():
+        watched = outcome(nn.LogisticRegression().fit(X, Y))
+    assert_allclose(watched, outcome(nn.LogisticRegression().fit(X, Y)), atol=1e-10)
 
 
 @needs_native
