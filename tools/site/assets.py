@@ -32,6 +32,7 @@ def pack_python():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-deps"]
         pip += ["--only-binary", ":all:", "--python-version", target["python"]]
         pip += ["--platform", f"pyemscripten_{target['abi_version']}_{target['arch']}"]
+        pip += ["--ignore-requires-python"]  # an old pip compares it with the Python that runs pip
         pip += ["--requirement", HERE / "playground/requirements.txt", "--target", folder]
         subprocess.run(pip, check=True)
         shutil.rmtree(Path(folder, "bin"))  # scripts that name this machine's Python
