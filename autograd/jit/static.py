@@ -96,6 +96,7 @@ class _Shared:
         self.arrays, self._replaced = len(slots) - len(tensors), [slots[x] for x in written]
         self.entries = sum(prod(step.output.shape) for step in self.program.steps)
         self._ops = {step.op for step in program.steps}
+        self.is_pure = not written and all(op.pure for op in self._ops)
         self._made_by = self._functions()
         self.idle: list[Repeat] = []  # each has one set of buffers, so threads take one each
 
@@ -140,13 +141,14 @@ class Replay:
 
     Attributes:
         ops, entries: the size of the program: its ops, and the entries of all their results.
+        is_pure: whether the step updates no tensor and draws no random numbers.
     """
 
     def __init__(
         self, shared: _Shared, tensors: Sequence[Tensor], settings: Sequence[Settings]
     ) -> None:
         self.ops, self.entries = len(shared.program.steps), shared.entries
-        self._shared, self._tensors = shared, tensors
+        self._shared, self._tensors, self.is_pure = shared, tensors, shared.is_pure
         self._written = [tensors[i] for i in shared.written]
         self._places = [(settings[n], key, index) for n, key, index in shared.places]
 
@@ -181,7 +183,7 @@ class Replay:
         return results if len(results[0]) else self.on_numpy(batches)
 
     def on_one_batch(self, batch: Sequence[Array]) -> Callable[[], list[Array]]:
-        """A step that updates nothing, on NumPy, for as long as only the tensors change."""
+        """A pure step on NumPy, for this batch and these settings and the tensors' current data."""
         run, tensors = self._shared.on_one_batch(*batch, *self._numbers()), self._tensors
         return lambda: run(*[x._data for x in tensors])
 

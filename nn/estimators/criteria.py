@@ -37,9 +37,9 @@ def softmax_squared_error(z: Tensor, t: Tensor) -> Tensor:
     return squared_error(z.softmax(1), t)
 
 
-def scaled(criterion: Criterion, factor: float, z: Tensor, t: Tensor) -> Tensor:
-    """Another criterion, times a factor."""
-    losses: Tensor = factor * criterion(z, t)
+def scaled(criterion: Criterion, settings: Mapping[str, float], z: Tensor, t: Tensor) -> Tensor:
+    """Another criterion times a factor, which as a setting is not built into a program."""
+    losses: Tensor = extend.setting(settings, "factor") * criterion(z, t)
     return losses
 
 

@@ -114,7 +114,7 @@ class Solver:
             watch = DivergenceWatch(learner.module_, optimizer, measure=self._measure).start()
         criterion = learner._criterion()
         if self.scale != 1:
-            criterion = functools.partial(criteria.scaled, criterion, self.scale)
+            criterion = functools.partial(criteria.scaled, criterion, {"factor": self.scale})
         history = self.descent.run(
             optimizer,
             patience=int(learner.n_iter_no_change) + 1,  # as scikit-learn's networks count

@@ -1,4 +1,8 @@
-"""The steps of an estimator, which only the step itself changes: programs that a process shares."""
+"""An estimator's training step, recorded once and shared by all fits that run the same ops.
+
+An estimator builds its own model, so nothing but the step changes it during a fit. The step can
+therefore be looked up by a description of its parts, in place of `compile`'s guards.
+"""
 
 from __future__ import annotations
 
@@ -38,15 +42,23 @@ class _Unknown(Exception):
 
 
 class Structure:
-    """All that decides which ops a step runs, as a `key`, and the `tensors` and `settings` in it.
+    """A description of the parts of a step: modules, an optimiser, functions and their arguments.
 
-    The settings are the dicts outside of modules. A step may test their numbers only for zero.
+    Attributes:
+        key: equal for two steps only if they run the same ops.
+        tensors: the parameters, the buffers and the optimiser's state, in a fixed order.
+        settings: dicts of hyperparameters, such as an optimiser's groups. Their numbers are inputs
+            of the program, so the key tells only whether each is zero.
     """
 
     def __init__(self, parts: Sequence[object]) -> None:
         self.tensors: dict[Tensor, int] = {}
         self.settings: list[dict[str, Any]] = []
         self.key = self._of(parts)
+
+    def add(self, part: object) -> None:
+        """Describe one more part."""
+        self.key = *self.key, self._of(part)
 
     def _of(self, x: Any) -> Any:
         if (kind := type(x)) in _PLAIN or isinstance(x, np.generic):
@@ -61,17 +73,25 @@ class Structure:
         if kind is dict:
             self.settings.append(x)
             return *x, *[self._of(v) if type(v) in (list, str) else _branch(v) for v in x.values()]
-        if isinstance(x, Module) and extend.is_library(kind) and not x._hooks:
+        if isinstance(x, Module) and extend.is_library(kind) and not (x._hooks or x._is_lazy):
             parts = [list(v.items()) if isinstance(v, dict) else v for v in vars(x).values()]
             return kind, *vars(x), self._of([kind.forward, *parts])
         if isinstance(x, Optimizer) and extend.is_library(kind):
             states = [list(x.state.get(p, {}).items()) for p in x._parameters()]
             return kind, self._of([kind.step, kind._update, x.param_groups, states])
-        if kind is FunctionType and extend.is_library(x) and extend.is_library(inspect.unwrap(x)):
+        if kind is FunctionType and _is_fixed(x):
             return x
         if isinstance(x, Op) and x.builtin:
             return x
         raise _Unknown
+
+
+def _is_fixed(function: Callable[..., Any]) -> bool:
+    """Whether a function is the library's and no closure: that of `vmap(f)` holds a user's `f`."""
+    inner = inspect.unwrap(function)
+    captured = inner.__code__.co_freevars if isinstance(inner, FunctionType) else ()
+    is_closure = captured not in ((), ("__class__",))  # the latter is there for `super()`
+    return extend.is_library(function) and extend.is_library(inner) and not is_closure
 
 
 def static_steps(
@@ -88,10 +108,11 @@ def static_steps(
     """
     lbfgs, parameters = isinstance(optimizer, LBFGS), optimizer._parameters()
     parameters = [p for p in parameters if p.requires_grad]
-    if not (lbfgs or (type(optimizer) is SGD and not optimizer.defaults["momentum"])):
-        _set_up(optimizer)
     try:
-        structure = Structure([*parts, None if lbfgs else optimizer])
+        structure = Structure(parts)
+        if not lbfgs:  # L-BFGS is no part of the program, which gives it the loss and gradients
+            _set_up(optimizer)
+            structure.add(optimizer)
     except (_Unknown, RecursionError):  # the latter for a module that holds its parent
         return None
 
@@ -104,7 +125,9 @@ def static_steps(
 
     def forms_for(batch: Batch) -> tuple[float, Step, Step]:
         """The first native epoch, and the steps before it and from then on."""
-        if (replay := shared.replay(batch)) is None:
+        replay = shared.replay(batch)
+        # L-BFGS keeps its last evaluation for the next step, so that must be repeatable.
+        if replay is None or (lbfgs and not replay.is_pure):
             return math.inf, (form := eager()(0, batch)), form
         per_op = SAVED_PER_OP_OF_LBFGS if lbfgs else SAVED_PER_OP
         saved = per_op * replay.ops + SAVED_PER_ENTRY * replay.entries
@@ -125,6 +148,8 @@ def static_steps(
 @extend.quiet
 def _set_up(optimizer: Optimizer) -> None:
     """Give an optimiser its state, by an update that is not applied."""
+    if type(optimizer) is SGD and not optimizer.defaults["momentum"]:
+        return
     groups = optimizer.param_groups
     entries = [(p, p, group) for group in groups for p in group["params"] if p.requires_grad]
     updates(optimizer._directed, entries, optimizer.state)

@@ -182,6 +182,8 @@ def eager_or_compiled(
 
     def step_for(epoch: int, batch: Batch) -> Step:
         if (shape := batch[0].shape) not in starts:
+            if choice == "auto" and any(module._is_lazy for module in model.modules()):
+                return eager  # or the trial would draw their first weights, whatever the seed
             starts[shape] = start_for(batch)
         return compiled() if epoch >= starts[shape] else eager
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nn
-from autograd import Tensor, detect_anomaly, extend
+from autograd import Tensor, detect_anomaly, extend, vmap
 from autograd.jit import native, static
 
 pytestmark = pytest.mark.filterwarnings("ignore::nn.ConvergenceWarning")
@@ -77,6 +77,36 @@ def test_no_fit_gets_the_program_of_other_settings(kind, changes, monkeypatch):
         options |= change
         fits = [kind(**options, compile=choice).fit(X, Y) for choice in ("auto", False)]
         assert_allclose(*map(outcome, fits), atol=1e-10, err_msg=str(change))
+
+
+@pytest.mark.filterwarnings("ignore::nn.StalledWarning")
+@pytest.mark.parametrize(
+    ("solver", "activation"),
+    [("lbfgs", nn.BatchNorm1d(4)), ("lbfgs", nn.Dropout(0.3)), ("adam", nn.LazyLinear(4))],
+)
+def test_an_activation_with_state_or_draws_gives_the_eager_result(solver, activation):
+    options = SHORT | {"solver": solver, "max_iter": 16}
+    fits = [nn.MLPClassifier(4, activation, **options, compile=c) for c in ("auto", False)]
+    assert_allclose(*[outcome(model.fit(X, Y)) for model in fits], atol=1e-10)
+
+
+def test_a_users_function_inside_a_transform_is_run_again():
+    slope = [1.0]
+    activation = vmap(lambda row: (slope[0] * row).tanh())
+    for slope[0] in 1.0, 2.0:
+        options = SHORT | {"batch_size": 14}
+        fits = [nn.MLPClassifier(4, activation, **options, compile=c) for c in ("auto", False)]
+        assert_allclose(*[outcome(model.fit(X, Y)) for model in fits], atol=1e-10)
+
+
+@needs_native
+def test_weighted_calls_of_partial_fit_share_one_program(builds):
+    fits = [nn.LogisticRegression(solver="sgd", random_state=0, compile=c) for c in (True, False)]
+    for power in 1, 2, 3:
+        for model in fits:
+            model.partial_fit(X[:64], Y[:64], sample_weight=WEIGHTS[:64] ** power)
+    assert_allclose(*map(outcome, fits), atol=1e-10)
+    assert len(builds) == 1
 
 
 def test_a_layer_that_is_frozen_between_fits_stays_as_it_is():

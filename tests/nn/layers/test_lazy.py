@@ -44,3 +44,13 @@ def test_a_state_makes_it_the_plain_layer_unless_it_does_not_fit(name, arguments
     assert repr(lazy) == repr(plain) and list(map(id, held)) == list(map(id, lazy.parameters()))
     for key, tensor in lazy.state_dict().items():
         assert_allclose(tensor.numpy(), state[key].numpy(), strict=True)
+
+
+def test_in_fit_its_first_weights_follow_the_seed():
+    def fitted(compile):
+        model, X = nn.LazyLinear(1), np.eye(3, dtype=np.float32)
+        with autograd.seed(1):
+            nn.fit(model, X, X[:, :1], loss=nn.MSELoss(), epochs=16, compile=compile)
+        return model.weight.numpy()
+
+    assert_allclose(fitted("auto"), fitted(False), atol=1e-6)
