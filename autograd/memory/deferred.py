@@ -80,9 +80,14 @@ def spare_gradients(order: Sequence[Node]) -> Collection[Node]:
     """The nodes whose gradients a sweep may replace by `FREED`."""
     if not (large := _large(order)) or sum(large.values()) < GRADIENTS_FROM:
         return ()
-    if any(not (x.op is None or x.op.pure) or getattr(x, "_grad_hooks", None) for x in order):
-        return ()  # a user's rule or hook may have side effects, or give another answer
+    if any(map(_may_run_users_code, order)):
+        return ()  # which may have side effects, or give another answer the second time
     return {x for x in large if not hasattr(x, "_retains")}
+
+
+def _may_run_users_code(x: Node) -> bool:
+    has_rule = x.op is not None and (not x.op.pure or x.op.name == "fixed_point")
+    return has_rule or bool(getattr(x, "_grad_hooks", None))
 
 
 def defer(gradients: Gradients, start: Any, sweep: Callable[[Node, Any], Gradients]) -> None:
