@@ -19,6 +19,7 @@ from autograd.jit.errors import Reason, Refusal, Untraceable
 from autograd.jit.exclusive import without_gc
 from autograd.jit.guards.names import Names
 from autograd.jit.guards.watch import Watch
+from autograd.jit.native.memory import trim_heap
 from autograd.jit.record.arguments import Args, Arguments, Kwargs, contents
 from autograd.jit.record.compare import Instructions, with_instructions
 from autograd.jit.record.journal import Journal
@@ -129,6 +130,8 @@ class Call:
     def _isolated(
         self, run: Callable[[Journal], T], codes: list[CodeType], expected: Instructions | None
     ) -> tuple[T, Instructions]:
+        if self.journal.memory.is_needed:
+            trim_heap()  # the gaps that one large call leaves do not fit all arrays of the next
         after = Snapshot([*self.journal.before, *self.watch.values])
         journal, draws = Journal(self.journal), self._generator.state
         attempt = partial(with_instructions, partial(run, journal), codes, expected)

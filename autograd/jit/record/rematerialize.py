@@ -44,7 +44,8 @@ class Recipe(PersistentArray):
         # `cost` counts the entries along the longest row of cheap ops that brings the array back.
         # It is 0 if that is too many: such an array stays until the backward pass has used it.
         cost = max([x.cost for x in inputs if isinstance(x, Recipe)], default=0)
-        cost += 1 if op.view else self.size
+        # A view has its share of its base's cost, since the other views have the rest.
+        cost = 1 + cost * self.size // np.size(inputs[0]) if op.view else cost + self.size
         is_cheap = op.view or (_is_cheap(op, inputs, self.size) and cost <= _MOST_COST * self.size)
         self.cost: int = cost if is_cheap else 0
 
@@ -74,10 +75,14 @@ class Recipe(PersistentArray):
 
 
 def _is_cheap(op: Op, inputs: list[Any], size: int) -> bool:
-    """Whether an op is worth repeating. A product is if its result is much larger than a factor."""
-    if op.builtin and op.name in ("matmul", "linear"):
-        return all(2 * x.size <= size for x in inputs[:2])
-    return op.elementwise or (op.builtin and op.name in ("softmax", "log_softmax"))
+    """Whether an op is worth repeating. A product is if it has few terms or a large result."""
+    if _is_product(op):
+        return inputs[0].shape[-1] <= 128 or all(2 * x.size <= size for x in inputs[:2])
+    return op.elementwise or (op.builtin and op.name in ("concatenate", "softmax", "log_softmax"))
+
+
+def _is_product(op: Op) -> bool:
+    return op.builtin and op.name in ("matmul", "linear")
 
 
 class Rematerializer:
@@ -89,6 +94,7 @@ class Rematerializer:
         self.is_needed = False  # the call has made more than `BUDGET`
         self.takes_updates = False  # untracked results get recipes too
         self._recent: dict[int, Recipe] = {}  # the oldest comes first
+        self._product = 0  # the key of the latest product, which cheaper ops must not push out
         self._in_sweep: dict[int, Recipe] = {}  # by the id of the array
 
     def close(self) -> None:
@@ -143,7 +149,9 @@ class Rematerializer:
             return
         recent = self._recent
         recent[id(recipe)] = recent.pop(id(recipe), recipe)
+        if recipe.cost and _is_product(recipe.op):
+            self._product = id(recipe)
         held = sum(x.size * x.dtype.itemsize for x in recent.values())
         while held > BUDGET and len(recent) > 4:
-            oldest = recent.pop(next(iter(recent)))
+            oldest = recent.pop(next(key for key in recent if key != self._product))
             oldest._array, held = None, held - oldest.size * oldest.dtype.itemsize
