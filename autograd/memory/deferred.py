@@ -120,7 +120,10 @@ def _free_values(nodes: Collection[Node]) -> None:
     for x in sorted(large, key=large.__getitem__, reverse=True):
         assert x.op is not None and x.saved is not None
         (out, *inputs), readers = x.saved, [order[i] for i in users[x]]
-        if counts[x] > fewest or x._data is not out or x.op.view or not all(map(_is_real, inputs)):
+        # It must come back bit for bit, since the rule of `max` tests for equality.
+        if not x.op.exact or getattr(x, "_view", None):
+            continue
+        if counts[x] > fewest or x._data is not out or not all(map(_is_real, inputs)):
             continue
         if any(type(y._data) is DeferredArray for y in readers):
             continue

@@ -46,7 +46,7 @@ def attention_weights(
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
     scores = (widened(query) * scale) @ widened(key).mT
     scores.label = "scores"
-    allowed: Any = np.tri(*scores.shape[-2:], start, bool) if is_causal else None
+    allowed: Any = np.tri(query.shape[-2], key.shape[-2], start, bool) if is_causal else None
     lowest, bias = float(np.finfo(scores.dtype).min), None
     for mask in masks:
         lengths = zip(mask.shape[::-1], scores.shape[::-1], strict=False)

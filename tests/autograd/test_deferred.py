@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd
 from autograd import Op, Tensor, Value, topological_order
 from autograd.memory import deferred
+from autograd.modes import switch
 from tests.autograd.op_cases import CASES
 
 
@@ -27,6 +28,7 @@ def is_deferred(node):
 def graph():
     w = Tensor(np.random.default_rng(0).normal(size=(20, 20)), requires_grad=True)
     h = (w @ w.T * Value(0.1)).tanh()
+    h = ((h + 1).exp() * w).cos().sin()
     h[1] = h[0] * w[2]
     z = autograd.checkpoint(lambda h: h.sin() * h)(h) * (1 + 2j)
     return w, (abs(z)[::2] + autograd.where(h[:10].relu(), h[10:], 0.0)).sum(1)
@@ -60,6 +62,15 @@ def test_a_second_backward_adds_the_same_again(case):
     loss.backward()
     for x, once in zip(xs, first, strict=True):
         assert_allclose(x.grad.numpy(), 2 * once, 1e-12, 1e-12)
+
+
+@pytest.mark.usefixtures("deferring")
+def test_a_product_that_might_round_differently_is_kept():
+    rng = np.random.default_rng(0)
+    x, w = Tensor(rng.normal(size=(6, 3)), requires_grad=True), rng.normal(size=(3, 4))
+    with switch("multiply", lambda a, b: np.nextafter(a @ b, np.inf)):  # as a kernel may
+        ((h := x * 1.0) @ w).max(0).sum().backward()
+    assert_allclose(h.grad.numpy(), x.grad.numpy(), atol=1e-12)
 
 
 @pytest.mark.usefixtures("deferring")
