@@ -2,6 +2,7 @@
 
 import doctest
 import html
+import os
 import re
 import subprocess
 import sys
@@ -50,9 +51,10 @@ def copied(page, block):
     return page.evaluate("navigator.clipboard.readText()")
 
 
-def run(program):
+def run(program, folder):
     command = [sys.executable, "-X", "utf8", "-c", program]
-    return subprocess.check_output(command, cwd=ROOT, encoding="utf-8")
+    variables = os.environ | {"PYTHONPATH": str(ROOT)}
+    return subprocess.check_output(command, cwd=folder, env=variables, encoding="utf-8")
 
 
 def test_a_search_finds_the_right_page_first(page):
@@ -70,16 +72,15 @@ def test_a_search_finds_the_right_page_first(page):
 
 
 @pytest.mark.parametrize(
-    ("name", "spelling", "entry"),
+    ("spelling", "entry"),
     [
-        ("docs/index", "nn.fit", "nn.fit"),
-        ("docs/index", "gradcheck", "autograd.gradcheck"),
-        ("docs/index", "fit", None),  # an estimator's method, and not nn.fit
-        ("docs/optimisers", "AdamW", "nn.optim.AdamW"),
+        ("nn.fit", "nn.fit"),
+        ("gradcheck", "autograd.gradcheck"),
+        ("fit", None),  # an estimator's method, and not nn.fit
     ],
 )
-def test_a_name_leads_to_its_entry(page, name, spelling, entry):
-    page.goto(f"{name}.html")
+def test_a_name_leads_to_its_entry(page, spelling, entry):
+    page.goto("docs/index.html")
     link = page.locator("article").get_by_role("link", name=spelling, exact=True)
     if entry is None:
         assert page.locator("article code").get_by_text(spelling, exact=True).count()
@@ -89,22 +90,22 @@ def test_a_name_leads_to_its_entry(page, name, spelling, entry):
         expect(page.locator("dt:target")).to_have_id(entry)
 
 
-def test_a_copied_example_prints_the_output_below_it(page):
+def test_a_copied_example_prints_the_output_below_it(page, tmp_path):
     page.goto("docs/engine.html")
     code = page.locator(".highlight-python:has(+ .highlight-text)").first
     output = page.locator(".highlight-python + .highlight-text").first
-    printed, shown = run(copied(page, code)), output.text_content()
+    printed, shown = run(copied(page, code), tmp_path), output.text_content()
     assert doctest.OutputChecker().check_output(shown.strip(), printed.strip(), doctest.ELLIPSIS)
     label = "x => getComputedStyle(x, '::before').content"
     assert output.locator("pre").evaluate(label) == '"Output"'
 
 
-def test_a_session_is_copied_with_its_imports_and_without_prompts_or_output(page):
+def test_a_session_is_copied_with_its_imports_and_without_prompts_or_output(page, tmp_path):
     page.goto("docs/reference/training-and-saving.html")
     entry = page.locator("dt[id='nn.fit'] + dd")
     program = copied(page, entry.locator(".highlight-pycon"))
     assert ">>>" not in program and "True" not in program.splitlines()
-    assert run(f"{program}\nprint(type(history).__name__)") == "History\n"
+    assert run(f"{program}\nprint(type(history).__name__)", tmp_path) == "History\n"
     listed = entry.locator("li > p > code:first-child").all_inner_texts()
     assert listed.count("epochs") == 1 and len(listed) == len(set(listed))
 

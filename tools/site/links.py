@@ -8,6 +8,9 @@ from docutils import nodes
 from reference import main_name, public
 from sphinx import addnodes
 
+# On their own, these mostly mean something else here, as `dot` means Graphviz's program.
+AMBIGUOUS = {"dot", "full", "gate", "linear", "weights"}
+
 
 @functools.cache
 def spellings():
@@ -54,6 +57,7 @@ def own_names(code):
 
 
 def link_names(app, doctree):
+    is_format = app.env.docname == "docs/format"  # its bare words are the keys of a file
     examples = "\n".join(block.astext() for block in doctree.findall(nodes.literal_block))
     variables = set(re.findall(r"(?:\bdef|\bclass) (\w+)", examples))
     for targets in re.findall(r"^ *(?:for )?([\w, ]+) (?:=|in) ", examples, re.MULTILINE):
@@ -63,9 +67,9 @@ def link_names(app, doctree):
         codes = [x for x in paragraph.children if isinstance(x, nodes.literal)]
         names = [code.astext().removeprefix("@").partition("(")[0] for code in codes]
         for code, name in zip(codes, names, strict=True):
-            if len(name) < 2 or name in variables or name in own_names(code):
+            if len(name) < 2 or name in variables | AMBIGUOUS or name in own_names(code):
                 continue
-            if entry := entry_for(name, names):
+            if (entry := entry_for(name, names)) and not (is_format and name.isidentifier()):
                 target = {"refdomain": "py", "reftype": "obj", "reftarget": entry}
                 code.replace_self(addnodes.pending_xref("", code.deepcopy(), **target))
 
