@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import accumulate, pairwise
-from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, overload
+from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, Unpack, overload
 
 import numpy as np
 
@@ -128,7 +128,10 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     return gradient
 
 
-def vjp(f: Callable[..., R], *primals: *Primals) -> tuple[R, Callable[[object], tuple[*Primals]]]:
+def vjp(
+    f: Callable[..., R],
+    *primals: Unpack[Primals],  # noqa: UP044 (Jedi, which editors use, cannot read a star)
+) -> tuple[R, Callable[[object], tuple[Unpack[Primals]]]]:  # noqa: UP044
     """`f(*primals)`, and a function that turns a gradient of it into one for each primal.
 
     >>> value, pullback = vjp(lambda a, b: a * b, 2.0, 3.0)

@@ -75,7 +75,7 @@ def _array(tensor: Tensor) -> NDArray[Any]:
 
 def _largest(vector: Vector) -> float:
     sizes = np.abs(vector)
-    return sizes.item(sizes.argmax())  # `max` takes twice as long on a short vector
+    return float(sizes[sizes.argmax()])  # `max` takes twice as long on a short vector
 
 
 class FlatLoss:

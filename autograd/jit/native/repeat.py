@@ -108,7 +108,7 @@ class Repeat(Executable):
         count = min(len(batches[0]), self._most)
         count = count if count >= FEWEST_FOR_LOOP else 1
         for i, number in enumerate(numbers):
-            self.numbers[i] = number
+            self.numbers[i] = number  # type: ignore[call-overload]  # a view of floats
         given = [x if x.flags.c_contiguous else x.copy() for x in (*batches, *data)]
         results = [np.empty((count, *x.shape), x.dtype) for x in self._returned]
         arrays = (self.arena, self.workspace, *self._constants, *given, *results)

@@ -142,7 +142,7 @@ def test_a_gradient_derived_by_hand():
     with pytest.raises(GradcheckError, match=r"0\.5 times what it should be") as caught:
         gradcheck(f, X[0], 0.5, expected=derived(X[0], 0.5, factor=1))
     assert caught.value.report.affected == ["w"]
-    assert "the graph and finite differences agree" in str(caught.value)
+    assert "the graph also gives" in str(caught.value)
 
 
 def state_of(model):

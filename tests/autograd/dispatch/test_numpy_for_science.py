@@ -278,7 +278,7 @@ def test_what_is_not_supported_is_refused_by_name(f, words):
 
 
 @pytest.mark.parametrize("turned", [False, True])
-def test_a_gradient_through_the_vectors_of_equal_values_warns(turned):
+def test_a_gradient_through_the_vectors_of_equal_values_is_refused(turned):
     rng = np.random.default_rng(0)
     weights, q = rng.normal(size=(3, 3)), np.linalg.qr(rng.normal(size=(3, 3))).Q
     q = q if turned else np.eye(3)
@@ -299,5 +299,6 @@ def test_a_gradient_through_the_vectors_of_equal_values_warns(turned):
     def lone(a):  # the vector of a value that stands apart has a derivative
         return (np.linalg.eigh(a + a.T).eigenvectors[:, 2] @ weights[0]) ** 2
 
-    assert_allclose(grad(lone)(a), numerical_grad(lone)(a), atol=1e-7)
+    near = a + np.diag([0, 1e-15, 0])  # at an exact tie, the rule cannot tell which are used
+    assert_allclose(grad(lone)(near), numerical_grad(lone)(near), atol=1e-7)
     assert_allclose(grad(by_svd)(a + np.diag([0, 1e-3, 0])), weights, atol=1e-9)
