@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from autograd.jit.native.repeat import Repeat
 
 MAX_PROGRAMS = 64  # that the process keeps
-MAX_KEPT_BYTES = 1 << 23  # of one program's inputs and intermediate results
+MAX_KEPT_BYTES = 1 << 23  # a program with a larger batch and intermediate results is not cached
 
 Array = NDArray[Any]
 Settings = Mapping[str, Any]
@@ -79,10 +79,10 @@ class _StaticRecorder(Recorder):
 
 
 class _Shared:
-    """A program, and what has been built of it. It holds no tensor and no data of a step.
+    """A recorded step, with its NumPy and native forms. It holds no tensor and no data of a fit.
 
-    Its results are the new data of the tensors at the positions `written`, and then what the step
-    returns. `entries` counts those of the results of all its ops.
+    The program's results are the new data of each tensor that the step updates (`written` has their
+    positions in `tensors`), and then what the step returns.
     """
 
     def __init__(
@@ -104,7 +104,7 @@ class _Shared:
         return [Tensor.backward, backward.sweep, *[(op.forward, op.rules) for op in self._ops]]
 
     def is_current(self) -> bool:
-        """Whether the sweep, the ops and their rules are still those that it came from."""
+        """Whether nobody has replaced the sweep, an op's function or a rule since the recording."""
         return self._functions() == self._made_by
 
     @cached_property
@@ -135,8 +135,9 @@ _programs: dict[Hashable, _Shared] = {}  # the most recently used come last
 class Replay:
     """A shared program with the tensors and the settings of one step.
 
-    `on_numpy` and `natively` take batches that lie along the first axis of each array. They step on
-    at least the first, and on as many as are quick to do, and give the results along that axis too.
+    `on_numpy` and `natively` take several batches, stacked along a new first axis of each array.
+    `on_numpy` runs the step on the first batch only, and `natively` on as many as take a few
+    milliseconds. The results are stacked likewise, so their length tells how many steps were taken.
     No `.grad` is set, and NumPy's warnings are the caller's to silence.
 
     Attributes:

@@ -224,7 +224,7 @@ class Learner(Estimator):
                 if (names := inputs.column_names(X)) is not None:
                     self.feature_names_in_ = names
             design = self._architecture() | self._learn_outputs(source, classes, resume)
-            with self._seeded():
+            with self._seeded(), extend.switch("tracking", True):  # also inside `no_grad`
                 if resume:
                     self._require_design(design)
                 else:

@@ -21,7 +21,8 @@ Vector = NDArray[np.float64]
 
 # The memory holds past steps s and the changes y that they made in the gradient, oldest first, in
 # blocks: matrices S and Y with a row for each. A block's "ro" is the inverse of the upper triangle
-# of S Yᵀ, which for a single row is ρ = 1 / (s · y).
+# of S Yᵀ, which for a single row is ρ = 1 / (s · y). This is Byrd, Nocedal and Schnabel's compact
+# form (1994): a few matrix products do the work of a Python loop over the rows.
 _MEMORY = "old_stps", "old_dirs", "ro"
 _BLOCK_ROWS, _BLOCK_ENTRIES = 32, 1 << 15  # a larger block would cost more to copy than it saves
 
@@ -29,7 +30,7 @@ _BLOCK_ROWS, _BLOCK_ENTRIES = 32, 1 << 15  # a larger block would cost more to c
 def _direction(gradient: Vector, state: State) -> Vector:
     """−H · gradient, where H estimates the inverse Hessian: Nocedal's two-loop recursion.
 
-    Within a block, each loop is the solution of a triangular system.
+    Over the rows of one block, each loop solves a triangular system, so it is a product with `rho`.
     """
     blocks = list(zip(state["old_stps"], state["old_dirs"], state["ro"], strict=True))
     direction, alphas = -gradient, []
@@ -54,7 +55,7 @@ def _remembered(state: State, gradient: Vector, group: Group) -> State:
         return state
     steps, changes, rhos = [*state["old_stps"]], [*state["old_dirs"]], [*state["ro"]]
     if rhos and len(rhos[-1]) < _BLOCK_ROWS and steps[-1].size < _BLOCK_ENTRIES:
-        rho = np.zeros((len(rhos[-1]) + 1,) * 2)
+        rho = np.zeros((len(rhos[-1]) + 1,) * 2)  # the inverse gains a column, and the rest stays
         rho[:-1, :-1], rho[-1, -1] = rhos[-1], 1 / curvature
         rho[:-1, -1] = rhos[-1].dot(steps[-1].dot(y)) / -curvature
         steps[-1], rhos[-1] = np.concatenate([steps[-1], s[None]]), rho
@@ -227,12 +228,12 @@ class LBFGS(Optimizer):
         return losses[0]
 
     def _descend(self, objective: FlatLoss) -> None:
-        """A step on a loss that the caller may keep from step to step."""
+        """`step`, for a caller that keeps the `objective`, and so its last evaluation."""
         group, objective.calls = self.param_groups[0], 0
         state = self.state.setdefault(group["params"][0], {"n_iter": 0, "func_evals": 0})
         if "d" in state and len(state["d"]) != len(objective.position):
             del state["d"]  # parameters were frozen or thawed, so the memory is of another space
-        if state.get("ro") and np.ndim(state["ro"][0]) < 2:  # a saved state with no blocks
+        if state.get("ro") and np.ndim(state["ro"][0]) < 2:  # as PyTorch's, with a vector a step
             state.update({key: [np.array(x, ndmin=2) for x in state[key]] for key in _MEMORY})
         self.converged = self._iterate(objective, state, group)
         state["func_evals"] += objective.calls

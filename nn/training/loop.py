@@ -26,7 +26,7 @@ NOTHING_COUNTS = "no label counts for the loss: each is its ignore_index, or has
 
 
 class ManySteps:
-    """A step that can also train on many batches in one call. `run` is a `StaticStep`'s."""
+    """A step that can also train on many batches in one call. `run` is a method of `Replay`."""
 
     def __init__(self, run: Callable[[Sequence[Array]], list[Array]]) -> None:
         self.run = run

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # Rough costs in seconds, which decide only when a step runs natively. As those in `steps.py`, they
 # are constants, so that a seeded fit rounds the same way whatever has been built before.
-BUILD = 0.15  # the least, with the import of the compiler
+BUILD = 0.15  # the shortest build, including the import of the compiler
 BUILD_PER_OP = 7.5e-4
 SAVED_PER_OP = 4e-6
 SAVED_PER_OP_OF_LBFGS = 1e-6  # whose own arithmetic stays on NumPy
@@ -38,7 +38,7 @@ _PLAIN = frozenset({type(None), bool, int, float, str})
 
 
 class _Unknown(Exception):
-    """A part of the step is not the library's, and so may depend on anything."""
+    """A part of the step cannot be described, as with a user's code, which may read anything."""
 
 
 class Structure:
@@ -103,8 +103,9 @@ def static_steps(
 ) -> StepFor | None:
     """`step`, which is made of `parts` and `optimizer`, or None unless all are the library's.
 
-    It runs on NumPy, and as native code from the epoch that `native_from` gives for a shape of X
-    and the number of steps that pay for the build. If it cannot be recorded, it is `eager()`.
+    Its program runs on NumPy at first, and as native code from the epoch `native_from(shape, n)`,
+    where `shape` is that of a batch of X, and it takes n steps to earn back the time of the build.
+    If the step cannot be recorded, `eager()` takes its place.
     """
     lbfgs, parameters = isinstance(optimizer, LBFGS), optimizer._parameters()
     parameters = [p for p in parameters if p.requires_grad]

@@ -39,6 +39,14 @@ def weights_of(model):
     return np.concatenate([p.numpy().ravel() for p in model.module_.parameters()])
 
 
+@pytest.mark.parametrize("kind", ALL)
+def test_a_fit_inside_no_grad_gives_the_same_model(kind):
+    with autograd.no_grad():
+        probe = quick(kind).fit(X, INDEX)
+        assert not probe.module_(X).requires_grad
+    assert_array_equal(weights_of(probe), weights_of(quick(kind).fit(X, INDEX)))
+
+
 # Data
 
 
