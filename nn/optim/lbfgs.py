@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor
-from autograd.extend import peek, quiet
+from autograd.extend import peek, quiet, trees
 from nn.optim.line_search import Trial, strong_wolfe
 from nn.optim.optimizer import Loss, Optimizer, Params, assign_all
 from nn.optim.update import Group, State, number
@@ -72,6 +72,13 @@ def _remembered(state: State, gradient: Vector, group: Group) -> State:
 
 def _array(tensor: Tensor) -> NDArray[Any]:
     return np.asarray(peek(tensor))  # under an observer, `peek` gives a Tensor
+
+
+def _without_tensor(x: object) -> object:
+    """PyTorch's state holds tensors where this one has float64 arrays and floats."""
+    if not isinstance(x, Tensor):
+        return x
+    return _array(x).astype(np.float64) if x.ndim else x.item()
 
 
 def _largest(vector: Vector) -> float:
@@ -197,7 +204,7 @@ class LBFGS(Optimizer):
         size = sum(q.size for q in self._parameters())
         if "d" in state and len(state["d"]) > size:
             raise ValueError(f"the state is for {len(state['d'])} weights, but there are {size}")
-        return super()._fitting_state(p, state)
+        return super()._fitting_state(p, trees.mapped(_without_tensor, state))
 
     @quiet  # a trial step may overflow; the search then backs off
     def step(self, closure: Callable[[], Loss] | None = None) -> Loss:

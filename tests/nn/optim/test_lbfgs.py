@@ -149,6 +149,26 @@ def test_a_state_with_a_vector_for_each_step_goes_on(monkeypatch):
     np.testing.assert_array_equal(other_step(), step())
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("steps", [1, 4])
+def test_it_goes_on_from_a_state_that_pytorch_saved(steps, tmp_path):
+    import torch
+
+    from glassgrad.torch import load
+
+    theirs = torch.tensor(np.array([-1.2, 1.0, 0.5]), requires_grad=True)
+    reference = torch.optim.LBFGS([theirs], lr=0.5, max_iter=1)
+    for _ in range(steps):
+        reference.step(closure_of(reference, theirs))
+    torch.save(reference.state_dict(), tmp_path / "state.pt")
+    optimizer = LBFGS([ours := Tensor(theirs.tolist(), requires_grad=True)])
+    optimizer.load_state_dict(load(tmp_path / "state.pt"))
+    for _ in range(3):
+        reference.step(closure_of(reference, theirs))
+        optimizer.step(closure_of(optimizer, ours))
+    np.testing.assert_allclose(ours.numpy(), theirs.tolist())
+
+
 def test_a_resumed_run_equals_an_unbroken_one():
     w = Tensor([-1.2, 1.0], requires_grad=True)
     optimizer = LBFGS([w], max_iter=5, line_search_fn="strong_wolfe")
