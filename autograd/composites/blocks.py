@@ -53,7 +53,7 @@ def _keys(rows: Shape, each: int) -> Iterator[Key]:
 class Blockwise(Composite):
     """A composite that treats all positions before the last `core` axes alike and apart."""
 
-    exact = True
+    _repeatable = True
 
     def __init__(self, name: str, formula: Formula, operands: Sequence[str], core: int) -> None:
         super().__init__(name, formula, operands)

@@ -56,7 +56,7 @@ class Op:
     builtin: ClassVar[bool] = False  # it is a row of the op table, so its name tells what it does
     pure: ClassVar[bool] = False  # equal inputs give equal results, and nothing else happens
     elementwise: ClassVar[bool] = False  # it works entry by entry, on inputs that broadcast
-    exact: ClassVar[bool] = False  # it is known to round in the same way on every call
+    _repeatable: ClassVar[bool] = False  # it is known to round in the same way on every call
     view: ClassVar[bool] = False  # NumPy's result could share memory with the first input
     batch: Rule | None = None  # ops in old pickles have none
 
@@ -136,13 +136,13 @@ class Primitive(Op):
 class Elementwise(Primitive):
     """A built-in op that works entry by entry. Its inputs broadcast, and the sweep undoes that."""
 
-    elementwise = exact = True
+    elementwise = _repeatable = True
 
 
 class ViewPrimitive(Primitive):
     """A primitive that shows the entries of its first input in another arrangement."""
 
-    view = exact = True
+    view = _repeatable = True
 
 
 def primitive(name: str) -> Primitive:

@@ -103,7 +103,7 @@ def is_addressable(x: object) -> bool:
 class Kernel(Composite):
     """A composite for arrays of fixed shapes, strides and dtypes, which runs as native code."""
 
-    exact = True
+    _repeatable = True
 
     def __init__(
         self, name: str, operands: Sequence[str], recorder: _FormulaRecorder, result: Tensor

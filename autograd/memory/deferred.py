@@ -121,7 +121,7 @@ def _free_values(nodes: Collection[Node]) -> None:
         assert x.op is not None and x.saved is not None
         (out, *inputs), readers = x.saved, [order[i] for i in users[x]]
         # It must come back bit for bit, since the rule of `max` tests for equality.
-        if not x.op.exact or getattr(x, "_view", None):
+        if not x.op._repeatable or getattr(x, "_view", None):
             continue
         if counts[x] > fewest or x._data is not out or not all(map(_is_real, inputs)):
             continue

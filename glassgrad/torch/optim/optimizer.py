@@ -7,6 +7,8 @@ taken and change nothing.
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
 import autograd
 from autograd import extend
 from autograd.modes import switch
@@ -229,3 +231,11 @@ class AdamW(Adam, optim.AdamW):
 
 class LBFGS(optim.LBFGS, Optimizer):  # type: ignore[misc]  # its step() needs a closure
     """`nn.optim.LBFGS`."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """The state and the settings, with tensors for arrays, which `torch.load` would refuse."""
+        state: dict[str, Any] = extend.trees.mapped(
+            lambda x: as_torch(autograd.Tensor(x)) if isinstance(x, np.ndarray) else x,
+            super().state_dict(),
+        )
+        return state
