@@ -79,16 +79,17 @@ def measure(name: str, engines: list[str], rounds: int = ROUNDS) -> None:
         print(f"{1e3 * first[0]:10.1f}{build:9.2f}{peaks[engine]:9.0f}")
 
     peers = sorted((e for e in engines if e.startswith(("torch", "jax"))), key=times.__getitem__)
+    has_peak = times.get("peak alone", 0) > 5e-3  # in less time, starting the threads counts
     least = min(peaks[e] for e in ("torch eager", "torch fused") if e in peaks)
     for ours in (e for e in engines if e.startswith("glassgrad")):
         parts = [f"{times[peer] / times[ours]:.2f}× {peer}" for peer in peers]
-        if "peak alone" in times:
+        if has_peak:
             parts.append(f"{times['peak alone'] / times[ours]:.0%} of the peak")
         parts.append(f"{peaks[ours] / least:.2f}× PyTorch's memory")
         if (name, ours) in GOALS:
             parts.append(f"goal: {GOALS[name, ours]}")
         print(f"  {ours.split()[1] + ':':9}{'; '.join(parts)}", flush=True)
-    if "peak alone" in times:
+    if has_peak:
         print(f"  the peak is {2e-9 * work.multiply_adds() / times['peak alone']:.0f} GFLOP/s")
 
 
