@@ -39,8 +39,9 @@ def run(program: Program, folder: Path) -> list[str]:
     source = f"print(end={BETWEEN!r})\n".join(block["code"] for block in program)
     (folder / "example.py").write_text(source, "utf-8")
     path = os.pathsep.join([str(ROOT), *sys.path[1:]])
+    warnings = "error::UserWarning:__main__"  # the library's warnings point at the example
     done = subprocess.run(
-        [sys.executable, "-X", "utf8", "-W", "error::UserWarning", "example.py"],
+        [sys.executable, "-X", "utf8", "-W", warnings, "example.py"],
         cwd=folder,
         env=os.environ | {"PYTHONPATH": path, "MPLBACKEND": "Agg"},
         capture_output=True,
