@@ -243,6 +243,17 @@ def test_no_picture_shrinks_until_its_text_is_under_10_px(path):
                 assert smallest * PAGE_WIDTH / width >= 10, cell["source"]
 
 
+class AsGenerators(ast.NodeTransformer):
+    """From Python 3.12 on, `symtable` gives a comprehension no scope of its own."""
+
+    def visit(self, node):
+        node = self.generic_visit(node)
+        if isinstance(node, ast.DictComp):
+            return ast.GeneratorExp(ast.Tuple([node.key, node.value]), node.generators)
+        is_inlined = isinstance(node, ast.ListComp | ast.SetComp)
+        return ast.GeneratorExp(node.elt, node.generators) if is_inlined else node
+
+
 def globals_read(table):
     names = {x.get_name() for x in table.get_symbols() if x.is_referenced() and x.is_global()}
     return names.union(*map(globals_read, table.get_children()))
@@ -254,7 +265,7 @@ def test_a_beginner_can_run_any_cell_again(path):
     assigned, borrowed = Counter(), set()
     for cell in cells(read(path), "code"):
         own = set()
-        for statement in ast.parse("".join(cell["source"])).body:
+        for statement in AsGenerators().visit(ast.parse("".join(cell["source"]))).body:
             table = symtable.symtable(ast.unparse(statement), path.name, "exec")
             written = {x.get_name() for x in table.get_symbols() if x.is_assigned()}
             # `x = f(x)` reads the old x, and a loop reads the names that it sets itself.
