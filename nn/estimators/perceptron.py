@@ -16,6 +16,7 @@ from nn.estimators.examples import Examples, TrainingSet
 from nn.estimators.inputs import Array, Rows
 from nn.estimators.learner import RandomState
 from nn.estimators.linear import LinearClassifier
+from nn.estimators.scores import Hits
 from nn.estimators.trace import Trace
 from nn.functional.common import folded
 from nn.models.threshold import WeightedSum
@@ -268,7 +269,7 @@ class Perceptron(LinearClassifier):
         assert isinstance(examples, Examples)  # `_fit` has refused Dask
         descent = Descent(self, examples, partial)
         training, held_out = descent.training, descent.held_out
-        batch, total = self.rule == "batch", training.total_weight()
+        batch = self.rule == "batch"
         steps = 1 if batch else len(training)
         start = before = self._weights()
         if self.trace and start.size * steps * (1 if partial else self.max_iter) > MOST_TRACED:
@@ -277,19 +278,14 @@ class Perceptron(LinearClassifier):
                 f"would exceed {MOST_TRACED:,} numbers: lower max_iter, or use fewer rows"
             )
         pocket, traced, rows, count = EarlyStopping(None), [], [], 0
-        scores, targets = (
-            self._scores_of(training.X),
-            functools.cache(lambda: self._targets(training)),
-        )
+        scores = self._scores_of(training.X)
+        targets = functools.cache(lambda: self._targets(training))
 
         def check_rows(may_be_settled: bool = True) -> tuple[float, bool]:
             """The accuracy, and whether the rule has nothing left to correct."""
             z = scores()
-            is_right, settled = self._winners(z) == training.y, False
-            accuracy = training.weights.dot(is_right.all(1) if is_right.ndim > 1 else is_right)
-            accuracy = float(accuracy) / total
-            if may_be_settled:
-                settled = not (mistakes(z, targets(), self._tie) * targets()).any()
+            accuracy = Hits.of(self._winners(z), training.y, training.weights).score()
+            settled = may_be_settled and not (mistakes(z, targets(), self._tie) * targets()).any()
             if self.keep_best:
                 pocket.step(-(accuracy + settled), self.module_)
             return accuracy, settled
